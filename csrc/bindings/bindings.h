@@ -1,0 +1,29 @@
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "cpu/simd_path.h"
+
+namespace tgir::bindings {
+
+namespace py = pybind11;
+
+template <class T>
+using Dense = py::array_t<T, py::array::c_style>;
+
+// Reaches Python as ValueError, which tgir.ops turns into tgir.InputError.
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+const cpu::SimdPath& simd_path_named(const std::string& name);
+
+void bind_pool(py::module_& module);
+void bind_diffuse(py::module_& module);
+
+}  // namespace tgir::bindings

@@ -1,0 +1,25 @@
+#include <vector>
+
+#include "bindings/bindings.h"
+
+namespace tgir::bindings {
+
+const cpu::SimdPath& simd_path_named(const std::string& name) {
+  for (auto path = cpu::runnable_paths(); *path; ++path) {
+    if (name == (*path)->name) return **path;
+  }
+  throw std::invalid_argument("This processor has no SIMD path '" + name +
+                              "'. Set TGIR_SIMD to one of tgir.ops.simd_paths(), or unset it.");
+}
+
+PYBIND11_MODULE(_native, module) {
+  module.def("simd_paths", [] {
+    std::vector<std::string> names;
+    for (auto path = cpu::runnable_paths(); *path; ++path) names.emplace_back((*path)->name);
+    return names;
+  });
+  bind_pool(module);
+  bind_diffuse(module);
+}
+
+}  // namespace tgir::bindings

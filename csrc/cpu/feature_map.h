@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tgir {
+
+enum class Dtype { kFloat32, kFloat16 };
+
+// A view of one C x H x W map. Strides count elements, and may be zero or negative.
+struct FeatureMap {
+  const void* data;
+  Dtype dtype;
+  int64_t channels, height, width;
+  int64_t channel_stride, row_stride, column_stride;
+};
+
+struct Region {
+  int64_t top, left, height, width;
+};
+
+}  // namespace tgir

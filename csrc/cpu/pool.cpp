@@ -1,0 +1,152 @@
+#include "cpu/pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "cpu/parallel.h"
+
+namespace tgir::cpu {
+namespace {
+
+// In double, so that squares of float32 values neither overflow nor vanish.
+double inverse_norm(std::span<const float> values) {
+  const double squares = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus<>(),
+                                               [](double value) { return value * value; });
+  return squares == 0 ? 0 : std::isfinite(squares) ? 1 / std::sqrt(squares) : NAN;
+}
+
+// One thread's state. Its scratch holds a number for each position and each channel, never a map.
+class Pooler {
+ public:
+  Pooler(const SimdPath& path, const PoolTask& task)
+      : path_(path),
+        task_(task),
+        map_(task.first_map),
+        weights_(map_.height * map_.width),
+        per_position_(weights_.size()),
+        per_channel_(map_.channels) {}
+
+  bool pool(int64_t index, std::span<float> out) {
+    const int64_t element_size = map_.dtype == Dtype::kFloat16 ? 2 : 4;
+    map_.data =
+        static_cast<const char*>(task_.first_map.data) + index * task_.map_stride * element_size;
+    finite_ = true;
+    set_weights(index);
+    switch (task_.pooling) {
+      case Pooling::kSum:
+        reduce(Reduction::kSum, out);
+        break;
+      case Pooling::kMax:
+        reduce(Reduction::kMax, out);
+        break;
+      case Pooling::kCrow:
+      case Pooling::kCrowSpatial:
+      case Pooling::kCrowChannel:
+        crow(out);
+        break;
+      case Pooling::kRegionalMax:
+        regional_max(out);
+        break;
+      case Pooling::kGem:
+        gem(out);
+        break;
+    }
+    const double scale = inverse_norm(out);
+    for (float& value : out) value = static_cast<float>(value * scale);
+    return finite_ && !std::isnan(scale);
+  }
+
+ private:
+  void set_weights(int64_t index) {
+    const size_t cells = weights_.size();
+    for (size_t cell = 0; cell < cells; ++cell) {
+      const float heat = task_.heatmaps ? task_.heatmaps[index * cells + cell] : 0;
+      weights_[cell] = (1 + task_.beta * heat) * (task_.prior ? task_.prior[cell] : 1);
+    }
+  }
+
+  void reduce(Reduction reduction, Region region, std::span<float> out) {
+    finite_ &= path_.reduce(
+        {map_, region, weights_.data(), reduction, task_.exponent, per_channel_.data()},
+        out.data());
+  }
+
+  void reduce(Reduction reduction, std::span<float> out) {
+    reduce(reduction, {0, 0, map_.height, map_.width}, out);
+  }
+
+  void crow(std::span<float> out) {
+    const bool weigh_channels = task_.pooling != Pooling::kCrowSpatial;
+    if (weigh_channels) reduce(Reduction::kPositiveCount, per_channel_);
+    if (task_.pooling != Pooling::kCrowChannel) {
+      // Weights are positive, so they can be taken out of the ReLU and the sum over channels.
+      path_.sum_positive_channels(map_, per_position_.data());
+      for (size_t cell = 0; cell < weights_.size(); ++cell) {
+        weights_[cell] *= std::sqrt(weights_[cell] * per_position_[cell]);
+      }
+    }
+    reduce(Reduction::kPositiveSum, out);
+    if (!weigh_channels) return;
+    const double epsilon = 1e-6 * static_cast<double>(weights_.size());  // in counts, not shares
+    const double total = std::accumulate(per_channel_.begin(), per_channel_.end(), 0.0) +
+                         epsilon * static_cast<double>(out.size());
+    for (size_t channel = 0; channel < out.size(); ++channel) {
+      out[channel] *= static_cast<float>(std::log(total / (epsilon + per_channel_[channel])));
+    }
+  }
+
+  void regional_max(std::span<float> out) {
+    std::ranges::fill(out, 0.f);
+    for (const Region& region : task_.regions) {
+      reduce(Reduction::kMax, region, per_channel_);
+      const double scale = inverse_norm(per_channel_);
+      for (size_t channel = 0; channel < out.size(); ++channel) {
+        out[channel] += static_cast<float>(per_channel_[channel] * scale);
+      }
+    }
+  }
+
+  void gem(std::span<float> out) {
+    if (task_.exponent == 3) {
+      reduce(Reduction::kCubeSum, out);
+      if (const float largest = std::ranges::max(out); largest > 1e-20f && std::isfinite(largest)) {
+        for (float& value : out) value = std::cbrt(value);
+        return;
+      }
+    }
+    // Dividing by each channel's peak keeps the powers inside float32, whatever the exponent.
+    reduce(Reduction::kMax, per_channel_);
+    for (float& peak : per_channel_) peak = std::max(peak, 1e-37f);
+    reduce(Reduction::kPowerSum, out);
+    const float largest = std::ranges::max(out);
+    if (largest == 0) return;
+    for (size_t channel = 0; channel < out.size(); ++channel) {
+      out[channel] = per_channel_[channel] * std::pow(out[channel] / largest, 1 / task_.exponent);
+    }
+  }
+
+  const SimdPath& path_;
+  const PoolTask& task_;
+  FeatureMap map_;
+  std::vector<float> weights_, per_position_, per_channel_;
+  bool finite_ = true;
+};
+
+}  // namespace
+
+bool pool(const SimdPath& path, const PoolTask& task, int threads, float* out) {
+  const FeatureMap& map = task.first_map;
+  std::atomic<bool> finite = true;
+  parallel_for(task.maps, map.channels * map.height * map.width, threads, [&] {
+    return [&, pooler = Pooler(path, task)](int64_t index) mutable {
+      const std::span<float> descriptor(out + index * map.channels, map.channels);
+      if (!pooler.pool(index, descriptor)) finite = false;
+    };
+  });
+  return finite;
+}
+
+}  // namespace tgir::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "cpu/feature_map.h"
+#include "cpu/simd_path.h"
+
+namespace tgir::cpu {
+
+enum class Pooling { kSum, kMax, kCrow, kCrowSpatial, kCrowChannel, kRegionalMax, kGem };
+
+struct PoolTask {
+  FeatureMap first_map;  // C, H and W are at least 1
+  int64_t maps, map_stride;
+  Pooling pooling;
+  const float* heatmaps;            // (maps, H, W) in [0, 1], dense; or null
+  float beta;                       // at least 0
+  const float* prior;               // (H, W), dense, a further weight for kSum; or null
+  float exponent;                   // of kGem, positive
+  std::span<const Region> regions;  // of kRegionalMax, each inside the map and not empty
+};
+
+// Pools each map, weighted by 1 + beta * heatmap as it is read, into (maps, C) unit vectors.
+// Returns false if a map holds a NaN or an infinity, or overflows float32.
+bool pool(const SimdPath& path, const PoolTask& task, int threads, float* out);
+
+}  // namespace tgir::cpu

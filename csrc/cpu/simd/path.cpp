@@ -1,0 +1,17 @@
+// Compiled once for each instruction set, with TGIR_PATH as its name.
+//
+// All code under simd/ has internal linkage and uses no standard library template. Otherwise the
+// linker could keep an AVX-512 copy of a shared inline function, and run it on any processor.
+
+#include "cpu/simd/reduce.h"
+#include "cpu/simd/walk.h"
+
+#define TGIR_QUOTE(name) #name
+#define TGIR_NAME(name) TGIR_QUOTE(name)
+
+namespace tgir::cpu {
+
+extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH), kLanes, reduce, sum_positive_channels,
+                                   walk};
+
+}  // namespace tgir::cpu

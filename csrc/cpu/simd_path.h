@@ -1,0 +1,63 @@
+// The inner loops, as one table for each instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/feature_map.h"
+
+namespace tgir::cpu {
+
+// What is accumulated for each channel, with v = feature * weight.
+enum class Reduction {
+  kSum,            // sum of v
+  kMax,            // maximum of v
+  kPositiveSum,    // sum of max(v, 0)
+  kPositiveCount,  // number of v > 0
+  kCubeSum,        // sum of max(v, 0)^3
+  kPowerSum,       // sum of (max(v, 0) / peaks[channel])^exponent; needs v <= peaks[channel]
+};
+
+struct ReduceTask {
+  FeatureMap map;
+  Region region;
+  const float* weights;  // (H, W), dense
+  Reduction reduction;
+  float exponent;
+  const float* peaks;  // (C), positive; read by kPowerSum alone
+};
+
+// A valid CSR matrix of non-negative affinities, (nodes, nodes).
+struct Csr {
+  int64_t nodes;
+  const int64_t* row_starts;
+  const int32_t* columns;
+  const float* values;
+};
+
+// One block of queries, diffused side by side in the lanes of a vector.
+struct WalkTask {
+  Csr graph;
+  const double* step;  // (nodes): alpha over the row's sum
+  float keep;          // 1 - alpha
+  int iterations;
+  int queries;           // 1..lanes
+  const float* restart;  // (queries, nodes)
+  float* out;            // (queries, nodes)
+  float* scratch;        // 3 * nodes * (queries == 1 ? 1 : lanes) zeros, 64-byte aligned
+  uint8_t* states;       // (nodes) zeros
+};
+
+struct SimdPath {
+  const char* name;
+  int lanes;
+  // Writes (C) results. Returns false if the region holds a NaN or an infinity.
+  bool (*reduce)(const ReduceTask& task, float* out);
+  // Writes (H, W): the sum over channels of max(feature, 0).
+  void (*sum_positive_channels)(const FeatureMap& map, float* out);
+  void (*walk)(const WalkTask& task);
+};
+
+// The paths that this processor can run, best first, ending in nullptr.
+const SimdPath* const* runnable_paths();
+
+}  // namespace tgir::cpu

@@ -1,0 +1,1 @@
+from tgir.errors import Error

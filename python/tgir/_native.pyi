@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Pooling:
+    SUM: ClassVar[Pooling]
+    MAX: ClassVar[Pooling]
+    CROW: ClassVar[Pooling]
+    CROW_SPATIAL: ClassVar[Pooling]
+    CROW_CHANNEL: ClassVar[Pooling]
+    REGIONAL_MAX: ClassVar[Pooling]
+    GEM: ClassVar[Pooling]
+
+def simd_paths() -> list[str]: ...
+def pool(
+    features: NDArray[np.float32] | NDArray[np.float16],
+    pooling: Pooling,
+    heatmap: NDArray[np.float32] | None,
+    beta: float,
+    prior: NDArray[np.float32] | None,
+    exponent: float,
+    regions: Sequence[tuple[int, int, int, int]],
+    simd: str,
+    threads: int,
+) -> NDArray[np.float32]: ...
+def diffuse(
+    row_starts: NDArray[np.int64],
+    columns: NDArray[np.int32],
+    values: NDArray[np.float32],
+    restart: NDArray[np.float32],
+    alpha: float,
+    iterations: int,
+    simd: str,
+    threads: int,
+) -> NDArray[np.float32]: ...

@@ -1,0 +1,20 @@
+"""Array types and the one normalisation that every layer shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+Array = NDArray[Any]
+
+
+def unit_length(vectors: Array) -> Floats:
+    """L2-normalise along the last axis, as float32. A zero vector stays zero."""
+    result = vectors.astype(np.float32)
+    norms = np.sqrt(np.einsum("...d,...d->...", result, result))[..., None]
+    result /= np.where(norms > 0, norms, np.float32(1))
+    return result

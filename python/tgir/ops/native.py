@@ -1,0 +1,36 @@
+"""What every call into the extension needs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tgir import _native
+from tgir.arrays import Floats
+from tgir.errors import InputError, explain
+
+
+def simd_paths() -> list[str]:
+    """The code paths that this processor can run, best first."""
+    return _native.simd_paths()
+
+
+def simd_path() -> str:
+    """The path in use: the best one, unless TGIR_SIMD names another."""
+    return os.environ.get("TGIR_SIMD") or simd_paths()[0]
+
+
+def dense_floats(values: ArrayLike) -> Floats:
+    return np.require(
+        np.asarray(values).astype(np.float32, casting="same_kind", copy=False), None, "CA"
+    )
+
+
+@contextmanager
+def checked_arguments(operation: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{operation}: {explain(error)}") from error

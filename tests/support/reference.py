@@ -1,0 +1,61 @@
+"""The kernels' definitions in plain float64 NumPy."""
+
+import numpy as np
+
+
+def l2(v):
+    norm = np.linalg.norm(v, axis=-1, keepdims=True)
+    return v / np.where(norm == 0, 1, norm)
+
+
+def rmac_windows(height, width):
+    yield slice(None), slice(None)
+    short = min(height, width)
+    for level in (1, 2, 3):
+        side = max(1, int(2 * short / (level + 1)))
+        starts = []
+        for length in (height, width):
+            n = level
+            if length > short:
+                tries = np.arange(max(2, level), 500)
+                overlap = 1 - (length - side) / (tries - 1) / side
+                n = tries[np.abs(overlap - 0.4).argmin()]
+            starts.append((np.linspace(0, length - side, n) + 1e-9).astype(int))
+        for y in starts[0]:
+            for x in starts[1]:
+                yield slice(y, y + side), slice(x, x + side)
+
+
+def pool(features, method, heatmap=None, beta=0.0, p=3.0, sigma=None, prior=None):
+    x = features.astype(np.float64)
+    if heatmap is not None:
+        x = x * (1 + beta * heatmap[:, None].astype(np.float64))
+    _, channels, height, width = x.shape
+    relu = np.maximum(x, 0)
+    if method == "sum":
+        return l2(x.sum((2, 3)))
+    if method == "max":
+        return l2(x.max((2, 3)))
+    if method == "gem":
+        return l2((relu**p).mean((2, 3)) ** (1 / p))
+    if method == "rmac":
+        return l2(sum(l2(x[:, :, y, z].max((2, 3))) for y, z in rmac_windows(height, width)))
+    if method == "spoc":
+        rows, columns = np.indices((height, width)) + 0.5
+        distance = np.hypot(rows - height / 2, columns - width / 2)
+        gaussian = np.exp(-0.5 * (distance / (sigma or min(height, width) / 3)) ** 2)
+        return l2((x * (gaussian if prior is None else prior)).sum((2, 3)))
+    spatial = 1 if method == "crow-channel" else np.sqrt(relu.sum(1, keepdims=True))
+    share = (relu > 0).mean((2, 3))
+    rarity = np.log((channels * 1e-6 + share.sum(1, keepdims=True)) / (1e-6 + share))
+    return l2((1 if method == "crow-spatial" else rarity) * (spatial * relu).sum((2, 3)))
+
+
+def diffuse(affinity, restart, alpha, iterations):
+    dense = affinity.toarray().astype(np.float64)
+    degree = dense.sum(1, keepdims=True)
+    transition = dense / np.where(degree == 0, 1, degree)
+    scores = restart.astype(np.float64)
+    for _ in range(iterations):
+        scores = alpha * scores @ transition + (1 - alpha) * restart
+    return scores
