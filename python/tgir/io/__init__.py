@@ -1,0 +1,1 @@
+"""Reading what an archive holds: pictures, folders and catalogues."""

@@ -1,0 +1,65 @@
+"""Fetching a model's files from Hugging Face, and proving that they are the right ones."""
+
+import hashlib
+import io
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import cached_assets_path, hf_hub_download
+from tqdm import tqdm
+
+from tgir.errors import ModelError, explain
+from tgir.progress import Progress, ProgressCallback
+
+logger = logging.getLogger(__name__)
+
+
+def download(repository: str, commit: str | None, name: str, progress: ProgressCallback) -> Path:
+    """The file in the Hugging Face cache. A cached file at a pinned commit needs no network."""
+
+    class Relay(tqdm):  # type: ignore[type-arg]
+        def __init__(self, **options: Any) -> None:
+            counts = {key: options[key] for key in ("total", "initial") if key in options}
+            super().__init__(file=io.StringIO(), **counts)
+
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            total = int(self.total) if self.total else None
+            progress(Progress(f"Downloading {repository} {name}", int(self.n), total, "bytes"))
+
+    try:
+        return Path(hf_hub_download(repository, name, revision=commit, tqdm_class=Relay))
+    except Exception as error:  # the hub client also lets its HTTP library's own errors through
+        raise ModelError(
+            f"Cannot download {name} of {repository} from Hugging Face: {explain(error)} "
+            "On a machine that is offline, name a folder that holds the models, with --models or "
+            "TGIR_MODELS."
+        ) from error
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def verify(path: Path, sha256: str) -> None:
+    """Check a file's checksum, once for as long as it stays untouched: weights are gigabytes."""
+    stat = path.stat()
+    identity = (path, sha256, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    receipt = hashlib.sha256(repr(identity).encode()).hexdigest()
+    with suppress(OSError):
+        if (_receipts() / receipt).exists():
+            return
+    logger.debug("Verifying %s", path)
+    if sha256_of(path) != sha256:
+        raise ModelError(
+            f"{path} is damaged or holds another model: its SHA-256 is not {sha256}. "
+            "Delete it and fetch it again."
+        )
+    with suppress(OSError):  # a read-only cache only costs time
+        (_receipts() / receipt).touch()
+
+
+def _receipts() -> Path:
+    return cached_assets_path("tgir", subfolder="verified")
