@@ -23,9 +23,8 @@ def simd_path() -> str:
 
 
 def dense_floats(values: ArrayLike) -> Floats:
-    return np.require(
-        np.asarray(values).astype(np.float32, casting="same_kind", copy=False), None, "CA"
-    )
+    floats = np.asarray(values).astype(np.float32, casting="same_kind", copy=False)
+    return np.require(floats, requirements=("C", "A"))
 
 
 @contextmanager

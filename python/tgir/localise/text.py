@@ -1,0 +1,82 @@
+"""Words to vectors in an image-text model's space."""
+
+import math
+import re
+import threading
+import unicodedata
+from collections import OrderedDict
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from tgir.arrays import Floats, unit_length
+from tgir.errors import InputError, ModelError
+from tgir.models.card import TOKENIZER
+from tgir.runtimes import Network
+
+REMEMBERED_TEXTS = 20_000
+PIECES_PER_RUN = 32
+LONGEST_QUERY = 10_000
+
+
+def require_words(text: object) -> str:
+    """A query's text, checked, with anything that is not a character turned into a space."""
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"The text of a query needs at least one word, not {text!r}.")
+    if len(text) > LONGEST_QUERY:
+        raise InputError(f"The text has {len(text)} characters. Keep it to {LONGEST_QUERY}.")
+    return re.sub("[\0\ud800-\udfff]", " ", text)
+
+
+class TextEncoder:
+    """Loads its network on the first text that it meets, and remembers recent texts."""
+
+    def __init__(self, network: Network) -> None:
+        model = network.model
+        if model.card.text is None:
+            raise ModelError(f"{model.name} cannot read text. Use an image-text model: SigLIP 2.")
+        self._network, self._tower = network, model.card.text
+        self._remembered: OrderedDict[str, Floats] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """A unit vector for each text. One longer than the context is the mean of its pieces."""
+        keys = [" ".join(unicodedata.normalize("NFC", text).lower().split()) for text in texts]
+        with self._lock:
+            if new := [key for key in dict.fromkeys(keys) if key not in self._remembered]:
+                self._remembered.update(zip(new, self._embed(new), strict=True))
+            vectors = np.stack([self._remembered[key] for key in keys])
+            for key in keys:
+                self._remembered.move_to_end(key)
+            while len(self._remembered) > REMEMBERED_TEXTS:
+                self._remembered.popitem(last=False)
+        return vectors
+
+    def _embed(self, texts: list[str]) -> list[Floats]:
+        split = [self._pieces(text) for text in texts]
+        pieces = [piece for text_pieces in split for piece in text_pieces]
+        token_ids = np.full((len(pieces), self._tower.context), self._tower.pad_id, np.int64)
+        for row, piece in zip(token_ids, pieces, strict=True):
+            row[: len(piece) + 1] = [*piece, self._tower.end_id]
+        batches = np.array_split(token_ids, math.ceil(len(pieces) / PIECES_PER_RUN))
+        embeddings = np.concatenate(
+            [self._network.run("text", token_ids=batch)["embedding"] for batch in batches]
+        )
+        bounds = np.cumsum([len(text_pieces) for text_pieces in split])[:-1]
+        return [unit_length(part.sum(0)) for part in np.split(unit_length(embeddings), bounds)]
+
+    def _pieces(self, text: str) -> list[list[int]]:
+        """The text's tokens in pieces of equal length, each leaving room for the end token."""
+        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        count = max(1, math.ceil(len(ids) / (self._tower.context - 1)))
+        return [piece.tolist() for piece in np.array_split(np.array(ids, np.int64), count)]
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer.from_file(str(self._network.model.file(TOKENIZER)))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # "<eos>" in a caption is only text
+        return tokenizer
