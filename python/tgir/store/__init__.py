@@ -1,0 +1,19 @@
+"""Durable storage: SQLite for records, segment files for vectors. See docs/index-format.md."""
+
+from tgir.store.derived import Derived
+from tgir.store.reader import Reader
+from tgir.store.rows import Source, StoredRecord
+from tgir.store.snapshot import Snapshot
+from tgir.store.store import FORMAT_VERSION, Store
+from tgir.store.writer import Writer
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Derived",
+    "Reader",
+    "Snapshot",
+    "Source",
+    "Store",
+    "StoredRecord",
+    "Writer",
+]

@@ -1,0 +1,47 @@
+"""A cache of what can be rebuilt from the columns. Losing it costs only time."""
+
+import logging
+import uuid
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from tgir.arrays import Array
+
+logger = logging.getLogger(__name__)
+
+
+class Derived:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def load(self, name: str, version: str) -> dict[str, Array] | None:
+        """The arrays saved under `name`, if they are whole and were made for `version`."""
+        try:
+            with zipfile.ZipFile(self._folder / f"{name}.npz") as archive:
+                arrays = {
+                    Path(member).stem: np.lib.format.read_array(archive.open(member))
+                    for member in archive.namelist()
+                }
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return None
+        return arrays if str(arrays.pop("version", None)) == version else None
+
+    def save(self, name: str, version: str, arrays: Mapping[str, Array]) -> None:
+        draft = self._folder / f"{name}.{uuid.uuid4().hex}.draft"
+        try:
+            self._folder.mkdir(exist_ok=True)
+            with draft.open("xb") as file:
+                np.savez(file, allow_pickle=False, version=np.array(version), **arrays)
+            draft.replace(self._folder / f"{name}.npz")
+        except OSError as error:  # a read-only index can still be searched
+            logger.info("The %s of %s stays in memory: %s", name, self._folder.parent, error)
+            with suppress(OSError):
+                draft.unlink()
+
+    def sweep(self) -> None:
+        for draft in self._folder.glob("*.draft"):
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,131 @@
+"""Questions to the database."""
+
+import json
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tgir.arrays import Floats, Ints
+from tgir.errors import InputError
+from tgir.store.faults import explained
+from tgir.store.rows import Source, StoredRecord, alternatives, comparable
+from tgir.store.segments import RECORD_KEYS, Segment, SegmentEntry
+from tgir.store.snapshot import Snapshot
+
+_RECORDS = """
+    SELECT records.key, id, caption, metadata, roots.path, records.path, page, stamp, fingerprint,
+        width, height
+    FROM records LEFT JOIN roots ON roots.key = root
+"""
+
+
+class Reader:
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self._folder = folder
+        self._database = database
+
+    def setting(self, name: str) -> str:
+        return str(self._values("SELECT value FROM settings WHERE name = ?", name)[0])
+
+    def vectors_version(self) -> str:
+        """Changes whenever a vector is added, replaced or removed."""
+        return self.setting("vectors_version")
+
+    def count(self) -> int:
+        return int(self._values("SELECT count(*) FROM records")[0])
+
+    def count_captioned(self) -> int:
+        return int(self._values("SELECT count(*) FROM records WHERE caption != ''")[0])
+
+    def is_empty(self) -> bool:
+        return not self.ids(limit=1)
+
+    def ids(self, limit: int = -1) -> list[str]:
+        return self._values("SELECT id FROM records ORDER BY key LIMIT ?", limit)
+
+    def bytes_per_row(self) -> int:
+        """Of all vector columns together; 0 while there are none."""
+        if not (entries := self.segments()):
+            return 0
+        columns = Segment(self._folder, min(entries, key=lambda entry: entry.rows)).columns
+        return sum(column[0].nbytes for name, column in columns.items() if name != RECORD_KEYS)
+
+    def roots(self) -> list[Path]:
+        used = self._values("SELECT path FROM roots WHERE key IN (SELECT root FROM records)")
+        return sorted(Path(os.fsdecode(path)) for path in used)
+
+    def field_names(self) -> list[str]:
+        return self._values("SELECT DISTINCT name FROM fields ORDER BY name")
+
+    def key_of(self, record_id: str) -> int | None:
+        return next(iter(self._values("SELECT key FROM records WHERE id = ?", record_id)), None)
+
+    def record(self, record_id: str) -> StoredRecord | None:
+        return next(iter(self._records("id = ?", record_id).values()), None)
+
+    def records(self, keys: Iterable[int]) -> dict[int, StoredRecord]:
+        listed = json.dumps(list(map(int, keys)))
+        return self._records("records.key IN (SELECT value FROM json_each(?))", listed)
+
+    def keys_where(self, conditions: Mapping[str, object]) -> Ints:
+        """The records, in order, that meet every condition. There must be at least one."""
+        found = []
+        for name, value in conditions.items():
+            field = comparable(name)
+            if not self._values("SELECT 1 FROM fields WHERE name = ? LIMIT 1", field):
+                raise InputError(
+                    f"No record has a field {name!r}. "
+                    f"The fields are: {', '.join(self.field_names()) or 'none'}."
+                )
+            query = """SELECT record FROM fields
+                WHERE name = ? AND value IN (SELECT value FROM json_each(?))"""
+            found.append(set(self._values(query, field, json.dumps(alternatives(value)))))
+        return np.array(sorted(set.intersection(*found)), np.int64)
+
+    def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
+        """The records whose caption holds `term`, and its BM25 score in each."""
+        quoted = '"' + term.replace('"', '""') + '"'  # so that it is never FTS5 syntax
+        query = "SELECT rowid, -bm25(keywords) FROM keywords WHERE keywords MATCH ?"
+        rows = np.array(self._rows(query, quoted)).reshape(-1, 2)
+        return rows[:, 0].astype(np.int64), rows[:, 1].astype(np.float32)
+
+    def segments(self) -> list[SegmentEntry]:
+        rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
+        return [SegmentEntry(*row) for row in rows]
+
+    def pin_vectors(self, entries: Iterable[SegmentEntry] | None = None) -> Callable[[], Snapshot]:
+        """Map the segments now. The slow part, checking them, can follow the transaction."""
+        dead = defaultdict(list)
+        for segment, row in self._rows("SELECT segment, row FROM tombstones"):
+            dead[segment].append(row)
+        chosen = self.segments() if entries is None else entries
+        return partial(Snapshot, [Segment(self._folder, entry) for entry in chosen], dead)
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        with explained("read", self._folder):
+            try:
+                return self._database.execute(query, parameters).fetchall()
+            except UnicodeEncodeError as error:
+                raise InputError(
+                    f"{error.object!r} is not valid Unicode. Type it again."
+                ) from error
+
+    def _values(self, query: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self._rows(query, *parameters)]
+
+    def _records(self, condition: str, parameter: str) -> dict[int, StoredRecord]:
+        records = {}
+        for row in self._rows(f"{_RECORDS} WHERE {condition}", parameter):
+            key, record_id, caption, metadata, root, path, *rest, width, height = row
+            root, path = (name and Path(os.fsdecode(name)) for name in (root, path))
+            source = Source(root, path, *rest)
+            records[key] = StoredRecord(
+                record_id, caption, json.loads(metadata), source, (width, height)
+            )
+        return records

@@ -1,0 +1,54 @@
+"""A record as the database holds it."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a picture came from. One given in memory has no root, path or stamp."""
+
+    root: Path | None
+    path: Path | None
+    """Relative to `root`."""
+    page: int
+    stamp: str | None
+    """The file's size and times. While they stay the same, it is not read again."""
+    fingerprint: str
+    """SHA-256 of the content."""
+
+    @property
+    def file(self) -> Path | None:
+        return self.root / self.path if self.root and self.path else None
+
+
+@dataclass(frozen=True)
+class StoredRecord:
+    id: str
+    caption: str
+    metadata: dict[str, Any]
+    source: Source
+    size: tuple[int, int]
+
+
+def comparable(value: object) -> str:
+    """The form in which filters compare: 1938 equals "1938", but 42 does not equal "0042"."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return unicodedata.normalize("NFC", str(value)).strip().casefold()
+
+
+def alternatives(value: object) -> list[str]:
+    """A list stands for each of its items."""
+    if isinstance(value, list | tuple | set | frozenset | range):
+        return [comparable(item) for item in value]
+    return [comparable(value)]
+
+
+def filter_fields(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in metadata.items():
+        if value is not None:
+            yield from ((comparable(name), item) for item in alternatives(value))

@@ -1,0 +1,78 @@
+"""Segment files: immutable safetensors files with one tensor for each named column."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from tgir.arrays import Array
+from tgir.errors import StoreError, explain
+from tgir.io.tensors import tensor_spans
+
+SEGMENTS = "segments"
+SUFFIX = ".segment"
+RECORD_KEYS = "_record"
+_DTYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "U8": "u1"}
+
+
+@dataclass(frozen=True)
+class SegmentEntry:
+    """A row of the `segments` table."""
+
+    key: int
+    file: str
+    rows: int
+    sha256: str
+
+
+def write_segment(index_folder: Path, columns: Mapping[str, Array]) -> tuple[str, str]:
+    """Put a new file safely on disk, and return its name and checksum."""
+    content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in columns.items()})
+    path = index_folder / SEGMENTS / f"{uuid.uuid4().hex}{SUFFIX}"
+    path.parent.mkdir(exist_ok=True)  # some ways of copying drop empty folders
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    sync_folder(path.parent)
+    return path.name, hashlib.sha256(content).hexdigest()
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Segment:
+    """A mapped segment. It stays readable after a writer has compacted the file away."""
+
+    def __init__(self, index_folder: Path, entry: SegmentEntry) -> None:
+        self.entry = entry
+        self._path = index_folder / SEGMENTS / Path(entry.file).name
+        try:
+            self._content = np.memmap(self._path, np.uint8, "r")
+        except (OSError, ValueError) as error:
+            raise self._damaged(explain(error)) from error
+
+    @cached_property
+    def columns(self) -> dict[str, Array]:
+        if hashlib.sha256(self._content.data).hexdigest() != self.entry.sha256:
+            raise self._damaged("its checksum is wrong")
+        return {
+            name: np.ndarray(span.shape, _DTYPES[span.dtype], self._content, span.offset)
+            for name, span in tensor_spans(self._content.data).items()
+        }
+
+    def _damaged(self, reason: str) -> StoreError:
+        return StoreError(
+            f"Cannot use {self._path}: {reason}. Restore it from a backup, or build a new index."
+        )

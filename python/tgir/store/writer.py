@@ -1,0 +1,142 @@
+"""Changes to an index. Each method is one atomic commit."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from tgir.arrays import Array
+from tgir.store.compaction import next_merge
+from tgir.store.faults import explained
+from tgir.store.reader import Reader
+from tgir.store.rows import StoredRecord, filter_fields
+from tgir.store.segments import RECORD_KEYS, SEGMENTS, SUFFIX, SegmentEntry, write_segment
+
+_DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
+
+
+class Writer(Reader):
+    def put(self, records: Sequence[StoredRecord], columns: Mapping[str, Array]) -> None:
+        """Add or replace records, with one row of each column for each."""
+        with self._transaction():
+            segment = self._reserve_segment(len(records))
+            keys = []
+            for row, record in enumerate(records):
+                (key,) = self._database.execute(
+                    f"""INSERT INTO records (id, {_DETAILS}, segment, row)
+                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                    ON CONFLICT (id) DO UPDATE
+                    SET ({_DETAILS}, segment, row) = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                    RETURNING key""",
+                    (record.id, *self._details(record), segment, row),
+                ).fetchone()
+                self._set_fields(key, record)
+                keys.append(key)
+            self._fill_segment(segment, {**columns, RECORD_KEYS: np.array(keys, np.int64)})
+            self._vectors_changed()
+        self._compact()
+
+    def amend(self, records: Sequence[StoredRecord]) -> None:
+        """Change existing records and keep their vectors."""
+        with self._transaction():
+            for record in records:
+                (key,) = self._database.execute(
+                    f"""UPDATE records SET ({_DETAILS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?)
+                    WHERE id = ? RETURNING key""",
+                    (*self._details(record), record.id),
+                ).fetchone()
+                self._set_fields(key, record)
+
+    def remove(self, keys: Sequence[int]) -> None:
+        with self._transaction():
+            self._database.executemany("DELETE FROM records WHERE key = ?", zip(keys))
+            self._vectors_changed()
+        self._compact()
+
+    def repoint(self, moves: Mapping[Path, Path]) -> None:
+        with self._transaction():
+            keys = {self._root_key(old): self._root_key(new) for old, new in moves.items()}
+            self._database.execute(
+                """UPDATE records SET root = move.value FROM json_each(?) AS move
+                WHERE root = CAST(move.key AS INTEGER)""",
+                (json.dumps(keys),),
+            )
+
+    def sweep(self) -> None:
+        """Delete files that no commit lists: compacted ones, and those of a killed writer."""
+        live = {entry.file for entry in self.segments()}
+        for path in (self._folder / SEGMENTS).glob(f"*{SUFFIX}"):
+            if path.name not in live:
+                path.unlink()
+
+    def _compact(self) -> None:
+        counts = "SELECT segment, count(*) FROM tombstones GROUP BY segment"
+        with explained("compact", self._folder):
+            while entries := next_merge(self.segments(), dict(self._rows(counts))):
+                self._merge(entries)
+                self.sweep()
+
+    def _merge(self, entries: Sequence[SegmentEntry]) -> None:
+        live = self.pin_vectors(entries)()
+        with self._transaction():
+            if len(live):
+                segment = self._reserve_segment(len(live))
+                columns = {name: live.read(name) for name in live.column_names}
+                self._fill_segment(segment, {**columns, RECORD_KEYS: live.keys})
+                self._database.executemany(
+                    "UPDATE records SET segment = ?, row = ? WHERE key = ?",
+                    ((segment, row, key) for row, key in enumerate(live.keys.tolist())),
+                )
+            self._database.executemany(
+                "DELETE FROM segments WHERE key = ?", ((entry.key,) for entry in entries)
+            )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with explained("write to", self._folder), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _reserve_segment(self, rows: int) -> int:
+        query = "INSERT INTO segments (file, rows, sha256) VALUES ('', ?, '') RETURNING key"
+        return int(self._values(query, rows)[0])
+
+    def _fill_segment(self, segment: int, columns: Mapping[str, Array]) -> None:
+        file, sha256 = write_segment(self._folder, columns)
+        self._database.execute(
+            "UPDATE segments SET file = ?, sha256 = ? WHERE key = ?", (file, sha256, segment)
+        )
+
+    def _vectors_changed(self) -> None:
+        self._database.execute(
+            "UPDATE settings SET value = ? WHERE name = 'vectors_version'", (uuid.uuid4().hex,)
+        )
+
+    def _details(self, record: StoredRecord) -> tuple[object, ...]:
+        source = record.source
+        return (
+            record.caption,
+            json.dumps(record.metadata, ensure_ascii=False),
+            source.root and self._root_key(source.root),
+            source.path and os.fsencode(source.path),
+            source.page,
+            source.stamp,
+            source.fingerprint,
+            *record.size,
+        )
+
+    def _root_key(self, root: Path) -> int:
+        path = os.fsencode(root)
+        self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
+        return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
+
+    def _set_fields(self, key: int, record: StoredRecord) -> None:
+        self._database.execute("DELETE FROM fields WHERE record = ?", (key,))
+        self._database.executemany(
+            "INSERT OR IGNORE INTO fields VALUES (?, ?, ?)",
+            ((name, value, key) for name, value in filter_fields(record.metadata)),
+        )
