@@ -1,0 +1,109 @@
+"""Working out what a record changes, and decoding its picture only if a network must see it."""
+
+import hashlib
+import json
+import os
+import stat
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tgir.describe import Describer, NetworkInputs
+from tgir.errors import ImageError, InputError, explain
+from tgir.io.images import read_picture
+from tgir.io.record import Record
+from tgir.store import Source, StoredRecord
+
+
+@dataclass(frozen=True)
+class Change:
+    before: StoredRecord | None
+    after: StoredRecord
+    inputs: NetworkInputs | None
+    """None when the stored vectors still hold."""
+
+    @property
+    def visible(self) -> bool:
+        """False if, at most, the file was touched."""
+        if self.before is None:
+            return True
+        source = replace(self.before.source, stamp=self.after.source.stamp)
+        return replace(self.before, source=source) != self.after
+
+
+def require_same_root(record: Record, stored: StoredRecord | None) -> None:
+    if stored is None or stored.source.root is None or record.root is None:
+        return
+    if record.root != stored.source.root and record.image != stored.source.file:
+        raise InputError(
+            f"{record.id!r} is already indexed from {stored.source.root}, and {record.root} would "
+            "overwrite it. Give a second folder a --prefix. If this is the first one, moved, "
+            "name its old place with --moved-from."
+        )
+
+
+def wording(record: Record, stored: StoredRecord | None) -> tuple[str, dict[str, Any]]:
+    """The caption and metadata to store. What the record does not give stays as it is."""
+    caption, metadata = (stored.caption, stored.metadata) if stored else ("", {})
+    if record.metadata is not None:
+        metadata = json.loads(json.dumps(dict(record.metadata)))  # as it will be read back
+    return caption if record.caption is None else record.caption, metadata
+
+
+def assess(record: Record, stored: StoredRecord | None, describer: Describer) -> Change:
+    """Raises ImageError if the picture cannot be read."""
+    source = _source_of(record, stored.source if stored else None)
+    caption, metadata = wording(record, stored)
+    if (
+        stored
+        and (stored.source.fingerprint, stored.source.page) == (source.fingerprint, source.page)
+        and (stored.caption == caption or not describer.recipe.uses_captions)
+    ):
+        size, inputs = stored.size, None
+    else:
+        picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
+        size, inputs = picture.size, describer.prepare(picture)
+    return Change(stored, StoredRecord(record.id, caption, metadata, source, size), inputs)
+
+
+def _source_of(record: Record, known: Source | None) -> Source:
+    if not isinstance(record.image, str | os.PathLike):
+        return Source(None, None, record.page, None, _memory_fingerprint(record))
+    given = Path(record.image)
+    file = given if record.root else given.parent.resolve() / given.name
+    known = known if known and known.file == file else None
+    roots = (record.root, known and known.root, file.parent)
+    root = next(root for root in roots if root and file.is_relative_to(root))
+    try:
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("it is not a file, or is a folder that cannot be listed")
+        # The change time catches a replacement that kept the size and modification time.
+        stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        untouched = known and known.stamp == stamp
+        fingerprint = known.fingerprint if known and untouched else _file_fingerprint(file, stamp)
+    except (OSError, ValueError) as error:
+        raise ImageError(f"Cannot read {file}: {explain(error)}.") from error
+    return Source(root, file.relative_to(root), record.page, stamp, fingerprint)
+
+
+@lru_cache(maxsize=8)  # the pages of one file come in a row
+def _file_fingerprint(file: Path, stamp: str) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def _memory_fingerprint(record: Record) -> str:
+    if isinstance(record.image, bytes):
+        return hashlib.sha256(record.image).hexdigest()
+    image = read_picture(record.image).image
+    return hashlib.sha256(f"{image.size}".encode() + image.tobytes()).hexdigest()
+
+
+def is_mutable(record: Record) -> bool:
+    """Whether the caller could change or close the picture after handing it over."""
+    return isinstance(record.image, np.ndarray | Image.Image)

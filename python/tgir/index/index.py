@@ -1,0 +1,236 @@
+"""The public face of an index."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tgir import ops
+from tgir.arrays import Floats
+from tgir.describe import pin
+from tgir.errors import ImageError, InputError, StoreError
+from tgir.index.changes import wording
+from tgir.index.ingest import Ingest
+from tgir.index.query import Query, search
+from tgir.index.records import find_key, original, original_file, require_key, require_record
+from tgir.index.results import Hit, Info, Report
+from tgir.index.state import OpenIndex
+from tgir.io.images import Box, ImageSource, Picture
+from tgir.io.record import Record
+from tgir.models import ModelLibrary
+from tgir.progress import ProgressCallback, silent
+from tgir.recipe import Preset, Recipe, load_preset
+from tgir.runtimes import Runtime, select_runtime
+from tgir.store import FORMAT_VERSION, Store, StoredRecord
+
+PathLike = str | os.PathLike[str]
+
+
+class Index:
+    """A searchable folder of records. Get one from `create`, `open` or `open_or_create`.
+
+    `models` names a folder of models, for machines that are offline. `progress` hears of
+    downloads, indexing and refitting. Threads may share one Index.
+    """
+
+    def __init__(self, store: Store, runtime: Runtime, library: ModelLibrary) -> None:
+        with store.reading() as reader:
+            self.recipe = Recipe.parse(json.loads(reader.setting("recipe")), store.folder)
+        self.path = store.folder
+        self.runtime = runtime.name
+        self._open: OpenIndex | None = OpenIndex(store, self.recipe, runtime, library)
+
+    @classmethod
+    def create(
+        cls,
+        path: PathLike,
+        preset: Preset = "default",
+        *,
+        device: str = "auto",
+        models: PathLike | None = None,
+        progress: ProgressCallback = silent,
+    ) -> Self:
+        """A new, empty index. `path` must not exist, or be an empty folder."""
+        runtime, library = select_runtime(device), ModelLibrary(models, progress)
+        recipe = pin(load_preset(preset), library)
+        return cls(Store.create(Path(path), recipe.model_dump_json()), runtime, library)
+
+    @classmethod
+    def open(
+        cls,
+        path: PathLike,
+        *,
+        device: str = "auto",
+        models: PathLike | None = None,
+        progress: ProgressCallback = silent,
+    ) -> Self:
+        return cls(Store.open(Path(path)), select_runtime(device), ModelLibrary(models, progress))
+
+    @classmethod
+    def open_or_create(
+        cls,
+        path: PathLike,
+        preset: Preset | None = None,
+        *,
+        device: str = "auto",
+        models: PathLike | None = None,
+        progress: ProgressCallback = silent,
+    ) -> Self:
+        """An existing index keeps its recipe, so a `preset` that differs from it is an error."""
+        if not Store.exists(Path(path)):
+            preset = preset or "default"
+            return cls.create(path, preset, device=device, models=models, progress=progress)
+        index = cls.open(path, device=device, models=models, progress=progress)
+        if preset and pin(load_preset(preset), ModelLibrary(models)) != index.recipe:
+            raise InputError(
+                f"{path} was built with another recipe ({index.recipe.name!r} as it was then), "
+                "which cannot change. Leave out the preset, or build a new index."
+            )
+        return index
+
+    def add(self, records: Iterable[Record]) -> Report:
+        """Add new records and update changed ones. Unreadable pictures are reported, not raised."""
+        if not isinstance(records, Iterable):
+            raise InputError("add takes several records. Put a single one in a list.")
+        state = self._state
+        with state.store.writing() as writer:
+            return Ingest(writer, state.describer(), state.progress).run(records)
+
+    def update(
+        self,
+        id: str,
+        *,
+        caption: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        image: ImageSource | None = None,
+    ) -> None:
+        """Replace what is given. A new caption that guides the descriptor needs the picture."""
+        state = self._state
+        with state.store.writing() as writer:
+            stored = require_record(writer, id)
+            wanted = Record(stored.id, b"", caption, metadata)
+            recaptioned = caption not in (None, stored.caption)
+            if image is None and not (recaptioned and self.recipe.uses_captions):
+                caption, fields = wording(wanted, stored)
+                writer.amend([replace(stored, caption=caption, metadata=fields)])
+                return
+            if image is None:
+                record = replace(wanted, image=original_file(stored), page=stored.source.page)
+            else:
+                record = replace(wanted, image=image)
+            for failure in Ingest(writer, state.describer(), state.progress).run([record]).failed:
+                raise ImageError(failure.reason)
+
+    def remove(self, ids: str | Iterable[str], *, missing_ok: bool = False) -> int:
+        """Remove records in one commit, and return how many. An unknown id stops it all."""
+        names = [ids] if isinstance(ids, str) else list(ids)
+        with self._state.store.writing() as writer:
+            keys = [(find_key if missing_ok else require_key)(writer, name) for name in names]
+            if found := sorted(set(filter(None, keys))):
+                writer.remove(found)
+        return len(found)
+
+    def repoint(self, old: PathLike, new: PathLike) -> None:
+        """Tell the index that the originals under the folder `old` are now under `new`."""
+        before, after = Path(old).resolve(), Path(new).resolve()
+        if not after.is_dir():
+            raise InputError(f"{new} is not a folder. Name the originals' new place.")
+        with self._state.store.writing() as writer:
+            roots = writer.roots()
+            moves = {r: after / r.relative_to(before) for r in roots if r.is_relative_to(before)}
+            if not moves and not any(root.is_relative_to(after) for root in roots):
+                raise InputError(
+                    f"No original was indexed from {before}. "
+                    f"The index's folders are: {', '.join(map(str, roots)) or 'none'}."
+                )
+            writer.repoint(moves)
+
+    def refit(self) -> None:
+        """Fit the whitening and the graph now, rather than in the first search after a change."""
+        gallery = self._state.gallery()
+        if len(gallery.snapshot):
+            gallery.derive()
+
+    def search(
+        self,
+        *,
+        image: ImageSource | None = None,
+        id: str | None = None,
+        box: Box | None = None,
+        text: str | None = None,
+        where: Mapping[str, object] | None = None,
+        k: int = 10,
+        rerank: bool = True,
+    ) -> list[Hit]:
+        """The best `k` records, best first.
+
+        The query is a picture (`image`, or the record `id`, which is left out), or its region
+        `box`, or the thing in it that `text` names; or `text` alone. `where` keeps records whose
+        metadata has each value, or one of a list.
+        """
+        return search(self._state, Query(image, id, box, text, where, k, rerank))
+
+    def get(self, id: str) -> StoredRecord:
+        with self._state.store.reading() as reader:
+            return require_record(reader, id)
+
+    def ids(self) -> list[str]:
+        with self._state.store.reading() as reader:
+            return reader.ids()
+
+    def picture(self, id: str, enough: int | None = None) -> Picture:
+        """The record's original. With `enough`, it may be decoded only to that size."""
+        return original(self.get(id), enough)
+
+    def descriptor(self, id: str) -> Floats:
+        """The record's stored descriptor: its parts joined, before whitening."""
+        with self._state.store.reading() as reader:
+            key, load_gallery = require_key(reader, id), self._state.pin_gallery(reader)
+        gallery = load_gallery()
+        descriptor: Floats = gallery.stored(gallery.snapshot.positions(np.array([key])))[0]
+        return descriptor
+
+    def info(self) -> Info:
+        store = self._state.store
+        with store.reading() as reader:
+            return Info(
+                path=self.path,
+                format=FORMAT_VERSION,
+                preset=self.recipe.name,
+                images=reader.count(),
+                captioned=reader.count_captioned(),
+                fields=reader.field_names(),
+                roots=reader.roots(),
+                vector_bytes_per_image=reader.bytes_per_row(),
+                bytes_on_disk=store.size_on_disk(),
+                runtime=self.runtime,
+                simd=ops.simd_path(),
+            )
+
+    def close(self) -> None:
+        """Free the networks and vectors. Every change is already committed."""
+        self._open = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        with self._state.store.reading() as reader:
+            return reader.count()
+
+    def __contains__(self, id: str) -> bool:
+        with self._state.store.reading() as reader:
+            return find_key(reader, id) is not None
+
+    @property
+    def _state(self) -> OpenIndex:
+        if self._open is None:
+            raise StoreError(f"The index {self.path} has been closed. Open it again.")
+        return self._open

@@ -1,0 +1,155 @@
+"""The indexing pipeline: threads decode ahead of the networks, and commits are frequent."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+
+from tgir.cores import usable_cores
+from tgir.describe import Columns, Describer
+from tgir.errors import ImageError, InputError
+from tgir.index.changes import Change, assess, is_mutable, require_same_root
+from tgir.index.results import Failure, Report
+from tgir.io.record import Record
+from tgir.progress import Progress, ProgressCallback
+from tgir.stopwatch import Stopwatch
+from tgir.store import StoredRecord, Writer
+
+COMMIT_SECONDS = 20
+COMMIT_ROWS = 4096
+MOST_DECODERS = 16
+
+
+class Ingest:
+    """One call of `Index.add`."""
+
+    def __init__(self, writer: Writer, describer: Describer, progress: ProgressCallback) -> None:
+        self._writer, self._describer, self._progress = writer, describer, progress
+        self._stopwatch = Stopwatch()
+        self._report = Report(seconds=self._stopwatch.seconds)
+        self._batch: list[Change] = []
+        self._described: list[tuple[list[StoredRecord], Columns]] = []
+        self._amended: list[StoredRecord] = []
+        self._committed_at = time.monotonic()
+
+    def run(self, records: Iterable[Record]) -> Report:
+        total = None
+        if isinstance(records, Sequence):
+            total = len(records)
+            for record in records:  # refuse a clash before anything has changed
+                self._stored(record)
+            records = _same_captions_together(records)
+        self._progress(Progress("Indexing", 0, total))
+        try:
+            with closing(self._assessed(records)) as outcomes:
+                for outcome in outcomes:
+                    self._take(outcome)
+                    self._progress(Progress("Indexing", self._report.total, total))
+            self._describe_batch()
+        finally:
+            self._commit()  # also on Ctrl-C: described pictures are the expensive part
+        self._progress(Progress("Indexing", self._report.total, self._report.total))
+        return self._report
+
+    def _stored(self, record: Record) -> StoredRecord | None:
+        if not isinstance(record, Record):
+            raise InputError(
+                f"add takes tgir.Record objects, not {type(record).__name__}. "
+                "For a folder, pass tgir.read_collection(folder)."
+            )
+        stored = self._writer.record(record.id)
+        require_same_root(record, stored)
+        return stored
+
+    def _assessed(self, records: Iterable[Record]) -> Generator[Change | Failure, None, None]:
+        """Each record's outcome, in order, with a bounded number being decoded ahead."""
+        decoders = min(usable_cores(), MOST_DECODERS)
+        ahead: deque[Future[Change | Failure] | Failure] = deque()
+        seen = set()
+        pool = ThreadPoolExecutor(decoders, "tgir-decode")
+        try:
+            for record in records:
+                stored = self._stored(record)
+                if record.id in seen:
+                    ahead.append(Failure(record.id, "Its id was given twice; the first was used."))
+                else:
+                    seen.add(record.id)
+                    ahead.append(future := pool.submit(self._assess, record, stored))
+                    if is_mutable(record):
+                        future.result()
+                if len(ahead) > 2 * self._describer.batch_size + decoders:
+                    yield _outcome(ahead.popleft())
+            yield from map(_outcome, ahead)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _assess(self, record: Record, stored: StoredRecord | None) -> Change | Failure:
+        with self._stopwatch.timing("decode"):
+            try:
+                return assess(record, stored, self._describer)
+            except ImageError as error:
+                return Failure(record.id, str(error))
+
+    def _take(self, outcome: Change | Failure) -> None:
+        if isinstance(outcome, Failure):
+            self._report.failed.append(outcome)
+        elif outcome.inputs is None:
+            self._count(outcome)
+            if outcome.after != outcome.before:
+                self._amended.append(outcome.after)
+        else:
+            self._batch.append(outcome)
+            if len(self._batch) == self._describer.batch_size:
+                self._describe_batch()
+        waiting = len(self._amended) + len(self._described) * self._describer.batch_size
+        if waiting >= COMMIT_ROWS or time.monotonic() - self._committed_at >= COMMIT_SECONDS:
+            self._commit()
+
+    def _describe_batch(self) -> None:
+        batch, self._batch = self._batch, []
+        if not batch:
+            return
+        records = [change.after for change in batch]
+        inputs = [change.inputs for change in batch if change.inputs]
+        columns = self._describer.describe(inputs, [r.caption for r in records], self._stopwatch)
+        self._described.append((records, columns))
+        for change in batch:
+            self._count(change)
+
+    def _count(self, change: Change) -> None:
+        if change.before is None:
+            self._report.added += 1
+        elif change.visible:
+            self._report.updated += 1
+        else:
+            self._report.unchanged += 1
+
+    def _commit(self) -> None:
+        described, amended, self._described, self._amended = self._described, self._amended, [], []
+        with self._stopwatch.timing("store"):
+            if described:
+                records, batches = zip(*described, strict=True)
+                self._writer.put(
+                    [record for batch in records for record in batch],
+                    {name: np.concatenate([b[name] for b in batches]) for name in batches[0]},
+                )
+            if amended:
+                self._writer.amend(amended)
+        self._committed_at = time.monotonic()
+
+
+def _outcome(pending: Future[Change | Failure] | Failure) -> Change | Failure:
+    return pending if isinstance(pending, Failure) else pending.result()
+
+
+def _same_captions_together(records: Sequence[Record]) -> Iterator[Record]:
+    """So that each caption is encoded once, though the text encoder remembers only recent ones."""
+    groups: dict[str | int, list[Record]] = defaultdict(list)
+    first_with_id: dict[str, str | int] = {}
+    for at, record in enumerate(records):
+        groups[first_with_id.setdefault(record.id, record.caption or at)].append(record)
+    for group in groups.values():
+        yield from group

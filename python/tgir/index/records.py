@@ -1,0 +1,45 @@
+"""Looking up a record, and its original picture."""
+
+import unicodedata
+from pathlib import Path
+
+from tgir.errors import ImageError, InputError
+from tgir.io.images import Picture, read_picture
+from tgir.store import Reader, StoredRecord
+
+
+def find_key(reader: Reader, record_id: str) -> int | None:
+    """File names are indexed in NFC, but macOS hands them out decomposed."""
+    if not isinstance(record_id, str):
+        raise InputError(f"An id is a string, not {record_id!r}.")
+    return reader.key_of(record_id) or reader.key_of(unicodedata.normalize("NFC", record_id))
+
+
+def require_key(reader: Reader, record_id: str) -> int:
+    if (key := find_key(reader, record_id)) is not None:
+        return key
+    example = "".join(f" Its ids look like {other!r}." for other in reader.ids(limit=1))
+    raise InputError(f"The index has no record {record_id!r}.{example}")
+
+
+def require_record(reader: Reader, record_id: str) -> StoredRecord:
+    key = require_key(reader, record_id)
+    return reader.records([key])[key]
+
+
+def original_file(record: StoredRecord) -> Path:
+    if record.source.file is None:
+        raise ImageError(
+            f"{record.id!r} was added from memory, so the index has no file for it. "
+            "Pass its picture as `image`."
+        )
+    if not record.source.file.exists():
+        raise ImageError(
+            f"The original of {record.id!r} is no longer at {record.source.file}. "
+            "If its folder has moved, run `tgir index` on the new one with --moved-from."
+        )
+    return record.source.file
+
+
+def original(record: StoredRecord, enough: int | None = None) -> Picture:
+    return read_picture(original_file(record), page=record.source.page, enough=enough)

@@ -1,0 +1,55 @@
+"""What an index answers."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tgir.io.images import Box
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    score: float
+    """Higher is better. Scores compare within one search."""
+    caption: str
+    metadata: dict[str, Any]
+    box: Box | None = None
+    """The region that matched, or None when it was the picture as a whole."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    id: str
+    reason: str
+
+
+@dataclass
+class Report:
+    """What `Index.add` did with each record."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    failed: list[Failure] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict, compare=False)
+    """Time by stage. "decode" runs beside the others."""
+
+    @property
+    def total(self) -> int:
+        return self.added + self.updated + self.unchanged + len(self.failed)
+
+
+@dataclass(frozen=True)
+class Info:
+    path: Path
+    format: int
+    preset: str
+    images: int
+    captioned: int
+    fields: list[str]
+    roots: list[Path]
+    vector_bytes_per_image: int
+    bytes_on_disk: int
+    runtime: str
+    simd: str

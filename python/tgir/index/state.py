@@ -1,0 +1,52 @@
+"""What an open index keeps in memory."""
+
+import threading
+from collections.abc import Callable
+
+from tgir.describe import Describer
+from tgir.models import ModelLibrary
+from tgir.recipe import Recipe
+from tgir.runtimes import Runtime
+from tgir.search.gallery import Gallery
+from tgir.store import Reader, Store
+
+
+class OpenIndex:
+    """The networks, once something needs them, and the gallery of the latest commit seen."""
+
+    def __init__(
+        self, store: Store, recipe: Recipe, runtime: Runtime, library: ModelLibrary
+    ) -> None:
+        self.store, self.recipe, self.progress = store, recipe, library.progress
+        self._runtime, self._library = runtime, library
+        self._describer: Describer | None = None
+        self._gallery: Gallery | None = None
+        self._loading = threading.Lock()
+
+    def describer(self) -> Describer:
+        with self._loading:
+            if self._describer is None:
+                self._describer = Describer(self.recipe, self._library, self._runtime)
+            return self._describer
+
+    def pin_gallery(self, reader: Reader) -> Callable[[], Gallery]:
+        """Pins what `reader` sees. Call the result after the transaction, as it may be slow."""
+        version, latest = reader.vectors_version(), self._gallery
+        if latest and latest.version == version:
+            return lambda: latest
+        snapshot = reader.pin_vectors()
+
+        def load() -> Gallery:
+            with self._loading:
+                if not self._gallery or self._gallery.version != version:
+                    self._gallery = Gallery(
+                        snapshot(), version, self.recipe, self.store.derived, self.progress
+                    )
+                return self._gallery
+
+        return load
+
+    def gallery(self) -> Gallery:
+        with self.store.reading() as reader:
+            load = self.pin_gallery(reader)
+        return load()

@@ -1,0 +1,1 @@
+"""Ranking: whitening, nearest neighbours, diffusion and keywords."""
