@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
-from support import reference
 
 import tgir
+from support import reference
 from tgir import ops
 
 

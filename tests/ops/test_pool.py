@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import reference
 
 import tgir
+from support import reference
 from tgir import ops
 
 every_method = pytest.mark.parametrize("method", ops.POOLINGS)

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+CXX_SOURCES := $(shell find csrc -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo test test-full lint format bench
+
+demo: $(VENV)/demo.installed
+	$(BIN)/python examples/demo.py demo "$$IMAGES"
+
+test: lint
+	$(BIN)/pytest -m "not full"
+
+test-full: lint
+	$(BIN)/pytest
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: $(VENV)/dev.installed
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+bench: $(VENV)/dev.installed
+	$(BIN)/tgir-bench
+
+# Editable, so that only a change to the C++ or to the packaging installs again.
+$(VENV)/%.installed: pyproject.toml CMakeLists.txt $(CXX_SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --editable ".[$*]"
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)

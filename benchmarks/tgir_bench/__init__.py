@@ -1,0 +1,1 @@
+"""The `tgir-bench` command and its baselines."""

@@ -1,0 +1,3 @@
+from tgir_bench.cli import main
+
+main()

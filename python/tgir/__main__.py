@@ -1,0 +1,3 @@
+from tgir.cli import main
+
+main()

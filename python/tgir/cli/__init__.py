@@ -1,0 +1,21 @@
+"""The `tgir` command. It parses, calls the public API, and prints."""
+
+import typer
+
+from tgir.cli import building, evaluation, export, searching
+from tgir.cli.terminal import new_app, run
+
+__all__ = ["app", "main"]
+
+app: typer.Typer = new_app("Text-guided image retrieval for photographic archives.")
+app.command()(building.index)
+app.command()(searching.search)
+app.command()(searching.locate)
+app.command()(building.info)
+app.command()(building.remove)
+app.command("eval")(evaluation.evaluate)
+app.command()(export.export)
+
+
+def main() -> None:
+    run(app)

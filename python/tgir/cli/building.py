@@ -1,0 +1,120 @@
+"""tgir index, remove and info."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tgir
+from tgir.cli import options
+from tgir.cli.progress_bars import progress_bars
+from tgir.cli.terminal import print_facts, print_json, say
+
+SOME_FAILED = 3
+EXAMPLES = 5
+
+
+def index(
+    images: Annotated[Path, Argument(metavar="IMAGES", help="The folder of pictures.")],
+    path: options.IndexPath,
+    captions: options.Captions = None,
+    image_column: Annotated[str | None, Option(help="The column that names the files.")] = None,
+    caption_column: Annotated[
+        list[str] | None, Option(help="A column of captions. Repeat it to join several.")
+    ] = None,
+    encoding: Annotated[str, Option(help="The catalogue's encoding.")] = "utf-8",
+    prefix: Annotated[str, Option(help="Put before each id, to tell two folders apart.")] = "",
+    moved_from: Annotated[
+        Path | None, Option(help="Where IMAGES was when it was last indexed.")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(help="For a new index: default, fast, or a recipe's TOML file.")
+    ] = None,
+    device: options.Device = "auto",
+    models: options.Models = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build an index, or bring one up to date. Only new and changed pictures are described."""
+    started = time.monotonic()
+    collection = tgir.read_collection(
+        images,
+        captions,
+        image_column=image_column,
+        caption_columns=caption_column or (),
+        encoding=encoding,
+        prefix=prefix,
+    )
+    gaps = _report_gaps(collection)
+    with (
+        progress_bars() as progress,
+        tgir.Index.open_or_create(
+            path, preset, device=device, models=models, progress=progress
+        ) as archive,
+    ):
+        if moved_from:
+            archive.repoint(moved_from, images)
+        report = archive.add(collection)
+        archive.refit()
+        size, runtime = len(archive), archive.runtime
+
+    for failure in report.failed:
+        say(f"Failed: {failure.id}: {failure.reason}")
+    if as_json:
+        print_json({**asdict(report), "images": size, **gaps})
+    else:
+        print(
+            f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
+            f"{len(report.failed):,} failed, in {time.monotonic() - started:.1f} s on {runtime}. "
+            f"The index holds {size:,}."
+        )
+    if report.failed:
+        raise typer.Exit(SOME_FAILED)
+
+
+def _report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
+    gaps: dict[str, Sequence[str]] = {
+        "rows_without_file": [f"{r.image} (line {r.line})" for r in collection.rows_without_file],
+        "ambiguous_rows": [f"{r.image} (line {r.line})" for r in collection.ambiguous_rows],
+        "files_without_row": collection.files_without_row,
+        "other_files": [f"{n} × *{suffix}" for suffix, n in collection.other_files.most_common()],
+    }
+    headings = (
+        f"Catalogue rows without a file ({len(collection.rows_without_file):,})",
+        f"Catalogue rows not used, as each fits several files ({len(collection.ambiguous_rows):,})",
+        f"Files without a catalogue row ({len(collection.files_without_row):,})",
+        "Files passed over, as they are not in a picture format that tgir reads",
+    )
+    for heading, items in zip(headings, gaps.values(), strict=True):
+        if items:
+            say(f"{heading}: {', '.join(items[:EXAMPLES])}{', ...' * (len(items) > EXAMPLES)}")
+    return gaps
+
+
+def remove(
+    path: options.IndexPath,
+    ids: Annotated[list[str], Argument(metavar="ID...", help="The records to remove.")],
+    missing_ok: Annotated[
+        bool, Option("--missing-ok", help="Pass over ids that are not in the index.")
+    ] = False,
+) -> None:
+    """Remove records from an index. Their files are not touched."""
+    with progress_bars() as progress, tgir.Index.open(path, progress=progress) as archive:
+        removed = archive.remove(ids, missing_ok=missing_ok)
+        archive.refit()
+        size = len(archive)
+    print(f"{removed:,} removed. The index holds {size:,}.")
+
+
+def info(path: options.IndexPath, as_json: options.Json = False) -> None:
+    """Say what an index holds. With --json, also its whole recipe."""
+    with tgir.Index.open(path) as archive:
+        facts = asdict(archive.info())
+        if as_json:
+            facts["recipe"] = archive.recipe.model_dump(mode="json")
+        else:
+            facts["models"] = [f"{n.model} ({n.revision:.12})" for n in archive.recipe.networks]
+    print_facts(facts, as_json)

@@ -1,0 +1,57 @@
+"""Progress with rate and time left: live bars on a terminal, occasional lines in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import filesize
+from rich.progress import BarColumn, TaskID, TextColumn
+from rich.progress import Progress as Bars
+
+from tgir.cli.terminal import err, say
+from tgir.progress import Progress, ProgressCallback
+
+LOG_SECONDS = 10
+
+
+class _Display:
+    def __init__(self, bars: Bars) -> None:
+        self._bars = bars
+        self._tasks: dict[str, TaskID] = {}
+        self._logged_at = time.monotonic()
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.task not in self._tasks:
+            self._tasks[progress.task] = self._bars.add_task(progress.task, status="")
+        task_id = self._tasks[progress.task]
+        self._bars.update(task_id, completed=progress.done, total=progress.total)
+        status = _status(progress, self._bars.tasks[task_id].speed)
+        self._bars.update(task_id, status=status)
+        if not err.is_terminal and time.monotonic() - self._logged_at >= LOG_SECONDS:
+            self._logged_at = time.monotonic()
+            say(f"{progress.task}: {status}")
+
+
+def _status(progress: Progress, rate: float | None) -> str:
+    done, total, unit = progress.done, progress.total, progress.unit
+    amount = filesize.decimal if unit == "bytes" else "{:,}".format
+    parts = [amount(done) if total is None else f"{amount(done)} of {amount(total)}"]
+    if rate:
+        parts.append(f"{amount(int(rate))}/s" if unit == "bytes" else f"{rate:,.1f} {unit}/s")
+    if rate and total:
+        parts.append(f"{timedelta(seconds=round((total - done) / rate))} left")
+    return ", ".join(parts)
+
+
+@contextmanager
+def progress_bars() -> Iterator[ProgressCallback]:
+    with Bars(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(20),
+        TextColumn("{task.fields[status]}", markup=False),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+    ) as bars:
+        yield _Display(bars)

@@ -1,0 +1,123 @@
+"""tgir search and locate."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from PIL import Image
+from typer import Argument, BadParameter, Option
+
+import tgir
+from tgir.cli import options
+from tgir.cli.progress_bars import progress_bars
+from tgir.cli.terminal import print_facts, print_json, print_table, say
+from tgir.render import overlay, results_sheet
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+
+
+def search(
+    path: options.IndexPath,
+    image: Annotated[Path | None, Option(help="Find pictures like this file.")] = None,
+    record_id: Annotated[str | None, Option("--id", help="Find pictures like this record.")] = None,
+    box: Annotated[
+        str | None, Option(metavar="X0,Y0,X1,Y1", help="Use only this region, in pixels.")
+    ] = None,
+    text: Annotated[
+        str | None, Option(help="Words to search for, or to point at a thing in the picture.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=VALUE", help="Filter by metadata. Repeat a field for either value."),
+    ] = None,
+    k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
+    rerank: options.Rerank = True,
+    as_json: options.Json = False,
+    sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
+    device: options.Device = "auto",
+    models: options.Models = None,
+) -> None:
+    """Search by picture, region, words, or a picture and words together."""
+    if image is None and record_id is None and text is None and not where:
+        raise BadParameter("give --image, --id, --text or --where.")
+    if image is not None and record_id is not None:
+        raise BadParameter("give --image or --id, not both.")
+    if box is not None and image is None and record_id is None:
+        raise BadParameter("--box needs --image or --id.")
+    region, conditions = _parse_box(box), _parse_where(where or [])
+    _check_output(sheet, image)
+    with (
+        progress_bars() as progress,
+        tgir.Index.open(path, device=device, models=models, progress=progress) as archive,
+    ):
+        hits = archive.search(
+            image=image, id=record_id, box=region, text=text, where=conditions, k=k, rerank=rerank
+        )
+        if sheet:
+            drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=text)
+            _save(drawn, sheet)
+    if as_json:
+        print_json([asdict(hit) for hit in hits])
+    elif hits:
+        rows = ((rank, f"{h.score:.3f}", h.id, h.caption) for rank, h in enumerate(hits, 1))
+        print_table(("#", "score", "id", "caption"), rows)
+    else:
+        say("Nothing found.")
+
+
+def locate(
+    image: Annotated[Path, Argument(metavar="IMAGE", help="The picture.")],
+    text: Annotated[str, Argument(metavar="TEXT", help="The thing to find in it.")],
+    out: Annotated[
+        Path | None, Option(metavar="OVERLAY.png", help="Write the heatmap over the picture.")
+    ] = None,
+    preset: options.PresetName = "default",
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    models: options.Models = None,
+) -> None:
+    """Say where in a picture the words point."""
+    _check_output(out, image)
+    with progress_bars() as progress:
+        localiser = tgir.Localiser.load(preset, device=device, models=models, progress=progress)
+        heatmap = localiser.locate(image, text)
+    if out:
+        _save(overlay(image, heatmap), out)
+    print_facts({"peak": list(heatmap.peak), "size": list(heatmap.size)}, as_json)
+
+
+def _parse_box(box: str | None) -> tuple[float, float, float, float] | None:
+    if box is None:
+        return None
+    try:
+        x0, y0, x1, y1 = map(float, box.split(","))
+    except ValueError:
+        raise BadParameter(f"--box takes four numbers, X0,Y0,X1,Y1, not {box!r}.") from None
+    return x0, y0, x1, y1
+
+
+def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
+    values = defaultdict(list)
+    for condition in conditions:
+        field, equals, value = condition.partition("=")
+        if not field or not equals:
+            raise BadParameter(f"--where takes FIELD=VALUE, not {condition!r}.")
+        values[field.strip().casefold()].append(value)
+    return values
+
+
+def _check_output(path: Path | None, original: Path | None) -> None:
+    """Before the slow work, so that a slip costs nothing."""
+    if path is None:
+        return
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise BadParameter(f"the name {path} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
+    if original and path.exists() and original.exists() and path.samefile(original):
+        raise tgir.InputError(f"{path} is the query picture itself. Write to another file.")
+
+
+def _save(picture: Image.Image, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture.save(path)
+    say(f"Wrote {path}")

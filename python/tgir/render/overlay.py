@@ -1,0 +1,28 @@
+"""A heatmap laid over its picture."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from tgir.io.images import ImageSource, read_picture
+from tgir.localise.heatmap import Heatmap, resized
+
+LONGEST_SIDE = 1600
+GLOW = (255, 150, 0)
+
+
+def overlay(image: ImageSource, heatmap: Heatmap) -> Image.Image:
+    """The picture, dimmed where it is cold and glowing where it is hot, with the peak ringed."""
+    picture = read_picture(image, enough=LONGEST_SIDE // 2).image.copy()
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    heat = resized(heatmap.grid, picture.size)[..., None]
+    lit = np.asarray(picture) * (0.45 + 0.55 * heat)
+    tint = 0.5 * heat**3
+    result = Image.fromarray((lit * (1 - tint) + np.array(GLOW) * tint).astype(np.uint8))
+
+    scale = picture.width / heatmap.size[0]
+    peak = (heatmap.peak[0] * scale, heatmap.peak[1] * scale)
+    radius = max(6, max(picture.size) // 50)
+    draw = ImageDraw.Draw(result)
+    draw.circle(peak, radius + 1, outline="black", width=radius // 4 + 2)
+    draw.circle(peak, radius, outline="white", width=radius // 4)
+    return result
