@@ -8,6 +8,7 @@ Row = dict[str, str | float]
 
 # A library's idle threads spin for a while after a call, and would slow whatever runs next.
 SETTLE_SECONDS = 0.2
+WARM_SECONDS = 0.1
 
 
 def milliseconds(call: Callable[[], object]) -> float:
@@ -22,6 +23,8 @@ def interleaved(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[
     for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(SETTLE_SECONDS)
-            call()
+            warm_until = time.perf_counter() + WARM_SECONDS
+            while time.perf_counter() < warm_until:
+                call()
             samples[name] += [milliseconds(call) for _ in range(3)]
     return {name: statistics.median(times) for name, times in samples.items()}

@@ -1,5 +1,6 @@
 """Results go to stdout; progress, messages and errors to stderr."""
 
+import io
 import json
 import os
 import re
@@ -65,6 +66,8 @@ def new_app(description: str) -> typer.Typer:
 
 
 def run(app: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a caption may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except Error as error:

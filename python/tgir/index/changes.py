@@ -38,7 +38,7 @@ class Change:
 def require_same_root(record: Record, stored: StoredRecord | None) -> None:
     if stored is None or stored.source.root is None or record.root is None:
         return
-    if record.root != stored.source.root and record.image != stored.source.file:
+    if record.root != stored.source.root and str(record.image) != str(stored.source.file):
         raise InputError(
             f"{record.id!r} is already indexed from {stored.source.root}, and {record.root} would "
             "overwrite it. Give a second folder a --prefix. If this is the first one, moved, "
@@ -74,7 +74,8 @@ def _source_of(record: Record, known: Source | None) -> Source:
     if not isinstance(record.image, str | os.PathLike):
         return Source(None, None, record.page, None, _memory_fingerprint(record))
     given = Path(record.image)
-    file = given if record.root else given.parent.resolve() / given.name
+    as_indexed = record.root or (known and known.file == given)
+    file = given.absolute() if as_indexed else given.parent.resolve() / given.name
     known = known if known and known.file == file else None
     roots = (record.root, known and known.root, file.parent)
     root = next(root for root in roots if root and file.is_relative_to(root))

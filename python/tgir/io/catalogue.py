@@ -12,6 +12,7 @@ from pathlib import Path
 import webencodings
 
 from tgir.errors import InputError, explain
+from tgir.io.spelling import folded
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
@@ -115,7 +116,7 @@ def _parse(
     line = start + 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.rstrip("\0").strip() for cell in cells]
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -136,7 +137,7 @@ def _column(
     if found:
         cause = f"has several columns that could be meant ({', '.join(header[at] for at in found)})"
     else:
-        cause = f"has no column {asked!r}" if asked else "has no column with a usual name for this"
+        cause = f"has no column {asked!r}" if asked else "has none with a usual name"
     raise InputError(
         f"Choose a column with {option}: {path} {cause}. "
         f"Its columns are: {', '.join(filter(None, header))}."
@@ -144,7 +145,7 @@ def _column(
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"[\W_]", "", folded(name))
 
 
 def _distinct(header: list[str]) -> list[str]:

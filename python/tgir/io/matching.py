@@ -1,7 +1,6 @@
 """Deciding which files a catalogue row speaks of."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Self
 
 from tgir.io.catalogue import Row
 from tgir.io.images import SUFFIXES
+from tgir.io.spelling import folded, plain_number
 
 
 @dataclass
@@ -27,11 +27,10 @@ class _Name:
 
     @classmethod
     def parse(cls, spelling: str) -> Self:
-        folded = unicodedata.normalize("NFC", spelling).casefold()
-        *folders, name = re.split(r"[/\\]", folded)
+        *folders, name = re.split(r"[/\\]", folded(spelling))
         suffix = next((suffix for suffix in SUFFIXES if name.endswith(suffix)), "")
         kept = tuple(folder for folder in folders if folder not in ("", ".", ".."))
-        return cls(spelling, kept, name.removesuffix(suffix), suffix)
+        return cls(spelling, kept, plain_number(name.removesuffix(suffix)), suffix)
 
 
 def match_rows(rows: Sequence[Row], file_names: Iterable[str]) -> Matches:

@@ -33,6 +33,8 @@ class Record:
             raise InputError(f"A record's id is a string that is not empty, not {self.id!r}.")
         if not isinstance(self.caption, str | None):
             raise InputError(f"The caption of {self.id!r} is not a string or None.")
+        if not isinstance(self.page, int) or self.page < 0:
+            raise InputError(f"The page of {self.id!r} is not a whole number from 0 up.")
         metadata = {} if self.metadata is None else self.metadata
         if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
             raise InputError(f"The metadata of {self.id!r} is not a mapping with string keys.")

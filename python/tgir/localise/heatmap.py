@@ -23,7 +23,10 @@ def unit_range(maps: Floats) -> Floats:
 
 def resized(grid: Floats, size: tuple[int, int]) -> Floats:
     """An (H, W) map at `size`, (width, height), again spanning [0, 1]."""
-    return unit_range(np.asarray(Image.fromarray(grid).resize(size, Image.Resampling.BICUBIC)))
+    # Without a mirrored margin, the curve overshoots at the border and draws the peak there.
+    padded = Image.fromarray(np.pad(grid, 2, "reflect"))
+    inside = (2, 2, padded.width - 2, padded.height - 2)
+    return unit_range(np.asarray(padded.resize(size, Image.Resampling.BICUBIC, inside)))
 
 
 @dataclass(frozen=True, eq=False)

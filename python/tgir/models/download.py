@@ -22,11 +22,13 @@ def download(repository: str, commit: str | None, name: str, progress: ProgressC
     class Relay(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:
             counts = {key: options[key] for key in ("total", "initial") if key in options}
+            # One file may get two bars, for its transfer and its assembly.
+            self.task = f"Fetching {repository} {options.get('desc', name)}"
             super().__init__(file=io.StringIO(), **counts)
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
             total = int(self.total) if self.total else None
-            progress(Progress(f"Downloading {repository} {name}", int(self.n), total, "bytes"))
+            progress(Progress(self.task, int(self.n), total, "bytes"))
 
     try:
         return Path(hf_hub_download(repository, name, revision=commit, tqdm_class=Relay))

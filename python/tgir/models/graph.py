@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
 
 from tgir.io.tensors import tensor_spans
+
+if TYPE_CHECKING:
+    import onnx
 
 
 @dataclass(frozen=True)
@@ -15,11 +18,13 @@ class Graph:
     weights: Path
     """The real file, not a link: runtimes refuse external data outside the folder they are told."""
 
-    def linked(self) -> onnx.ModelProto:
+    def linked(self) -> "onnx.ModelProto":
         """The graph with each weight as external data in `weights`, for a runtime to map.
 
         On disk, a weight's `location` is the name of its tensor in the checkpoint.
         """
+        import onnx  # slow, and a search by id needs no model
+
         spans = tensor_spans(np.memmap(self.weights, np.uint8, "r").data)
         model = onnx.load(self.path, load_external_data=False)
         for tensor in model.graph.initializer:

@@ -32,14 +32,18 @@ def by_picture(
     """`descriptor` is unwhitened. `phrase` is the embedding of words that came with the picture."""
     query, vectors = gallery.whiten(descriptor), gallery.descriptors()
     bonus, share = np.zeros(len(vectors), np.float32), 1.0
+    nearest = None
     if rerank and (diffusion := gallery.recipe.diffusion):
-        seeds = vectors.nearest(query, diffusion.seeds)
+        found, cosines = vectors.nearest(query, diffusion.seeds + k)
+        seeds = found[: diffusion.seeds], cosines[: diffusion.seeds]
         bonus += diffusion.weight * gallery.graph(diffusion.neighbours).closeness(*seeds, diffusion)
         share -= diffusion.weight
+        if allowed[found].sum() >= min(k, allowed.sum()):  # this spares a second scan
+            nearest = found[allowed[found]]
     if phrase is not None and (text := gallery.recipe.text):
         embeddings = gallery.embeddings(text.part)
         bonus += text.phrase_weight * embeddings.cosines(phrase, np.arange(len(embeddings)))
-    return _cosine_plus_bonus(vectors, share * query, bonus, allowed, k)
+    return _cosine_plus_bonus(vectors, share * query, bonus, allowed, k, nearest)
 
 
 def by_text(
@@ -54,13 +58,20 @@ def by_text(
 
 
 def _cosine_plus_bonus(
-    vectors: Vectors, query: Floats, bonus: Floats, allowed: Mask, k: int
+    vectors: Vectors,
+    query: Floats,
+    bonus: Floats,
+    allowed: Mask,
+    k: int,
+    nearest: Ints | None = None,
 ) -> Ranking:
     """The exact best `k`. Outside the nearest `k`, only a large enough bonus can win a place."""
-    nearest, cosines = vectors.nearest(query, k, allowed)
+    if nearest is None:
+        nearest, _ = vectors.nearest(query, k, allowed)
+    cosines = vectors.cosines(query, nearest)
     if not len(nearest):
         return Ranking(nearest, cosines)
-    contenders = allowed & (cosines[-1] + bonus > (cosines + bonus[nearest]).min())
+    contenders = allowed & (cosines.min() + bonus > (cosines + bonus[nearest]).min())
     contenders[nearest] = True
     positions = np.flatnonzero(contenders)
     return best(positions, vectors.cosines(query, positions) + bonus[positions], k)

@@ -18,6 +18,9 @@ from tgir.store.rows import Source, StoredRecord, alternatives, comparable
 from tgir.store.segments import RECORD_KEYS, Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
+# BM25 for a word such as "the" would take most of a query's time, and decide nothing.
+MOST_SCORED_MATCHES = 5000
+
 _RECORDS = """
     SELECT records.key, id, caption, metadata, roots.path, records.path, page, stamp, fingerprint,
         width, height
@@ -91,9 +94,13 @@ class Reader:
     def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
         """The records whose caption holds `term`, and its BM25 score in each."""
         quoted = '"' + term.replace('"', '""') + '"'  # so that it is never FTS5 syntax
-        query = "SELECT rowid, -bm25(keywords) FROM keywords WHERE keywords MATCH ?"
-        rows = np.array(self._rows(query, quoted)).reshape(-1, 2)
-        return rows[:, 0].astype(np.int64), rows[:, 1].astype(np.float32)
+        match = "FROM keywords WHERE keywords MATCH ?"
+        (listed,) = self._values(f"SELECT json_group_array(rowid) {match}", quoted)
+        keys = np.sort(np.array(json.loads(listed), np.int64))
+        if len(keys) > MOST_SCORED_MATCHES:
+            return keys, np.ones(len(keys), np.float32)
+        scores = self._values(f"SELECT -bm25(keywords) {match} ORDER BY rowid", quoted)
+        return keys, np.array(scores, np.float32)
 
     def segments(self) -> list[SegmentEntry]:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")

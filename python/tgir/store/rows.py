@@ -1,10 +1,11 @@
 """A record as the database holds it."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from tgir.io.spelling import folded, plain_number
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,7 @@ class StoredRecord:
 
 def comparable(value: object) -> str:
     """The form in which filters compare: 1938 equals "1938", but 42 does not equal "0042"."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return unicodedata.normalize("NFC", str(value)).strip().casefold()
+    return plain_number(folded(str(value)))
 
 
 def alternatives(value: object) -> list[str]:

@@ -62,7 +62,7 @@ class Writer(Reader):
             keys = {self._root_key(old): self._root_key(new) for old, new in moves.items()}
             self._database.execute(
                 """UPDATE records SET root = move.value FROM json_each(?) AS move
-                WHERE root = CAST(move.key AS INTEGER)""",
+                WHERE records.root = CAST(move.key AS INTEGER)""",
                 (json.dumps(keys),),
             )
 

@@ -1,0 +1,108 @@
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import tgir
+from support import pictures, tiny
+from tgir import cli
+from tgir.runtimes import Runner
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the photographs in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoints(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkpoints")
+    tiny.save_checkpoints(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tiny_checkpoints, tmp_path_factory):
+    from tgir_export import export_model
+
+    folder = tmp_path_factory.mktemp("models")
+    export_model(str(tiny_checkpoints / "tiny-dinov2"), folder / "tiny-dinov2", size=42)
+    export_model(str(tiny_checkpoints / "tiny-siglip"), folder / "tiny-siglip")
+    for name in ("default", "fast"):
+        (folder / f"{name}.toml").write_text(tiny.preset_text(name))
+    return folder
+
+
+@pytest.fixture
+def presets(tiny_folder, monkeypatch):
+    """The built-in presets, on tiny models."""
+    monkeypatch.setenv("TGIR_MODELS", str(tiny_folder))
+    return SimpleNamespace(default=tiny_folder / "default.toml", fast=tiny_folder / "fast.toml")
+
+
+@pytest.fixture(scope="session")
+def master_archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    (folder / "images").mkdir()
+    for name in pictures.PHOTOS:
+        pictures.photo(name).reduce(2).save(folder / "images" / name)
+    rows = [f"{name},{caption},{year}" for name, (caption, year) in pictures.PHOTOS.items()]
+    (folder / "captions.csv").write_text("\n".join(["image,caption,year", *rows]))
+    return folder
+
+
+@pytest.fixture
+def archive(master_archive, tmp_path):
+    """Real photographs with a catalogue, which the test may change."""
+    folder = shutil.copytree(master_archive, tmp_path / "archive")
+    images, captions = folder / "images", folder / "captions.csv"
+    return SimpleNamespace(
+        images=images, captions=captions, read=lambda: tgir.read_collection(images, captions)
+    )
+
+
+@pytest.fixture
+def empty(presets, tmp_path):
+    with tgir.Index.create(tmp_path / "test.tgir", presets.default) as index:
+        yield index
+
+
+@pytest.fixture
+def index(empty, archive):
+    assert empty.add(archive.read()).added == len(pictures.PHOTOS)
+    return empty
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """How many rows each kind of graph has been given. `clear()` it to count from now."""
+    counts, run = Counter(), Runner.run
+
+    def counting(self, **inputs):
+        counts[self.graph.path.stem] += len(next(iter(inputs.values())))
+        return run(self, **inputs)
+
+    monkeypatch.setattr(Runner, "run", counting)
+    return counts
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs a command line in this process."""
+
+    def run(*arguments, main=cli.main):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["tgir", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code, out=out, err=err)
+
+    return run

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+from PIL import Image
+
+import tgir
+from support.pictures import noise
+from tgir.evaluate import Query, average_precision
+
+
+@pytest.fixture
+def evaluate(command, presets, tmp_path):
+    def evaluate(pictures, *options):
+        """`pictures` maps names to seeds. Those with one seed are identical."""
+        (tmp_path / "set/images").mkdir(parents=True, exist_ok=True)
+        for name, seed in pictures.items():
+            Image.fromarray(noise(seed)).save(tmp_path / f"set/images/{name}.png")
+        result = command("eval", tmp_path / "set", "--preset", presets.default, "--json", *options)
+        return json.loads(result.out) if result.status == 0 else result.err
+
+    return evaluate
+
+
+def test_average_precision():
+    query = Query("q", frozenset("adf"), frozenset("x"))
+    assert average_precision("qaxbcdef", query) == pytest.approx(2 / 3)
+    assert average_precision("ab", query) == pytest.approx(1 / 3)
+    trapezoid = (1 + (1 / 3 + 2 / 4) / 2 + (2 / 5 + 3 / 6) / 2) / 3
+    assert average_precision("qaxbcdef", query, trapezoid=True) == pytest.approx(trapezoid)
+
+
+def test_holidays_layout(evaluate):
+    scores = evaluate(
+        {"100000": 0, "100001": 0, "100100": 1, "100101": 1, "100201": 2, "100300": 3}
+    )
+    assert (scores["layout"], scores["images"], scores["queries"]) == ("holidays", 6, 2)
+    assert scores["mAP"] == 100
+
+
+def test_ukbench_layout(evaluate):
+    scores = evaluate({f"ukbench{n:05}": n // 4 for n in range(12)})
+    assert (scores["layout"], scores["queries"], scores["top4"]) == ("ukbench", 12, 4)
+
+
+def test_oxford_layout_ignores_junk(evaluate, tmp_path):
+    (truth := tmp_path / "set/gt").mkdir(parents=True)
+    lists = {"query": "oxc1_q 0 0 6.2 6", "good": "q", "ok": "ok", "junk": "twin"}
+    for kind, content in lists.items():
+        (truth / f"tower_1_{kind}.txt").write_text(content)
+    assert evaluate({"q": 0, "twin": 0, "ok": 1})["mAP"] == 100
+    (truth / "tower_1_junk.txt").write_text("")
+    assert evaluate({})["mAP"] == 50
+    (truth / "tower_1_ok.txt").write_text("absent")
+    assert "'absent'" in evaluate({})
+
+
+def test_groups_table_and_a_kept_index(evaluate, tmp_path, runs):
+    table = tmp_path / "truth.csv"
+    table.write_text("Image;Group\na;x\nb.png;X\nc;\n")
+    options = ("--groups", table, "--index", tmp_path / "kept")
+    scores = evaluate({"a": 0, "b": 0, "c": 1, "d": 2}, *options)
+    assert (scores["images"], scores["queries"], scores["mAP"]) == (4, 2, 100)
+    runs.clear()
+    assert evaluate({}, *options) == scores
+    assert not runs
+    table.write_text("image,group\na,x\ngone,x\n")
+    assert "Line 3" in evaluate({}, *options)
+
+
+def test_pointing_game(evaluate, presets, tmp_path):
+    x, y = tgir.Localiser.load(presets.default).locate(noise(0), "cat").peak
+    hit, miss = [x, y, x + 1, y + 1], [x + 1, y, x + 2, y + 1]
+    lines = [{"image": "a.png", "phrase": "cat", "boxes": b} for b in ([miss, hit], [miss])]
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/images_phrases.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    scores = evaluate({"a": 0})
+    assert (scores["phrases"], scores["pointing"]) == (2, 50)
+
+
+def test_an_unknown_layout_is_refused(evaluate):
+    assert "no known layout" in evaluate({"a": 0})
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("name", "measure", "least"),
+    [("oxford", "mAP", 88), ("holidays", "mAP", 89.5), ("flickr", "pointing", 75)],
+)
+def test_the_default_preset_reaches_its_figures(command, shared, name, measure, least):
+    result = command("eval", shared / name, "--json")
+    print(result.out)
+    assert json.loads(result.out)[measure] >= least

@@ -1,0 +1,81 @@
+import re
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import tgir
+from support.pictures import photo
+from tgir.models import ModelLibrary
+from tgir.models.card import WEIGHTS
+from tgir.models.library import BUILT_IN, built_in_names
+from tgir.progress import silent
+from tgir.runtimes import Network, select_runtime
+from tgir_export import export_model
+from tgir_export.architectures import BY_MODEL_TYPE
+from tgir_export.checkpoint import fetch_checkpoint
+from tgir_export.exporter import TOLERANCE, compare_with_pytorch
+
+
+def run(folder, name, graph, **inputs):
+    return Network(ModelLibrary(folder).model(name), select_runtime("cpu")).run(graph, **inputs)
+
+
+def test_siglip_graphs_equal_the_unwrapped_model(tiny_checkpoints, tiny_folder):
+    model = transformers.AutoModel.from_pretrained(tiny_checkpoints / "tiny-siglip").eval()
+    pixels = np.array(photo("coffee.png").resize((64, 64)))[None]
+    token_ids = torch.tensor([[4, 7, 1, 0, 0, 0, 0, 0]])
+    with torch.no_grad():
+        seen = model.vision_model(torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1)
+        read = model.text_model(token_ids).pooler_output
+        each_token_alone = model.vision_model.head(seen.last_hidden_state[0, :, None])
+        cosines = torch.cosine_similarity(each_token_alone, read)
+
+    image = run(tiny_folder, "tiny-siglip", "image", pixels=pixels)
+    text = run(tiny_folder, "tiny-siglip", "text", token_ids=token_ids.numpy())["embedding"]
+    phrases = text[None] / np.linalg.norm(text)
+    heat = run(tiny_folder, "tiny-siglip", "localiser", tokens=image["tokens"], phrases=phrases)
+    np.testing.assert_allclose(image["embedding"], seen.pooler_output, atol=1e-4)
+    np.testing.assert_allclose(text, read, atol=1e-4)
+    np.testing.assert_allclose(heat["cosines"].ravel(), cosines, atol=1e-4)
+
+
+def test_the_comparison_catches_a_wrong_graph(tiny_checkpoints, tiny_folder):
+    spec = BY_MODEL_TYPE["dinov2"](tiny_checkpoints / "tiny-dinov2", 42).graphs["image"]
+    spec.module.normalise.mean += 5
+    with pytest.raises(tgir.ModelError, match="differs from PyTorch"):
+        compare_with_pytorch(ModelLibrary(tiny_folder).model("tiny-dinov2").graph("image"), spec)
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_in_graphs_match_pytorch(name):
+    model, checkpoint = ModelLibrary().model(name), fetch_checkpoint(name, silent)
+    for graph, spec in BY_MODEL_TYPE[checkpoint.model_type](checkpoint.folder, None).graphs.items():
+        assert compare_with_pytorch(model.graph(graph), spec) < TOLERANCE / 10
+
+
+def test_exporting_again_gives_the_built_in_model(command, tmp_path):
+    result = command("export", "dinov2-small", "--out", tmp_path / "again")
+    assert (result.status, "image.onnx" in result.out) == (0, True)
+    assert ModelLibrary(tmp_path).model("again").card == ModelLibrary().model("dinov2-small").card
+    assert (tmp_path / "again" / WEIGHTS).is_file()
+    pixels = np.array(photo("coffee.png").resize((224, 224)))[None]
+    again = run(tmp_path, "again", "image", pixels=pixels)["tokens"]
+    np.testing.assert_allclose(
+        again, run(None, "dinov2-small", "image", pixels=pixels)["tokens"], atol=1e-3
+    )
+
+
+def test_built_in_graphs_hold_no_weights_or_paths():
+    graphs = [path.read_bytes() for path in BUILT_IN.glob("*/*.onnx")]
+    assert len(graphs) == 4
+    assert all(len(graph) < 200_000 and not re.search(rb"\.py\b", graph) for graph in graphs)
+
+
+def test_unusable_requests_are_refused(tiny_checkpoints, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(tgir.ModelError, match="tgir exports: dinov2, siglip"):
+        export_model(str(tmp_path), tmp_path / "out")
+    with pytest.raises(tgir.ModelError, match="already exists"):
+        export_model(str(tiny_checkpoints / "tiny-dinov2"), tmp_path)

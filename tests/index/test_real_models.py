@@ -1,0 +1,95 @@
+"""The default preset as shipped, on real photographs."""
+
+import numpy as np
+import pytest
+from PIL import ImageOps
+
+import tgir
+from support.pictures import PHOTOS, photo, side_by_side
+from tgir import Record
+
+
+@pytest.fixture(scope="module")
+def gallery(tmp_path_factory):
+    """Without captions, so that only the pictures can answer."""
+    with tgir.Index.create(tmp_path_factory.mktemp("real")) as index:
+        index.add(Record(name, photo(name)) for name in [*PHOTOS, "grass.png", "text.png"])
+        yield index
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("a cat", "chelsea.png"), ("old money", "coins.png"), ("eine Tasse Kaffee", "coffee.png")],
+)
+def test_words_find_uncaptioned_pictures(gallery, text, name):
+    assert gallery.search(text=text)[0].id == name
+
+
+def test_a_grey_bordered_crop_finds_its_original(gallery):
+    copy = ImageOps.expand(photo("rocket.jpg").crop((90, 20, 560, 400)).convert("L"), 30)
+    assert gallery.search(image=copy)[0].id == "rocket.jpg"
+
+
+@pytest.mark.parametrize(
+    "subjects",
+    [
+        {"the cat": "chelsea.png", "a cup of coffee": "coffee.png"},
+        {"a rocket": "rocket.jpg", "a man with a camera": "camera.png"},
+    ],
+)
+def test_two_phrases_each_bring_their_own_subject_forward(gallery, subjects):
+    both = side_by_side(*map(photo, subjects.values()))
+    found = {phrase: gallery.search(image=both, text=phrase)[0].id for phrase in subjects}
+    assert found == subjects
+
+
+def test_the_picture_still_counts_beside_the_phrase(gallery):
+    for name in ("astronaut.png", "camera.png"):
+        both = side_by_side(photo("brick.png"), photo(name))
+        assert gallery.search(image=both, text="a person")[0].id == name
+
+
+def test_a_caption_moves_the_descriptor_towards_its_subject(gallery, tmp_path):
+    both = side_by_side(photo("chelsea.png"), photo("coffee.png"))
+    long = "Photographic negative, acetate, from the deposit of 1961. " * 8 + "A tabby cat."
+    captions = {
+        "none": None,
+        "cat": "A cat",
+        "cup": "A cup of coffee",
+        "long": long,
+        "cut": long[:-12],
+    }
+    with tgir.Index.create(tmp_path) as index:
+        index.add(Record(name, both, caption) for name, caption in captions.items())
+        towards_cat = gallery.descriptor("chelsea.png") - gallery.descriptor("coffee.png")
+        lean = {name: index.descriptor(name) @ towards_cat for name in captions}
+    assert lean["cat"] > lean["none"] > lean["cup"]
+    assert lean["long"] > lean["cut"]
+
+
+def test_a_name_in_a_caption_and_the_picture_both_count(tmp_path):
+    records = [
+        Record("named", photo("brick.png"), "Gloucester, Massachusetts"),
+        Record("says cat", photo("grass.png"), "Lawn where the cat was last seen"),
+        Record("shows cat", photo("chelsea.png")),
+        Record("both", photo("chelsea.png"), "The cat"),
+        Record("neither", photo("rocket.jpg"), "The launch"),
+    ]
+    with tgir.Index.create(tmp_path) as index:
+        index.add(records)
+        assert index.search(text="gloucester")[0].id == "named"
+        first, *next_two = (hit.id for hit in index.search(text="cat", k=3))
+    assert (first, set(next_two)) == ("both", {"says cat", "shows cat"})
+
+
+def test_the_default_stores_under_8_kb_an_image(gallery):
+    assert 0 < gallery.info().vector_bytes_per_image <= 8000
+    assert np.linalg.norm(gallery.descriptor("coins.png")) == pytest.approx(1)
+
+
+def test_the_localiser_finds_the_nurse_and_her_patient(shared):
+    image = shared / "fsa_negatives" / "images" / "LC-USE6-D-009289.jpg"
+    nurse, arm = tgir.Localiser.load().locate_many(image, ["nurse", "a bandaged arm"])
+    for heatmap, (x0, y0, x1, y1) in ((nurse, (150, 80, 420, 490)), (arm, (120, 470, 500, 570))):
+        assert x0 < heatmap.peak[0] < x1
+        assert y0 < heatmap.peak[1] < y1

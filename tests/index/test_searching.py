@@ -1,0 +1,175 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tgir
+from support.pictures import PHOTOS, noise, photo, side_by_side
+from tgir import Record
+
+
+def ids(hits):
+    return [hit.id for hit in hits]
+
+
+@pytest.fixture
+def captions_only(presets, tmp_path):
+    index = tgir.Index.create(tmp_path / "fast.tgir", presets.fast)
+    captions = {
+        "wharf": "Men on a wharf",
+        "hill": "A house on a hill",
+        "roof": "A bird on a roof",
+        "nurses": "Nurses at the Café",
+        "number": 'Negative LC-USF33-016137, "NEAR" the bridge',
+        "other number": "Negative LC-USF34-016137",
+        "none": None,
+    }
+    index.add(Record(name, noise(n), text) for n, (name, text) in enumerate(captions.items()))
+    return index
+
+
+@pytest.mark.parametrize("rerank", [True, False])
+def test_a_picture_finds_itself_first(index, archive, rerank):
+    for name, (caption, year) in PHOTOS.items():
+        hits = index.search(image=archive.images / name, k=3, rerank=rerank)
+        assert hits[0] == tgir.Hit(name, hits[0].score, caption, {"year": str(year)}, None)
+        assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+        assert len(hits) == 3
+
+
+def test_by_id_leaves_itself_out_and_needs_no_model(index, monkeypatch):
+    monkeypatch.delenv("TGIR_MODELS")
+    hits = tgir.Index.open(index.path).search(id="coins.png", k=99)
+    assert set(ids(hits)) == PHOTOS.keys() - {"coins.png"}
+
+
+def test_a_box_searches_for_its_region(index, tmp_path):
+    both = side_by_side(photo("chelsea.png"), photo("rocket.jpg"))
+    both.save(tmp_path / "both.png")
+    index.add([Record("both", tmp_path / "both.png")])
+    assert index.search(image=both, box=(0, 0, 320, 320))[0].id == "chelsea.png"
+    assert index.search(id="both", box=(320, 0, 640, 320))[0].id == "rocket.jpg"
+    assert "both" not in ids(index.search(id="both", box=(0, 0, 640, 320), text="cat"))
+
+
+def test_one_and_two_pictures_can_be_searched(empty):
+    empty.add([Record("a", photo("coffee.png"))])
+    assert empty.search(id="a") == []
+    assert empty.search(image=photo("coffee.png"), rerank=False)[0].score == pytest.approx(
+        1, abs=1e-3
+    )
+    empty.add([Record("b", photo("coins.png"))])
+    assert ids(empty.search(image=photo("coins.png"))) == ["b", "a"]
+
+
+@pytest.mark.parametrize("query", [{"text": "cat"}, {"image": noise(0)}, {"id": "coffee.png"}, {}])
+def test_filters_apply_to_every_kind_of_query(index, query):
+    hits = index.search(**query, where={"year": 1938}, k=3)
+    assert set(ids(hits)) == {"brick.png", "camera.png", "coins.png"}
+    assert index.search(**query, where={"year": 1800}) == []
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ({"Year": "1938"}, ["a", "b"]),
+        ({"year": 1938.0, "place": "KÖLN"}, ["a"]),
+        ({"year": [1938, 1940]}, ["a", "b", "c"]),
+        ({"box": "0042"}, ["a"]),
+        ({"box": 42}, ["b"]),
+        ({"place": "bad ems"}, ["b"]),
+        ({"place": "' OR 1=1 --"}, []),
+    ],
+)
+def test_filter_values(empty, where, expected):
+    fields = {
+        "a": {"year": 1938, "place": "Köln", "box": "0042"},
+        "b": {"YEAR": "1938.0", "place": ["Mainz", "Bad\xa0Ems"], "box": 42},
+        "c": {"year": 1940},
+    }
+    empty.add(Record(name, noise(0), metadata=metadata) for name, metadata in fields.items())
+    assert ids(empty.search(where=where)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("nurse", "nurses"),
+        ("CAFE", "nurses"),
+        ("a boat on a wharf", "wharf"),
+        ("lc-usf34-016137", "other number"),
+        ('"near* NOT( bridge', "number"),
+        ("hill\0 \udcff", "hill"),
+    ],
+)
+def test_keywords_find_captions(captions_only, text, first):
+    assert captions_only.search(text=text)[0].id == first
+
+
+def test_very_common_words_still_match(captions_only, monkeypatch):
+    monkeypatch.setattr("tgir.store.reader.MOST_SCORED_MATCHES", 2)
+    assert ids(captions_only.search(text="on a roof")) == ["roof", "wharf", "hill"]
+
+
+def test_a_short_list_is_the_start_of_a_long_one(empty):
+    empty.add(Record(str(n), noise(n), metadata={"tenth": n % 10}) for n in range(120))
+    for options in ({}, {"where": {"tenth": [1, 2]}}, {"text": "cat"}):
+        everything = empty.search(id="0", k=120, **options)
+        assert empty.search(id="0", k=4, **options) == everything[:4]
+
+
+def test_fast_finds_only_captions_that_match(captions_only, runs):
+    captions_only.update("none", caption="A zebra")
+    captions_only.update("hill", caption="")
+    assert ids(captions_only.search(text="zebra hill")) == ["none"]
+    assert captions_only.search(text="* ?") == []
+    assert not runs
+    with pytest.raises(tgir.InputError, match="no localiser"):
+        captions_only.search(image=noise(0), text="zebra")
+
+
+def test_refitting_runs_no_network(index, runs):
+    index.remove("coins.png")
+    runs.clear()
+    index.refit()
+    assert {path.name for path in (index.path / "derived").iterdir()} == {
+        "graph.npz",
+        "whitening.npz",
+    }
+    assert not runs
+
+
+def test_threads_share_one_index(index):
+    queries = [{"id": name} for name in PHOTOS] + [{"image": noise(0), "text": "cat"}] * 5
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda query: index.search(**query), queries))
+    assert together == [index.search(**query) for query in queries]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({}, "nothing to search"),
+        ({"id": "coins.png", "k": 0}, "k is"),
+        ({"id": "coins.png", "k": 2.5}, "k is"),
+        ({"id": "typo"}, "no record 'typo'"),
+        ({"id": 7}, "id is a string"),
+        ({"id": "\udcff"}, "Unicode"),
+        ({"id": "coins.png", "image": noise(0)}, "not both"),
+        ({"text": "cat", "box": (0, 0, 1, 1)}, "region of a picture"),
+        ({"id": "coins.png", "box": (0, 0, 9999, 9)}, "leaves the picture"),
+        ({"text": " "}, "at least one word"),
+        ({"text": "cat", "where": {"yaer": 1}}, "fields are: year"),
+        ({"text": "cat", "where": "year=1"}, "where maps"),
+        ({"image": np.zeros(4)}, "shaped"),
+    ],
+)
+def test_bad_queries_are_named(index, query, message):
+    with pytest.raises(tgir.Error, match=message):
+        index.search(**query)
+
+
+def test_a_closed_index_says_so(index):
+    index.close()
+    with pytest.raises(tgir.StoreError, match="closed"):
+        index.search(text="cat")

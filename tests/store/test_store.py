@@ -1,0 +1,144 @@
+import errno
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tgir
+from support.pictures import noise, photo
+from tgir import Record
+from tgir.store import compaction
+
+
+def segments(index):
+    return sorted((index.path / "segments").iterdir())
+
+
+def test_create_never_overwrites(index, archive, presets):
+    for taken in (index.path, archive.images, archive.captions):
+        with pytest.raises(tgir.StoreError, match="already exists"):
+            tgir.Index.create(taken, presets.default)
+    assert len(index) == len(list(archive.images.iterdir())) == 7
+
+
+def test_what_is_no_index_is_refused(tmp_path):
+    with pytest.raises(tgir.StoreError, match="no index"):
+        tgir.Index.open(tmp_path)
+    (tmp_path / "index.sqlite").write_text("junk" * 100)
+    with pytest.raises(tgir.StoreError, match="not a database"):
+        tgir.Index.open(tmp_path)
+
+
+def test_a_newer_format_is_refused(index):
+    with closing(sqlite3.connect(index.path / "index.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(tgir.StoreError, match=r"format 99.*Upgrade"):
+        tgir.Index.open(index.path)
+
+
+def test_a_format_1_index_opens_whole(tmp_path):
+    """The fixture was written by the first release, and must never be made again."""
+    index = tgir.Index.open(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
+    assert index.ids() == ["cat", "cat, mirrored", "coffee"]
+    record = index.get("coffee")
+    assert (record.caption, record.metadata) == ("Café au lait", {"year": 1938, "box": "0042"})
+    assert (record.source.file, record.size) == (Path("/tmp/scans/coffee.png"), (600, 400))
+    assert [hit.id for hit in index.search(id="cat")] == ["cat, mirrored", "coffee"]
+    assert [hit.id for hit in index.search(text="cafe", where={"box": "0042"})] == ["coffee"]
+    assert index.search(image=photo("coffee.png"), rerank=False)[0].score > 0.98
+
+
+def test_a_moved_index_gives_the_same_hits(index, tmp_path):
+    hits = index.search(id="coins.png")
+    moved = shutil.move(index.path, tmp_path / "what? #1 100%")
+    assert tgir.Index.open(moved).search(id="coins.png") == hits
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-1] + bytes([b[-1] ^ 1]), lambda b: b""])
+def test_a_damaged_segment_is_never_searched(index, damage):
+    (segment,) = segments(index)
+    segment.write_bytes(damage(segment.read_bytes()))
+    with pytest.raises(tgir.StoreError, match=segment.name):
+        tgir.Index.open(index.path).search(id="coins.png")
+
+
+def test_derived_files_may_be_damaged_or_unwritable(index):
+    hits = index.search(id="coins.png")
+    for path in (index.path / "derived").iterdir():
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 0xFF
+        path.write_bytes(content)
+    assert tgir.Index.open(index.path).search(id="coins.png") == hits
+    shutil.rmtree(index.path / "derived")
+    (index.path / "derived").touch()
+    assert tgir.Index.open(index.path).search(id="coins.png") == hits
+
+
+def test_a_full_disk_loses_nothing(index, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    hits = index.search(id="coins.png")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(tgir.StoreError, match="No space left"):
+            index.add([Record("new", noise(0)), Record("coins.png", noise(1), "other")])
+    assert tgir.Index.open(index.path).search(id="coins.png") == hits
+    assert index.add([Record("new", noise(0))]).added == 1
+    assert len(segments(index)) == 2
+
+
+def test_one_writer_at_a_time_while_readers_go_on(index):
+    other = tgir.Index.open(index.path)
+
+    def records():
+        with pytest.raises(tgir.StoreError, match="Another writer"):
+            other.remove("coins.png")
+        assert len(other.search(id="coins.png")) == 6
+        yield Record("new", noise(0))
+
+    index.add(records())
+    assert other.search(image=noise(0))[0].id == "new"
+
+
+def test_many_small_commits_leave_few_files(empty):
+    for n in range(70):
+        empty.add([Record(str(n), noise(n))])
+    assert len(segments(empty)) < compaction.FAN_IN
+    before = sum(path.stat().st_size for path in segments(empty))
+    empty.remove(map(str, range(60)))
+    assert sum(path.stat().st_size for path in segments(empty)) < before / 3
+    assert empty.search(image=noise(62))[0].id == "62"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_changes_agree_with_a_dictionary(presets, tmp_path, seed):
+    rng, model = np.random.default_rng(seed), {}
+    pictures = tgir.Index.create(tmp_path / "reference", presets.fast)
+    pictures.add(Record(str(n), noise(n)) for n in range(10))
+    index = tgir.Index.create(tmp_path / "changing", presets.fast)
+    for _ in range(50):
+        names = [f"r{n}" for n in rng.choice(12, rng.integers(1, 5), replace=False)]
+        if rng.random() < 0.3:
+            assert index.remove(names, missing_ok=True) == sum(bool(model.pop(n, 0)) for n in names)
+        else:
+            fresh = {name: (int(rng.integers(10)), f"w{rng.integers(3)}") for name in names}
+            index.add(Record(n, noise(p), word, {"tag": word}) for n, (p, word) in fresh.items())
+            model |= fresh
+        if rng.random() < 0.2:
+            index = tgir.Index.open(index.path)
+
+        assert sorted(index.ids()) == sorted(model)
+        for name, (picture, _) in model.items():
+            np.testing.assert_allclose(
+                index.descriptor(name), pictures.descriptor(str(picture)), atol=1e-3
+            )
+        expected = {name for name, (_, word) in model.items() if word == "w0"}
+        assert {hit.id for hit in index.search(text="w0", k=99)} == expected
+        assert {
+            hit.id for hit in index.search(image=noise(0), where={"tag": "w0"}, k=99)
+        } == expected

@@ -1,0 +1,35 @@
+"""Random-weight DINOv2 and SigLIP checkpoints, small enough to export in seconds."""
+
+from tgir.recipe import PRESETS
+
+CONTEXT = 8
+WORDS = "a the of at cat coffee cup rocket launch man camera coins brick wall grass astronaut"
+LAYERS = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+def save_checkpoints(folder):
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(**LAYERS, image_size=70, initializer_range=0.2)
+    transformers.Dinov2Model(config).save_pretrained(folder / "tiny-dinov2")
+
+    tower = {**LAYERS, "intermediate_size": 64}
+    config = transformers.SiglipConfig(
+        vision_config={**tower, "image_size": 64},
+        text_config={**tower, "vocab_size": 32, "max_position_embeddings": CONTEXT},
+    )
+    transformers.SiglipModel(config).save_pretrained(folder / "tiny-siglip")
+    vocabulary = {word: at for at, word in enumerate(["<pad>", "<eos>", "<unk>", *WORDS.split()])}
+    tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.save(str(folder / "tiny-siglip" / "tokenizer.json"))
+
+
+def preset_text(name):
+    """A built-in preset with only its models swapped."""
+    text = (PRESETS / f"{name}.toml").read_text()
+    text = text.replace("dinov2-small", "tiny-dinov2")
+    return text.replace("siglip2-base-patch16-256", "tiny-siglip")
