@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from tgir.errors import ModelError, explain
 from tgir.models.card import GraphName
 
 
@@ -100,10 +101,20 @@ class SiglipText(nn.Module):
 
 
 def _load(folder: Path) -> Any:
-    # Eager attention exports as plain products and a softmax, which every runtime can fuse.
-    return transformers.AutoModel.from_pretrained(
-        folder, attn_implementation="eager", dtype=torch.float32, use_safetensors=True
-    )
+    try:
+        # Eager attention exports as plain products and a softmax, which every runtime can fuse.
+        model, loading = transformers.AutoModel.from_pretrained(
+            folder,
+            attn_implementation="eager",
+            dtype=torch.float32,
+            use_safetensors=True,
+            output_loading_info=True,
+        )
+    except Exception as error:  # transformers and safetensors share no narrower base
+        raise ModelError(f"Cannot load {folder}: {explain(error)}. Fetch it again.") from error
+    if missing := loading["missing_keys"]:  # transformers would fill these at random
+        raise ModelError(f"{folder} lacks weights such as {min(missing)}. Use a whole checkpoint.")
+    return model
 
 
 def dinov2(folder: Path, size: int | None) -> Architecture:

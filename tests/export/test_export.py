@@ -1,9 +1,11 @@
 import re
+import shutil
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from safetensors.numpy import save_file
 
 import tgir
 from support.pictures import photo
@@ -79,3 +81,20 @@ def test_unusable_requests_are_refused(tiny_checkpoints, tmp_path):
         export_model(str(tmp_path), tmp_path / "out")
     with pytest.raises(tgir.ModelError, match="already exists"):
         export_model(str(tiny_checkpoints / "tiny-dinov2"), tmp_path)
+
+
+def test_a_broken_checkpoint_is_refused(tiny_checkpoints, tmp_path):
+    source = shutil.copytree(tiny_checkpoints / "tiny-dinov2", tmp_path / "source")
+    save_file({"stray": np.zeros(1, np.float32)}, source / WEIGHTS)
+    with pytest.raises(tgir.ModelError, match="lacks weights"):
+        export_model(str(source), tmp_path / "out")
+    (source / WEIGHTS).write_bytes(b"junk")
+    with pytest.raises(tgir.ModelError, match="Cannot load"):
+        export_model(str(source), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_siglip_exports_at_another_size(tiny_checkpoints, tmp_path):
+    export_model(str(tiny_checkpoints / "tiny-siglip"), tmp_path / "larger", size=96)
+    pixels = np.zeros((1, 96, 96, 3), np.uint8)
+    assert run(tmp_path, "larger", "image", pixels=pixels)["tokens"].shape == (1, 6, 6, 32)

@@ -80,7 +80,10 @@ def _report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
         "rows_without_file": [f"{r.image} (line {r.line})" for r in collection.rows_without_file],
         "ambiguous_rows": [f"{r.image} (line {r.line})" for r in collection.ambiguous_rows],
         "files_without_row": collection.files_without_row,
-        "other_files": [f"{n} × *{suffix}" for suffix, n in collection.other_files.most_common()],
+        "other_files": [
+            f"{n} {suffix or 'without suffix'}"
+            for suffix, n in collection.other_files.most_common()
+        ],
     }
     headings = (
         f"Catalogue rows without a file ({len(collection.rows_without_file):,})",

@@ -43,8 +43,11 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     table = Table(*columns, box=None, pad_edge=False, show_header=any(headers))
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console = out if out.is_terminal else Console(width=PIPE_WIDTH)
-    console.print(table)
+    if out.is_terminal:
+        out.print(table)
+        return
+    for line in Console(width=PIPE_WIDTH).render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 def print_facts(facts: Mapping[str, object], as_json: bool) -> None:
