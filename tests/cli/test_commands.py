@@ -102,6 +102,7 @@ def test_remove_and_info(command, index, archive):
     ],
 )
 def test_errors_are_one_message(command, index, arguments, status, message):
+    index.refit()  # or a slow machine would log its progress too
     result = command(*(word.replace("{}", str(index.path)) for word in arguments.split()))
     assert (result.status, result.out) == (status, "")
     assert message in result.err

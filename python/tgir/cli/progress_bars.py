@@ -12,14 +12,14 @@ from rich.progress import Progress as Bars
 from tgir.cli.terminal import err, say
 from tgir.progress import Progress, ProgressCallback
 
-LOG_SECONDS = 10
+FIRST_LOG_SECONDS, LOG_SECONDS = 2, 10
 
 
 class _Display:
     def __init__(self, bars: Bars) -> None:
         self._bars = bars
         self._tasks: dict[str, TaskID] = {}
-        self._logged_at = time.monotonic()
+        self._log_at = time.monotonic() + FIRST_LOG_SECONDS
 
     def __call__(self, progress: Progress) -> None:
         if progress.task not in self._tasks:
@@ -28,8 +28,8 @@ class _Display:
         self._bars.update(task_id, completed=progress.done, total=progress.total)
         status = _status(progress, self._bars.tasks[task_id].speed)
         self._bars.update(task_id, status=status)
-        if not err.is_terminal and time.monotonic() - self._logged_at >= LOG_SECONDS:
-            self._logged_at = time.monotonic()
+        if not err.is_terminal and time.monotonic() >= self._log_at:
+            self._log_at = time.monotonic() + LOG_SECONDS
             say(f"{progress.task}: {status}")
 
 

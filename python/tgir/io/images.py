@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, explain
+from tgir.io.deep import read_deep, to_8_bits
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 Box = tuple[float, float, float, float]
@@ -78,17 +79,19 @@ def read_picture(source: ImageSource, *, page: int = 0, enough: int | None = Non
         )
     try:
         if isinstance(source, Image.Image):
-            return _upright(source, source.size)
+            return _loaded(source, source.size)
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             if not file.read(1):
                 raise ValueError("the file is empty")
             image = Image.open(file, formats=tuple(FORMATS))
             if page:
                 image.seek(page)
+            if deep := read_deep(image, file):
+                return _upright(deep, deep.size, _orientation(image))
             size = image.size
             if enough:
                 image.draft(None, (2 * enough, 2 * enough))  # twice, for a clean final resize
-            return _upright(image, size)
+            return _loaded(image, size)
     except Exception as error:  # decoders raise nearly anything on damaged files
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
         unknown = isinstance(error, UnidentifiedImageError)
@@ -111,10 +114,18 @@ def tiff_pages(path: Path) -> list[int]:
         return [0]
 
 
-def _upright(image: Image.Image, size: tuple[int, int]) -> Picture:
+def _loaded(image: Image.Image, size: tuple[int, int]) -> Picture:
     # Loading a TIFF turns it upright and drops the tag, so the tag is read afterwards.
     image.load()
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return _upright(image, size, _orientation(image))
+
+
+def _orientation(image: Image.Image) -> int:
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return orientation if orientation in _UPRIGHT else 1
+
+
+def _upright(image: Image.Image, size: tuple[int, int], orientation: int) -> Picture:
     rgb = _to_rgb(image)
     if orientation in _UPRIGHT:
         rgb = rgb.transpose(_UPRIGHT[orientation])
@@ -126,26 +137,11 @@ def _upright(image: Image.Image, size: tuple[int, int]) -> Picture:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):  # `convert` would clip these at 255
-        image = Image.fromarray(_to_8_bits(np.asarray(image)))
+        image = Image.fromarray(to_8_bits(np.asarray(image)))
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _to_8_bits(samples: Array) -> Pixels:
-    """Scale by the depth in use: scanners often put 12 or 14 bits in a 16-bit sample."""
-    low, high = min(float(samples.min()), 0.0), float(samples.max())
-    if not math.isfinite(high - low):
-        raise ImageError("The image has NaN or infinite pixels. Replace them with numbers.")
-    whites = (1, 255, 1023, 4095, 16383, 65535)
-    # Resampled float pictures overshoot white a little.
-    reach = (high - low) / (1.5 if samples.dtype.kind == "f" else 1)
-    white = next((white for white in whites if reach <= white), high - low)
-    scaled = samples.astype(np.float32)
-    scaled -= low
-    scaled *= 255 / white
-    return np.rint(scaled, out=scaled).clip(max=255, out=scaled).astype(np.uint8)
 
 
 def _from_array(array: Array) -> Image.Image:
@@ -157,4 +153,4 @@ def _from_array(array: Array) -> Image.Image:
             "An image array holds numbers, shaped (H, W), (H, W, 3) or (H, W, 4), "
             f"not {array.dtype} {array.shape}."
         )
-    return Image.fromarray(array if array.dtype == np.uint8 else _to_8_bits(array))
+    return Image.fromarray(array if array.dtype == np.uint8 else to_8_bits(array))
