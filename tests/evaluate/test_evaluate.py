@@ -86,7 +86,8 @@ def test_an_unknown_layout_is_refused(evaluate):
     ("name", "measure", "least"),
     [("oxford", "mAP", 88), ("holidays", "mAP", 89.5), ("flickr", "pointing", 75)],
 )
-def test_the_default_preset_reaches_its_figures(command, shared, name, measure, least):
+def test_the_default_preset_reaches_its_figures(command, capsys, shared, name, measure, least):
     result = command("eval", shared / name, "--json")
-    print(result.out)
+    with capsys.disabled():  # docs/evaluation.md quotes these
+        print(result.out)
     assert json.loads(result.out)[measure] >= least

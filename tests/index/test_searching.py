@@ -114,8 +114,8 @@ def test_very_common_words_still_match(captions_only, monkeypatch):
 def test_a_short_list_is_the_start_of_a_long_one(empty):
     empty.add(Record(str(n), noise(n), metadata={"tenth": n % 10}) for n in range(120))
     for options in ({}, {"where": {"tenth": [1, 2]}}, {"text": "cat"}):
-        everything = empty.search(id="0", k=120, **options)
-        assert empty.search(id="0", k=4, **options) == everything[:4]
+        everything = empty.search(image=noise(0), k=120, **options)
+        assert empty.search(image=noise(0), k=4, **options) == everything[:4]
 
 
 def test_fast_finds_only_captions_that_match(captions_only, runs):

@@ -68,9 +68,9 @@ def _cosine_plus_bonus(
     """The exact best `k`. Outside the nearest `k`, only a large enough bonus can win a place."""
     if nearest is None:
         nearest, _ = vectors.nearest(query, k, allowed)
-    cosines = vectors.cosines(query, nearest)
     if not len(nearest):
-        return Ranking(nearest, cosines)
+        return Ranking(nearest, np.empty(0, np.float32))
+    cosines = vectors.cosines(query, nearest)
     contenders = allowed & (cosines.min() + bonus > (cosines + bonus[nearest]).min())
     contenders[nearest] = True
     positions = np.flatnonzero(contenders)
