@@ -10,7 +10,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-add_compile_options(-Wall -Wextra)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
 include_directories(csrc)
 
 find_package(Threads REQUIRED)
@@ -40,3 +40,8 @@ pybind11_add_module(_native NO_EXTRAS
   csrc/bindings/diffuse.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp)
 target_link_libraries(_native PRIVATE tgir_cpu)
 install(TARGETS _native DESTINATION tgir)
+
+option(TGIR_CUDA "Build the CUDA kernels if nvcc is found" ON)
+if(TGIR_CUDA)
+  include(csrc/cuda/kernels.cmake)
+endif()

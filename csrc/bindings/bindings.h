@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "bindings/require.h"
 #include "cpu/simd_path.h"
 
 namespace tgir::bindings {
@@ -15,11 +16,6 @@ namespace py = pybind11;
 
 template <class T>
 using Dense = py::array_t<T, py::array::c_style>;
-
-// Reaches Python as ValueError, which tgir.ops turns into tgir.InputError.
-inline void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
 
 const cpu::SimdPath& simd_path_named(const std::string& name);
 

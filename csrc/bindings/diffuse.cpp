@@ -16,7 +16,12 @@ bool all_within(const T* values, int64_t count, T low, T high) {
   return !outside;
 }
 
-void check(const cpu::Csr& graph, int64_t stored) {
+cpu::Csr checked_graph(const Dense<int64_t>& row_starts, const Dense<int32_t>& columns,
+                       const Dense<float>& values) {
+  const int64_t nodes = row_starts.size() - 1, stored = std::min(columns.size(), values.size());
+  require(nodes >= 0 && nodes <= INT32_MAX, "affinity must have fewer than 2^31 rows.");
+  const cpu::Csr graph = {nodes, row_starts.data(), columns.data(), values.data()};
+  py::gil_scoped_release released;
   const int64_t edges = graph.row_starts[graph.nodes];
   require(graph.row_starts[0] == 0 && edges <= stored &&
               std::is_sorted(graph.row_starts, graph.row_starts + graph.nodes + 1),
@@ -25,27 +30,24 @@ void check(const cpu::Csr& graph, int64_t stored) {
           "affinity is not valid CSR: its column indices must lie in [0, N).");
   require(all_within(graph.values, edges, 0.f, FLT_MAX),
           "affinity must be finite and non-negative. Clip negative similarities to 0.");
+  return graph;
 }
 
 Dense<float> diffuse(const Dense<int64_t>& row_starts, const Dense<int32_t>& columns,
                      const Dense<float>& values, const Dense<float>& restart, double alpha,
                      int iterations, const std::string& simd, int threads) {
-  const int64_t nodes = row_starts.size() - 1;
-  require(nodes >= 0 && nodes <= INT32_MAX, "affinity must have fewer than 2^31 rows.");
-  require(restart.ndim() == 2 && restart.shape(1) == nodes,
-          "restart must have shape (Q, N) for an affinity of shape (N, N).");
-  require(alpha >= 0 && alpha <= 1, "alpha must lie in [0, 1].");
-  require(iterations >= 0, "iterations must be at least 0.");
+  const cpu::Csr graph = checked_graph(row_starts, columns, values);
+  const int64_t nodes = graph.nodes;
+  require(restart.ndim() == 2 && restart.shape(1) == nodes, kRestartShape);
+  require_walk_settings(alpha, iterations);
   const cpu::SimdPath& path = simd_path_named(simd);
 
-  const cpu::Csr graph = {nodes, row_starts.data(), columns.data(), values.data()};
-  const int64_t stored = std::min(columns.size(), values.size()), queries = restart.shape(0);
+  const int64_t queries = restart.shape(0);
   const float* seeds = restart.data();
   Dense<float> scores({queries, nodes});
   float* out = scores.mutable_data();
   {
     py::gil_scoped_release released;
-    check(graph, stored);
     require(all_within(seeds, queries * nodes, -FLT_MAX, FLT_MAX), "restart must be finite.");
     cpu::diffuse(path, graph, seeds, queries, alpha, iterations, threads, out);
   }
@@ -56,6 +58,9 @@ Dense<float> diffuse(const Dense<int64_t>& row_starts, const Dense<int32_t>& col
 
 void bind_diffuse(py::module_& module) {
   using namespace py::literals;
+  module.def("check_graph",
+             [](const Dense<int64_t>& row_starts, const Dense<int32_t>& columns,
+                const Dense<float>& values) { checked_graph(row_starts, columns, values); });
   module.def("diffuse", diffuse, "row_starts"_a, "columns"_a, "values"_a, "restart"_a, "alpha"_a,
              "iterations"_a, "simd"_a, "threads"_a);
 }

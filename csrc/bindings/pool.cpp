@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -45,23 +44,21 @@ std::vector<Region> regions_inside(const FeatureMap& map,
   return regions;
 }
 
-Dense<float> pool(const py::array& features, cpu::Pooling pooling,
+Dense<float> pool(const py::array& features, Pooling pooling,
                   const std::optional<Dense<float>>& heatmap, float beta,
                   const std::optional<Dense<float>>& prior, float exponent,
                   const std::vector<std::array<int32_t, 4>>& given_regions, const std::string& simd,
                   int threads) {
   const FeatureMap map = first_map_of(features);
   const int64_t maps = features.shape(0);
-  require(beta >= 0 && std::isfinite(beta), "beta must be finite and at least 0.");
-  require(exponent > 0 && std::isfinite(exponent), "p must be finite and above 0.");
+  require_pool_settings(beta, exponent);
   if (heatmap) {
-    require(has_shape(*heatmap, {maps, map.height, map.width}),
-            "heatmap must have shape (N, H, W), as the features do. Resize it first.");
+    require(has_shape(*heatmap, {maps, map.height, map.width}), kHeatmapShape);
     require(std::all_of(heatmap->data(), heatmap->data() + heatmap->size(),
                         [](float heat) { return heat >= 0 && heat <= 1; }),
             "heatmap values must lie in [0, 1]. Scale each map by its minimum and maximum.");
   }
-  require(!prior || has_shape(*prior, {map.height, map.width}), "prior must have shape (H, W).");
+  require(!prior || has_shape(*prior, {map.height, map.width}), kPriorShape);
   const std::vector<Region> regions = regions_inside(map, given_regions);
   const cpu::SimdPath& path = simd_path_named(simd);
 
@@ -88,8 +85,8 @@ Dense<float> pool(const py::array& features, cpu::Pooling pooling,
 
 void bind_pool(py::module_& module) {
   using namespace py::literals;
-  using enum cpu::Pooling;
-  py::enum_<cpu::Pooling>(module, "Pooling")
+  using enum Pooling;
+  py::enum_<Pooling>(module, "Pooling")
       .value("SUM", kSum)
       .value("MAX", kMax)
       .value("CROW", kCrow)

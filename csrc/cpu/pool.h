@@ -2,12 +2,10 @@
 
 #include <span>
 
-#include "cpu/feature_map.h"
+#include "common/pooling.h"
 #include "cpu/simd_path.h"
 
 namespace tgir::cpu {
-
-enum class Pooling { kSum, kMax, kCrow, kCrowSpatial, kCrowChannel, kRegionalMax, kGem };
 
 struct PoolTask {
   FeatureMap first_map;  // C, H and W are at least 1

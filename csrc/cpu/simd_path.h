@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cpu/feature_map.h"
+#include "common/pooling.h"
 
 namespace tgir::cpu {
 

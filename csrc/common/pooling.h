@@ -1,8 +1,11 @@
+// What the CPU's and the GPU's pooling share.
 #pragma once
 
 #include <cstdint>
 
 namespace tgir {
+
+enum class Pooling { kSum, kMax, kCrow, kCrowSpatial, kCrowChannel, kRegionalMax, kGem };
 
 enum class Dtype { kFloat32, kFloat16 };
 
