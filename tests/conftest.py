@@ -9,9 +9,16 @@ import pytest
 import tgir
 from support import pictures, tiny
 from tgir import cli
-from tgir.runtimes import Runner
+from tgir.runtimes.onnx_cpu import OnnxCpuRunner
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def auto_means_cpu(request, monkeypatch):
+    """Outside tests/gpu, results must not depend on whether the machine has a GPU."""
+    if request.path.parent.name not in ("gpu", "hardware"):
+        monkeypatch.setattr("tgir.ops.cuda.driver.LIBRARY", "libcuda-hidden.so")
 
 
 @pytest.fixture(scope="session")
@@ -83,13 +90,13 @@ def index(empty, archive):
 @pytest.fixture
 def runs(monkeypatch):
     """How many rows each kind of graph has been given. `clear()` it to count from now."""
-    counts, run = Counter(), Runner.run
+    counts, run = Counter(), OnnxCpuRunner.enqueue
 
-    def counting(self, **inputs):
+    def counting(self, job, **inputs):
         counts[self.graph.path.stem] += len(next(iter(inputs.values())))
-        return run(self, **inputs)
+        return run(self, job, **inputs)
 
-    monkeypatch.setattr(Runner, "run", counting)
+    monkeypatch.setattr(OnnxCpuRunner, "enqueue", counting)
     return counts
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tgir.errors import ModelError, explain
-from tgir.models import ModelCard
-from tgir.models.card import TOKENIZER, WEIGHTS
+from tgir.models.card import TOKENIZER, WEIGHTS, ModelCard
 from tgir.models.download import download
 from tgir.models.library import BUILT_IN, built_in_names
 from tgir.progress import ProgressCallback

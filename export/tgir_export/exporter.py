@@ -39,6 +39,7 @@ def export_model(
     architecture = BY_MODEL_TYPE[checkpoint.model_type](checkpoint.folder, size)
     weights_file = (checkpoint.folder / WEIGHTS).resolve()
     weight_names = index_weights(weights_file)
+    checksums = {name: sha256_of(checkpoint.folder / name) for name in checkpoint.files}
 
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.absolute().parent) as scratch:
@@ -46,7 +47,7 @@ def export_model(
         draft.mkdir()
         errors = {}
         for name, spec in architecture.graphs.items():
-            graph = Graph(draft / f"{name}.onnx", weights_file)
+            graph = Graph(draft / f"{name}.onnx", weights_file, checksums[WEIGHTS])
             graph.path.write_bytes(trace(spec, weight_names).SerializeToString())
             errors[str(name)] = compare_with_pytorch(graph, spec)
 
@@ -54,7 +55,7 @@ def export_model(
         card = ModelCard(
             repository=checkpoint.repository,
             commit=checkpoint.commit,
-            sha256={name: sha256_of(checkpoint.folder / name) for name in checkpoint.files},
+            sha256=checksums,
             size=architecture.size,
             layers={name: value.shape[1:] for name, value in _run_pytorch(image, 1).items()},
             text=_text_tower(checkpoint.folder, architecture.context),

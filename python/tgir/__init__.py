@@ -1,19 +1,57 @@
 """Text-guided image retrieval for photographic archives."""
 
+import importlib
 import logging
+from typing import TYPE_CHECKING
 
-from tgir import ops
-from tgir.errors import Error, ImageError, InputError, ModelError, StoreError
-from tgir.index import Failure, Hit, Index, Info, Report
-from tgir.io.collection import Collection, read_collection
-from tgir.io.record import Record
-from tgir.localise import Heatmap, Localiser
-from tgir.progress import Progress
-from tgir.recipe import Recipe, load_preset
-from tgir.store import StoredRecord
+from tgir.errors import DeviceError, Error, ImageError, InputError, ModelError, StoreError
+
+# Each name is imported on first use, so that the kernels run without the index's dependencies.
+_HOMES = {
+    "Collection": "io.collection",
+    "Failure": "index",
+    "Heatmap": "localise.heatmap",
+    "Hit": "index",
+    "Index": "index",
+    "Info": "index",
+    "Localiser": "localise.localiser",
+    "Progress": "progress",
+    "Recipe": "recipe",
+    "Record": "io.record",
+    "Report": "index",
+    "StoredRecord": "store",
+    "diagnose": "doctor",
+    "load_preset": "recipe",
+    "read_collection": "io.collection",
+}
+
+if TYPE_CHECKING:
+    from tgir import ops, render
+    from tgir.doctor import diagnose
+    from tgir.index import Failure, Hit, Index, Info, Report
+    from tgir.io.collection import Collection, read_collection
+    from tgir.io.record import Record
+    from tgir.localise.heatmap import Heatmap
+    from tgir.localise.localiser import Localiser
+    from tgir.progress import Progress
+    from tgir.recipe import Recipe, load_preset
+    from tgir.store import StoredRecord
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("ops", "render"):
+            return importlib.import_module(f"tgir.{name}")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"tgir.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'tgir' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Collection",
+    "DeviceError",
     "Error",
     "Failure",
     "Heatmap",
@@ -30,9 +68,11 @@ __all__ = [
     "Report",
     "StoreError",
     "StoredRecord",
+    "diagnose",
     "load_preset",
     "ops",
     "read_collection",
+    "render",
 ]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -12,6 +12,7 @@ class Pooling:
     CROW_CHANNEL: ClassVar[Pooling]
     REGIONAL_MAX: ClassVar[Pooling]
     GEM: ClassVar[Pooling]
+    def __int__(self) -> int: ...
 
 def simd_paths() -> list[str]: ...
 def pool(
@@ -25,6 +26,9 @@ def pool(
     simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def check_graph(
+    row_starts: NDArray[np.int64], columns: NDArray[np.int32], values: NDArray[np.float32], /
+) -> None: ...
 def diffuse(
     row_starts: NDArray[np.int64],
     columns: NDArray[np.int32],

@@ -1,6 +1,6 @@
 """Array types and the one normalisation that every layer shares."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 Array = NDArray[Any]
+DeviceArray: TypeAlias = Any
+"""An array where the work is done: CuPy's on a GPU, which has no type stubs, else NumPy's."""
 
 
 def unit_length(vectors: Array) -> Floats:

@@ -1,7 +1,5 @@
 """The errors that a user can cause. Each message names the cause and the remedy."""
 
-from pydantic import ValidationError
-
 
 class Error(Exception):
     """Base of every error that tgir raises on purpose."""
@@ -19,16 +17,32 @@ class ModelError(Error):
     """A model that cannot be found, verified, exported or run."""
 
 
+class NonFiniteError(ModelError):
+    """A network gave NaN or infinity."""
+
+
+class DeviceError(Error):
+    """A GPU, its driver or one of its libraries is missing or has failed."""
+
+
+class NoGpuError(DeviceError):
+    """The machine shows no GPU at all."""
+
+
+class DeviceMemoryError(DeviceError):
+    """The GPU is out of memory."""
+
+
 class StoreError(Error):
     """An index that cannot be created, opened or written."""
 
 
 def explain(error: Exception) -> str:
     """One line on why a library call failed, to go inside one of our messages."""
-    if isinstance(error, ValidationError):
+    if callable(faults := getattr(error, "errors", None)):  # pydantic's
         return "; ".join(
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-            for fault in error.errors()
+            for fault in faults()
         )
     if isinstance(error, OSError) and error.strerror:
         return error.strerror

@@ -17,5 +17,8 @@ class Stopwatch:
     def timing(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
+        self.add(stage, time.perf_counter() - start)
+
+    def add(self, stage: str, seconds: float) -> None:
         with self._lock:
-            self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start
+            self.seconds[stage] = self.seconds.get(stage, 0) + seconds

@@ -90,7 +90,7 @@ def test_remove_and_info(command, index, archive):
     [
         ("search nowhere --text cat", 1, "no index at nowhere"),
         ("search {} --image nowhere.jpg", 1, "Cannot read nowhere.jpg"),
-        ("search {} --text cat --device cuda", 1, "no GPU runner"),
+        ("search {} --text cat --device cuda:99", 1, "Cannot run on cuda:99"),
         ("search {} --text cat --sheet {}/index.sqlite/a.png", 1, "index.sqlite"),
         ("index nowhere {}", 1, "not a folder"),
         ("remove {} typo", 1, "no record"),

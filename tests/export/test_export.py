@@ -9,9 +9,8 @@ from safetensors.numpy import save_file
 
 import tgir
 from support.pictures import photo
-from tgir.models import ModelLibrary
 from tgir.models.card import WEIGHTS
-from tgir.models.library import BUILT_IN, built_in_names
+from tgir.models.library import BUILT_IN, ModelLibrary, built_in_names
 from tgir.progress import silent
 from tgir.runtimes import Network, select_runtime
 from tgir_export import export_model

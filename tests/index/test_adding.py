@@ -11,7 +11,7 @@ import tgir
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import Record, Report
 from tgir.index import changes
-from tgir.runtimes import Runner
+from tgir.runtimes.onnx_cpu import OnnxCpuRunner as Runner
 
 NETWORKS = 2
 
@@ -85,7 +85,9 @@ def test_each_distinct_caption_is_encoded_once(empty, runs, monkeypatch):
 
 def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
     loaded, load = [], Runner.__init__
-    monkeypatch.setattr(Runner, "__init__", lambda s, g: loaded.append(g.path.stem) or load(s, g))
+    monkeypatch.setattr(
+        Runner, "__init__", lambda s, g, d: loaded.append(g.path.stem) or load(s, g, d)
+    )
     empty.add([Record("a", noise(0)), Record("b", noise(1), " ")])
     empty.search(image=noise(2))
     assert loaded == ["image"] * NETWORKS
@@ -107,7 +109,7 @@ def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monke
 def test_later_pictures_decode_while_a_network_runs(empty, monkeypatch):
     running, decoded = threading.Event(), threading.Event()
     pictures = [encoded(photo("coins.png").rotate(n)) for n in range(8)]
-    read, run = changes.read_picture, Runner.run
+    read, run = changes.read_picture, Runner.enqueue
 
     def read_last_during_a_run(source, **options):
         if source is pictures[-1]:
@@ -115,13 +117,13 @@ def test_later_pictures_decode_while_a_network_runs(empty, monkeypatch):
             decoded.set()
         return read(source, **options)
 
-    def run_until_decoded(self, **inputs):
+    def run_until_decoded(self, job, **inputs):
         running.set()
         assert decoded.wait(30)
-        return run(self, **inputs)
+        return run(self, job, **inputs)
 
     monkeypatch.setattr(changes, "read_picture", read_last_during_a_run)
-    monkeypatch.setattr(Runner, "run", run_until_decoded)
+    monkeypatch.setattr(Runner, "enqueue", run_until_decoded)
     assert empty.add(Record(str(n), picture) for n, picture in enumerate(pictures)).added == 8
 
 

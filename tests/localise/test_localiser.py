@@ -4,7 +4,7 @@ import pytest
 import tgir
 from support.pictures import photo
 from support.tiny import CONTEXT
-from tgir.localise.heatmap import unit_range
+from tgir.ops.heatmaps import blurred
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_peak_and_region_are_in_picture_pixels():
 
 
 def test_a_flat_map_is_zero_and_points_nowhere():
-    flat = unit_range(np.full((4, 4), 0.3, np.float32))
+    flat = blurred(np.full((1, 4, 4), 0.3, np.float32), 1)[0]
     assert not flat.any()
     assert tgir.Heatmap(flat, (30, 20)).region(0.5) == (0, 0, 30, 20)
 

@@ -7,8 +7,9 @@ import pytest
 
 import tgir
 from support.pictures import noise
-from tgir.models import ModelLibrary, download
+from tgir.models import download
 from tgir.models.card import WEIGHTS
+from tgir.models.library import ModelLibrary
 
 
 @pytest.fixture
@@ -77,7 +78,7 @@ def test_non_finite_outputs_are_never_stored(own, tmp_path):
     assert len(index) == 0
 
 
-@pytest.mark.parametrize("device", ["cuda", "cuda:1", "tpu"])
+@pytest.mark.parametrize("device", ["cuda:99", "cuda:", "tpu"])
 def test_a_missing_device_is_an_error(device, tmp_path):
     with pytest.raises(tgir.Error, match="'cpu'"):
         tgir.Index.create(tmp_path / "x.tgir", device=device)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The index folder.")]
 Captions = Annotated[Path | None, Option(help="A CSV or TSV catalogue, with a row per picture.")]
-Device = Annotated[str, Option(help="Where the networks run: auto or cpu.")]
+Device = Annotated[str, Option(help="Where the networks run: auto, cpu, cuda or cuda:N.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Models = Annotated[
     Path | None,

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import re
 import sys
@@ -68,9 +69,19 @@ def new_app(description: str) -> typer.Typer:
     )
 
 
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{'Warning: ' * (record.levelno >= logging.WARNING)}{record.getMessage()}")
+
+
+_MESSAGES = _Messages()
+
+
 def run(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a caption may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.getLogger("tgir").addHandler(_MESSAGES)
+    logging.getLogger("tgir.runtimes").setLevel(logging.INFO)  # which runner, and slow builds
     try:
         app()
     except Error as error:

@@ -1,7 +1,7 @@
 """Tying a recipe to the models at hand."""
 
 from tgir.errors import InputError
-from tgir.models import ModelLibrary
+from tgir.models.library import ModelLibrary
 from tgir.recipe import Recipe
 
 

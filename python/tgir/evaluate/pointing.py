@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from tgir.errors import InputError, explain
 from tgir.io.images import Box
-from tgir.localise import Localiser
+from tgir.localise.localiser import Localiser
 from tgir.progress import Progress, ProgressCallback, silent
 
 

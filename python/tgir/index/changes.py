@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tgir.describe import Describer, NetworkInputs
+from tgir.describe.describer import Describer
+from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
 from tgir.io.images import read_picture
 from tgir.io.record import Record

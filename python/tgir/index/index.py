@@ -2,16 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from tgir import ops
 from tgir.arrays import Floats
-from tgir.describe import pin
+from tgir.describe.pinning import pin
 from tgir.errors import ImageError, InputError, StoreError
 from tgir.index.changes import wording
 from tgir.index.ingest import Ingest
@@ -21,10 +20,10 @@ from tgir.index.results import Hit, Info, Report
 from tgir.index.state import OpenIndex
 from tgir.io.images import Box, ImageSource, Picture
 from tgir.io.record import Record
-from tgir.models import ModelLibrary
+from tgir.models.library import ModelLibrary
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Preset, Recipe, load_preset
-from tgir.runtimes import Runtime, select_runtime
+from tgir.runtimes import Runtime, runtime_chooser
 from tgir.store import FORMAT_VERSION, Store, StoredRecord
 
 PathLike = str | os.PathLike[str]
@@ -37,11 +36,10 @@ class Index:
     downloads, indexing and refitting. Threads may share one Index.
     """
 
-    def __init__(self, store: Store, runtime: Runtime, library: ModelLibrary) -> None:
+    def __init__(self, store: Store, runtime: Callable[[], Runtime], library: ModelLibrary) -> None:
         with store.reading() as reader:
             self.recipe = Recipe.parse(json.loads(reader.setting("recipe")), store.folder)
         self.path = store.folder
-        self.runtime = runtime.name
         self._open: OpenIndex | None = OpenIndex(store, self.recipe, runtime, library)
 
     @classmethod
@@ -55,7 +53,7 @@ class Index:
         progress: ProgressCallback = silent,
     ) -> Self:
         """A new, empty index. `path` must not exist, or be an empty folder."""
-        runtime, library = select_runtime(device), ModelLibrary(models, progress)
+        runtime, library = runtime_chooser(device), ModelLibrary(models, progress)
         recipe = pin(load_preset(preset), library)
         return cls(Store.create(Path(path), recipe.model_dump_json()), runtime, library)
 
@@ -68,7 +66,7 @@ class Index:
         models: PathLike | None = None,
         progress: ProgressCallback = silent,
     ) -> Self:
-        return cls(Store.open(Path(path)), select_runtime(device), ModelLibrary(models, progress))
+        return cls(Store.open(Path(path)), runtime_chooser(device), ModelLibrary(models, progress))
 
     @classmethod
     def open_or_create(
@@ -91,6 +89,11 @@ class Index:
                 "which cannot change. Leave out the preset, or build a new index."
             )
         return index
+
+    @property
+    def runtime(self) -> str:
+        """What the networks run on. With the device "auto", asking makes the choice."""
+        return self._state.runtime().name
 
     def add(self, records: Iterable[Record]) -> Report:
         """Add new records and update changed ones. Unreadable pictures are reported, not raised."""
@@ -207,8 +210,6 @@ class Index:
                 roots=reader.roots(),
                 vector_bytes_per_image=reader.bytes_per_row(),
                 bytes_on_disk=store.size_on_disk(),
-                runtime=self.runtime,
-                simd=ops.simd_path(),
             )
 
     def close(self) -> None:

@@ -9,7 +9,8 @@ from contextlib import closing
 import numpy as np
 
 from tgir.cores import usable_cores
-from tgir.describe import Columns, Describer
+from tgir.describe.describer import Describer
+from tgir.describe.pipeline import Columns, Pending
 from tgir.errors import ImageError, InputError
 from tgir.index.changes import Change, assess, is_mutable, require_same_root
 from tgir.index.results import Failure, Report
@@ -28,14 +29,17 @@ class Ingest:
 
     def __init__(self, writer: Writer, describer: Describer, progress: ProgressCallback) -> None:
         self._writer, self._describer, self._progress = writer, describer, progress
+        self._pipeline = describer.pipeline
         self._stopwatch = Stopwatch()
         self._report = Report(seconds=self._stopwatch.seconds)
         self._batch: list[Change] = []
+        self._running: deque[tuple[list[Change], Pending]] = deque()
         self._described: list[tuple[list[StoredRecord], Columns]] = []
         self._amended: list[StoredRecord] = []
         self._committed_at = time.monotonic()
 
     def run(self, records: Iterable[Record]) -> Report:
+        self._pipeline.restore_batch_size()  # a shortage of memory may have passed
         total = None
         if isinstance(records, Sequence):
             total = len(records)
@@ -48,7 +52,8 @@ class Ingest:
                 for outcome in outcomes:
                     self._take(outcome)
                     self._progress(Progress("Indexing", self._report.total, total))
-            self._describe_batch()
+            self._submit_batch()
+            self._collect(leaving=0)
         finally:
             self._commit()  # also on Ctrl-C: described pictures are the expensive part
         self._progress(Progress("Indexing", self._report.total, self._report.total))
@@ -80,7 +85,7 @@ class Ingest:
                     ahead.append(future := pool.submit(self._assess, record, stored))
                     if is_mutable(record):
                         future.result()
-                if len(ahead) > 2 * self._describer.batch_size + decoders:
+                if len(ahead) > 2 * self._pipeline.batch_size + decoders:
                     yield _outcome(ahead.popleft())
             yield from map(_outcome, ahead)
         finally:
@@ -102,22 +107,30 @@ class Ingest:
                 self._amended.append(outcome.after)
         else:
             self._batch.append(outcome)
-            if len(self._batch) == self._describer.batch_size:
-                self._describe_batch()
-        waiting = len(self._amended) + len(self._described) * self._describer.batch_size
-        if waiting >= COMMIT_ROWS or time.monotonic() - self._committed_at >= COMMIT_SECONDS:
+            if len(self._batch) >= self._pipeline.batch_size:
+                self._submit_batch()
+                self._collect(leaving=self._describer.device.batches_ahead)
+        if time.monotonic() - self._committed_at >= COMMIT_SECONDS:
+            # From a slow source, a GPU's batch may take minutes to fill.
+            self._submit_batch()
+            self._collect(leaving=0)
+            self._commit()
+        elif len(self._amended) + len(self._described) * self._pipeline.batch_size >= COMMIT_ROWS:
             self._commit()
 
-    def _describe_batch(self) -> None:
+    def _submit_batch(self) -> None:
         batch, self._batch = self._batch, []
-        if not batch:
-            return
-        records = [change.after for change in batch]
-        inputs = [change.inputs for change in batch if change.inputs]
-        columns = self._describer.describe(inputs, [r.caption for r in records], self._stopwatch)
-        self._described.append((records, columns))
-        for change in batch:
-            self._count(change)
+        if batch:
+            inputs = [change.inputs for change in batch if change.inputs]
+            captions = [change.after.caption for change in batch]
+            self._running.append((batch, self._pipeline.submit(inputs, captions, self._stopwatch)))
+
+    def _collect(self, leaving: int) -> None:
+        while len(self._running) > leaving:
+            batch, pending = self._running.popleft()
+            self._described.append(([change.after for change in batch], pending()))
+            for change in batch:
+                self._count(change)
 
     def _count(self, change: Change) -> None:
         if change.before is None:

@@ -111,7 +111,7 @@ def _describe(
         # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
         heatmap = localiser.locate(picture.image, text)
         picture = picture.crop(heatmap.region(settings.focus_threshold))
-    columns = describer.describe([describer.prepare(picture)], [text or ""])
+    columns = describer.pipeline.submit([describer.prepare(picture)], [text or ""])()
     descriptor: Floats = join_parts(index.recipe, columns.__getitem__)[0]
     return descriptor
 

@@ -33,7 +33,7 @@ class Report:
     unchanged: int = 0
     failed: list[Failure] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
-    """Time by stage. "decode" runs beside the others."""
+    """Time by stage. "decode" runs beside the others. On a GPU, the networks' is the device's."""
 
     @property
     def total(self) -> int:
@@ -51,5 +51,3 @@ class Info:
     roots: list[Path]
     vector_bytes_per_image: int
     bytes_on_disk: int
-    runtime: str
-    simd: str

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from tgir.describe import Describer
-from tgir.models import ModelLibrary
+from tgir.describe.describer import Describer
+from tgir.models.library import ModelLibrary
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime
 from tgir.search.gallery import Gallery
@@ -15,10 +15,10 @@ class OpenIndex:
     """The networks, once something needs them, and the gallery of the latest commit seen."""
 
     def __init__(
-        self, store: Store, recipe: Recipe, runtime: Runtime, library: ModelLibrary
+        self, store: Store, recipe: Recipe, runtime: Callable[[], Runtime], library: ModelLibrary
     ) -> None:
         self.store, self.recipe, self.progress = store, recipe, library.progress
-        self._runtime, self._library = runtime, library
+        self.runtime, self._library = runtime, library
         self._describer: Describer | None = None
         self._gallery: Gallery | None = None
         self._loading = threading.Lock()
@@ -26,7 +26,7 @@ class OpenIndex:
     def describer(self) -> Describer:
         with self._loading:
             if self._describer is None:
-                self._describer = Describer(self.recipe, self._library, self._runtime)
+                self._describer = Describer(self.recipe, self._library, self.runtime())
             return self._describer
 
     def pin_gallery(self, reader: Reader) -> Callable[[], Gallery]:
@@ -40,7 +40,12 @@ class OpenIndex:
             with self._loading:
                 if not self._gallery or self._gallery.version != version:
                     self._gallery = Gallery(
-                        snapshot(), version, self.recipe, self.store.derived, self.progress
+                        snapshot(),
+                        version,
+                        self.recipe,
+                        self.store.derived,
+                        self.progress,
+                        lambda: self.runtime().device,
                     )
                 return self._gallery
 

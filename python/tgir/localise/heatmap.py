@@ -4,29 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from tgir.arrays import Floats
 from tgir.io.images import Box
+from tgir.ops import heatmaps
 
 PEAK_SEARCH_SIDE = 1024
 
 
-def unit_range(maps: Floats) -> Floats:
-    """Scale each (H, W) map to [0, 1] by its own minimum and maximum. A flat one becomes 0."""
-    shifted = maps - maps.min(axis=(-2, -1), keepdims=True)
-    span = shifted.max(axis=(-2, -1), keepdims=True)
-    scaled: Floats = shifted / np.where(span > 0, span, np.float32(1))
-    return scaled
-
-
 def resized(grid: Floats, size: tuple[int, int]) -> Floats:
     """An (H, W) map at `size`, (width, height), again spanning [0, 1]."""
-    # Without a mirrored margin, the curve overshoots at the border and draws the peak there.
-    padded = Image.fromarray(np.pad(grid, 2, "reflect"))
-    inside = (2, 2, padded.width - 2, padded.height - 2)
-    return unit_range(np.asarray(padded.resize(size, Image.Resampling.BICUBIC, inside)))
+    values: Floats = heatmaps.resized(grid[None], size[1], size[0])[0]
+    return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,17 +4,20 @@ import os
 from collections.abc import Sequence
 from typing import Self
 
-from scipy import ndimage
+import numpy as np
 
-from tgir.arrays import Floats
-from tgir.errors import InputError
+from tgir.arrays import Floats, Pixels
+from tgir.errors import InputError, NonFiniteError
 from tgir.io.images import ImageSource, read_picture
-from tgir.localise.heatmap import Heatmap, unit_range
+from tgir.localise.grids import heatmap_grids
+from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import TextEncoder, require_words
-from tgir.models import ModelLibrary
+from tgir.models.library import ModelLibrary
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Preset, load_preset
 from tgir.runtimes import Network, select_runtime
+from tgir.runtimes.base import require_finite
+from tgir.runtimes.device import LONGEST_OTHER_AXIS
 
 
 class Localiser:
@@ -49,11 +52,22 @@ class Localiser:
         phrases = [require_words(text) for text in texts]
         side = self._network.model.card.size
         picture = read_picture(image, enough=side)
-        tokens = self._network.run("image", pixels=picture.squashed(side)[None])["tokens"]
-        grids = self.heatmaps(tokens, self.text.encode(phrases)[None])[0]
+        pixels, embeddings = picture.squashed(side), self.text.encode(phrases)
+        try:
+            grids = self._grids(pixels, embeddings)
+        except NonFiniteError:
+            self._network.widen("image", "localiser")
+            grids = self._grids(pixels, embeddings)
         return [Heatmap(grid, picture.size) for grid in grids]
 
-    def heatmaps(self, tokens: Floats, phrases: Floats) -> Floats:
-        """(N, H, W, C) tokens and (N, P, D) text embeddings to (N, P, H, W) in [0, 1]."""
-        cosines = self._network.run("localiser", tokens=tokens, phrases=phrases)["cosines"]
-        return unit_range(ndimage.gaussian_filter(cosines, (0, 0, self._blur, self._blur)))
+    def _grids(self, pixels: Pixels, phrases: Floats) -> Floats:
+        network, grids = self._network, {}
+        with network.device.job("locating") as job:
+            layers = network.runner("image").enqueue(job, pixels=job.upload(pixels[None]))
+            for start in range(0, len(phrases), LONGEST_OTHER_AXIS):
+                some = job.upload(phrases[None, start : start + LONGEST_OTHER_AXIS])
+                grids[f"heatmap {start}"] = heatmap_grids(
+                    job, network, layers["tokens"], some, self._blur
+                )
+            fetch = job.finish(grids)
+        return np.concatenate(list(require_finite(fetch(), network.model.name).values()))

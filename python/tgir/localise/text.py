@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 from tokenizers import Tokenizer
 
-from tgir.arrays import Floats, unit_length
-from tgir.errors import InputError, ModelError
+from tgir.arrays import Floats, Ints, unit_length
+from tgir.errors import DeviceMemoryError, InputError, ModelError
 from tgir.models.card import TOKENIZER
 from tgir.runtimes import Network
 
@@ -40,6 +40,7 @@ class TextEncoder:
         self._network, self._tower = network, model.card.text
         self._remembered: OrderedDict[str, Floats] = OrderedDict()
         self._lock = threading.Lock()
+        self._pieces_per_run = max(PIECES_PER_RUN, network.device.batch_size)
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each text. One longer than the context is the mean of its pieces."""
@@ -60,12 +61,22 @@ class TextEncoder:
         token_ids = np.full((len(pieces), self._tower.context), self._tower.pad_id, np.int64)
         for row, piece in zip(token_ids, pieces, strict=True):
             row[: len(piece) + 1] = [*piece, self._tower.end_id]
-        batches = np.array_split(token_ids, math.ceil(len(pieces) / PIECES_PER_RUN))
-        embeddings = np.concatenate(
-            [self._network.run("text", token_ids=batch)["embedding"] for batch in batches]
-        )
+        embeddings = self._run(token_ids)
         bounds = np.cumsum([len(text_pieces) for text_pieces in split])[:-1]
         return [unit_length(part.sum(0)) for part in np.split(unit_length(embeddings), bounds)]
+
+    def _run(self, token_ids: Ints) -> Floats:
+        embeddings: list[Floats] = []
+        while len(token_ids):
+            batch = token_ids[: self._pieces_per_run]
+            try:
+                embeddings.append(self._network.run("text", token_ids=batch)["embedding"])
+                token_ids = token_ids[len(batch) :]
+            except DeviceMemoryError:
+                if len(batch) == 1:
+                    raise
+                self._pieces_per_run = len(batch) // 2
+        return np.concatenate(embeddings)
 
     def _pieces(self, text: str) -> list[list[int]]:
         """The text's tokens in pieces of equal length, each leaving room for the end token."""

@@ -53,7 +53,7 @@ class Model:
     library: ModelLibrary
 
     def graph(self, name: GraphName) -> Graph:
-        return Graph(self.home / f"{name}.onnx", self.file(WEIGHTS))
+        return Graph(self.home / f"{name}.onnx", self.file(WEIGHTS), self.card.revision)
 
     def file(self, name: str) -> Path:
         """One of the files on the card, fetched if need be, and verified."""

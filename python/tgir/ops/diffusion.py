@@ -1,39 +1,111 @@
 """A random walk with restart on a sparse graph."""
 
 import operator
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy import sparse
 
 from tgir import _native
-from tgir.arrays import Floats
+from tgir.arrays import Array, DeviceArray, Floats, Ints
 from tgir.cores import usable_cores
+from tgir.ops.cuda import kernels
+from tgir.ops.cuda.interop import is_on_device, is_tensor, working_beside
+from tgir.ops.cuda.libraries import cupy, gpu_failures
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
 
 
-def diffuse(affinity: Any, restart: ArrayLike, alpha: float = 0.9, iterations: int = 20) -> Floats:
+class DeviceGraph:
+    """An affinity that is checked, normalised and transposed once, and then stays on a GPU.
+
+    `affinity` is a CSR matrix of SciPy, CuPy or torch. `device` is the GPU's number, by default
+    the current one's.
+    """
+
+    def __init__(self, affinity: Any, device: int | None = None) -> None:
+        with checked_arguments("diffuse"):
+            row_starts, columns, values = _csr_arrays(_on_host(affinity))
+            _native.check_graph(row_starts, columns, values)
+        self.nodes = len(row_starts) - 1
+        # In float64: the reciprocal of a tiny degree overflows float32.
+        matrix = sparse.csr_array(
+            (values.astype(np.float64), columns, row_starts), (self.nodes, self.nodes)
+        )
+        degrees: Array = matrix.sum(1)
+        matrix.data = matrix.data / np.where(degrees > 0, degrees, 1).repeat(np.diff(row_starts))
+        incoming = matrix.T.tocsr()
+        with gpu_failures("taking a graph"), cupy().cuda.Device(device) as chosen:
+            self.device: int = chosen.id
+            self.incoming = (
+                cupy().asarray(incoming.indptr.astype(np.int64)),
+                cupy().asarray(incoming.indices.astype(np.int32, copy=False)),
+                cupy().asarray(incoming.data.astype(np.float32)),
+            )
+            cupy().cuda.get_current_stream().synchronize()  # any stream may use it from here on
+
+
+@overload
+def diffuse(
+    affinity: Any, restart: Array, alpha: float = ..., iterations: int = ..., *, check: bool = ...
+) -> Floats: ...
+@overload
+def diffuse(
+    affinity: Any, restart: object, alpha: float = ..., iterations: int = ..., *, check: bool = ...
+) -> Any: ...
+def diffuse(
+    affinity: Any, restart: Any, alpha: float = 0.9, iterations: int = 20, *, check: bool = True
+) -> Any:
     """From `f = restart`, repeat `f = alpha * f @ P + (1 - alpha) * restart`.
 
-    `affinity` is a non-negative SciPy CSR matrix, (N, N), and P is that with each row divided by
-    its sum. `restart` and the result are (Q, N): one row for each query.
+    `affinity` is a non-negative CSR matrix, (N, N), or a DeviceGraph, and P is that with each row
+    divided by its sum. `restart` and the result are (Q, N), a row for each query, and are the same
+    kind of array. If either argument is on a GPU, the walk runs there. `check` is as in `pool`.
     """
     with checked_arguments("diffuse"):
-        if getattr(affinity, "format", None) != "csr":
-            raise ValueError("affinity must be a SciPy CSR matrix. Convert it with csr_array().")
-        nodes = affinity.shape[0]
-        if affinity.shape != (nodes, nodes) or len(affinity.indptr) != nodes + 1:
-            raise ValueError(f"affinity must be square, valid CSR. Its shape is {affinity.shape}.")
-        columns = affinity.indices
-        if columns.dtype != np.int32:  # clipped, so that a wild index cannot wrap into range
-            columns = columns.clip(-1, nodes).astype(np.int32)
+        settings = float(alpha), operator.index(iterations)
+        if is_on_device(restart):
+            with working_beside(restart, "diffusing") as hand_back:
+                return hand_back(_on_current_gpu(affinity, restart, *settings, check))
+        if isinstance(affinity, DeviceGraph) or _lives_on_gpu(affinity):
+            index = affinity.device if isinstance(affinity, DeviceGraph) else None
+            with gpu_failures("diffusing"), cupy().cuda.Device(index):
+                return _on_current_gpu(affinity, np.asarray(restart), *settings, True).get()
+        arrays = _csr_arrays(_on_host(affinity))
         return _native.diffuse(
-            np.ascontiguousarray(affinity.indptr, np.int64),
-            columns,
-            dense_floats(affinity.data),
-            dense_floats(restart),
-            float(alpha),
-            operator.index(iterations),
-            simd_path(),
-            usable_cores(),
+            *arrays, dense_floats(restart), *settings, simd_path(), usable_cores()
         )
+
+
+def _on_current_gpu(
+    affinity: Any, restart: Any, alpha: float, iterations: int, check: bool
+) -> DeviceArray:
+    graph = affinity if isinstance(affinity, DeviceGraph) else DeviceGraph(affinity)
+    if graph.device != cupy().cuda.Device().id:
+        raise ValueError("the graph and restart are on different GPUs. Move them to one.")
+    return kernels.diffuse(graph.incoming, restart, alpha, iterations, check)
+
+
+def _lives_on_gpu(affinity: Any) -> bool:
+    if is_tensor(affinity):
+        return bool(affinity.is_cuda)
+    return is_on_device(getattr(affinity, "data", None))
+
+
+def _on_host(affinity: Any) -> Any:
+    if is_tensor(affinity) and affinity.is_sparse_csr:
+        parts = affinity.values().float(), affinity.col_indices(), affinity.crow_indices()
+        data, indices, indptr = (part.numpy(force=True) for part in parts)
+        return sparse.csr_array((data, indices, indptr), tuple(affinity.shape))
+    if getattr(affinity, "format", None) != "csr":
+        raise ValueError("affinity must be a CSR matrix. Convert it with scipy.sparse.csr_array().")
+    return affinity.get() if _lives_on_gpu(affinity) else affinity
+
+
+def _csr_arrays(affinity: Any) -> tuple[Ints, Array, Floats]:
+    nodes = affinity.shape[0]
+    if affinity.shape != (nodes, nodes) or len(affinity.indptr) != nodes + 1:
+        raise ValueError(f"affinity must be square, valid CSR. Its shape is {affinity.shape}.")
+    columns = affinity.indices
+    if columns.dtype != np.int32:  # clipped, so that a wild index cannot wrap into range
+        columns = columns.clip(-1, nodes).astype(np.int32)
+    return np.ascontiguousarray(affinity.indptr, np.int64), columns, dense_floats(affinity.data)

@@ -31,5 +31,7 @@ def dense_floats(values: ArrayLike) -> Floats:
 def checked_arguments(operation: str) -> Iterator[None]:
     try:
         yield
-    except (TypeError, ValueError) as error:
+    except InputError:
+        raise
+    except (TypeError, ValueError, BufferError) as error:
         raise InputError(f"{operation}: {explain(error)}") from error

@@ -1,13 +1,14 @@
 """Heatmap weighting fused with pooling. docs/kernels.md defines each method."""
 
-from typing import Literal
+from typing import Any, Literal, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tgir import _native
-from tgir.arrays import Floats
+from tgir.arrays import Array, Floats
 from tgir.cores import usable_cores
+from tgir.ops.cuda import kernels
+from tgir.ops.cuda.interop import adopt, is_on_device, working_beside
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
 
 PoolingName = Literal["sum", "max", "spoc", "crow", "crow-spatial", "crow-channel", "rmac", "gem"]
@@ -25,35 +26,72 @@ _KERNELS: dict[PoolingName, _native.Pooling] = {
 POOLINGS = tuple(_KERNELS)
 
 
+@overload
 def pool(
-    features: ArrayLike,
+    features: Array,
+    method: PoolingName = ...,
+    heatmap: Any = ...,
+    beta: float = ...,
+    *,
+    p: float = ...,
+    sigma: float | None = ...,
+    prior: Any = ...,
+    check: bool = ...,
+) -> Floats: ...
+@overload
+def pool(
+    features: object,
+    method: PoolingName = ...,
+    heatmap: Any = ...,
+    beta: float = ...,
+    *,
+    p: float = ...,
+    sigma: float | None = ...,
+    prior: Any = ...,
+    check: bool = ...,
+) -> Any: ...
+def pool(
+    features: Any,
     method: PoolingName = "sum",
-    heatmap: ArrayLike | None = None,
+    heatmap: Any = None,
     beta: float = 0.0,
     *,
     p: float = 3.0,
     sigma: float | None = None,
-    prior: ArrayLike | None = None,
-) -> Floats:
+    prior: Any = None,
+    check: bool = True,
+) -> Any:
     """Pool (N, C, H, W) maps, weighted by `1 + beta * heatmap`, into (N, C) unit vectors.
 
     float32 and float16 maps are read in place, whatever their strides. `heatmap` is (N, H, W) in
     [0, 1]. `p` is the exponent of "gem". "spoc" weighs by a centred Gaussian of `sigma` cells, or
     by `prior`, (H, W), if that is given.
+
+    Maps on a GPU are pooled there, on their library's current stream, and the result stays there.
+    The call waits to learn whether the values were valid. With `check=False` it returns at once,
+    and an invalid map gives a row of NaN.
     """
     with checked_arguments("pool"):
         if method not in _KERNELS:
             raise ValueError(f"there is no method {method!r}. Use one of {', '.join(POOLINGS)}.")
         if (sigma is not None) + (prior is not None) > (method == "spoc"):
             raise ValueError("sigma and prior belong to 'spoc', which takes one or the other.")
+        if is_on_device(features):
+            with working_beside(features, "pooling") as hand_back:
+                maps = adopt(features)
+                prior, regions = _geometry(maps.shape, method, sigma, prior)
+                kernel = int(_KERNELS[method])
+                return hand_back(
+                    kernels.pool(
+                        maps, kernel, heatmap, float(beta), prior, float(p), regions, check
+                    )
+                )
+        if is_on_device(heatmap) or is_on_device(prior):
+            raise ValueError("the features are on the CPU, but their weights are on a GPU.")
         maps = np.asarray(features)
         if maps.dtype not in (np.float32, np.float16) or not maps.flags.aligned:
             maps = dense_floats(maps)
-        if maps.ndim != 4 or 0 in maps.shape[1:]:
-            raise ValueError(f"features must have shape (N, C, H, W), not {maps.shape}.")
-        height, width = maps.shape[2:]
-        if method == "spoc" and prior is None:
-            prior = _centre_prior(height, width, sigma)
+        prior, regions = _geometry(maps.shape, method, sigma, prior)
         return _native.pool(
             maps,
             _KERNELS[method],
@@ -61,10 +99,22 @@ def pool(
             float(beta),
             None if prior is None else dense_floats(prior),
             float(p),
-            _rmac_regions(height, width) if method == "rmac" else [],
+            regions,
             simd_path(),
             usable_cores(),
         )
+
+
+def _geometry(
+    shape: tuple[int, ...], method: PoolingName, sigma: float | None, prior: Any
+) -> tuple[Any, list[tuple[int, int, int, int]]]:
+    """The prior and the regions that the method needs on maps of this shape."""
+    if len(shape) != 4 or 0 in shape[1:]:
+        raise ValueError(f"features must have shape (N, C, H, W), not {shape}.")
+    height, width = shape[2:]
+    if method == "spoc" and prior is None:
+        prior = _centre_prior(height, width, sigma)
+    return prior, _rmac_regions(height, width) if method == "rmac" else []
 
 
 def _centre_prior(height: int, width: int, sigma: float | None) -> Floats:

@@ -1,16 +1,7 @@
-"""Back ends that run ONNX graphs."""
+"""Back ends that run ONNX graphs, and the devices that they run on."""
 
-from tgir.errors import InputError, ModelError
 from tgir.runtimes.base import Runner, Runtime
 from tgir.runtimes.network import Network
-from tgir.runtimes.onnx_cpu import OnnxCpuRuntime
+from tgir.runtimes.selection import runtime_chooser, select_runtime
 
-__all__ = ["Network", "Runner", "Runtime", "select_runtime"]
-
-
-def select_runtime(device: str) -> Runtime:
-    if device in ("auto", "cpu"):
-        return OnnxCpuRuntime()
-    if str(device).partition(":")[0] == "cuda":
-        raise ModelError("This version of tgir has no GPU runner. Use the device 'cpu' or 'auto'.")
-    raise InputError(f"There is no device {device!r}. Use 'auto' or 'cpu'.")
+__all__ = ["Network", "Runner", "Runtime", "runtime_chooser", "select_runtime"]

@@ -5,37 +5,52 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tgir.arrays import Array
-from tgir.errors import ModelError
+from tgir.arrays import Array, DeviceArray
+from tgir.errors import NonFiniteError
 from tgir.models.graph import Graph
+from tgir.runtimes.device import Device, Job
 
 
 class Runner(ABC):
-    """One loaded graph. `run` may be called from several threads."""
+    """One loaded graph. Several threads may use it. The first axis of each array is the batch."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-
-    def run(self, **inputs: Array) -> dict[str, Array]:
-        outputs = self._execute(inputs)
-        for name, output in outputs.items():
-            if not np.isfinite(output).all():
-                raise ModelError(
-                    f"{self.graph.path} gave non-finite values in {name!r}. Check its weights."
-                )
-        return outputs
+    def __init__(self, graph: Graph, device: Device) -> None:
+        self.graph, self.device = graph, device
 
     @abstractmethod
-    def _execute(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """Every output of the graph, by name. The first axis of each array is the batch."""
+    def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
+        """Every output of the graph, left on the device. The caller checks what comes back."""
+
+    def widen(self) -> None:  # noqa: B027
+        """After an overflow: compute in float32 from now on, if this does not already."""
+
+    def run(self, **inputs: Array) -> dict[str, Array]:
+        """From host arrays to finite host arrays."""
+        try:
+            return self.run_once(inputs)
+        except NonFiniteError:
+            self.widen()
+            return self.run_once(inputs)
+
+    def run_once(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        with self.device.job(f"running {self.graph}") as job:
+            uploaded = {name: job.upload(array) for name, array in inputs.items()}
+            fetch = job.finish(self.enqueue(job, **uploaded))
+        return require_finite(fetch(), self.graph)
 
 
 class Runtime(ABC):
     """A back end on one device."""
 
     name: str
-    batch_size: int
-    """How many pictures to send through a network at once."""
+    device: Device
 
     @abstractmethod
     def load(self, graph: Graph) -> Runner: ...
+
+
+def require_finite(arrays: dict[str, Array], origin: object) -> dict[str, Array]:
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise NonFiniteError(f"{origin} gave non-finite values in {name!r}. Check the weights.")
+    return arrays

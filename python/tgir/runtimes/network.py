@@ -1,18 +1,23 @@
 """A model's graphs on a runtime."""
 
+from __future__ import annotations
+
 import threading
+from typing import TYPE_CHECKING
 
 from tgir.arrays import Array
-from tgir.models import Model
-from tgir.models.card import GraphName
 from tgir.runtimes.base import Runner, Runtime
+
+if TYPE_CHECKING:
+    from tgir.models.card import GraphName
+    from tgir.models.library import Model
 
 
 class Network:
     """Loads each graph, and fetches its weights, only when it is first run."""
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
-        self.model = model
+        self.model, self.device = model, runtime.device
         self._runtime = runtime
         self._runners: dict[GraphName, Runner] = {}
         self._loading = threading.Lock()
@@ -25,3 +30,9 @@ class Network:
 
     def run(self, graph: GraphName, **inputs: Array) -> dict[str, Array]:
         return self.runner(graph).run(**inputs)
+
+    def widen(self, *graphs: GraphName) -> None:
+        """Those of `graphs` that are loaded compute in float32 from now on."""
+        for graph in graphs:
+            if runner := self._runners.get(graph):
+                runner.widen()

@@ -1,50 +1,56 @@
-"""ONNX Runtime on the CPU."""
+"""ONNX Runtime sessions, for any provider."""
 
+import importlib.metadata
 import os
-from collections.abc import Mapping
+from typing import Any
 
-from tgir.arrays import Array
-from tgir.cores import usable_cores
 from tgir.errors import ModelError, explain
 from tgir.models.graph import Graph
-from tgir.runtimes.base import Runner, Runtime
+
+CPU_PACKAGE, GPU_PACKAGE = "onnxruntime", "onnxruntime-gpu"
+SWAP_PACKAGES = (
+    f"pip uninstall -y {CPU_PACKAGE} {GPU_PACKAGE} && pip install '{GPU_PACKAGE}[cuda,cudnn]'"
+)
 
 
-class OnnxCpuRuntime(Runtime):
-    name = "onnxruntime-cpu"
-    batch_size = 4
-
-    def load(self, graph: Graph) -> Runner:
-        return _OnnxCpuRunner(graph)
-
-
-class _OnnxCpuRunner(Runner):
-    def __init__(self, graph: Graph) -> None:
-        super().__init__(graph)
-        # Official builds report usage to Microsoft unless this is set before they initialise.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # failures reach us as exceptions
-        options.intra_op_num_threads = usable_cores()
-        # Networks, kernels and decoders take turns, so an idle pool must not hold a core.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", str(graph.weights.parent)
+def package_clash() -> str | None:
+    """The two packages write the same folder, and pip does not notice."""
+    packages = (CPU_PACKAGE, GPU_PACKAGE)
+    if all(any(importlib.metadata.distributions(name=name)) for name in packages):
+        return (
+            f"Both {CPU_PACKAGE} and {GPU_PACKAGE} are installed, and one has overwritten the "
+            f"other. Run: {SWAP_PACKAGES}"
         )
-        try:
-            self._session = onnxruntime.InferenceSession(
-                graph.linked().SerializeToString(),
-                options,
-                providers=["CPUExecutionProvider"],
-                enable_fallback=0,
-            )
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise ModelError(
-                f"Cannot load {graph.path}: {explain(error)}. Export or install the model again."
-            ) from error
-        self._outputs = [output.name for output in self._session.get_outputs()]
+    return None
 
-    def _execute(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        return dict(zip(self._outputs, self._session.run(None, dict(inputs)), strict=True))
+
+def onnxruntime() -> Any:
+    # Official builds report usage to Microsoft unless this is set before they initialise.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        module = importlib.import_module("onnxruntime")
+        module.get_available_providers()  # uninstalling one package of two leaves an empty shell
+    except (ImportError, AttributeError) as error:
+        raise ModelError(
+            f"ONNX Runtime does not load ({explain(error)}). Run `pip uninstall -y {CPU_PACKAGE} "
+            f"{GPU_PACKAGE}`, then install one of the two."
+        ) from error
+    return module
+
+
+def open_session(graph: Graph, provider: str, settings: dict[str, str], threads: int) -> Any:
+    """Raises ONNX Runtime's own errors, which share no base narrower than Exception."""
+    options = onnxruntime().SessionOptions()
+    options.log_severity_level = 4  # failures reach us as exceptions
+    options.intra_op_num_threads = threads
+    # Networks, kernels and decoders take turns, so an idle pool must not hold a core.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(graph.weights.parent)
+    )
+    return onnxruntime().InferenceSession(
+        graph.linked().SerializeToString(),
+        options,
+        providers=[(provider, settings)],
+        enable_fallback=0,
+    )

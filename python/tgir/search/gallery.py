@@ -10,6 +10,7 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints, unit_length
 from tgir.progress import ProgressCallback
 from tgir.recipe import Recipe
+from tgir.runtimes.device import Device
 from tgir.search.graph import NeighbourGraph
 from tgir.search.vectors import Vectors
 from tgir.search.whitening import Whitening
@@ -33,9 +34,10 @@ class Gallery:
         recipe: Recipe,
         derived: Derived,
         progress: ProgressCallback,
+        device: Callable[[], Device],
     ) -> None:
         self.snapshot, self.version, self.recipe = snapshot, version, recipe
-        self._derived, self._progress = derived, progress
+        self._derived, self._progress, self._device = derived, progress, device
         self._built: dict[str, Any] = {}
         self._building = threading.RLock()
 
@@ -65,7 +67,9 @@ class Gallery:
 
     def graph(self, neighbours: int) -> NeighbourGraph:
         def build() -> dict[str, Array]:
-            return NeighbourGraph.build(self.descriptors(), neighbours, self._progress).arrays
+            return NeighbourGraph.build(
+                self.descriptors(), neighbours, self._progress, self._device
+            ).arrays
 
         return self._once("graph", lambda: NeighbourGraph(**self._saved("graph", build)))
 

@@ -1,5 +1,6 @@
 """The mutual nearest-neighbour graph, and re-ranking by a walk on it."""
 
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
@@ -9,15 +10,26 @@ from tgir import ops
 from tgir.arrays import Array, Floats, Ints
 from tgir.progress import Progress, ProgressCallback
 from tgir.recipe import DiffusionSettings
+from tgir.runtimes.cuda_device import CudaDevice
+from tgir.runtimes.device import Cpu, Device
+from tgir.runtimes.neighbours import all_nearest
 from tgir.search.vectors import Vectors
 
 QUERIES_PER_SEARCH = 1024
+# Below this, the CPU is done in about the time that a GPU takes to start.
+FEWEST_FOR_A_GPU = 10_000
 
 
 def _affinity(cosines: Floats) -> Floats:
     """Cubed, so that near neighbours count for much more than fair ones."""
     cubed: Floats = cosines.clip(min=0) ** 3
     return cubed
+
+
+def _all_nearest_on_cpu(vectors: Vectors, k: int) -> Iterator[tuple[Ints, Floats]]:
+    for start in range(0, len(vectors), QUERIES_PER_SEARCH):
+        own = np.arange(start, min(start + QUERIES_PER_SEARCH, len(vectors)))
+        yield vectors.nearest_many(vectors.rows(own), k)
 
 
 class NeighbourGraph:
@@ -27,19 +39,28 @@ class NeighbourGraph:
         self._degree = np.maximum(self._affinity.sum(1), 1e-9)
 
     @classmethod
-    def build(cls, vectors: Vectors, neighbours: int, progress: ProgressCallback) -> Self:
+    def build(
+        cls,
+        vectors: Vectors,
+        neighbours: int,
+        progress: ProgressCallback,
+        device: Callable[[], Device] = Cpu,
+    ) -> Self:
         """Links two pictures only if each is among the other's nearest, which keeps hubs out."""
         count = len(vectors)
-        blocks = []
-        for start in range(0, count, QUERIES_PER_SEARCH):
-            own = np.arange(start, min(start + QUERIES_PER_SEARCH, count))
-            found, cosines = vectors.nearest_many(vectors.rows(own), neighbours + 1)
+        if count >= FEWEST_FOR_A_GPU and isinstance(gpu := device(), CudaDevice):
+            nearest = all_nearest(gpu, vectors.rows, count, neighbours + 1)
+        else:
+            nearest = _all_nearest_on_cpu(vectors, neighbours + 1)
+        blocks, done = [], 0
+        for found, cosines in nearest:
+            own = np.arange(done, done := done + len(found))
             weights = np.where(found == own[:, None], np.float32(0), _affinity(cosines))
             starts = np.arange(0, found.size + 1, found.shape[1])
             blocks.append(
                 sparse.csr_array((weights.ravel(), found.ravel(), starts), (len(own), count))
             )
-            progress(Progress("Linking neighbours", int(own[-1]) + 1, count))
+            progress(Progress("Linking neighbours", done, count))
         directed = sparse.vstack(blocks, format="csr")
         mutual = directed.minimum(directed.T).tocsr()
         mutual.eliminate_zeros()

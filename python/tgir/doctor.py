@@ -1,0 +1,81 @@
+"""What this installation has, and what is wrong with it."""
+
+import importlib.metadata
+import platform
+from dataclasses import dataclass, field
+
+from tgir import ops
+from tgir.cores import usable_cores
+from tgir.errors import DeviceError, Error, NoGpuError
+from tgir.ops.cuda.driver import Driver
+from tgir.ops.cuda.libraries import extension
+from tgir.runtimes import select_runtime
+from tgir.runtimes.device import Cpu
+from tgir.runtimes.onnx_session import onnxruntime, package_clash
+from tgir.runtimes.tensorrt.cache import cache_folder
+
+LIBRARIES = ("tgir", "onnxruntime", "cupy", "tensorrt", "faiss", "nvidia-cublas", "nvidia-cudnn")
+
+
+@dataclass
+class Diagnosis:
+    system: str
+    threads: int
+    simd: str
+    libraries: list[str]
+    cuda_kernels: str = ""
+    driver: str = ""
+    gpus: list[str] = field(default_factory=list)
+    runner: str = "none"
+    engines: str = field(default_factory=lambda: str(cache_folder()))
+    problems: list[str] = field(default_factory=list)
+    """Each names its cause and its remedy. To have no GPU is none, unless one is asked for."""
+
+
+def diagnose(device: str = "auto") -> Diagnosis:
+    """Looks at the machine, and tries the runner that `device` would get."""
+    found = Diagnosis(
+        f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+        usable_cores(),
+        ops.simd_path(),
+        sorted(
+            {
+                f"{package.name} {package.version}"
+                for package in importlib.metadata.distributions()
+                if (package.name or "").lower().replace("_", "-").startswith(LIBRARIES)
+            }
+        ),
+    )
+    if clash := package_clash():
+        found.problems.append(clash)
+    try:
+        found.cuda_kernels = f"built for compute capabilities {extension().BUILT_FOR}"
+    except DeviceError as error:
+        found.cuda_kernels = str(error)
+
+    try:
+        driver = Driver()
+        found.driver = "for CUDA {}.{}".format(*driver.cuda_version())
+        found.gpus = [
+            "{}: compute capability {}.{}, {:.0f} GiB".format(g, *g.capability, g.memory / 2**30)
+            for g in driver.gpus()
+        ]
+    except NoGpuError as error:
+        found.driver, has_gpu = str(error), False
+    except DeviceError as error:
+        found.driver, has_gpu = str(error), True
+    else:
+        has_gpu = True
+
+    # A GPU that `auto` would pass over is a problem, so it is asked for by name.
+    for choice in ("cuda", "cpu") if device == "auto" and has_gpu else (device,):
+        try:
+            runtime = select_runtime(choice)
+            if isinstance(runtime.device, Cpu):
+                onnxruntime()
+        except Error as error:
+            found.problems.append(str(error))
+        else:
+            found.runner = runtime.name
+            break
+    return found

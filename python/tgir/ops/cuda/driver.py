@@ -1,0 +1,85 @@
+"""Asking the NVIDIA driver what is there. TensorRT can crash the process if nothing is."""
+
+import ctypes
+import os
+from dataclasses import dataclass
+
+from tgir.errors import DeviceError, NoGpuError
+
+LIBRARY = "libcuda.so.1"
+OLDEST_CAPABILITY = (7, 5)
+
+# From cuda.h.
+STUB_LIBRARY, NO_DEVICE = 34, 100
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    name: str
+    capability: tuple[int, int]
+    memory: int
+    """In bytes."""
+
+    def __str__(self) -> str:
+        return f"{self.name} (cuda:{self.index})"
+
+
+class Driver:
+    """Raises DeviceError unless a working driver with at least one GPU is installed."""
+
+    def __init__(self) -> None:
+        try:
+            self._library = ctypes.CDLL(LIBRARY)
+        except OSError as error:
+            raise NoGpuError(
+                f"There is no NVIDIA driver ({LIBRARY} does not load). Install one or, in a "
+                "container, pass the GPU in (docker run --gpus all)."
+            ) from error
+        self._call("cuInit", 0)
+
+    def cuda_version(self) -> tuple[int, int]:
+        """The newest CUDA that this driver runs."""
+        version = self._ask("cuDriverGetVersion")
+        return version // 1000, version % 1000 // 10
+
+    def gpus(self) -> list[Gpu]:
+        return [self._gpu(index) for index in range(self._ask("cuDeviceGetCount"))]
+
+    def usable_gpu(self, index: int) -> Gpu:
+        gpus = self.gpus()
+        if index >= len(gpus):
+            raise DeviceError(
+                f"There is no GPU {index}. Choose one of: {', '.join(map(str, gpus)) or 'none'}."
+            )
+        if gpus[index].capability < OLDEST_CAPABILITY:
+            raise DeviceError(f"{gpus[index]} is too old. Use a Turing GPU (2018) or a later one.")
+        return gpus[index]
+
+    def _gpu(self, index: int) -> Gpu:
+        handle = self._ask("cuDeviceGet", index)
+        name, memory = ctypes.create_string_buffer(256), ctypes.c_size_t()
+        self._call("cuDeviceGetName", name, len(name), handle)
+        self._call("cuDeviceTotalMem_v2", ctypes.byref(memory), handle)
+        major = self._ask("cuDeviceGetAttribute", CAPABILITY_MAJOR, handle)
+        minor = self._ask("cuDeviceGetAttribute", CAPABILITY_MINOR, handle)
+        return Gpu(index, name.value.decode(), (major, minor), memory.value)
+
+    def _ask(self, function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        self._call(function, ctypes.byref(answer), *arguments)
+        return answer.value
+
+    def _call(self, function: str, *arguments: object) -> None:
+        status = getattr(self._library, function)(*arguments)
+        if status in (NO_DEVICE, STUB_LIBRARY):
+            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+            remedy = "nvidia-smi" if visible is None else f"CUDA_VISIBLE_DEVICES={visible!r}"
+            raise NoGpuError(f"The NVIDIA driver sees no GPU. Check {remedy}.")
+        if status:
+            raise DeviceError(
+                f"The NVIDIA driver does not work ({function} gave error {status}). Check "
+                "nvidia-smi, and reboot if the driver was upgraded. A process that is forked from "
+                "one that uses the GPU cannot use it: spawn it instead."
+            )

@@ -1,0 +1,101 @@
+"""Each CUDA kernel with its working memory, on CuPy's current device and stream.
+
+CuPy reuses freed memory only on the stream that it came from, so scratch can be dropped at once.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tgir.arrays import DeviceArray
+from tgir.ops.cuda.interop import dense_floats
+from tgir.ops.cuda.libraries import cupy, extension
+
+
+def pool(
+    maps: DeviceArray,
+    pooling: int,
+    heatmap: Any,
+    beta: float,
+    prior: Any,
+    exponent: float,
+    regions: Sequence[tuple[int, int, int, int]],
+    check: bool,
+) -> DeviceArray:
+    if maps.dtype not in (np.float32, np.float16):
+        maps = dense_floats(maps)
+    count, channels, height, width = maps.shape
+    out, faults = _floats(count, channels), _faults(check)
+    extension().pool(
+        maps,
+        pooling,
+        None if heatmap is None else dense_floats(heatmap),
+        beta,
+        None if prior is None else dense_floats(prior),
+        exponent,
+        cupy().asarray(np.array(regions, np.int64)) if regions else None,
+        _floats(count, extension().pool_scratch(channels, height * width)),
+        out,
+        faults,
+        _stream(),
+    )
+    if found := _found(faults):
+        raise ValueError(
+            "heatmap values must lie in [0, 1]. Scale each map by its minimum and maximum."
+            if found & extension().HEAT_OUT_OF_RANGE
+            else "The input holds NaN or infinity, or overflows float32. Check where it came from."
+        )
+    return out
+
+
+def diffuse(
+    incoming: Sequence[DeviceArray], restart: Any, alpha: float, iterations: int, check: bool
+) -> DeviceArray:
+    """`incoming` is the transposed transition matrix as CSR: row starts, sources and shares."""
+    seeds = dense_floats(restart)
+    queries, nodes = len(seeds), len(incoming[0]) - 1
+    out, faults = _floats(queries, nodes), _faults(check)
+    scratch = _floats(3, nodes, extension().diffuse_width(queries))
+    marks = cupy().empty((3, nodes), np.uint8)
+    extension().diffuse(*incoming, seeds, alpha, iterations, scratch, marks, out, faults, _stream())
+    if _found(faults):
+        raise ValueError("restart must be finite.")
+    return out
+
+
+def resample(maps: DeviceArray, down: DeviceArray, across: DeviceArray) -> DeviceArray:
+    count, height, _ = maps.shape
+    scratch, out = _floats(count, height, len(across)), _floats(count, len(down), len(across))
+    extension().resample(maps, down, across, scratch, out, _stream())
+    return out
+
+
+class BestCandidates:
+    """Each query's best `k` of the candidates seen so far, best first."""
+
+    def __init__(self, queries: int, k: int) -> None:
+        self.scores, self.positions = _floats(queries, k), cupy().empty((queries, k), np.int64)
+        self._seen = 0
+
+    def consider(self, scores: DeviceArray) -> None:
+        """`scores` is (candidates, queries), for the next candidates in order."""
+        extension().keep_best(scores, self._seen, self.scores, self.positions, _stream())
+        self._seen += len(scores)
+
+
+def _floats(*shape: int) -> DeviceArray:
+    return cupy().empty(shape, np.float32)
+
+
+def _stream() -> int:
+    return int(cupy().cuda.get_current_stream().ptr)
+
+
+def _faults(check: bool) -> DeviceArray | None:
+    return cupy().zeros(1, np.int32) if check else None
+
+
+def _found(faults: DeviceArray | None) -> int:
+    """Waits for the stream."""
+    return 0 if faults is None else int(faults.get()[0])

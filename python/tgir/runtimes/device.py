@@ -1,0 +1,81 @@
+"""Where a batch is worked on, and how arrays get there and back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from tgir.arrays import Array, DeviceArray
+from tgir.stopwatch import Stopwatch
+
+LONGEST_OTHER_AXIS = 32
+"""Of a graph's dynamic axes besides the batch, such as the phrases for one picture."""
+
+Fetch = Callable[[], dict[str, Array]]
+"""Waits for a job, and returns its results on the host."""
+
+
+class Job(ABC):
+    """The work on one batch. On a GPU it is only queued, in the order of the calls."""
+
+    @abstractmethod
+    def upload(self, array: Array) -> DeviceArray: ...
+
+    @abstractmethod
+    def stack(self, rows: Sequence[Array]) -> DeviceArray:
+        """One batch from arrays that `Device.staged` gave."""
+
+    @abstractmethod
+    def timing(self, stage: str) -> AbstractContextManager[None]:
+        """Counts the device's time for the work inside."""
+
+    @abstractmethod
+    def finish(self, results: Mapping[str, DeviceArray]) -> Fetch:
+        """The job's last call."""
+
+
+class Device(ABC):
+    batch_size: int
+    """The most pictures to send through a network at once."""
+    batches_ahead: int
+    """How many batches to leave running while the next one is gathered."""
+
+    @abstractmethod
+    def staged(self, array: Array) -> Array:
+        """The array in the host memory that the device reads fastest. Any thread may call it."""
+
+    @abstractmethod
+    def job(self, doing: str, stopwatch: Stopwatch | None = None) -> AbstractContextManager[Job]:
+        """`doing` goes into its errors, as in "... while describing pictures"."""
+
+    def free_unused_memory(self) -> None:  # noqa: B027
+        """Gives back what is kept only for reuse."""
+
+
+class Cpu(Device):
+    batch_size = 4
+    batches_ahead = 0
+
+    def staged(self, array: Array) -> Array:
+        return array
+
+    def job(self, doing: str, stopwatch: Stopwatch | None = None) -> AbstractContextManager[Job]:
+        return nullcontext(_CpuJob(stopwatch or Stopwatch()))
+
+
+class _CpuJob(Job):
+    def __init__(self, stopwatch: Stopwatch) -> None:
+        self._stopwatch = stopwatch
+
+    def upload(self, array: Array) -> Array:
+        return array
+
+    def stack(self, rows: Sequence[Array]) -> Array:
+        return np.stack(rows)
+
+    def timing(self, stage: str) -> AbstractContextManager[None]:
+        return self._stopwatch.timing(stage)
+
+    def finish(self, results: Mapping[str, Array]) -> Fetch:
+        return lambda: dict(results)

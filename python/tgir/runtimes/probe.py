@@ -1,0 +1,67 @@
+"""Comparing a runner with float32 on the CPU."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tgir.arrays import Array, unit_length
+from tgir.errors import NonFiniteError
+from tgir.models.graph import BATCH_AXIS, Graph, TensorType
+from tgir.runtimes.onnx_cpu import OnnxCpuRuntime
+
+ROWS = 4
+OTHER_AXES = 3
+# Descriptors must reach 0.99 on any picture, so a handful of made-up ones must do better.
+LEAST_COSINE = 0.995
+SMALLEST_VOCABULARY = 32
+
+
+class Probe:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        signature, rng = graph.signature(), np.random.default_rng(0)
+        lengths = dict.fromkeys(signature.dynamic_axes(), OTHER_AXES) | {BATCH_AXIS: ROWS}
+        self._inputs = {name: _made_up(t, lengths, rng) for name, t in signature.inputs.items()}
+
+    def fault(
+        self, run: Callable[[Mapping[str, Array]], dict[str, Array]], batches: Sequence[int]
+    ) -> str | None:
+        """What is wrong with `run` at any of these batch sizes, if anything is."""
+        expected = self._expected
+        for batch in batches:
+            rows = np.arange(batch) % ROWS
+            try:
+                outputs = run({name: array[rows] for name, array in self._inputs.items()})
+            except NonFiniteError:
+                return "it gives non-finite values"
+            for name, right in expected.items():
+                ours, theirs = (a.reshape(batch, -1) for a in (outputs[name], right[rows]))
+                cosines = (unit_length(ours) * unit_length(theirs)).sum(1)
+                if (cosine := cosines.min()) < LEAST_COSINE:
+                    return f"its {name!r} has cosine {cosine:.3f} with float32 on the CPU"
+        return None
+
+    @cached_property
+    def _expected(self) -> dict[str, Array]:
+        return OnnxCpuRuntime().load(self._graph).run_once(self._inputs)
+
+
+def _made_up(tensor: TensorType, lengths: Mapping[str, int], rng: np.random.Generator) -> Array:
+    shape = tensor.shape(lengths)
+    if tensor.dtype == np.uint8:
+        return _pictures(shape, rng)
+    if tensor.dtype == np.int64:
+        return rng.integers(SMALLEST_VOCABULARY, size=shape)
+    return rng.standard_normal(shape).astype(tensor.dtype)
+
+
+def _pictures(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Colour, grey, bordered and blank. Flat areas make a transformer's values large."""
+    count, height, width, channels = shape
+    blocks = rng.integers(256, size=(count, 12, 12, channels), dtype=np.uint8)
+    pictures = blocks[:, np.arange(height) * 12 // height][:, :, np.arange(width) * 12 // width]
+    pictures[1:] = pictures[1:, :, :, :1]
+    pictures[2, : height // 3] = pictures[2, :, : width // 3] = 0
+    pictures[3] = 255
+    return np.ascontiguousarray(pictures)

@@ -1,0 +1,55 @@
+"""Whether a GPU runtime works. One that loads may still lack a library that it opens later."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tgir import ops
+from tgir.errors import DeviceError
+from tgir.models.graph import Graph
+from tgir.runtimes.base import Runtime
+from tgir.runtimes.probe import ROWS, Probe
+
+if TYPE_CHECKING:
+    import onnx
+
+# A convolution and a product, which bring in cuDNN and cuBLAS where a runtime uses them.
+TEXT = """
+<ir_version: 10, opset_import: ["" : 20]>
+self_test (uint8[batch, 16, 16, 3] pixels) => (float[batch, 8, 4, 8] features) {
+    values = Cast <to = 1> (pixels)
+    planes = Transpose <perm = [0, 3, 1, 2]> (values)
+    patches = Conv <strides = [4, 4]> (planes, kernel)
+    features = MatMul (patches, projection)
+}
+"""
+
+
+class _SelfTestGraph(Graph):
+    def __str__(self) -> str:
+        return "the self-test"
+
+    def weightless(self) -> onnx.ModelProto:
+        import onnx
+
+        model, rng = onnx.parser.parse_model(TEXT), np.random.default_rng(0)
+        for name, shape in (("kernel", (8, 3, 4, 4)), ("projection", (4, 8))):
+            weights = rng.standard_normal(shape, np.float32) / 16
+            model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+        return model
+
+
+SELF_TEST = _SelfTestGraph(Path(__file__), Path(__file__), "")
+
+
+def self_test(runtime: Runtime) -> None:
+    with runtime.device.job("testing tgir's kernels") as job:
+        pooled = ops.pool(job.upload(np.ones((1, 4, 2, 2), np.float32)), check=False)
+        fetch = job.finish({"pooled": pooled})
+    if not np.allclose(fetch()["pooled"], 0.5):
+        raise DeviceError("tgir's kernels give wrong results on this GPU. Report this fault.")
+    if fault := Probe(SELF_TEST).fault(runtime.load(SELF_TEST).run_once, [ROWS]):
+        raise DeviceError(f"{runtime.name} fails its self-test: {fault}. Reinstall it.")

@@ -1,0 +1,1 @@
+"""TensorRT, driven directly. Its module is passed in, so TensorRT-RTX can build with no GPU."""

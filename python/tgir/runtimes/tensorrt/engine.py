@@ -1,0 +1,89 @@
+"""Running one engine on our stream."""
+
+import threading
+from contextlib import suppress
+from typing import Any, cast
+
+import numpy as np
+
+from tgir.arrays import DeviceArray
+from tgir.errors import ModelError
+from tgir.models.graph import Graph
+from tgir.ops.cuda.libraries import cupy
+from tgir.runtimes.base import Runner
+from tgir.runtimes.cuda_device import CudaDevice, CudaJob
+from tgir.runtimes.device import Job
+from tgir.runtimes.tensorrt.builder import create
+from tgir.runtimes.tensorrt.log import log_of
+from tgir.runtimes.tensorrt.profiles import PROFILES
+
+ALIGNMENT = 256
+
+
+class Engine(Runner):
+    """Raises DeviceError if TensorRT refuses the plan."""
+
+    device: CudaDevice
+
+    def __init__(self, trt: Any, plan: bytes | memoryview, graph: Graph, device: CudaDevice):
+        super().__init__(graph, device)
+        self._log, self._signature = log_of(trt), graph.signature()
+        self._running = threading.Lock()  # a context serves one thread at a time
+        doing = f"loading the TensorRT engine of {graph}"
+        device.free_unused_memory()
+        with device.current(doing):
+            self._log.forget()
+            self._runtime = create(trt, trt.Runtime)
+            self._engine = self._log.checked(self._runtime.deserialize_cuda_engine(plan), doing)
+            # Otherwise it would reserve memory for the largest batch, and a smaller one would not
+            # help when memory runs out.
+            strategy = trt.ExecutionContextAllocationStrategy.USER_MANAGED
+            self._context = self._log.checked(
+                self._engine.create_execution_context(strategy), doing
+            )
+
+    def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
+        cast("CudaJob", job).keep_alive(self)
+        lengths = self._signature.axis_lengths(inputs)
+        profile = self._profile_for(lengths)
+        inputs = {name: _addressable(array) for name, array in inputs.items()}
+        context, stream = self._context, self.device.compute.ptr
+
+        def require(succeeded: bool) -> None:
+            self._log.checked(succeeded, f"running {self.graph}")
+
+        with self._running:
+            self._log.forget()
+            if context.active_optimization_profile != profile:
+                with suppress(RuntimeError):  # it says nothing, while the log has the cause
+                    context.set_optimization_profile_async(profile, stream)
+                require(context.active_optimization_profile == profile)
+            for name, array in inputs.items():
+                require(context.set_input_shape(name, array.shape))
+            outputs = {}
+            for name, tensor in self._signature.outputs.items():
+                require(tuple(context.get_tensor_shape(name)) == tensor.shape(lengths))
+                outputs[name] = cupy().empty(tensor.shape(lengths), tensor.dtype)
+            # Like the inputs, this may be freed at once: only later work on this stream reuses it.
+            size = (
+                context.update_device_memory_size_for_shapes()  # 0 if it cannot tell
+                or self._engine.get_device_memory_size_for_profile_v2(profile)
+            )
+            activations = cupy().empty(max(size, ALIGNMENT), np.uint8)
+            context.set_device_memory(activations.data.ptr, activations.size)
+            for name, array in (inputs | outputs).items():
+                require(context.set_tensor_address(name, array.data.ptr))
+            require(context.execute_async_v3(stream))
+        return outputs
+
+    def _profile_for(self, lengths: dict[str, int]) -> int:
+        for index, profile in enumerate(PROFILES):
+            *_, greatest = profile.lengths(self._signature)
+            if all(1 <= length <= greatest[axis] for axis, length in lengths.items()):
+                return index
+        raise ModelError(f"The engine of {self.graph} takes up to {greatest}, not {lengths}.")
+
+
+def _addressable(array: DeviceArray) -> DeviceArray:
+    """TensorRT takes a bare pointer. A slice of a batch may be neither dense nor aligned."""
+    return array if array.flags.c_contiguous and array.data.ptr % ALIGNMENT == 0 else array.copy()

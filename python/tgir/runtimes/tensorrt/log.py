@@ -1,0 +1,49 @@
+"""TensorRT reports failure by False or None, and gives the cause only to its logger."""
+
+import logging
+from collections import deque
+from functools import cache
+from typing import Any, TypeVar
+
+from tgir.ops.cuda.libraries import failure
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Log:
+    def __init__(self, trt: Any) -> None:
+        self._errors = errors = deque[str](maxlen=64)
+
+        class Listener(trt.ILogger):  # type: ignore[misc]
+            def __init__(self) -> None:
+                trt.ILogger.__init__(self)
+
+            def log(self, severity: Any, message: str) -> None:
+                if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                    errors.append(message)
+                if int(severity) <= int(trt.ILogger.Severity.WARNING):
+                    logger.debug("TensorRT: %s", message)
+
+        self.listener = Listener()
+
+    def forget(self) -> None:
+        self._errors.clear()
+
+    def cause(self) -> str:
+        """The first errors since `forget`. Later ones only follow from them."""
+        first = list(self._errors.copy())[:2]
+        self.forget()
+        return " ".join(" ".join(first).split()) or "TensorRT gave no reason"
+
+    def checked(self, result: T | None, doing: str) -> T:
+        if result is None or result is False:
+            raise failure(doing, self.cause())
+        return result
+
+
+@cache
+def log_of(trt: Any) -> Log:
+    """TensorRT keeps the first logger that it is given for as long as the process lives."""
+    return Log(trt)

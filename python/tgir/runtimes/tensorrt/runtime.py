@@ -1,0 +1,105 @@
+"""Finding or building an engine that is proven right, in float16 wherever that is safe."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from tgir.arrays import DeviceArray
+from tgir.errors import DeviceError, DeviceMemoryError
+from tgir.models.graph import Graph
+from tgir.ops.cuda.libraries import INSTALL_EXTRA, required
+from tgir.runtimes.base import Runner, Runtime
+from tgir.runtimes.cuda_device import CudaDevice
+from tgir.runtimes.device import Job
+from tgir.runtimes.probe import ROWS, Probe
+from tgir.runtimes.tensorrt.builder import Precision, build
+from tgir.runtimes.tensorrt.cache import EngineCache
+from tgir.runtimes.tensorrt.engine import Engine
+from tgir.runtimes.tensorrt.profiles import PROFILES
+
+logger = logging.getLogger(__name__)
+
+OLDEST_VERSION = 11
+# A batch for each profile, as each has its own kernels.
+PROBE_BATCHES = (ROWS, *(profile.largest_batch + 1 for profile in PROFILES[:-1]))
+
+
+class _WrongEngineError(DeviceError):
+    pass
+
+
+class TensorRtRuntime(Runtime):
+    """Make one only for a device that the driver has shown: without one, TensorRT may crash."""
+
+    device: CudaDevice
+
+    def __init__(self, device: CudaDevice) -> None:
+        self._trt = trt = required("tensorrt", "TensorRT", INSTALL_EXTRA)
+        if int(trt.__version__.partition(".")[0]) < OLDEST_VERSION:
+            raise DeviceError(f"TensorRT {trt.__version__} is too old. {INSTALL_EXTRA}")
+        self.name, self.device = f"tensorrt {trt.__version__} on {device.gpu}", device
+        self._cache = EngineCache(trt, device.gpu)
+
+    def load(self, graph: Graph) -> Runner:
+        try:
+            half = self._engine(graph, "float16")
+        except _WrongEngineError as error:
+            logger.warning("%s It runs in float32 instead.", error)
+            return self._engine(graph, "float32")
+        return _WidenableEngine(half, lambda: self._engine(graph, "float32"))
+
+    def _engine(self, graph: Graph, precision: Precision) -> Engine:
+        path = self._cache.engine(graph, precision)
+        was_there = os.access(path, os.R_OK)
+        if engine := self._cached_engine(graph, path):
+            return engine
+        with self._cache.building():
+            built_meanwhile = None if was_there else self._cached_engine(graph, path)
+            return built_meanwhile or self._new_engine(graph, precision, path)
+
+    def _cached_engine(self, graph: Graph, path: Path) -> Engine | None:
+        if fault := self._cache.read(path.with_suffix(".rejected")):
+            raise _WrongEngineError(str(fault, "utf-8"))
+        if plan := self._cache.read(path):
+            try:
+                return Engine(self._trt, plan, graph, self.device)
+            except DeviceMemoryError:
+                raise
+            except DeviceError as error:
+                logger.warning("The cached engine %s is stale, so it is rebuilt. %s", path, error)
+        return None
+
+    def _new_engine(self, graph: Graph, precision: Precision, path: Path) -> Engine:
+        logger.info("Building the %s engine of %s. This is done once.", precision, graph)
+        cache = self._cache
+        self.device.free_unused_memory()
+        with self.device.current(f"building the TensorRT engine of {graph}"):
+            built = build(self._trt, graph, precision, bytes(cache.read(cache.timings) or b""))
+        cache.write(cache.timings, built.timings)
+        engine = Engine(self._trt, built.plan, graph, self.device)
+        if fault := Probe(graph).fault(engine.run_once, PROBE_BATCHES):
+            message = f"The {precision} engine of {graph} is wrong: {fault}."
+            if precision == "float32":
+                raise DeviceError(f"{message} Set TGIR_RUNNER=onnxruntime-gpu.")
+            cache.write(path.with_suffix(".rejected"), message.encode())
+            raise _WrongEngineError(message)
+        cache.write(path, built.plan)
+        return engine
+
+
+class _WidenableEngine(Runner):
+    def __init__(self, half: Engine, load_wide: Callable[[], Engine]) -> None:
+        super().__init__(half.graph, half.device)
+        self._engine, self._load_wide, self._is_half = half, load_wide, True
+        self._widening = threading.Lock()
+
+    def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
+        return self._engine.enqueue(job, **inputs)
+
+    def widen(self) -> None:
+        with self._widening:
+            if self._is_half:
+                logger.warning("A batch overflowed float16. %s goes on in float32.", self.graph)
+                self._engine, self._is_half = self._load_wide(), False
