@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CXX_SOURCES := $(shell find csrc -name '*.cpp' -o -name '*.h')
+CXX_SOURCES := $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-full lint format bench
+.PHONY: demo test test-full lint format bench gpu-check gpu-rehearsal
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py demo "$$IMAGES"
@@ -27,8 +27,15 @@ format: $(VENV)/dev.installed
 bench: $(VENV)/dev.installed
 	$(BIN)/tgir-bench
 
+# These use the Python at hand, not $(VENV): a GPU machine may have no network.
+gpu-check:
+	PYTHON=$(PYTHON) tests/gpu/check.sh
+
+gpu-rehearsal:
+	PYTHON=$(PYTHON) TGIR_TEST_GPU=simulated tests/gpu/check.sh
+
 # Editable, so that only a change to the C++ or to the packaging installs again.
-$(VENV)/%.installed: pyproject.toml CMakeLists.txt $(CXX_SOURCES) | $(BIN)/pip
+$(VENV)/%.installed: pyproject.toml CMakeLists.txt csrc/cuda/kernels.cmake $(CXX_SOURCES) | $(BIN)/pip
 	$(BIN)/pip install --editable ".[$*]"
 	touch $@
 

@@ -14,12 +14,14 @@ from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import new_app, print_json, print_table, run, say
 from tgir.cores import usable_cores
+from tgir.runtimes import select_runtime
+from tgir.runtimes.cuda_device import CudaDevice
 from tgir_bench import made_up
 from tgir_bench.indexing import measure_indexing
 from tgir_bench.queries import measure_queries
 from tgir_bench.timing import Row
 
-NEEDS_TORCH = "The pooling baselines need PyTorch. In tgir's checkout, run: pip install '.[bench]'"
+NEEDS_TORCH = "The baselines need PyTorch. In tgir's checkout, run: pip install '.[bench]'"
 
 app = new_app("Measure tgir and its baselines in one run.")
 
@@ -28,11 +30,12 @@ class Suite(StrEnum):
     POOLING = "pooling"
     INDEXING = "indexing"
     QUERIES = "queries"
+    GPU = "gpu"
 
 
 @app.command()
 def bench(
-    suites: Annotated[list[Suite] | None, Argument(help="By default, all of them.")] = None,
+    suites: Annotated[list[Suite] | None, Argument(help="By default, all but gpu.")] = None,
     images: Annotated[Path | None, Option(help="Index these pictures, not made-up ones.")] = None,
     captions: options.Captions = None,
     count: Annotated[int, Option(min=1, help="How many pictures to index.")] = 48,
@@ -40,7 +43,10 @@ def bench(
         Path | None, Option("--index", help="Query this index, not a made-up gallery.")
     ] = None,
     gallery: Annotated[int, Option(min=1, help="Size of the made-up gallery.")] = 30_000,
-    maps: Annotated[int, Option(min=1, help="How many feature maps to pool at once.")] = 256,
+    maps: Annotated[
+        int | None, Option(min=1, help="Feature maps to pool at once: 256, or 2,048 on a GPU.")
+    ] = None,
+    nodes: Annotated[int, Option(min=2, help="Size of the graph on the GPU.")] = 1_000_000,
     repeats: Annotated[int, Option(min=1, help="Queries of a kind, and pooling rounds.")] = 15,
     preset: options.PresetName = "default",
     device: options.Device = "auto",
@@ -48,17 +54,19 @@ def bench(
     as_json: options.Json = False,
 ) -> None:
     """Measure pooling against PyTorch, indexing by stage, and query latency."""
-    chosen = set(suites or Suite)
+    chosen = set(suites or set(Suite) - {Suite.GPU})
     results: dict[str, list[Row]] = {"machine": [_machine()]}
     if Suite.POOLING in chosen:
         if importlib.util.find_spec("torch"):
             from tgir_bench.pooling import measure_pooling
 
-            results["pooling"] = measure_pooling(maps, repeats)
+            results["pooling"] = measure_pooling(maps or 256, repeats)
         elif suites:
             raise tgir.Error(NEEDS_TORCH)
         else:
             say(f"Pooling is left out. {NEEDS_TORCH}")
+    if Suite.GPU in chosen:
+        results |= _gpu_suite(device, maps or 2048, nodes, repeats)
 
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
         if Suite.INDEXING in chosen or (Suite.QUERIES in chosen and not existing):
@@ -68,6 +76,7 @@ def bench(
             with tgir.Index.create(
                 scratch, preset, device=device, models=models, progress=progress
             ) as index:
+                results["machine"][0]["runner"] = index.runtime
                 if Suite.INDEXING in chosen:
                     results["indexing"] = measure_indexing(index, records)
                 else:
@@ -87,6 +96,17 @@ def bench(
         cells = ([f"{v:,.2f}" if isinstance(v, float) else v for v in row.values()] for row in rows)
         print_table([name.replace("_per_", "/").replace("_", " ") for name in rows[0]], cells)
         print()
+
+
+def _gpu_suite(device: str, maps: int, nodes: int, rounds: int) -> dict[str, list[Row]]:
+    runtime = select_runtime("cuda" if device == "auto" else device)
+    if not isinstance(runtime.device, CudaDevice):
+        raise tgir.InputError("The suite 'gpu' runs on a GPU. Leave out --device.")
+    if not importlib.util.find_spec("torch"):
+        raise tgir.Error(NEEDS_TORCH)
+    from tgir_bench import gpu
+
+    return gpu.measure(runtime, runtime.device.gpu.index, maps, nodes, rounds)
 
 
 def _machine() -> Row:

@@ -1,0 +1,73 @@
+"""The default preset's real graphs with random weights, for machines that have no others."""
+
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import onnx
+
+import tgir
+from tgir.arrays import unit_length
+from tgir.describe.pipeline import Guidance, Pipeline
+from tgir.models.graph import Graph
+from tgir.runtimes import Network, Runtime
+
+BUILT_IN = Path(tgir.__file__).parent / "models" / "builtin"
+MODELS = {"dinov2": "dinov2-small", "siglip": "siglip2-base-patch16-256"}
+
+
+def part(name: str, network: str, layer: str, pooling: str | None = None, beta: float = 0) -> Any:
+    """What a pipeline reads of a recipe's part, without the recipe's dependencies."""
+    return SimpleNamespace(
+        name=name,
+        network=network,
+        layer=layer,
+        pooling=pooling,
+        p=3.0,
+        sigma=None,
+        beta=beta,
+        guided_column=f"{name}.guided" if beta else None,
+    )
+
+
+class RandomGraph(Graph):
+    def weightless(self) -> onnx.ModelProto:
+        return onnx.load_from_string(_with_random_weights(self.path))
+
+
+@cache
+def _with_random_weights(path: Path) -> bytes:
+    model, rng = onnx.load(path, load_external_data=False), np.random.default_rng(0)
+    for tensor in model.graph.initializer:
+        if tensor.external_data:
+            values = rng.standard_normal(tuple(tensor.dims), np.float32) / 50
+            is_scale = values.ndim == 1 and not tensor.name.endswith("bias")
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values + is_scale, tensor.name))
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def networks(runtime: Runtime) -> dict[str, Network]:
+    def network(folder: Path) -> Network:
+        size = Graph(folder / "image.onnx", folder, "").signature().inputs["pixels"].axes[1]
+        model: Any = SimpleNamespace(
+            card=SimpleNamespace(size=size),
+            graph=lambda name: RandomGraph(folder / f"{name}.onnx", folder / "none", "random"),
+        )
+        return Network(model, runtime)
+
+    return {name: network(BUILT_IN / model) for name, model in MODELS.items()}
+
+
+def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
+    """Every caption has the same embedding, as if it were remembered."""
+    parts = [
+        part("dinov2_class", "dinov2", "class_token"),
+        part("siglip_embedding", "siglip", "embedding"),
+        part("siglip_gem", "siglip", "tokens", "gem", beta=0.5),
+    ]
+    phrase = unit_length(np.random.default_rng(0).standard_normal((1, 768)))
+    guidance = Guidance("siglip", 1.0, lambda captions: phrase.repeat(len(captions), 0))
+    return Pipeline(runtime.device, loaded, parts, guidance)

@@ -1,0 +1,113 @@
+"""ONNX graphs on torch. Each operator rounds to its declared type, so float16 really overflows."""
+
+import operator
+from graphlib import TopologicalSorter
+
+import onnx
+import torch
+from torch.nn import functional
+
+TYPES = {1: torch.float32, 7: torch.int64, 9: torch.bool, 10: torch.float16}
+
+
+def _slice(x, starts, ends, axes=None, steps=None):
+    for at, axis in enumerate(range(len(starts)) if axes is None else axes.tolist()):
+        part = slice(int(starts[at]), int(ends[at]), 1 if steps is None else int(steps[at]))
+        x = x[(slice(None),) * (axis % x.ndim) + (part,)]
+    return x
+
+
+def _reshape(x, shape, allowzero=0):
+    return x.reshape([n if n or allowzero else x.shape[at] for at, n in enumerate(shape.tolist())])
+
+
+def _split(x, sizes=None, axis=0, num_outputs=None):
+    return x.chunk(num_outputs, axis) if sizes is None else x.split(sizes.tolist(), axis)
+
+
+def _resize(x, roi, scales, sizes, mode, **_):
+    assert mode == b"cubic"
+    return functional.interpolate(x, sizes.tolist()[2:], mode="bicubic")
+
+
+def _gemm(a, b, c, transA=0, transB=0, alpha=1, beta=1):
+    return alpha * (a.T if transA else a) @ (b.T if transB else b) + beta * c
+
+
+OPERATORS = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": operator.truediv,
+    "MatMul": operator.matmul,
+    "Where": torch.where,
+    "Slice": _slice,
+    "Reshape": _reshape,
+    "Split": _split,
+    "Resize": _resize,
+    "Gemm": _gemm,
+    "Cast": lambda x, to: x.to(TYPES[to]),
+    "Clip": lambda x, low=None, high=None: x.clamp(low, high),
+    "Concat": lambda *parts, axis: torch.cat(parts, axis),
+    "Conv": lambda x, w, b=None, strides=1, **_: functional.conv2d(x, w, b, strides),
+    "Expand": lambda x, shape: x.expand(torch.broadcast_shapes(x.shape, shape.tolist())),
+    "Gather": lambda x, at, axis=0: x[(slice(None),) * axis + (at,)],
+    "Gelu": lambda x, approximate=b"none": functional.gelu(x, approximate=approximate.decode()),
+    "LayerNormalization": lambda x, w, b, epsilon=1e-5, **_: functional.layer_norm(
+        x, w.shape, w, b, epsilon
+    ),
+    "ReduceL2": lambda x, axes, keepdims=1, **_: (x * x).sum(axes.tolist(), bool(keepdims)).sqrt(),
+    "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes.tolist(), bool(keepdims)),
+    "Shape": lambda x, start=0, end=None: torch.tensor(x.shape[start:end]),
+    "Softmax": lambda x, axis=-1: x.softmax(axis),
+    "Squeeze": lambda x, axes=None: x.squeeze() if axes is None else x.squeeze(axes.tolist()),
+    "Tile": lambda x, repeats: x.tile(repeats.tolist()),
+    "Transpose": lambda x, perm: x.permute(perm),
+    "Unsqueeze": lambda x, axes: x.unsqueeze(int(axes)),
+}
+
+
+class Interpreter:
+    def __init__(self, model, place=lambda tensor: tensor):
+        """`place` moves a weight to the device. Integers are shapes, and stay on the host."""
+
+        def constant(value):
+            is_proto = isinstance(value, onnx.TensorProto)
+            tensor = torch.tensor(onnx.numpy_helper.to_array(value) if is_proto else value)
+            return tensor if tensor.dtype == torch.int64 else place(tensor)
+
+        graph = model.graph
+        self._outputs = [value.name for value in graph.output]
+        self._constants = {tensor.name: constant(tensor) for tensor in graph.initializer}
+        maker = {name: at for at, node in enumerate(graph.node) for name in node.output}
+        needs = {at: [maker[i] for i in n.input if i in maker] for at, n in enumerate(graph.node)}
+        self._steps = []
+        for at in TopologicalSorter(needs).static_order():
+            node = graph.node[at]
+            settings = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+            if node.op_type == "Constant":
+                self._constants[node.output[0]] = constant(*settings.values())
+            else:
+                self._steps.append((node.op_type, list(node.input), list(node.output), settings))
+        self._last_use = {name: at for at, step in enumerate(self._steps) for name in step[1]}
+
+    def __call__(self, inputs):
+        values = {"": None, **self._constants, **inputs}
+        for at, (kind, names, outputs, settings) in enumerate(self._steps):
+            results = _apply(kind, [values[name] for name in names], settings)
+            values.update(zip(outputs, results, strict=True))
+            for name in {*names} - {"", *self._outputs}:
+                if self._last_use[name] == at:
+                    del values[name]
+        return {name: values[name] for name in self._outputs}
+
+
+def _apply(kind, arguments, settings):
+    floats = [a for a in arguments if a is not None and a.is_floating_point()]
+    assert len({a.dtype for a in floats}) <= 1, f"{kind} mixes float types"
+    # A CPU is slow at float16 products. Like tensor cores, these then sum in float32.
+    if kind in ("MatMul", "Conv", "Gemm", "Resize") and not floats[0].is_cuda:
+        widened = [a.float() if a is not None and a.is_floating_point() else a for a in arguments]
+        return [OPERATORS[kind](*widened, **settings).to(floats[0].dtype)]
+    result = OPERATORS[kind](*arguments, **settings)
+    return result if isinstance(result, tuple) else [result]
