@@ -32,7 +32,7 @@ def measure(runtime: Runtime, gpu: int, maps: int, nodes: int, rounds: int) -> d
         raise tgir.DeviceError("This PyTorch cannot use the GPU. Install a CUDA build of it.")
     with torch.cuda.device(gpu):
         return {
-            "gpu_pooling": measure_pooling(maps, rounds),
+            "gpu_pooling": measure_pooling(maps, rounds, CALLS_PER_SAMPLE),
             "gpu_diffusion": measure_diffusion(nodes, rounds),
             "gpu_pipeline": measure_pipeline(runtime, runtime.device.batch_size, 8, rounds),
         }
@@ -53,7 +53,7 @@ def _require_agreement(ours: Tensor, theirs: Tensor, tolerance: float, work: str
         raise tgir.Error(f"tgir and PyTorch disagree on {work}. Report this fault.")
 
 
-def measure_pooling(maps: int, rounds: int, each: int = CALLS_PER_SAMPLE) -> list[Row]:
+def measure_pooling(maps: int, rounds: int, each: int) -> list[Row]:
     """`maps` of tokens, and as many bytes of channel-first maps."""
     generator = torch.Generator().manual_seed(0)
     values = torch.randn(maps, 16, 16, 768, generator=generator)

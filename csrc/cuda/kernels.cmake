@@ -1,7 +1,8 @@
 # tgir._cuda: a module of its own with the CUDA runtime linked in, so that tgir needs no driver.
 
 # Toolkits install nvcc here without putting it on the PATH.
-find_program(TGIR_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+find_program(TGIR_NVCC nvcc
+  HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 if(TGIR_NVCC AND NOT DEFINED ENV{CUDACXX} AND NOT CMAKE_CUDA_COMPILER)
   set(ENV{CUDACXX} "${TGIR_NVCC}")
 endif()
@@ -22,10 +23,11 @@ endif()
 
 if(TGIR_CUDA_DEFAULT_TARGETS AND NOT DEFINED ENV{CUDAARCHS})
   # Turing, Ampere and Ada, Hopper, then Blackwell. Any other new GPU compiles Hopper's PTX.
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  set(targets 75-real 80-real 90)
   if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
-    list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+    list(APPEND targets 100-real 120-real)
   endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${targets}" CACHE STRING "CUDA architectures" FORCE)
 endif()
 
 add_library(tgir_cuda STATIC

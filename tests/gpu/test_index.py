@@ -122,6 +122,20 @@ def test_a_gpu_that_faults_midway_loses_nothing_committed(trt, presets, tmp_path
     assert 0 < kept == report.unchanged == 40 - report.added
 
 
+def test_a_slow_source_is_committed_before_a_batch_fills(trt, presets, tmp_path, monkeypatch):
+    monkeypatch.setattr("tgir.index.ingest.COMMIT_SECONDS", 0)
+    monkeypatch.setattr("tgir.index.ingest.WAITING_SECONDS", -1)
+    committed = []
+
+    def records():
+        for n in range(3):
+            committed.append(len(tgir.Index.open(tmp_path / "x")))
+            yield tgir.Record(str(n), noise(n))
+
+    tgir.Index.create(tmp_path / "x", presets.fast, device="cuda").add(records())
+    assert committed == [0, 1, 2]
+
+
 def test_a_large_graph_is_linked_on_the_gpu(trt, simulated, index, monkeypatch):
     expected = index.search(id="coins.png")
     for derived in index.path.glob("derived/*"):

@@ -43,6 +43,11 @@ def test_the_self_test_builds():
     assert build(rtx, SELF_TEST, "float16", b"").plan
 
 
+def test_a_build_can_be_cancelled():
+    with pytest.raises(tgir.DeviceError, match="building"):
+        build(rtx, SELF_TEST, "float16", b"", cancelled=lambda: True)
+
+
 def test_the_parsers_reason_is_passed_on():
     graph = small_models.graph()
     graph.model.graph.node[-1].op_type = "NoSuchOperator"

@@ -1,7 +1,10 @@
 """Caching, probing and running engines, against the strict stand-in."""
 
 import logging
+import signal
 import stat
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -93,6 +96,23 @@ def test_a_write_that_fails_leaves_no_engine_behind(trt, engines, monkeypatch, c
     assert_right(load())
     assert "No space left" in warnings(caplog)
     assert {path.suffix for path in engines.iterdir()} <= {".lock"}
+
+
+def test_ctrl_c_stops_a_build(trt, engines, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
+    def steps():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        for step in range(3000):
+            time.sleep(0.01)
+            yield step
+
+    trt.build_steps = steps()
+    with pytest.raises(KeyboardInterrupt):
+        load()
+    assert not trt.builds
+    assert not list(engines.glob("*.engine"))
 
 
 def test_a_cache_that_cannot_be_made_costs_only_time(trt, engines, caplog):

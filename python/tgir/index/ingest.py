@@ -21,6 +21,7 @@ from tgir.store import StoredRecord, Writer
 
 COMMIT_SECONDS = 20
 COMMIT_ROWS = 4096
+WAITING_SECONDS = 20
 MOST_DECODERS = 16
 
 
@@ -72,22 +73,27 @@ class Ingest:
     def _assessed(self, records: Iterable[Record]) -> Generator[Change | Failure, None, None]:
         """Each record's outcome, in order, with a bounded number being decoded ahead."""
         decoders = min(usable_cores(), MOST_DECODERS)
-        ahead: deque[Future[Change | Failure] | Failure] = deque()
+        ahead: deque[tuple[float, Future[Change | Failure] | Failure]] = deque()
         seen = set()
         pool = ThreadPoolExecutor(decoders, "tgir-decode")
         try:
             for record in records:
                 stored = self._stored(record)
                 if record.id in seen:
-                    ahead.append(Failure(record.id, "Its id was given twice; the first was used."))
+                    twice = Failure(record.id, "Its id was given twice; the first was used.")
+                    ahead.append((time.monotonic(), twice))
                 else:
                     seen.add(record.id)
-                    ahead.append(future := pool.submit(self._assess, record, stored))
+                    future = pool.submit(self._assess, record, stored)
+                    ahead.append((time.monotonic(), future))
                     if is_mutable(record):
                         future.result()
                 if len(ahead) > 2 * self._pipeline.batch_size + decoders:
-                    yield _outcome(ahead.popleft())
-            yield from map(_outcome, ahead)
+                    yield _outcome(ahead.popleft()[1])
+                # A slow source would leave minutes of records waiting for a GPU's queue to fill.
+                if ahead and time.monotonic() - ahead[0][0] > WAITING_SECONDS:
+                    yield _outcome(ahead.popleft()[1])
+            yield from (_outcome(pending) for _, pending in ahead)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -46,10 +46,10 @@ SELF_TEST = _SelfTestGraph(Path(__file__), Path(__file__), "")
 
 
 def self_test(runtime: Runtime) -> None:
-    with runtime.device.job("testing tgir's kernels") as job:
-        pooled = ops.pool(job.upload(np.ones((1, 4, 2, 2), np.float32)), check=False)
-        fetch = job.finish({"pooled": pooled})
-    if not np.allclose(fetch()["pooled"], 0.5):
+    with runtime.device.job("testing tgir's kernels and cuBLAS") as job:
+        pooled = ops.pool(job.upload(np.ones((2, 4, 2, 2), np.float32)), check=False)
+        fetch = job.finish({"cosines": pooled @ pooled.T})
+    if not np.allclose(fetch()["cosines"], 1):
         raise DeviceError("tgir's kernels give wrong results on this GPU. Report this fault.")
     if fault := Probe(SELF_TEST).fault(runtime.load(SELF_TEST).run_once, [ROWS]):
         raise DeviceError(f"{runtime.name} fails its self-test: {fault}. Reinstall it.")

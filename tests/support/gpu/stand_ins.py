@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import ModuleType, SimpleNamespace
 
 from support.gpu import cupy as cupy_stand_in
@@ -142,6 +142,8 @@ def install_torch(patch, machine):
             "stream": on_stream,
             "current_stream": lambda device=None: streams[-1],
             "synchronize": synchronize,
+            "is_available": lambda: True,
+            "device": nullcontext,
         },
     }.items():
         for name, replacement in replacements.items():

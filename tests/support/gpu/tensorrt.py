@@ -32,7 +32,7 @@ def stand_in(gpu):
     trt, machine, cuda = ModuleType("tensorrt"), gpu.machine, gpu.cupy.cuda
     trt.__version__, trt.fail, trt.builds, trt.runs, trt.objects = "11.4.0", {}, [], [], 0
     trt.distort = lambda profile, output: output
-    loggers = []
+    trt.build_steps, loggers = range(2), []
 
     def error(message, result=None):
         loggers[0].log(ILogger.Severity.ERROR, message)
@@ -56,6 +56,10 @@ def stand_in(gpu):
     class ILogger:
         Severity = IntEnum("Severity", "INTERNAL_ERROR ERROR WARNING INFO VERBOSE", start=0)
 
+        def __init__(self):
+            self.initialised = True
+
+    class IProgressMonitor:
         def __init__(self):
             self.initialised = True
 
@@ -124,6 +128,10 @@ def stand_in(gpu):
         def build_serialized_network(self, network, config):
             if fails("build_serialized_network"):
                 return None
+            assert config.progress_monitor.initialised
+            for step in trt.build_steps:
+                if not config.progress_monitor.step_complete("Building engine", step):
+                    return error("The build was cancelled.")
             graph = network.model.graph
             for name, tensor in _tensors(graph.input).items():
                 fixed = [at for at, axis in enumerate(tensor.axes) if isinstance(axis, int)]
@@ -252,7 +260,7 @@ def stand_in(gpu):
     trt.ExecutionContextAllocationStrategy = IntEnum("Strategy", {"USER_MANAGED": 2})
     for kind in (
         *(ILogger, OnnxParser, IOptimizationProfile, ITimingCache, IBuilderConfig, Builder),
-        *(Runtime, ICudaEngine, IExecutionContext),
+        *(IProgressMonitor, Runtime, ICudaEngine, IExecutionContext),
     ):
         setattr(trt, kind.__name__, kind)
     return trt

@@ -1,6 +1,7 @@
 """From an ONNX graph to a serialised engine."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -21,7 +22,13 @@ class Built:
     """The kernel timings so far, which make the next build faster."""
 
 
-def build(trt: Any, graph: Graph, precision: Precision, timings: bytes) -> Built:
+def build(
+    trt: Any,
+    graph: Graph,
+    precision: Precision,
+    timings: bytes,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Built:
     import onnx
 
     log, doing = log_of(trt), f"building the TensorRT engine of {graph}"
@@ -32,6 +39,8 @@ def build(trt: Any, graph: Graph, precision: Precision, timings: bytes) -> Built
     network = log.checked(builder.create_network(flags), doing)
     parser = trt.OnnxParser(network, log.listener)  # it owns the weights until the build ends
     config = log.checked(builder.create_builder_config(), doing)
+
+    config.progress_monitor = monitor = _monitor(trt, cancelled)
 
     with tempfile.TemporaryDirectory(prefix="tgir-") as folder:
         path = Path(folder) / "graph.onnx"
@@ -59,8 +68,26 @@ def build(trt: Any, graph: Graph, precision: Precision, timings: bytes) -> Built
         if not timings and cache is not None:
             config.set_timing_cache(cache, False)
         plan = log.checked(builder.build_serialized_network(network, config), doing)
+    del monitor  # alive until here, as the config may not own it
     saved = None if cache is None else cache.serialize()
     return Built(bytes(plan), b"" if saved is None else bytes(saved))
+
+
+def _monitor(trt: Any, cancelled: Callable[[], bool]) -> Any:
+    class Monitor(trt.IProgressMonitor):  # type: ignore[misc]
+        def __init__(self) -> None:
+            trt.IProgressMonitor.__init__(self)
+
+        def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
+            pass
+
+        def step_complete(self, phase_name: str, step: int) -> bool:
+            return not cancelled()
+
+        def phase_finish(self, phase_name: str) -> None:
+            pass
+
+    return Monitor()
 
 
 def create(trt: Any, kind: Any) -> Any:

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tgir.arrays import DeviceArray
@@ -14,7 +15,7 @@ from tgir.runtimes.base import Runner, Runtime
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.runtimes.device import Job
 from tgir.runtimes.probe import ROWS, Probe
-from tgir.runtimes.tensorrt.builder import Precision, build
+from tgir.runtimes.tensorrt.builder import Built, Precision, build
 from tgir.runtimes.tensorrt.cache import EngineCache
 from tgir.runtimes.tensorrt.engine import Engine
 from tgir.runtimes.tensorrt.profiles import PROFILES
@@ -74,9 +75,7 @@ class TensorRtRuntime(Runtime):
     def _new_engine(self, graph: Graph, precision: Precision, path: Path) -> Engine:
         logger.info("Building the %s engine of %s. This is done once.", precision, graph)
         cache = self._cache
-        self.device.free_unused_memory()
-        with self.device.current(f"building the TensorRT engine of {graph}"):
-            built = build(self._trt, graph, precision, bytes(cache.read(cache.timings) or b""))
+        built = self._build(graph, precision, bytes(cache.read(cache.timings) or b""))
         cache.write(cache.timings, built.timings)
         engine = Engine(self._trt, built.plan, graph, self.device)
         if fault := Probe(graph).fault(engine.run_once, PROBE_BATCHES):
@@ -87,6 +86,21 @@ class TensorRtRuntime(Runtime):
             raise _WrongEngineError(message)
         cache.write(path, built.plan)
         return engine
+
+    def _build(self, graph: Graph, precision: Precision, timings: bytes) -> Built:
+        """On another thread: on this one, Ctrl-C would land in TensorRT's logger and be lost."""
+        cancelled = threading.Event()
+
+        def work() -> Built:
+            self.device.free_unused_memory()
+            with self.device.current(f"building the TensorRT engine of {graph}"):
+                return build(self._trt, graph, precision, timings, cancelled.is_set)
+
+        with ThreadPoolExecutor(1, "tgir-build") as thread:
+            try:
+                return thread.submit(work).result()
+            finally:
+                cancelled.set()
 
 
 class _WidenableEngine(Runner):
