@@ -106,7 +106,8 @@ def test_errors_are_one_message(command, index, arguments, status, message):
     result = command(*(word.replace("{}", str(index.path)) for word in arguments.split()))
     assert (result.status, result.out) == (status, "")
     assert message in result.err
-    assert status == 2 or len(result.err.splitlines()) == 1
+    error = result.err.removeprefix("Networks run on onnxruntime-cpu.\n")
+    assert status == 2 or len(error.splitlines()) == 1
 
 
 def test_progress_gives_rate_and_time_left():
