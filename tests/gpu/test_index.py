@@ -157,7 +157,8 @@ def test_auto_starts_no_gpu_for_work_that_needs_no_network(index, trt, simulated
 @pytest.mark.full
 def test_the_real_models_match_float32_on_real_scans(runner, shared, tmp_path, caplog):
     folder = shared / "fsa_negatives"
-    records = tgir.read_collection(folder / "images", folder / "captions.csv")[::40][:16]
+    records = tgir.read_collection(folder / "images", folder / "captions.csv")[::6][:16]
+    assert len(records) == 16
     records = [*records, tgir.Record("blank", np.full((64, 64), 255, np.uint8), "a page")]
     on_gpu, on_cpu = (built(tmp_path / d, "default", d, records) for d in ("cuda", "cpu"))
     print(f"least cosine with the CPU, {runner}: {(on_gpu * on_cpu).sum(1).min():.5f}")
