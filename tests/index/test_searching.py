@@ -1,3 +1,5 @@
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -167,6 +169,15 @@ def test_threads_share_one_index(index):
 def test_bad_queries_are_named(index, query, message):
     with pytest.raises(tgir.Error, match=message):
         index.search(**query)
+
+
+def test_closing_frees_the_vectors_and_networks_at_once(index, request):
+    index.search(image=photo("coins.png"))
+    held = [weakref.ref(part) for part in (index._state.gallery(), index._state.describer())]
+    gc.disable()  # a cycle would wait for the collector
+    request.addfinalizer(gc.enable)
+    index.close()
+    assert [part() for part in held] == [None, None]
 
 
 def test_a_closed_index_says_so(index):

@@ -45,7 +45,7 @@ class OpenIndex:
                         self.recipe,
                         self.store.derived,
                         self.progress,
-                        lambda: self.runtime().device,
+                        self.runtime,
                     )
                 return self._gallery
 

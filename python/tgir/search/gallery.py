@@ -10,7 +10,7 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints, unit_length
 from tgir.progress import ProgressCallback
 from tgir.recipe import Recipe
-from tgir.runtimes.device import Device
+from tgir.runtimes import Runtime
 from tgir.search.graph import NeighbourGraph
 from tgir.search.vectors import Vectors
 from tgir.search.whitening import Whitening
@@ -34,10 +34,10 @@ class Gallery:
         recipe: Recipe,
         derived: Derived,
         progress: ProgressCallback,
-        device: Callable[[], Device],
+        runtime: Callable[[], Runtime],
     ) -> None:
         self.snapshot, self.version, self.recipe = snapshot, version, recipe
-        self._derived, self._progress, self._device = derived, progress, device
+        self._derived, self._progress, self._runtime = derived, progress, runtime
         self._built: dict[str, Any] = {}
         self._building = threading.RLock()
 
@@ -68,7 +68,7 @@ class Gallery:
     def graph(self, neighbours: int) -> NeighbourGraph:
         def build() -> dict[str, Array]:
             return NeighbourGraph.build(
-                self.descriptors(), neighbours, self._progress, self._device
+                self.descriptors(), neighbours, self._progress, lambda: self._runtime().device
             ).arrays
 
         return self._once("graph", lambda: NeighbourGraph(**self._saved("graph", build)))
