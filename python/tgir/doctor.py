@@ -60,10 +60,8 @@ def diagnose(device: str = "auto") -> Diagnosis:
             "{}: compute capability {}.{}, {:.0f} GiB".format(g, *g.capability, g.memory / 2**30)
             for g in driver.gpus()
         ]
-    except NoGpuError as error:
-        found.driver, has_gpu = str(error), False
     except DeviceError as error:
-        found.driver, has_gpu = str(error), True
+        found.driver, has_gpu = str(error), not isinstance(error, NoGpuError)
     else:
         has_gpu = True
 

@@ -16,6 +16,7 @@ from tgir.errors import DeviceError
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import cupy
 from tgir.runtimes.cuda_device import cuda_device
+from tgir.runtimes.selection import GPU_RUNTIMES
 
 ONLY = os.environ.get("TGIR_TEST_GPU")
 
@@ -77,15 +78,26 @@ def ort(simulated, monkeypatch):
     return onnxruntime_gpu.install(monkeypatch, simulated)
 
 
-@pytest.fixture(params=["torch", "tensorrt", "onnxruntime-gpu"])
+@pytest.fixture(params=["torch", *GPU_RUNTIMES])
 def runtime(request, gpu):
     """Each runner. On a real GPU, those that are installed."""
     from support.gpu.torch_runtime import TorchRuntime
-    from tgir.runtimes.selection import GPU_RUNTIMES
 
     if request.param == "torch":
         request.getfixturevalue("torch")
         return TorchRuntime(gpu.device)
+    return _installed_runtime(request, gpu)
+
+
+@pytest.fixture(params=GPU_RUNTIMES)
+def runner(request, gpu, monkeypatch):
+    """The name of each of tgir's own runners, which the device "cuda" then gets."""
+    _installed_runtime(request, gpu)
+    monkeypatch.setenv("TGIR_RUNNER", request.param)
+    return request.param
+
+
+def _installed_runtime(request, gpu):
     if not gpu.is_real:
         request.getfixturevalue("trt" if request.param == "tensorrt" else "ort")
     try:

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 import tgir
 from support.pictures import PHOTOS, noise, photo
 from tgir.ops.cuda.libraries import cupy
-from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
 
 QUERIES = [
@@ -19,20 +18,6 @@ QUERIES = [
     {"id": "camera.png"},
     {"text": "rocket"},
 ]
-
-
-@pytest.fixture(params=["tensorrt", "onnxruntime-gpu"])
-def runner(request, gpu, monkeypatch):
-    if not gpu.is_real:
-        request.getfixturevalue("trt" if request.param == "tensorrt" else "ort")
-    monkeypatch.setenv("TGIR_RUNNER", request.param)
-    try:
-        select_runtime("cuda")
-    except tgir.DeviceError as error:
-        if not gpu.is_real or "is not installed" not in str(error):
-            raise
-        pytest.skip(str(error))
-    return request.param
 
 
 def built(path, preset, device, records):

@@ -75,7 +75,7 @@ class Pipeline:
                 return first_try()
             except NonFiniteError:
                 for network in self._networks.values():
-                    network.widen("image", "localiser")
+                    network.widen()
                 return queued()()
 
         return finite_columns
@@ -86,7 +86,7 @@ class Pipeline:
         captions: Sequence[str],
         stopwatch: Stopwatch | None,
     ) -> Pending:
-        while len(pictures) <= self.batch_size:
+        if len(pictures) <= self.batch_size:
             try:
                 return self._queue(pictures, captions, stopwatch)
             except DeviceMemoryError:

@@ -17,6 +17,7 @@ from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
 from tgir.io.images import read_picture
 from tgir.io.record import Record
+from tgir.models.download import sha256_of
 from tgir.store import Source, StoredRecord
 
 
@@ -95,8 +96,7 @@ def _source_of(record: Record, known: Source | None) -> Source:
 
 @lru_cache(maxsize=8)  # the pages of one file come in a row
 def _file_fingerprint(file: Path, stamp: str) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    return sha256_of(file)
 
 
 def _memory_fingerprint(record: Record) -> str:

@@ -88,10 +88,9 @@ class Ingest:
                     ahead.append((time.monotonic(), future))
                     if is_mutable(record):
                         future.result()
-                if len(ahead) > 2 * self._pipeline.batch_size + decoders:
-                    yield _outcome(ahead.popleft()[1])
+                is_full = len(ahead) > 2 * self._pipeline.batch_size + decoders
                 # A slow source would leave minutes of records waiting for a GPU's queue to fill.
-                if ahead and time.monotonic() - ahead[0][0] > WAITING_SECONDS:
+                if is_full or time.monotonic() - ahead[0][0] > WAITING_SECONDS:
                     yield _outcome(ahead.popleft()[1])
             yield from (_outcome(pending) for _, pending in ahead)
         finally:

@@ -56,7 +56,7 @@ class Localiser:
         try:
             grids = self._grids(pixels, embeddings)
         except NonFiniteError:
-            self._network.widen("image", "localiser")
+            self._network.widen()
             grids = self._grids(pixels, embeddings)
         return [Heatmap(grid, picture.size) for grid in grids]
 

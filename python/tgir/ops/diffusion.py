@@ -26,11 +26,9 @@ class DeviceGraph:
         with checked_arguments("diffuse"):
             row_starts, columns, values = _csr_arrays(_on_host(affinity))
             _native.check_graph(row_starts, columns, values)
-        self.nodes = len(row_starts) - 1
+        nodes = len(row_starts) - 1
         # In float64: the reciprocal of a tiny degree overflows float32.
-        matrix = sparse.csr_array(
-            (values.astype(np.float64), columns, row_starts), (self.nodes, self.nodes)
-        )
+        matrix = sparse.csr_array((values.astype(np.float64), columns, row_starts), (nodes, nodes))
         degrees: Array = matrix.sum(1)
         matrix.data = matrix.data / np.where(degrees > 0, degrees, 1).repeat(np.diff(row_starts))
         incoming = matrix.T.tocsr()

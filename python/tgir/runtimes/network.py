@@ -31,8 +31,8 @@ class Network:
     def run(self, graph: GraphName, **inputs: Array) -> dict[str, Array]:
         return self.runner(graph).run(**inputs)
 
-    def widen(self, *graphs: GraphName) -> None:
-        """Those of `graphs` that are loaded compute in float32 from now on."""
-        for graph in graphs:
+    def widen(self) -> None:
+        """The loaded graphs that see pictures compute in float32 from now on."""
+        for graph in ("image", "localiser"):
             if runner := self._runners.get(graph):
                 runner.widen()

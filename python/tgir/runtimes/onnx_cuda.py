@@ -3,16 +3,14 @@
 import contextlib
 import io
 import threading
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Iterator, Mapping
 
-from tgir.arrays import DeviceArray
 from tgir.errors import DeviceError, Error, explain
 from tgir.models.graph import Graph
 from tgir.ops.cuda.libraries import cupy, failure
 from tgir.runtimes.base import Runner, Runtime
-from tgir.runtimes.cuda_device import CudaDevice, CudaJob
-from tgir.runtimes.device import Job
+from tgir.runtimes.cuda_device import CudaDevice
+from tgir.runtimes.cuda_runner import Arrays, CudaRunner
 from tgir.runtimes.onnx_session import SWAP_PACKAGES, onnxruntime, open_session, package_clash
 
 PROVIDER = "CUDAExecutionProvider"
@@ -35,9 +33,7 @@ class OnnxCudaRuntime(Runtime):
         return _OnnxCudaRunner(graph, self.device)
 
 
-class _OnnxCudaRunner(Runner):
-    device: CudaDevice
-
+class _OnnxCudaRunner(CudaRunner):
     def __init__(self, graph: Graph, device: CudaDevice) -> None:
         super().__init__(graph, device)
         settings = {
@@ -55,19 +51,12 @@ class _OnnxCudaRunner(Runner):
                 "onnxruntime-gpu cannot start its CUDA provider, which needs CUDA 13 and cuDNN 9. "
                 "Run: pip install 'onnxruntime-gpu[cuda,cudnn]'"
             )
-        self._signature = graph.signature()
         self._options = onnxruntime().RunOptions()
         self._options.add_run_config_entry("disable_synchronize_execution_providers", "1")
         self._running = threading.Lock()
 
-    def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
-        cast("CudaJob", job).keep_alive(self)
+    def _launch(self, inputs: Arrays, outputs: Arrays, lengths: Mapping[str, int]) -> None:
         inputs = {name: cupy().ascontiguousarray(array) for name, array in inputs.items()}
-        lengths = self._signature.axis_lengths(inputs)
-        outputs = {
-            name: cupy().empty(tensor.shape(lengths), tensor.dtype)
-            for name, tensor in self._signature.outputs.items()
-        }
         with self._running, _session_failures(f"running {self.graph}"):
             binding = self._session.io_binding()
             for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
@@ -75,7 +64,6 @@ class _OnnxCudaRunner(Runner):
                     place = "cuda", self.device.gpu.index
                     bind(name, *place, array.dtype.type, array.shape, array.data.ptr)
             self._session.run_with_iobinding(binding, self._options)
-        return outputs
 
 
 @contextlib.contextmanager

@@ -1,13 +1,13 @@
 """Comparing a runner with float32 on the CPU."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from tgir.arrays import Array, unit_length
 from tgir.errors import NonFiniteError
-from tgir.models.graph import BATCH_AXIS, Graph, TensorType
+from tgir.models.graph import BATCH_AXIS, TensorType
+from tgir.runtimes.base import Runner
 from tgir.runtimes.onnx_cpu import OnnxCpuRuntime
 
 ROWS = 4
@@ -17,34 +17,24 @@ LEAST_COSINE = 0.995
 SMALLEST_VOCABULARY = 32
 
 
-class Probe:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        signature, rng = graph.signature(), np.random.default_rng(0)
-        lengths = dict.fromkeys(signature.dynamic_axes(), OTHER_AXES) | {BATCH_AXIS: ROWS}
-        self._inputs = {name: _made_up(t, lengths, rng) for name, t in signature.inputs.items()}
-
-    def fault(
-        self, run: Callable[[Mapping[str, Array]], dict[str, Array]], batches: Sequence[int]
-    ) -> str | None:
-        """What is wrong with `run` at any of these batch sizes, if anything is."""
-        expected = self._expected
-        for batch in batches:
-            rows = np.arange(batch) % ROWS
-            try:
-                outputs = run({name: array[rows] for name, array in self._inputs.items()})
-            except NonFiniteError:
-                return "it gives non-finite values"
-            for name, right in expected.items():
-                ours, theirs = (a.reshape(batch, -1) for a in (outputs[name], right[rows]))
-                cosines = (unit_length(ours) * unit_length(theirs)).sum(1)
-                if (cosine := cosines.min()) < LEAST_COSINE:
-                    return f"its {name!r} has cosine {cosine:.3f} with float32 on the CPU"
-        return None
-
-    @cached_property
-    def _expected(self) -> dict[str, Array]:
-        return OnnxCpuRuntime().load(self._graph).run_once(self._inputs)
+def probe_fault(runner: Runner, batches: Sequence[int]) -> str | None:
+    """What is wrong with the runner at any of these batch sizes, if anything is."""
+    signature, rng = runner.graph.signature(), np.random.default_rng(0)
+    lengths = dict.fromkeys(signature.dynamic_axes(), OTHER_AXES) | {BATCH_AXIS: ROWS}
+    inputs = {name: _made_up(tensor, lengths, rng) for name, tensor in signature.inputs.items()}
+    expected = OnnxCpuRuntime().load(runner.graph).run_once(inputs)
+    for batch in batches:
+        rows = np.arange(batch) % ROWS
+        try:
+            outputs = runner.run_once({name: array[rows] for name, array in inputs.items()})
+        except NonFiniteError:
+            return "it gives non-finite values"
+        for name, right in expected.items():
+            ours, theirs = (a.reshape(batch, -1) for a in (outputs[name], right[rows]))
+            cosines = (unit_length(ours) * unit_length(theirs)).sum(1)
+            if (cosine := cosines.min()) < LEAST_COSINE:
+                return f"its {name!r} has cosine {cosine:.3f} with float32 on the CPU"
+    return None
 
 
 def _made_up(tensor: TensorType, lengths: Mapping[str, int], rng: np.random.Generator) -> Array:

@@ -11,7 +11,7 @@ from tgir import ops
 from tgir.errors import DeviceError
 from tgir.models.graph import Graph
 from tgir.runtimes.base import Runtime
-from tgir.runtimes.probe import ROWS, Probe
+from tgir.runtimes.probe import ROWS, probe_fault
 
 if TYPE_CHECKING:
     import onnx
@@ -51,5 +51,5 @@ def self_test(runtime: Runtime) -> None:
         fetch = job.finish({"cosines": pooled @ pooled.T})
     if not np.allclose(fetch()["cosines"], 1):
         raise DeviceError("tgir's kernels give wrong results on this GPU. Report this fault.")
-    if fault := Probe(SELF_TEST).fault(runtime.load(SELF_TEST).run_once, [ROWS]):
+    if fault := probe_fault(runtime.load(SELF_TEST), [ROWS]):
         raise DeviceError(f"{runtime.name} fails its self-test: {fault}. Reinstall it.")

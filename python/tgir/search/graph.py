@@ -16,7 +16,7 @@ from tgir.runtimes.neighbours import all_nearest
 from tgir.search.vectors import Vectors
 
 QUERIES_PER_SEARCH = 1024
-# Below this, the CPU is done in about the time that a GPU takes to start.
+# Below this, the CPU needs only seconds, which is not worth starting a GPU for.
 FEWEST_FOR_A_GPU = 10_000
 
 

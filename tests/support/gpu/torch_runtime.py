@@ -3,8 +3,8 @@
 import torch
 
 from support.gpu.interpreter import Interpreter
-from tgir.ops.cuda.libraries import cupy
-from tgir.runtimes import Runner, Runtime
+from tgir.runtimes import Runtime
+from tgir.runtimes.cuda_runner import CudaRunner
 from tgir.runtimes.tensorrt.half import in_float16
 
 
@@ -16,10 +16,9 @@ class TorchRuntime(Runtime):
         return TorchRunner(graph, self.device)
 
 
-class TorchRunner(Runner):
+class TorchRunner(CudaRunner):
     def __init__(self, graph, device):
         super().__init__(graph, device)
-        self._signature = graph.signature()
         self._load(in_float16(graph))
 
     def widen(self):
@@ -30,15 +29,8 @@ class TorchRunner(Runner):
         self._interpreter = Interpreter(model, lambda tensor: tensor.cuda())
         torch.cuda.synchronize()
 
-    def enqueue(self, job, **inputs):
-        job.keep_alive(self)
-        lengths = self._signature.axis_lengths(inputs)
-        outputs = {
-            name: cupy().empty(tensor.shape(lengths), tensor.dtype)
-            for name, tensor in self._signature.outputs.items()
-        }
+    def _launch(self, inputs, outputs, lengths):
         with torch.cuda.stream(torch.cuda.ExternalStream(self.device.compute.ptr)):
             results = self._interpreter({n: torch.from_dlpack(a) for n, a in inputs.items()})
             for name, result in results.items():
                 torch.from_dlpack(outputs[name]).copy_(result)
-        return outputs

@@ -61,12 +61,11 @@ def build(
                 profile.set_shape(name, *map(tensor.shape, lengths))
             log.checked(config.add_optimization_profile(profile) >= 0, doing)
 
-        cache = config.create_timing_cache(timings)
-        if timings and (cache is None or not config.set_timing_cache(cache, False)):
-            log.forget()  # made by another GPU or version
-            cache, timings = config.create_timing_cache(b""), b""
-        if not timings and cache is not None:
-            config.set_timing_cache(cache, False)
+        for content in (timings, b""):  # those of another GPU or version are refused
+            cache = config.create_timing_cache(content)
+            if cache is not None and config.set_timing_cache(cache, False):
+                break
+            log.forget()
         plan = log.checked(builder.build_serialized_network(network, config), doing)
     del monitor  # alive until here, as the config may not own it
     saved = None if cache is None else cache.serialize()

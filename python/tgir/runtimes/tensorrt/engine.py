@@ -1,8 +1,9 @@
 """Running one engine on our stream."""
 
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,8 @@ from tgir.arrays import DeviceArray
 from tgir.errors import ModelError
 from tgir.models.graph import Graph
 from tgir.ops.cuda.libraries import cupy
-from tgir.runtimes.base import Runner
-from tgir.runtimes.cuda_device import CudaDevice, CudaJob
-from tgir.runtimes.device import Job
+from tgir.runtimes.cuda_device import CudaDevice
+from tgir.runtimes.cuda_runner import Arrays, CudaRunner
 from tgir.runtimes.tensorrt.builder import create
 from tgir.runtimes.tensorrt.log import log_of
 from tgir.runtimes.tensorrt.profiles import PROFILES
@@ -20,14 +20,12 @@ from tgir.runtimes.tensorrt.profiles import PROFILES
 ALIGNMENT = 256
 
 
-class Engine(Runner):
+class Engine(CudaRunner):
     """Raises DeviceError if TensorRT refuses the plan."""
-
-    device: CudaDevice
 
     def __init__(self, trt: Any, plan: bytes | memoryview, graph: Graph, device: CudaDevice):
         super().__init__(graph, device)
-        self._log, self._signature = log_of(trt), graph.signature()
+        self._log = log_of(trt)
         self._running = threading.Lock()  # a context serves one thread at a time
         doing = f"loading the TensorRT engine of {graph}"
         device.free_unused_memory()
@@ -42,9 +40,7 @@ class Engine(Runner):
                 self._engine.create_execution_context(strategy), doing
             )
 
-    def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
-        cast("CudaJob", job).keep_alive(self)
-        lengths = self._signature.axis_lengths(inputs)
+    def _launch(self, inputs: Arrays, outputs: Arrays, lengths: Mapping[str, int]) -> None:
         profile = self._profile_for(lengths)
         inputs = {name: _addressable(array) for name, array in inputs.items()}
         context, stream = self._context, self.device.compute.ptr
@@ -60,10 +56,8 @@ class Engine(Runner):
                 require(context.active_optimization_profile == profile)
             for name, array in inputs.items():
                 require(context.set_input_shape(name, array.shape))
-            outputs = {}
-            for name, tensor in self._signature.outputs.items():
-                require(tuple(context.get_tensor_shape(name)) == tensor.shape(lengths))
-                outputs[name] = cupy().empty(tensor.shape(lengths), tensor.dtype)
+            for name, array in outputs.items():
+                require(tuple(context.get_tensor_shape(name)) == array.shape)
             # Like the inputs, this may be freed at once: only later work on this stream reuses it.
             size = (
                 context.update_device_memory_size_for_shapes()  # 0 if it cannot tell
@@ -71,14 +65,13 @@ class Engine(Runner):
             )
             activations = cupy().empty(max(size, ALIGNMENT), np.uint8)
             context.set_device_memory(activations.data.ptr, activations.size)
-            for name, array in (inputs | outputs).items():
+            for name, array in {**inputs, **outputs}.items():
                 require(context.set_tensor_address(name, array.data.ptr))
             require(context.execute_async_v3(stream))
-        return outputs
 
-    def _profile_for(self, lengths: dict[str, int]) -> int:
+    def _profile_for(self, lengths: Mapping[str, int]) -> int:
         for index, profile in enumerate(PROFILES):
-            *_, greatest = profile.lengths(self._signature)
+            *_, greatest = profile.lengths(self.signature)
             if all(1 <= length <= greatest[axis] for axis, length in lengths.items()):
                 return index
         raise ModelError(f"The engine of {self.graph} takes up to {greatest}, not {lengths}.")

@@ -14,7 +14,7 @@ from tgir.ops.cuda.libraries import INSTALL_EXTRA, required
 from tgir.runtimes.base import Runner, Runtime
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.runtimes.device import Job
-from tgir.runtimes.probe import ROWS, Probe
+from tgir.runtimes.probe import ROWS, probe_fault
 from tgir.runtimes.tensorrt.builder import Built, Precision, build
 from tgir.runtimes.tensorrt.cache import EngineCache
 from tgir.runtimes.tensorrt.engine import Engine
@@ -78,7 +78,7 @@ class TensorRtRuntime(Runtime):
         built = self._build(graph, precision, bytes(cache.read(cache.timings) or b""))
         cache.write(cache.timings, built.timings)
         engine = Engine(self._trt, built.plan, graph, self.device)
-        if fault := Probe(graph).fault(engine.run_once, PROBE_BATCHES):
+        if fault := probe_fault(engine, PROBE_BATCHES):
             message = f"The {precision} engine of {graph} is wrong: {fault}."
             if precision == "float32":
                 raise DeviceError(f"{message} Set TGIR_RUNNER=onnxruntime-gpu.")
