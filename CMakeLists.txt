@@ -14,7 +14,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
 include_directories(csrc)
 
 find_package(Threads REQUIRED)
-add_library(tgir_cpu STATIC csrc/cpu/diffuse.cpp csrc/cpu/pool.cpp csrc/cpu/simd_path.cpp)
+add_library(tgir_cpu STATIC
+  csrc/cpu/diffuse.cpp csrc/cpu/match.cpp csrc/cpu/pool.cpp csrc/cpu/simd_path.cpp)
 target_compile_options(tgir_cpu PRIVATE -fno-math-errno)
 target_link_libraries(tgir_cpu PUBLIC Threads::Threads)
 
@@ -37,7 +38,7 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native NO_EXTRAS
-  csrc/bindings/diffuse.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp)
+  csrc/bindings/diffuse.cpp csrc/bindings/match.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp)
 target_link_libraries(_native PRIVATE tgir_cpu)
 install(TARGETS _native DESTINATION tgir)
 

@@ -18,6 +18,7 @@ from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir_bench import made_up
 from tgir_bench.indexing import measure_indexing
+from tgir_bench.matching import measure_matching
 from tgir_bench.queries import measure_queries
 from tgir_bench.timing import Row
 
@@ -28,6 +29,7 @@ app = new_app("Measure tgir and its baselines in one run.")
 
 class Suite(StrEnum):
     POOLING = "pooling"
+    MATCHING = "matching"
     INDEXING = "indexing"
     QUERIES = "queries"
     GPU = "gpu"
@@ -47,13 +49,13 @@ def bench(
         int | None, Option(min=1, help="Feature maps to pool at once: 256, or 2,048 on a GPU.")
     ] = None,
     nodes: Annotated[int, Option(min=2, help="Size of the graph on the GPU.")] = 1_000_000,
-    repeats: Annotated[int, Option(min=1, help="Queries of a kind, and pooling rounds.")] = 15,
+    repeats: Annotated[int, Option(min=1, help="Queries of a kind, and kernel rounds.")] = 15,
     preset: options.PresetName = "default",
     device: options.Device = "auto",
     models: options.Models = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure pooling against PyTorch, indexing by stage, and query latency."""
+    """Measure the kernels against PyTorch and NumPy, indexing by stage, and query latency."""
     chosen = set(suites or set(Suite) - {Suite.GPU})
     results: dict[str, list[Row]] = {"machine": [_machine()]}
     if Suite.POOLING in chosen:
@@ -65,6 +67,8 @@ def bench(
             raise tgir.Error(NEEDS_TORCH)
         else:
             say(f"Pooling is left out. {NEEDS_TORCH}")
+    if Suite.MATCHING in chosen:
+        results["matching"] = measure_matching(gallery, repeats)
     if Suite.GPU in chosen:
         results |= _gpu_suite(device, maps or 2048, nodes, repeats)
 

@@ -21,5 +21,6 @@ const cpu::SimdPath& simd_path_named(const std::string& name);
 
 void bind_pool(py::module_& module);
 void bind_diffuse(py::module_& module);
+void bind_match(py::module_& module);
 
 }  // namespace tgir::bindings

@@ -20,6 +20,7 @@ PYBIND11_MODULE(_native, module) {
   });
   bind_pool(module);
   bind_diffuse(module);
+  bind_match(module);
 }
 
 }  // namespace tgir::bindings

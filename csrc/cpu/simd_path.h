@@ -47,6 +47,14 @@ struct WalkTask {
   uint8_t* states;       // (nodes) zeros
 };
 
+struct PatchTask {
+  const float* query;                     // (query_patches, width), dense
+  const float* query_lengths;             // (query_patches), squared
+  const void* gallery;                    // (pictures, patches, width), dense
+  Dtype dtype;                            // of the gallery
+  int64_t query_patches, patches, width;  // each at least 1
+};
+
 struct SimdPath {
   const char* name;
   int lanes;
@@ -55,6 +63,12 @@ struct SimdPath {
   // Writes (H, W): the sum over channels of max(feature, 0).
   void (*sum_positive_channels)(const FeatureMap& map, float* out);
   void (*walk)(const WalkTask& task);
+  // For each of the query's patches, writes the number of the picture's nearest patch, and the
+  // squared distance to it: NaN if a value is not finite, and maybe just under 0 by rounding.
+  void (*match_patches)(const PatchTask& task, int64_t picture, float* squares, int32_t* nearest);
+  // Writes (count) distances. A byte holds two 4-bit values.
+  void (*city_block)(const uint8_t* query, const uint8_t* codes, int64_t count, int64_t bytes,
+                     int32_t* out);
 };
 
 // The paths that this processor can run, best first, ending in nullptr.

@@ -39,3 +39,12 @@ def diffuse(
     simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def match_patches(
+    query: NDArray[np.float32],
+    gallery: NDArray[np.float32] | NDArray[np.float16],
+    simd: str,
+    threads: int,
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]: ...
+def city_block(
+    query: NDArray[np.uint8], codes: NDArray[np.uint8], simd: str, threads: int
+) -> NDArray[np.int32]: ...

@@ -9,6 +9,7 @@ def test_one_run_covers_pooling_indexing_and_queries(command, presets):
     results = json.loads(command(*SMALL, "--preset", presets.default, "--json", main=main).out)
     for row in results["pooling"]:
         assert row["eager_ratio"] == row["eager_ms"] / row["tgir_ms"]
+    assert [row["scan"] for row in results["matching"]] == ["5 × 30 patches", "50 4-bit codes"]
     stages = {row["stage"] for row in results["indexing"]}
     assert stages == {"decode", "dinov2", "siglip", "text", "localiser", "pool", "store", "total"}
     assert [row["gallery"] for row in results["queries"]] == [50] * 5

@@ -59,3 +59,16 @@ def diffuse(affinity, restart, alpha, iterations):
     for _ in range(iterations):
         scores = alpha * scores @ transition + (1 - alpha) * restart
     return scores
+
+
+def patch_distances(query, gallery):
+    """(N, Q, P)."""
+    differences = query[None, :, None].astype(np.float64) - gallery[:, None].astype(np.float64)
+    return np.linalg.norm(differences, axis=-1)
+
+
+def city_block(query, codes):
+    def levels(packed):
+        return np.concatenate([packed % 16, packed // 16], axis=-1).astype(int)
+
+    return abs(levels(codes) - levels(query)).sum(-1)

@@ -3,6 +3,7 @@
 // All code under simd/ has internal linkage and uses no standard library template. Otherwise the
 // linker could keep an AVX-512 copy of a shared inline function, and run it on any processor.
 
+#include "cpu/simd/match.h"
 #include "cpu/simd/reduce.h"
 #include "cpu/simd/walk.h"
 
@@ -11,7 +12,7 @@
 
 namespace tgir::cpu {
 
-extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH), kLanes, reduce, sum_positive_channels,
-                                   walk};
+extern const SimdPath TGIR_PATH = {
+    TGIR_NAME(TGIR_PATH), kLanes, reduce, sum_positive_channels, walk, match_patches, city_block};
 
 }  // namespace tgir::cpu

@@ -1,7 +1,18 @@
 """The native kernels' typed face."""
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
+from tgir.ops.matching import city_block, match_patches
 from tgir.ops.native import simd_path, simd_paths
 from tgir.ops.pooling import POOLINGS, PoolingName, pool
 
-__all__ = ["POOLINGS", "DeviceGraph", "PoolingName", "diffuse", "pool", "simd_path", "simd_paths"]
+__all__ = [
+    "POOLINGS",
+    "DeviceGraph",
+    "PoolingName",
+    "city_block",
+    "diffuse",
+    "match_patches",
+    "pool",
+    "simd_path",
+    "simd_paths",
+]

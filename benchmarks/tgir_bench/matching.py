@@ -1,0 +1,54 @@
+"""Patch matching and the 4-bit scan against NumPy."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+import tgir
+from tgir.arrays import Array, unit_length
+from tgir_bench.timing import Row, interleaved
+
+PATCHES, WIDTH, CODE_BYTES = 30, 512, 128
+# Patches take 240 times the memory of codes.
+CODES_PER_PATCHED_PICTURE = 10
+
+
+def measure_matching(gallery: int, rounds: int) -> list[Row]:
+    """The baselines get their arrays already unpacked to float32 and to int8."""
+    rng, pictures = np.random.default_rng(0), max(1, gallery // CODES_PER_PATCHED_PICTURE)
+    halves = unit_length(rng.standard_normal((pictures, PATCHES, WIDTH), np.float32)).astype("f2")
+    query, floats = unit_length(rng.standard_normal((PATCHES, WIDTH))), unit_length(halves)
+
+    def by_product() -> Array:
+        cosines = (floats.reshape(-1, WIDTH) @ query.T).reshape(pictures, PATCHES, PATCHES)
+        distances: Array = np.sqrt(2 - 2 * cosines.max(1)).mean(1)
+        return distances
+
+    codes = rng.integers(256, size=(gallery, CODE_BYTES), dtype=np.uint8)
+    levels = np.hstack([codes & 15, codes >> 4]).astype(np.int8)
+    return [
+        _compare(
+            f"{pictures:,} × {PATCHES} patches",
+            lambda: tgir.ops.match_patches(query, halves)[0],
+            by_product,
+            rounds,
+        ),
+        _compare(
+            f"{gallery:,} 4-bit codes",
+            lambda: tgir.ops.city_block(codes[0], codes),
+            lambda: np.abs(levels - levels[0]).sum(1, dtype=np.int16),
+            rounds,
+        ),
+    ]
+
+
+def _compare(name: str, ours: Callable[[], Array], numpy: Callable[[], Array], rounds: int) -> Row:
+    if not np.allclose(ours(), numpy(), atol=1e-3):
+        raise tgir.Error(f"tgir and NumPy disagree on {name}. Report this fault.")
+    times = interleaved({"tgir": ours, "numpy": numpy}, rounds)
+    return {
+        "scan": name,
+        "tgir_ms": times["tgir"],
+        "numpy_ms": times["numpy"],
+        "ratio": times["numpy"] / times["tgir"],
+    }

@@ -1,0 +1,64 @@
+#include "cpu/match.h"
+
+#include "bindings/bindings.h"
+
+namespace tgir::bindings {
+namespace {
+
+py::tuple match_patches(const Dense<float>& query, const py::array& gallery,
+                        const std::string& simd, int threads) {
+  const bool is_half = gallery.dtype().equal(py::dtype("float16"));
+  require((is_half || gallery.dtype().equal(py::dtype::of<float>())) &&
+              (gallery.flags() & py::array::c_style),
+          "gallery must be dense float32 or float16.");
+  require(query.ndim() == 2 && gallery.ndim() == 3 && query.shape(1) == gallery.shape(2),
+          "query must have shape (Q, D), and gallery (N, P, D).");
+  require(query.size() > 0 && gallery.shape(1) > 0 && gallery.shape(1) <= INT32_MAX,
+          "Q, P and D must be at least 1.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  const cpu::PatchTask task = {.query = query.data(),
+                               .query_lengths = nullptr,
+                               .gallery = gallery.data(),
+                               .dtype = is_half ? Dtype::kFloat16 : Dtype::kFloat32,
+                               .query_patches = query.shape(0),
+                               .patches = gallery.shape(1),
+                               .width = query.shape(1)};
+  const int64_t pictures = gallery.shape(0);
+  Dense<float> distances(pictures);
+  Dense<int32_t> nearest({pictures, task.query_patches});
+  float* distances_out = distances.mutable_data();
+  int32_t* nearest_out = nearest.mutable_data();
+  {
+    py::gil_scoped_release released;
+    require(cpu::match_patches(path, task, pictures, threads, distances_out, nearest_out),
+            "The patches hold NaN or infinity, or overflow float32. Check where they came from.");
+  }
+  return py::make_tuple(distances, nearest);
+}
+
+Dense<int32_t> city_block(const Dense<uint8_t>& query, const Dense<uint8_t>& codes,
+                          const std::string& simd, int threads) {
+  require(query.ndim() == 1 && codes.ndim() == 2 && query.shape(0) == codes.shape(1),
+          "query must have shape (B), and codes (N, B).");
+  require(query.size() <= 1 << 22, "a code may have up to 2^22 bytes.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  const int64_t count = codes.shape(0), bytes = codes.shape(1);
+  const uint8_t *ours = query.data(), *theirs = codes.data();
+  Dense<int32_t> distances(count);
+  int32_t* out = distances.mutable_data();
+  {
+    py::gil_scoped_release released;
+    cpu::city_block(path, ours, theirs, count, bytes, threads, out);
+  }
+  return distances;
+}
+
+}  // namespace
+
+void bind_match(py::module_& module) {
+  using namespace py::literals;
+  module.def("match_patches", match_patches, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
+  module.def("city_block", city_block, "query"_a, "codes"_a, "simd"_a, "threads"_a);
+}
+
+}  // namespace tgir::bindings

@@ -1,0 +1,48 @@
+#include "cpu/match.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "cpu/parallel.h"
+
+namespace tgir::cpu {
+
+bool match_patches(const SimdPath& path, PatchTask task, int64_t pictures, int threads,
+                   float* distances, int32_t* nearest) {
+  const int64_t rows = task.query_patches;
+  std::vector<float> lengths(rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* patch = task.query + row * task.width;
+    lengths[row] = static_cast<float>(std::inner_product(patch, patch + task.width, patch, 0.0));
+  }
+  task.query_lengths = lengths.data();
+
+  std::atomic<bool> finite = true;
+  parallel_for(pictures, rows * task.patches * task.width, threads, [&] {
+    return [&, squares = std::vector<float>(rows)](int64_t picture) mutable {
+      path.match_patches(task, picture, squares.data(), nearest + picture * rows);
+      double total = 0;
+      for (const float square : squares) total += square < 0 ? 0 : std::sqrt(square);
+      distances[picture] = static_cast<float>(total / static_cast<double>(rows));
+      if (!std::isfinite(total)) finite = false;
+    };
+  });
+  return finite;
+}
+
+void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes, int64_t count,
+                int64_t bytes, int threads, int32_t* distances) {
+  constexpr int64_t kRowsPerTask = 4096, kBytesPerOperation = 8;
+  const int64_t tasks = (count + kRowsPerTask - 1) / kRowsPerTask;
+  parallel_for(tasks, kRowsPerTask * bytes / kBytesPerOperation, threads, [&] {
+    return [&](int64_t task) {
+      const int64_t first = task * kRowsPerTask, rows = std::min(kRowsPerTask, count - first);
+      path.city_block(query, codes + first * bytes, rows, bytes, distances + first);
+    };
+  });
+}
+
+}  // namespace tgir::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cpu/simd_path.h"
+
+namespace tgir::cpu {
+
+// For each of `pictures`, writes the mean over the query's patches of the Euclidean distance to the
+// picture's nearest patch, and (pictures, query_patches) numbers of those patches. It fills in
+// `task.query_lengths`. Returns false if a value is not finite, or overflows float32.
+bool match_patches(const SimdPath& path, PatchTask task, int64_t pictures, int threads,
+                   float* distances, int32_t* nearest);
+
+// The city-block distance from `query`, (bytes), to each of `codes`, (count, bytes). A byte holds
+// two 4-bit values.
+void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes, int64_t count,
+                int64_t bytes, int threads, int32_t* distances);
+
+}  // namespace tgir::cpu

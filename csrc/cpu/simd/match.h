@@ -1,0 +1,111 @@
+// The loops that compare one query with a run of gallery pictures.
+#pragma once
+
+#include "cpu/simd/vector.h"
+#include "cpu/simd_path.h"
+
+namespace tgir::cpu {
+namespace {
+
+template <class T>
+float squared_length(const T* row, int64_t width) {
+  Vec sum = {};
+  for_each_vector(width, [&](int64_t at, int count) {
+    const Vec values = load(row + at, count);
+    sum += values * values;
+  });
+  return fold<add>(sum);
+}
+
+// Twelve sums and their operands fill AVX2's sixteen registers.
+constexpr int kQueryRows = 4, kGalleryRows = 3;
+
+// Rows past the last repeat it, which changes no minimum and keeps the loop free of branches.
+template <int kRows, class T>
+void point_at_rows(const T* first, int64_t from, int64_t rows, int64_t width, const T** pointers) {
+  for (int row = 0; row < kRows; ++row) {
+    pointers[row] = first + (from + row < rows ? from + row : rows - 1) * width;
+  }
+}
+
+template <class T>
+void match_picture(const PatchTask& task, const T* patches, float* squares, int32_t* nearest) {
+  const int64_t width = task.width;
+  for (int64_t first = 0; first < task.patches; first += kGalleryRows) {
+    const T* theirs[kGalleryRows];
+    point_at_rows<kGalleryRows>(patches, first, task.patches, width, theirs);
+    float lengths[kGalleryRows];
+    for (int g = 0; g < kGalleryRows; ++g) lengths[g] = squared_length(theirs[g], width);
+
+    for (int64_t from = 0; from < task.query_patches; from += kQueryRows) {
+      const float* ours[kQueryRows];
+      point_at_rows<kQueryRows>(task.query, from, task.query_patches, width, ours);
+      Vec dots[kQueryRows][kGalleryRows] = {};
+      for_each_vector(width, [&](int64_t at, int count) __attribute__((always_inline)) {
+        Vec values[kGalleryRows];
+        for (int g = 0; g < kGalleryRows; ++g) values[g] = load(theirs[g] + at, count);
+        for (int q = 0; q < kQueryRows; ++q) {
+          const Vec query = load(ours[q] + at, count);
+          for (int g = 0; g < kGalleryRows; ++g) dots[q][g] += query * values[g];
+        }
+      });
+      float sums[kQueryRows][kGalleryRows];
+      for (int q = 0; q < kQueryRows; ++q) {
+        for (int g = 0; g < kGalleryRows; ++g) sums[q][g] = fold<add>(dots[q][g]);
+      }
+      for (int q = 0; q < kQueryRows && from + q < task.query_patches; ++q) {
+        for (int g = 0; g < kGalleryRows && first + g < task.patches; ++g) {
+          const float square = task.query_lengths[from + q] + lengths[g] - 2 * sums[q][g];
+          // square - square is 0 unless it is not finite. Then NaN is kept, to be reported.
+          if (first + g == 0 || square < squares[from + q] || square - square != 0) {
+            squares[from + q] = square + (square - square);
+            nearest[from + q] = static_cast<int32_t>(first + g);
+          }
+        }
+      }
+    }
+  }
+}
+
+void match_patches(const PatchTask& task, int64_t picture, float* squares, int32_t* nearest) {
+  const int64_t offset = picture * task.patches * task.width;
+  if (task.dtype == Dtype::kFloat16) {
+    match_picture(task, static_cast<const Half*>(task.gallery) + offset, squares, nearest);
+  } else {
+    match_picture(task, static_cast<const float*>(task.gallery) + offset, squares, nearest);
+  }
+}
+
+// A high half stays where it is, so its differences come out sixteen times too large.
+inline int32_t code_distance(const uint8_t* query, const uint8_t* code, int64_t bytes) {
+  int64_t at = 0, total = 0;
+#ifdef __AVX2__
+  const __m256i low_half = _mm256_set1_epi8(0x0f);
+  __m256i lows = {}, highs = {};
+  for (; at + 32 <= bytes; at += 32) {
+    const __m256i a = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(query + at));
+    const __m256i b = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(code + at));
+    lows += _mm256_sad_epu8(a & low_half, b & low_half);
+    highs += _mm256_sad_epu8(a & ~low_half, b & ~low_half);
+  }
+  const __m256i sums = lows + (highs >> 4);
+  total = sums[0] + sums[1] + sums[2] + sums[3];
+#endif
+  // In this form, compilers use their processor's own sum of absolute differences.
+  int rest_low = 0, rest_high = 0;
+  for (; at < bytes; ++at) {
+    rest_low += __builtin_abs(uint8_t(query[at] & 0x0f) - uint8_t(code[at] & 0x0f));
+    rest_high += __builtin_abs(uint8_t(query[at] & 0xf0) - uint8_t(code[at] & 0xf0));
+  }
+  return static_cast<int32_t>(total + rest_low + rest_high / 16);
+}
+
+void city_block(const uint8_t* query, const uint8_t* codes, int64_t count, int64_t bytes,
+                int32_t* out) {
+  for (int64_t row = 0; row < count; ++row) {
+    out[row] = code_distance(query, codes + row * bytes, bytes);
+  }
+}
+
+}  // namespace
+}  // namespace tgir::cpu

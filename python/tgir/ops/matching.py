@@ -1,0 +1,31 @@
+"""Comparing a query with every picture's patches, or with its 4-bit code."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tgir import _native
+from tgir.arrays import Floats
+from tgir.cores import usable_cores
+from tgir.ops.native import checked_arguments, dense_floats, simd_path
+
+
+def match_patches(query: ArrayLike, gallery: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:
+    """Each picture's distance, (N), and its nearest patch to each of the query's, (N, Q).
+
+    `query` is (Q, D) and `gallery` is (N, P, D). A picture's distance is the mean, over the query's
+    patches, of the Euclidean distance to the nearest of its own.
+    """
+    with checked_arguments("match_patches"):
+        patches = np.asarray(gallery)
+        is_half = patches.dtype == np.float16
+        patches = np.require(patches, requirements=("C", "A")) if is_half else dense_floats(patches)
+        return _native.match_patches(dense_floats(query), patches, simd_path(), usable_cores())
+
+
+def city_block(query: ArrayLike, codes: ArrayLike) -> NDArray[np.int32]:
+    """The distance from `query`, (B), to each of `codes`, (N, B). A uint8 is two 4-bit values."""
+    with checked_arguments("city_block"):
+        ours, theirs = np.asarray(query), np.asarray(codes)
+        if ours.dtype != np.uint8 or theirs.dtype != np.uint8:
+            raise ValueError("query and codes must be uint8.")
+        return _native.city_block(ours, theirs, simd_path(), usable_cores())

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tgir
+from support import reference
+from tgir import ops
+
+seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+
+
+@seeded
+@given(
+    pictures=st.integers(0, 5),
+    ours=st.integers(1, 9),
+    theirs=st.integers(1, 8),
+    width=st.integers(1, 70),
+    dtype=st.sampled_from(["f2", "f4", "f8"]),
+    step=st.sampled_from([1, -2]),
+    seed=st.integers(0, 1000),
+)
+def test_patches_match_the_reference(pictures, ours, theirs, width, dtype, step, seed):
+    rng = np.random.default_rng(seed)
+    query = rng.normal(size=(ours, width)).astype(np.float32)
+    gallery = rng.normal(size=(pictures, theirs, width * abs(step))).astype(dtype)[..., ::step]
+    distances, nearest = ops.match_patches(query, gallery)
+    expected = reference.patch_distances(query, gallery)
+    assert_allclose(distances, expected.min(2).mean(1), atol=2e-3)
+    chosen = np.take_along_axis(expected, nearest[..., None], 2)[..., 0]
+    assert_allclose(chosen, expected.min(2), atol=2e-3)
+
+
+def test_a_picture_is_its_own_nearest_across_threads():
+    gallery = reference.l2(np.random.default_rng(0).normal(size=(60, 30, 64))).astype(np.float16)
+    distances, nearest = ops.match_patches(gallery[41], gallery)
+    assert distances[41] < 1e-3 < 1 < np.delete(distances, 41).min()
+    assert_array_equal(nearest[41], np.arange(30))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e30])
+@pytest.mark.parametrize("patch", [0, 2, 4])
+def test_a_bad_value_in_any_patch_is_refused(bad, patch):
+    clean, spoilt = np.ones((2, 5, 9), np.float32), np.ones((2, 5, 9), np.float32)
+    spoilt[1, patch, 8] = bad
+    for query, gallery in ((clean[0], spoilt), (spoilt[1], clean)):
+        with pytest.raises(tgir.InputError, match="NaN or infinity"):
+            ops.match_patches(query, gallery)
+
+
+@seeded
+@given(count=st.sampled_from([0, 1, 7, 9000]), width=st.integers(0, 140), seed=st.integers(0, 99))
+def test_city_block_matches_the_reference(count, width, seed):
+    codes = np.random.default_rng(seed).integers(256, size=(count + 1, width), dtype=np.uint8)
+    query, codes = codes[0], codes[:0:-1]
+    assert_array_equal(ops.city_block(query, codes), reference.city_block(query, codes))
+
+
+def test_the_farthest_codes_overflow_nothing():
+    far = ops.city_block(np.zeros(5000, np.uint8), np.full((1, 5000), 255, np.uint8))
+    assert far.tolist() == [150_000]
+
+
+@pytest.mark.parametrize(
+    ("operation", "query", "gallery", "message"),
+    [
+        (ops.match_patches, np.ones((2, 3)), np.ones((1, 2, 4)), "shape"),
+        (ops.match_patches, np.ones(3), np.ones((1, 2, 3)), "shape"),
+        (ops.match_patches, np.ones((2, 3)), np.ones((1, 0, 3)), "at least 1"),
+        (ops.city_block, np.ones(3, "u1"), np.ones((2, 4), "u1"), "shape"),
+        (ops.city_block, np.ones(3, "u1"), np.ones((2, 3)), "uint8"),
+    ],
+)
+def test_bad_arguments_are_refused(operation, query, gallery, message):
+    with pytest.raises(tgir.InputError, match=message):
+        operation(query, gallery)
