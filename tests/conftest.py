@@ -9,6 +9,7 @@ import pytest
 import tgir
 from support import pictures, tiny
 from tgir import cli
+from tgir.presets import preset_names
 from tgir.runtimes.onnx_cpu import OnnxCpuRunner
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -32,6 +33,7 @@ def shared():
 def tiny_checkpoints(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoints")
     tiny.save_checkpoints(folder)
+    tiny.save_convnet(folder / "tiny-convnet")
     return folder
 
 
@@ -42,7 +44,8 @@ def tiny_folder(tiny_checkpoints, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     export_model(str(tiny_checkpoints / "tiny-dinov2"), folder / "tiny-dinov2", size=42)
     export_model(str(tiny_checkpoints / "tiny-siglip"), folder / "tiny-siglip")
-    for name in ("default", "fast"):
+    export_model(str(tiny_checkpoints / "tiny-convnet"), folder / "tiny-convnet", size=128)
+    for name in preset_names():
         (folder / f"{name}.toml").write_text(tiny.preset_text(name))
     return folder
 
@@ -51,7 +54,8 @@ def tiny_folder(tiny_checkpoints, tmp_path_factory):
 def presets(tiny_folder, monkeypatch):
     """The built-in presets, on tiny models."""
     monkeypatch.setenv("TGIR_MODELS", str(tiny_folder))
-    return SimpleNamespace(default=tiny_folder / "default.toml", fast=tiny_folder / "fast.toml")
+    paths = {name.removeprefix("vgg16-"): tiny_folder / f"{name}.toml" for name in preset_names()}
+    return SimpleNamespace(**paths)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ def create(presets, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("blur =", "blurr =", "localiser.blurr"),
+        ("focus_threshold =", "focus =", "localiser.focus"),
         ("beta = 0.5", "beta = -1", "parts.2.beta"),
         ('"gem"', '"mean"', "parts.2.pooling"),
         ('network = "dinov2"', 'network = "vgg"', "no network is named 'vgg'"),
@@ -54,3 +54,47 @@ def test_any_pooling_of_any_network_can_be_guided(create, archive, pooling):
     image = archive.images / "coffee.png"
     index.add([tgir.Record("plain", image), tgir.Record("guided", image, "cup")])
     assert abs(index.descriptor("plain") - index.descriptor("guided"))[:32].max() > 1e-3
+
+
+def test_settings_are_changed_by_key_as_people_type_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    changes = {" Beta": "1.5", "dinov2_class.weight": 2, "whitening": "PCA", "diffusion": None}
+    recipe = tgir.load_preset("default", changes | {"localiser.trained": "Mine"})
+    assert [(part.beta, part.weight) for part in recipe.parts] == [(0, 2), (0, 1), (1.5, 1)]
+    assert (recipe.whitening.method, recipe.whitening.shrinkage) == ("pca", 1e-6)
+    assert (recipe.localiser.trained, recipe.localiser.blur) == (str(tmp_path / "Mine"), 0)
+    assert recipe.diffusion is None
+    sizes = [n.size for n in tgir.load_preset("vgg16-guided", {"size": "576"}).networks]
+    assert sizes == [576, None]
+
+
+def test_a_path_in_a_preset_starts_at_its_folder(tmp_path):
+    text = tiny.preset_text("vgg16-small")
+    (tmp_path / "mine.toml").write_text(f'learn_from = "paris.tgir"\n{text}')
+    assert tgir.load_preset(tmp_path / "mine.toml").learn_from == str(tmp_path / "paris.tgir")
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes", "message"),
+    [
+        ("vgg16-medium", {"diffusion": "walk"}, "neither patches nor codes"),
+        ("vgg16-small", {"expansion": "on"}, "neither patches nor codes"),
+        ("vgg16-medium", {"code": "on"}, "needs levels = 1"),
+        ("vgg16-medium", {"pooling": "dataset-prior"}, "needs a pooling such as"),
+        ("vgg16-medium", {"size": 2000}, "to 4096 px, and this one needs 5000"),
+        ("vgg16-medium", {"size": 8}, "this one needs 8"),
+        ("vgg16-small", {"code.bits": 2}, "code.bits"),
+        ("vgg16-small", {"code": "pca"}, "'on' or 'off'"),
+        ("vgg16-small", {"layer": "fc1", "pooling": "off", "size": 320}, "fc1 .* takes 256 px"),
+        ("vgg16-small", {"learn_from": "absent"}, "no index at"),
+        ("vgg16-guided", {"learn_from": "any"}, "needs a whitening"),
+        ("vgg16-guided", {"localiser.trained": "absent"}, "no finished model"),
+        ("default", {"whitening.dimensions": 64}, "belong to the method 'pca'"),
+        ("default", {"levels": 2}, "the same levels"),
+        ("default", {"nobody.beta": 1}, "no setting 'nobody.beta'"),
+    ],
+)
+def test_settings_that_cannot_go_together_are_refused(tmp_path, preset, changes, message):
+    with pytest.raises(tgir.Error, match=message):
+        tgir.Index.create(tmp_path / "x", tgir.load_preset(preset, changes))
+    assert not (tmp_path / "x").exists()

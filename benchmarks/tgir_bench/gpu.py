@@ -150,12 +150,8 @@ def _diffusion(kind: str, nodes: int, reach: int, rounds: int) -> Row:
 def measure_pipeline(runtime: Runtime, batch: int, batches: int, rounds: int) -> list[Row]:
     """Decoded pictures through the whole pipeline, and the networks on a batch already uploaded."""
     device, networks = runtime.device, random_models.networks(runtime)
-    pipeline, rng = random_models.pipeline(runtime, networks), np.random.default_rng(0)
-    sides = {name: network.model.card.size for name, network in networks.items()}
-    pictures = [
-        {s: device.staged(rng.integers(0, 256, (s, s, 3), np.uint8)) for s in sides.values()}
-        for _ in range(batch)
-    ]
+    pipeline = random_models.pipeline(runtime, networks)
+    pictures = random_models.pictures(batch, [canvas.side for canvas in pipeline.canvases], device)
 
     def whole() -> None:
         running = [pipeline.submit(pictures, ["a caption"] * batch)]
@@ -166,10 +162,10 @@ def measure_pipeline(runtime: Runtime, batch: int, batches: int, rounds: int) ->
 
     def bare() -> None:
         with device.job("measuring") as job:
-            pixels = {name: job.stack([p[side] for p in pictures]) for name, side in sides.items()}
+            pixels = {c: job.stack([p.pixels[c] for p in pictures]) for c in pipeline.canvases}
             for _ in range(batches):
-                for name, network in networks.items():
-                    network.runner("image").enqueue(job, pixels=pixels[name])
+                for network in networks.values():
+                    network.runner("image").enqueue(job, pixels=pixels[network.canvas])
             fetch = job.finish({})
         fetch()
 

@@ -40,14 +40,15 @@ def pad_gallery(path: Path, size: int) -> None:
     nowhere = Source(None, None, 0, None, "")
     with Store.open(path).writing() as writer:
         real = writer.pin_vectors()()
-        widths = {name: real.read(name, slice(1)).shape[1] for name in real.column_names}
+        likes = writer.sample_row()
         for start in range(len(real), size, ROWS_PER_COMMIT):
             numbers = range(start, min(start + ROWS_PER_COMMIT, size))
             groups = rng.integers(len(numbers) // GROUP_SIZE + 1, size=len(numbers))
             columns = {}
-            for name, width in widths.items():
-                centres, noise = rng.standard_normal((2, len(numbers), width), np.float32)
-                columns[name] = unit_length(centres[groups] + noise).astype(np.float16)
+            for name, like in likes.items():
+                centres, noise = rng.standard_normal((2, len(numbers), *like.shape), np.float32)
+                values = unit_length(centres[groups] + noise).astype(like.dtype)
+                columns[name] = np.abs(values) if name.endswith(".heat") else values
             writer.put(
                 [StoredRecord(f"made-up-{n}", caption(n), {}, nowhere, (1, 1)) for n in numbers],
                 columns,

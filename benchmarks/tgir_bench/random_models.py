@@ -1,5 +1,6 @@
 """The default preset's real graphs with random weights, for machines that have no others."""
 
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,10 +10,14 @@ import numpy as np
 import onnx
 
 import tgir
-from tgir.arrays import unit_length
-from tgir.describe.pipeline import Guidance, Pipeline
+from tgir.arrays import Pixels, unit_length
+from tgir.describe.parts import part_maker
+from tgir.describe.pipeline import NetworkInputs, Pipeline
+from tgir.io.canvas import Canvas
+from tgir.localise.grids import Guidance
 from tgir.models.graph import Graph
 from tgir.runtimes import Network, Runtime
+from tgir.runtimes.device import Device
 
 BUILT_IN = Path(tgir.__file__).parent / "models" / "builtin"
 MODELS = {"dinov2": "dinov2-small", "siglip": "siglip2-base-patch16-256"}
@@ -28,7 +33,9 @@ def part(name: str, network: str, layer: str, pooling: str | None = None, beta: 
         p=3.0,
         sigma=None,
         beta=beta,
-        guided_column=f"{name}.guided" if beta else None,
+        levels=1,
+        grid=1,
+        patches="rectangular",
     )
 
 
@@ -50,15 +57,15 @@ def _with_random_weights(path: Path) -> bytes:
 
 
 def networks(runtime: Runtime) -> dict[str, Network]:
-    def network(folder: Path) -> Network:
+    def network(stage: str, folder: Path) -> Network:
         size = Graph(folder / "image.onnx", folder, "").signature().inputs["pixels"].axes[1]
         model: Any = SimpleNamespace(
             card=SimpleNamespace(size=size),
             graph=lambda name: RandomGraph(folder / f"{name}.onnx", folder / "none", "random"),
         )
-        return Network(model, runtime)
+        return Network(model, runtime, stage=stage)
 
-    return {name: network(BUILT_IN / model) for name, model in MODELS.items()}
+    return {name: network(name, BUILT_IN / model) for name, model in MODELS.items()}
 
 
 def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
@@ -69,5 +76,15 @@ def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
         part("siglip_gem", "siglip", "tokens", "gem", beta=0.5),
     ]
     phrase = unit_length(np.random.default_rng(0).standard_normal((1, 768)))
-    guidance = Guidance("siglip", 1.0, lambda captions: phrase.repeat(len(captions), 0))
-    return Pipeline(runtime.device, loaded, parts, guidance)
+    siglip = loaded["siglip"]
+    guidance = Guidance(siglip, "tokens", siglip, 1.0, lambda texts: phrase.repeat(len(texts), 0))
+    return Pipeline(runtime.device, [part_maker(p, [loaded[p.network]]) for p in parts], guidance)
+
+
+def pictures(count: int, sides: Collection[int], device: Device) -> list[NetworkInputs]:
+    rng = np.random.default_rng(count)
+
+    def noise(side: int) -> Pixels:
+        return device.staged(rng.integers(256, size=(side, side, 3), dtype=np.uint8))
+
+    return [NetworkInputs({Canvas(s): noise(s) for s in sides}, (1, 1)) for _ in range(count)]

@@ -21,7 +21,7 @@ _HOMES = {
     "Report": "index",
     "StoredRecord": "store",
     "diagnose": "doctor",
-    "load_preset": "recipe",
+    "load_preset": "presets",
     "read_collection": "io.collection",
 }
 
@@ -33,8 +33,9 @@ if TYPE_CHECKING:
     from tgir.io.record import Record
     from tgir.localise.heatmap import Heatmap
     from tgir.localise.localiser import Localiser
+    from tgir.presets import load_preset
     from tgir.progress import Progress
-    from tgir.recipe import Recipe, load_preset
+    from tgir.recipe import Recipe
     from tgir.store import StoredRecord
 else:
 

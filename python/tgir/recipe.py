@@ -3,17 +3,14 @@
 An index stores its recipe in full, so a new setting's default must mean the old behaviour.
 """
 
-import os
-import tomllib
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tgir.errors import InputError, explain
 from tgir.ops import PoolingName
 
-PRESETS = Path(__file__).parent / "presets"
+DATASET_PRIOR: Final = "dataset-prior"
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 Positive = Annotated[float, Field(gt=0)]
@@ -39,24 +36,31 @@ class Part(_Settings):
     name: Name
     network: str
     layer: str
-    pooling: PoolingName | None = None
+    pooling: Literal[PoolingName, "dataset-prior"] | None = None
     p: Positive = 3.0
     sigma: Positive | None = None
     beta: NonNegative = 0.0
     weight: NonNegative = 1.0
+    levels: Annotated[Count, Field(le=6)] = 1
+    grid: Annotated[Count, Field(le=4)] = 1
+    patches: Literal["rectangular", "square"] = "rectangular"
 
-    @property
-    def guided_column(self) -> str | None:
-        return f"{self.name}.guided" if self.beta else None
-
-    @property
-    def ranking_column(self) -> str:
-        return self.guided_column or self.name
+    @model_validator(mode="after")
+    def _check_pooling(self) -> Self:
+        if self.sigma and self.pooling != "spoc":
+            raise ValueError(f"part {self.name!r} has a sigma, which only 'spoc' takes")
+        is_divided = self.levels > 1 or self.grid > 1 or self.patches == "square"
+        if is_divided and self.pooling in (None, DATASET_PRIOR):
+            raise ValueError(f"part {self.name!r} has patches, so needs a pooling such as 'max'")
+        return self
 
 
 class LocaliserSettings(_Settings):
-    network: str
-    blur: NonNegative = 1.0
+    network: str | None = None
+    trained: str | None = None
+    """A folder from `tgir train`, which takes the network's place."""
+    revision: str | None = None
+    blur: NonNegative = Field(default_factory=lambda given: 0.0 if given.get("trained") else 1.0)
     focus_threshold: Share = 0.5
 
 
@@ -67,11 +71,37 @@ class TextSettings(_Settings):
 
 
 class WhiteningSettings(_Settings):
-    shrinkage: Positive = 10.0
+    method: Literal["gentle", "pca"] = "gentle"
+    shrinkage: Positive = Field(
+        default_factory=lambda given: 1e-6 if given.get("method") == "pca" else 10.0
+    )
+    dimensions: Count | None = None
+    centre: bool = True
+
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        if self.method != "pca" and (self.dimensions or not self.centre):
+            raise ValueError("dimensions and centre belong to the method 'pca'")
+        return self
+
+
+class CodeSettings(_Settings):
+    bits: Literal[1, 4] = 4
+    dimensions: Count = 256
+    power: Positive | None = None
+    rotate: bool = True
+
+
+class ExpansionSettings(_Settings):
+    neighbours: Count = 5
+    power: NonNegative = 0.0
 
 
 class DiffusionSettings(_Settings):
+    method: Literal["blend", "walk"] = "blend"
     neighbours: Count = 20
+    mutual: bool = Field(default_factory=lambda given: given.get("method") != "walk")
+    power: Positive = Field(default_factory=lambda given: 1 if given.get("method") == "walk" else 3)
     seeds: Count = 5
     alpha: Annotated[float, Field(ge=0, lt=1)] = 0.9
     iterations: Count = 20
@@ -85,7 +115,11 @@ class Recipe(_Settings):
     localiser: LocaliserSettings | None = None
     text: TextSettings | None = None
     whitening: WhiteningSettings | None = None
+    code: CodeSettings | None = None
+    expansion: ExpansionSettings | None = None
     diffusion: DiffusionSettings | None = None
+    learn_from: str | None = None
+    """Another index, on whose pictures the prior, the whitening and the code are learnt."""
 
     @classmethod
     def parse(cls, settings: dict[str, Any], origin: object) -> Self:
@@ -99,6 +133,14 @@ class Recipe(_Settings):
         """Whether a caption changes its picture's stored vectors."""
         return any(part.beta for part in self.parts)
 
+    @property
+    def ranked_parts(self) -> list[Part]:
+        return [part for part in self.parts if part.weight]
+
+    @property
+    def has_patches(self) -> bool:
+        return self.ranked_parts[0].levels > 1
+
     def network(self, name: str) -> NetworkSettings:
         return next(network for network in self.networks if network.name == name)
 
@@ -111,40 +153,29 @@ class Recipe(_Settings):
         parts = [part.name for part in self.parts]
         if len(set(networks)) < len(networks) or len(set(parts)) < len(parts):
             raise ValueError("two networks or two parts have the same name")
+        if self.localiser and not (self.localiser.network or self.localiser.trained):
+            raise ValueError("the localiser needs a network, or a trained localiser's folder")
         for user in (*self.parts, self.localiser):
-            if user and user.network not in networks:
+            if user and user.network not in (None, *networks):
                 raise ValueError(f"no network is named {user.network!r}")
         for part in self.parts:
             if part.beta and not (part.pooling and self.localiser):
                 raise ValueError(f"part {part.name!r} has a beta, so needs pooling and a localiser")
-            if part.sigma and part.pooling != "spoc":
-                raise ValueError(f"part {part.name!r} has a sigma, which only 'spoc' takes")
         if self.text and (self.text.part not in parts or self.part(self.text.part).pooling):
             raise ValueError("text.part must name the part that holds an image-text embedding")
-        if not any(part.weight for part in self.parts):
-            raise ValueError("every part has weight 0")
         return self
 
-
-Preset = str | os.PathLike[str] | Recipe
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.toml"))
-
-
-def load_preset(preset: Preset) -> Recipe:
-    """The recipe of a built-in preset's name, or of a TOML file."""
-    if isinstance(preset, Recipe):
-        return preset
-    path = PRESETS / f"{preset}.toml" if preset in preset_names() else Path(preset)
-    if not path.is_file():
-        raise InputError(
-            f"There is no preset {os.fspath(preset)!r}. "
-            f"Use {', '.join(preset_names())}, or the path of a TOML file."
-        )
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the preset {path}: {explain(error)}.") from error
-    return Recipe.parse({"name": path.stem, **settings}, path)
+    @model_validator(mode="after")
+    def _check_ranking(self) -> Self:
+        if not (ranked := self.ranked_parts):
+            raise ValueError("every part has weight 0")
+        if len({(part.levels, part.levels > 1 and part.patches) for part in ranked}) > 1:
+            raise ValueError("parts that are joined need the same levels and shape of patches")
+        if self.has_patches and self.code:
+            raise ValueError("a code describes a whole picture, so needs levels = 1")
+        if (self.has_patches or self.code) and (self.expansion or self.diffusion):
+            raise ValueError("expansion and diffusion work on neither patches nor codes")
+        has_prior = any(part.pooling == DATASET_PRIOR for part in ranked)
+        if self.learn_from and not (has_prior or self.whitening or self.code):
+            raise ValueError("learn_from needs a whitening, a code or a dataset prior to learn")
+        return self

@@ -50,9 +50,9 @@ def test_the_comparison_catches_a_wrong_graph(tiny_checkpoints, tiny_folder):
 
 
 @pytest.mark.parametrize("name", built_in_names())
-def test_built_in_graphs_match_pytorch(name):
-    model, checkpoint = ModelLibrary().model(name), fetch_checkpoint(name, silent)
-    for graph, spec in BY_MODEL_TYPE[checkpoint.model_type](checkpoint.folder, None).graphs.items():
+def test_built_in_graphs_match_pytorch(name, tmp_path):
+    model, checkpoint = ModelLibrary().model(name), fetch_checkpoint(name, tmp_path, silent)
+    for graph, spec in checkpoint.architecture(None).graphs.items():
         assert compare_with_pytorch(model.graph(graph), spec) < TOLERANCE / 10
 
 
@@ -70,7 +70,7 @@ def test_exporting_again_gives_the_built_in_model(command, tmp_path):
 
 def test_built_in_graphs_hold_no_weights_or_paths():
     graphs = [path.read_bytes() for path in BUILT_IN.glob("*/*.onnx")]
-    assert len(graphs) == 4
+    assert len(graphs) == 5
     assert all(len(graph) < 200_000 and not re.search(rb"\.py\b", graph) for graph in graphs)
 
 

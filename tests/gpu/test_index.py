@@ -42,6 +42,25 @@ def test_an_index_moves_between_gpu_and_cpu(runner, presets, archive, tmp_path):
         assert_allclose([h.score for h in hits], [h.score for h in results[0]], atol=0.02)
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"pooling": "dataset-prior"}, {"levels": 2, "grid": 2, "patches": "square", "size": 96}],
+    ids=["guided", "dataset prior", "patches"],
+)
+def test_the_published_methods_match_the_cpu(runner, presets, archive, tmp_path, changes):
+    recipe = tgir.load_preset(presets.guided, changes)
+    on_gpu, on_cpu = (built(tmp_path / d, recipe, d, archive.read()) for d in ("cuda", "cpu"))
+    assert (on_gpu * on_cpu).sum(-1).min() > 0.999
+
+
+def test_large_inputs_go_in_batches_that_tensorrt_can_count(
+    trt, presets, archive, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tgir.io.canvas.MOST_PIXELS_PER_BATCH", 3 * 256**2)
+    built(tmp_path / "x", presets.small, "cuda", archive.read())
+    assert [run.rows for run in trt.runs[-5:]] == [3, 3, 3, 3, 1]  # two probes, then the seven
+
+
 def test_many_phrases_are_located_as_on_the_cpu(runner, presets):
     phrases = ["cup", "cat", "a man"] * 12
     on_gpu, on_cpu = (

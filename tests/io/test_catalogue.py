@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import tgir
@@ -17,6 +19,7 @@ SPELLINGS = {
     "semicolons": SEMICOLONS.encode(),
     "separator hint": f"sep=;\n{SEMICOLONS}".encode(),
     "title": f"Photo,archive,of,the,town\nFile,list.csv\n\n{CLEAN}".encode(),
+    "numbered title": f"Inv. no. #12 of the town archive\n{CLEAN}".encode(),
     "empty rows": CLEAN.replace("\n", "\n,,\n\n").encode(),
     "padding columns": CLEAN.replace("\n", ",,\n").encode(),
     "other names": CLEAN.replace("image,caption", " File Name ,TITLE").encode(),
@@ -68,3 +71,44 @@ def test_named_columns_are_joined_and_no_cell_is_lost(read):
 def test_doubt_is_named_not_guessed(read, content, message):
     with pytest.raises(tgir.InputError, match=message):
         read(content)
+
+
+TOKENS = "a.jpg#0\tA dog, running\na.jpg#1\tBrücke #1\n\nb b.jpg#0\t\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TOKENS,
+        TOKENS.replace("\n", " \r\n"),
+        TOKENS.replace("\t", " "),
+        f"\ufeff\n{TOKENS}".rstrip(),
+    ],
+)
+def test_a_flickr_token_file(read, content):
+    assert read(content) == [
+        ("a.jpg", "A dog, running", {}),
+        ("a.jpg", "Brücke #1", {}),
+        ("b b.jpg", "", {}),
+    ]
+    with pytest.raises(tgir.InputError, match=r"Line \d .* is not a file name"):
+        read(f"{content}\nstray words")
+
+
+def test_coco_captions(tmp_path):
+    images = [{"id": 7, "file_name": "a.jpg", "width": 3}, {"id": 8, "file_name": "b.jpg"}]
+    notes = [{"image_id": 8, "caption": "A dog\n running. "}, {"image_id": "7", "caption": "Cat"}]
+    path = tmp_path / "captions.JSON"
+    path.write_text(json.dumps({"info": {}, "images": images, "annotations": notes}), "utf-8-sig")
+    assert [(r.image, r.caption) for r in read_catalogue(path)] == [
+        ("b.jpg", "A dog running."),
+        ("a.jpg", "Cat"),
+    ]
+    for content, message in (
+        ({"images": images[:1], "annotations": notes}, "Annotation 1 .* image 8"),
+        ({"images": images, "annotations": [{"image_id": 7, "bbox": []}]}, "COCO .*caption"),
+        (images, "not a file of COCO captions"),
+    ):
+        path.write_text(json.dumps(content))
+        with pytest.raises(tgir.InputError, match=message):
+            read_catalogue(path)

@@ -8,6 +8,7 @@ from PIL import Image
 
 import tgir
 from support.pictures import encoded, photo
+from tgir.io.canvas import Canvas
 from tgir.io.images import read_picture
 
 
@@ -80,7 +81,9 @@ def test_orientation_is_applied_once(format, tag, undo):
     stored = encoded(upright.transpose(Image.Transpose(undo)), format, exif=exif)
     picture = read_picture(stored, enough=32)
     assert picture.size == upright.size
-    assert difference(picture.squashed(32), read_picture(upright).squashed(32)) < 4
+    assert (
+        difference(picture.on_canvas(Canvas(32)), read_picture(upright).on_canvas(Canvas(32))) < 4
+    )
 
 
 def test_a_box_is_in_full_size_pixels_though_decoded_small():
@@ -88,7 +91,13 @@ def test_a_box_is_in_full_size_pixels_though_decoded_small():
     small = read_picture(encoded(image, "JPEG"), enough=64)
     assert small.image.size == (128, 128)
     box = (128, 32, 320, 224)
-    assert difference(small.crop(box).squashed(16), read_picture(image.crop(box)).squashed(16)) < 4
+    assert (
+        difference(
+            small.crop(box).on_canvas(Canvas(16)),
+            read_picture(image.crop(box)).on_canvas(Canvas(16)),
+        )
+        < 4
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,8 +130,8 @@ def test_bad_pictures_give_their_reason(source, reason):
 def test_real_files_of_every_format(shared):
     kinds = shared / "formats" / "kinds"
     pictures = {r.id: read_picture(r.image, page=r.page) for r in tgir.read_collection(kinds)}
-    hopper = pictures["hopper.png"].squashed(32)
+    hopper = pictures["hopper.png"].on_canvas(Canvas(32))
     for name in ("hopper.Lab.tif", "hopper.gif", "hopper_bigtiff.tif", "hopper_orientation_6.webp"):
-        assert difference(pictures[name].squashed(32), hopper) < 8, name
+        assert difference(pictures[name].on_canvas(Canvas(32)), hopper) < 8, name
     assert {"multipage.tiff", "multipage.tiff#2", "multipage.tiff#3"} <= pictures.keys()
     assert "tiff_strip_planar_raw_with_overviews.tif#2" not in pictures

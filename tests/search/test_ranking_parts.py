@@ -62,7 +62,7 @@ def test_closeness_matches_a_dense_walk_on_mutual_neighbours():
     for _ in range(20):
         walk = 0.9 * transition @ walk + 0.1 * restart
 
-    graph = NeighbourGraph.build(vectors_of(rows), 6, silent)
+    graph = NeighbourGraph.build(vectors_of(rows), settings, silent)
     assert_allclose(graph.closeness(seeds, seed_cosines, settings), walk**0.25, atol=1e-4)
 
 
@@ -70,7 +70,7 @@ def test_the_graph_needs_no_square_array():
     count = 12_000
     vectors = vectors_of(clustered(count, 8))
     tracemalloc.start()
-    graph = NeighbourGraph.build(vectors, 20, silent)
+    graph = NeighbourGraph.build(vectors, DiffusionSettings(), silent)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(graph.arrays["data"]) > count

@@ -1,6 +1,8 @@
-"""Random-weight DINOv2 and SigLIP checkpoints, small enough to export in seconds."""
+"""Random-weight DINOv2, SigLIP and convolutional checkpoints, small enough to export in seconds."""
 
-from tgir.recipe import PRESETS
+import re
+
+from tgir.presets import PRESETS
 
 CONTEXT = 8
 WORDS = "a the of at cat coffee cup rocket launch man camera coins brick wall grass astronaut"
@@ -28,8 +30,21 @@ def save_checkpoints(folder):
     tokenizer.save(str(folder / "tiny-siglip" / "tokenizer.json"))
 
 
+def save_convnet(folder):
+    """A timm checkpoint with a stride of 32, as VGG16's Pool5 has, and 32 channels."""
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    arguments = {"channels": (8, 16, 16, 32), "zero_init_last": False}
+    model = timm.create_model("test_resnet", **arguments)
+    timm.models._hub.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
+
+
 def preset_text(name):
     """A built-in preset with only its models swapped."""
     text = (PRESETS / f"{name}.toml").read_text()
     text = text.replace("dinov2-small", "tiny-dinov2")
+    text = text.replace('model = "vgg16"', 'model = "tiny-convnet"')
+    text = re.sub('layer = "(pool5|conv5_3)"', 'layer = "features"', text)
     return text.replace("siglip2-base-patch16-256", "tiny-siglip")

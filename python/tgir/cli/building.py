@@ -19,27 +19,26 @@ EXAMPLES = 5
 
 
 def index(
-    images: Annotated[Path, Argument(metavar="IMAGES", help="The folder of pictures.")],
+    images: options.Images,
     path: options.IndexPath,
     captions: options.Captions = None,
-    image_column: Annotated[str | None, Option(help="The column that names the files.")] = None,
-    caption_column: Annotated[
-        list[str] | None, Option(help="A column of captions. Repeat it to join several.")
-    ] = None,
-    encoding: Annotated[str, Option(help="The catalogue's encoding.")] = "utf-8",
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumns = None,
+    encoding: options.Encoding = "utf-8",
     prefix: Annotated[str, Option(help="Put before each id, to tell two folders apart.")] = "",
     moved_from: Annotated[
         Path | None, Option(help="Where IMAGES was when it was last indexed.")
     ] = None,
-    preset: Annotated[
-        str | None, Option(help="For a new index: default, fast, or a recipe's TOML file.")
-    ] = None,
+    preset: Annotated[str | None, Option(help=f"For a new index: {options.PRESET_HELP}")] = None,
+    settings: options.Settings = None,
+    localiser: options.Localiser = None,
     device: options.Device = "auto",
     models: options.Models = None,
     as_json: options.Json = False,
 ) -> None:
     """Build an index, or bring one up to date. Only new and changed pictures are described."""
-    started = time.monotonic()
+    started, changes = time.monotonic(), options.changes(settings, localiser)
+    recipe = tgir.load_preset(preset or "default", changes) if preset or changes else None
     collection = tgir.read_collection(
         images,
         captions,
@@ -48,11 +47,11 @@ def index(
         encoding=encoding,
         prefix=prefix,
     )
-    gaps = _report_gaps(collection)
+    gaps = report_gaps(collection)
     with (
         progress_bars() as progress,
         tgir.Index.open_or_create(
-            path, preset, device=device, models=models, progress=progress
+            path, recipe, device=device, models=models, progress=progress
         ) as archive,
     ):
         if moved_from:
@@ -61,8 +60,6 @@ def index(
         archive.refit()
         size, runtime = len(archive), archive.runtime
 
-    for failure in report.failed:
-        say(f"Failed: {failure.id}: {failure.reason}")
     if as_json:
         print_json({**asdict(report), "images": size, **gaps})
     else:
@@ -71,11 +68,17 @@ def index(
             f"{len(report.failed):,} failed, in {time.monotonic() - started:.1f} s on {runtime}. "
             f"The index holds {size:,}."
         )
-    if report.failed:
+    exit_if_any_failed(report.failed)
+
+
+def exit_if_any_failed(failures: Sequence[tgir.Failure]) -> None:
+    for failure in failures:
+        say(f"Failed: {failure.id}: {failure.reason}")
+    if failures:
         raise typer.Exit(SOME_FAILED)
 
 
-def _report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
+def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
     gaps: dict[str, Sequence[str]] = {
         "rows_without_file": [f"{r.image} (line {r.line})" for r in collection.rows_without_file],
         "ambiguous_rows": [f"{r.image} (line {r.line})" for r in collection.ambiguous_rows],
@@ -120,4 +123,6 @@ def info(path: options.IndexPath, as_json: options.Json = False) -> None:
             facts["recipe"] = archive.recipe.model_dump(mode="json")
         else:
             facts["models"] = [f"{n.model} ({n.revision:.12})" for n in archive.recipe.networks]
+            if (localiser := archive.recipe.localiser) and localiser.trained:
+                facts["localiser"] = f"{localiser.trained} ({localiser.revision:.12})"
     print_facts(facts, as_json)

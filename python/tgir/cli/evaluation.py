@@ -2,22 +2,16 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import tgir
+from tgir import evaluate as ev
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
-from tgir.cli.terminal import print_facts
-from tgir.evaluate import (
-    Layout,
-    detect_layout,
-    pointing_game,
-    read_phrases,
-    read_retrieval_set,
-    score_retrieval,
-)
+from tgir.cli.terminal import print_facts, print_json, print_table, say, shown
+from tgir.evaluate import Layout
 
 
 def evaluate(
@@ -25,7 +19,21 @@ def evaluate(
     layout: Annotated[Layout | None, Option(help="By default, told from the files.")] = None,
     groups: Annotated[Path | None, Option(help="A table of image and group.")] = None,
     captions: options.Captions = None,
-    preset: options.PresetName = "default",
+    presets: Annotated[
+        list[str] | None, Option("--preset", help=f"{options.PRESET_HELP} Repeat it to compare.")
+    ] = None,
+    settings: options.Settings = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B,...", help="Compare these values. Repeat it to cross settings."),
+    ] = None,
+    localisers: Annotated[
+        list[Path] | None,
+        Option("--localiser", help=f"{options.LOCALISER_HELP} Repeat it to compare."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="A new folder, for a table, a plot and grids of hits.")
+    ] = None,
     keep: Annotated[
         Path | None, Option("--index", help="Keep the set's index here, and reuse it next time.")
     ] = None,
@@ -34,16 +42,55 @@ def evaluate(
     models: options.Models = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure mAP, or play the pointing game, on a data set with ground truth."""
-    layout = layout or (Layout.GROUPS if groups else detect_layout(folder))
+    """Measure mAP, or play the pointing game, for one recipe or for many in one pass."""
+    presets, localisers, axes = presets or ["default"], localisers or [], _axes(vary or [])
+    if len(localisers) > 1:
+        axes[options.TRAINED] = list(map(str, localisers))
+    changes = options.changes(settings, localisers[0] if len(localisers) == 1 else None)
+    is_sweep = len(presets) > 1 or bool(axes)
+    layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
+    variants = ev.variants(presets, changes, axes, models)
+    labels, recipes = [v.labels for v in variants], [v.recipe for v in variants]
+    if out:
+        ev.require_vacant(out)
+
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
+        running: dict[str, Any] = {"device": device, "models": models, "progress": progress}
+        path = keep or Path(scratch, "set.tgir")
         if layout is Layout.POINTING:
-            localiser = tgir.Localiser.load(preset, device=device, models=models, progress=progress)
-            scores = pointing_game(localiser, read_phrases(folder), progress)
+            scores = ev.pointing_game(recipes, ev.read_phrases(folder), **running)
         else:
-            data = read_retrieval_set(folder, layout, groups=groups, captions=captions)
-            with tgir.Index.open_or_create(
-                keep or scratch, preset, device=device, models=models, progress=progress
-            ) as index:
-                scores = score_retrieval(index, data, rerank=rerank, progress=progress)
-    print_facts({"layout": layout, "preset": preset, **scores}, as_json)
+            data = ev.read_retrieval_set(folder, layout, groups=groups, captions=captions)
+            if is_sweep:
+                outcomes = ev.sweep_retrieval(recipes, data, path, rerank=rerank, **running)
+            else:
+                with tgir.Index.open_or_create(path, recipes[0], **running) as index:
+                    outcomes = [ev.score_retrieval(index, data, rerank=rerank, progress=progress)]
+            scores = [outcome.scores for outcome in outcomes]
+
+    if is_sweep:
+        _print_rows([{**names, **row} for names, row in zip(labels, scores, strict=True)], as_json)
+    else:
+        print_facts({"layout": layout, "preset": presets[0], **scores[0]}, as_json)
+    if out:
+        ev.write_report(out, labels, scores, folder.resolve().name)
+        if layout is not Layout.POINTING:
+            ev.write_grids(out, labels, outcomes, data)
+        say(f"Wrote {out}")
+
+
+def _axes(vary: list[str]) -> dict[str, list[str]]:
+    axes: dict[str, list[str]] = {}
+    for key, text in options.assignments(vary, "--vary"):
+        axes.setdefault(key, []).extend(filter(None, map(str.strip, text.split(","))))
+        if not axes[key]:
+            raise BadParameter(f"--vary {key} needs values, such as {key}=A,B.")
+    return axes
+
+
+def _print_rows(rows: list[dict[str, object]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        numbered = ([number, *map(shown, row.values())] for number, row in enumerate(rows, 1))
+        print_table(["#", *(key.replace("_", " ") for key in rows[0])], numbered)

@@ -1,17 +1,49 @@
 """Arguments that several commands share."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+from tgir.presets import preset_names
+
+PRESET_HELP = f"{', '.join(preset_names())}, or a recipe's TOML file."
+LOCALISER_HELP = "A folder from `tgir train`, to use in place of the preset's localiser."
+TRAINED = "localiser.trained"
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The index folder.")]
-Captions = Annotated[Path | None, Option(help="A CSV or TSV catalogue, with a row per picture.")]
+Images = Annotated[Path, Argument(metavar="IMAGES", help="The folder of pictures.")]
+CAPTIONS_HELP = "A CSV or TSV catalogue, a Flickr token file, or COCO's JSON."
+Captions = Annotated[Path | None, Option(help=CAPTIONS_HELP)]
+ImageColumn = Annotated[str | None, Option(help="The column that names the files.")]
+CaptionColumns = Annotated[
+    list[str] | None, Option(help="A column of captions. Repeat it to join several.")
+]
+Encoding = Annotated[str, Option(help="The catalogue's encoding.")]
 Device = Annotated[str, Option(help="Where the networks run: auto, cpu, cuda or cuda:N.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Localiser = Annotated[Path | None, Option(help=LOCALISER_HELP)]
 Models = Annotated[
     Path | None,
     Option(envvar="TGIR_MODELS", help="A folder of models. With it, nothing is downloaded."),
 ]
-PresetName = Annotated[str, Option(help="default, fast, or a recipe's TOML file.")]
-Rerank = Annotated[bool, Option(help="Re-rank by diffusion.")]
+PresetName = Annotated[str, Option(help=PRESET_HELP)]
+Rerank = Annotated[bool, Option(help="Re-rank by query expansion and diffusion.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change one of the preset's settings."),
+]
+
+
+def assignments(texts: list[str], option: str) -> Iterator[tuple[str, str]]:
+    for text in texts:
+        key, equals, value = (piece.strip() for piece in text.partition("="))
+        if not (key and equals):
+            raise BadParameter(f"{option} takes a name, = and a value, not {text!r}.")
+        yield key.casefold(), value
+
+
+def changes(settings: list[str] | None, localiser: Path | None) -> dict[str, object]:
+    named: dict[str, object] = {TRAINED: localiser} if localiser else {}
+    return named | dict(assignments(settings or [], "--set"))

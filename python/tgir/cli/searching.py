@@ -59,6 +59,12 @@ def search(
             _save(drawn, sheet)
     if as_json:
         print_json([asdict(hit) for hit in hits])
+    elif hits and hits[0].box:
+        boxed = (
+            (rank, f"{h.score:.3f}", h.id, ",".join(f"{e:.0f}" for e in h.box or ()), h.caption)
+            for rank, h in enumerate(hits, 1)
+        )
+        print_table(("#", "score", "id", "box", "caption"), boxed)
     elif hits:
         rows = ((rank, f"{h.score:.3f}", h.id, h.caption) for rank, h in enumerate(hits, 1))
         print_table(("#", "score", "id", "caption"), rows)
@@ -73,6 +79,7 @@ def locate(
         Path | None, Option(metavar="OVERLAY.png", help="Write the heatmap over the picture.")
     ] = None,
     preset: options.PresetName = "default",
+    localiser: options.Localiser = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
     models: options.Models = None,
@@ -80,8 +87,9 @@ def locate(
     """Say where in a picture the words point."""
     _check_output(out, image)
     with progress_bars() as progress:
-        localiser = tgir.Localiser.load(preset, device=device, models=models, progress=progress)
-        heatmap = localiser.locate(image, text)
+        heatmap = tgir.Localiser.load(
+            preset, trained=localiser, device=device, models=models, progress=progress
+        ).locate(image, text)
     if out:
         _save(overlay(image, heatmap), out)
     print_facts({"peak": list(heatmap.peak), "size": list(heatmap.size)}, as_json)
@@ -99,11 +107,8 @@ def _parse_box(box: str | None) -> tuple[float, float, float, float] | None:
 
 def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
     values = defaultdict(list)
-    for condition in conditions:
-        field, equals, value = condition.partition("=")
-        if not field or not equals:
-            raise BadParameter(f"--where takes FIELD=VALUE, not {condition!r}.")
-        values[field.strip().casefold()].append(value)
+    for field, value in options.assignments(conditions, "--where"):
+        values[field].append(value)
     return values
 
 

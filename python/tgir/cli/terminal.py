@@ -51,12 +51,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         print("".join(segment.text for segment in line).rstrip())
 
 
-def print_facts(facts: Mapping[str, object], as_json: bool) -> None:
-    def shown(value: object) -> object:
-        if isinstance(value, list):
-            return ", ".join(map(str, value))
-        return f"{value:.2f}" if isinstance(value, float) else value
+def shown(value: object) -> object:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:.2f}" if isinstance(value, float) else value
 
+
+def print_facts(facts: Mapping[str, object], as_json: bool) -> None:
     if as_json:
         print_json(facts)
     else:

@@ -1,31 +1,41 @@
 """A recipe's networks, set up on a runtime."""
 
+from functools import cache
+
+from tgir.describe.parts import PartMaker, part_maker
+from tgir.describe.patches import canvases
 from tgir.describe.pinning import pin
-from tgir.describe.pipeline import Guidance, NetworkInputs, Pipeline
+from tgir.describe.pipeline import NetworkInputs, Pipeline
 from tgir.io.images import Picture
 from tgir.localise.localiser import Localiser
 from tgir.localise.text import TextEncoder
 from tgir.models.library import ModelLibrary
-from tgir.recipe import Recipe
-from tgir.runtimes import Network, Runtime
+from tgir.recipe import Part, Recipe
+from tgir.runtimes import Networks, Runtime
 
 
 class Describer:
     def __init__(self, recipe: Recipe, library: ModelLibrary, runtime: Runtime) -> None:
-        self.recipe, self.device = pin(recipe, library), runtime.device
-        networks = {n.name: Network(library.model(n.model), runtime) for n in recipe.networks}
-        self._sides = {network.model.card.size for network in networks.values()}
-        self.largest_side = max(self._sides)
+        self.recipe = recipe = pin(recipe, library)
+        self.device, networks, encoder_of = runtime.device, Networks(runtime), cache(TextEncoder)
 
-        encoders = {name: TextEncoder(net) for name, net in networks.items() if net.model.card.text}
-        self.text = encoders[recipe.part(recipe.text.part).network] if recipe.text else None
+        def maker(part: Part) -> PartMaker:
+            chosen = recipe.network(part.network)
+            model = library.model(chosen.model)
+            levels = canvases(part, chosen.size or model.card.size)
+            return part_maker(
+                part, [networks.get(model, chosen.name, part.layer, c) for c in levels]
+            )
+
+        makers = {part.name: maker(part) for part in recipe.parts}
+        self.text = encoder_of(makers[recipe.text.part].networks[0]) if recipe.text else None
         self.localiser = guidance = None
-        if settings := recipe.localiser:
-            name = settings.network
-            self.localiser = Localiser(networks[name], encoders[name], settings.blur)
-            if recipe.uses_captions:
-                guidance = Guidance(name, settings.blur, encoders[name].encode)
-        self.pipeline = Pipeline(self.device, networks, recipe.parts, guidance)
+        if recipe.localiser:
+            self.localiser = Localiser.of_recipe(recipe, library, networks, encoder_of)
+            guidance = self.localiser.guidance if recipe.uses_captions else None
+        self.pipeline = Pipeline(self.device, list(makers.values()), guidance)
+        self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 
     def prepare(self, picture: Picture) -> NetworkInputs:
-        return {side: self.device.staged(picture.squashed(side)) for side in self._sides}
+        pixels = {c: self.device.staged(picture.on_canvas(c)) for c in self.pipeline.canvases}
+        return NetworkInputs(pixels, picture.size)

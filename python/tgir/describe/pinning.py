@@ -1,38 +1,49 @@
 """Tying a recipe to the models at hand."""
 
+from tgir.describe.patches import canvases
 from tgir.errors import InputError
+from tgir.localise.trained import trained_models
 from tgir.models.library import ModelLibrary
 from tgir.recipe import Recipe
 
 
 def pin(recipe: Recipe, library: ModelLibrary) -> Recipe:
     """Check the recipe against its models' cards, and fill in their revisions and input sizes."""
-    cards = {n.name: library.model(n.model, n.revision).card for n in recipe.networks}
+    models = {n.name: library.model(n.model, n.revision) for n in recipe.networks}
+    sizes = {n.name: n.size or models[n.name].card.size for n in recipe.networks}
 
     def require(condition: object, fault: str) -> None:
         if not condition:
             raise InputError(f"The recipe {recipe.name!r} does not fit its models: {fault}.")
 
-    for network in recipe.networks:
-        size = cards[network.name].size
-        require(
-            network.size in (None, size),
-            f"{network.model} takes {size} px, not {network.size}. Use `tgir export --size`",
-        )
     for part in recipe.parts:
-        layers = cards[part.network].layers
-        require(part.layer in layers, f"{part.network} has only the layers {', '.join(layers)}")
-        is_map = len(layers[part.layer]) > 1
+        model = models[part.network]
+        for canvas in canvases(part, sizes[part.network]):
+            fault = model.unfit_for(part.layer, canvas.side)
+            require(not fault, str(fault))
+        is_map = len(model.card.layers[part.layer]) > 1
         require(
             is_map == bool(part.pooling),
             f"the layer {part.layer} {'needs a' if is_map else 'takes no'} pooling",
         )
-    for reader in (recipe.localiser, recipe.text and recipe.part(recipe.text.part)):
-        if reader:
-            require(cards[reader.network].text, f"{reader.network} cannot read text. Use SigLIP 2")
+
+    readers = [recipe.part(recipe.text.part).network] if recipe.text else []
+    if (localiser := recipe.localiser) and localiser.trained:
+        detector, _ = trained_models(library, localiser.trained, localiser.revision)
+        if all(part.network != localiser.network for part in recipe.parts):
+            models.pop(str(localiser.network), None)
+        update = {"network": None, "revision": detector.card.revision}
+        localiser = localiser.model_copy(update=update)
+    elif localiser and localiser.network:
+        readers.append(localiser.network)
+    for name in readers:
+        require(models[name].card.text, f"{name} cannot read text. Use SigLIP 2")
+        fault = models[name].unfit_for("tokens", sizes[name])
+        require(not fault, str(fault))
 
     networks = tuple(
-        n.model_copy(update={"revision": cards[n.name].revision, "size": cards[n.name].size})
+        n.model_copy(update={"revision": models[n.name].card.revision, "size": sizes[n.name]})
         for n in recipe.networks
+        if n.name in models
     )
-    return recipe.model_copy(update={"networks": networks})
+    return recipe.model_copy(update={"networks": networks, "localiser": localiser})

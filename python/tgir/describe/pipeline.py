@@ -1,59 +1,51 @@
 """The one path from pixels to stored columns, for gallery pictures and queries, on any device."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tgir import ops
-from tgir.arrays import Array, DeviceArray, Floats, Pixels
+from tgir.arrays import Array, DeviceArray, Pixels
+from tgir.describe.columns import Columns
+from tgir.describe.parts import PartMaker, Sizes
 from tgir.errors import DeviceMemoryError, NonFiniteError
-from tgir.localise.grids import heatmap_grids
-from tgir.ops.heatmaps import resized
+from tgir.io.canvas import Canvas, largest_batch
+from tgir.localise.grids import Guidance
 from tgir.runtimes import Network
 from tgir.runtimes.base import require_finite
 from tgir.runtimes.device import Device, Job
 from tgir.stopwatch import Stopwatch
 
-if TYPE_CHECKING:
-    from tgir.recipe import Part
-
 logger = logging.getLogger(__name__)
 
-NetworkInputs = Mapping[int, Pixels]
-"""One picture at each input size, from `Device.staged`."""
-Columns = dict[str, Array]
-"""(N, C) float16 unit vectors, by column name."""
 Pending = Callable[[], Columns]
 """Waits for a batch. Call it once."""
+Layers = Mapping[Network, Mapping[str, DeviceArray]]
 
 
 @dataclass(frozen=True)
-class Guidance:
-    network: str
-    blur: float
-    encode: Callable[[Sequence[str]], Floats]
+class NetworkInputs:
+    """One picture."""
+
+    pixels: Mapping[Canvas, Pixels]
+    """From `Device.staged`."""
+    size: tuple[int, int]
 
 
 class Pipeline:
     def __init__(
-        self,
-        device: Device,
-        networks: Mapping[str, Network],
-        parts: Sequence[Part],
-        guidance: Guidance | None,
+        self, device: Device, makers: Sequence[PartMaker], guidance: Guidance | None
     ) -> None:
-        self._device, self._networks = device, networks
-        self._parts, self._guidance = parts, guidance
-        self.batch_size = device.batch_size
-        """It shrinks when the device runs out of memory."""
+        self._device, self._makers, self._guidance = device, makers, guidance
+        self._networks = list(dict.fromkeys(n for maker in makers for n in maker.networks))
+        self.canvases = {network.canvas for network in self._rows(1, captioned=1)}
+        self.restore_batch_size()
 
     def restore_batch_size(self) -> None:
-        self.batch_size = self._device.batch_size
+        """`batch_size` shrinks when the device runs out of memory."""
+        limits = (largest_batch(canvas.side) for canvas in self.canvases)
+        self.batch_size: int = min(self._device.batch_size, *limits)
 
     def submit(
         self,
@@ -62,7 +54,7 @@ class Pipeline:
         stopwatch: Stopwatch | None = None,
     ) -> Pending:
         """Each row depends on its own picture and caption alone. A caption may be empty."""
-        for network in self._networks.values():
+        for network in self._rows(1, captioned=any(map(str.strip, captions))):
             network.runner("image")  # no smaller batch helps if the weights do not fit
 
         def queued() -> Pending:
@@ -74,11 +66,20 @@ class Pipeline:
             try:
                 return first_try()
             except NonFiniteError:
-                for network in self._networks.values():
+                for network in self._networks:
                     network.widen()
+                if self._guidance:
+                    self._guidance.widen()
                 return queued()()
 
         return finite_columns
+
+    def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
+        """How many of a batch each network sees. One that only guides needs only the captioned."""
+        rows = dict.fromkeys(self._networks, pictures)
+        if self._guidance and captioned:
+            rows.setdefault(self._guidance.backbone, captioned)
+        return rows
 
     def _queue_what_fits(
         self,
@@ -109,22 +110,30 @@ class Pipeline:
         # Captioned pictures go first, so that the localiser reads one dense slice of the batch.
         captioned = [at for at, caption in enumerate(captions) if caption.strip()]
         order = [*captioned, *(at for at, caption in enumerate(captions) if not caption.strip())]
-        sides = {name: network.model.card.size for name, network in self._networks.items()}
+        rows, sizes = self._rows(len(order), len(captioned)), [pictures[at].size for at in order]
         with self._device.job("describing pictures", stopwatch) as job:
             pixels = {
-                side: job.stack([pictures[at][side] for at in order]) for side in {*sides.values()}
+                canvas: job.stack([pictures[at].pixels[canvas] for at in order])
+                for canvas in {network.canvas for network in rows}
             }
             # This waits for the device, so it comes after the uploads and before the long work.
             phrases = self._phrases(job, [captions[at] for at in captioned])
             layers = {}
-            for name, network in self._networks.items():
-                with job.timing(name):
-                    layers[name] = network.runner("image").enqueue(job, pixels=pixels[sides[name]])
+            for network, count in rows.items():
+                with job.timing(network.stage):
+                    batch = pixels[network.canvas][:count]
+                    layers[network] = network.runner("image").enqueue(job, pixels=batch)
             heatmaps = self._heatmaps(job, layers, phrases)
             with job.timing("pool"):
-                fetch = job.finish(self._pooled(layers, heatmaps))
-        # The kernels turn any non-finite feature or heat into a row of NaN.
-        return lambda: self._columns(require_finite(fetch(), "A network"), np.argsort(order))
+                fetch = job.finish(self._queue_parts(layers, heatmaps))
+
+        def columns() -> Columns:
+            # The kernels turn any non-finite feature or heat into a row of NaN.
+            fetched = require_finite(fetch(), "A network")
+            with (stopwatch or Stopwatch()).timing("pool"):
+                return self._columns(fetched, sizes, np.argsort(order))
+
+        return columns
 
     def _phrases(self, job: Job, captions: Sequence[str]) -> DeviceArray | None:
         if not (self._guidance and captions):
@@ -133,44 +142,30 @@ class Pipeline:
             return job.upload(self._guidance.encode(captions)[:, None])
 
     def _heatmaps(
-        self, job: Job, layers: Mapping[str, Mapping[str, DeviceArray]], phrases: DeviceArray | None
+        self, job: Job, layers: Layers, phrases: DeviceArray | None
     ) -> DeviceArray | None:
-        if phrases is None or self._guidance is None:
+        if phrases is None or (guidance := self._guidance) is None:
             return None
-        name, blur = self._guidance.network, self._guidance.blur
         with job.timing("localiser"):
-            tokens = layers[name]["tokens"][: len(phrases)]
-            return heatmap_grids(job, self._networks[name], tokens, phrases, blur)
+            maps = layers[guidance.backbone][guidance.layer][: len(phrases)]
+            return guidance.grids(job, maps, phrases)
 
-    def _pooled(
-        self, layers: Mapping[str, Mapping[str, DeviceArray]], heatmaps: DeviceArray | None
-    ) -> dict[str, DeviceArray]:
-        pooled = {}
-        for part in self._parts:
-            features = layers[part.network][part.layer]
-            pooled[part.name] = _pool(features, part, None)
-            if part.guided_column and heatmaps is not None:
-                pooled[part.guided_column] = _pool(features[: len(heatmaps)], part, heatmaps)
-        return pooled
+    def _queue_parts(self, layers: Layers, heatmaps: DeviceArray | None) -> dict[str, DeviceArray]:
+        results = {}
+        for maker in self._makers:
+            part = maker.part
+            maps = [layers[network][part.layer] for network in maker.networks]
+            queued = maker.queue(maps, heatmaps if part.beta else None)
+            results.update({f"{part.name}/{key}": array for key, array in queued.items()})
+        return results
 
-    def _columns(self, pooled: Mapping[str, Array], rows: Array) -> Columns:
-        columns = {}
-        for part in self._parts:
-            plain = columns[part.name] = pooled[part.name]
-            if part.guided_column:  # with no caption, guided is exactly unguided
-                guided = pooled.get(part.guided_column, plain[:0])
-                columns[part.guided_column] = np.concatenate([guided, plain[len(guided) :]])
-        return {name: column[rows].astype(np.float16) for name, column in columns.items()}
-
-
-def _pool(features: DeviceArray, part: Part, heatmaps: DeviceArray | None) -> DeviceArray:
-    """`features` is (N, C) if the part has no pooling, and (N, H, W, C) if it has."""
-    if part.pooling is None:
-        return ops.pool(features.reshape(*features.shape, 1, 1), check=False)
-    _, height, width, _ = features.shape
-    if heatmaps is not None and heatmaps.shape[1:] != (height, width):
-        heatmaps = resized(heatmaps, height, width)
-    maps = features.transpose(0, 3, 1, 2)  # a view: the kernel reads tokens where they lie
-    return ops.pool(
-        maps, part.pooling, heatmaps, part.beta, p=part.p, sigma=part.sigma, check=False
-    )
+    def _columns(self, fetched: Mapping[str, Array], sizes: Sizes, rows: Array) -> Columns:
+        by_part: dict[str, dict[str, Array]] = {maker.part.name: {} for maker in self._makers}
+        for key, array in fetched.items():
+            part, _, name = key.partition("/")
+            by_part[part][name] = array
+        return {
+            name: column[rows]
+            for maker in self._makers
+            for name, column in maker.columns(by_part[maker.part.name], sizes).items()
+        }

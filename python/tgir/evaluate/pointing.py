@@ -1,15 +1,23 @@
 """The pointing game: does a phrase's heatmap peak inside one of its boxes?"""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import pairwise, product
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from tgir.errors import InputError, explain
 from tgir.io.images import Box
-from tgir.localise.localiser import Localiser
+from tgir.localise.heatmap import Heatmap
+from tgir.localise.localiser import Localiser, locate_together
+from tgir.localise.text import TextEncoder
+from tgir.models.library import ModelLibrary
 from tgir.progress import Progress, ProgressCallback, silent
+from tgir.recipe import Recipe
+from tgir.runtimes import Networks, select_runtime
 
 
 class Phrase(BaseModel):
@@ -19,6 +27,20 @@ class Phrase(BaseModel):
 
     def contains(self, x: float, y: float) -> bool:
         return any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in self.boxes)
+
+    def share_of(self, size: tuple[int, int]) -> float:
+        """Of the picture's area, which is the chance that a random point is a hit."""
+
+        def strips(axis: int) -> list[tuple[float, float]]:
+            edges = {min(max(edge, 0), size[axis]) for box in self.boxes for edge in box[axis::2]}
+            return list(pairwise(sorted(edges)))
+
+        area = sum(
+            (x1 - x0) * (y1 - y0)
+            for (x0, x1), (y0, y1) in product(strips(0), strips(1))
+            if self.contains((x0 + x1) / 2, (y0 + y1) / 2)
+        )
+        return area / (size[0] * size[1])
 
 
 def read_phrases(folder: Path) -> dict[Path, list[Phrase]]:
@@ -39,22 +61,33 @@ def read_phrases(folder: Path) -> dict[Path, list[Phrase]]:
 
 
 def pointing_game(
-    localiser: Localiser,
+    recipes: Sequence[Recipe],
     phrases: Mapping[Path, Sequence[Phrase]],
+    *,
+    device: str = "auto",
+    models: str | os.PathLike[str] | None = None,
     progress: ProgressCallback = silent,
-) -> dict[str, float]:
-    """The share of hits, beside the share that pointing at the picture's centre would get."""
-    hits = centre_hits = 0
+) -> list[dict[str, float]]:
+    """For each recipe's localiser, its share of hits beside those of guesses that ignore the words.
+
+    Localisers that have a backbone in common share its pass.
+    """
+    library, networks = ModelLibrary(models, progress), Networks(select_runtime(device))
+    encoder_of = cache(TextEncoder)
+    localisers = [Localiser.of_recipe(recipe, library, networks, encoder_of) for recipe in recipes]
+    counts = [defaultdict[str, float](float) for _ in localisers]
     for done, (image, group) in enumerate(phrases.items(), 1):
-        heatmaps = localiser.locate_many(image, [phrase.phrase for phrase in group])
-        for phrase, heatmap in zip(group, heatmaps, strict=True):
-            hits += phrase.contains(*heatmap.peak)
-            centre_hits += phrase.contains(heatmap.size[0] / 2, heatmap.size[1] / 2)
+        found = locate_together(localisers, image, [phrase.phrase for phrase in group])
+        for localiser, count, (heatmaps, features) in zip(localisers, counts, found, strict=True):
+            width, height = size = heatmaps[0].size
+            strongest = Heatmap(features.sum(-1), size).peak
+            for phrase, heatmap in zip(group, heatmaps, strict=True):
+                count["pointing"] += phrase.contains(*heatmap.peak)
+                count["centre"] += phrase.contains(width / 2, height / 2)
+                count["random"] += phrase.share_of(size)
+                count["activation"] += phrase.contains(*strongest)
+                count["unknown"] += not localiser.knows(phrase.phrase)
         progress(Progress("Pointing", done, len(phrases)))
     total = sum(map(len, phrases.values()))
-    return {
-        "images": len(phrases),
-        "phrases": total,
-        "pointing": 100 * hits / total,
-        "centre": 100 * centre_hits / total,
-    }
+    sizes = {"images": len(phrases), "phrases": total}
+    return [sizes | {key: 100 * hits / total for key, hits in count.items()} for count in counts]

@@ -1,6 +1,8 @@
 """Mean average precision, and UKBench's count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
 
 from tgir.errors import InputError
@@ -8,6 +10,17 @@ from tgir.evaluate.datasets import Layout, Query, RetrievalSet
 from tgir.index import Index
 from tgir.io.images import Box
 from tgir.progress import Progress, ProgressCallback, silent
+
+FIRST_HITS = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: dict[str, float]
+    precisions: list[float]
+    """Each query's average precision."""
+    first_hits: list[list[str]]
+    """Each query's, without junk."""
 
 
 def average_precision(ranking: Sequence[str], query: Query, *, trapezoid: bool = False) -> float:
@@ -26,30 +39,48 @@ def average_precision(ranking: Sequence[str], query: Query, *, trapezoid: bool =
 
 def score_retrieval(
     index: Index, data: RetrievalSet, *, rerank: bool = True, progress: ProgressCallback = silent
-) -> dict[str, float]:
+) -> Outcome:
     """Index the set, as far as it is not indexed yet, and run its queries."""
+    index_set(index, data)
+
+    def rankings() -> Iterator[list[str]]:
+        for done, query in enumerate(data.queries, 1):
+            box = query_box(index, query)
+            yield [
+                hit.id for hit in index.search(id=query.id, box=box, k=len(index), rerank=rerank)
+            ]
+            progress(Progress("Searching", done, len(data.queries), "queries"))
+
+    return judge(rankings(), data, index.info().bytes_per_image)
+
+
+def index_set(index: Index, data: RetrievalSet) -> None:
     report = index.add(data.collection)
     if report.failed:
         raise InputError(f"{report.failed[0].reason} Scores would be wrong without it: repair it.")
     if len(index) != len(data.collection):
         raise InputError(f"{index.path} holds other pictures too. Give this set its own index.")
 
-    plain, trapezoid, first_four = [], [], []
-    for done, query in enumerate(data.queries, 1):
-        box = query.box and _clipped(query.box, index.get(query.id).size)
-        hits = index.search(id=query.id, box=box, k=len(index), rerank=rerank)
-        ranking = [hit.id for hit in hits]
+
+def query_box(index: Index, query: Query) -> Box | None:
+    """Published boxes overshoot the picture by a fraction of a pixel."""
+    if query.box is None:
+        return None
+    (x0, y0, x1, y1), (width, height) = query.box, index.get(query.id).size
+    return max(x0, 0), max(y0, 0), min(x1, width), min(y1, height)
+
+
+def judge(rankings: Iterable[Sequence[str]], data: RetrievalSet, bytes_per_image: int) -> Outcome:
+    """There is a ranking for each query, without the query itself."""
+    plain, trapezoid, first_four, first_hits = [], [], [], []
+    for query, ranking in zip(data.queries, rankings, strict=True):
         plain.append(average_precision(ranking, query))
         trapezoid.append(average_precision(ranking, query, trapezoid=True))
         first_four.append(1 + len(query.relevant.intersection(ranking[:3])))
-        progress(Progress("Searching", done, len(data.queries), "queries"))
+        first_hits.append([*islice((id for id in ranking if id not in query.junk), FIRST_HITS)])
 
     scores = {"mAP": 100 * fmean(plain), "mAP_trapezoid": 100 * fmean(trapezoid)}
     if data.layout is Layout.UKBENCH:
         scores["top4"] = fmean(first_four)
-    return {"images": len(index), "queries": len(data.queries), **scores}
-
-
-def _clipped(box: Box, size: tuple[int, int]) -> Box:
-    """Published boxes overshoot the picture by a fraction of a pixel."""
-    return max(box[0], 0), max(box[1], 0), min(box[2], size[0]), min(box[3], size[1])
+    sizes = {"images": len(data.collection), "queries": len(data.queries)}
+    return Outcome({**sizes, **scores, "bytes_per_image": bytes_per_image}, plain, first_hits)

@@ -1,8 +1,7 @@
 """The public face of an index."""
 
-import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,17 +12,23 @@ from tgir.arrays import Floats
 from tgir.describe.pinning import pin
 from tgir.errors import ImageError, InputError, StoreError
 from tgir.index.changes import wording
+from tgir.index.comparison import rank_by_each
 from tgir.index.ingest import Ingest
+from tgir.index.lessons import learn_elsewhere, stored_recipe
 from tgir.index.query import Query, search
 from tgir.index.records import find_key, original, original_file, require_key, require_record
-from tgir.index.results import Hit, Info, Report
+from tgir.index.results import Comparison, Hit, Info, Report
 from tgir.index.state import OpenIndex
+from tgir.index.views import view
 from tgir.io.images import Box, ImageSource, Picture
 from tgir.io.record import Record
 from tgir.models.library import ModelLibrary
+from tgir.presets import Preset, load_preset
 from tgir.progress import ProgressCallback, silent
-from tgir.recipe import Preset, Recipe, load_preset
+from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
+from tgir.search.gallery import searched_bytes
+from tgir.search.learning import pack_lessons
 from tgir.store import FORMAT_VERSION, Store, StoredRecord
 
 PathLike = str | os.PathLike[str]
@@ -38,7 +43,7 @@ class Index:
 
     def __init__(self, store: Store, runtime: Callable[[], Runtime], library: ModelLibrary) -> None:
         with store.reading() as reader:
-            self.recipe = Recipe.parse(json.loads(reader.setting("recipe")), store.folder)
+            self.recipe = stored_recipe(reader, store.folder)
         self.path = store.folder
         self._open: OpenIndex | None = OpenIndex(store, self.recipe, runtime, library)
 
@@ -55,7 +60,8 @@ class Index:
         """A new, empty index. `path` must not exist, or be an empty folder."""
         runtime, library = runtime_chooser(device), ModelLibrary(models, progress)
         recipe = pin(load_preset(preset), library)
-        return cls(Store.create(Path(path), recipe.model_dump_json()), runtime, library)
+        lessons = pack_lessons(learn_elsewhere(recipe)) if recipe.learn_from else None
+        return cls(Store.create(Path(path), recipe.model_dump_json(), lessons), runtime, library)
 
     @classmethod
     def open(
@@ -153,7 +159,7 @@ class Index:
             writer.repoint(moves)
 
     def refit(self) -> None:
-        """Fit the whitening and the graph now, rather than in the first search after a change."""
+        """Fit the whitening, codes and graph now, not in the first search after a change."""
         gallery = self._state.gallery()
         if len(gallery.snapshot):
             gallery.derive()
@@ -177,6 +183,19 @@ class Index:
         """
         return search(self._state, Query(image, id, box, text, where, k, rerank))
 
+    def compare(
+        self,
+        recipes: Sequence[Recipe],
+        queries: Sequence[tuple[str, Box | None]],
+        rerank: bool = True,
+    ) -> Iterator[Comparison]:
+        """For each recipe in turn, the ids as it would rank them for each (id, box).
+
+        The index must hold the recipes' parts. Each box goes through the networks only once.
+        """
+        views = [view(self.recipe, pin(r, self._state.library), self.path) for r in recipes]
+        return rank_by_each(self._state, views, queries, rerank)
+
     def get(self, id: str) -> StoredRecord:
         with self._state.store.reading() as reader:
             return require_record(reader, id)
@@ -194,12 +213,13 @@ class Index:
         with self._state.store.reading() as reader:
             key, load_gallery = require_key(reader, id), self._state.pin_gallery(reader)
         gallery = load_gallery()
-        descriptor: Floats = gallery.stored(gallery.snapshot.positions(np.array([key])))[0]
+        descriptor: Floats = gallery.learner.stored(gallery.snapshot.positions(np.array([key])))[0]
         return descriptor
 
     def info(self) -> Info:
         store = self._state.store
         with store.reading() as reader:
+            row = reader.sample_row()
             return Info(
                 path=self.path,
                 format=FORMAT_VERSION,
@@ -208,7 +228,8 @@ class Index:
                 captioned=reader.count_captioned(),
                 fields=reader.field_names(),
                 roots=reader.roots(),
-                vector_bytes_per_image=reader.bytes_per_row(),
+                bytes_per_image=searched_bytes(self.recipe, row) if row else 0,
+                vector_bytes_per_image=sum(values.nbytes for values in row.values()),
                 bytes_on_disk=store.size_on_disk(),
             )
 

@@ -9,8 +9,9 @@ from contextlib import closing
 import numpy as np
 
 from tgir.cores import usable_cores
+from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
-from tgir.describe.pipeline import Columns, Pending
+from tgir.describe.pipeline import Pending
 from tgir.errors import ImageError, InputError
 from tgir.index.changes import Change, assess, is_mutable, require_same_root
 from tgir.index.results import Failure, Report

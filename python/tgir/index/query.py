@@ -8,6 +8,8 @@ from typing import cast
 import numpy as np
 
 from tgir.arrays import Floats
+from tgir.describe.columns import Columns
+from tgir.describe.patches import patch_box
 from tgir.errors import InputError
 from tgir.index.records import original, require_key
 from tgir.index.results import Hit
@@ -15,7 +17,6 @@ from tgir.index.state import OpenIndex
 from tgir.io.images import Box, ImageSource, read_picture
 from tgir.localise.text import require_words
 from tgir.search import ranking
-from tgir.search.gallery import join_parts
 from tgir.search.keywords import keyword_scores, terms
 from tgir.store import StoredRecord
 
@@ -72,11 +73,13 @@ def search(index: OpenIndex, query: Query) -> list[Hit]:
 
     if query.has_picture:
         if own and query.box is None and text is None:
-            descriptor = gallery.stored(own_position)[0]
+            (descriptor,) = gallery.learner.stored(own_position)
         else:
-            descriptor = _describe(index, query, next(iter(own.values()), None), text)
+            source = next(iter(own.values()), cast("ImageSource", query.image))
+            columns = describe(index, source, query.box, text)
+            (descriptor,) = gallery.learner.joined(columns.__getitem__)
         found = ranking.by_picture(
-            gallery, descriptor, _embed(index, text), allowed, k, query.rerank
+            gallery, descriptor, _embed(index, text), allowed, own_position, k, query.rerank
         )
     elif text:
         placed = [(snapshot.positions(keys), bm25) for keys, bm25 in matches]
@@ -85,12 +88,12 @@ def search(index: OpenIndex, query: Query) -> list[Hit]:
     else:
         positions = np.flatnonzero(allowed)
         found = ranking.best(positions, np.ones(len(positions), np.float32), k)
-    return _hits(index, snapshot.keys[found.positions].tolist(), found.scores.tolist())
+    return _hits(index, snapshot.keys[found.positions].tolist(), found)
 
 
-def _describe(
-    index: OpenIndex, query: Query, record: StoredRecord | None, text: str | None
-) -> Floats:
+def describe(
+    index: OpenIndex, source: StoredRecord | ImageSource, box: Box | None, text: str | None
+) -> Columns:
     describer = index.describer()
     localiser, settings = describer.localiser, index.recipe.localiser
     if text and not localiser:
@@ -98,22 +101,22 @@ def _describe(
             f"The preset {index.recipe.name!r} has no localiser, so words cannot point into a "
             "picture. Use a box, or build the index with the preset 'default'."
         )
-    whole = query.box is None and text is None
+    whole = box is None and text is None
     enough = describer.largest_side if whole else None  # a crop needs every pixel
     picture = (
-        original(record, enough)
-        if record
-        else read_picture(cast("ImageSource", query.image), enough=enough)
+        original(source, enough)
+        if isinstance(source, StoredRecord)
+        else read_picture(source, enough=enough)
     )
-    if query.box is not None:
-        picture = picture.crop(query.box)
+    if box is not None:
+        picture = picture.crop(box)
     if text and localiser and settings:
+        localiser.require_known(text)
         # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
-        heatmap = localiser.locate(picture.image, text)
-        picture = picture.crop(heatmap.region(settings.focus_threshold))
-    columns = describer.pipeline.submit([describer.prepare(picture)], [text or ""])()
-    descriptor: Floats = join_parts(index.recipe, columns.__getitem__)[0]
-    return descriptor
+        if settings.focus_threshold:
+            heatmap = localiser.locate(picture.image, text)
+            picture = picture.crop(heatmap.region(settings.focus_threshold))
+    return describer.pipeline.submit([describer.prepare(picture)], [text or ""])()
 
 
 def _embed(index: OpenIndex, text: str | None) -> Floats | None:
@@ -121,11 +124,19 @@ def _embed(index: OpenIndex, text: str | None) -> Floats | None:
     return encoder.encode([text])[0] if encoder and text else None
 
 
-def _hits(index: OpenIndex, keys: list[int], scores: list[float]) -> list[Hit]:
+def _hits(index: OpenIndex, keys: list[int], found: ranking.Ranking) -> list[Hit]:
     with index.store.reading() as reader:
         records = reader.records(keys)
+
+    def box(rank: int, record: StoredRecord) -> Box | None:
+        if found.patches is None:
+            return None
+        return patch_box(index.recipe.ranked_parts[0], int(found.patches[rank]), record.size)
+
     return [
-        Hit(record.id, score, record.caption, record.metadata)
-        for key, score in zip(keys, scores, strict=True)
+        Hit(
+            record.id, float(found.scores[rank]), record.caption, record.metadata, box(rank, record)
+        )
+        for rank, key in enumerate(keys)
         if (record := records.get(key))  # unless it was removed while we ranked
     ]

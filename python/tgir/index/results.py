@@ -19,6 +19,15 @@ class Hit:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """What one recipe makes of the queries of `Index.compare`."""
+
+    rankings: list[list[str]]
+    """For each query, every other id, best first."""
+    bytes_per_image: int
+
+
+@dataclass(frozen=True)
 class Failure:
     id: str
     reason: str
@@ -49,5 +58,8 @@ class Info:
     captioned: int
     fields: list[str]
     roots: list[Path]
+    bytes_per_image: int
+    """What a search by picture holds in memory, and scans."""
     vector_bytes_per_image: int
+    """What is stored, from which that is derived."""
     bytes_on_disk: int

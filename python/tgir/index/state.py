@@ -8,6 +8,7 @@ from tgir.models.library import ModelLibrary
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime
 from tgir.search.gallery import Gallery
+from tgir.search.learning import unpack_lessons
 from tgir.store import Reader, Store
 
 
@@ -18,7 +19,7 @@ class OpenIndex:
         self, store: Store, recipe: Recipe, runtime: Callable[[], Runtime], library: ModelLibrary
     ) -> None:
         self.store, self.recipe, self.progress = store, recipe, library.progress
-        self.runtime, self._library = runtime, library
+        self.runtime, self.library = runtime, library
         self._describer: Describer | None = None
         self._gallery: Gallery | None = None
         self._loading = threading.Lock()
@@ -26,7 +27,7 @@ class OpenIndex:
     def describer(self) -> Describer:
         with self._loading:
             if self._describer is None:
-                self._describer = Describer(self.recipe, self._library, self.runtime())
+                self._describer = Describer(self.recipe, self.library, self.runtime())
             return self._describer
 
     def pin_gallery(self, reader: Reader) -> Callable[[], Gallery]:
@@ -34,7 +35,7 @@ class OpenIndex:
         version, latest = reader.vectors_version(), self._gallery
         if latest and latest.version == version:
             return lambda: latest
-        snapshot = reader.pin_vectors()
+        snapshot, lessons = reader.pin_vectors(), reader.lessons()
 
         def load() -> Gallery:
             with self._loading:
@@ -46,6 +47,7 @@ class OpenIndex:
                         self.store.derived,
                         self.progress,
                         self.runtime,
+                        unpack_lessons(lessons) if lessons else {},
                     )
                 return self._gallery
 

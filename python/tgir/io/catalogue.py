@@ -12,6 +12,7 @@ from pathlib import Path
 import webencodings
 
 from tgir.errors import InputError, explain
+from tgir.io.caption_sets import coco_entries, is_token_file, token_entries
 from tgir.io.spelling import folded
 
 SEPARATORS = ",;\t|"
@@ -41,7 +42,14 @@ def read_catalogue(
     encoding: str = "utf-8",
 ) -> list[Row]:
     """Every row that is not empty. Columns other than the image's and captions' are metadata."""
-    lines = io.StringIO(_read_text(path, encoding), newline=None).readlines()
+    text = _read_text(path, encoding)
+    lines = io.StringIO(text, newline=None).readlines()
+    if (is_coco := path.suffix.lower() == ".json") or is_token_file(lines):
+        if image_column or caption_columns:
+            raise InputError(f"{path} is not a table with a header. Name no columns for it.")
+        entries = coco_entries(path, text) if is_coco else token_entries(path, lines)
+        return [Row(*entry, {}) for entry in entries]
+
     image_names = (_key(image_column),) if image_column else IMAGE_NAMES
     caption_names = tuple(map(_key, caption_columns)) or CAPTION_NAMES
     header_at, separator = _find_header(path, lines, image_names, caption_names)
@@ -73,7 +81,7 @@ def read_catalogue(
 
 
 def _read_text(path: Path, encoding: str) -> str:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".jsonl"):
         raise InputError(f"{path} is not a CSV or TSV file. Save it as CSV UTF-8.")
     try:
         text, _ = webencodings.decode(path.read_bytes(), encoding, errors="strict")

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, explain
+from tgir.io.canvas import Canvas
 from tgir.io.deep import read_deep, to_8_bits
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
@@ -29,6 +30,8 @@ FORMATS = {
     "PPM": (".pbm", ".pgm", ".ppm", ".pnm"),
 }
 SUFFIXES = tuple(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+
+PADDING = (124, 116, 104)  # ImageNet's mean, which a network takes for nothing
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -48,9 +51,15 @@ class Picture:
     size: tuple[int, int]
     """Width and height as a viewer shows them. Boxes and points are in these pixels."""
 
-    def squashed(self, side: int) -> Pixels:
+    def on_canvas(self, canvas: Canvas) -> Pixels:
         """The whole picture as a (side, side, 3) network input."""
-        return np.asarray(self.image.resize((side, side), Image.Resampling.BICUBIC, None, 3.0))
+        size = canvas.covered(self.size, canvas.side)
+        resized = self.image.resize(size, Image.Resampling.BICUBIC, None, 3.0)
+        if not canvas.padded:
+            return np.asarray(resized)
+        square = Image.new("RGB", (canvas.side, canvas.side), PADDING)
+        square.paste(resized)
+        return np.asarray(square)
 
     def crop(self, box: Sequence[float]) -> "Picture":
         width, height = self.size

@@ -33,8 +33,10 @@ class Heatmap:
 
     @cached_property
     def peak(self) -> tuple[int, int]:
-        """(x, y) of the hottest pixel."""
+        """(x, y) of the hottest pixel; of the centre, if none is hotter than another."""
         width, height = self.size
+        if self.grid.min() == self.grid.max():
+            return width // 2, height // 2
         across, down = min(width, PEAK_SEARCH_SIDE), min(height, PEAK_SEARCH_SIDE)
         y, x = divmod(int(resized(self.grid, (across, down)).argmax()), across)
         return int((x + 0.5) * width / across), int((y + 0.5) * height / down)

@@ -1,46 +1,83 @@
-"""The open-vocabulary localiser: words to heatmaps, with no training."""
+"""Words to heatmaps, by an image-text model or by a trained detector of nouns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
 
-from tgir.arrays import Floats, Pixels
+from tgir.arrays import Array
 from tgir.errors import InputError, NonFiniteError
-from tgir.io.images import ImageSource, read_picture
-from tgir.localise.grids import heatmap_grids
+from tgir.io.images import ImageSource, Picture, read_picture
+from tgir.localise.grids import Guidance
 from tgir.localise.heatmap import Heatmap
+from tgir.localise.nouns import NounEncoder
 from tgir.localise.text import TextEncoder, require_words
+from tgir.localise.trained import trained_models
 from tgir.models.library import ModelLibrary
+from tgir.presets import Preset, load_preset
 from tgir.progress import ProgressCallback, silent
-from tgir.recipe import Preset, load_preset
-from tgir.runtimes import Network, select_runtime
+from tgir.recipe import Recipe
+from tgir.runtimes import Network, Networks, select_runtime
 from tgir.runtimes.base import require_finite
 from tgir.runtimes.device import LONGEST_OTHER_AXIS
 
+PathLike = str | os.PathLike[str]
+
 
 class Localiser:
-    def __init__(self, network: Network, text: TextEncoder, blur: float) -> None:
-        self._network, self.text, self._blur = network, text, blur
+    def __init__(self, guidance: Guidance, text: TextEncoder | NounEncoder) -> None:
+        self.guidance, self.text = guidance, text
 
     @classmethod
     def load(
         cls,
         preset: Preset = "default",
         *,
+        trained: PathLike | None = None,
         device: str = "auto",
-        models: str | os.PathLike[str] | None = None,
+        models: PathLike | None = None,
         progress: ProgressCallback = silent,
     ) -> Self:
-        """The localiser of a preset. Its weights are fetched on first use."""
-        recipe = load_preset(preset)
-        if recipe.localiser is None:
+        """A preset's localiser, or the one that `tgir train` wrote to the folder `trained`."""
+        recipe = load_preset(preset, {"localiser.trained": trained} if trained else {})
+        return cls.of_recipe(
+            recipe, ModelLibrary(models, progress), Networks(select_runtime(device))
+        )
+
+    @classmethod
+    def of_recipe(
+        cls,
+        recipe: Recipe,
+        library: ModelLibrary,
+        networks: Networks,
+        encoder_of: Callable[[Network], TextEncoder] = TextEncoder,
+    ) -> Self:
+        if (settings := recipe.localiser) is None:
             raise InputError(f"The preset {recipe.name!r} has no localiser. Use 'default'.")
-        chosen = recipe.network(recipe.localiser.network)
-        model = ModelLibrary(models, progress).model(chosen.model, chosen.revision)
-        network = Network(model, select_runtime(device))
-        return cls(network, TextEncoder(network), recipe.localiser.blur)
+        text: TextEncoder | NounEncoder
+        if settings.trained:
+            model, base = trained_models(library, settings.trained, settings.revision)
+            assert model.card.detector
+            layer, head = model.card.detector.layer, networks.get(model, "backbone")
+            backbone, text = networks.get(base, "backbone", layer, head.canvas), NounEncoder(model)
+        else:
+            chosen, layer = recipe.network(str(settings.network)), "tokens"
+            model = library.model(chosen.model, chosen.revision)
+            backbone = head = networks.get(model, chosen.name, layer)
+            text = encoder_of(head)
+        return cls(Guidance(backbone, layer, head, settings.blur, text.encode), text)
+
+    def knows(self, text: str) -> bool:
+        """False if a trained localiser has no noun for any of the words."""
+        return not isinstance(self.text, NounEncoder) or self.text.knows(require_words(text))
+
+    def require_known(self, text: str) -> None:
+        if not self.knows(text):
+            raise InputError(
+                f"The trained localiser knows no word of {text!r:.80}. Use one of the nouns in "
+                f"{self.guidance.head.model.home}, or train it with --word-vectors."
+            )
 
     def locate(self, image: ImageSource, text: str) -> Heatmap:
         return self.locate_many(image, [text])[0]
@@ -49,25 +86,49 @@ class Localiser:
         """A heatmap for each phrase, from one pass over the picture."""
         if isinstance(texts, str) or not texts:
             raise InputError("locate_many takes a list of phrases. For one phrase, call locate.")
-        phrases = [require_words(text) for text in texts]
-        side = self._network.model.card.size
-        picture = read_picture(image, enough=side)
-        pixels, embeddings = picture.squashed(side), self.text.encode(phrases)
-        try:
-            grids = self._grids(pixels, embeddings)
-        except NonFiniteError:
-            self._network.widen()
-            grids = self._grids(pixels, embeddings)
+        for text in texts:
+            self.require_known(text)
+        ((heatmaps, _),) = locate_together([self], image, texts)
+        return heatmaps
+
+
+def locate_together(
+    localisers: Sequence[Localiser], image: ImageSource, texts: Sequence[str]
+) -> list[tuple[list[Heatmap], Array]]:
+    """Each localiser's heatmaps, and its backbone's (H, W, C) map. A shared backbone runs once."""
+    phrases = [require_words(text) for text in texts]
+    guides = [localiser.guidance for localiser in localisers]
+    picture = read_picture(image, enough=max(guide.backbone.canvas.side for guide in guides))
+    try:
+        return _look(guides, picture, phrases)
+    except NonFiniteError:
+        for guide in guides:
+            guide.widen()
+        return _look(guides, picture, phrases)
+
+
+def _look(
+    guides: Sequence[Guidance], picture: Picture, phrases: Sequence[str]
+) -> list[tuple[list[Heatmap], Array]]:
+    encoded = [guide.encode(phrases) for guide in guides]
+    starts, results = range(0, len(phrases), LONGEST_OTHER_AXIS), {}
+    with guides[0].backbone.device.job("locating") as job:
+        layers = {
+            network: network.runner("image").enqueue(
+                job, pixels=job.upload(picture.on_canvas(network.canvas)[None])
+            )
+            for network in dict.fromkeys(guide.backbone for guide in guides)
+        }
+        for at, guide in enumerate(guides):
+            maps = results[f"map {at}"] = layers[guide.backbone][guide.layer]
+            for start in starts:
+                some = job.upload(encoded[at][None, start : start + LONGEST_OTHER_AXIS])
+                results[f"heatmap {at} {start}"] = guide.grids(job, maps, some)
+        fetch = job.finish(results)
+    found = require_finite(fetch(), "The localiser")
+
+    def heatmaps(at: int) -> list[Heatmap]:
+        grids = np.concatenate([found[f"heatmap {at} {start}"] for start in starts])
         return [Heatmap(grid, picture.size) for grid in grids]
 
-    def _grids(self, pixels: Pixels, phrases: Floats) -> Floats:
-        network, grids = self._network, {}
-        with network.device.job("locating") as job:
-            layers = network.runner("image").enqueue(job, pixels=job.upload(pixels[None]))
-            for start in range(0, len(phrases), LONGEST_OTHER_AXIS):
-                some = job.upload(phrases[None, start : start + LONGEST_OTHER_AXIS])
-                grids[f"heatmap {start}"] = heatmap_grids(
-                    job, network, layers["tokens"], some, self._blur
-                )
-            fetch = job.finish(grids)
-        return np.concatenate(list(require_finite(fetch(), network.model.name).values()))
+    return [(heatmaps(at), found[f"map {at}"][0]) for at in range(len(guides))]

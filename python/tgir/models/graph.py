@@ -6,7 +6,7 @@ onnx is imported where it is used: that is slow, and a search by id needs no mod
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,15 +65,32 @@ class Graph:
     """The real file, not a link: runtimes refuse external data outside the folder they are told."""
     revision: str
     """The checksum of `weights`."""
+    _: KW_ONLY
+    layers: frozenset[str] | None = None
+    """The only outputs to compute."""
+    size: int | None = None
+    """The input's side, if it is not the exported one."""
 
     def __str__(self) -> str:
         return f"{self.path.parent.name}/{self.path.name}"
 
     def weightless(self) -> onnx.ModelProto:
-        """As it is on disk, where a weight's `location` is its tensor's name in the checkpoint."""
+        """A weight's `location` is still its tensor's name in the checkpoint."""
         import onnx
 
-        return onnx.load(self.path, load_external_data=False)
+        from tgir.models.tailoring import keep_outputs, set_size
+
+        model = onnx.load(self.path, load_external_data=False)
+        if self.layers:
+            keep_outputs(model, self.layers)
+        if self.size:
+            try:
+                set_size(model, self.size)
+            except ValueError as error:
+                raise ModelError(
+                    f"{self} cannot take {self.size} px: {error}. Use a larger size."
+                ) from error
+        return model
 
     def signature(self) -> Signature:
         import onnx

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tgir.errors import ModelError, explain
+from tgir.io.canvas import LARGEST_SIDE, SMALLEST_SIDE
 from tgir.models.card import CARD, WEIGHTS, GraphName, ModelCard
 from tgir.models.download import download, verify
 from tgir.models.graph import Graph
@@ -28,9 +29,16 @@ class ModelLibrary:
         self.progress = progress
 
     def model(self, name: str, revision: str | None = None) -> "Model":
-        """The model called `name`. If `revision` is given, its weights must be those."""
+        """The model with this name or absolute path. If `revision` is given, it must have it."""
+        is_path, last = Path(name).is_absolute(), Path(name).name
         homes = [home / name for home in (self.folder, BUILT_IN) if home]
+        homes += [self.folder / last] if self.folder and is_path else []
         home = next((home for home in homes if (home / CARD).is_file()), None)
+        if home is None and is_path:
+            raise ModelError(
+                f"There is no finished model in {name}. If it has moved, name the folder above "
+                f"{last} with --models or TGIR_MODELS."
+            )
         if home is None:
             raise ModelError(
                 f"There is no model {name!r}. Built in: {', '.join(built_in_names())}. For one "
@@ -54,6 +62,24 @@ class Model:
 
     def graph(self, name: GraphName) -> Graph:
         return Graph(self.home / f"{name}.onnx", self.file(WEIGHTS), self.card.revision)
+
+    def unfit_for(self, layer: str, size: int) -> str | None:
+        """Why the layer cannot be had at this input size, if it cannot."""
+        card = self.card
+        if layer not in card.layers:
+            return f"{self.name} has only the layers {', '.join(card.layers) or 'of its backbone'}"
+        if size == card.size:
+            return None
+        if layer not in card.any_size:
+            return (
+                f"{layer} of {self.name} takes {card.size} px, not {size}. Use `tgir export --size`"
+            )
+        if not SMALLEST_SIDE <= size <= LARGEST_SIDE:
+            return f"an input has {SMALLEST_SIDE} to {LARGEST_SIDE} px, and this one needs {size}"
+        Graph(
+            self.home / "image.onnx", Path(), "", layers=frozenset([layer]), size=size
+        ).signature()
+        return None
 
     def file(self, name: str) -> Path:
         """One of the files on the card, fetched if need be, and verified."""

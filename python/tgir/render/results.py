@@ -30,27 +30,32 @@ def results_sheet(
         raise InputError(f"A contact sheet shows at most {MOST_HITS} hits. Ask for fewer.")
     tiles = []
     if id is not None:
-        shown = _thumbnail(partial(index.picture, id), box)
+        shown = thumbnail(partial(index.picture, id), box)
         tiles.append(Tile(shown, "Query", id, index.get(id).caption, highlighted=True))
     elif image is not None:
         name = Path(image).name if isinstance(image, str | PathLike) else ""
-        shown = _thumbnail(partial(read_picture, image), box)
+        shown = thumbnail(partial(read_picture, image), box)
         tiles.append(Tile(shown, "Query", name, highlighted=True))
     asked = ["More like this picture"] if tiles else []
     asked += [f"“{text}”"] if text else []
     for rank, hit in enumerate(hits, 1):
-        shown = _thumbnail(partial(index.picture, hit.id), hit.box)
+        shown = thumbnail(partial(index.picture, hit.id), hit.box)
         tiles.append(Tile(shown, f"No. {rank} · score {hit.score:.3f}", hit.id, hit.caption))
     return contact_sheet(tiles, ": ".join(asked) or "Filtered records")
 
 
-def _thumbnail(read: Callable[..., Picture], box: Box | None) -> Image.Image | None:
+def thumbnail(
+    read: Callable[..., Picture],
+    box: Box | None,
+    within: tuple[int, int] = (TILE_WIDTH, PICTURE_HEIGHT),
+) -> Image.Image | None:
+    """With `box` drawn on it. None if the picture cannot be read."""
     try:
-        picture = read(enough=TILE_WIDTH)
+        picture = read(enough=max(within))
     except ImageError:
         return None
     width, height = picture.size
-    scale = min(TILE_WIDTH / width, PICTURE_HEIGHT / height)
+    scale = min(within[0] / width, within[1] / height)
     small = picture.image.resize((math.ceil(width * scale), math.ceil(height * scale)))
     if box:
         ImageDraw.Draw(small).rectangle([edge * scale for edge in box], outline=ACCENT, width=2)

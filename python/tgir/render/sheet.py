@@ -30,9 +30,9 @@ def contact_sheet(tiles: Sequence[Tile], title: str) -> Image.Image:
     rows = math.ceil(len(tiles) / columns)
     sheet = Image.new("RGB", (GAP + columns * step_x, TITLE_HEIGHT + rows * step_y), PAPER)
     draw = ImageDraw.Draw(sheet)
-    _write(draw, (GAP, GAP), title, _font(21), INK, sheet.width - 2 * GAP)
+    write(draw, (GAP, GAP), title, font_of(21), INK, sheet.width - 2 * GAP)
 
-    font = _font(14)
+    font = font_of(14)
     for at, tile in enumerate(tiles):
         x, y = GAP + at % columns * step_x, TITLE_HEIGHT + at // columns * step_y
         frame = (x, y, x + TILE_WIDTH - 1, y + PICTURE_HEIGHT - 1)
@@ -46,17 +46,17 @@ def contact_sheet(tiles: Sequence[Tile], title: str) -> Image.Image:
         if tile.highlighted:
             draw.rectangle(frame, outline=ACCENT, width=3)
         y += PICTURE_HEIGHT + 4
-        _write(draw, (x, y), tile.badge, font, ACCENT, TILE_WIDTH)
-        _write(draw, (x, y + LINE_HEIGHT), tile.name, font, INK, TILE_WIDTH)
-        _write(draw, (x, y + 2 * LINE_HEIGHT), tile.caption, font, FAINT, TILE_WIDTH, CAPTION_LINES)
+        write(draw, (x, y), tile.badge, font, ACCENT, TILE_WIDTH)
+        write(draw, (x, y + LINE_HEIGHT), tile.name, font, INK, TILE_WIDTH)
+        write(draw, (x, y + 2 * LINE_HEIGHT), tile.caption, font, FAINT, TILE_WIDTH, CAPTION_LINES)
     return sheet
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font_of(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(SourceSansPro, size)  # Pillow's own font has no accented letters
 
 
-def _write(
+def write(
     draw: ImageDraw.ImageDraw,
     origin: tuple[int, int],
     text: str,

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import threading
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tgir.arrays import Array
+from tgir.io.canvas import Canvas
+from tgir.models.graph import Graph
 from tgir.runtimes.base import Runner, Runtime
 
 if TYPE_CHECKING:
@@ -16,16 +19,28 @@ if TYPE_CHECKING:
 class Network:
     """Loads each graph, and fetches its weights, only when it is first run."""
 
-    def __init__(self, model: Model, runtime: Runtime) -> None:
-        self.model, self.device = model, runtime.device
+    def __init__(
+        self, model: Model, runtime: Runtime, canvas: Canvas | None = None, stage: str = "network"
+    ) -> None:
+        self.model, self.device, self.stage = model, runtime.device, stage
+        self.canvas = canvas or Canvas(model.card.size)
+        self.layers: set[str] = set()
+        """What the image graph's users need, said before it first runs. Empty means all."""
         self._runtime = runtime
         self._runners: dict[GraphName, Runner] = {}
         self._loading = threading.Lock()
 
+    def graph(self, name: GraphName) -> Graph:
+        graph, side = self.model.graph(name), self.canvas.side
+        if name != "image":
+            return graph
+        size = None if side == self.model.card.size else side
+        return replace(graph, layers=frozenset(self.layers), size=size)
+
     def runner(self, graph: GraphName) -> Runner:
         with self._loading:
             if graph not in self._runners:
-                self._runners[graph] = self._runtime.load(self.model.graph(graph))
+                self._runners[graph] = self._runtime.load(self.graph(graph))
             return self._runners[graph]
 
     def run(self, graph: GraphName, **inputs: Array) -> dict[str, Array]:
@@ -36,3 +51,19 @@ class Network:
         for graph in ("image", "localiser"):
             if runner := self._runners.get(graph):
                 runner.widen()
+
+
+class Networks:
+    """Hands out one Network for each model and canvas, so that its users share a forward pass."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._networks: dict[tuple[object, Canvas], Network] = {}
+
+    def get(
+        self, model: Model, stage: str, layer: str | None = None, canvas: Canvas | None = None
+    ) -> Network:
+        new = Network(model, self.runtime, canvas, stage)
+        network = self._networks.setdefault((model.home, new.canvas), new)
+        network.layers.update([layer] if layer else [])
+        return network

@@ -1,63 +1,74 @@
 """The stored vectors at one commit, made ready to rank."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from tgir.arrays import Array, Floats, Ints, unit_length
 from tgir.progress import ProgressCallback
-from tgir.recipe import Recipe
+from tgir.recipe import DiffusionSettings, Recipe
 from tgir.runtimes import Runtime
+from tgir.search.codes import Codes, code_bytes
 from tgir.search.graph import NeighbourGraph
+from tgir.search.learning import Arrays, Learner, Lessons
 from tgir.search.vectors import Vectors
-from tgir.search.whitening import Whitening
 from tgir.store import Derived, Snapshot
 
-# Raise this when whitening or the graph changes, so that saved ones are rebuilt.
+# Raise this when anything that is derived changes, so that saved arrays are rebuilt.
 DERIVATION = 1
-ROWS_PER_BLOCK = 8192
-WHITENING_SAMPLE = 50_000
 
 T = TypeVar("T")
 
 
 class Gallery:
-    """Builds each derived structure when a query first needs it. It must not be empty."""
+    """Builds each derived structure when a query first needs it. It must not be empty.
+
+    With no `derived`, nothing is saved. `lessons` were learnt on other pictures.
+    """
 
     def __init__(
         self,
         snapshot: Snapshot,
         version: str,
         recipe: Recipe,
-        derived: Derived,
+        derived: Derived | None,
         progress: ProgressCallback,
         runtime: Callable[[], Runtime],
+        lessons: Lessons,
     ) -> None:
         self.snapshot, self.version, self.recipe = snapshot, version, recipe
         self._derived, self._progress, self._runtime = derived, progress, runtime
-        self._built: dict[str, Any] = {}
+        self._built: dict[str, Any] = dict(lessons)
         self._building = threading.RLock()
 
-    def stored(self, positions: Ints) -> Floats:
-        """Descriptors before whitening."""
-        return join_parts(self.recipe, lambda column: self.snapshot.read(column, positions))
-
-    def whiten(self, descriptors: Floats) -> Floats:
-        whitening = self._whitening()
-        return whitening.apply(descriptors) if whitening else descriptors
+    @property
+    def learner(self) -> Learner:
+        return Learner(self.snapshot, self.recipe, self._remember)
 
     def derive(self) -> None:
         """Build and save what is slow to build."""
-        self._whitening()
+        self.learner.learn_everything()
+        if self.recipe.has_patches:
+            self.patches()
+        if self.recipe.code:
+            self.codes()
         if self.recipe.diffusion:
-            self.graph(self.recipe.diffusion.neighbours)
+            self.graph(self.recipe.diffusion)
 
     def descriptors(self) -> Vectors:
         """Whitened."""
-        return self._vectors("descriptors", lambda rows: self.whiten(self.stored(rows)))
+        return self._vectors("descriptors", self._whitened)
+
+    def patches(self) -> Array:
+        """(N, P, D) float16, whitened."""
+        return self._table("patches", lambda rows: self._whitened(rows).astype(np.float16))
+
+    def codes(self) -> Codes:
+        quantiser = self.learner.quantiser
+        return self._table("codes", lambda rows: quantiser().encode(self._whitened(rows)))
 
     def embeddings(self, column: str) -> Vectors:
         """One column, not whitened: text embeddings compare only with the model's own."""
@@ -65,35 +76,36 @@ class Gallery:
             f"column {column}", lambda rows: unit_length(self.snapshot.read(column, rows))
         )
 
-    def graph(self, neighbours: int) -> NeighbourGraph:
-        def build() -> dict[str, Array]:
+    def graph(self, settings: DiffusionSettings) -> NeighbourGraph:
+        def build() -> Arrays:
             return NeighbourGraph.build(
-                self.descriptors(), neighbours, self._progress, lambda: self._runtime().device
+                self.descriptors(), settings, self._progress, lambda: self._runtime().device
             ).arrays
 
         return self._once("graph", lambda: NeighbourGraph(**self._saved("graph", build)))
 
-    def _whitening(self) -> Whitening | None:
-        if (settings := self.recipe.whitening) is None:
-            return None
+    def _whitened(self, positions: Ints) -> Floats:
+        return self.learner.whiten(self.learner.stored(positions))
 
-        def fit() -> dict[str, Array]:
-            count = len(self.snapshot)
-            sample = (
-                np.linspace(0, count - 1, min(count, WHITENING_SAMPLE)).round().astype(np.int64)
-            )
-            return asdict(Whitening.fit(self.stored(sample), settings.shrinkage))
-
-        return self._once("whitening", lambda: Whitening(**self._saved("whitening", fit)))
+    def _blocks(self, read: Callable[[Ints], T]) -> Iterator[T]:
+        return map(read, self.snapshot.blocks(np.arange(len(self.snapshot))))
 
     def _vectors(self, name: str, read: Callable[[Ints], Floats]) -> Vectors:
-        count = len(self.snapshot)
+        return self._once(name, lambda: Vectors(self._blocks(read), len(self.snapshot)))
 
-        def blocks() -> Iterator[Floats]:
-            for start in range(0, count, ROWS_PER_BLOCK):
-                yield read(np.arange(start, min(start + ROWS_PER_BLOCK, count)))
+    def _table(self, name: str, read: Callable[[Ints], Array]) -> Array:
+        def build() -> Arrays:
+            blocks, done = self._blocks(read), 0
+            first = next(blocks)
+            table = np.empty((len(self.snapshot), *first.shape[1:]), first.dtype)
+            for block in itertools.chain([first], blocks):
+                table[done : (done := done + len(block))] = block
+            return {name: table}
 
-        return self._once(name, lambda: Vectors(blocks(), count))
+        return self._remember(name, build)[name]
+
+    def _remember(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+        return self._once(name, lambda: self._saved(name, build))
 
     def _once(self, name: str, build: Callable[[], T]) -> T:
         with self._building:
@@ -101,21 +113,19 @@ class Gallery:
                 self._built[name] = build()
             return cast("T", self._built[name])
 
-    def _saved(self, name: str, build: Callable[[], dict[str, Array]]) -> dict[str, Array]:
+    def _saved(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+        if self._derived is None:
+            return build()
         version = f"{DERIVATION}:{self.version}"
         if (arrays := self._derived.load(name, version)) is None:
             self._derived.save(name, version, arrays := build())
         return arrays
 
 
-def join_parts(recipe: Recipe, column: Callable[[str], Array]) -> Floats:
-    """The parts side by side, at unit length. A part's weight is its share of the cosine."""
-    return unit_length(
-        np.hstack(
-            [
-                np.multiply(column(part.ranking_column), part.weight**0.5, dtype=np.float32)
-                for part in recipe.parts
-                if part.weight
-            ]
-        )
-    )
+def searched_bytes(recipe: Recipe, row: Arrays) -> int:
+    """What a search by picture holds in memory for each image, given a row of the columns."""
+    width = sum(row[part.name].shape[-1] for part in recipe.ranked_parts)
+    width = min(width, (recipe.whitening and recipe.whitening.dimensions) or width)
+    if recipe.code:
+        return code_bytes(recipe.code, width)
+    return 2 * width * len(row[recipe.ranked_parts[0].name]) if recipe.has_patches else 4 * width

@@ -1,4 +1,4 @@
-"""The mutual nearest-neighbour graph, and re-ranking by a walk on it."""
+"""The nearest-neighbour graph, and re-ranking by a walk on it."""
 
 from collections.abc import Callable, Iterator
 from typing import Self
@@ -20,10 +20,10 @@ QUERIES_PER_SEARCH = 1024
 FEWEST_FOR_A_GPU = 10_000
 
 
-def _affinity(cosines: Floats) -> Floats:
-    """Cubed, so that near neighbours count for much more than fair ones."""
-    cubed: Floats = cosines.clip(min=0) ** 3
-    return cubed
+def _affinity(cosines: Floats, settings: DiffusionSettings) -> Floats:
+    """A power over 1 makes near neighbours count for much more than fair ones."""
+    raised: Floats = cosines.clip(min=0) ** np.float32(settings.power)
+    return raised
 
 
 def _all_nearest_on_cpu(vectors: Vectors, k: int) -> Iterator[tuple[Ints, Floats]]:
@@ -42,12 +42,11 @@ class NeighbourGraph:
     def build(
         cls,
         vectors: Vectors,
-        neighbours: int,
+        settings: DiffusionSettings,
         progress: ProgressCallback,
         device: Callable[[], Device] = Cpu,
     ) -> Self:
-        """Links two pictures only if each is among the other's nearest, which keeps hubs out."""
-        count = len(vectors)
+        count, neighbours = len(vectors), settings.neighbours
         if count >= FEWEST_FOR_A_GPU and isinstance(gpu := device(), CudaDevice):
             nearest = all_nearest(gpu, vectors.rows, count, neighbours + 1)
         else:
@@ -55,25 +54,29 @@ class NeighbourGraph:
         blocks, done = [], 0
         for found, cosines in nearest:
             own = np.arange(done, done := done + len(found))
-            weights = np.where(found == own[:, None], np.float32(0), _affinity(cosines))
+            weights = np.where(found == own[:, None], np.float32(0), _affinity(cosines, settings))
             starts = np.arange(0, found.size + 1, found.shape[1])
             blocks.append(
                 sparse.csr_array((weights.ravel(), found.ravel(), starts), (len(own), count))
             )
             progress(Progress("Linking neighbours", done, count))
-        directed = sparse.vstack(blocks, format="csr")
-        mutual = directed.minimum(directed.T).tocsr()
-        mutual.eliminate_zeros()
-        return cls(mutual.data, mutual.indices.astype(np.int32), mutual.indptr)
+        links = sparse.vstack(blocks, format="csr")
+        if settings.mutual:  # each must be among the other's nearest, which keeps hubs out
+            links = links.minimum(links.T).tocsr()
+        elif settings.method == "blend":  # which needs a symmetric graph
+            links = links.maximum(links.T).tocsr()
+        links.eliminate_zeros()
+        return cls(links.data, links.indices.astype(np.int32), links.indptr)
 
     def closeness(self, seeds: Ints, cosines: Floats, settings: DiffusionSettings) -> Floats:
-        """In [0, 1] for each node: how surely a walk from it ends at the query's seeds."""
-        weights = _affinity(cosines)
+        """In [0, 1] for each node: how surely a walk joins it to the query's seeds."""
+        weights = _affinity(cosines, settings)
         restart = np.zeros((1, len(self._degree)), np.float32)
         # The kernel pushes scores outwards, which favours well-linked nodes. On a symmetric graph,
         # scaling by degree before and after gives the walk towards the seeds, which does not.
-        restart[0, seeds] = weights / max(weights.sum(), 1e-30) * self._degree[seeds]
+        degree = self._degree if settings.method == "blend" else np.ones_like(self._degree)
+        restart[0, seeds] = weights / max(weights.sum(), 1e-30) * degree[seeds]
         scores = ops.diffuse(self._affinity, restart, settings.alpha, settings.iterations)[0]
         # Scores fall off geometrically with each hop. The root brings them to a cosine's scale.
-        closeness: Floats = np.sqrt(np.sqrt(scores / self._degree))
+        closeness: Floats = np.sqrt(np.sqrt(scores / degree))
         return closeness

@@ -1,4 +1,4 @@
-"""Centring and gentle whitening that is safe from one image up."""
+"""Whitening: a gentle kind that is safe from one image up, and the textbook's."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from tgir.arrays import Floats, unit_length
+from tgir.search.principal import PrincipalAxes
 
 # The mean is pulled towards zero as if by this many more images. Centring on the mean of one or
 # two would leave a zero vector, or two opposite ones however alike the pictures are.
@@ -27,22 +28,36 @@ class Whitening:
     @classmethod
     def fit(cls, descriptors: Floats, shrinkage: float) -> Self:
         """e is `shrinkage` times the mean eigenvalue."""
-        count, dimensions = descriptors.shape
-        mean = descriptors.mean(0, dtype=np.float64).astype(np.float32)
-        centred = descriptors - mean
-        if count < dimensions:
-            _, singular, axes = np.linalg.svd(centred, full_matrices=False)
-            variances = singular**2
-        else:
-            variances, columns = np.linalg.eigh(centred.T @ centred)
-            variances, axes = variances.clip(min=0), columns.T
-        # A small gallery spans few axes. Counting the empty ones in the mean would make e tiny,
-        # and whitening would then push all its pictures equally far apart.
-        e = shrinkage * variances.sum() / max(1, min(dimensions, count - 1)) + 1e-6
-        damping = 1 - np.sqrt(e / (variances + e))
+        principal, count = PrincipalAxes.of(descriptors), len(descriptors)
+        e = principal.regulariser(shrinkage)
+        damping = 1 - np.sqrt(e / (principal.variances + e))
         kept = damping >= LEAST_DAMPING
-        return cls(mean * (count / (count + MEAN_PRIOR)), axes[kept], damping[kept])
+        mean = principal.mean * (count / (count + MEAN_PRIOR))
+        return cls(mean, principal.axes[kept], damping[kept])
 
     def apply(self, descriptors: Floats) -> Floats:
         centred = descriptors - self.mean
         return unit_length(centred - (centred @ self.axes.T * self.damping) @ self.axes)
+
+
+@dataclass(frozen=True)
+class PcaWhitening:
+    """The textbook's: projects on the principal axes, and divides by sqrt(eigenvalue + e)."""
+
+    mean: Floats
+    projection: Floats
+    """(D, R)."""
+
+    @classmethod
+    def fit(
+        cls, descriptors: Floats, shrinkage: float, dimensions: int | None, centre: bool
+    ) -> Self:
+        """e is `shrinkage` times the mean eigenvalue. Axes that no descriptor spans are dropped."""
+        principal = PrincipalAxes.of(descriptors)
+        kept = slice(min(principal.spanned, dimensions or principal.spanned))
+        scales = (principal.variances[kept] + principal.regulariser(shrinkage)) ** -0.5
+        projection = (principal.axes[kept].T * scales).astype(np.float32)
+        return cls(principal.mean * np.float32(centre), projection)
+
+    def apply(self, descriptors: Floats) -> Floats:
+        return unit_length((descriptors - self.mean) @ self.projection)

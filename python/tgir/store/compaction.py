@@ -8,15 +8,19 @@ from tgir.store.segments import SegmentEntry
 
 FAN_IN = 8
 LARGE_ROWS = 32_768
+# A merge is made in memory, and a row of patches is over 100 kB.
+LARGE_BYTES = 192 << 20
 
 
-def next_merge(segments: Sequence[SegmentEntry], dead: Mapping[int, int]) -> list[SegmentEntry]:
+def next_merge(
+    segments: Sequence[SegmentEntry], dead: Mapping[int, int], row_bytes: int
+) -> list[SegmentEntry]:
     """A mostly dead segment, or FAN_IN of like size: a row is rewritten only a few times."""
     tiers = defaultdict(list)
     for segment in segments:
         live = segment.rows - dead.get(segment.key, 0)
         if 2 * live < segment.rows:
             return [segment]
-        if live < LARGE_ROWS:
+        if live < LARGE_ROWS and live * row_bytes < LARGE_BYTES:
             tiers[int(math.log(live, FAN_IN))].append(segment)
     return next((tier[:FAN_IN] for tier in tiers.values() if len(tier) >= FAN_IN), [])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints
+from tgir.arrays import Array, Floats, Ints
 from tgir.errors import InputError
 from tgir.store.faults import explained
 from tgir.store.rows import Source, StoredRecord, alternatives, comparable
@@ -36,6 +36,10 @@ class Reader:
     def setting(self, name: str) -> str:
         return str(self._values("SELECT value FROM settings WHERE name = ?", name)[0])
 
+    def lessons(self) -> bytes | None:
+        """What was learnt on another index, when this one was created."""
+        return next(iter(self._values("SELECT value FROM settings WHERE name = 'lessons'")), None)
+
     def vectors_version(self) -> str:
         """Changes whenever a vector is added, replaced or removed."""
         return self.setting("vectors_version")
@@ -52,12 +56,12 @@ class Reader:
     def ids(self, limit: int = -1) -> list[str]:
         return self._values("SELECT id FROM records ORDER BY key LIMIT ?", limit)
 
-    def bytes_per_row(self) -> int:
-        """Of all vector columns together; 0 while there are none."""
+    def sample_row(self) -> dict[str, Array]:
+        """One row of each vector column; nothing while there are none."""
         if not (entries := self.segments()):
-            return 0
+            return {}
         columns = Segment(self._folder, min(entries, key=lambda entry: entry.rows)).columns
-        return sum(column[0].nbytes for name, column in columns.items() if name != RECORD_KEYS)
+        return {name: column[0] for name, column in columns.items() if name != RECORD_KEYS}
 
     def roots(self) -> list[Path]:
         used = self._values("SELECT path FROM roots WHERE key IN (SELECT root FROM records)")

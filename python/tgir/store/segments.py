@@ -63,6 +63,11 @@ class Segment:
         except (OSError, ValueError) as error:
             raise self._damaged(explain(error)) from error
 
+    @property
+    def row_bytes(self) -> int:
+        """Roughly, as it counts the header too."""
+        return len(self._content) // self.entry.rows
+
     @cached_property
     def columns(self) -> dict[str, Array]:
         if hashlib.sha256(self._content.data).hexdigest() != self.entry.sha256:

@@ -1,11 +1,13 @@
 """The live vectors at one commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tgir.arrays import Array, Ints
 from tgir.store.segments import RECORD_KEYS, Segment
+
+BLOCK_BYTES = 48 << 20
 
 
 class Snapshot:
@@ -31,6 +33,11 @@ class Snapshot:
 
     def positions(self, keys: Ints) -> Ints:
         return np.searchsorted(self.keys, keys)
+
+    def blocks(self, positions: Ints) -> Iterator[Ints]:
+        """`positions` in runs that are small enough to hold in memory."""
+        rows = max(1, BLOCK_BYTES // self._segments[0].row_bytes)
+        return (positions[start : start + rows] for start in range(0, len(positions), rows))
 
     def read(self, column: str, positions: slice | Ints = slice(None)) -> Array:
         segment_of, row_of = self._segment_of[positions], self._row_of[positions]

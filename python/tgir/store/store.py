@@ -34,7 +34,7 @@ class Store:
         self._writer_turn = threading.RLock()
 
     @classmethod
-    def create(cls, folder: Path, recipe: str) -> Self:
+    def create(cls, folder: Path, recipe: str, lessons: bytes | None = None) -> Self:
         store = cls(folder)
         with explained("create", folder):
             store._require_vacant()
@@ -43,7 +43,7 @@ class Store:
                 store._require_vacant()
                 (store.folder / DRAFT).write_bytes(b"")
                 with closing(sqlite3.connect(store.folder / DRAFT)) as database:
-                    _initialise(database, recipe)
+                    _initialise(database, recipe, lessons)
                 (store.folder / DRAFT).rename(store.folder / DATABASE)
                 sync_folder(store.folder)
         return store
@@ -119,12 +119,13 @@ class Store:
         return closing(sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True))
 
 
-def _initialise(database: sqlite3.Connection, recipe: str) -> None:
+def _initialise(database: sqlite3.Connection, recipe: str, lessons: bytes | None) -> None:
     schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
     database.executescript(
         f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID};"
         f"PRAGMA user_version = {FORMAT_VERSION};"
     )
-    settings = {"recipe": recipe, "vectors_version": uuid.uuid4().hex}
-    database.executemany("INSERT INTO settings VALUES (?, ?)", settings.items())
+    settings = {"recipe": recipe, "vectors_version": uuid.uuid4().hex, "lessons": lessons}
+    rows = [row for row in settings.items() if row[1] is not None]
+    database.executemany("INSERT INTO settings VALUES (?, ?)", rows)
     database.commit()

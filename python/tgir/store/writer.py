@@ -14,7 +14,7 @@ from tgir.store.compaction import next_merge
 from tgir.store.faults import explained
 from tgir.store.reader import Reader
 from tgir.store.rows import StoredRecord, filter_fields
-from tgir.store.segments import RECORD_KEYS, SEGMENTS, SUFFIX, SegmentEntry, write_segment
+from tgir.store.segments import RECORD_KEYS, SEGMENTS, SUFFIX, Segment, SegmentEntry, write_segment
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 
@@ -76,7 +76,8 @@ class Writer(Reader):
     def _compact(self) -> None:
         counts = "SELECT segment, count(*) FROM tombstones GROUP BY segment"
         with explained("compact", self._folder):
-            while entries := next_merge(self.segments(), dict(self._rows(counts))):
+            row_bytes = sum(Segment(self._folder, entry).row_bytes for entry in self.segments()[:1])
+            while entries := next_merge(self.segments(), dict(self._rows(counts)), row_bytes):
                 self._merge(entries)
                 self.sweep()
 

@@ -68,8 +68,9 @@ def test_an_abandoned_batch_does_no_harm(runtime):
 def test_a_batch_that_overflows_float16_is_described_in_float32(runtime):
     kernel = small_models.overflowing_kernel("chequered")
     pipeline = small_models.pipeline(runtime, kernel)
-    bad = {side: runtime.device.staged(small_models.chequered(side)) for side in (24, 32)}
-    pictures = [*small_models.pictures(1, runtime.device), bad]
+    pictures = small_models.pictures(2, runtime.device)
+    for canvas, pixels in pictures[1].pixels.items():
+        pixels[...] = small_models.chequered(canvas.side)
     pending = [pipeline.submit(pictures, ["a", "b"]) for _ in range(2)]
     for fetch in pending:
         assert_like(fetch(), on_cpu(pictures, ["a", "b"], kernel))
@@ -121,11 +122,7 @@ def test_neighbours_are_exact(gpu, limit_memory, monkeypatch, short_of_memory):
 
 @pytest.mark.full
 def test_the_default_presets_real_graphs_match_the_cpu(runtime):
-    rng = np.random.default_rng(0)
-    pictures = [
-        {s: runtime.device.staged(rng.integers(0, 256, (s, s, 3), np.uint8)) for s in (224, 256)}
-        for _ in range(2)
-    ]
+    pictures = random_models.pictures(2, (224, 256), runtime.device)
     ours, expected = (
         random_models.pipeline(on, random_models.networks(on)).submit(pictures, ["", "a crane"])()
         for on in (runtime, CPU)

@@ -26,8 +26,11 @@ def _split(x, sizes=None, axis=0, num_outputs=None):
 
 
 def _resize(x, roi, scales, sizes, mode, **_):
-    assert mode == b"cubic"
-    return functional.interpolate(x, sizes.tolist()[2:], mode="bicubic")
+    return functional.interpolate(x, sizes.tolist()[2:], mode=f"bi{mode.decode()}")
+
+
+def _convolve(x, w, b=None, strides=1, pads=(0, 0), **_):
+    return functional.conv2d(x, w, b, strides, pads[:2])
 
 
 def _gemm(a, b, c, transA=0, transB=0, alpha=1, beta=1):
@@ -49,7 +52,7 @@ OPERATORS = {
     "Cast": lambda x, to: x.to(TYPES[to]),
     "Clip": lambda x, low=None, high=None: x.clamp(low, high),
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
-    "Conv": lambda x, w, b=None, strides=1, **_: functional.conv2d(x, w, b, strides),
+    "Conv": _convolve,
     "Expand": lambda x, shape: x.expand(torch.broadcast_shapes(x.shape, shape.tolist())),
     "Gather": lambda x, at, axis=0: x[(slice(None),) * axis + (at,)],
     "Gelu": lambda x, approximate=b"none": functional.gelu(x, approximate=approximate.decode()),
@@ -57,6 +60,18 @@ OPERATORS = {
         x, w.shape, w, b, epsilon
     ),
     "ReduceL2": lambda x, axes, keepdims=1, **_: (x * x).sum(axes.tolist(), bool(keepdims)).sqrt(),
+    "MaxPool": lambda x, kernel_shape, strides, pads, **_: functional.max_pool2d(
+        x, kernel_shape, strides, pads[:2]
+    ),
+    "AveragePool": lambda x, kernel_shape, strides, ceil_mode=0, **_: functional.avg_pool2d(
+        x, kernel_shape, strides, ceil_mode=bool(ceil_mode)
+    ),
+    "BatchNormalization": lambda x, w, b, mean, variance, epsilon=1e-5, **_: functional.batch_norm(
+        x, mean, variance, w, b, eps=epsilon
+    ),
+    "ReduceMax": lambda x, axes, keepdims=1, **_: x.amax(axes.tolist(), bool(keepdims)),
+    "Relu": torch.relu,
+    "Identity": lambda x: x,
     "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes.tolist(), bool(keepdims)),
     "Shape": lambda x, start=0, end=None: torch.tensor(x.shape[start:end]),
     "Softmax": lambda x, axis=-1: x.softmax(axis),

@@ -8,9 +8,12 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 
-from tgir.describe.pipeline import Guidance, Pipeline
+from tgir.describe.parts import part_maker
+from tgir.describe.pipeline import Pipeline
+from tgir.localise.grids import Guidance
 from tgir.models.graph import Graph
 from tgir.runtimes import Network
+from tgir_bench import random_models
 from tgir_bench.random_models import part
 
 WIDTH = 24
@@ -90,19 +93,17 @@ def encode(captions):
 
 
 def pipeline(runtime, kernel=None):
-    def network(size):
+    def network(stage, size):
         model = SimpleNamespace(
             card=SimpleNamespace(size=size), graph=lambda name: graph(name, size, kernel)
         )
-        return Network(model, runtime)
+        return Network(model, runtime, stage=stage)
 
-    networks = {"small": network(24), "large": network(32)}
-    return Pipeline(runtime.device, networks, PARTS, Guidance("large", 1.0, encode))
+    networks = {"small": network("small", 24), "large": network("large", 32)}
+    makers = [part_maker(part, [networks[part.network]]) for part in PARTS]
+    guidance = Guidance(networks["large"], "tokens", networks["large"], 1.0, encode)
+    return Pipeline(runtime.device, makers, guidance)
 
 
 def pictures(count, device):
-    rng = np.random.default_rng(count)
-    return [
-        {s: device.staged(rng.integers(256, size=(s, s, 3), dtype=np.uint8)) for s in (24, 32)}
-        for _ in range(count)
-    ]
+    return random_models.pictures(count, (24, 32), device)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tgir.arrays import DeviceArray
 from tgir.errors import DeviceError, DeviceMemoryError
-from tgir.models.graph import Graph
+from tgir.models.graph import BATCH_AXIS, Graph
 from tgir.ops.cuda.libraries import INSTALL_EXTRA, required
 from tgir.runtimes.base import Runner, Runtime
 from tgir.runtimes.cuda_device import CudaDevice
@@ -78,7 +78,8 @@ class TensorRtRuntime(Runtime):
         built = self._build(graph, precision, bytes(cache.read(cache.timings) or b""))
         cache.write(cache.timings, built.timings)
         engine = Engine(self._trt, built.plan, graph, self.device)
-        if fault := probe_fault(engine, PROBE_BATCHES):
+        most = PROFILES[-1].lengths(engine.signature)[-1][BATCH_AXIS]
+        if fault := probe_fault(engine, [min(batch, most) for batch in PROBE_BATCHES]):
             message = f"The {precision} engine of {graph} is wrong: {fault}."
             if precision == "float32":
                 raise DeviceError(f"{message} Set TGIR_RUNNER=onnxruntime-gpu.")

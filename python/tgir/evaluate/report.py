@@ -1,0 +1,72 @@
+"""A sweep's results as files: a table, a plot, and a grid of hits for each recipe."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from PIL import Image
+
+from tgir.errors import InputError
+from tgir.evaluate.datasets import RetrievalSet
+from tgir.evaluate.retrieval import Outcome
+from tgir.io.images import Box, read_picture
+from tgir.render.grid import CELL, GridRow, result_grid
+from tgir.render.plot import sweep_plot
+from tgir.render.results import thumbnail
+
+GRID_QUERIES = 8
+
+Labels = Mapping[str, str]
+
+
+def require_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Name a new or empty folder for the results.")
+
+
+def write_report(
+    folder: Path, labels: Sequence[Labels], scores: Sequence[Mapping[str, float]], title: str
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "table.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["number", *map(_as_text, labels[0]), *scores[0]])
+        for number, (names, values) in enumerate(zip(labels, scores, strict=True), 1):
+            rounded = (round(value, 2) for value in values.values())
+            table.writerow([number, *map(_as_text, names.values()), *rounded])
+    measure = "mAP" if "mAP" in scores[0] else "pointing"
+    sweep_plot(labels, [row[measure] for row in scores], measure, title, folder / "plot.png")
+
+
+def write_grids(
+    folder: Path, labels: Sequence[Labels], outcomes: Sequence[Outcome], data: RetrievalSet
+) -> None:
+    """Each shows the same queries, spread evenly over the set."""
+    records, count = {record.id: record for record in data.collection}, len(data.queries)
+    shown = sorted({at * count // GRID_QUERIES for at in range(GRID_QUERIES)})
+
+    @cache
+    def small(record_id: str, box: Box | None = None) -> Image.Image | None:
+        record = records[record_id]
+        read = partial(read_picture, record.image, page=record.page)
+        return thumbnail(read, box, (CELL, CELL))
+
+    (folder / "grids").mkdir(parents=True, exist_ok=True)
+    for number, (names, outcome) in enumerate(zip(labels, outcomes, strict=True), 1):
+        rows = [
+            GridRow(
+                small(query.id, query.box),
+                f"AP {100 * outcome.precisions[at]:.0f}",
+                [(small(hit), hit in query.relevant) for hit in outcome.first_hits[at]],
+            )
+            for at, query in ((at, data.queries[at]) for at in shown)
+        ]
+        named = ", ".join(f"{key} {value}" for key, value in names.items() if value)
+        grid = result_grid(rows, f"{named}: mAP {outcome.scores['mAP']:.1f}")
+        grid.save(folder / "grids" / f"{number:03}.jpg", quality=85, subsampling=0)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would take some first characters for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

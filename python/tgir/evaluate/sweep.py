@@ -1,0 +1,43 @@
+"""Scoring many recipes from one pass of the networks."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tgir.evaluate.datasets import RetrievalSet
+from tgir.evaluate.retrieval import Outcome, index_set, judge, query_box
+from tgir.index import Index
+from tgir.index.views import unions
+from tgir.progress import Progress, ProgressCallback, silent
+from tgir.recipe import Recipe
+from tgir.store import Store
+
+
+def sweep_retrieval(
+    recipes: Sequence[Recipe],
+    data: RetrievalSet,
+    path: Path,
+    *,
+    rerank: bool = True,
+    device: str = "auto",
+    models: str | os.PathLike[str] | None = None,
+    progress: ProgressCallback = silent,
+) -> list[Outcome]:
+    """The recipes are pinned. One index at `path` holds all their parts, and may be there already.
+
+    Each localiser after the first gets an index of its own, beside that one.
+    """
+    outcomes: dict[int, Outcome] = {}
+    for number, (union, served) in enumerate(unions(recipes), 1):
+        place = path.with_stem(f"{path.stem}-{number}") if number > 1 else path
+        preset, group = None if Store.exists(place) else union, [recipes[at] for at in served]
+        with Index.open_or_create(
+            place, preset, device=device, models=models, progress=progress
+        ) as index:
+            index.compare(group, [])  # so that a kept index with other parts is refused at once
+            index_set(index, data)
+            queries = [(query.id, query_box(index, query)) for query in data.queries]
+            for at, compared in zip(served, index.compare(group, queries, rerank), strict=True):
+                outcomes[at] = judge(compared.rankings, data, compared.bytes_per_image)
+                progress(Progress("Comparing", len(outcomes), len(recipes), "recipes"))
+    return [outcomes[at] for at in range(len(recipes))]

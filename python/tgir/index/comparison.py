@@ -1,0 +1,47 @@
+"""Ranking the same queries by several recipes, from one index that holds all their parts."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tgir.arrays import Ints
+from tgir.index.lessons import learn_elsewhere
+from tgir.index.query import describe
+from tgir.index.records import require_record
+from tgir.index.results import Comparison
+from tgir.index.state import OpenIndex
+from tgir.io.images import Box
+from tgir.progress import Progress
+from tgir.recipe import Recipe
+from tgir.search import ranking
+from tgir.search.gallery import Gallery, searched_bytes
+
+
+def rank_by_each(
+    index: OpenIndex,
+    recipes: Sequence[Recipe],
+    queries: Sequence[tuple[str, Box | None]],
+    rerank: bool,
+) -> Iterator[Comparison]:
+    """`recipes` are views of this index's. Each ranks as `search` would in an index of its own."""
+    with index.store.reading() as reader:
+        ids, row, load = reader.ids(), reader.sample_row(), reader.pin_vectors()
+        records = [require_record(reader, record_id) for record_id, _ in queries]
+    snapshot, position_of = load(), {record_id: at for at, record_id in enumerate(ids)}
+    regions = []
+    for record, (_, box) in zip(records, queries, strict=True):
+        regions.append(box and describe(index, record, box, None))
+        index.progress(Progress("Describing queries", len(regions), len(queries), "queries"))
+
+    for recipe in recipes:
+        lessons = learn_elsewhere(recipe)
+        gallery = Gallery(snapshot, "", recipe, None, index.progress, index.runtime, lessons)
+        rankings = []
+        for record, region in zip(records, regions, strict=True):
+            own: Ints = np.array([position_of[record.id]])
+            learner = gallery.learner
+            (descriptor,) = learner.joined(region.__getitem__) if region else learner.stored(own)
+            allowed = np.arange(len(ids)) != own
+            found = ranking.by_picture(gallery, descriptor, None, allowed, own, len(ids), rerank)
+            rankings.append([ids[position] for position in found.positions.tolist()])
+        yield Comparison(rankings, searched_bytes(recipe, row) if row else 0)

@@ -1,0 +1,27 @@
+"""Learning on one index for the sake of another."""
+
+import json
+from pathlib import Path
+
+from tgir.errors import InputError
+from tgir.index.views import view
+from tgir.recipe import Recipe
+from tgir.search.learning import Lessons, lessons_of
+from tgir.store import Reader, Store
+
+
+def stored_recipe(reader: Reader, folder: Path) -> Recipe:
+    return Recipe.parse(json.loads(reader.setting("recipe")), folder)
+
+
+def learn_elsewhere(recipe: Recipe) -> Lessons:
+    """What a pinned recipe learns on the index that it names. No network runs."""
+    if recipe.learn_from is None:
+        return {}
+    store = Store.open(Path(recipe.learn_from))
+    with store.reading() as reader:
+        theirs, load = stored_recipe(reader, store.folder), reader.pin_vectors()
+    ours, snapshot = view(theirs, recipe, store.folder), load()
+    if len(snapshot) < 2:
+        raise InputError(f"{store.folder} has too few pictures to learn from. Fill it first.")
+    return lessons_of(snapshot, ours)

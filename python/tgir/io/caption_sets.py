@@ -1,0 +1,67 @@
+"""The two forms in which captioned data sets are published, as (line, image, caption)."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from tgir.errors import InputError, explain
+
+Entry = tuple[int, str, str]
+
+_TOKEN_LINE = re.compile(r"([^\t#]{1,1000}\.\w{1,5})#\d+(\s.*)?")
+
+
+class _CocoImage(BaseModel):
+    id: int | str
+    file_name: str
+
+
+class _CocoCaption(BaseModel):
+    image_id: int | str
+    caption: str
+
+
+class _Coco(BaseModel):
+    images: list[_CocoImage]
+    annotations: list[_CocoCaption]
+
+
+def is_token_file(lines: Sequence[str]) -> bool:
+    """Flickr8k's and Flickr30k's: lines of `name.jpg#0`, a tab and a caption, with no header."""
+    return bool(_TOKEN_LINE.fullmatch(next(filter(None, map(str.strip, lines)), "")))
+
+
+def token_entries(path: Path, lines: Sequence[str]) -> list[Entry]:
+    entries = []
+    for number, line in enumerate(lines, 1):
+        if match := _TOKEN_LINE.fullmatch(line.strip()):
+            entries.append((number, match[1], (match[2] or "").strip()))
+        elif line.strip():
+            raise InputError(
+                f"Line {number} of {path} is not a file name, # and a number, then a caption, as "
+                "the first line is. Correct it."
+            )
+    return entries
+
+
+def coco_entries(path: Path, text: str) -> list[Entry]:
+    """An annotation's place in the list stands for its line."""
+    try:
+        coco = _Coco.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is not a file of COCO captions ({explain(error):.120}). Use one, such as "
+            "captions_train2017.json, or save a catalogue as CSV UTF-8."
+        ) from error
+    names = {str(image.id): image.file_name for image in coco.images}
+    entries = []
+    for number, note in enumerate(coco.annotations, 1):
+        if (name := names.get(str(note.image_id))) is None:
+            raise InputError(
+                f"Annotation {number} of {path} is for image {note.image_id}, which is not among "
+                "its images. Add it there."
+            )
+        entries.append((number, name, " ".join(note.caption.split())))
+    return entries
