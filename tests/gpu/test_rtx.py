@@ -1,13 +1,15 @@
 """The real engine-building code, on the real models, through TensorRT-RTX. Nothing is executed."""
 
 import inspect
+from dataclasses import replace
 
 import pytest
 
 import tgir
 from support.gpu import small_models, tensorrt
+from tgir.models.graph import Graph
 from tgir.models.library import ModelLibrary
-from tgir.recipe import preset_names
+from tgir.presets import preset_names
 from tgir.runtimes.self_test import SELF_TEST
 from tgir.runtimes.tensorrt.builder import build
 from tgir.runtimes.tensorrt.profiles import Profile
@@ -37,6 +39,26 @@ def test_each_presets_graphs_build(model, name, precision):
     )
     # The plan holds the weights, so its size shows their precision. The localiser uses only some.
     assert 0.7 < len(plan) / (weights / 2 if precision == "float16" else weights) < 1.45
+
+
+def test_the_papers_largest_input_builds():
+    graph = replace(MODELS["vgg16"].graph("image"), layers=frozenset(["conv5_3"]), size=1440)
+    assert build(rtx, graph, "float16", b"").plan
+
+
+def test_a_trained_localiser_builds(tmp_path):
+    import torch
+    from safetensors.torch import save_model
+
+    from tgir_export.architectures import GraphSpec
+    from tgir_export.exporter import write_graphs
+    from tgir_export.training.detectors import Detectors, Training
+
+    detectors = Detectors(torch.rand(9, 32), 5, Training(kernels=(1, 2, 3), erasure=True))
+    save_model(detectors, weights := tmp_path / "model.safetensors")
+    inputs = {"tokens": ("batch", 8, 8, 32), "phrases": ("batch", "count", 5)}
+    write_graphs({"localiser": GraphSpec(detectors, inputs, ("heat",))}, weights, tmp_path)
+    assert build(rtx, Graph(tmp_path / "localiser.onnx", weights, ""), "float16", b"").plan
 
 
 def test_the_self_test_builds():

@@ -2,7 +2,7 @@
 
 import typer
 
-from tgir.cli import building, doctor, evaluation, export, searching
+from tgir.cli import building, doctor, evaluation, export, searching, training
 from tgir.cli.terminal import new_app, run
 
 __all__ = ["app", "main"]
@@ -15,6 +15,7 @@ app.command()(building.info)
 app.command()(building.remove)
 app.command("eval")(evaluation.evaluate)
 app.command()(export.export)
+app.command()(training.train)
 app.command()(doctor.doctor)
 
 

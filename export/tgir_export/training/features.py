@@ -1,0 +1,99 @@
+"""The frozen backbone's feature maps, worked out once and kept on disk."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from tgir.arrays import Array, Floats, Pixels
+from tgir.cores import usable_cores
+from tgir.errors import ImageError, explain
+from tgir.index import Failure
+from tgir.io.canvas import largest_batch
+from tgir.io.images import read_picture
+from tgir.io.record import Record
+from tgir.models.download import sha256_of
+from tgir.progress import Progress, ProgressCallback
+from tgir.runtimes import Network
+
+LARGEST_HALF = np.finfo(np.float16).max
+
+
+class FeatureCache:
+    """A file is named after all that decides its content, so any runs can share a folder."""
+
+    def __init__(self, folder: Path, network: Network, layer: str, with_pixels: bool) -> None:
+        self._folder, self._network, self._layer = folder, network, layer
+        self._kinds = ("map", "pixels") if with_pixels else ("map",)
+
+    def fill(self, records: Sequence[Record], progress: ProgressCallback) -> list[str | Failure]:
+        """Each record's key, or why it cannot be read."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        step = min(self._network.device.batch_size, largest_batch(self._network.canvas.side))
+        outcomes: list[str | Failure] = []
+        with ThreadPoolExecutor(usable_cores(), "tgir-decode") as decoders:
+            running = decoders.map(self._read, records[:step])
+            for start in range(step, len(records) + step, step):
+                read, running = (
+                    list(running),
+                    decoders.map(self._read, records[start : start + step]),
+                )
+                self._describe(
+                    {key: px for key, px in read if isinstance(key, str) and px is not None}
+                )
+                outcomes += [outcome for outcome, _ in read]
+                progress(Progress("Caching feature maps", len(outcomes), len(records)))
+        return outcomes
+
+    def maps(self, keys: Sequence[str]) -> Array:
+        """(N, H, W, C) float16."""
+        return np.stack([np.load(self._path(key, "map")) for key in keys])
+
+    def pixels(self, keys: Sequence[str]) -> Pixels:
+        return np.stack([np.load(self._path(key, "pixels")) for key in keys])
+
+    def _read(self, record: Record) -> tuple[str | Failure, Pixels | None]:
+        """No pixels, if the cache has all that is needed."""
+        canvas, card = self._network.canvas, self._network.model.card
+        try:
+            content = sha256_of(Path(str(record.image)))
+            facts = content, record.page, card.revision, card.classifier, self._layer, canvas.side
+            key = hashlib.sha256(repr(facts).encode()).hexdigest()
+            if all(self._is_whole(self._path(key, kind)) for kind in self._kinds):
+                return key, None
+            picture = read_picture(record.image, page=record.page, enough=canvas.side)
+        except OSError as error:
+            return Failure(record.id, f"Cannot read {record.image!s}: {explain(error)}."), None
+        except ImageError as error:
+            return Failure(record.id, str(error)), None
+        return key, picture.on_canvas(canvas)
+
+    def _describe(self, pictures: dict[str, Pixels]) -> None:
+        if not pictures:
+            return
+        maps: Floats = self._network.run("image", pixels=np.stack([*pictures.values()]))[
+            self._layer
+        ]
+        for (key, pixels), one in zip(pictures.items(), maps, strict=True):
+            # The detectors begin with a ReLU, so nothing below 0 is lost.
+            arrays = {"map": one.clip(0, LARGEST_HALF).astype(np.float16), "pixels": pixels}
+            for kind in self._kinds:
+                with tempfile.NamedTemporaryFile(
+                    dir=self._folder, suffix=".draft", delete=False
+                ) as f:
+                    np.save(f, arrays[kind])
+                Path(f.name).replace(self._path(key, kind))
+
+    def _path(self, key: str, kind: str) -> Path:
+        return self._folder / f"{key}.{kind}.npy"
+
+    @staticmethod
+    def _is_whole(path: Path) -> bool:
+        try:
+            np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError):  # a power cut may leave a short file
+            return False
+        return True

@@ -1,0 +1,54 @@
+"""A trained localiser as a model folder, which runs without PyTorch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+from torch import nn
+
+from tgir.models.card import TAGGER, VOCABULARY, WEIGHTS, Backbone, Detector, GraphName, ModelCard
+from tgir.models.download import sha256_of
+from tgir.runtimes import Network
+from tgir_export.architectures import GraphSpec
+from tgir_export.exporter import write_graphs
+from tgir_export.training.detectors import Detectors
+from tgir_export.training.words import Words
+
+
+def write_localiser(
+    out: Path,
+    detectors: Detectors,
+    tuned: nn.Module | None,
+    frozen: Network,
+    words: Words,
+    record: dict[str, Any],
+) -> None:
+    """The card comes last: without it, the folder is no model."""
+    (layer,), side = frozen.layers, frozen.canvas.side
+    weights, tags, classes = words.tagger.encode_json_obj()
+    (out / TAGGER).write_text(json.dumps([weights, tags, sorted(classes)]), encoding="utf-8")
+    (out / VOCABULARY).write_text(words.vocabulary.model_dump_json(indent=1), encoding="utf-8")
+    checksums = {name: sha256_of(out / name) for name in (TAGGER, VOCABULARY)}
+
+    shape = frozen.graph("image").signature().outputs[layer].axes
+    inputs = {"tokens": shape, "phrases": ("batch", "count", detectors.nouns)}
+    graphs: dict[GraphName, GraphSpec] = {"localiser": GraphSpec(detectors, inputs, ("heat",))}
+    if tuned:
+        graphs["image"] = GraphSpec(tuned, {"pixels": ("batch", side, side, 3)}, (layer,))
+    tensors = {
+        f"{graph}.{name}": tensor.contiguous()
+        for graph, spec in graphs.items()
+        for name, tensor in spec.module.state_dict().items()
+    }
+    # An index pins the weights' checksum, and the words decide its heatmaps too.
+    save_file(tensors, out / WEIGHTS, {"words": " ".join(checksums.values())})
+    write_graphs(graphs, (out / WEIGHTS).resolve(), out)
+
+    base = Backbone(model=frozen.model.name, revision=frozen.model.card.revision)
+    ModelCard(
+        sha256={WEIGHTS: sha256_of(out / WEIGHTS), **checksums},
+        size=side,
+        layers={layer: tuple(map(int, shape[1:]))} if tuned else {},
+        detector=Detector(layer=layer, backbone=None if tuned else base, training=record),
+    ).write(out)
