@@ -82,6 +82,8 @@ TOKENS = "a.jpg#0\tA dog, running\na.jpg#1\tBrücke #1\n\nb b.jpg#0\t\n"
         TOKENS,
         TOKENS.replace("\n", " \r\n"),
         TOKENS.replace("\t", " "),
+        f"Flickr8k captions\n\n{TOKENS}",
+        '"a.jpg#0","A dog, running",\na.jpg#1;Brücke #1;;\n,,\nb b.jpg#0,""',
         f"\ufeff\n{TOKENS}".rstrip(),
     ],
 )
@@ -93,6 +95,12 @@ def test_a_flickr_token_file(read, content):
     ]
     with pytest.raises(tgir.InputError, match=r"Line \d .* is not a file name"):
         read(f"{content}\nstray words")
+
+
+def test_page_numbers_do_not_make_a_token_file(read):
+    assert read("image\tcaption\tyear\na.tif#2\tBack\t1938") == [
+        ("a.tif#2", "Back", {"year": "1938"})
+    ]
 
 
 def test_coco_captions(tmp_path):

@@ -12,6 +12,7 @@ import tgir
 from support.pictures import noise, photo
 from tgir import Record
 from tgir.store import compaction
+from tgir.store.segments import SegmentEntry
 
 
 def segments(index):
@@ -50,6 +51,7 @@ def test_a_format_1_index_opens_whole(tmp_path):
     assert [hit.id for hit in index.search(id="cat")] == ["cat, mirrored", "coffee"]
     assert [hit.id for hit in index.search(text="cafe", where={"box": "0042"})] == ["coffee"]
     assert index.search(image=photo("coffee.png"), rerank=False)[0].score > 0.98
+    assert tgir.Index.open_or_create(index.path, index.recipe.name).ids() == index.ids()
 
 
 def test_a_moved_index_gives_the_same_hits(index, tmp_path):
@@ -113,6 +115,12 @@ def test_many_small_commits_leave_few_files(empty):
     empty.remove(map(str, range(60)))
     assert sum(path.stat().st_size for path in segments(empty)) < before / 3
     assert empty.search(image=noise(62))[0].id == "62"
+
+
+def test_segments_of_wide_rows_are_not_merged_past_what_memory_holds():
+    entries = [SegmentEntry(key, "", 2000, "") for key in range(compaction.FAN_IN)]
+    assert compaction.next_merge(entries, {}, row_bytes=5376) == entries
+    assert compaction.next_merge(entries, {}, row_bytes=122_880) == []
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,14 +1,14 @@
 """The frozen backbone's feature maps, worked out once and kept on disk."""
 
 import hashlib
-import tempfile
+import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from tgir.arrays import Array, Floats, Pixels
+from tgir.arrays import Array, Pixels
 from tgir.cores import usable_cores
 from tgir.errors import ImageError, explain
 from tgir.index import Failure
@@ -37,13 +37,9 @@ class FeatureCache:
         with ThreadPoolExecutor(usable_cores(), "tgir-decode") as decoders:
             running = decoders.map(self._read, records[:step])
             for start in range(step, len(records) + step, step):
-                read, running = (
-                    list(running),
-                    decoders.map(self._read, records[start : start + step]),
-                )
-                self._describe(
-                    {key: px for key, px in read if isinstance(key, str) and px is not None}
-                )
+                read = list(running)
+                running = decoders.map(self._read, records[start : start + step])
+                self._describe({str(key): pixels for key, pixels in read if pixels is not None})
                 outcomes += [outcome for outcome, _ in read]
                 progress(Progress("Caching feature maps", len(outcomes), len(records)))
         return outcomes
@@ -74,18 +70,13 @@ class FeatureCache:
     def _describe(self, pictures: dict[str, Pixels]) -> None:
         if not pictures:
             return
-        maps: Floats = self._network.run("image", pixels=np.stack([*pictures.values()]))[
-            self._layer
-        ]
+        maps = self._network.run("image", pixels=np.stack([*pictures.values()]))[self._layer]
         for (key, pixels), one in zip(pictures.items(), maps, strict=True):
             # The detectors begin with a ReLU, so nothing below 0 is lost.
             arrays = {"map": one.clip(0, LARGEST_HALF).astype(np.float16), "pixels": pixels}
             for kind in self._kinds:
-                with tempfile.NamedTemporaryFile(
-                    dir=self._folder, suffix=".draft", delete=False
-                ) as f:
-                    np.save(f, arrays[kind])
-                Path(f.name).replace(self._path(key, kind))
+                np.save(draft := self._folder / f"{uuid.uuid4().hex}.draft.npy", arrays[kind])
+                draft.replace(self._path(key, kind))
 
     def _path(self, key: str, kind: str) -> Path:
         return self._folder / f"{key}.{kind}.npy"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
-# TensorRT counts a tensor's elements in 32 bits, and a first layer may have 64 for each pixel.
+# A first layer may have 64 values for each pixel, and TensorRT has refused tensors of over 2^31.
 MOST_PIXELS_PER_BATCH = LARGEST_SIDE**2
 
 

@@ -10,7 +10,10 @@ from tgir.errors import InputError, explain
 
 Entry = tuple[int, str, str]
 
-_TOKEN_LINE = re.compile(r"([^\t#]{1,1000}\.\w{1,5})#\d+(\s.*)?")
+# A spreadsheet may have changed the tab, and added quotes and empty cells.
+PADDING = " \t\n,;"
+_TOKEN_LINE = re.compile(r'"?([^\t#"]{1,1000}\.\w{1,5})#(\d+)"?(?:[\s,;](.*))?')
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
 class _CocoImage(BaseModel):
@@ -28,20 +31,28 @@ class _Coco(BaseModel):
     annotations: list[_CocoCaption]
 
 
-def is_token_file(lines: Sequence[str]) -> bool:
-    """Flickr8k's and Flickr30k's: lines of `name.jpg#0`, a tab and a caption, with no header."""
-    return bool(_TOKEN_LINE.fullmatch(next(filter(None, map(str.strip, lines)), "")))
+def is_token_file(first_lines: Sequence[str]) -> bool:
+    """Flickr8k's and Flickr30k's: lines of `name.jpg#0`, a tab and a caption.
+
+    Only the number 0 tells them from a catalogue that names the pages of a TIFF.
+    """
+    matches = (_TOKEN_LINE.fullmatch(line.strip(PADDING)) for line in first_lines)
+    return any(match and match[2] == "0" for match in matches)
 
 
 def token_entries(path: Path, lines: Sequence[str]) -> list[Entry]:
+    """Lines before the first entry are titles."""
     entries = []
-    for number, line in enumerate(lines, 1):
-        if match := _TOKEN_LINE.fullmatch(line.strip()):
-            entries.append((number, match[1], (match[2] or "").strip()))
-        elif line.strip():
+    for number, line in enumerate((line.strip(PADDING) for line in lines), 1):
+        if match := _TOKEN_LINE.fullmatch(line):
+            caption = (match[3] or "").strip(PADDING)
+            if quoted := _QUOTED.fullmatch(caption):
+                caption = quoted[1].replace('""', '"').strip()
+            entries.append((number, match[1], caption))
+        elif line and entries:
             raise InputError(
                 f"Line {number} of {path} is not a file name, # and a number, then a caption, as "
-                "the first line is. Correct it."
+                "the lines before it are. Correct it."
             )
     return entries
 

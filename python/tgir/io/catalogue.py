@@ -44,7 +44,7 @@ def read_catalogue(
     """Every row that is not empty. Columns other than the image's and captions' are metadata."""
     text = _read_text(path, encoding)
     lines = io.StringIO(text, newline=None).readlines()
-    if (is_coco := path.suffix.lower() == ".json") or is_token_file(lines):
+    if (is_coco := path.suffix.lower() == ".json") or is_token_file(lines[:HEADER_SEARCH_LINES]):
         if image_column or caption_columns:
             raise InputError(f"{path} is not a table with a header. Name no columns for it.")
         entries = coco_entries(path, text) if is_coco else token_entries(path, lines)

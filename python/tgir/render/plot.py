@@ -26,7 +26,8 @@ def sweep_plot(
     varied = [key for key in labels[0] if len({row[key] for row in labels}) > 1] or [*labels[0]]
     rows = [{key: row[key] for key in varied} for row in labels]
     numeric = [key for key in varied if len({_number(row[key]) for row in rows} - {None}) > 1]
-    size = (6 * len(numeric), 4.5) if numeric else (9, 1.3 + 0.24 * len(rows))
+    bars_size = 5 + 0.08 * max(len(_named(row)) for row in rows), 1.3 + 0.24 * len(rows)
+    size = (6 * len(numeric), 4.5) if numeric else bars_size
     with matplotlib.rc_context({"text.parse_math": False}):  # a name may hold dollar signs
         figure = Figure(size, layout="constrained")
         figure.suptitle(title)
