@@ -56,7 +56,7 @@ def test_the_published_methods_match_the_cpu(runner, presets, archive, tmp_path,
 def test_large_inputs_go_in_batches_that_tensorrt_can_count(
     trt, presets, archive, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("tgir.io.canvas.MOST_PIXELS_PER_BATCH", 3 * 256**2)
+    monkeypatch.setattr(CudaDevice, "pixels_per_batch", 3 * 256**2)
     built(tmp_path / "x", presets.small, "cuda", archive.read())
     assert [run.rows for run in trt.runs[-5:]] == [3, 3, 3, 3, 1]  # two probes, then the seven
 

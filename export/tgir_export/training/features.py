@@ -12,7 +12,6 @@ from tgir.arrays import Array, Pixels
 from tgir.cores import usable_cores
 from tgir.errors import ImageError, explain
 from tgir.index import Failure
-from tgir.io.canvas import largest_batch
 from tgir.io.images import read_picture
 from tgir.io.record import Record
 from tgir.models.download import sha256_of
@@ -32,7 +31,7 @@ class FeatureCache:
     def fill(self, records: Sequence[Record], progress: ProgressCallback) -> list[str | Failure]:
         """Each record's key, or why it cannot be read."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        step = min(self._network.device.batch_size, largest_batch(self._network.canvas.side))
+        step = self._network.device.batch_of(self._network.canvas.side)
         outcomes: list[str | Failure] = []
         with ThreadPoolExecutor(usable_cores(), "tgir-decode") as decoders:
             running = decoders.map(self._read, records[:step])

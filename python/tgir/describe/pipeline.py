@@ -10,7 +10,7 @@ from tgir.arrays import Array, DeviceArray, Pixels
 from tgir.describe.columns import Columns
 from tgir.describe.parts import PartMaker, Sizes
 from tgir.errors import DeviceMemoryError, NonFiniteError
-from tgir.io.canvas import Canvas, largest_batch
+from tgir.io.canvas import Canvas
 from tgir.localise.grids import Guidance
 from tgir.runtimes import Network
 from tgir.runtimes.base import require_finite
@@ -44,8 +44,7 @@ class Pipeline:
 
     def restore_batch_size(self) -> None:
         """`batch_size` shrinks when the device runs out of memory."""
-        limits = (largest_batch(canvas.side) for canvas in self.canvases)
-        self.batch_size: int = min(self._device.batch_size, *limits)
+        self.batch_size: int = self._device.batch_of(max(canvas.side for canvas in self.canvases))
 
     def submit(
         self,

@@ -92,7 +92,7 @@ class Index:
         if preset and pin(load_preset(preset), ModelLibrary(models)) != index.recipe:
             raise InputError(
                 f"{path} was built with another recipe ({index.recipe.name!r} as it was then), "
-                "which cannot change. Leave out the preset, or build a new index."
+                "which cannot change. Leave out the preset and its changes, or build a new index."
             )
         return index
 

@@ -22,6 +22,8 @@ def cuda_device(gpu: Gpu) -> "CudaDevice":
 
 class CudaDevice(Device):
     batch_size = 64
+    # A first layer may have 64 values for each, and TensorRT has refused tensors of over 2^31.
+    pixels_per_batch = 1 << 24
     batches_ahead = 1
 
     def __init__(self, gpu: Gpu) -> None:

@@ -38,8 +38,14 @@ class Job(ABC):
 class Device(ABC):
     batch_size: int
     """The most pictures to send through a network at once."""
+    pixels_per_batch: int
     batches_ahead: int
     """How many batches to leave running while the next one is gathered."""
+
+    @classmethod
+    def batch_of(cls, side: int) -> int:
+        """How many pictures of this size to send at once."""
+        return min(cls.batch_size, max(1, cls.pixels_per_batch // side**2))
 
     @abstractmethod
     def staged(self, array: Array) -> Array:
@@ -55,6 +61,7 @@ class Device(ABC):
 
 class Cpu(Device):
     batch_size = 4
+    pixels_per_batch = 1 << 20  # VGG16 needs half a kilobyte for each
     batches_ahead = 0
 
     def staged(self, array: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tgir.io.canvas import largest_batch
 from tgir.models.graph import BATCH_AXIS, Signature
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.runtimes.device import LONGEST_OTHER_AXIS
@@ -17,7 +16,7 @@ class Profile:
     def lengths(self, signature: Signature) -> list[dict[str, int]]:
         """The least, the usual and the greatest length of each dynamic axis."""
         pixels = signature.inputs.get("pixels")
-        most = largest_batch(int(pixels.axes[1])) if pixels else self.largest_batch
+        most = CudaDevice.batch_of(int(pixels.axes[1])) if pixels else self.largest_batch
         return [
             dict.fromkeys(signature.dynamic_axes(), others) | {BATCH_AXIS: min(batch, most)}
             for batch, others in (
