@@ -74,7 +74,8 @@ def test_pointing(command, evaluate, shared, cache, tmp_path, monkeypatch, backb
     monkeypatch.setattr("nltk.data.path", [str(shared / "nltk_data")])
     flickr = shared / "flickr"
     if backbone != "vgg16":
-        assert command("export", backbone, "--out", backbone := tmp_path / backbone).status == 0
+        assert command("export", backbone, "--out", tmp_path / backbone).status == 0
+        backbone = tmp_path / backbone
     for name in names:
         options = "--backbone", backbone, *LOCALISERS[name]
         result = command(

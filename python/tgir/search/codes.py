@@ -24,9 +24,9 @@ def code_bytes(settings: CodeSettings, width: int) -> int:
 
 def fit_code(descriptors: Floats, settings: CodeSettings) -> dict[str, Array]:
     """The arrays of a Quantiser."""
-    values = _power_normalised(descriptors, settings.power)
-    projection = _projection(values, settings)
-    ordered, levels = np.sort(values @ projection, axis=0), 2**settings.bits
+    projection = _projection(descriptors, settings)
+    values = _power_normalised(descriptors @ projection, settings.power)
+    ordered, levels = np.sort(values, axis=0), 2**settings.bits
     # Each cut lies halfway between two pictures, so that neither's code hangs on a rounding.
     above = np.round(np.arange(1, levels) * len(ordered) / levels).astype(int)
     above = above.clip(1, len(ordered) - 1)
@@ -42,7 +42,7 @@ class Quantiser:
     """(2 ** bits - 1, R): each dimension's quantiles."""
 
     def encode(self, descriptors: Floats) -> Codes:
-        values = _power_normalised(descriptors, self.settings.power) @ self.projection
+        values = _power_normalised(descriptors @ self.projection, self.settings.power)
         bits = self.settings.bits
         length = code_bytes(self.settings, len(self.projection)) * 8 // bits
         levels = np.zeros((len(values), length), np.uint8)
