@@ -115,7 +115,7 @@ def test_the_report_has_a_table_a_plot_and_grids(evaluate, presets, tmp_path):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("--vary=beta", "takes a name"),
+        ("--vary=beta", "takes KEY=A,B"),
         ("--vary=beta=", "needs values"),
         ("--vary=gamma=1,2", "no setting 'gamma'"),
         ("--vary=beta=0,-1", "parts.0.beta"),

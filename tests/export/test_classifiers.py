@@ -105,7 +105,7 @@ def test_a_timm_name_is_exported_and_takes_any_size(tmp_path, name):
 
 def test_a_transformer_gives_its_tokens_as_a_map_at_one_size(tmp_path):
     torch.manual_seed(0)
-    model = timm.create_model("test_vit2", num_classes=0, depth=1).eval()
+    model = timm.create_model("test_vit3", num_classes=0, depth=1).eval()
     timm.models._hub.save_for_hf(model, tmp_path / "source", {}, {"depth": 1}, True)
     export_model(str(tmp_path / "source"), tmp_path / "vit")
     card, settings = ModelLibrary(tmp_path).model("vit").card, model.pretrained_cfg

@@ -81,7 +81,7 @@ def evaluate(
 
 def _axes(vary: list[str]) -> dict[str, list[str]]:
     axes: dict[str, list[str]] = {}
-    for key, text in options.assignments(vary, "--vary"):
+    for key, text in options.assignments(vary, "--vary", "KEY=A,B"):
         axes.setdefault(key, []).extend(filter(None, map(str.strip, text.split(","))))
         if not axes[key]:
             raise BadParameter(f"--vary {key} needs values, such as {key}=A,B.")

@@ -36,14 +36,14 @@ Settings = Annotated[
 ]
 
 
-def assignments(texts: list[str], option: str) -> Iterator[tuple[str, str]]:
+def assignments(texts: list[str], option: str, form: str) -> Iterator[tuple[str, str]]:
     for text in texts:
         key, equals, value = (piece.strip() for piece in text.partition("="))
         if not (key and equals):
-            raise BadParameter(f"{option} takes a name, = and a value, not {text!r}.")
+            raise BadParameter(f"{option} takes {form}, not {text!r}.")
         yield key.casefold(), value
 
 
 def changes(settings: list[str] | None, localiser: Path | None) -> dict[str, object]:
     named: dict[str, object] = {TRAINED: localiser} if localiser else {}
-    return named | dict(assignments(settings or [], "--set"))
+    return named | dict(assignments(settings or [], "--set", "KEY=VALUE"))

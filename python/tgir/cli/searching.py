@@ -107,7 +107,7 @@ def _parse_box(box: str | None) -> tuple[float, float, float, float] | None:
 
 def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
     values = defaultdict(list)
-    for field, value in options.assignments(conditions, "--where"):
+    for field, value in options.assignments(conditions, "--where", "FIELD=VALUE"):
         values[field].append(value)
     return values
 

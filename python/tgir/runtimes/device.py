@@ -45,7 +45,11 @@ class Device(ABC):
     @classmethod
     def batch_of(cls, side: int) -> int:
         """How many pictures of this size to send at once."""
-        return min(cls.batch_size, max(1, cls.pixels_per_batch // side**2))
+        return min(cls.batch_size, cls.room_for(side))
+
+    @classmethod
+    def room_for(cls, side: int) -> int:
+        return max(1, cls.pixels_per_batch // side**2)
 
     @abstractmethod
     def staged(self, array: Array) -> Array:

@@ -16,7 +16,7 @@ class Profile:
     def lengths(self, signature: Signature) -> list[dict[str, int]]:
         """The least, the usual and the greatest length of each dynamic axis."""
         pixels = signature.inputs.get("pixels")
-        most = CudaDevice.batch_of(int(pixels.axes[1])) if pixels else self.largest_batch
+        most = CudaDevice.room_for(int(pixels.axes[1])) if pixels else self.largest_batch
         return [
             dict.fromkeys(signature.dynamic_axes(), others) | {BATCH_AXIS: min(batch, most)}
             for batch, others in (
