@@ -49,7 +49,8 @@ def test_oxford_layout_ignores_junk(evaluate, tmp_path):
         (truth / f"tower_1_{kind}.txt").write_text(content)
     assert evaluate({"q": 0, "twin": 0, "ok": 1})["mAP"] == 100
     (truth / "tower_1_junk.txt").write_text("")
-    assert evaluate({})["mAP"] == 50
+    scores = evaluate({})
+    assert (scores["mAP"], scores["mAP_with_source"]) == (50, pytest.approx(100 * (1 + 2 / 3) / 2))
     (truth / "tower_1_ok.txt").write_text("absent")
     assert "'absent'" in evaluate({})
 

@@ -43,7 +43,7 @@ def evaluate(command, capsys):
 
 def score(rows, **labels):
     (row,) = (row for row in rows if labels.items() <= row.items())
-    return row["mAP"]
+    return row.get("mAP_with_source", row["mAP"])  # on Oxford, the published protocol
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Mean average precision, and UKBench's count."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
 
@@ -45,10 +45,12 @@ def score_retrieval(
 
     def rankings() -> Iterator[list[str]]:
         for done, query in enumerate(data.queries, 1):
-            box = query_box(index, query)
-            yield [
-                hit.id for hit in index.search(id=query.id, box=box, k=len(index), rerank=rerank)
-            ]
+            if box := query_box(index, query):  # as a picture, so that its source is ranked too
+                image = index.picture(query.id).image
+                hits = index.search(image=image, box=box, k=len(index), rerank=rerank)
+            else:
+                hits = index.search(id=query.id, k=len(index), rerank=rerank)
+            yield [hit.id for hit in hits]
             progress(Progress("Searching", done, len(data.queries), "queries"))
 
     return judge(rankings(), data, index.info().bytes_per_image)
@@ -71,15 +73,21 @@ def query_box(index: Index, query: Query) -> Box | None:
 
 
 def judge(rankings: Iterable[Sequence[str]], data: RetrievalSet, bytes_per_image: int) -> Outcome:
-    """There is a ranking for each query, without the query itself."""
-    plain, trapezoid, first_four, first_hits = [], [], [], []
-    for query, ranking in zip(data.queries, rankings, strict=True):
+    """There is a ranking for each query. That of a box has the box's source in it."""
+    plain, trapezoid, with_source, first_four, first_hits = [], [], [], [], []
+    for query, whole in zip(data.queries, rankings, strict=True):
+        if query.box:
+            crop = replace(query, id="", relevant=query.relevant | {query.id})
+            with_source.append(average_precision(whole, crop))
+        ranking = [name for name in whole if name != query.id]
         plain.append(average_precision(ranking, query))
         trapezoid.append(average_precision(ranking, query, trapezoid=True))
         first_four.append(1 + len(query.relevant.intersection(ranking[:3])))
         first_hits.append([*islice((id for id in ranking if id not in query.junk), FIRST_HITS)])
 
     scores = {"mAP": 100 * fmean(plain), "mAP_trapezoid": 100 * fmean(trapezoid)}
+    if with_source:
+        scores["mAP_with_source"] = 100 * fmean(with_source)
     if data.layout is Layout.UKBENCH:
         scores["top4"] = fmean(first_four)
     sizes = {"images": len(data.collection), "queries": len(data.queries)}

@@ -38,10 +38,10 @@ def rank_by_each(
         gallery = Gallery(snapshot, "", recipe, None, index.progress, index.runtime, lessons)
         rankings = []
         for record, region in zip(records, regions, strict=True):
-            own: Ints = np.array([position_of[record.id]])
+            own: Ints = np.array([] if region else [position_of[record.id]], np.int64)
             learner = gallery.learner
             (descriptor,) = learner.joined(region.__getitem__) if region else learner.stored(own)
-            allowed = np.arange(len(ids)) != own
+            allowed = ~np.isin(np.arange(len(ids)), own)
             found = ranking.by_picture(gallery, descriptor, None, allowed, own, len(ids), rerank)
             rankings.append([ids[position] for position in found.positions.tolist()])
         yield Comparison(rankings, searched_bytes(recipe, row) if row else 0)

@@ -23,7 +23,7 @@ class Comparison:
     """What one recipe makes of the queries of `Index.compare`."""
 
     rankings: list[list[str]]
-    """For each query, every other id, best first."""
+    """For each query, the ids, best first. A query with no box is itself left out."""
     bytes_per_image: int
 
 
