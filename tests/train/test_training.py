@@ -103,6 +103,7 @@ def test_the_command_writes_a_model_that_runs_without_torch(command, presets, sc
     assert {path.name for path in (tmp_path / "mine").iterdir()} == {
         *("localiser.onnx", "model.json", "model.safetensors", "tagger.json", "vocabulary.json")
     }
+    assert len({path.stat().st_mode for path in (tmp_path / "mine").iterdir()}) == 1
     assert "already holds a finished model" in command("train", *arguments).err
 
     script = """

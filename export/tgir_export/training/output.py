@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from tgir.models.card import TAGGER, VOCABULARY, WEIGHTS, Backbone, Detector, GraphName, ModelCard
@@ -42,7 +42,8 @@ def write_localiser(
         for name, tensor in spec.module.state_dict().items()
     }
     # An index pins the weights' checksum, and the words decide its heatmaps too.
-    save_file(tensors, out / WEIGHTS, {"words": " ".join(checksums.values())})
+    content = save(tensors, {"words": " ".join(checksums.values())})
+    (out / WEIGHTS).write_bytes(content)  # `save_file` would make it unreadable to other users
     write_graphs(graphs, (out / WEIGHTS).resolve(), out)
 
     base = Backbone(model=frozen.model.name, revision=frozen.model.card.revision)

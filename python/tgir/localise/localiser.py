@@ -14,6 +14,7 @@ from tgir.localise.heatmap import Heatmap
 from tgir.localise.nouns import NounEncoder
 from tgir.localise.text import TextEncoder, require_words
 from tgir.localise.trained import trained_models
+from tgir.models.card import VOCABULARY
 from tgir.models.library import ModelLibrary
 from tgir.presets import Preset, load_preset
 from tgir.progress import ProgressCallback, silent
@@ -76,7 +77,7 @@ class Localiser:
         if not self.knows(text):
             raise InputError(
                 f"The trained localiser knows no word of {text!r:.80}. Use one of the nouns in "
-                f"{self.guidance.head.model.home}, or train it with --word-vectors."
+                f"{self.guidance.head.model.home / VOCABULARY}, or train it with --word-vectors."
             )
 
     def locate(self, image: ImageSource, text: str) -> Heatmap:
