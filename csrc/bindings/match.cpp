@@ -53,11 +53,36 @@ Dense<int32_t> city_block(const Dense<uint8_t>& query, const Dense<uint8_t>& cod
   return distances;
 }
 
+py::tuple match_cells(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery,
+                      const std::string& simd, int threads) {
+  require(query.ndim() == 2 && gallery.ndim() == 3 && query.shape(1) == gallery.shape(2),
+          "query must have shape (Q, B), and gallery (N, P, B).");
+  require(query.size() > 0 && gallery.shape(1) > 0 && gallery.shape(1) <= INT32_MAX,
+          "Q, P and B must be at least 1.");
+  require(query.shape(1) % 8 == 0 && query.shape(1) <= 1 << 22,
+          "B must be a multiple of 8, up to 2^22.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  const cpu::CellTask task = {.query = query.data(),
+                              .gallery = gallery.data(),
+                              .query_cells = query.shape(0),
+                              .cells = gallery.shape(1),
+                              .bytes = query.shape(1)};
+  const int64_t pictures = gallery.shape(0);
+  Dense<int32_t> distances({pictures, task.query_cells}), nearest({pictures, task.query_cells});
+  int32_t *distances_out = distances.mutable_data(), *nearest_out = nearest.mutable_data();
+  {
+    py::gil_scoped_release released;
+    cpu::match_cells(path, task, pictures, threads, distances_out, nearest_out);
+  }
+  return py::make_tuple(distances, nearest);
+}
+
 }  // namespace
 
 void bind_match(py::module_& module) {
   using namespace py::literals;
   module.def("match_patches", match_patches, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
+  module.def("match_cells", match_cells, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
   module.def("city_block", city_block, "query"_a, "codes"_a, "simd"_a, "threads"_a);
 }
 

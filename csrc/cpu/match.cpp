@@ -45,4 +45,14 @@ void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes
   });
 }
 
+void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
+                 int32_t* distances, int32_t* nearest) {
+  const int64_t rows = task.query_cells;
+  parallel_for(pictures, rows * task.cells * task.bytes / 8, threads, [&] {
+    return [&](int64_t picture) {
+      path.match_cells(task, picture, distances + picture * rows, nearest + picture * rows);
+    };
+  });
+}
+
 }  // namespace tgir::cpu

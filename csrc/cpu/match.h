@@ -15,4 +15,9 @@ bool match_patches(const SimdPath& path, PatchTask task, int64_t pictures, int t
 void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes, int64_t count,
                 int64_t bytes, int threads, int32_t* distances);
 
+// For each of `pictures` and each of the query's cells, writes the Hamming distance to the
+// picture's nearest cell, and that cell's number. Both are (pictures, query_cells).
+void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
+                 int32_t* distances, int32_t* nearest);
+
 }  // namespace tgir::cpu

@@ -55,6 +55,12 @@ struct PatchTask {
   int64_t query_patches, patches, width;  // each at least 1
 };
 
+struct CellTask {
+  const uint8_t* query;               // (query_cells, bytes), dense
+  const uint8_t* gallery;             // (pictures, cells, bytes), dense
+  int64_t query_cells, cells, bytes;  // each at least 1; bytes is a multiple of 8
+};
+
 struct SimdPath {
   const char* name;
   int lanes;
@@ -69,6 +75,9 @@ struct SimdPath {
   // Writes (count) distances. A byte holds two 4-bit values.
   void (*city_block)(const uint8_t* query, const uint8_t* codes, int64_t count, int64_t bytes,
                      int32_t* out);
+  // For each of the query's cells, writes the number of the picture's first nearest cell, and the
+  // Hamming distance to it.
+  void (*match_cells)(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest);
 };
 
 // The paths that this processor can run, best first, ending in nullptr.

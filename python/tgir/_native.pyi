@@ -45,6 +45,9 @@ def match_patches(
     simd: str,
     threads: int,
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]: ...
+def match_cells(
+    query: NDArray[np.uint8], gallery: NDArray[np.uint8], simd: str, threads: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
 def city_block(
     query: NDArray[np.uint8], codes: NDArray[np.uint8], simd: str, threads: int
 ) -> NDArray[np.int32]: ...

@@ -75,3 +75,44 @@ def test_the_farthest_codes_overflow_nothing():
 def test_bad_arguments_are_refused(operation, query, gallery, message):
     with pytest.raises(tgir.InputError, match=message):
         operation(query, gallery)
+
+
+@seeded
+@given(
+    pictures=st.integers(0, 5),
+    ours=st.integers(1, 9),
+    theirs=st.integers(1, 40),
+    words=st.integers(1, 7),
+    step=st.sampled_from([1, -2]),
+    seed=st.integers(0, 1000),
+)
+def test_cells_match_the_reference(pictures, ours, theirs, words, step, seed):
+    rng = np.random.default_rng(seed)
+    query = rng.integers(256, size=(ours, 8 * words), dtype=np.uint8)
+    shape = pictures, theirs, 8 * words * abs(step)
+    gallery = rng.integers(256, size=shape, dtype=np.uint8)[..., ::step]
+    expected = np.unpackbits(query[None, :, None] ^ gallery[:, None], axis=-1).sum(-1)
+    distances, nearest = ops.match_cells(query, gallery)
+    assert_array_equal(distances, expected.min(2))
+    assert_array_equal(nearest, expected.argmin(2))
+
+
+def test_a_pictures_cells_are_their_own_nearest_across_threads():
+    gallery = np.random.default_rng(0).integers(256, size=(20, 256, 48), dtype=np.uint8)
+    distances, nearest = ops.match_cells(gallery[13], gallery)
+    assert distances[13].max() == 0 < np.delete(distances, 13, 0).min()
+    assert_array_equal(nearest[13], np.arange(256))
+
+
+@pytest.mark.parametrize(
+    ("query", "gallery", "dtype", "message"),
+    [
+        ((2, 8), (1, 2, 16), "u1", "shape"),
+        ((2, 12), (1, 2, 12), "u1", "multiple of 8"),
+        ((2, 8), (1, 0, 8), "u1", "at least 1"),
+        ((2, 8), (1, 2, 8), "f4", "uint8"),
+    ],
+)
+def test_bad_cells_are_refused(query, gallery, dtype, message):
+    with pytest.raises(tgir.InputError, match=message):
+        ops.match_cells(np.zeros(query, dtype), np.zeros(gallery, dtype))

@@ -107,5 +107,34 @@ void city_block(const uint8_t* query, const uint8_t* codes, int64_t count, int64
   }
 }
 
+// A constant `kWords` unrolls the innermost loop. With 0, the task gives the length.
+template <int kWords>
+void match_cells_of(const CellTask& task, const uint8_t* cells, int32_t* distances,
+                    int32_t* nearest) {
+  const int64_t words = kWords ? kWords : task.bytes / 8;
+  for (int64_t row = 0; row < task.query_cells; ++row) {
+    const uint8_t* query = task.query + row * task.bytes;
+    uint64_t least = ~uint64_t{0};  // the distance, then the cell's number
+    for (int64_t cell = 0; cell < task.cells; ++cell) {
+      uint64_t distance = 0;
+      for (int64_t word = 0; word < words; ++word) {
+        uint64_t ours, theirs;
+        __builtin_memcpy(&ours, query + 8 * word, 8);
+        __builtin_memcpy(&theirs, cells + 8 * (cell * words + word), 8);
+        distance += __builtin_popcountll(ours ^ theirs);
+      }
+      const uint64_t key = distance << 32 | static_cast<uint64_t>(cell);
+      least = key < least ? key : least;
+    }
+    distances[row] = static_cast<int32_t>(least >> 32);
+    nearest[row] = static_cast<int32_t>(least);
+  }
+}
+
+void match_cells(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest) {
+  const uint8_t* cells = task.gallery + picture * task.cells * task.bytes;
+  (task.bytes == 48 ? match_cells_of<6> : match_cells_of<0>)(task, cells, distances, nearest);
+}
+
 }  // namespace
 }  // namespace tgir::cpu

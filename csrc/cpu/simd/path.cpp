@@ -13,6 +13,7 @@
 namespace tgir::cpu {
 
 extern const SimdPath TGIR_PATH = {
-    TGIR_NAME(TGIR_PATH), kLanes, reduce, sum_positive_channels, walk, match_patches, city_block};
+    TGIR_NAME(TGIR_PATH), kLanes,     reduce,     sum_positive_channels, walk,
+    match_patches,        city_block, match_cells};
 
 }  // namespace tgir::cpu

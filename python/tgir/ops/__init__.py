@@ -1,7 +1,7 @@
 """The native kernels' typed face."""
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
-from tgir.ops.matching import city_block, match_patches
+from tgir.ops.matching import city_block, match_cells, match_patches
 from tgir.ops.native import simd_path, simd_paths
 from tgir.ops.pooling import POOLINGS, PoolingName, pool
 
@@ -11,6 +11,7 @@ __all__ = [
     "PoolingName",
     "city_block",
     "diffuse",
+    "match_cells",
     "match_patches",
     "pool",
     "simd_path",

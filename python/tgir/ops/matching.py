@@ -1,4 +1,4 @@
-"""Comparing a query with every picture's patches, or with its 4-bit code."""
+"""Comparing a query with every picture's patches, cells or 4-bit code."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,20 @@ def match_patches(query: ArrayLike, gallery: ArrayLike) -> tuple[Floats, NDArray
         is_half = patches.dtype == np.float16
         patches = np.require(patches, requirements=("C", "A")) if is_half else dense_floats(patches)
         return _native.match_patches(dense_floats(query), patches, simd_path(), usable_cores())
+
+
+def match_cells(
+    query: ArrayLike, gallery: ArrayLike
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """For each picture and each of the query's cells, the least Hamming distance, and to which.
+
+    `query` is (Q, B) and `gallery` is (N, P, B), as packed bits. Both results are (N, Q).
+    """
+    with checked_arguments("match_cells"):
+        ours, theirs = np.asarray(query), np.asarray(gallery)
+        if ours.dtype != np.uint8 or theirs.dtype != np.uint8:
+            raise ValueError("query and gallery must be uint8.")
+        return _native.match_cells(ours, theirs, simd_path(), usable_cores())
 
 
 def city_block(query: ArrayLike, codes: ArrayLike) -> NDArray[np.int32]:
