@@ -61,6 +61,10 @@ class Picture:
         square.paste(resized)
         return np.asarray(square)
 
+    def within(self, frame: Box) -> "Picture":
+        """The part inside `frame`, whose edges are shares of the width and height."""
+        return self.crop(inside(frame, (0, 0, *self.size)))
+
     def crop(self, box: Sequence[float]) -> "Picture":
         width, height = self.size
         try:
@@ -74,8 +78,17 @@ class Picture:
             )
         across, down = self.image.width / width, self.image.height / height
         left, top = math.floor(x0 * across), math.floor(y0 * down)
-        cropped = self.image.crop((left, top, math.ceil(x1 * across), math.ceil(y1 * down)))
+        right = min(math.ceil(x1 * across), self.image.width)
+        cropped = self.image.crop((left, top, right, min(math.ceil(y1 * down), self.image.height)))
         return Picture(cropped, (math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)))
+
+
+def inside(shares: Sequence[float], outer: Box) -> Box:
+    """The box whose edges lie at these shares of `outer`, cut off where it overhangs."""
+    x0, y0, x1, y1 = (min(max(share, 0), 1) for share in shares)
+    left, top, right, bottom = outer
+    width, height = right - left, bottom - top
+    return left + x0 * width, top + y0 * height, left + x1 * width, top + y1 * height
 
 
 def read_picture(source: ImageSource, *, page: int = 0, enough: int | None = None) -> Picture:
