@@ -20,7 +20,7 @@ def create(presets, tmp_path):
     ("old", "new", "message"),
     [
         ("focus_threshold =", "focus =", "localiser.focus"),
-        ("beta = 0.5", "beta = -1", "parts.2.beta"),
+        ("beta = 2.0", "beta = -1", "parts.2.beta"),
         ('"gem"', '"mean"', "parts.2.pooling"),
         ('network = "dinov2"', 'network = "vgg"', "no network is named 'vgg'"),
         ('"class_token"', '"fc1"', "only the layers"),
@@ -39,10 +39,10 @@ def test_a_faulty_recipe_is_refused(create, tmp_path, old, new, message):
 
 
 def test_an_index_keeps_its_recipe_when_the_preset_changes(create, tmp_path):
-    path = create("beta = 0.5", "beta = 2.0").path
+    path = create("beta = 2.0", "beta = 0.7").path
     (tmp_path / "mine.toml").write_text(tiny.preset_text("default"))
     recipe = tgir.Index.open(path).recipe
-    assert recipe.part("siglip_gem").beta == 2
+    assert recipe.part("siglip_gem").beta == 0.7
     assert [(n.size, len(n.revision)) for n in recipe.networks] == [(42, 64), (64, 64)]
     with pytest.raises(tgir.InputError, match="another recipe"):
         tgir.Index.open_or_create(path, tmp_path / "mine.toml")

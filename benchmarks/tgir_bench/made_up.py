@@ -8,6 +8,7 @@ from PIL import Image
 
 import tgir
 from tgir.arrays import unit_length
+from tgir.describe.columns import FRAME
 from tgir.store import Source, Store, StoredRecord
 
 ROWS_PER_COMMIT = 4096
@@ -46,6 +47,14 @@ def pad_gallery(path: Path, size: int) -> None:
             groups = rng.integers(len(numbers) // GROUP_SIZE + 1, size=len(numbers))
             columns = {}
             for name, like in likes.items():
+                if name == FRAME:
+                    columns[name] = np.tile(like, (len(numbers), 1))
+                    continue
+                if like.dtype.kind != "f":
+                    columns[name] = rng.integers(
+                        256, size=(len(numbers), *like.shape), dtype=like.dtype
+                    )
+                    continue
                 centres, noise = rng.standard_normal((2, len(numbers), *like.shape), np.float32)
                 values = unit_length(centres[groups] + noise).astype(like.dtype)
                 columns[name] = np.abs(values) if name.endswith(".heat") else values

@@ -1,6 +1,7 @@
 """The default preset's real graphs with random weights, for machines that have no others."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,17 +11,21 @@ import numpy as np
 import onnx
 
 import tgir
-from tgir.arrays import Pixels, unit_length
+from tgir.arrays import Floats, Pixels, unit_length
+from tgir.describe.captions import CaptionGuide
+from tgir.describe.cells import CellMaker
 from tgir.describe.parts import part_maker
 from tgir.describe.pipeline import NetworkInputs, Pipeline
 from tgir.io.canvas import Canvas
 from tgir.localise.grids import Guidance
+from tgir.localise.grounding import Grounder
+from tgir.localise.sharpening import Sharpener
 from tgir.models.graph import Graph
 from tgir.runtimes import Network, Runtime
 from tgir.runtimes.device import Device
 
 BUILT_IN = Path(tgir.__file__).parent / "models" / "builtin"
-MODELS = {"dinov2": "dinov2-small", "siglip": "siglip2-base-patch16-256"}
+MODELS = {"dinov2": "dinov2-base", "siglip": "siglip2-base-patch16-256"}
 
 
 def part(name: str, network: str, layer: str, pooling: str | None = None, beta: float = 0) -> Any:
@@ -58,9 +63,9 @@ def _with_random_weights(path: Path) -> bytes:
 
 def networks(runtime: Runtime) -> dict[str, Network]:
     def network(stage: str, folder: Path) -> Network:
-        size = Graph(folder / "image.onnx", folder, "").signature().inputs["pixels"].axes[1]
+        card = json.loads((folder / "model.json").read_bytes())
         model: Any = SimpleNamespace(
-            card=SimpleNamespace(size=size),
+            card=SimpleNamespace(size=card["size"], layers=card["layers"]),
             graph=lambda name: RandomGraph(folder / f"{name}.onnx", folder / "none", "random"),
         )
         return Network(model, runtime, stage=stage)
@@ -73,12 +78,18 @@ def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
     parts = [
         part("dinov2_class", "dinov2", "class_token"),
         part("siglip_embedding", "siglip", "embedding"),
-        part("siglip_gem", "siglip", "tokens", "gem", beta=0.5),
+        part("siglip_gem", "siglip", "tokens", "gem", beta=2.0),
     ]
     phrase = unit_length(np.random.default_rng(0).standard_normal((1, 768)))
-    siglip = loaded["siglip"]
-    guidance = Guidance(siglip, "tokens", siglip, 1.0, lambda texts: phrase.repeat(len(texts), 0))
-    return Pipeline(runtime.device, [part_maker(p, [loaded[p.network]]) for p in parts], guidance)
+
+    def encode(texts: Sequence[str]) -> Floats:
+        return phrase.repeat(len(texts), 0)
+
+    dinov2, siglip = loaded["dinov2"], loaded["siglip"]
+    guidance = Guidance(siglip, "tokens", siglip, 0.6, encode, Sharpener(dinov2))
+    guide = CaptionGuide(guidance, Grounder(siglip, encode))
+    makers = [part_maker(p, [loaded[p.network]]) for p in parts]
+    return Pipeline(runtime.device, makers, guide, CellMaker(dinov2))
 
 
 def pictures(count: int, sides: Collection[int], device: Device) -> list[NetworkInputs]:

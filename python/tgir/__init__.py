@@ -9,6 +9,7 @@ from tgir.errors import DeviceError, Error, ImageError, InputError, ModelError, 
 # Each name is imported on first use, so that the kernels run without the index's dependencies.
 _HOMES = {
     "Collection": "io.collection",
+    "Duplicate": "index",
     "Failure": "index",
     "Heatmap": "localise.heatmap",
     "Hit": "index",
@@ -28,7 +29,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from tgir import ops, render
     from tgir.doctor import diagnose
-    from tgir.index import Failure, Hit, Index, Info, Report
+    from tgir.index import Duplicate, Failure, Hit, Index, Info, Report
     from tgir.io.collection import Collection, read_collection
     from tgir.io.record import Record
     from tgir.localise.heatmap import Heatmap
@@ -53,6 +54,7 @@ else:
 __all__ = [
     "Collection",
     "DeviceError",
+    "Duplicate",
     "Error",
     "Failure",
     "Heatmap",

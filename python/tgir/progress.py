@@ -12,7 +12,7 @@ class Progress:
     task: str
     done: int
     total: int | None
-    unit: Literal["images", "queries", "recipes", "batches", "bytes"] = "images"
+    unit: Literal["images", "queries", "recipes", "batches", "pairs", "bytes"] = "images"
 
 
 ProgressCallback = Callable[[Progress], None]

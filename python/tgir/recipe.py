@@ -60,8 +60,27 @@ class LocaliserSettings(_Settings):
     trained: str | None = None
     """A folder from `tgir train`, which takes the network's place."""
     revision: str | None = None
-    blur: NonNegative = Field(default_factory=lambda given: 0.0 if given.get("trained") else 1.0)
+    sharpener: str | None = None
+    """A network whose tokens say which cells belong together."""
+    contrast: bool = False
+    blur: NonNegative = Field(
+        default_factory=lambda given: (
+            0.0 if given.get("trained") else 0.6 if given.get("sharpener") else 1.0
+        )
+    )
     focus_threshold: Share = 0.5
+
+
+class GroundingSettings(_Settings):
+    doubtful: float = 0.07
+    certain: float = 0.13
+    shared: Count = 10
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.doubtful >= self.certain:
+            raise ValueError("doubtful must be less than certain")
+        return self
 
 
 class TextSettings(_Settings):
@@ -71,9 +90,11 @@ class TextSettings(_Settings):
 
 
 class WhiteningSettings(_Settings):
-    method: Literal["gentle", "pca"] = "gentle"
+    method: Literal["gentle", "neighbours", "pca"] = "gentle"
     shrinkage: Positive = Field(
-        default_factory=lambda given: 1e-6 if given.get("method") == "pca" else 10.0
+        default_factory=lambda given: {"pca": 1e-6, "neighbours": 1.0}.get(
+            given.get("method", ""), 10.0
+        )
     )
     dimensions: Count | None = None
     centre: bool = True
@@ -97,6 +118,17 @@ class ExpansionSettings(_Settings):
     power: NonNegative = 0.0
 
 
+class TurnSettings(_Settings):
+    handicap: NonNegative = 0.05
+
+
+class CellSettings(_Settings):
+    network: str | None = None
+    short_list: Annotated[Count, Field(le=10_000)] = 50
+    rivals: Count = 3
+    weight: NonNegative = 16.0
+
+
 class DiffusionSettings(_Settings):
     method: Literal["blend", "walk"] = "blend"
     neighbours: Count = 20
@@ -110,12 +142,16 @@ class DiffusionSettings(_Settings):
 
 class Recipe(_Settings):
     name: str
+    find_frame: bool = False
     networks: Annotated[tuple[NetworkSettings, ...], Field(min_length=1)]
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]
     localiser: LocaliserSettings | None = None
+    grounding: GroundingSettings | None = None
     text: TextSettings | None = None
     whitening: WhiteningSettings | None = None
     code: CodeSettings | None = None
+    turns: TurnSettings | None = None
+    cells: CellSettings | None = None
     expansion: ExpansionSettings | None = None
     diffusion: DiffusionSettings | None = None
     learn_from: str | None = None
@@ -132,6 +168,12 @@ class Recipe(_Settings):
     def uses_captions(self) -> bool:
         """Whether a caption changes its picture's stored vectors."""
         return any(part.beta for part in self.parts)
+
+    @property
+    def grounds_captions(self) -> bool:
+        """A trained localiser has no embedding to judge a caption by."""
+        is_open = self.localiser and not self.localiser.trained
+        return bool(self.grounding and self.uses_captions and is_open)
 
     @property
     def ranked_parts(self) -> list[Part]:
@@ -155,9 +197,10 @@ class Recipe(_Settings):
             raise ValueError("two networks or two parts have the same name")
         if self.localiser and not (self.localiser.network or self.localiser.trained):
             raise ValueError("the localiser needs a network, or a trained localiser's folder")
-        for user in (*self.parts, self.localiser):
-            if user and user.network not in (None, *networks):
-                raise ValueError(f"no network is named {user.network!r}")
+        named = [user.network for user in (*self.parts, self.localiser, self.cells) if user]
+        for name in (*named, self.localiser.sharpener if self.localiser else None):
+            if name not in (None, *networks):
+                raise ValueError(f"no network is named {name!r}")
         for part in self.parts:
             if part.beta and not (part.pooling and self.localiser):
                 raise ValueError(f"part {part.name!r} has a beta, so needs pooling and a localiser")
@@ -173,8 +216,9 @@ class Recipe(_Settings):
             raise ValueError("parts that are joined need the same levels and shape of patches")
         if self.has_patches and self.code:
             raise ValueError("a code describes a whole picture, so needs levels = 1")
-        if (self.has_patches or self.code) and (self.expansion or self.diffusion):
-            raise ValueError("expansion and diffusion work on neither patches nor codes")
+        steps = [n for n in ("turns", "cells", "expansion", "diffusion") if getattr(self, n)]
+        if steps and (self.has_patches or self.code):
+            raise ValueError(f"turn off {', '.join(steps)}: they work on neither patches nor codes")
         has_prior = any(part.pooling == DATASET_PRIOR for part in ranked)
         if self.learn_from and not (has_prior or self.whitening or self.code):
             raise ValueError("learn_from needs a whitening, a code or a dataset prior to learn")

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def test_search_json_is_the_list_of_hits(command, index):
     )
     hits = index.search(id="coins.png", box=(0, 0, 90, 90), where={"year": [1938, 2015]})
     assert len(hits) == 3
-    assert [tgir.Hit(**hit) for hit in json.loads(result.out)] == hits
+    assert json.loads(result.out) == json.loads(json.dumps([asdict(hit) for hit in hits]))
 
 
 def test_captions_stay_text(command, empty):

@@ -6,6 +6,7 @@ from PIL import Image
 import tgir
 from support.pictures import noise
 from tgir.evaluate import Query, average_precision
+from tgir.evaluate.trials import overlap
 
 
 @pytest.fixture
@@ -82,13 +83,57 @@ def test_an_unknown_layout_is_refused(evaluate):
     assert "no known layout" in evaluate({"a": 0})
 
 
-@pytest.mark.full
+def test_queries_as_files_go_through_the_networks(evaluate, tmp_path, runs):
+    pictures, kept = {"100000": 0, "100001": 0, "100100": 1}, ("--index", tmp_path / "kept")
+    by_id = evaluate(pictures, *kept)
+    for sweep in ((), ("--vary", "turns=on,off")):
+        runs.clear()
+        scores = evaluate({}, *kept, "--as-files", *sweep)
+        assert (scores[0] if sweep else scores)["mAP"] == by_id["mAP"] == 100
+        assert runs["image"] == 2 * 4  # networks and turns
+
+
+def test_overlap():
+    assert overlap((0, 0, 2, 2), (1, 0, 3, 2)) == pytest.approx(1 / 3)
+    assert overlap((0, 0, 1, 1), (2, 2, 3, 3)) == 0
+
+
 @pytest.mark.parametrize(
-    ("name", "measure", "least"),
-    [("oxford", "mAP", 88), ("holidays", "mAP", 89.5), ("flickr", "pointing", 75)],
+    ("trial", "measure"), [("crops", "first"), ("copies", "first"), ("text", "recall_at_1")]
 )
-def test_the_default_preset_reaches_its_figures(command, capsys, shared, name, measure, least):
-    result = command("eval", shared / name, "--json")
-    with capsys.disabled():  # docs/evaluation.md quotes these
-        print(result.out)
-    assert json.loads(result.out)[measure] >= least
+def test_a_trial_counts_the_source_alone_as_right(evaluate, tmp_path, trial, measure):
+    (tmp_path / "captions.csv").write_text("image,caption\na,cat\nb,cat\n")
+    options = "--trial", trial, "--captions", tmp_path / "captions.csv"
+    assert evaluate({"a": 0}, *options)[measure] == 100
+    # Of two equal pictures, the first wins every time.
+    scores = evaluate({"b": 0}, *options)
+    assert (scores["trial"], scores["queries"], scores[measure]) == (trial, 2, 50)
+
+
+def test_distractors_give_no_queries(evaluate, archive):
+    scores = evaluate({"a": 0, "b": 1, "c": 2}, "--trial=crops", "--with", archive.images)
+    assert (scores["images"], scores["queries"]) == (10, 3)
+    assert evaluate({}, "--trial=copies", "--queries=2").keys() >= {"grey", "sepia"}
+
+
+def test_a_pair_needs_a_phrase_that_fits_only_one(evaluate, tmp_path):
+    def run(phrases):
+        lines = [{"image": f"{n}.png", "phrase": p, "boxes": []} for n, p in enumerate(phrases)]
+        (tmp_path / "set").mkdir(exist_ok=True)
+        (tmp_path / "set/images_phrases.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        return evaluate({str(n): n for n in range(len(phrases))}, "--trial", "pairs")
+
+    assert "no query" in run(["a cat", "two cats", "the cat", "Cats"])
+    assert run(["cat", "cup", "man", "wall"]).keys() >= {"first", "picture_only", "phrase_only"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--trial=text"], "--captions"),
+        (["--trial=crops", "--vary=beta=0,1"], "one recipe"),
+        (["--queries=3"], "belong to --trial"),
+    ],
+)
+def test_a_trials_options_are_checked(evaluate, options, message):
+    assert message in evaluate({"a": 0}, *options)

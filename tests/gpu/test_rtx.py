@@ -7,12 +7,17 @@ import pytest
 
 import tgir
 from support.gpu import small_models, tensorrt
+from tgir.describe.cells import CellMaker
+from tgir.localise.grounding import Grounder
+from tgir.localise.sharpening import Sharpener
 from tgir.models.graph import Graph
 from tgir.models.library import ModelLibrary
 from tgir.presets import preset_names
+from tgir.runtimes import select_runtime
 from tgir.runtimes.self_test import SELF_TEST
 from tgir.runtimes.tensorrt.builder import build
 from tgir.runtimes.tensorrt.profiles import Profile
+from tgir_bench import random_models
 
 rtx = pytest.importorskip("tensorrt_rtx", reason="needs TensorRT-RTX, which is for Linux x86-64")
 
@@ -59,6 +64,13 @@ def test_a_trained_localiser_builds(tmp_path):
     inputs = {"tokens": ("batch", 8, 8, 32), "phrases": ("batch", "count", 5)}
     write_graphs({"localiser": GraphSpec(detectors, inputs, ("heat",))}, weights, tmp_path)
     assert build(rtx, Graph(tmp_path / "localiser.onnx", weights, ""), "float16", b"").plan
+
+
+@pytest.mark.parametrize("precision", ["float16", "float32"])
+def test_the_steps_between_the_networks_build(precision):
+    dinov2, siglip = random_models.networks(select_runtime("cpu")).values()
+    for owner in (CellMaker(dinov2), Sharpener(dinov2), Grounder(siglip, None)):
+        assert build(rtx, owner.step.graph, precision, b"").plan
 
 
 def test_the_self_test_builds():

@@ -78,6 +78,8 @@ def test_a_vector_depends_on_neither_batch_nor_history(index, archive, presets, 
 
 def test_each_distinct_caption_is_encoded_once(empty, runs, monkeypatch):
     monkeypatch.setattr("tgir.localise.text.REMEMBERED_TEXTS", 2)
+    empty.add([Record("first", noise(99), "rocket")])  # with it go the words for contrast
+    runs.clear()
     captions = ["cat", "cup", "man", "wall", "grass", None] * 5
     empty.add([Record(str(n), noise(n), caption) for n, caption in enumerate(captions)])
     assert (runs["text"], runs["localiser"]) == (5, 25)
@@ -90,9 +92,9 @@ def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
     )
     empty.add([Record("a", noise(0)), Record("b", noise(1), " ")])
     empty.search(image=noise(2))
-    assert loaded == ["image"] * NETWORKS
+    assert loaded == ["image"] * NETWORKS + ["cells"]
     empty.search(text="cat")
-    assert loaded[NETWORKS:] == ["text"]
+    assert loaded[NETWORKS + 1 :] == ["text"]
 
 
 def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monkeypatch):
@@ -102,8 +104,12 @@ def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monke
     monkeypatch.delenv("TGIR_SIMD")
     empty.add(archive.read())
     monkeypatch.setenv("TGIR_SIMD", "none")
-    with pytest.raises(tgir.Error, match=r"diffuse: .* no SIMD path"):
+    with pytest.raises(tgir.Error, match=r"match_cells: .* no SIMD path"):
         empty.search(id="coins.png")
+    with pytest.raises(tgir.Error, match=r"diffuse: .* no SIMD path"):
+        next(
+            empty.compare([tgir.load_preset(empty.recipe, {"cells": "off"})], [("coins.png", None)])
+        )
 
 
 def test_later_pictures_decode_while_a_network_runs(empty, monkeypatch):

@@ -7,6 +7,8 @@ from PIL import ImageOps
 import tgir
 from support.pictures import PHOTOS, photo, side_by_side
 from tgir import Record
+from tgir.evaluate.alterations import ALTERATIONS
+from tgir.evaluate.trials import overlap
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +30,29 @@ def test_words_find_uncaptioned_pictures(gallery, text, name):
 def test_a_grey_bordered_crop_finds_its_original(gallery):
     copy = ImageOps.expand(photo("rocket.jpg").crop((90, 20, 560, 400)).convert("L"), 30)
     assert gallery.search(image=copy)[0].id == "rocket.jpg"
+
+
+@pytest.mark.parametrize("name", ["negative", "sideways"])
+def test_an_altered_copy_is_nearly_as_like_as_a_plain_one(gallery, name):
+    original = photo("camera.png")
+    (hit,) = gallery.search(image=ALTERATIONS[name](original), k=1, rerank=False)
+    assert (hit.id, hit.score) == ("camera.png", pytest.approx(1 - 0.05, abs=0.01))
+
+
+def test_a_small_thing_is_found_and_placed_in_a_mounted_scan(tmp_path):
+    helmet = (280, 340, 500, 510)
+    scans = {name: ImageOps.expand(photo(name), 120, "white") for name in PHOTOS}
+    with tgir.Index.create(tmp_path) as index:
+        index.add(
+            Record(name, scans[name]) for name in ("camera.png", "astronaut.png", "coins.png")
+        )
+        for query in (
+            {"image": photo("astronaut.png"), "box": helmet},
+            {"image": photo("astronaut.png").crop(helmet).rotate(90, expand=True)},
+        ):
+            hit = index.search(**query)[0]
+            assert hit.id == "astronaut.png"
+            assert overlap(hit.box, [edge + 120 for edge in helmet]) > 0.6
 
 
 @pytest.mark.parametrize(
@@ -58,13 +83,17 @@ def test_a_caption_moves_the_descriptor_towards_its_subject(gallery, tmp_path):
         "cup": "A cup of coffee",
         "long": long,
         "cut": long[:-12],
+        "wrong": "A steam locomotive crossing a viaduct",
+        "number": "LC-USF33-016137, 1938",
     }
     with tgir.Index.create(tmp_path) as index:
         index.add(Record(name, both, caption) for name, caption in captions.items())
         towards_cat = gallery.descriptor("chelsea.png") - gallery.descriptor("coffee.png")
         lean = {name: index.descriptor(name) @ towards_cat for name in captions}
     assert lean["cat"] > lean["none"] > lean["cup"]
-    assert lean["long"] > lean["cut"]
+    assert lean["long"] > lean["none"]
+    for ungrounded in ("cut", "wrong", "number"):
+        assert lean[ungrounded] == pytest.approx(lean["none"], abs=1e-4)
 
 
 def test_a_name_in_a_caption_and_the_picture_both_count(tmp_path):
@@ -82,8 +111,9 @@ def test_a_name_in_a_caption_and_the_picture_both_count(tmp_path):
     assert (first, set(next_two)) == ("both", {"says cat", "shows cat"})
 
 
-def test_the_default_stores_under_8_kb_an_image(gallery):
-    assert 0 < gallery.info().vector_bytes_per_image <= 8000
+def test_the_default_stores_under_8_kb_an_image_and_16_kb_of_patches(gallery):
+    patches = 16 * 16 * 48 + 60 * 60
+    assert 0 < gallery.info().vector_bytes_per_image - patches <= 8000
     assert np.linalg.norm(gallery.descriptor("coins.png")) == pytest.approx(1)
 
 

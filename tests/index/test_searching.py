@@ -108,6 +108,56 @@ def test_keywords_find_captions(captions_only, text, first):
     assert captions_only.search(text=text)[0].id == first
 
 
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [
+        ("A1200/5", {"number"}),
+        ("a1200-5", {"number"}),
+        ("A1200/5/2", {"longer number"}),
+        ("john adams", {"name"}),
+        ("Müller", {"double name"}),
+        ("muller", {"double name"}),
+        ("wall", set()),
+    ],
+)
+def test_an_exact_name_or_number_comes_first(empty, text, exact):
+    captions = {
+        "longer number": "A1200/5/2",
+        "prefixed number": "B-A1200/5",
+        "number": "Plate A1200/5, cracked across the lower left corner, and mended with tape.",
+        "stem": "John Adam",
+        "apart": "Adams, John",
+        "name": "A wall of the house in which John Adams was born",
+        "double name": "Frau Müller-Lüdenscheidt",
+        "none": None,
+    }
+    empty.add(Record(name, noise(n), text) for n, (name, text) in enumerate(captions.items()))
+    # A cosine and keywords together stay under 2.
+    assert {hit.id for hit in empty.search(text=text) if hit.score > 2} == exact
+
+
+def test_a_filter_does_not_crowd_out_the_matching_of_regions(presets, tmp_path):
+    recipe = tgir.load_preset(presets.default, {"cells.short_list": 2})
+    with tgir.Index.create(tmp_path, recipe) as index:
+        index.add(Record(str(n), noise(n), metadata={"n": n}) for n in range(40))
+        hits = index.search(image=noise(0), box=(0, 0, 3, 3), where={"n": [17, 31]})
+    assert set(ids(hits)) == {"17", "31"}
+    assert all(0 <= x0 < x1 <= 6 and 0 <= y0 < y1 <= 6 for x0, y0, x1, y1 in (h.box for h in hits))
+
+
+def test_a_caption_that_many_pictures_share_guides_less(empty):
+    empty.add([Record("plain", noise(0)), Record("guided", noise(0), "The cat, 1938")])
+
+    def pull():
+        return np.linalg.norm(empty.descriptor("guided") - empty.descriptor("plain"))
+
+    alone = pull()
+    empty.add(Record(str(n), noise(n), f"The cat, {n}") for n in range(9))
+    assert pull() == pytest.approx(alone, rel=1e-4)
+    empty.add(Record(str(n), noise(n), f"the cat {n}") for n in range(9, 49))
+    assert pull() == pytest.approx(alone / 5, rel=0.05)
+
+
 def test_very_common_words_still_match(captions_only, monkeypatch):
     monkeypatch.setattr("tgir.store.reader.MOST_SCORED_MATCHES", 2)
     assert ids(captions_only.search(text="on a roof")) == ["roof", "wharf", "hill"]
@@ -136,7 +186,9 @@ def test_refitting_runs_no_network(index, runs):
     index.refit()
     assert {path.name for path in (index.path / "derived").iterdir()} == {
         "graph.npz",
+        "trust.npz",
         "whitening.npz",
+        "windows.npz",
     }
     assert not runs
 

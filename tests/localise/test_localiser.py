@@ -21,7 +21,7 @@ def test_a_heatmap_covers_the_picture(localiser):
 
 def test_many_phrases_share_one_pass(localiser, runs):
     both = localiser.locate_many(photo("coffee.png"), ["cup", "cat"])
-    assert runs["image"] == 1
+    assert runs["image"] == 2  # SigLIP, and DINOv2 to sharpen
     alone = localiser.locate(photo("coffee.png"), "  CAT ")
     np.testing.assert_allclose(both[1].grid, alone.grid, atol=1e-5)
     assert abs(both[0].grid - alone.grid).max() > 0.01

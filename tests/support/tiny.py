@@ -44,7 +44,11 @@ def save_convnet(folder):
 def preset_text(name):
     """A built-in preset with only its models swapped."""
     text = (PRESETS / f"{name}.toml").read_text()
-    text = text.replace("dinov2-small", "tiny-dinov2")
+    text = re.sub("dinov2-(small|base)", "tiny-dinov2", text)
+    # Random weights ground no caption, so trust them all.
+    text = text.replace("doubtful = 0.07", "doubtful = -2").replace(
+        "certain = 0.13", "certain = -1"
+    )
     text = text.replace('model = "vgg16"', 'model = "tiny-convnet"')
     text = re.sub('layer = "(pool5|conv5_3)"', 'layer = "features"', text)
     return text.replace("siglip2-base-patch16-256", "tiny-siglip")

@@ -2,7 +2,7 @@
 
 import typer
 
-from tgir.cli import building, doctor, evaluation, export, searching, training
+from tgir.cli import building, doctor, duplicates, evaluation, export, searching, training
 from tgir.cli.terminal import new_app, run
 
 __all__ = ["app", "main"]
@@ -11,6 +11,7 @@ app: typer.Typer = new_app("Text-guided image retrieval for photographic archive
 app.command()(building.index)
 app.command()(searching.search)
 app.command()(searching.locate)
+app.command()(duplicates.duplicates)
 app.command()(building.info)
 app.command()(building.remove)
 app.command("eval")(evaluation.evaluate)

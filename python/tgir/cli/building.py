@@ -38,7 +38,7 @@ def index(
 ) -> None:
     """Build an index, or bring one up to date. Only new and changed pictures are described."""
     started, changes = time.monotonic(), options.changes(settings, localiser)
-    recipe = tgir.load_preset(preset or "default", changes) if preset or changes else None
+    recipe = tgir.load_preset(preset or "default", changes) if changes else preset
     collection = tgir.read_collection(
         images,
         captions,

@@ -11,7 +11,7 @@ from tgir import evaluate as ev
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say, shown
-from tgir.evaluate import Layout
+from tgir.evaluate import Layout, Trial
 
 
 def evaluate(
@@ -37,18 +37,34 @@ def evaluate(
     keep: Annotated[
         Path | None, Option("--index", help="Keep the set's index here, and reuse it next time.")
     ] = None,
+    as_files: Annotated[
+        bool, Option("--as-files", help="Give each query as a picture, not by its id.")
+    ] = False,
+    trial: Annotated[Trial | None, Option(help="Make the queries from the pictures.")] = None,
+    others: Annotated[
+        list[Path] | None, Option("--with", help="A folder of distractors for a trial. Repeatable.")
+    ] = None,
+    queries: Annotated[int | None, Option(min=1, help="The most queries of a trial.")] = None,
+    seed: Annotated[int, Option(help="Of a trial's random choices.")] = 0,
     rerank: options.Rerank = True,
     device: options.Device = "auto",
     models: options.Models = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure mAP, or play the pointing game, for one recipe or for many in one pass."""
+    """Measure mAP or pointing, for one recipe or for many in one pass; or run a trial."""
     presets, localisers, axes = presets or ["default"], localisers or [], _axes(vary or [])
     if len(localisers) > 1:
         axes[options.TRAINED] = list(map(str, localisers))
     changes = options.changes(settings, localisers[0] if len(localisers) == 1 else None)
     is_sweep = len(presets) > 1 or bool(axes)
-    layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
+    if trial and (is_sweep or out or layout or groups or as_files):
+        raise BadParameter(
+            "a trial takes one recipe, and no --out, --layout, --groups or --as-files."
+        )
+    if not trial and (others or queries):
+        raise BadParameter("--with and --queries belong to --trial.")
+    if not trial:
+        layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
     variants = ev.variants(presets, changes, axes, models)
     labels, recipes = [v.labels for v in variants], [v.recipe for v in variants]
     if out:
@@ -57,21 +73,32 @@ def evaluate(
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
         running: dict[str, Any] = {"device": device, "models": models, "progress": progress}
         path = keep or Path(scratch, "set.tgir")
-        if layout is Layout.POINTING:
+        asking: dict[str, Any] = {"rerank": rerank, "as_files": as_files}
+        if trial:
+            made = ev.read_trial_set(trial, folder, others or [], captions)
+            with tgir.Index.open_or_create(path, recipes[0], **running) as index:
+                scores = [
+                    ev.run_trial(
+                        index, made, queries=queries, seed=seed, rerank=rerank, progress=progress
+                    )
+                ]
+        elif layout is Layout.POINTING:
             scores = ev.pointing_game(recipes, ev.read_phrases(folder), **running)
         else:
+            assert layout
             data = ev.read_retrieval_set(folder, layout, groups=groups, captions=captions)
             if is_sweep:
-                outcomes = ev.sweep_retrieval(recipes, data, path, rerank=rerank, **running)
+                outcomes = ev.sweep_retrieval(recipes, data, path, **asking, **running)
             else:
                 with tgir.Index.open_or_create(path, recipes[0], **running) as index:
-                    outcomes = [ev.score_retrieval(index, data, rerank=rerank, progress=progress)]
+                    outcomes = [ev.score_retrieval(index, data, **asking, progress=progress)]
             scores = [outcome.scores for outcome in outcomes]
 
     if is_sweep:
         _print_rows([{**names, **row} for names, row in zip(labels, scores, strict=True)], as_json)
     else:
-        print_facts({"layout": layout, "preset": presets[0], **scores[0]}, as_json)
+        kind = {"trial": trial} if trial else {"layout": layout}
+        print_facts({**kind, "preset": presets[0], **scores[0]}, as_json)
     if out:
         ev.write_report(out, labels, scores, folder.resolve().name)
         if layout is not Layout.POINTING:

@@ -29,7 +29,7 @@ Models = Annotated[
     Option(envvar="TGIR_MODELS", help="A folder of models. With it, nothing is downloaded."),
 ]
 PresetName = Annotated[str, Option(help=PRESET_HELP)]
-Rerank = Annotated[bool, Option(help="Re-rank by query expansion and diffusion.")]
+Rerank = Annotated[bool, Option(help="Re-rank by matching cells, expansion and diffusion.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one of the preset's settings."),

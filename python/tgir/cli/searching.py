@@ -5,16 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from PIL import Image
 from typer import Argument, BadParameter, Option
 
 import tgir
 from tgir.cli import options
+from tgir.cli.pictures import check_output, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
 from tgir.render import overlay, results_sheet
-
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 
 
 def search(
@@ -46,7 +44,7 @@ def search(
     if box is not None and image is None and record_id is None:
         raise BadParameter("--box needs --image or --id.")
     region, conditions = _parse_box(box), _parse_where(where or [])
-    _check_output(sheet, image)
+    check_output(sheet, image)
     with (
         progress_bars() as progress,
         tgir.Index.open(path, device=device, models=models, progress=progress) as archive,
@@ -56,10 +54,10 @@ def search(
         )
         if sheet:
             drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=text)
-            _save(drawn, sheet)
+            save(drawn, sheet)
     if as_json:
         print_json([asdict(hit) for hit in hits])
-    elif hits and hits[0].box:
+    elif any(hit.box for hit in hits):
         boxed = (
             (rank, f"{h.score:.3f}", h.id, ",".join(f"{e:.0f}" for e in h.box or ()), h.caption)
             for rank, h in enumerate(hits, 1)
@@ -85,13 +83,13 @@ def locate(
     models: options.Models = None,
 ) -> None:
     """Say where in a picture the words point."""
-    _check_output(out, image)
+    check_output(out, image)
     with progress_bars() as progress:
         heatmap = tgir.Localiser.load(
             preset, trained=localiser, device=device, models=models, progress=progress
         ).locate(image, text)
     if out:
-        _save(overlay(image, heatmap), out)
+        save(overlay(image, heatmap), out)
     print_facts({"peak": list(heatmap.peak), "size": list(heatmap.size)}, as_json)
 
 
@@ -110,19 +108,3 @@ def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
     for field, value in options.assignments(conditions, "--where", "FIELD=VALUE"):
         values[field].append(value)
     return values
-
-
-def _check_output(path: Path | None, original: Path | None) -> None:
-    """Before the slow work, so that a slip costs nothing."""
-    if path is None:
-        return
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise BadParameter(f"the name {path} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
-    if original and path.exists() and original.exists() and path.samefile(original):
-        raise tgir.InputError(f"{path} is the query picture itself. Write to another file.")
-
-
-def _save(picture: Image.Image, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    picture.save(path)
-    say(f"Wrote {path}")

@@ -1,4 +1,4 @@
-"""The names of a part's stored columns. docs/index-format.md says what each holds."""
+"""The names of the stored columns. docs/index-format.md says what each holds."""
 
 from __future__ import annotations
 
@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 Columns = dict[str, Array]
 """A row for each picture, by column name."""
+
+# No part's name starts like these.
+CELLS, FRAME, THUMBNAIL = "_cells", "_frame", "_thumbnail"
+GROUNDING, SENTENCE = "_grounding", "_sentence"
 
 
 def guided_column(part: Part) -> str:

@@ -2,16 +2,26 @@
 
 from functools import cache
 
+import numpy as np
+from PIL import Image
+
+from tgir.describe.captions import CaptionGuide
+from tgir.describe.cells import CellMaker
+from tgir.describe.columns import FRAME, THUMBNAIL, Columns
 from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pinning import pin
 from tgir.describe.pipeline import NetworkInputs, Pipeline
-from tgir.io.images import Picture
+from tgir.io.frames import WHOLE, find_frame
+from tgir.io.images import Box, Picture
+from tgir.localise.grounding import Grounder
 from tgir.localise.localiser import Localiser
 from tgir.localise.text import TextEncoder
 from tgir.models.library import ModelLibrary
 from tgir.recipe import Part, Recipe
 from tgir.runtimes import Networks, Runtime
+
+THUMBNAIL_SIDE = 60
 
 
 class Describer:
@@ -29,13 +39,31 @@ class Describer:
 
         makers = {part.name: maker(part) for part in recipe.parts}
         self.text = encoder_of(makers[recipe.text.part].networks[0]) if recipe.text else None
-        self.localiser = guidance = None
+        self.localiser = guide = cells = None
         if recipe.localiser:
             self.localiser = Localiser.of_recipe(recipe, library, networks, encoder_of)
-            guidance = self.localiser.guidance if recipe.uses_captions else None
-        self.pipeline = Pipeline(self.device, list(makers.values()), guidance)
+        if self.localiser and recipe.uses_captions:
+            guidance, encode = self.localiser.guidance, self.localiser.text.encode
+            grounder = Grounder(guidance.backbone, encode) if recipe.grounds_captions else None
+            guide = CaptionGuide(guidance, grounder)
+        if recipe.cells:
+            chosen = recipe.network(str(recipe.cells.network))
+            cells = CellMaker(networks.get(library.model(chosen.model), chosen.name))
+        self.pipeline = Pipeline(self.device, list(makers.values()), guide, cells)
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 
-    def prepare(self, picture: Picture) -> NetworkInputs:
+    def frame(self, scan: Picture) -> Box:
+        """What is described of a whole scan, as shares of its width and height."""
+        return find_frame(scan.image) if self.recipe.find_frame else WHOLE
+
+    def prepare(self, scan: Picture, frame: Box = WHOLE) -> NetworkInputs:
+        picture = scan if frame == WHOLE else scan.within(frame)
         pixels = {c: self.device.staged(picture.on_canvas(c)) for c in self.pipeline.canvases}
-        return NetworkInputs(pixels, picture.size)
+        ready: Columns = {}
+        if self.recipe.find_frame:
+            ready[FRAME] = np.array(frame, np.float32)
+        if self.recipe.cells:
+            size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
+            small = picture.image.resize(size, Image.Resampling.BICUBIC, None, 3.0)
+            ready[THUMBNAIL] = np.asarray(small.convert("L"))
+        return NetworkInputs(pixels, picture.size, ready)

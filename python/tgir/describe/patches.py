@@ -33,16 +33,13 @@ def level_patches(part: Part, level: int, size: tuple[int, int]) -> list[tuple[S
     return [(across, down) for down in spans(size[1]) for across in spans(size[0])]
 
 
-def patch_box(part: Part, number: int, size: tuple[int, int]) -> tuple[float, float, float, float]:
-    """In the picture's pixels. Patches are numbered through the levels."""
+def patch_shares(
+    part: Part, number: int, size: tuple[int, int]
+) -> tuple[float, float, float, float]:
+    """A box, as shares of the picture. Patches are numbered through the levels."""
     every = [p for level in range(1, part.levels + 1) for p in level_patches(part, level, size)]
-    ((x0, x1), (y0, y1)), (width, height) = every[number], size
-    return (
-        round(x0 * width, 2),
-        round(y0 * height, 2),
-        round(x1 * width, 2),
-        round(y1 * height, 2),
-    )
+    (x0, x1), (y0, y1) = every[number]
+    return x0, y0, x1, y1
 
 
 def grid_cells(span: Span, grid: int, length: int) -> Iterator[tuple[int, int]]:

@@ -30,14 +30,25 @@ def pin(recipe: Recipe, library: ModelLibrary) -> Recipe:
     readers = [recipe.part(recipe.text.part).network] if recipe.text else []
     if (localiser := recipe.localiser) and localiser.trained:
         detector, _ = trained_models(library, localiser.trained, localiser.revision)
-        if all(part.network != localiser.network for part in recipe.parts):
-            models.pop(str(localiser.network), None)
-        update = {"network": None, "revision": detector.card.revision}
+        used = {user.network for user in (*recipe.parts, recipe.cells) if user}
+        for idle in {localiser.network, localiser.sharpener} - used:
+            models.pop(str(idle), None)
+        update = {
+            "network": None,
+            "sharpener": None,
+            "contrast": False,
+            "revision": detector.card.revision,
+        }
         localiser = localiser.model_copy(update=update)
     elif localiser and localiser.network:
         readers.append(localiser.network)
     for name in readers:
         require(models[name].card.text, f"{name} cannot read text. Use SigLIP 2")
+
+    if cells := recipe.cells:
+        cells = cells.model_copy(update={"network": cells.network or recipe.networks[0].name})
+    helpers = localiser.sharpener if localiser else None, cells.network if cells else None
+    for name in [*readers, *filter(None, helpers)]:
         fault = models[name].unfit_for("tokens", sizes[name])
         require(not fault, str(fault))
 
@@ -46,4 +57,4 @@ def pin(recipe: Recipe, library: ModelLibrary) -> Recipe:
         for n in recipe.networks
         if n.name in models
     )
-    return recipe.model_copy(update={"networks": networks, "localiser": localiser})
+    return recipe.model_copy(update={"networks": networks, "localiser": localiser, "cells": cells})

@@ -2,26 +2,27 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tgir.arrays import Array, DeviceArray, Pixels
-from tgir.describe.columns import Columns
+from tgir.describe.captions import CaptionGuide
+from tgir.describe.cells import CellMaker
+from tgir.describe.columns import CELLS, GROUNDING, Columns
 from tgir.describe.parts import PartMaker, Sizes
 from tgir.errors import DeviceMemoryError, NonFiniteError
 from tgir.io.canvas import Canvas
-from tgir.localise.grids import Guidance
+from tgir.localise.grids import Layers
 from tgir.runtimes import Network
 from tgir.runtimes.base import require_finite
-from tgir.runtimes.device import Device, Job
+from tgir.runtimes.device import Device
 from tgir.stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)
 
 Pending = Callable[[], Columns]
 """Waits for a batch. Call it once."""
-Layers = Mapping[Network, Mapping[str, DeviceArray]]
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,21 @@ class NetworkInputs:
     pixels: Mapping[Canvas, Pixels]
     """From `Device.staged`."""
     size: tuple[int, int]
+    ready: Mapping[str, Array] = field(default_factory=dict)
+    """Its row of the columns that need no network."""
 
 
 class Pipeline:
     def __init__(
-        self, device: Device, makers: Sequence[PartMaker], guidance: Guidance | None
+        self,
+        device: Device,
+        makers: Sequence[PartMaker],
+        guide: CaptionGuide | None,
+        cells: CellMaker | None = None,
     ) -> None:
-        self._device, self._makers, self._guidance = device, makers, guidance
-        self._networks = list(dict.fromkeys(n for maker in makers for n in maker.networks))
+        self._device, self._makers, self._guide, self._cells = device, makers, guide, cells
+        networks = [network for maker in makers for network in maker.networks]
+        self._networks = list(dict.fromkeys(networks + ([cells.network] if cells else [])))
         self.canvases = {network.canvas for network in self._rows(1, captioned=1)}
         self.restore_batch_size()
 
@@ -67,8 +75,8 @@ class Pipeline:
             except NonFiniteError:
                 for network in self._networks:
                     network.widen()
-                if self._guidance:
-                    self._guidance.widen()
+                if self._guide:
+                    self._guide.widen()
                 return queued()()
 
         return finite_columns
@@ -76,8 +84,8 @@ class Pipeline:
     def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
         """How many of a batch each network sees. One that only guides needs only the captioned."""
         rows = dict.fromkeys(self._networks, pictures)
-        if self._guidance and captioned:
-            rows.setdefault(self._guidance.backbone, captioned)
+        for network in self._guide.guidance.networks if self._guide and captioned else ():
+            rows.setdefault(network, captioned)
         return rows
 
     def _queue_what_fits(
@@ -110,44 +118,40 @@ class Pipeline:
         captioned = [at for at, caption in enumerate(captions) if caption.strip()]
         order = [*captioned, *(at for at, caption in enumerate(captions) if not caption.strip())]
         rows, sizes = self._rows(len(order), len(captioned)), [pictures[at].size for at in order]
+        guide, words, uploaded = self._guide, [captions[at] for at in captioned], None
         with self._device.job("describing pictures", stopwatch) as job:
             pixels = {
                 canvas: job.stack([pictures[at].pixels[canvas] for at in order])
                 for canvas in {network.canvas for network in rows}
             }
             # This waits for the device, so it comes after the uploads and before the long work.
-            phrases = self._phrases(job, [captions[at] for at in captioned])
+            if guide and words:
+                with job.timing("text"):
+                    uploaded = guide.upload(job, words)
             layers = {}
             for network, count in rows.items():
                 with job.timing(network.stage):
                     batch = pixels[network.canvas][:count]
                     layers[network] = network.runner("image").enqueue(job, pixels=batch)
-            heatmaps = self._heatmaps(job, layers, phrases)
+            heatmaps, results = None, dict[str, DeviceArray]()
+            if guide and uploaded:
+                with job.timing("localiser"):
+                    heatmaps, results = guide.queue(job, layers, uploaded)
             with job.timing("pool"):
-                fetch = job.finish(self._queue_parts(layers, heatmaps))
+                if self._cells:
+                    results[CELLS] = self._cells.queue(job, layers)
+                fetch = job.finish(results | self._queue_parts(layers, heatmaps))
+
+        ready = {name: np.stack([p.ready[name] for p in pictures]) for name in pictures[0].ready}
 
         def columns() -> Columns:
             # The kernels turn any non-finite feature or heat into a row of NaN.
             fetched = require_finite(fetch(), "A network")
             with (stopwatch or Stopwatch()).timing("pool"):
-                return self._columns(fetched, sizes, np.argsort(order))
+                made, places = self._columns(fetched, sizes, words), np.argsort(order)
+            return ready | {name: column[places] for name, column in made.items()}
 
         return columns
-
-    def _phrases(self, job: Job, captions: Sequence[str]) -> DeviceArray | None:
-        if not (self._guidance and captions):
-            return None
-        with job.timing("text"):
-            return job.upload(self._guidance.encode(captions)[:, None])
-
-    def _heatmaps(
-        self, job: Job, layers: Layers, phrases: DeviceArray | None
-    ) -> DeviceArray | None:
-        if phrases is None or (guidance := self._guidance) is None:
-            return None
-        with job.timing("localiser"):
-            maps = layers[guidance.backbone][guidance.layer][: len(phrases)]
-            return guidance.grids(job, maps, phrases)
 
     def _queue_parts(self, layers: Layers, heatmaps: DeviceArray | None) -> dict[str, DeviceArray]:
         results = {}
@@ -158,13 +162,12 @@ class Pipeline:
             results.update({f"{part.name}/{key}": array for key, array in queued.items()})
         return results
 
-    def _columns(self, fetched: Mapping[str, Array], sizes: Sizes, rows: Array) -> Columns:
-        by_part: dict[str, dict[str, Array]] = {maker.part.name: {} for maker in self._makers}
-        for key, array in fetched.items():
-            part, _, name = key.partition("/")
-            by_part[part][name] = array
-        return {
-            name: column[rows]
-            for maker in self._makers
-            for name, column in maker.columns(by_part[maker.part.name], sizes).items()
-        }
+    def _columns(self, fetched: Mapping[str, Array], sizes: Sizes, words: Sequence[str]) -> Columns:
+        columns = {CELLS: fetched[CELLS].astype(np.uint8)} if self._cells else {}
+        if self._guide:
+            columns |= self._guide.columns(fetched.get(GROUNDING), words, len(sizes))
+        for maker in self._makers:
+            prefix = f"{maker.part.name}/"
+            own = {k.removeprefix(prefix): a for k, a in fetched.items() if k.startswith(prefix)}
+            columns |= maker.columns(own, sizes)
+        return columns

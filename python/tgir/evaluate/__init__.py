@@ -6,19 +6,23 @@ from tgir.evaluate.pointing import pointing_game, read_phrases
 from tgir.evaluate.report import require_vacant, write_grids, write_report
 from tgir.evaluate.retrieval import Outcome, average_precision, score_retrieval
 from tgir.evaluate.sweep import sweep_retrieval
+from tgir.evaluate.trials import Trial, read_trial_set, run_trial
 
 __all__ = [
     "Layout",
     "Outcome",
     "Query",
     "RetrievalSet",
+    "Trial",
     "Variant",
     "average_precision",
     "detect_layout",
     "pointing_game",
     "read_phrases",
     "read_retrieval_set",
+    "read_trial_set",
     "require_vacant",
+    "run_trial",
     "score_retrieval",
     "sweep_retrieval",
     "variants",

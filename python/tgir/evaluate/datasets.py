@@ -49,7 +49,7 @@ def detect_layout(folder: Path) -> Layout:
         return Layout.GROUPS
     if any(folder.rglob("*_query.txt")):
         return Layout.OXFORD
-    stems = [_stem(record.id) for record in read_collection(_pictures_in(folder))]
+    stems = [_stem(record.id) for record in read_collection(pictures_in(folder))]
     for layout, name in ((Layout.UKBENCH, _UKBENCH_NAME), (Layout.HOLIDAYS, _HOLIDAYS_NAME)):
         if all(map(name.fullmatch, stems)):
             return layout
@@ -63,7 +63,7 @@ def read_retrieval_set(
     folder: Path, layout: Layout, *, groups: Path | None = None, captions: Path | None = None
 ) -> RetrievalSet:
     """Queries with nothing relevant to find are left out."""
-    pictures = _pictures_in(folder)
+    pictures = pictures_in(folder)
     collection = read_collection(pictures, captions)
     ids = [record.id for record in collection]
     if layout is Layout.OXFORD:
@@ -84,7 +84,7 @@ def read_retrieval_set(
     )
 
 
-def _pictures_in(folder: Path) -> Path:
+def pictures_in(folder: Path) -> Path:
     return folder / "images" if (folder / "images").is_dir() else folder
 
 

@@ -1,6 +1,5 @@
 """A sweep's results as files: a table, a plot, and a grid of hits for each recipe."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from tgir.errors import InputError
 from tgir.evaluate.datasets import RetrievalSet
 from tgir.evaluate.retrieval import Outcome
 from tgir.io.images import Box, read_picture
+from tgir.io.tables import write_table
 from tgir.render.grid import CELL, GridRow, result_grid
 from tgir.render.plot import sweep_plot
 from tgir.render.results import thumbnail
@@ -28,13 +28,11 @@ def require_vacant(folder: Path) -> None:
 def write_report(
     folder: Path, labels: Sequence[Labels], scores: Sequence[Mapping[str, float]], title: str
 ) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "table.csv").open("w", encoding="utf-8-sig", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["number", *map(_as_text, labels[0]), *scores[0]])
-        for number, (names, values) in enumerate(zip(labels, scores, strict=True), 1):
-            rounded = (round(value, 2) for value in values.values())
-            table.writerow([number, *map(_as_text, names.values()), *rounded])
+    rows = (
+        [number, *names.values(), *(round(value, 2) for value in values.values())]
+        for number, (names, values) in enumerate(zip(labels, scores, strict=True), 1)
+    )
+    write_table(folder / "table.csv", [["number", *labels[0], *scores[0]], *rows])
     measure = "mAP" if "mAP" in scores[0] else "pointing"
     sweep_plot(labels, [row[measure] for row in scores], measure, title, folder / "plot.png")
 
@@ -65,8 +63,3 @@ def write_grids(
         named = ", ".join(f"{key} {value}" for key, value in names.items() if value)
         grid = result_grid(rows, f"{named}: mAP {outcome.scores['mAP']:.1f}")
         grid.save(folder / "grids" / f"{number:03}.jpg", quality=85, subsampling=0)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would take some first characters for a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -9,6 +9,7 @@ from tgir.errors import InputError
 from tgir.evaluate.datasets import Layout, Query, RetrievalSet
 from tgir.index import Index
 from tgir.io.images import Box
+from tgir.io.record import Record
 from tgir.progress import Progress, ProgressCallback, silent
 
 FIRST_HITS = 10
@@ -38,14 +39,23 @@ def average_precision(ranking: Sequence[str], query: Query, *, trapezoid: bool =
 
 
 def score_retrieval(
-    index: Index, data: RetrievalSet, *, rerank: bool = True, progress: ProgressCallback = silent
+    index: Index,
+    data: RetrievalSet,
+    *,
+    rerank: bool = True,
+    as_files: bool = False,
+    progress: ProgressCallback = silent,
 ) -> Outcome:
-    """Index the set, as far as it is not indexed yet, and run its queries."""
-    index_set(index, data)
+    """Index the set, as far as it is not indexed yet, and run its queries.
+
+    A query with no box is given by id, unless it is to be given `as_files`.
+    """
+    index_all(index, data.collection)
 
     def rankings() -> Iterator[list[str]]:
         for done, query in enumerate(data.queries, 1):
-            if box := query_box(index, query):  # as a picture, so that its source is ranked too
+            # A box goes as a picture, so that its source is ranked too.
+            if (box := query_box(index, query)) or as_files:
                 image = index.picture(query.id).image
                 hits = index.search(image=image, box=box, k=len(index), rerank=rerank)
             else:
@@ -56,11 +66,11 @@ def score_retrieval(
     return judge(rankings(), data, index.info().bytes_per_image)
 
 
-def index_set(index: Index, data: RetrievalSet) -> None:
-    report = index.add(data.collection)
+def index_all(index: Index, records: Sequence[Record]) -> None:
+    report = index.add(records)
     if report.failed:
         raise InputError(f"{report.failed[0].reason} Scores would be wrong without it: repair it.")
-    if len(index) != len(data.collection):
+    if len(index) != len(records):
         raise InputError(f"{index.path} holds other pictures too. Give this set its own index.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tgir.evaluate.datasets import RetrievalSet
-from tgir.evaluate.retrieval import Outcome, index_set, judge, query_box
+from tgir.evaluate.retrieval import Outcome, index_all, judge, query_box
 from tgir.index import Index
 from tgir.index.views import unions
 from tgir.progress import Progress, ProgressCallback, silent
@@ -19,13 +19,14 @@ def sweep_retrieval(
     path: Path,
     *,
     rerank: bool = True,
+    as_files: bool = False,
     device: str = "auto",
     models: str | os.PathLike[str] | None = None,
     progress: ProgressCallback = silent,
 ) -> list[Outcome]:
     """The recipes are pinned. One index at `path` holds all their parts, and may be there already.
 
-    Each localiser after the first gets an index of its own, beside that one.
+    Each further localiser or way of framing gets an index of its own, beside that one.
     """
     outcomes: dict[int, Outcome] = {}
     for number, (union, served) in enumerate(unions(recipes), 1):
@@ -35,9 +36,10 @@ def sweep_retrieval(
             place, preset, device=device, models=models, progress=progress
         ) as index:
             index.compare(group, [])  # so that a kept index with other parts is refused at once
-            index_set(index, data)
+            index_all(index, data.collection)
             queries = [(query.id, query_box(index, query)) for query in data.queries]
-            for at, compared in zip(served, index.compare(group, queries, rerank), strict=True):
+            comparisons = index.compare(group, queries, rerank, as_files)
+            for at, compared in zip(served, comparisons, strict=True):
                 outcomes[at] = judge(compared.rankings, data, compared.bytes_per_image)
                 progress(Progress("Comparing", len(outcomes), len(recipes), "recipes"))
     return [outcomes[at] for at in range(len(recipes))]

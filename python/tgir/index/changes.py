@@ -68,7 +68,7 @@ def assess(record: Record, stored: StoredRecord | None, describer: Describer) ->
         size, inputs = stored.size, None
     else:
         picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
-        size, inputs = picture.size, describer.prepare(picture)
+        size, inputs = picture.size, describer.prepare(picture, describer.frame(picture))
     return Change(stored, StoredRecord(record.id, caption, metadata, source, size), inputs)
 
 

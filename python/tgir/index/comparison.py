@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tgir.arrays import Ints
+from tgir.index import seeking
 from tgir.index.lessons import learn_elsewhere
-from tgir.index.query import describe
 from tgir.index.records import require_record
 from tgir.index.results import Comparison
 from tgir.index.state import OpenIndex
@@ -22,26 +22,28 @@ def rank_by_each(
     recipes: Sequence[Recipe],
     queries: Sequence[tuple[str, Box | None]],
     rerank: bool,
+    as_files: bool,
 ) -> Iterator[Comparison]:
     """`recipes` are views of this index's. Each ranks as `search` would in an index of its own."""
     with index.store.reading() as reader:
         ids, row, load = reader.ids(), reader.sample_row(), reader.pin_vectors()
         records = [require_record(reader, record_id) for record_id, _ in queries]
     snapshot, position_of = load(), {record_id: at for at, record_id in enumerate(ids)}
-    regions = []
+    with_turns = any(recipe.turns for recipe in recipes)
+    pictures: list[seeking.Described | None] = []
     for record, (_, box) in zip(records, queries, strict=True):
-        regions.append(box and describe(index, record, box, None))
-        index.progress(Progress("Describing queries", len(regions), len(queries), "queries"))
+        is_read = box or as_files
+        pictures.append(seeking.describe(index, record, box, None, with_turns) if is_read else None)
+        index.progress(Progress("Describing queries", len(pictures), len(queries), "queries"))
 
     for recipe in recipes:
         lessons = learn_elsewhere(recipe)
         gallery = Gallery(snapshot, "", recipe, None, index.progress, index.runtime, lessons)
         rankings = []
-        for record, region in zip(records, regions, strict=True):
-            own: Ints = np.array([] if region else [position_of[record.id]], np.int64)
-            learner = gallery.learner
-            (descriptor,) = learner.joined(region.__getitem__) if region else learner.stored(own)
+        for record, picture in zip(records, pictures, strict=True):
+            own: Ints = np.array([] if picture else [position_of[record.id]], np.int64)
+            sought = picture.sought_in(gallery) if picture else seeking.stored(gallery, own)
             allowed = ~np.isin(np.arange(len(ids)), own)
-            found = ranking.by_picture(gallery, descriptor, None, allowed, own, len(ids), rerank)
+            found = ranking.by_picture(gallery, sought, None, allowed, own, len(ids), rerank)
             rankings.append([ids[position] for position in found.positions.tolist()])
         yield Comparison(rankings, searched_bytes(recipe, row) if row else 0)

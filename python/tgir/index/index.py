@@ -13,17 +13,18 @@ from tgir.describe.pinning import pin
 from tgir.errors import ImageError, InputError, StoreError
 from tgir.index.changes import wording
 from tgir.index.comparison import rank_by_each
+from tgir.index.duplicates import duplicates
 from tgir.index.ingest import Ingest
 from tgir.index.lessons import learn_elsewhere, stored_recipe
 from tgir.index.query import Query, search
 from tgir.index.records import find_key, original, original_file, require_key, require_record
-from tgir.index.results import Comparison, Hit, Info, Report
+from tgir.index.results import Comparison, Duplicate, Hit, Info, Report
 from tgir.index.state import OpenIndex
 from tgir.index.views import view
 from tgir.io.images import Box, ImageSource, Picture
 from tgir.io.record import Record
 from tgir.models.library import ModelLibrary
-from tgir.presets import Preset, load_preset
+from tgir.presets import Preset, load_preset, preset_names
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
@@ -84,12 +85,20 @@ class Index:
         models: PathLike | None = None,
         progress: ProgressCallback = silent,
     ) -> Self:
-        """An existing index keeps its recipe, so a `preset` that differs from it is an error."""
+        """An existing index keeps its recipe, so a `preset` that differs from it is an error.
+
+        A built-in preset's name also fits an index that an earlier release built under that name.
+        """
         if not Store.exists(Path(path)):
             preset = preset or "default"
             return cls.create(path, preset, device=device, models=models, progress=progress)
         index = cls.open(path, device=device, models=models, progress=progress)
-        if preset and pin(load_preset(preset), ModelLibrary(models)) != index.recipe:
+        is_same_name = preset == index.recipe.name and preset in preset_names()
+        if (
+            preset
+            and not is_same_name
+            and pin(load_preset(preset), ModelLibrary(models)) != index.recipe
+        ):
             raise InputError(
                 f"{path} was built with another recipe ({index.recipe.name!r} as it was then), "
                 "which cannot change. Leave out the preset and its changes, or build a new index."
@@ -183,18 +192,24 @@ class Index:
         """
         return search(self._state, Query(image, id, box, text, where, k, rerank))
 
+    def duplicates(self) -> list[list[Duplicate]]:
+        """The groups of reprints, crops and rescans. No network runs, and no original is read."""
+        return duplicates(self._state)
+
     def compare(
         self,
         recipes: Sequence[Recipe],
         queries: Sequence[tuple[str, Box | None]],
         rerank: bool = True,
+        as_files: bool = False,
     ) -> Iterator[Comparison]:
         """For each recipe in turn, the ids as it would rank them for each (id, box).
 
         The index must hold the recipes' parts. Each box goes through the networks only once.
+        `as_files` reads each query's original, as if it were given as `image`.
         """
         views = [view(self.recipe, pin(r, self._state.library), self.path) for r in recipes]
-        return rank_by_each(self._state, views, queries, rerank)
+        return rank_by_each(self._state, views, queries, rerank, as_files)
 
     def get(self, id: str) -> StoredRecord:
         with self._state.store.reading() as reader:

@@ -8,17 +8,17 @@ from typing import cast
 import numpy as np
 
 from tgir.arrays import Floats
-from tgir.describe.columns import Columns
-from tgir.describe.patches import patch_box
 from tgir.errors import InputError
-from tgir.index.records import original, require_key
+from tgir.index import seeking
+from tgir.index.boxes import aspect_of, frame_box, hit_box
+from tgir.index.records import require_key
 from tgir.index.results import Hit
 from tgir.index.state import OpenIndex
-from tgir.io.images import Box, ImageSource, read_picture
+from tgir.io.images import Box, ImageSource
 from tgir.localise.text import require_words
 from tgir.search import ranking
-from tgir.search.keywords import keyword_scores, terms
-from tgir.store import StoredRecord
+from tgir.search.gallery import Gallery
+from tgir.search.keywords import exact_matches, keyword_scores, terms
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Query:
     @property
     def has_picture(self) -> bool:
         return self.image is not None or self.id is not None
+
+    @property
+    def is_region(self) -> bool:
+        return self.has_picture and (self.box is not None or self.text is not None)
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
@@ -61,6 +65,7 @@ def search(index: OpenIndex, query: Query) -> list[Hit]:
             return []
         passing = reader.keys_where(query.where) if query.where else None
         matches = [reader.keyword_matches(word) for word in words]
+        quoting = reader.captions_with(" ".join(str(text).split())) if words else {}
         load_gallery = index.pin_gallery(reader)
 
     gallery, k = load_gallery(), int(query.k)
@@ -71,52 +76,31 @@ def search(index: OpenIndex, query: Query) -> list[Hit]:
         allowed[snapshot.positions(passing)] = True
     allowed[own_position] = False
 
+    aspect = 1.0
     if query.has_picture:
-        if own and query.box is None and text is None:
-            (descriptor,) = gallery.learner.stored(own_position)
+        record = next(iter(own.values()), None)
+        if record and not query.is_region:
+            sought = seeking.stored(gallery, own_position)
+            aspect = aspect_of(frame_box(snapshot, int(own_position[0]), record))
         else:
-            source = next(iter(own.values()), cast("ImageSource", query.image))
-            columns = describe(index, source, query.box, text)
-            (descriptor,) = gallery.learner.joined(columns.__getitem__)
+            source, with_turns = (
+                record or cast("ImageSource", query.image),
+                bool(index.recipe.turns),
+            )
+            described = seeking.describe(index, source, query.box, text, with_turns)
+            sought, aspect = described.sought_in(gallery), aspect_of((0, 0, *described.size))
         found = ranking.by_picture(
-            gallery, descriptor, _embed(index, text), allowed, own_position, k, query.rerank
+            gallery, sought, _embed(index, text), allowed, own_position, k, query.rerank
         )
     elif text:
         placed = [(snapshot.positions(keys), bm25) for keys, bm25 in matches]
         keywords = keyword_scores(placed, len(snapshot))
-        found = ranking.by_text(gallery, _embed(index, text), keywords, allowed, k)
+        exact = snapshot.positions(exact_matches(text, quoting))
+        found = ranking.by_text(gallery, _embed(index, text), keywords, exact, allowed, k)
     else:
         positions = np.flatnonzero(allowed)
         found = ranking.best(positions, np.ones(len(positions), np.float32), k)
-    return _hits(index, snapshot.keys[found.positions].tolist(), found)
-
-
-def describe(
-    index: OpenIndex, source: StoredRecord | ImageSource, box: Box | None, text: str | None
-) -> Columns:
-    describer = index.describer()
-    localiser, settings = describer.localiser, index.recipe.localiser
-    if text and not localiser:
-        raise InputError(
-            f"The preset {index.recipe.name!r} has no localiser, so words cannot point into a "
-            "picture. Use a box, or build the index with the preset 'default'."
-        )
-    whole = box is None and text is None
-    enough = describer.largest_side if whole else None  # a crop needs every pixel
-    picture = (
-        original(source, enough)
-        if isinstance(source, StoredRecord)
-        else read_picture(source, enough=enough)
-    )
-    if box is not None:
-        picture = picture.crop(box)
-    if text and localiser and settings:
-        localiser.require_known(text)
-        # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
-        if settings.focus_threshold:
-            heatmap = localiser.locate(picture.image, text)
-            picture = picture.crop(heatmap.region(settings.focus_threshold))
-    return describer.pipeline.submit([describer.prepare(picture)], [text or ""])()
+    return _hits(index, gallery, found, aspect, query.is_region)
 
 
 def _embed(index: OpenIndex, text: str | None) -> Floats | None:
@@ -124,18 +108,19 @@ def _embed(index: OpenIndex, text: str | None) -> Floats | None:
     return encoder.encode([text])[0] if encoder and text else None
 
 
-def _hits(index: OpenIndex, keys: list[int], found: ranking.Ranking) -> list[Hit]:
+def _hits(
+    index: OpenIndex, gallery: Gallery, found: ranking.Ranking, aspect: float, is_region: bool
+) -> list[Hit]:
+    keys = gallery.snapshot.keys[found.positions].tolist()
     with index.store.reading() as reader:
         records = reader.records(keys)
-
-    def box(rank: int, record: StoredRecord) -> Box | None:
-        if found.patches is None:
-            return None
-        return patch_box(index.recipe.ranked_parts[0], int(found.patches[rank]), record.size)
-
     return [
         Hit(
-            record.id, float(found.scores[rank]), record.caption, record.metadata, box(rank, record)
+            record.id,
+            float(found.scores[rank]),
+            record.caption,
+            record.metadata,
+            hit_box(gallery, found, rank, record, aspect, is_region),
         )
         for rank, key in enumerate(keys)
         if (record := records.get(key))  # unless it was removed while we ranked

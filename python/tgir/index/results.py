@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tgir.io.images import Box
 
@@ -16,6 +16,21 @@ class Hit:
     metadata: dict[str, Any]
     box: Box | None = None
     """The region that matched, or None when it was the picture as a whole."""
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """One picture of a group. The group's first has the most pixels, and is tied to no other."""
+
+    id: str
+    caption: str
+    kind: Literal["first", "copy", "crop", "uncropped"]
+    of: str | None = None
+    """The earlier member of which it is a copy, a crop, or an uncropped version."""
+    agreement: float | None = None
+    """The correlation of their fine detail, up to 1."""
+    box: Box | None = None
+    """Where a crop lies in `of`."""
 
 
 @dataclass(frozen=True)

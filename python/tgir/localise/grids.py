@@ -1,12 +1,15 @@
-"""From a network's feature maps to heatmaps, on the device that holds them."""
+"""From the networks' feature maps to heatmaps, on the device that holds them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tgir.arrays import DeviceArray, Floats
+from tgir.localise import sharpening
 from tgir.ops.heatmaps import blurred
 from tgir.runtimes import Network
 from tgir.runtimes.device import Job
+
+Layers = Mapping[Network, Mapping[str, DeviceArray]]
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,24 @@ class Guidance:
     """It has the `localiser` graph."""
     blur: float
     encode: Callable[[Sequence[str]], Floats]
+    sharpener: sharpening.Sharpener | None = None
 
-    def grids(self, job: Job, maps: DeviceArray, phrases: DeviceArray) -> DeviceArray:
-        """(N, H, W, C) maps and (N, P, D) encoded phrases to (N * P, H, W) in [0, 1]."""
+    @property
+    def networks(self) -> list[Network]:
+        """Those that must see the picture."""
+        return [self.backbone, *([self.sharpener.network] if self.sharpener else [])]
+
+    def grids(self, job: Job, layers: Layers, phrases: DeviceArray) -> DeviceArray:
+        """(N, P, D) encoded phrases, for the first N pictures, to (N * P, H, W) in [0, 1]."""
+        maps = layers[self.backbone][self.layer][: len(phrases)]
         (heat,) = self.head.runner("localiser").enqueue(job, tokens=maps, phrases=phrases).values()
+        if self.sharpener:
+            tokens = layers[self.sharpener.network][sharpening.LAYER][: len(phrases)]
+            heat = self.sharpener.sharpened(job, tokens, heat)
         return blurred(heat.reshape(-1, *heat.shape[2:]), self.blur)
 
     def widen(self) -> None:
-        for network in dict.fromkeys((self.backbone, self.head)):
+        for network in dict.fromkeys((*self.networks, self.head)):
             network.widen()
+        if self.sharpener:
+            self.sharpener.step.widen()

@@ -12,6 +12,7 @@ from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.localise.grids import Guidance
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.nouns import NounEncoder
+from tgir.localise.sharpening import Sharpener
 from tgir.localise.text import TextEncoder, require_words
 from tgir.localise.trained import trained_models
 from tgir.models.card import VOCABULARY
@@ -56,18 +57,22 @@ class Localiser:
     ) -> Self:
         if (settings := recipe.localiser) is None:
             raise InputError(f"The preset {recipe.name!r} has no localiser. Use 'default'.")
-        text: TextEncoder | NounEncoder
         if settings.trained:
             model, base = trained_models(library, settings.trained, settings.revision)
             assert model.card.detector
             layer, head = model.card.detector.layer, networks.get(model, "backbone")
-            backbone, text = networks.get(base, "backbone", layer, head.canvas), NounEncoder(model)
-        else:
-            chosen, layer = recipe.network(str(settings.network)), "tokens"
-            model = library.model(chosen.model, chosen.revision)
-            backbone = head = networks.get(model, chosen.name, layer)
-            text = encoder_of(head)
-        return cls(Guidance(backbone, layer, head, settings.blur, text.encode), text)
+            backbone, nouns = networks.get(base, "backbone", layer, head.canvas), NounEncoder(model)
+            return cls(Guidance(backbone, layer, head, settings.blur, nouns.encode), nouns)
+
+        def network(name: str) -> Network:
+            chosen = recipe.network(name)
+            return networks.get(library.model(chosen.model, chosen.revision), name, "tokens")
+
+        reader = network(str(settings.network))
+        text = encoder_of(reader)
+        encode = text.encode_in_contrast if settings.contrast else text.encode
+        sharpener = Sharpener(network(settings.sharpener)) if settings.sharpener else None
+        return cls(Guidance(reader, "tokens", reader, settings.blur, encode, sharpener), text)
 
     def knows(self, text: str) -> bool:
         """False if a trained localiser has no noun for any of the words."""
@@ -99,7 +104,7 @@ def locate_together(
     """Each localiser's heatmaps, and its backbone's (H, W, C) map. A shared backbone runs once."""
     phrases = [require_words(text) for text in texts]
     guides = [localiser.guidance for localiser in localisers]
-    picture = read_picture(image, enough=max(guide.backbone.canvas.side for guide in guides))
+    picture = read_picture(image, enough=max(n.canvas.side for g in guides for n in g.networks))
     try:
         return _look(guides, picture, phrases)
     except NonFiniteError:
@@ -118,13 +123,13 @@ def _look(
             network: network.runner("image").enqueue(
                 job, pixels=job.upload(picture.on_canvas(network.canvas)[None])
             )
-            for network in dict.fromkeys(guide.backbone for guide in guides)
+            for network in dict.fromkeys(n for guide in guides for n in guide.networks)
         }
         for at, guide in enumerate(guides):
-            maps = results[f"map {at}"] = layers[guide.backbone][guide.layer]
+            results[f"map {at}"] = layers[guide.backbone][guide.layer]
             for start in starts:
                 some = job.upload(encoded[at][None, start : start + LONGEST_OTHER_AXIS])
-                results[f"heatmap {at} {start}"] = guide.grids(job, maps, some)
+                results[f"heatmap {at} {start}"] = guide.grids(job, layers, some)
         fetch = job.finish(results)
     found = require_finite(fetch(), "The localiser")
 

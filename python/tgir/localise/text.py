@@ -19,6 +19,11 @@ from tgir.runtimes import Network
 REMEMBERED_TEXTS = 20_000
 PIECES_PER_RUN = 32
 LONGEST_QUERY = 10_000
+# What pictures of any kind hold. Stored vectors depend on it, so it must never change.
+COMMON_THINGS = (
+    "a person, an animal, a plant, a tree, a sky, a lake, a field, a street, a building, a room, "
+    "a table, a vehicle, a machine, a garment, a meal, a sign"
+)
 
 
 def require_words(text: object) -> str:
@@ -54,6 +59,15 @@ class TextEncoder:
             while len(self._remembered) > REMEMBERED_TEXTS:
                 self._remembered.popitem(last=False)
         return vectors
+
+    def encode_in_contrast(self, texts: Sequence[str]) -> Floats:
+        """Less what all words share, which lights up the same cells whatever is asked."""
+        return self.encode(texts) - self._common
+
+    @cached_property
+    def _common(self) -> Floats:
+        common: Floats = np.mean(self._embed(COMMON_THINGS.split(", ")), axis=0)
+        return common
 
     def _embed(self, texts: list[str]) -> list[Floats]:
         split = [self._pieces(text) for text in texts]

@@ -12,7 +12,17 @@ from tgir.recipe import DiffusionSettings, NetworkSettings, Part, WhiteningSetti
 Table = dict[str, Any]
 
 OFF, ON = "off", "on"
-TABLES = ("localiser", "text", "whitening", "code", "expansion", "diffusion")
+TABLES = (
+    "localiser",
+    "grounding",
+    "text",
+    "whitening",
+    "code",
+    "turns",
+    "cells",
+    "expansion",
+    "diffusion",
+)
 USUAL_METHODS = {"whitening": WhiteningSettings().method, "diffusion": DiffusionSettings().method}
 POOLING_KEYS = ("pooling", "p", "sigma", "beta", "levels", "grid", "patches")
 
@@ -73,7 +83,7 @@ def _tables_with(settings: Table, key: str) -> list[Table]:
     parts, networks = settings["parts"], settings["networks"]
     if owner in TABLES:
         return [settings.setdefault(owner, {})]
-    if key in ("learn_from", "name"):
+    if key in ("learn_from", "name", "find_frame"):
         return [settings]
     if name in Part.model_fields:
         pooled = [part for part in parts if name in POOLING_KEYS and "pooling" in part]
@@ -84,7 +94,9 @@ def _tables_with(settings: Table, key: str) -> list[Table]:
     else:
         tables = []
     if not tables:
-        bare = {*Part.model_fields, *NetworkSettings.model_fields, "learn_from"} - {"name"}
+        bare = {*Part.model_fields, *NetworkSettings.model_fields, "learn_from", "find_frame"} - {
+            "name"
+        }
         raise InputError(
             f"A recipe has no setting {key!r}. Use one of {', '.join(sorted(bare))}, alone or "
             f"after a part's or network's name and a dot; or {', '.join(TABLES)}, alone or with "

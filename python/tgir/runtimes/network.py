@@ -26,7 +26,7 @@ class Network:
         self.canvas = canvas or Canvas(model.card.size)
         self.layers: set[str] = set()
         """What the image graph's users need, said before it first runs. Empty means all."""
-        self._runtime = runtime
+        self.runtime = runtime
         self._runners: dict[GraphName, Runner] = {}
         self._loading = threading.Lock()
 
@@ -40,7 +40,7 @@ class Network:
     def runner(self, graph: GraphName) -> Runner:
         with self._loading:
             if graph not in self._runners:
-                self._runners[graph] = self._runtime.load(self.graph(graph))
+                self._runners[graph] = self.runtime.load(self.graph(graph))
             return self._runners[graph]
 
     def run(self, graph: GraphName, **inputs: Array) -> dict[str, Array]:

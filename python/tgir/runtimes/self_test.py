@@ -1,24 +1,16 @@
 """Whether a GPU runtime works. One that loads may still lack a library that it opens later."""
 
-from __future__ import annotations
-
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from tgir import ops
+from tgir.arrays import Array
 from tgir.errors import DeviceError
-from tgir.models.graph import Graph
 from tgir.runtimes.base import Runtime
 from tgir.runtimes.probe import ROWS, probe_fault
-
-if TYPE_CHECKING:
-    import onnx
+from tgir.runtimes.step import text_graph
 
 # A convolution and a product, which bring in cuDNN and cuBLAS where a runtime uses them.
 TEXT = """
-<ir_version: 10, opset_import: ["" : 20]>
 self_test (uint8[batch, 16, 16, 3] pixels) => (float[batch, 8, 4, 8] features) {
     values = Cast <to = 1> (pixels)
     planes = Transpose <perm = [0, 3, 1, 2]> (values)
@@ -28,21 +20,12 @@ self_test (uint8[batch, 16, 16, 3] pixels) => (float[batch, 8, 4, 8] features) {
 """
 
 
-class _SelfTestGraph(Graph):
-    def __str__(self) -> str:
-        return "the self-test"
-
-    def weightless(self) -> onnx.ModelProto:
-        import onnx
-
-        model, rng = onnx.parser.parse_model(TEXT), np.random.default_rng(0)
-        for name, shape in (("kernel", (8, 3, 4, 4)), ("projection", (4, 8))):
-            weights = rng.standard_normal(shape, np.float32) / 16
-            model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
-        return model
+def _weights() -> dict[str, Array]:
+    rng, shapes = np.random.default_rng(0), {"kernel": (8, 3, 4, 4), "projection": (4, 8)}
+    return {name: rng.standard_normal(shape, np.float32) / 16 for name, shape in shapes.items()}
 
 
-SELF_TEST = _SelfTestGraph(Path(__file__), Path(__file__), "")
+SELF_TEST = text_graph("self-test", TEXT, _weights)
 
 
 def self_test(runtime: Runtime) -> None:

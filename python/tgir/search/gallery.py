@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from tgir.arrays import Array, Floats, Ints, unit_length
+from tgir.describe.columns import CELLS
 from tgir.progress import ProgressCallback
 from tgir.recipe import DiffusionSettings, Recipe
 from tgir.runtimes import Runtime
@@ -15,6 +16,7 @@ from tgir.search.codes import Codes, code_bytes
 from tgir.search.graph import NeighbourGraph
 from tgir.search.learning import Arrays, Learner, Lessons
 from tgir.search.vectors import Vectors
+from tgir.search.windows import Windows, window_signatures
 from tgir.store import Derived, Snapshot
 
 # Raise this when anything that is derived changes, so that saved arrays are rebuilt.
@@ -55,6 +57,8 @@ class Gallery:
             self.patches()
         if self.recipe.code:
             self.codes()
+        if self.recipe.cells:
+            self.window_signatures()
         if self.recipe.diffusion:
             self.graph(self.recipe.diffusion)
 
@@ -69,6 +73,14 @@ class Gallery:
     def codes(self) -> Codes:
         quantiser = self.learner.quantiser
         return self._table("codes", lambda rows: quantiser().encode(self._whitened(rows)))
+
+    def window_signatures(self) -> Array:
+        return self._table(
+            "windows", lambda rows: window_signatures(self.snapshot.read(CELLS, rows))
+        )
+
+    def windows(self) -> Windows:
+        return self._once("window search", lambda: Windows(self.window_signatures()))
 
     def embeddings(self, column: str) -> Vectors:
         """One column, not whitened: text embeddings compare only with the model's own."""
@@ -128,4 +140,6 @@ def searched_bytes(recipe: Recipe, row: Arrays) -> int:
     width = min(width, (recipe.whitening and recipe.whitening.dimensions) or width)
     if recipe.code:
         return code_bytes(recipe.code, width)
-    return 2 * width * len(row[recipe.ranked_parts[0].name]) if recipe.has_patches else 4 * width
+    if recipe.has_patches:
+        return 2 * width * len(row[recipe.ranked_parts[0].name])
+    return 4 * width + (window_signatures(row[CELLS][None]).nbytes if recipe.cells else 0)

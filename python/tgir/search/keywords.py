@@ -1,8 +1,9 @@
 """How well each caption answers a query's words."""
 
 import math
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +16,26 @@ def terms(text: str) -> list[str]:
     """Split at spaces alone, so that "LC-USF33-016137" must match as a whole."""
     words = unicodedata.normalize("NFC", text).lower().split()
     return [word for word in dict.fromkeys(words) if any(map(str.isalnum, word))]
+
+
+def exact_matches(text: str, captions: Mapping[int, str]) -> Ints:
+    """The keys of the captions in which the text stands, whole, as a name or a number."""
+    if not (words := re.findall(r"[^\W_]+", _unaccented(text))):
+        return np.empty(0, np.int64)
+    # A1200/5 is not A1200/5/2, nor B-A1200/5. A name may be half of a double one.
+    before, after = (r"(?<!\w[-/.])", r"(?![-/.]\w)") if re.search(r"\d", text) else ("", "")
+    spelt = r"[\W_]+".join(map(re.escape, words))
+    pattern = re.compile(rf"{before}(?<![^\W_]){spelt}(?![^\W_]){after}", re.IGNORECASE)
+
+    def holds(caption: str) -> bool:
+        found = "".join(pattern.findall(_unaccented(caption)))
+        return any(letter.isupper() or letter.isdigit() for letter in found)
+
+    return np.array([key for key, caption in captions.items() if holds(caption)], np.int64)
+
+
+def _unaccented(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
 def keyword_scores(matches: Sequence[tuple[Ints, Floats]], count: int) -> Floats:

@@ -8,13 +8,14 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, unit_length
-from tgir.describe.columns import guided_column, heat_column, mass_column
+from tgir.describe.columns import GROUNDING, SENTENCE, guided_column, heat_column, mass_column
 from tgir.recipe import DATASET_PRIOR, Part, Recipe
 from tgir.search.codes import Quantiser, fit_code
 from tgir.search.whitening import PcaWhitening, Whitening
 from tgir.store import Snapshot
 
 SAMPLE_VECTORS = 50_000
+TRUST = "trust"
 
 Arrays = dict[str, Array]
 Lessons = Mapping[str, Arrays]
@@ -28,10 +29,13 @@ class Learner:
     def __init__(self, snapshot: Snapshot, recipe: Recipe, remember: Remember) -> None:
         self._snapshot, self._recipe, self._remember = snapshot, recipe, remember
 
-    def joined(self, column: Callable[[str], Array]) -> Floats:
-        """The parts side by side, at unit length. A part's weight is its share of the cosine."""
+    def joined(self, column: Callable[[str], Array], trust: Floats | None = None) -> Floats:
+        """The parts side by side, at unit length. A part's weight is its share of the cosine.
+
+        `trust` is each picture's share of its caption's guidance. A query's words have it all.
+        """
         parts = [
-            np.multiply(self._part(at, part, column), part.weight**0.5, dtype=np.float32)
+            np.multiply(self._part(at, part, column, trust), part.weight**0.5, dtype=np.float32)
             for at, part in enumerate(self._recipe.ranked_parts)
         ]
         return unit_length(np.concatenate(parts, axis=-1))
@@ -49,9 +53,11 @@ class Learner:
             sample, shrinkage = self._sample(), settings.shrinkage
             if settings.method == "gentle":
                 return asdict(Whitening.fit(sample, shrinkage))
+            if settings.method == "neighbours":
+                return asdict(Whitening.fit_on_neighbours(sample, shrinkage))
             return asdict(PcaWhitening.fit(sample, shrinkage, settings.dimensions, settings.centre))
 
-        kind = Whitening if settings.method == "gentle" else PcaWhitening
+        kind = PcaWhitening if settings.method == "pca" else Whitening
         rows = descriptors.reshape(-1, descriptors.shape[-1])
         whitened = kind(**self._remember("whitening", fit)).apply(rows)
         return whitened.reshape(*descriptors.shape[:-1], -1)
@@ -70,11 +76,29 @@ class Learner:
             self.quantiser()
 
     def _stored_block(self, positions: Ints) -> Floats:
-        return self.joined(lambda name: self._snapshot.read(name, positions))
+        is_weighed = self._recipe.grounds_captions
+        trust = self._remember(TRUST, self._trust)[TRUST][positions] if is_weighed else None
+        return self.joined(lambda name: self._snapshot.read(name, positions), trust)
 
-    def _part(self, at: int, part: Part, column: Callable[[str], Array]) -> Array:
+    def _trust(self) -> Arrays:
+        """A caption guides as far as its picture shows it, and few other pictures have it."""
+        settings = self._recipe.grounding
+        assert settings
+        cosines = self._snapshot.read(GROUNDING)[:, 0].astype(np.float32)
+        shown = ((cosines - settings.doubtful) / (settings.certain - settings.doubtful)).clip(0, 1)
+        sentences = self._snapshot.read(SENTENCE)[:, 0]
+        _, which, counts = np.unique(sentences, return_inverse=True, return_counts=True)
+        return {TRUST: (shown * (settings.shared / counts[which]).clip(max=1)).astype(np.float32)}
+
+    def _part(
+        self, at: int, part: Part, column: Callable[[str], Array], trust: Floats | None
+    ) -> Array:
         if part.pooling != DATASET_PRIOR:
-            return column(guided_column(part))
+            guided = column(guided_column(part))
+            if trust is None or not part.beta:
+                return guided
+            shares = trust.reshape(-1, *[1] * (guided.ndim - 1))
+            return unit_length(shares * guided + (1 - shares) * column(part.name))
 
         def fit() -> Arrays:
             blocks = self._snapshot.blocks(np.arange(len(self._snapshot)))
@@ -84,6 +108,8 @@ class Learner:
 
         maps = column(part.name).transpose(0, 3, 1, 2)
         heatmaps = column(heat_column(part)) if part.beta else None
+        if heatmaps is not None and trust is not None:
+            heatmaps = heatmaps * trust[:, None, None]
         prior = self._remember(f"prior{at}", fit)["prior"]
         return ops.pool(maps, "spoc", heatmaps, part.beta, prior=prior)
 
@@ -105,6 +131,7 @@ def lessons_of(snapshot: Snapshot, recipe: Recipe) -> Lessons:
         return lessons[name]
 
     Learner(snapshot, recipe, remember).learn_everything()
+    lessons.pop(TRUST, None)  # that is about these pictures alone
     return lessons
 
 

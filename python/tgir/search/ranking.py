@@ -6,9 +6,15 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask, unit_length
-from tgir.recipe import ExpansionSettings
+from tgir.describe.columns import CELLS
+from tgir.recipe import CellSettings, ExpansionSettings
 from tgir.search.gallery import Gallery
+from tgir.search.short_list import ShortList
+from tgir.search.sought import Likeness, Sought
 from tgir.search.vectors import Vectors
+
+# More than a cosine and keywords can differ by.
+EXACT_BONUS = 3
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class Ranking:
     scores: Floats
     patches: Array | None = None
     """In spatial search, the number of each picture's patch that is nearest to the whole query."""
+    short_list: ShortList | None = None
 
 
 def best(positions: Ints, scores: Floats, k: int) -> Ranking:
@@ -30,46 +37,89 @@ def best(positions: Ints, scores: Floats, k: int) -> Ranking:
 
 def by_picture(
     gallery: Gallery,
-    descriptor: Floats,
+    sought: Sought,
     phrase: Floats | None,
     allowed: Mask,
     own: Ints,
     k: int,
     rerank: bool,
 ) -> Ranking:
-    """`descriptor` is unwhitened. `phrase` is the embedding of words that came with the picture.
+    """`phrase` is the embedding of words that came with the picture.
 
     `own` holds the query's position, if it is a record.
     """
-    recipe, query = gallery.recipe, gallery.learner.whiten(descriptor)
+    recipe, queries = gallery.recipe, gallery.learner.whiten(sought.descriptors)
     bonus = np.zeros(len(allowed), np.float32)
     if phrase is not None and (text := recipe.text):
         embeddings = gallery.embeddings(text.part)
         bonus += text.phrase_weight * embeddings.cosines(phrase, np.arange(len(embeddings)))
     if recipe.has_patches:
-        distances, nearest = ops.match_patches(query, gallery.patches())
+        distances, nearest = ops.match_patches(queries[0], gallery.patches())
         # For a single patch, this would be the cosine.
         found = _best_allowed(1 - distances * distances / 2 + bonus, allowed, k)
         return replace(found, patches=nearest[found.positions, 0])
     if recipe.code:
-        scores = gallery.learner.quantiser().similarities(query, gallery.codes())
+        scores = gallery.learner.quantiser().similarities(queries[0], gallery.codes())
         return _best_allowed(scores + bonus, allowed, k)
 
     vectors = gallery.descriptors()
     if rerank and recipe.expansion:
-        query = _expanded(query, vectors, own, recipe.expansion)
-    if not (rerank and (diffusion := recipe.diffusion)):
-        return _cosine_plus_bonus(vectors, query, bonus, allowed, k)
-    near, cosines = vectors.nearest(query, diffusion.seeds + k)
-    seeds = near[: diffusion.seeds], cosines[: diffusion.seeds]
-    closeness = gallery.graph(diffusion).closeness(*seeds, diffusion)
-    if diffusion.method == "walk":
-        unreached = vectors.cosines(query, np.arange(len(vectors))) - 1
-        return _best_allowed(np.where(closeness > 0, closeness, unreached) + bonus, allowed, k)
-    bonus += diffusion.weight * closeness
-    is_enough = allowed[near].sum() >= min(k, allowed.sum())  # this spares a second scan
-    known = near[allowed[near]] if is_enough else None
-    return _cosine_plus_bonus(vectors, (1 - diffusion.weight) * query, bonus, allowed, k, known)
+        queries = np.stack([_expanded(q, vectors, own, recipe.expansion) for q in queries])
+    likeness = Likeness(vectors, queries, recipe.turns.handicap if recipe.turns else 0)
+    if not (rerank and (recipe.cells or recipe.diffusion)):
+        return _likeness_plus_bonus(likeness, 1, bonus, allowed, k)
+    return _reranked(gallery, sought, likeness, bonus, allowed, own, k)
+
+
+def _reranked(
+    gallery: Gallery,
+    sought: Sought,
+    likeness: Likeness,
+    bonus: Floats,
+    allowed: Mask,
+    own: Ints,
+    k: int,
+) -> Ranking:
+    cells, diffusion = gallery.recipe.cells, gallery.recipe.diffusion
+    seeds, listed = diffusion.seeds if diffusion else 0, cells.short_list if cells else 0
+    near = likeness.nearest(max(seeds + k, listed))
+
+    def nearest(count: int, mask: Mask) -> Ints:
+        known = near[mask[near]][:count]  # mostly enough, which spares a second scan
+        return known if len(known) >= min(count, mask.sum()) else likeness.nearest(count, mask)
+
+    merits, short_list, leaders = np.zeros(len(allowed), np.float32), None, near[:seeds]
+    if cells and allowed.any():
+        eligible = allowed.copy()
+        eligible[own] = True  # what matches the query's own picture leads the walk
+        short_list = _short_list(gallery, sought, nearest(listed, eligible), eligible, cells)
+        merits[short_list.positions] = cells.weight * short_list.merits(cells.rivals)
+        leaders = np.union1d(leaders, short_list.positions)
+
+    share = 1.0
+    if diffusion:
+        start = best(leaders, likeness.of(leaders) + merits[leaders], seeds)
+        closeness = gallery.graph(diffusion).closeness(start.positions, start.scores, diffusion)
+        if diffusion.method == "walk":
+            unreached = likeness.of(np.arange(len(allowed))) - 1
+            found = _best_allowed(np.where(closeness > 0, closeness, unreached) + bonus, allowed, k)
+            return replace(found, short_list=short_list)
+        share, bonus = 1 - diffusion.weight, bonus + diffusion.weight * closeness
+    bonus = bonus + share * merits
+    found = _likeness_plus_bonus(likeness, share, bonus, allowed, k, nearest(k, allowed))
+    return replace(found, short_list=short_list)
+
+
+def _short_list(
+    gallery: Gallery, sought: Sought, alike: Ints, eligible: Mask, settings: CellSettings
+) -> ShortList:
+    """The pictures that are like the query as a whole, and those that are like it in a part."""
+    assert sought.cells is not None
+    positions = np.sort(alike)
+    if not sought.is_stored:
+        in_part = gallery.windows().nearest(sought.cells, settings.short_list, eligible)
+        positions = np.union1d(positions, in_part)
+    return ShortList.of(positions, gallery.snapshot.read(CELLS, positions), sought.cells)
 
 
 def _best_allowed(scores: Floats, allowed: Mask, k: int) -> Ranking:
@@ -84,19 +134,21 @@ def _expanded(query: Floats, vectors: Vectors, own: Ints, settings: ExpansionSet
 
 
 def by_text(
-    gallery: Gallery, phrase: Floats | None, keywords: Floats, allowed: Mask, k: int
+    gallery: Gallery, phrase: Floats | None, keywords: Floats, exact: Ints, allowed: Mask, k: int
 ) -> Ranking:
-    """With no `phrase` embedding, only captions that hold a keyword are found."""
-    if phrase is None or (text := gallery.recipe.text) is None:
-        found = np.flatnonzero(allowed & (keywords > 0))
-        return best(found, keywords[found], k)
-    bonus = keywords * np.float32(text.keyword_weight)
-    return _cosine_plus_bonus(gallery.embeddings(text.part), phrase, bonus, allowed, k)
+    """`exact` comes first. With no `phrase` embedding, only captions with a keyword are found."""
+    text = gallery.recipe.text
+    bonus = keywords * np.float32(text.keyword_weight if text else 1)
+    bonus[exact] += EXACT_BONUS + (text.keyword_weight if text else 0)
+    if phrase is None or text is None:
+        return _best_allowed(bonus, allowed & (bonus > 0), k)
+    likeness = Likeness(gallery.embeddings(text.part), phrase[None])
+    return _likeness_plus_bonus(likeness, 1, bonus, allowed, k)
 
 
-def _cosine_plus_bonus(
-    vectors: Vectors,
-    query: Floats,
+def _likeness_plus_bonus(
+    likeness: Likeness,
+    share: float,
     bonus: Floats,
     allowed: Mask,
     k: int,
@@ -104,11 +156,11 @@ def _cosine_plus_bonus(
 ) -> Ranking:
     """The exact best `k`. Outside the nearest `k`, only a large enough bonus can win a place."""
     if nearest is None:
-        nearest, _ = vectors.nearest(query, k, allowed)
+        nearest = likeness.nearest(k, allowed)
     if not len(nearest):
         return Ranking(nearest, np.empty(0, np.float32))
-    cosines = vectors.cosines(query, nearest)
+    cosines = share * likeness.of(nearest)
     contenders = allowed & (cosines.min() + bonus > (cosines + bonus[nearest]).min())
     contenders[nearest] = True
     positions = np.flatnonzero(contenders)
-    return best(positions, vectors.cosines(query, positions) + bonus[positions], k)
+    return best(positions, share * likeness.of(positions) + bonus[positions], k)

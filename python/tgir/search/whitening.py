@@ -1,4 +1,4 @@
-"""Whitening: a gentle kind that is safe from one image up, and the textbook's."""
+"""Whitening: two kinds that are safe from one image up, and the textbook's."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,12 +7,21 @@ import numpy as np
 
 from tgir.arrays import Floats, unit_length
 from tgir.search.principal import PrincipalAxes
+from tgir.search.vectors import Vectors
 
 # The mean is pulled towards zero as if by this many more images. Centring on the mean of one or
 # two would leave a zero vector, or two opposite ones however alike the pictures are.
 MEAN_PRIOR = 10
 # Axes that whitening would shorten by less than this are left as they are, and not stored.
 LEAST_DAMPING = 0.02
+# These bound the time to fit on neighbours, and to apply the result.
+MOST_PAIRS, MOST_AXES = 8192, 512
+
+
+def _shrunk_mean(descriptors: Floats) -> Floats:
+    total = descriptors.sum(0, dtype=np.float64)
+    mean: Floats = (total / (len(descriptors) + MEAN_PRIOR)).astype(np.float32)
+    return mean
 
 
 @dataclass(frozen=True)
@@ -28,12 +37,29 @@ class Whitening:
     @classmethod
     def fit(cls, descriptors: Floats, shrinkage: float) -> Self:
         """e is `shrinkage` times the mean eigenvalue."""
-        principal, count = PrincipalAxes.of(descriptors), len(descriptors)
+        return cls._damping(descriptors, PrincipalAxes.of(descriptors), shrinkage, None)
+
+    @classmethod
+    def fit_on_neighbours(cls, descriptors: Floats, shrinkage: float) -> Self:
+        """The axes are those along which pictures differ from their nearest neighbours.
+
+        That damps light and viewpoint. A gallery's own axes would also damp its large groups.
+        """
+        count, centred = len(descriptors), unit_length(descriptors - _shrunk_mean(descriptors))
+        anchors = np.linspace(0, count - 1, min(count, MOST_PAIRS)).round().astype(np.int64)
+        found, _ = Vectors(iter([centred]), count).nearest_many(centred[anchors], 2)
+        others = np.where(found[:, 0] == anchors, found[:, -1], found[:, 0])
+        differences = PrincipalAxes.of(centred[anchors] - centred[others])
+        return cls._damping(descriptors, differences, shrinkage, MOST_AXES)
+
+    @classmethod
+    def _damping(
+        cls, descriptors: Floats, principal: PrincipalAxes, shrinkage: float, most: int | None
+    ) -> Self:
         e = principal.regulariser(shrinkage)
         damping = 1 - np.sqrt(e / (principal.variances + e))
-        kept = damping >= LEAST_DAMPING
-        mean = principal.mean * (count / (count + MEAN_PRIOR))
-        return cls(mean, principal.axes[kept], damping[kept])
+        kept = np.flatnonzero(damping >= LEAST_DAMPING)[:most]
+        return cls(_shrunk_mean(descriptors), principal.axes[kept], damping[kept])
 
     def apply(self, descriptors: Floats) -> Floats:
         centred = descriptors - self.mean

@@ -28,6 +28,11 @@ _RECORDS = """
 """
 
 
+def _quoted(text: str) -> str:
+    """So that it is never FTS5 syntax."""
+    return '"' + text.replace('"', '""') + '"'
+
+
 class Reader:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self._folder = folder
@@ -80,6 +85,9 @@ class Reader:
         listed = json.dumps(list(map(int, keys)))
         return self._records("records.key IN (SELECT value FROM json_each(?))", listed)
 
+    def all_records(self) -> dict[int, StoredRecord]:
+        return self._records("true")
+
     def keys_where(self, conditions: Mapping[str, object]) -> Ints:
         """The records, in order, that meet every condition. There must be at least one."""
         found = []
@@ -97,14 +105,22 @@ class Reader:
 
     def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
         """The records whose caption holds `term`, and its BM25 score in each."""
-        quoted = '"' + term.replace('"', '""') + '"'  # so that it is never FTS5 syntax
-        match = "FROM keywords WHERE keywords MATCH ?"
+        quoted, match = _quoted(term), "FROM keywords WHERE keywords MATCH ?"
         (listed,) = self._values(f"SELECT json_group_array(rowid) {match}", quoted)
         keys = np.sort(np.array(json.loads(listed), np.int64))
         if len(keys) > MOST_SCORED_MATCHES:
             return keys, np.ones(len(keys), np.float32)
         scores = self._values(f"SELECT -bm25(keywords) {match} ORDER BY rowid", quoted)
         return keys, np.array(scores, np.float32)
+
+    def captions_with(self, phrase: str) -> dict[int, str]:
+        """By key, those that hold the phrase's words in a row. None, if it is very common."""
+        rows = self._rows(
+            "SELECT rowid, caption FROM keywords WHERE keywords MATCH ? LIMIT ?",
+            _quoted(phrase),
+            MOST_SCORED_MATCHES + 1,
+        )
+        return dict(rows) if len(rows) <= MOST_SCORED_MATCHES else {}
 
     def segments(self) -> list[SegmentEntry]:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
@@ -130,9 +146,9 @@ class Reader:
     def _values(self, query: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self._rows(query, *parameters)]
 
-    def _records(self, condition: str, parameter: str) -> dict[int, StoredRecord]:
+    def _records(self, condition: str, *parameters: str) -> dict[int, StoredRecord]:
         records = {}
-        for row in self._rows(f"{_RECORDS} WHERE {condition}", parameter):
+        for row in self._rows(f"{_RECORDS} WHERE {condition}", *parameters):
             key, record_id, caption, metadata, root, path, *rest, width, height = row
             root, path = (name and Path(os.fsdecode(name)) for name in (root, path))
             source = Source(root, path, *rest)

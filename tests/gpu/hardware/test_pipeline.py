@@ -127,4 +127,7 @@ def test_the_default_presets_real_graphs_match_the_cpu(runtime):
         random_models.pipeline(on, random_models.networks(on)).submit(pictures, ["", "a crane"])()
         for on in (runtime, CPU)
     )
+    assert np.unpackbits(ours.pop("_cells") ^ expected.pop("_cells")).mean() < 0.02
+    assert_allclose(ours.pop("_grounding"), expected.pop("_grounding"), atol=0.005)
+    assert_array_equal(ours.pop("_sentence"), expected.pop("_sentence"))
     assert_like(ours, expected, 0.99)

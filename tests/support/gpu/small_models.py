@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 
+from tgir.describe.captions import CaptionGuide
 from tgir.describe.parts import part_maker
 from tgir.describe.pipeline import Pipeline
 from tgir.localise.grids import Guidance
@@ -102,7 +103,7 @@ def pipeline(runtime, kernel=None):
     networks = {"small": network("small", 24), "large": network("large", 32)}
     makers = [part_maker(part, [networks[part.network]]) for part in PARTS]
     guidance = Guidance(networks["large"], "tokens", networks["large"], 1.0, encode)
-    return Pipeline(runtime.device, makers, guidance)
+    return Pipeline(runtime.device, makers, CaptionGuide(guidance))
 
 
 def pictures(count, device):

@@ -1,0 +1,58 @@
+"""From a batch's captions to its heatmaps, and to the columns that say how far to trust them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tgir.arrays import Array, DeviceArray
+from tgir.describe.columns import GROUNDING, SENTENCE, Columns
+from tgir.localise import grounding
+from tgir.localise.grids import Guidance, Layers
+from tgir.runtimes.device import Job
+
+
+@dataclass(frozen=True)
+class CaptionGuide:
+    """Its methods take the captions that are not empty, whose pictures come first in the batch."""
+
+    guidance: Guidance
+    grounder: grounding.Grounder | None = None
+
+    def upload(self, job: Job, captions: Sequence[str]) -> list[DeviceArray]:
+        if not self.grounder:
+            return [job.upload(self.guidance.encode(captions)[:, None])]
+        texts = [sentence for caption in captions for sentence in grounding.sentences(caption)]
+        return [
+            job.upload(encode(texts).reshape(len(captions), grounding.SENTENCES, -1))
+            for encode in (self.grounder.encode, self.guidance.encode)
+        ]
+
+    def queue(
+        self, job: Job, layers: Layers, uploaded: Sequence[DeviceArray]
+    ) -> tuple[DeviceArray, dict[str, DeviceArray]]:
+        """The heatmaps, and what `columns` needs fetched."""
+        phrases, results = uploaded[-1], {}
+        if self.grounder:
+            embedding = layers[self.guidance.backbone][grounding.LAYER][: len(phrases)]
+            phrases, results[GROUNDING] = self.grounder.choose(job, embedding, *uploaded)
+        return self.guidance.grids(job, layers, phrases), results
+
+    def columns(self, cosines: Array | None, captions: Sequence[str], pictures: int) -> Columns:
+        if not self.grounder:
+            return {}
+        columns: Columns = {
+            GROUNDING: np.zeros((pictures, 1), np.float16),
+            SENTENCE: np.zeros((pictures, 1), np.int64),
+        }
+        if cosines is not None:
+            best = zip(captions, cosines[:, 0].argmax(1), strict=True)
+            chosen = [grounding.sentences(caption)[at] for caption, at in best]
+            columns[GROUNDING][: len(captions)] = cosines.max(2)
+            columns[SENTENCE][: len(captions), 0] = grounding.fingerprints(chosen)
+        return columns
+
+    def widen(self) -> None:
+        self.guidance.widen()
+        if self.grounder:
+            self.grounder.step.widen()

@@ -1,0 +1,181 @@
+"""Trials whose queries are made from the pictures themselves, with one right answer each."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import cycle
+from pathlib import Path
+from statistics import fmean
+from typing import TypeVar
+
+from PIL import Image
+
+from tgir.errors import InputError
+from tgir.evaluate.alterations import ALTERATIONS, resaved
+from tgir.evaluate.datasets import pictures_in
+from tgir.evaluate.pointing import read_phrases
+from tgir.evaluate.retrieval import index_all
+from tgir.index import Hit, Index
+from tgir.io.collection import read_collection
+from tgir.io.images import Box
+from tgir.io.record import Record
+from tgir.progress import Progress, ProgressCallback, silent
+
+CROP_SIDE, LEAST_OVERLAP = 0.1**0.5, 0.3
+PAIR_HEIGHT = 448
+
+T = TypeVar("T")
+Outcomes = Iterator[dict[str, bool]]
+
+
+class Trial(StrEnum):
+    CROPS = "crops"
+    COPIES = "copies"
+    PAIRS = "pairs"
+    TEXT = "text"
+
+
+@dataclass(frozen=True)
+class TrialSet:
+    trial: Trial
+    gallery: list[Record]
+    """Without captions."""
+    words: dict[str, list[str]]
+    """For each picture that gives queries, its phrases or its captions."""
+
+
+def read_trial_set(
+    trial: Trial, folder: Path, others: Sequence[Path] = (), captions: Path | None = None
+) -> TrialSet:
+    """The pictures in `others` only distract. Ids start with their folder's name."""
+
+    def records(place: Path, table: Path | None = None) -> list[Record]:
+        prefix = f"{place.resolve().name}/"
+        return list(read_collection(pictures_in(place), table, prefix=prefix))
+
+    if trial is Trial.PAIRS:
+        phrases = read_phrases(folder)
+        own = [Record(f"{path.parent.name}/{path.name}", path) for path in phrases]
+        named = zip(own, phrases.values(), strict=True)
+        words = {record.id: [phrase.phrase for phrase in group] for record, group in named}
+    else:
+        own = records(folder, captions)
+        words = {record.id: (record.caption or "").splitlines() for record in own}
+    if trial is Trial.TEXT and not any(words.values()):
+        raise InputError("The trial 'text' searches for captions. Name them with --captions.")
+    gallery = [replace(record, caption="", metadata={}) for record in own]
+    return TrialSet(trial, gallery + [r for other in others for r in records(other)], words)
+
+
+def run_trial(
+    index: Index,
+    data: TrialSet,
+    *,
+    queries: int | None = None,
+    seed: int = 0,
+    rerank: bool = True,
+    progress: ProgressCallback = silent,
+) -> dict[str, float]:
+    """Percentages of success, over a random sample of at most `queries`."""
+    index_all(index, data.gallery)
+    runner = _Runner(index, data, queries, random.Random(seed), rerank, progress)
+    outcomes: Outcomes = getattr(runner, data.trial)()
+    results, count = defaultdict(list), 0
+    for outcome in outcomes:
+        count += 1
+        for name, success in outcome.items():
+            results[name].append(success)
+    if not count:
+        raise InputError(
+            f"The set gives the trial {data.trial.value!r} no query. Use a larger one."
+        )
+    scores = {name: 100 * fmean(successes) for name, successes in results.items()}
+    return {"images": len(data.gallery), "queries": count, **scores}
+
+
+@dataclass(frozen=True)
+class _Runner:
+    index: Index
+    data: TrialSet
+    most: int | None
+    rng: random.Random
+    rerank: bool
+    progress: ProgressCallback
+
+    def crops(self) -> Outcomes:
+        for source in self._sample(list(self.data.words)):
+            image = self.index.picture(source).image
+            width, height = (max(1, round(CROP_SIDE * length)) for length in image.size)
+            x, y = (
+                self.rng.randint(0, image.width - width),
+                self.rng.randint(0, image.height - height),
+            )
+            box = x, y, x + width, y + height
+            hit = self._first(image=image.crop(box), box=(0, 0, width, height))
+            is_placed = hit.box is not None and overlap(hit.box, box) >= LEAST_OVERLAP
+            yield {"first": hit.id == source, "first_and_placed": hit.id == source and is_placed}
+
+    def copies(self) -> Outcomes:
+        for source, name in zip(self._sample(list(self.data.words)), cycle(ALTERATIONS)):
+            copy = resaved(ALTERATIONS[name](self.index.picture(source).image))
+            is_first = self._first(image=copy).id == source
+            yield {"first": is_first, name: is_first}
+
+    def pairs(self) -> Outcomes:
+        words, ids = self.data.words, list(self.data.words)
+        for source in self._sample(ids):
+            other = self.rng.choice(ids)
+            theirs = {stem for phrase in words[other] for stem in _stems(phrase)}
+            only = [p for p in words[source] if theirs.isdisjoint(_stems(p)[-1:])]
+            if only and other != source:
+                phrase = self.rng.choice(only)
+                pair = [self.index.picture(id).image for id in self.rng.sample([source, other], 2)]
+                both = _side_by_side(pair)
+                yield {
+                    "first": self._first(image=both, text=phrase).id == source,
+                    "picture_only": self._first(image=both).id == source,
+                    "phrase_only": self.index.search(text=phrase, k=1)[0].id == source,
+                }
+
+    def text(self) -> Outcomes:
+        captions = [(id, line) for id, lines in self.data.words.items() for line in lines]
+        for source, caption in self._sample(captions):
+            found = [hit.id for hit in self.index.search(text=caption, k=10)]
+            yield {"recall_at_1": source in found[:1], "recall_at_10": source in found}
+
+    def _sample(self, every: list[T]) -> Iterator[T]:
+        chosen = self.rng.sample(every, min(len(every), self.most or len(every)))
+        for done, one in enumerate(chosen, 1):
+            yield one
+            self.progress(Progress("Searching", done, len(chosen), "queries"))
+
+    def _first(
+        self, image: Image.Image | bytes, box: Box | None = None, text: str | None = None
+    ) -> Hit:
+        return self.index.search(image=image, box=box, text=text, k=1, rerank=self.rerank)[0]
+
+
+def overlap(first: Box, second: Box) -> float:
+    """Intersection over union."""
+
+    def area(x0: float, y0: float, x1: float, y1: float) -> float:
+        return max(0, x1 - x0) * max(0, y1 - y0)
+
+    common = area(*map(max, first[:2], second[:2]), *map(min, first[2:], second[2:]))
+    return common / (area(*first) + area(*second) - common)
+
+
+def _stems(phrase: str) -> list[str]:
+    return [word.removesuffix("s") for word in re.findall(r"\w+", phrase.lower())]
+
+
+def _side_by_side(images: Sequence[Image.Image]) -> Image.Image:
+    height = min(PAIR_HEIGHT, *(image.height for image in images))
+    left, right = (i.resize((max(1, i.width * height // i.height), height)) for i in images)
+    both = Image.new("RGB", (left.width + right.width, height))
+    both.paste(left)
+    both.paste(right, (left.width, 0))
+    return both

@@ -1,0 +1,66 @@
+"""Groups of reprints, crops and rescans, as records."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from tgir.errors import InputError
+from tgir.index.boxes import aspect_of, frame_box, rounded
+from tgir.index.results import Duplicate
+from tgir.index.state import OpenIndex
+from tgir.io.images import Box, inside
+from tgir.search.copies import Link, linked_groups
+from tgir.store import StoredRecord
+
+
+def duplicates(index: OpenIndex) -> list[list[Duplicate]]:
+    if not index.recipe.cells:
+        raise InputError(
+            f"{index.store.folder} stores no cells, which finding duplicates needs. Build an index "
+            "with the preset 'default', or with --preset fast --set cells=on --set find_frame=on."
+        )
+    with index.store.reading() as reader:
+        if reader.is_empty():
+            return []
+        load_gallery, by_key = index.pin_gallery(reader), reader.all_records()
+    gallery = load_gallery()
+    records = [by_key[key] for key in gallery.snapshot.keys.tolist()]
+    frames = [frame_box(gallery.snapshot, at, record) for at, record in enumerate(records)]
+    groups = linked_groups(gallery, list(map(aspect_of, frames)), index.progress)
+    return sorted((_members(links, records, frames) for links in groups), key=lambda g: g[0].id)
+
+
+def _members(
+    links: Sequence[Link], records: Sequence[StoredRecord], frames: Sequence[Box]
+) -> list[Duplicate]:
+    """Walks the tree from the picture with the most pixels, among those that are no crop."""
+    touching: Mapping[int, list[Link]] = defaultdict(list)
+    for link in links:
+        touching[link.copy].append(link)
+        touching[link.source].append(link)
+    crops = {link.copy for link in links if link.box}
+    for _ in links:  # a copy of a crop is a crop too
+        ends = ({link.copy, link.source} for link in links if not link.box)
+        if not (more := {at for pair in ends if pair & crops for at in pair} - crops):
+            break
+        crops |= more
+
+    def merit(at: int) -> tuple[bool, float, int]:
+        x0, y0, x1, y1 = frames[at]
+        return at not in crops, (x1 - x0) * (y1 - y0), -at
+
+    first = max(touching, key=merit)
+    members = {first: Duplicate(records[first].id, records[first].caption, "first")}
+    for at in (queue := [first]):
+        for link in touching[at]:
+            if (other := link.source if link.copy == at else link.copy) not in members:
+                is_crop = link.box and link.copy == other
+                members[other] = Duplicate(
+                    records[other].id,
+                    records[other].caption,
+                    "crop" if is_crop else "uncropped" if link.box else "copy",
+                    records[at].id,
+                    link.agreement,
+                    rounded(inside(link.box, frames[at])) if link.box and is_crop else None,
+                )
+                queue.append(other)
+    return list(members.values())

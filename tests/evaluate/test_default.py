@@ -1,0 +1,137 @@
+"""The figures of docs/evaluation.md, by its commands. Each test prints its scores.
+
+TGIR_TEST_CACHE names a folder that keeps the indexes for the next run.
+"""
+
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import tgir
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    folder = Path(os.environ.get("TGIR_TEST_CACHE") or tmp_path_factory.mktemp("default"))
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@pytest.fixture
+def evaluate(command, capsys, cache):
+    def evaluate(index, folder, *options):
+        result = command("eval", folder, "--index", cache / f"{index}.tgir", *options, "--json")
+        assert result.status == 0, result.err
+        with capsys.disabled():
+            print("\n", folder.name, *options, json.loads(result.out, parse_float=lambda f: f[:6]))
+        return json.loads(result.out)
+
+    return evaluate
+
+
+@pytest.mark.parametrize(("name", "least"), [("oxford", 94), ("holidays", 95), ("scans", 90)])
+def test_retrieval(evaluate, shared, cache, name, least):
+    folder = shared / name
+    if name == "scans":
+        scanify, folder = shared.parent / "tools" / "scanify.py", cache / "scans"
+        subprocess.run([sys.executable, scanify, shared / "holidays/images", folder], check=True)
+    score = evaluate(name, folder)["mAP"]
+    assert score >= least
+    assert score >= evaluate(name, folder, "--no-rerank")["mAP"] - 0.3
+
+
+def test_pointing(evaluate, shared):
+    assert evaluate("none", shared / "flickr")["pointing"] >= 81
+
+
+def archive_trial(evaluate, shared, trial, measure):
+    results = [
+        evaluate(
+            *("archives", shared / name, "--trial", trial),
+            *("--with", shared / other, "--with", shared / "oxford"),
+        )
+        for name, other in (("mylius", "fsa_negatives"), ("fsa_negatives", "mylius"))
+    ]
+    return sum(r[measure] * r["queries"] for r in results) / sum(r["queries"] for r in results)
+
+
+def test_crops(evaluate, shared):
+    assert archive_trial(evaluate, shared, "crops", "first_and_placed") >= 90
+
+
+def test_copies(evaluate, shared):
+    assert archive_trial(evaluate, shared, "copies", "first") >= 98
+
+
+def test_pairs(evaluate, shared):
+    assert evaluate("pairs", shared / "flickr", "--trial=pairs", "--queries=200")["first"] >= 80
+
+
+def test_text_is_no_worse_than_plain_siglip(evaluate, shared, tmp_path):
+    plain = tmp_path / "plain.toml"
+    plain.write_text(
+        'networks = [{name = "siglip", model = "siglip2-base-patch16-256"}]\n'
+        'parts = [{name = "embedding", network = "siglip", layer = "embedding"}]\n'
+        'text = {part = "embedding"}\n'
+    )
+    trial = shared / "flickr/val", "--trial=text", "--captions", shared / "flickr/val_captions.csv"
+    ours, theirs = evaluate("text", *trial), evaluate("plain text", *trial, "--preset", plain)
+    for measure in ("recall_at_1", "recall_at_10"):
+        assert ours[measure] >= theirs[measure]
+
+
+@pytest.mark.parametrize(
+    ("words", "titled"),
+    [
+        (("bridge", "Brücke"), ("brücke", "steg")),
+        (("church", "Kirche"), ("kirche", "dom")),
+        (("tower", "Turm"), ("turm", "türm", "warte")),
+    ],
+)
+def test_english_and_german_words_find_uncaptioned_views(shared, cache, capsys, words, titled):
+    views = tgir.read_collection(
+        shared / "mylius/images", shared / "mylius/mylius.csv", caption_columns="Titel_Sammlung"
+    )
+    right = {v.id for v in views if any(word in (v.caption or "").lower() for word in titled)}
+    with tgir.Index.open_or_create(cache / "mylius.tgir") as index:
+        index.add(tgir.read_collection(shared / "mylius/images"))
+        found = [sum(hit.id in right for hit in index.search(text=w, k=5)) for w in words]
+    with capsys.disabled():
+        print("\n", words, found, "of 5;", len(right), "of", len(views))
+    assert min(found) >= 3
+
+
+def test_captions_never_cost_much(evaluate, shared, cache):
+    with (shared / "fsa_colour/fsac_metadata.csv").open(encoding="utf-8-sig") as file:
+        titles = {f"{row['filename']}.jpg": row["title"] for row in csv.DictReader(file)}
+    originals, counts = shared / "fsa_colour/images", Counter(titles.values())
+    names = [n for n, title in titles.items() if counts[title] > 1 and (originals / n).exists()]
+    (folder := cache / "titled").mkdir(exist_ok=True)
+    for name in names:
+        (folder / name).write_bytes((originals / name).read_bytes())
+
+    def table(name, column, values):
+        with (cache / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("image", column), *zip(names, values, strict=True)])
+        return cache / name
+
+    true = [titles[name] for name in names]
+    captions = {
+        "true": true,
+        "shuffled": random.Random(0).sample(true, len(true)),
+        "boilerplate": [f"Colour photograph of America. Negative {n}" for n in range(len(true))],
+    }
+    groups = "--groups", table("groups.csv", "group", true)
+    for kind, texts in captions.items():
+        options = *groups, "--captions", table(f"{kind}.csv", "caption", texts), "--vary=beta=0,2"
+        unguided, guided = evaluate(f"titled {kind}", folder, *options)
+        assert guided["mAP"] >= unguided["mAP"] - 0.2
