@@ -8,7 +8,7 @@ from PIL import Image
 
 import tgir
 from tgir.arrays import unit_length
-from tgir.describe.columns import FRAME
+from tgir.describe.columns import ASPECT, FRAME
 from tgir.store import Source, Store, StoredRecord
 
 ROWS_PER_COMMIT = 4096
@@ -47,7 +47,7 @@ def pad_gallery(path: Path, size: int) -> None:
             groups = rng.integers(len(numbers) // GROUP_SIZE + 1, size=len(numbers))
             columns = {}
             for name, like in likes.items():
-                if name == FRAME:
+                if name in (FRAME, ASPECT):
                     columns[name] = np.tile(like, (len(numbers), 1))
                     continue
                 if like.dtype.kind != "f":

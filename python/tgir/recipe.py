@@ -127,6 +127,7 @@ class CellSettings(_Settings):
     short_list: Annotated[Count, Field(le=10_000)] = 50
     rivals: Count = 3
     weight: NonNegative = 16.0
+    sightings: Annotated[int, Field(ge=0)] = 8
 
 
 class DiffusionSettings(_Settings):

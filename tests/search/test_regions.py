@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import ImageOps
 
+from support.pictures import photo
 from tgir.evaluate.trials import overlap
 from tgir.search.placement import place
-from tgir.search.short_list import ShortList
+from tgir.search.short_list import match_turns, merits
+from tgir.search.sightings import sighting
 from tgir.search.windows import Windows, window_signatures
 
 
@@ -46,14 +49,35 @@ def test_cells_that_every_rival_has_earn_nothing():
     gallery, query = cells(8), cells(1, seed=1)
     gallery[:, :8] = query[0, :8]  # the sky
     gallery[5, 8:12] = query[0, 8:12]
-    merits = ShortList.of(np.arange(8), gallery, query).merits(rivals=2)
-    assert merits[5] == pytest.approx(0.85 / 4 * 9 / 8, abs=0.01)
-    assert np.delete(merits, 5).max() < 0.005
+    found = merits(match_turns(query, gallery)[1], rivals=2)
+    assert found[5] == pytest.approx(0.85 / 4 * 9 / 8, abs=0.01)
+    assert np.delete(found, 5).max() < 0.005
 
 
 def test_a_turned_query_is_compared_cell_for_cell():
     upright, turned, gallery = cells(1, seed=1)[0], cells(1, seed=2)[0], cells(2)
     gallery[0, :4], gallery[1, :, :4] = upright[:4], turned[:, :4]  # its top is now on the left
-    found = ShortList.of(np.arange(2), gallery, np.stack([upright, turned]))
-    assert found.turns.tolist() == [0, 1]
-    assert_allclose(found.cosines[:, :64], 1)
+    turns, cosines, _ = match_turns(np.stack([upright, turned]), gallery)
+    assert turns.tolist() == [0, 1]
+    assert_allclose(cosines[:, :64], 1)
+
+
+def thumbnail(image):
+    return np.asarray(image.resize((60, 60)).convert("L"))
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("box", [(0, 0, 512, 512), (130, 20, 300, 190), (100, 300, 500, 500)])
+def test_a_piece_is_sighted_in_its_own_picture_alone(box, mirrored):
+    piece = photo("astronaut.png").crop(box)
+    query = thumbnail(ImageOps.mirror(piece) if mirrored else piece)
+    seen = sighting(query, thumbnail(photo("astronaut.png")), piece.width / piece.height)
+    assert seen.agreement > 0.9
+    assert_allclose(seen.box, np.divide(box, 512), atol=0.01)
+    assert sighting(query, thumbnail(photo("camera.png")), piece.width / piece.height) is None
+
+
+@pytest.mark.parametrize("stretch", [1e-3, 1, 1e3])
+def test_a_blank_or_a_sliver_is_sighted_nowhere(stretch):
+    blank = np.full((60, 60), 200, np.uint8)
+    assert sighting(blank, blank, stretch) is None

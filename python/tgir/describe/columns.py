@@ -13,7 +13,7 @@ Columns = dict[str, Array]
 """A row for each picture, by column name."""
 
 # No part's name starts like these.
-CELLS, FRAME, THUMBNAIL = "_cells", "_frame", "_thumbnail"
+FRAME, CELLS, THUMBNAIL, ASPECT = "_frame", "_cells", "_thumbnail", "_aspect"
 GROUNDING, SENTENCE = "_grounding", "_sentence"
 
 

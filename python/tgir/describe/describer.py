@@ -7,7 +7,7 @@ from PIL import Image
 
 from tgir.describe.captions import CaptionGuide
 from tgir.describe.cells import CellMaker
-from tgir.describe.columns import FRAME, THUMBNAIL, Columns
+from tgir.describe.columns import ASPECT, FRAME, THUMBNAIL, Columns
 from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pinning import pin
@@ -66,4 +66,5 @@ class Describer:
             size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
             small = picture.image.resize(size, Image.Resampling.BICUBIC, None, 3.0)
             ready[THUMBNAIL] = np.asarray(small.convert("L"))
+            ready[ASPECT] = np.array([picture.size[0] / picture.size[1]], np.float32)
         return NetworkInputs(pixels, picture.size, ready)

@@ -19,22 +19,13 @@ def frame_box(snapshot: Snapshot, position: int, record: StoredRecord) -> Box:
     return inside(shares, (0, 0, *record.size))
 
 
-def aspect_of(box: Box) -> float:
-    return (box[2] - box[0]) / (box[3] - box[1])
-
-
 def rounded(box: Box) -> Box:
     x0, y0, x1, y1 = (round(edge, 2) for edge in box)
     return x0, y0, x1, y1
 
 
 def hit_box(
-    gallery: Gallery,
-    found: Ranking,
-    rank: int,
-    record: StoredRecord,
-    query_aspect: float,
-    is_region: bool,
+    gallery: Gallery, found: Ranking, rank: int, record: StoredRecord, is_region: bool
 ) -> Box | None:
     if found.patches is None and found.short_list is None:
         return None
@@ -45,7 +36,7 @@ def hit_box(
         shares = patch_shares(gallery.recipe.ranked_parts[0], int(found.patches[rank]), size)
         return rounded(inside(shares, frame))
     assert found.short_list
-    placed = found.short_list.placement(position, query_aspect, aspect_of(frame))
+    placed = found.short_list.placement(position)
     if placed and (is_region or (placed.area <= LARGEST_PART and placed.support >= LEAST_SUPPORT)):
         return rounded(inside(placed.box, frame))
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tgir.arrays import Ints
+from tgir.describe.columns import Columns
 from tgir.index import seeking
 from tgir.index.lessons import learn_elsewhere
 from tgir.index.records import require_record
@@ -30,7 +31,7 @@ def rank_by_each(
         records = [require_record(reader, record_id) for record_id, _ in queries]
     snapshot, position_of = load(), {record_id: at for at, record_id in enumerate(ids)}
     with_turns = any(recipe.turns for recipe in recipes)
-    pictures: list[seeking.Described | None] = []
+    pictures: list[Columns | None] = []
     for record, (_, box) in zip(records, queries, strict=True):
         is_read = box or as_files
         pictures.append(seeking.describe(index, record, box, None, with_turns) if is_read else None)
@@ -42,7 +43,9 @@ def rank_by_each(
         rankings = []
         for record, picture in zip(records, pictures, strict=True):
             own: Ints = np.array([] if picture else [position_of[record.id]], np.int64)
-            sought = picture.sought_in(gallery) if picture else seeking.stored(gallery, own)
+            sought = (
+                seeking.described(gallery, picture) if picture else seeking.stored(gallery, own)
+            )
             allowed = ~np.isin(np.arange(len(ids)), own)
             found = ranking.by_picture(gallery, sought, None, allowed, own, len(ids), rerank)
             rankings.append([ids[position] for position in found.positions.tolist()])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tgir.errors import InputError
-from tgir.index.boxes import aspect_of, frame_box, rounded
+from tgir.index.boxes import frame_box, rounded
 from tgir.index.results import Duplicate
 from tgir.index.state import OpenIndex
 from tgir.io.images import Box, inside
@@ -25,7 +25,7 @@ def duplicates(index: OpenIndex) -> list[list[Duplicate]]:
     gallery = load_gallery()
     records = [by_key[key] for key in gallery.snapshot.keys.tolist()]
     frames = [frame_box(gallery.snapshot, at, record) for at, record in enumerate(records)]
-    groups = linked_groups(gallery, list(map(aspect_of, frames)), index.progress)
+    groups = linked_groups(gallery, index.progress)
     return sorted((_members(links, records, frames) for links in groups), key=lambda g: g[0].id)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tgir.arrays import Floats
 from tgir.errors import InputError
 from tgir.index import seeking
-from tgir.index.boxes import aspect_of, frame_box, hit_box
+from tgir.index.boxes import hit_box
 from tgir.index.records import require_key
 from tgir.index.results import Hit
 from tgir.index.state import OpenIndex
@@ -76,19 +76,14 @@ def search(index: OpenIndex, query: Query) -> list[Hit]:
         allowed[snapshot.positions(passing)] = True
     allowed[own_position] = False
 
-    aspect = 1.0
     if query.has_picture:
         record = next(iter(own.values()), None)
         if record and not query.is_region:
             sought = seeking.stored(gallery, own_position)
-            aspect = aspect_of(frame_box(snapshot, int(own_position[0]), record))
         else:
-            source, with_turns = (
-                record or cast("ImageSource", query.image),
-                bool(index.recipe.turns),
-            )
-            described = seeking.describe(index, source, query.box, text, with_turns)
-            sought, aspect = described.sought_in(gallery), aspect_of((0, 0, *described.size))
+            source = record or cast("ImageSource", query.image)
+            columns = seeking.describe(index, source, query.box, text, bool(index.recipe.turns))
+            sought = seeking.described(gallery, columns)
         found = ranking.by_picture(
             gallery, sought, _embed(index, text), allowed, own_position, k, query.rerank
         )
@@ -100,7 +95,7 @@ def search(index: OpenIndex, query: Query) -> list[Hit]:
     else:
         positions = np.flatnonzero(allowed)
         found = ranking.best(positions, np.ones(len(positions), np.float32), k)
-    return _hits(index, gallery, found, aspect, query.is_region)
+    return _hits(index, gallery, found, query.is_region)
 
 
 def _embed(index: OpenIndex, text: str | None) -> Floats | None:
@@ -108,9 +103,7 @@ def _embed(index: OpenIndex, text: str | None) -> Floats | None:
     return encoder.encode([text])[0] if encoder and text else None
 
 
-def _hits(
-    index: OpenIndex, gallery: Gallery, found: ranking.Ranking, aspect: float, is_region: bool
-) -> list[Hit]:
+def _hits(index: OpenIndex, gallery: Gallery, found: ranking.Ranking, is_region: bool) -> list[Hit]:
     keys = gallery.snapshot.keys[found.positions].tolist()
     with index.store.reading() as reader:
         records = reader.records(keys)
@@ -120,7 +113,7 @@ def _hits(
             float(found.scores[rank]),
             record.caption,
             record.metadata,
-            hit_box(gallery, found, rank, record, aspect, is_region),
+            hit_box(gallery, found, rank, record, is_region),
         )
         for rank, key in enumerate(keys)
         if (record := records.get(key))  # unless it was removed while we ranked

@@ -1,11 +1,11 @@
 """From a query's picture, box and words to what the ranking seeks."""
 
-from dataclasses import dataclass
+from functools import partial
 
 from PIL import ImageOps
 
-from tgir.arrays import Ints
-from tgir.describe.columns import CELLS, Columns
+from tgir.arrays import Array, Ints
+from tgir.describe.columns import Columns
 from tgir.errors import InputError
 from tgir.index.records import original
 from tgir.index.state import OpenIndex
@@ -15,21 +15,16 @@ from tgir.search.sought import TURNS, Sought, Turn
 from tgir.store import StoredRecord
 
 
-@dataclass(frozen=True)
-class Described:
-    columns: Columns
-    """A row for each turn."""
-    size: tuple[int, int]
+def described(gallery: Gallery, columns: Columns) -> Sought:
+    def column(name: str) -> Array:
+        return columns[name][: None if gallery.recipe.turns else 1]
 
-    def sought_in(self, gallery: Gallery) -> Sought:
-        rows = slice(None if gallery.recipe.turns else 1)
-        descriptors = gallery.learner.joined(lambda name: self.columns[name][rows])
-        return Sought(descriptors, self.columns[CELLS][rows] if gallery.recipe.cells else None)
+    return Sought(gallery.learner.joined(column), column)
 
 
 def stored(gallery: Gallery, position: Ints) -> Sought:
-    cells = gallery.snapshot.read(CELLS, position) if gallery.recipe.cells else None
-    return Sought(gallery.learner.stored(position), cells, is_stored=True)
+    column = partial(gallery.snapshot.read, positions=position)
+    return Sought(gallery.learner.stored(position), column, is_stored=True)
 
 
 def describe(
@@ -38,7 +33,8 @@ def describe(
     box: Box | None,
     text: str | None,
     with_turns: bool,
-) -> Described:
+) -> Columns:
+    """A row for each turn."""
     describer = index.describer()
     localiser, settings = describer.localiser, index.recipe.localiser
     if text and not localiser:
@@ -63,7 +59,7 @@ def describe(
     # Words that found their thing have shown that the picture can be read as it is.
     turns = TURNS if with_turns and not text else TURNS[:1]
     inputs = [describer.prepare(_turned(picture, turn)) for turn in turns]
-    return Described(describer.pipeline.submit(inputs, [text or ""] * len(turns))(), picture.size)
+    return describer.pipeline.submit(inputs, [text or ""] * len(turns))()
 
 
 def _turned(picture: Picture, turn: Turn) -> Picture:

@@ -1,13 +1,12 @@
 """Groups of pictures that come from one exposure."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from tgir.arrays import Pixels, unit_length
-from tgir.describe.columns import CELLS, THUMBNAIL
+from tgir.describe.columns import ASPECT, CELLS, THUMBNAIL
 from tgir.io.frames import WHOLE
 from tgir.io.images import Box
 from tgir.progress import Progress, ProgressCallback
@@ -34,11 +33,10 @@ class Link:
     """Of a crop, as shares of its source."""
 
 
-def linked_groups(
-    gallery: Gallery, aspects: Sequence[float], progress: ProgressCallback
-) -> list[list[Link]]:
+def linked_groups(gallery: Gallery, progress: ProgressCallback) -> list[list[Link]]:
     """Each group's links join its pictures as a tree."""
     pairs, read = suspects(gallery), gallery.snapshot.read
+    aspects = read(ASPECT)[:, 0].tolist()
     groups, links = DisjointSet(range(len(aspects))), []
     for done, pair in enumerate(pairs, 1):
         first, second = pair.tolist()

@@ -17,9 +17,9 @@ BINS_PER_CELL = 2
 class Placement:
     box: Box
     """As shares of the picture's width and height. It may overhang."""
-    mirrored: bool
     support: float
     """The share of the query's cells whose match lies within a cell of where the box puts it."""
+    mirrored: bool = False
 
     @property
     def area(self) -> float:
@@ -50,4 +50,4 @@ def place(nearest: Array, stretch: float) -> Placement:
     across, down = float(abs(widths[scale])) / 2, float(heights[scale]) / 2
     centre_x, centre_y = (column + 0.5) / bins, (row + 0.5) / bins
     box = centre_x - across, centre_y - down, centre_x + across, centre_y + down
-    return Placement(box, scale >= len(SCALES), float(np.mean(misses <= BINS_PER_CELL)))
+    return Placement(box, float(np.mean(misses <= BINS_PER_CELL)), scale >= len(SCALES))

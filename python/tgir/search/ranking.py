@@ -7,7 +7,7 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask, unit_length
 from tgir.describe.columns import CELLS
-from tgir.recipe import CellSettings, ExpansionSettings
+from tgir.recipe import ExpansionSettings
 from tgir.search.gallery import Gallery
 from tgir.search.short_list import ShortList
 from tgir.search.sought import Likeness, Sought
@@ -92,8 +92,12 @@ def _reranked(
     if cells and allowed.any():
         eligible = allowed.copy()
         eligible[own] = True  # what matches the query's own picture leads the walk
-        short_list = _short_list(gallery, sought, nearest(listed, eligible), eligible, cells)
-        merits[short_list.positions] = cells.weight * short_list.merits(cells.rivals)
+        positions = np.sort(nearest(listed, eligible))
+        if not sought.is_stored:
+            in_part = gallery.windows().nearest(sought.column(CELLS), listed, eligible)
+            positions = np.union1d(positions, in_part)
+        short_list = ShortList(gallery.snapshot, sought, positions, likeness.of(positions), cells)
+        merits[positions] = short_list.merits
         leaders = np.union1d(leaders, short_list.positions)
 
     share = 1.0
@@ -108,18 +112,6 @@ def _reranked(
     bonus = bonus + share * merits
     found = _likeness_plus_bonus(likeness, share, bonus, allowed, k, nearest(k, allowed))
     return replace(found, short_list=short_list)
-
-
-def _short_list(
-    gallery: Gallery, sought: Sought, alike: Ints, eligible: Mask, settings: CellSettings
-) -> ShortList:
-    """The pictures that are like the query as a whole, and those that are like it in a part."""
-    assert sought.cells is not None
-    positions = np.sort(alike)
-    if not sought.is_stored:
-        in_part = gallery.windows().nearest(sought.cells, settings.short_list, eligible)
-        positions = np.union1d(positions, in_part)
-    return ShortList.of(positions, gallery.snapshot.read(CELLS, positions), sought.cells)
 
 
 def _best_allowed(scores: Floats, allowed: Mask, k: int) -> Ranking:

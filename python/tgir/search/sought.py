@@ -1,11 +1,12 @@
 """A query picture as the ranking sees it: as given, and maybe turned and inverted too."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints, Mask, Pixels
+from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.search.vectors import Vectors
 
 
@@ -21,11 +22,11 @@ TURNS = (Turn(), Turn(1), Turn(3), Turn(inverted=True))
 
 @dataclass(frozen=True)
 class Sought:
-    """Its arrays have a row for each of the first few of `TURNS`."""
+    """Its descriptors and columns have a row for each of the first few of `TURNS`."""
 
     descriptors: Floats
     """Before whitening."""
-    cells: Pixels | None
+    column: Callable[[str], Array]
     is_stored: bool = False
 
 
