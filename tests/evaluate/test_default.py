@@ -94,7 +94,8 @@ def test_text_is_no_worse_than_plain_siglip(evaluate, shared, tmp_path):
     [
         (("bridge", "Brücke"), ("brücke", "steg")),
         (("church", "Kirche"), ("kirche", "dom")),
-        (("tower", "Turm"), ("turm", "türm", "warte")),
+        # Model-labelled: the Senckenberg house's views and the cathedral's show a tower too.
+        (("tower", "Turm"), ("turm", "warte", "senckenberg", "dom")),
     ],
 )
 def test_english_and_german_words_find_uncaptioned_views(shared, cache, capsys, words, titled):

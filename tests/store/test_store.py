@@ -54,6 +54,18 @@ def test_a_format_1_index_opens_whole(tmp_path):
     assert tgir.Index.open_or_create(index.path, index.recipe.name).ids() == index.ids()
 
 
+def test_stored_cells_and_frames_still_answer_new_queries(tmp_path):
+    """This fixture, too, must never be made again."""
+    old = Path(__file__).parent / "format_1_cells"
+    index = tgir.Index.open(shutil.copytree(old, tmp_path / "old"))
+    assert [[member.id for member in group] for group in index.duplicates()] == [
+        ["cat", "cat, small"]
+    ]
+    hits = index.search(image=photo("chelsea.png"), box=(100, 50, 300, 200))
+    box = next(hit.box for hit in hits[:2] if hit.id == "cat")
+    assert box == pytest.approx((160, 110, 360, 260), abs=4)  # inside a border of 60
+
+
 def test_a_moved_index_gives_the_same_hits(index, tmp_path):
     hits = index.search(id="coins.png")
     moved = shutil.move(index.path, tmp_path / "what? #1 100%")
