@@ -12,6 +12,8 @@ from tgir.models.graph import Graph
 from tgir.progress import ProgressCallback, silent
 
 BUILT_IN = Path(__file__).parent / "builtin"
+# Nobody has measured what int8 would cost any other model.
+MEASURED_IN_INT8 = ("dinov2-base", "dinov2-small", "siglip2-base-patch16-256")
 
 
 def built_in_names() -> list[str]:
@@ -61,7 +63,9 @@ class Model:
     library: ModelLibrary
 
     def graph(self, name: GraphName) -> Graph:
-        return Graph(self.home / f"{name}.onnx", self.file(WEIGHTS), self.card.revision)
+        path, revision = self.home / f"{name}.onnx", self.card.revision
+        tolerates_int8 = self.home.parent == BUILT_IN and self.name in MEASURED_IN_INT8
+        return Graph(path, self.file(WEIGHTS), revision, tolerates_int8=tolerates_int8)
 
     def unfit_for(self, layer: str, size: int) -> str | None:
         """Why the layer cannot be had at this input size, if it cannot."""

@@ -1,8 +1,10 @@
 """ONNX Runtime on the CPU."""
 
+import os
+
 from tgir.arrays import Array
 from tgir.cores import usable_cores
-from tgir.errors import ModelError, explain
+from tgir.errors import InputError, ModelError, explain
 from tgir.models.graph import Graph
 from tgir.runtimes.base import Runner, Runtime, require_finite
 from tgir.runtimes.device import Cpu, Device, Job
@@ -13,16 +15,23 @@ class OnnxCpuRuntime(Runtime):
     name = "onnxruntime-cpu"
     device = Cpu()
 
+    def __init__(self) -> None:
+        precision = os.environ.get("TGIR_CPU_PRECISION", "").strip().lower() or "int8"
+        if precision not in ("int8", "float32"):
+            raise InputError(f"TGIR_CPU_PRECISION is {precision!r}. Use int8 or float32.")
+        self._prefers_int8 = precision == "int8"
+
     def load(self, graph: Graph) -> Runner:
-        return OnnxCpuRunner(graph, self.device)
+        return OnnxCpuRunner(graph, self.device, self._prefers_int8 and graph.tolerates_int8)
 
 
 class OnnxCpuRunner(Runner):
-    def __init__(self, graph: Graph, device: Device) -> None:
+    def __init__(self, graph: Graph, device: Device, int8: bool = False) -> None:
         super().__init__(graph, device)
+        self.int8 = int8
         onnxruntime()
         try:
-            self._session = open_session(graph, "CPUExecutionProvider", {}, usable_cores())
+            self._session = open_session(graph, "CPUExecutionProvider", {}, usable_cores(), int8)
         except Exception as error:
             raise ModelError(
                 f"Cannot load {graph.path}: {explain(error)}. Export or install the model again."
