@@ -56,7 +56,8 @@ def test_built_in_graphs_match_pytorch(name, tmp_path):
         assert compare_with_pytorch(model.graph(graph), spec) < TOLERANCE / 10
 
 
-def test_exporting_again_gives_the_built_in_model(command, tmp_path):
+def test_exporting_again_gives_the_built_in_model(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("TGIR_CPU_PRECISION", "float32")
     result = command("export", "dinov2-small", "--out", tmp_path / "again")
     assert (result.status, "image.onnx" in result.out) == (0, True)
     assert ModelLibrary(tmp_path).model("again").card == ModelLibrary().model("dinov2-small").card

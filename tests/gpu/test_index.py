@@ -159,7 +159,7 @@ def test_auto_starts_no_gpu_for_work_that_needs_no_network(index, trt, simulated
 
 
 @pytest.mark.full
-def test_the_real_models_match_float32_on_real_scans(runner, shared, tmp_path, caplog):
+def test_the_real_models_match_the_cpus_int8_on_real_scans(runner, shared, tmp_path, caplog):
     folder = shared / "fsa_negatives"
     records = tgir.read_collection(folder / "images", folder / "captions.csv")[::6][:16]
     assert len(records) == 16
@@ -172,7 +172,8 @@ def test_the_real_models_match_float32_on_real_scans(runner, shared, tmp_path, c
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["oxford", "holidays"])
-def test_map_is_within_three_tenths_of_the_cpus(runner, gpu, shared, command, name):
+def test_map_is_within_three_tenths_of_the_cpus(runner, gpu, shared, command, name, monkeypatch):
+    monkeypatch.setenv("TGIR_CPU_PRECISION", "float32")
     if not gpu.is_real:
         pytest.skip("needs a real GPU: tests/gpu/simulate.py does it slowly without one")
     on_gpu, on_cpu = (

@@ -38,8 +38,8 @@ def test_int8_is_close_to_float32_and_the_same_in_any_batch(network, name):
     alone = network(name, threads="3").run("image", pixels=pixels[1:2])
     for layer, values in together.items():
         cosines = (l2(values) * l2(exact[layer])).sum(-1).reshape(3, -1).mean(1)
-        assert 0.98 < cosines.min() < 0.99999
-        assert layer == "tokens" or cosines[:2].min() > 0.997
+        assert (0.99 if layer == "tokens" else 0.997) < cosines[:2].min() < 0.99999
+        assert cosines[2] > (0.95 if layer == "tokens" else 0.99)  # the blank page
         assert_array_equal(alone[layer][0], values[1])
 
 

@@ -8,7 +8,8 @@ from tgir.arrays import Array, unit_length
 from tgir.errors import NonFiniteError
 from tgir.models.graph import BATCH_AXIS, TensorType
 from tgir.runtimes.base import Runner
-from tgir.runtimes.onnx_cpu import OnnxCpuRuntime
+from tgir.runtimes.device import Cpu
+from tgir.runtimes.onnx_cpu import OnnxCpuRunner
 
 ROWS = 4
 OTHER_AXES = 3
@@ -22,7 +23,7 @@ def probe_fault(runner: Runner, batches: Sequence[int]) -> str | None:
     signature, rng = runner.graph.signature(), np.random.default_rng(0)
     lengths = dict.fromkeys(signature.dynamic_axes(), OTHER_AXES) | {BATCH_AXIS: ROWS}
     inputs = {name: _made_up(tensor, lengths, rng) for name, tensor in signature.inputs.items()}
-    expected = OnnxCpuRuntime().load(runner.graph).run_once(inputs)
+    expected = OnnxCpuRunner(runner.graph, Cpu()).run_once(inputs)
     for batch in batches:
         rows = np.arange(batch) % ROWS
         try:
