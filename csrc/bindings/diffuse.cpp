@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <optional>
+#include <tuple>
 
 #include "bindings/bindings.h"
+#include "cpu/diffuse_near.h"
 
 namespace tgir::bindings {
 namespace {
@@ -54,6 +57,42 @@ Dense<float> diffuse(const Dense<int64_t>& row_starts, const Dense<int32_t>& col
   return scores;
 }
 
+using CsrArrays = std::tuple<Dense<int64_t>, Dense<int32_t>, Dense<float>>;
+
+py::tuple diffuse_near(const std::vector<CsrArrays>& graphs,
+                       const std::optional<Dense<double>>& degrees, const Dense<int64_t>& seeds,
+                       const Dense<float>& weights, double alpha, int iterations,
+                       double tolerance) {
+  std::vector<cpu::UncheckedCsr> unchecked;
+  int64_t nodes = 0;
+  for (const auto& [row_starts, columns, values] : graphs) {
+    unchecked.push_back({{row_starts.size() - 1, row_starts.data(), columns.data(), values.data()},
+                         std::min(columns.size(), values.size())});
+    nodes = std::max(nodes, unchecked.back().matrix.nodes);
+  }
+  require(!degrees || degrees->size() >= nodes, "degrees must have a value for each node.");
+  if (degrees) nodes = degrees->size();
+  require(nodes < INT32_MAX, "affinity must have fewer than 2^31 rows.");
+  const int64_t count = seeds.size();
+  require(weights.size() == count && all_within<int64_t>(seeds.data(), count, 0, nodes - 1),
+          "each seed must be a node, and have a weight.");
+  require(all_within(weights.data(), count, -FLT_MAX, FLT_MAX), "restart must be finite.");
+  require(tolerance >= 0 && tolerance < 1, "tolerance must lie in [0, 1).");
+  require_walk_settings(alpha, iterations);
+
+  const cpu::NearWalk walk = {unchecked, nodes,      degrees ? degrees->data() : nullptr,
+                              alpha,     iterations, tolerance};
+  cpu::SparseScores found = {{seeds.data(), seeds.data() + count},
+                             {weights.data(), weights.data() + count}};
+  {
+    py::gil_scoped_release released;
+    found = cpu::diffuse_near(walk, found);
+  }
+  const auto reached = static_cast<py::ssize_t>(found.nodes.size());
+  return py::make_tuple(Dense<int64_t>(reached, found.nodes.data()),
+                        Dense<float>(reached, found.scores.data()));
+}
+
 }  // namespace
 
 void bind_diffuse(py::module_& module) {
@@ -63,6 +102,8 @@ void bind_diffuse(py::module_& module) {
                 const Dense<float>& values) { checked_graph(row_starts, columns, values); });
   module.def("diffuse", diffuse, "row_starts"_a, "columns"_a, "values"_a, "restart"_a, "alpha"_a,
              "iterations"_a, "simd"_a, "threads"_a);
+  module.def("diffuse_near", diffuse_near, "graphs"_a, "degrees"_a, "seeds"_a, "weights"_a,
+             "alpha"_a, "iterations"_a, "tolerance"_a);
 }
 
 }  // namespace tgir::bindings

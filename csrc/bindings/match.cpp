@@ -1,5 +1,8 @@
 #include "cpu/match.h"
 
+#include <algorithm>
+#include <optional>
+
 #include "bindings/bindings.h"
 
 namespace tgir::bindings {
@@ -77,12 +80,44 @@ py::tuple match_cells(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery
   return py::make_tuple(distances, nearest);
 }
 
+Dense<float> products(const Dense<float>& queries, const py::array& table,
+                      const std::optional<Dense<int64_t>>& rows, const std::string& simd,
+                      int threads) {
+  require(table.dtype().equal(py::dtype("float16")) && (table.flags() & py::array::c_style),
+          "table must be dense float16.");
+  require(queries.ndim() == 2 && table.ndim() == 2 && queries.shape(1) == table.shape(1),
+          "queries must have shape (Q, D), and table (N, D).");
+  const bool own_rows = rows && rows->ndim() == 2 && rows->shape(0) == queries.shape(0);
+  require(!rows || rows->ndim() == 1 || own_rows, "rows must have shape (R) or (Q, R).");
+  const int64_t length = table.shape(0), count = rows ? rows->shape(rows->ndim() - 1) : length;
+  const int64_t* chosen = rows ? rows->data() : nullptr;
+  require(!rows || std::all_of(chosen, chosen + rows->size(),
+                               [&](int64_t row) { return row >= 0 && row < length; }),
+          "rows must lie in [0, N).");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  Dense<float> out({queries.shape(0), count});
+  const cpu::ProductTask task = {.queries = queries.data(),
+                                 .table = static_cast<const uint16_t*>(table.data()),
+                                 .rows = chosen,
+                                 .query_count = queries.shape(0),
+                                 .count = count,
+                                 .width = queries.shape(1),
+                                 .out = out.mutable_data(),
+                                 .out_stride = count};
+  {
+    py::gil_scoped_release released;
+    cpu::products(path, task, own_rows, threads);
+  }
+  return out;
+}
+
 }  // namespace
 
 void bind_match(py::module_& module) {
   using namespace py::literals;
   module.def("match_patches", match_patches, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
   module.def("match_cells", match_cells, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
+  module.def("products", products, "queries"_a, "table"_a, "rows"_a, "simd"_a, "threads"_a);
   module.def("city_block", city_block, "query"_a, "codes"_a, "simd"_a, "threads"_a);
 }
 

@@ -48,9 +48,35 @@ void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes
 void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
                  int32_t* distances, int32_t* nearest) {
   const int64_t rows = task.query_cells;
-  parallel_for(pictures, rows * task.cells * task.bytes / 8, threads, [&] {
-    return [&](int64_t picture) {
-      path.match_cells(task, picture, distances + picture * rows, nearest + picture * rows);
+  const int64_t operations = rows * task.cells * task.bytes / 8;
+  const int64_t run = 1 + (1 << 16) / operations;  // or the threads would fight over the counter
+  parallel_for((pictures + run - 1) / run, run * operations, threads, [&] {
+    return [&](int64_t at) {
+      for (int64_t picture = at * run; picture < std::min(pictures, (at + 1) * run); ++picture) {
+        path.match_cells(task, picture, distances + picture * rows, nearest + picture * rows);
+      }
+    };
+  });
+}
+
+void products(const SimdPath& path, const ProductTask& task, bool own_rows, int threads) {
+  constexpr int64_t kRowsPerTask = 48;  // they stay in the cache while the queries pass
+  const int64_t runs = (task.count + kRowsPerTask - 1) / kRowsPerTask;
+  const int64_t lists = own_rows ? task.query_count : 1, sharing = own_rows ? 1 : task.query_count;
+  parallel_for(lists * runs, sharing * kRowsPerTask * task.width / 4, threads, [&] {
+    return [&](int64_t at) {
+      const int64_t list = at / runs, first = at % runs * kRowsPerTask;
+      ProductTask part = task;
+      part.queries += list * task.width;
+      part.query_count = sharing;
+      part.count = std::min(kRowsPerTask, task.count - first);
+      part.out += list * task.out_stride + first;
+      if (task.rows) {
+        part.rows += list * task.count + first;
+      } else {
+        part.table += first * task.width;
+      }
+      path.products(part);
     };
   });
 }

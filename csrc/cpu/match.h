@@ -20,4 +20,8 @@ void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes
 void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
                  int32_t* distances, int32_t* nearest);
 
+// The dot product of each query with each chosen row. With `own_rows`, task.rows is
+// (query_count, count): a list for each query.
+void products(const SimdPath& path, const ProductTask& task, bool own_rows, int threads);
+
 }  // namespace tgir::cpu

@@ -61,6 +61,15 @@ struct CellTask {
   int64_t query_cells, cells, bytes;  // each at least 1; bytes is a multiple of 8
 };
 
+struct ProductTask {
+  const float* queries;   // (query_count, width), dense
+  const uint16_t* table;  // float16 rows of that width, dense
+  const int64_t* rows;    // (count) valid row numbers, or null for the first `count`
+  int64_t query_count, count, width;
+  float* out;  // (query_count, count)
+  int64_t out_stride;
+};
+
 struct SimdPath {
   const char* name;
   int lanes;
@@ -78,6 +87,7 @@ struct SimdPath {
   // For each of the query's cells, writes the number of the picture's first nearest cell, and the
   // Hamming distance to it.
   void (*match_cells)(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest);
+  void (*products)(const ProductTask& task);
 };
 
 // The paths that this processor can run, best first, ending in nullptr.

@@ -39,6 +39,22 @@ def diffuse(
     simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def diffuse_near(
+    graphs: Sequence[tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]],
+    degrees: NDArray[np.float64] | None,
+    seeds: NDArray[np.int64],
+    weights: NDArray[np.float32],
+    alpha: float,
+    iterations: int,
+    tolerance: float,
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]: ...
+def products(
+    queries: NDArray[np.float32],
+    table: NDArray[np.float16],
+    rows: NDArray[np.int64] | None,
+    simd: str,
+    threads: int,
+) -> NDArray[np.float32]: ...
 def match_patches(
     query: NDArray[np.float32],
     gallery: NDArray[np.float32] | NDArray[np.float16],

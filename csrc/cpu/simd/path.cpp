@@ -4,6 +4,7 @@
 // linker could keep an AVX-512 copy of a shared inline function, and run it on any processor.
 
 #include "cpu/simd/match.h"
+#include "cpu/simd/products.h"
 #include "cpu/simd/reduce.h"
 #include "cpu/simd/walk.h"
 
@@ -13,7 +14,7 @@
 namespace tgir::cpu {
 
 extern const SimdPath TGIR_PATH = {
-    TGIR_NAME(TGIR_PATH), kLanes,     reduce,     sum_positive_channels, walk,
-    match_patches,        city_block, match_cells};
+    TGIR_NAME(TGIR_PATH), kLanes,      reduce,  sum_positive_channels, walk, match_patches,
+    city_block,           match_cells, products};
 
 }  // namespace tgir::cpu

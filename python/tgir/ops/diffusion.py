@@ -1,6 +1,7 @@
 """A random walk with restart on a sparse graph."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -14,6 +15,12 @@ from tgir.ops.cuda.interop import is_on_device, is_tensor, working_beside
 from tgir.ops.cuda.libraries import cupy, gpu_failures
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
 
+# From this size, a sweep over the whole graph costs far more than a query's neighbourhood.
+LARGE_NODES, TOLERANCE = 100_000, 1e-5
+MOST_SEEDS = 1000
+
+CsrArrays = tuple[Ints, Array, Floats]
+
 
 class DeviceGraph:
     """An affinity that is checked, normalised and transposed once, and then stays on a GPU.
@@ -24,7 +31,7 @@ class DeviceGraph:
 
     def __init__(self, affinity: Any, device: int | None = None) -> None:
         with checked_arguments("diffuse"):
-            row_starts, columns, values = _csr_arrays(_on_host(affinity))
+            row_starts, columns, values = csr_arrays(_on_host(affinity))
             _native.check_graph(row_starts, columns, values)
         nodes = len(row_starts) - 1
         # In float64: the reciprocal of a tiny degree overflows float32.
@@ -44,20 +51,41 @@ class DeviceGraph:
 
 @overload
 def diffuse(
-    affinity: Any, restart: Array, alpha: float = ..., iterations: int = ..., *, check: bool = ...
+    affinity: Any,
+    restart: Array,
+    alpha: float = ...,
+    iterations: int = ...,
+    *,
+    check: bool = ...,
+    exact: bool = ...,
 ) -> Floats: ...
 @overload
 def diffuse(
-    affinity: Any, restart: object, alpha: float = ..., iterations: int = ..., *, check: bool = ...
+    affinity: Any,
+    restart: object,
+    alpha: float = ...,
+    iterations: int = ...,
+    *,
+    check: bool = ...,
+    exact: bool = ...,
 ) -> Any: ...
 def diffuse(
-    affinity: Any, restart: Any, alpha: float = 0.9, iterations: int = 20, *, check: bool = True
+    affinity: Any,
+    restart: Any,
+    alpha: float = 0.9,
+    iterations: int = 20,
+    *,
+    check: bool = True,
+    exact: bool = False,
 ) -> Any:
     """From `f = restart`, repeat `f = alpha * f @ P + (1 - alpha) * restart`.
 
     `affinity` is a non-negative CSR matrix, (N, N), or a DeviceGraph, and P is that with each row
     divided by its sum. `restart` and the result are (Q, N), a row for each query, and are the same
     kind of array. If either argument is on a GPU, the walk runs there. `check` is as in `pool`.
+
+    On the CPU, in a graph of 100,000 nodes or more, a walk from a few seeds keeps to their
+    neighbourhood, unless it is to be `exact`.
     """
     with checked_arguments("diffuse"):
         settings = float(alpha), operator.index(iterations)
@@ -68,10 +96,32 @@ def diffuse(
             index = affinity.device if isinstance(affinity, DeviceGraph) else None
             with gpu_failures("diffusing"), cupy().cuda.Device(index):
                 return _on_current_gpu(affinity, np.asarray(restart), *settings, True).get()
-        arrays = _csr_arrays(_on_host(affinity))
-        return _native.diffuse(
-            *arrays, dense_floats(restart), *settings, simd_path(), usable_cores()
-        )
+        arrays, start = csr_arrays(_on_host(affinity)), dense_floats(restart)
+        nodes = len(arrays[0]) - 1
+        if not exact and nodes >= LARGE_NODES and start.shape[1:] == (nodes,):
+            seeds = [np.flatnonzero(row != 0) for row in start]
+            if all(len(own) <= MOST_SEEDS for own in seeds):
+                scores = np.zeros(start.shape, np.float32)
+                for own, given, row in zip(seeds, start, scores, strict=True):
+                    reached, values = diffuse_near([arrays], None, own, given[own], *settings)
+                    row[reached] = values
+                return scores
+        return _native.diffuse(*arrays, start, *settings, simd_path(), usable_cores())
+
+
+def diffuse_near(
+    graphs: Sequence[CsrArrays],
+    degrees: Array | None,
+    seeds: Ints,
+    weights: Floats,
+    alpha: float,
+    iterations: int,
+) -> tuple[Ints, Floats]:
+    """The nodes that one walk reaches on the sum of `graphs`, and their scores.
+
+    `degrees` stand in for the rows' sums. A node whose degree is 0 passes nothing on.
+    """
+    return _native.diffuse_near(graphs, degrees, seeds, weights, alpha, iterations, TOLERANCE)
 
 
 def _on_current_gpu(
@@ -99,7 +149,7 @@ def _on_host(affinity: Any) -> Any:
     return affinity.get() if _lives_on_gpu(affinity) else affinity
 
 
-def _csr_arrays(affinity: Any) -> tuple[Ints, Array, Floats]:
+def csr_arrays(affinity: Any) -> CsrArrays:
     nodes = affinity.shape[0]
     if affinity.shape != (nodes, nodes) or len(affinity.indptr) != nodes + 1:
         raise ValueError(f"affinity must be square, valid CSR. Its shape is {affinity.shape}.")

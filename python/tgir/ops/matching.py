@@ -1,4 +1,4 @@
-"""Comparing a query with every picture's patches, cells or 4-bit code."""
+"""Comparing a query with every picture's descriptor, patches, cells or 4-bit code."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,6 +7,17 @@ from tgir import _native
 from tgir.arrays import Floats
 from tgir.cores import usable_cores
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
+
+
+def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None) -> Floats:
+    """The dot products of `queries`, (Q, D), with a float16 `table`, (N, D), as (Q, N).
+
+    `rows` picks some of the table: (R) for all the queries, or (Q, R) for each its own.
+    """
+    with checked_arguments("products"):
+        halves = np.require(table, requirements=("C", "A"))
+        chosen = None if rows is None else np.asarray(rows).astype(np.int64, casting="same_kind")
+        return _native.products(dense_floats(queries), halves, chosen, simd_path(), usable_cores())
 
 
 def match_patches(query: ArrayLike, gallery: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:

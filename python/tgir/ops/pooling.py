@@ -114,7 +114,7 @@ def _geometry(
     height, width = shape[2:]
     if method == "spoc" and prior is None:
         prior = _centre_prior(height, width, sigma)
-    return prior, _rmac_regions(height, width) if method == "rmac" else []
+    return prior, rmac_regions(height, width) if method == "rmac" else []
 
 
 def _centre_prior(height: int, width: int, sigma: float | None) -> Floats:
@@ -127,7 +127,7 @@ def _centre_prior(height: int, width: int, sigma: float | None) -> Floats:
     return dense_floats(np.exp((squared.min() - squared) / (2 * sigma**2)))
 
 
-def _rmac_regions(height: int, width: int) -> list[tuple[int, int, int, int]]:
+def rmac_regions(height: int, width: int) -> list[tuple[int, int, int, int]]:
     """(top, left, height, width) of the whole map and of three levels of squares."""
     short = min(height, width)
 
