@@ -39,7 +39,8 @@ def test_a_window_has_its_cells_majority():
 def test_the_first_stage_finds_a_part_among_the_allowed():
     gallery, thing = cells(60), cells(1, seed=1)[0, 0, 0]
     gallery[[7, 44], 6:10, 9:13] = thing
-    windows, query = Windows(window_signatures(gallery)), np.broadcast_to(thing, (1, 16, 16, 48))
+    windows = Windows(np.split(window_signatures(gallery), [20]), np.arange(60))
+    query = np.broadcast_to(thing, (1, 16, 16, 48))
     assert windows.nearest(query, 2, np.ones(60, bool)).tolist() == [7, 44]
     found = windows.nearest(query, 5, np.isin(np.arange(60), [3, 44]))
     assert found.tolist() == [44, 3]

@@ -33,8 +33,11 @@ def rank_by_each(
     with_turns = any(recipe.turns for recipe in recipes)
     pictures: list[Columns | None] = []
     for record, (_, box) in zip(records, queries, strict=True):
-        is_read = box or as_files
-        pictures.append(seeking.describe(index, record, box, None, with_turns) if is_read else None)
+        if box or as_files:
+            prepared = seeking.prepare(index, record, box, None, with_turns)
+            pictures += seeking.describe(index, [prepared])
+        else:
+            pictures.append(None)
         index.progress(Progress("Describing queries", len(pictures), len(queries), "queries"))
 
     for recipe in recipes:
@@ -47,6 +50,9 @@ def rank_by_each(
                 seeking.described(gallery, picture) if picture else seeking.stored(gallery, own)
             )
             allowed = ~np.isin(np.arange(len(ids)), own)
-            found = ranking.by_picture(gallery, sought, None, allowed, own, len(ids), rerank)
+            likeness = ranking.picture_likeness(gallery, sought, own, rerank)
+            found = ranking.by_picture(
+                gallery, sought, likeness, None, allowed, own, len(ids), rerank
+            )
             rankings.append([ids[position] for position in found.positions.tolist()])
         yield Comparison(rankings, searched_bytes(recipe, row) if row else 0)

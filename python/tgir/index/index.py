@@ -1,5 +1,6 @@
 """The public face of an index."""
 
+import importlib.util
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,9 +17,10 @@ from tgir.index.comparison import rank_by_each
 from tgir.index.duplicates import duplicates
 from tgir.index.ingest import Ingest
 from tgir.index.lessons import learn_elsewhere, stored_recipe
-from tgir.index.query import Query, search
+from tgir.index.query import Query
 from tgir.index.records import find_key, original, original_file, require_key, require_record
 from tgir.index.results import Comparison, Duplicate, Hit, Info, Report
+from tgir.index.searching import search
 from tgir.index.state import OpenIndex
 from tgir.index.views import view
 from tgir.io.images import Box, ImageSource, Picture
@@ -42,10 +44,12 @@ class Index:
     downloads, indexing and refitting. Threads may share one Index.
     """
 
-    def __init__(self, store: Store, runtime: Callable[[], Runtime], library: ModelLibrary) -> None:
+    def __init__(
+        self, store: Store, device: str, runtime: Callable[[], Runtime], library: ModelLibrary
+    ) -> None:
         with store.reading() as reader:
             self.recipe = stored_recipe(reader, store.folder)
-        self.path = store.folder
+        self.path, self._device = store.folder, device.strip().lower()
         self._open: OpenIndex | None = OpenIndex(store, self.recipe, runtime, library)
 
     @classmethod
@@ -62,7 +66,9 @@ class Index:
         runtime, library = runtime_chooser(device), ModelLibrary(models, progress)
         recipe = pin(load_preset(preset), library)
         lessons = pack_lessons(learn_elsewhere(recipe)) if recipe.learn_from else None
-        return cls(Store.create(Path(path), recipe.model_dump_json(), lessons), runtime, library)
+        return cls(
+            Store.create(Path(path), recipe.model_dump_json(), lessons), device, runtime, library
+        )
 
     @classmethod
     def open(
@@ -73,7 +79,8 @@ class Index:
         models: PathLike | None = None,
         progress: ProgressCallback = silent,
     ) -> Self:
-        return cls(Store.open(Path(path)), runtime_chooser(device), ModelLibrary(models, progress))
+        store, library = Store.open(Path(path)), ModelLibrary(models, progress)
+        return cls(store, device, runtime_chooser(device), library)
 
     @classmethod
     def open_or_create(
@@ -110,12 +117,21 @@ class Index:
         """What the networks run on. With the device "auto", asking makes the choice."""
         return self._state.runtime().name
 
-    def add(self, records: Iterable[Record]) -> Report:
-        """Add new records and update changed ones. Unreadable pictures are reported, not raised."""
+    def add(self, records: Iterable[Record], *, ray: str | None = None) -> Report:
+        """Add new records and update changed ones. Unreadable pictures are reported, not raised.
+
+        `ray` spreads the work over a Ray cluster: "local", "auto", or its HOST:PORT.
+        """
         if not isinstance(records, Iterable):
             raise InputError("add takes several records. Put a single one in a list.")
         state = self._state
+        if ray is not None and not importlib.util.find_spec("ray"):
+            raise InputError("Ray is not installed. In tgir's checkout, run: pip install '.[ray]'")
         with state.store.writing() as writer:
+            if ray is not None:
+                from tgir.index.cluster.driver import add_on_cluster
+
+                return add_on_cluster(state, writer, records, ray, self._device)
             return Ingest(writer, state.describer(), state.progress).run(records)
 
     def update(
@@ -167,11 +183,12 @@ class Index:
                 )
             writer.repoint(moves)
 
-    def refit(self) -> None:
-        """Fit the whitening, codes and graph now, not in the first search after a change."""
-        gallery = self._state.gallery()
-        if len(gallery.snapshot):
-            gallery.derive()
+    def refit(self, *, afresh: bool = False) -> None:
+        """Fit the whitening, codes and graph now, not in the first search after a change.
+
+        A large index takes in just the change, unless that is over a quarter of it, or `afresh`.
+        """
+        self._state.refit(afresh)
 
     def search(
         self,
@@ -190,7 +207,24 @@ class Index:
         `box`, or the thing in it that `text` names; or `text` alone. `where` keeps records whose
         metadata has each value, or one of a list.
         """
-        return search(self._state, Query(image, id, box, text, where, k, rerank))
+        return search(self._state, [Query(image, id, box, text, where, k, rerank)])[0]
+
+    def search_many(
+        self,
+        queries: Iterable[Mapping[str, Any]],
+        *,
+        where: Mapping[str, object] | None = None,
+        k: int = 10,
+        rerank: bool = True,
+    ) -> list[list[Hit]]:
+        """The hits of each query, which maps `search`'s argument names to values.
+
+        `where`, `k` and `rerank` hold for the queries that do not give their own.
+        """
+        if isinstance(queries, Mapping) or not isinstance(queries, Iterable):
+            raise InputError("search_many takes several queries. Put a single one in a list.")
+        shared = {"where": where, "k": k, "rerank": rerank}
+        return search(self._state, [Query.of(query, shared) for query in queries])
 
     def duplicates(self) -> list[list[Duplicate]]:
         """The groups of reprints, crops and rescans. No network runs, and no original is read."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from tgir.errors import InputError
 from tgir.index.views import view
 from tgir.recipe import Recipe
-from tgir.search.learning import Lessons, lessons_of
+from tgir.search.learning import CROWDS, Lessons, lessons_of
 from tgir.store import Reader, Store
 
 
@@ -24,4 +24,5 @@ def learn_elsewhere(recipe: Recipe) -> Lessons:
     ours, snapshot = view(theirs, recipe, store.folder), load()
     if len(snapshot) < 2:
         raise InputError(f"{store.folder} has too few pictures to learn from. Fill it first.")
-    return lessons_of(snapshot, ours)
+    lessons = lessons_of(snapshot, ours, {})
+    return {name: arrays for name, arrays in lessons.items() if name != CROWDS}  # their captions

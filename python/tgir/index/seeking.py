@@ -1,11 +1,14 @@
 """From a query's picture, box and words to what the ranking seeks."""
 
+from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 
 from PIL import ImageOps
 
 from tgir.arrays import Array, Ints
 from tgir.describe.columns import Columns
+from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import InputError
 from tgir.index.records import original
 from tgir.index.state import OpenIndex
@@ -28,13 +31,28 @@ def stored(gallery: Gallery, position: Ints) -> Sought:
 
 
 def describe(
+    index: OpenIndex, prepared: Sequence[tuple[list[NetworkInputs], str]]
+) -> list[Columns]:
+    """For each query's inputs and words, a row for each turn. They share the networks' batches."""
+    if not prepared:
+        return []
+    inputs = [turn for turns, _ in prepared for turn in turns]
+    words = [text for turns, text in prepared for _ in turns]
+    columns = index.describer().pipeline.submit(inputs, words)()
+    ends = list(accumulate(len(turns) for turns, _ in prepared))
+    return [
+        {name: column[start:end] for name, column in columns.items()}
+        for start, end in zip([0, *ends], ends, strict=False)
+    ]
+
+
+def prepare(
     index: OpenIndex,
     source: StoredRecord | ImageSource,
     box: Box | None,
     text: str | None,
     with_turns: bool,
-) -> Columns:
-    """A row for each turn."""
+) -> tuple[list[NetworkInputs], str]:
     describer = index.describer()
     localiser, settings = describer.localiser, index.recipe.localiser
     if text and not localiser:
@@ -58,8 +76,7 @@ def describe(
             picture = picture.crop(heatmap.region(settings.focus_threshold))
     # Words that found their thing have shown that the picture can be read as it is.
     turns = TURNS if with_turns and not text else TURNS[:1]
-    inputs = [describer.prepare(_turned(picture, turn)) for turn in turns]
-    return describer.pipeline.submit(inputs, [text or ""] * len(turns))()
+    return [describer.prepare(_turned(picture, turn)) for turn in turns], text or ""
 
 
 def _turned(picture: Picture, turn: Turn) -> Picture:

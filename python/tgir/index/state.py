@@ -8,8 +8,13 @@ from tgir.models.library import ModelLibrary
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime
 from tgir.search.gallery import Gallery
-from tgir.search.learning import unpack_lessons
-from tgir.store import Reader, Store
+from tgir.search.learning import Lessons, unpack_lessons
+from tgir.search.tier_keeper import TierKeeper
+from tgir.search.tiered_gallery import TieredGallery, needs_tiers
+from tgir.store import Reader, Snapshot, Store
+
+# Checksums take about a second for this. A larger index's segments are checked as they are derived.
+MOST_CHECKED_BYTES = 1 << 30
 
 
 class OpenIndex:
@@ -22,6 +27,7 @@ class OpenIndex:
         self.runtime, self.library = runtime, library
         self._describer: Describer | None = None
         self._gallery: Gallery | None = None
+        self._keeper = TierKeeper(store.tier_files)
         self._loading = threading.Lock()
 
     def describer(self) -> Describer:
@@ -35,20 +41,14 @@ class OpenIndex:
         version, latest = reader.vectors_version(), self._gallery
         if latest and latest.version == version:
             return lambda: latest
-        snapshot, lessons = reader.pin_vectors(), reader.lessons()
+        snapshot = reader.pin_vectors(earlier=latest.snapshot if latest else None)
+        lessons = reader.lessons()
 
         def load() -> Gallery:
             with self._loading:
                 if not self._gallery or self._gallery.version != version:
-                    self._gallery = Gallery(
-                        snapshot(),
-                        version,
-                        self.recipe,
-                        self.store.derived,
-                        self.progress,
-                        self.runtime,
-                        unpack_lessons(lessons) if lessons else {},
-                    )
+                    given = unpack_lessons(lessons) if lessons else {}
+                    self._gallery = self._gallery_of(snapshot(check=False), version, given)
                 return self._gallery
 
         return load
@@ -57,3 +57,23 @@ class OpenIndex:
         with self.store.reading() as reader:
             load = self.pin_gallery(reader)
         return load()
+
+    def refit(self, afresh: bool) -> None:
+        gallery = self.gallery()
+        # What was derived for an index of the other size only takes up space.
+        is_tiered = isinstance(gallery, TieredGallery)
+        (self.store.derived if is_tiered else self.store.tier_files).clear()
+        if len(gallery.snapshot):
+            refitted = gallery.refitted(afresh)
+            with self._loading:
+                self._gallery = refitted if self._gallery is gallery else self._gallery
+
+    def _gallery_of(self, snapshot: Snapshot, version: str, lessons: Lessons) -> Gallery:
+        recipe, is_tiered = self.recipe, needs_tiers(self.recipe, len(snapshot))
+        size = sum(segment.row_bytes * segment.entry.rows for segment in snapshot.segments)
+        for segment in () if is_tiered and size > MOST_CHECKED_BYTES else snapshot.segments:
+            segment.verify()
+        rest = self.progress, self.runtime, lessons
+        if is_tiered:
+            return TieredGallery(snapshot, version, recipe, self._keeper, *rest)
+        return Gallery(snapshot, version, recipe, self.store.derived, *rest)

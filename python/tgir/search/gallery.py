@@ -13,9 +13,9 @@ from tgir.progress import ProgressCallback
 from tgir.recipe import DiffusionSettings, Recipe
 from tgir.runtimes import Runtime
 from tgir.search.codes import Codes, code_bytes
-from tgir.search.graph import NeighbourGraph
+from tgir.search.graph import NeighbourGraph, Walkable
 from tgir.search.learning import Arrays, Learner, Lessons
-from tgir.search.vectors import Vectors
+from tgir.search.vectors import Searchable, Vectors
 from tgir.search.windows import Windows, window_signatures
 from tgir.store import Derived, Snapshot
 
@@ -50,8 +50,8 @@ class Gallery:
     def learner(self) -> Learner:
         return Learner(self.snapshot, self.recipe, self._remember)
 
-    def derive(self) -> None:
-        """Build and save what is slow to build."""
+    def refitted(self, afresh: bool) -> "Gallery":
+        """With all that is slow to build built and saved. Here, that is always done afresh."""
         self.learner.learn_everything()
         if self.recipe.has_patches:
             self.patches()
@@ -61,8 +61,9 @@ class Gallery:
             self.window_signatures()
         if self.recipe.diffusion:
             self.graph(self.recipe.diffusion)
+        return self
 
-    def descriptors(self) -> Vectors:
+    def descriptors(self) -> Searchable:
         """Whitened."""
         return self._vectors("descriptors", self._whitened)
 
@@ -80,15 +81,15 @@ class Gallery:
         )
 
     def windows(self) -> Windows:
-        return self._once("window search", lambda: Windows(self.window_signatures()))
+        return Windows([self.window_signatures()], np.arange(len(self.snapshot)))
 
-    def embeddings(self, column: str) -> Vectors:
+    def embeddings(self, column: str) -> Searchable:
         """One column, not whitened: text embeddings compare only with the model's own."""
         return self._vectors(
             f"column {column}", lambda rows: unit_length(self.snapshot.read(column, rows))
         )
 
-    def graph(self, settings: DiffusionSettings) -> NeighbourGraph:
+    def graph(self, settings: DiffusionSettings) -> Walkable:
         def build() -> Arrays:
             return NeighbourGraph.build(
                 self.descriptors(), settings, self._progress, lambda: self._runtime().device

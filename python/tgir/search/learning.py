@@ -15,7 +15,7 @@ from tgir.search.whitening import PcaWhitening, Whitening
 from tgir.store import Snapshot
 
 SAMPLE_VECTORS = 50_000
-TRUST = "trust"
+CROWDS = "crowds"
 
 Arrays = dict[str, Array]
 Lessons = Mapping[str, Arrays]
@@ -76,19 +76,27 @@ class Learner:
             self.quantiser()
 
     def _stored_block(self, positions: Ints) -> Floats:
-        is_weighed = self._recipe.grounds_captions
-        trust = self._remember(TRUST, self._trust)[TRUST][positions] if is_weighed else None
+        trust = self._trust(positions) if self._recipe.grounds_captions else None
         return self.joined(lambda name: self._snapshot.read(name, positions), trust)
 
-    def _trust(self) -> Arrays:
+    def _trust(self, positions: Ints) -> Floats:
         """A caption guides as far as its picture shows it, and few other pictures have it."""
         settings = self._recipe.grounding
         assert settings
-        cosines = self._snapshot.read(GROUNDING)[:, 0].astype(np.float32)
+
+        def count() -> Arrays:
+            sentences, counts = np.unique(self._snapshot.read(SENTENCE), return_counts=True)
+            is_crowd = counts > settings.shared
+            is_crowd[-1] = True  # so that there is always one to look up
+            return {"sentences": sentences[is_crowd], "counts": counts[is_crowd]}
+
+        cosines = self._snapshot.read(GROUNDING, positions)[:, 0].astype(np.float32)
         shown = ((cosines - settings.doubtful) / (settings.certain - settings.doubtful)).clip(0, 1)
-        sentences = self._snapshot.read(SENTENCE)[:, 0]
-        _, which, counts = np.unique(sentences, return_inverse=True, return_counts=True)
-        return {TRUST: (shown * (settings.shared / counts[which]).clip(max=1)).astype(np.float32)}
+        crowds, own = self._remember(CROWDS, count), self._snapshot.read(SENTENCE, positions)[:, 0]
+        found = np.searchsorted(crowds["sentences"][:-1], own)
+        sharers = np.where(crowds["sentences"][found] == own, crowds["counts"][found], 1)
+        trust: Floats = (shown * (settings.shared / sharers).clip(max=1)).astype(np.float32)
+        return trust
 
     def _part(
         self, at: int, part: Part, column: Callable[[str], Array], trust: Floats | None
@@ -121,9 +129,9 @@ class Learner:
         return self.stored(positions).reshape(-1, one.shape[-1])
 
 
-def lessons_of(snapshot: Snapshot, recipe: Recipe) -> Lessons:
-    """All that `recipe` learns on these pictures, to use on others."""
-    lessons: dict[str, Arrays] = {}
+def lessons_of(snapshot: Snapshot, recipe: Recipe, given: Lessons) -> Lessons:
+    """The `given` lessons, and all else that `recipe` learns on these pictures."""
+    lessons = dict(given)
 
     def remember(name: str, fit: Callable[[], Arrays]) -> Arrays:
         if name not in lessons:
@@ -131,7 +139,6 @@ def lessons_of(snapshot: Snapshot, recipe: Recipe) -> Lessons:
         return lessons[name]
 
     Learner(snapshot, recipe, remember).learn_everything()
-    lessons.pop(TRUST, None)  # that is about these pictures alone
     return lessons
 
 

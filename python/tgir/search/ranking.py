@@ -7,11 +7,11 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask, unit_length
 from tgir.describe.columns import CELLS
-from tgir.recipe import ExpansionSettings
+from tgir.recipe import ExpansionSettings, Recipe
 from tgir.search.gallery import Gallery
 from tgir.search.short_list import ShortList
 from tgir.search.sought import Likeness, Sought
-from tgir.search.vectors import Vectors
+from tgir.search.vectors import Searchable
 
 # More than a cosine and keywords can differ by.
 EXACT_BONUS = 3
@@ -35,37 +35,53 @@ def best(positions: Ints, scores: Floats, k: int) -> Ranking:
     return Ranking(positions[order], scores[order])
 
 
+def picture_likeness(gallery: Gallery, sought: Sought, own: Ints, rerank: bool) -> Likeness | None:
+    """None if the recipe compares patches or codes. `own` holds a stored query's position."""
+    recipe = gallery.recipe
+    if recipe.has_patches or recipe.code:
+        return None
+    queries, vectors = gallery.learner.whiten(sought.descriptors), gallery.descriptors()
+    if rerank and recipe.expansion:
+        queries = np.stack([_expanded(q, vectors, own, recipe.expansion) for q in queries])
+    return Likeness(vectors, queries, recipe.turns.handicap if recipe.turns else 0)
+
+
+def text_likeness(gallery: Gallery, phrase: Floats | None) -> Likeness | None:
+    if phrase is None or (text := gallery.recipe.text) is None:
+        return None
+    return Likeness(gallery.embeddings(text.part), phrase[None])
+
+
+def depth(recipe: Recipe, k: int) -> int:
+    """How many of its nearest a re-ranked search starts from."""
+    seeds = recipe.diffusion.seeds if recipe.diffusion else 1
+    return max(seeds + k, recipe.cells.short_list if recipe.cells else 0)
+
+
 def by_picture(
     gallery: Gallery,
     sought: Sought,
+    likeness: Likeness | None,
     phrase: Floats | None,
     allowed: Mask,
     own: Ints,
     k: int,
     rerank: bool,
 ) -> Ranking:
-    """`phrase` is the embedding of words that came with the picture.
-
-    `own` holds the query's position, if it is a record.
-    """
-    recipe, queries = gallery.recipe, gallery.learner.whiten(sought.descriptors)
-    bonus = np.zeros(len(allowed), np.float32)
+    """`likeness` is `picture_likeness`'s. `phrase` embeds words that came with the picture."""
+    recipe, bonus = gallery.recipe, np.zeros(len(allowed), np.float32)
     if phrase is not None and (text := recipe.text):
         embeddings = gallery.embeddings(text.part)
         bonus += text.phrase_weight * embeddings.cosines(phrase, np.arange(len(embeddings)))
-    if recipe.has_patches:
-        distances, nearest = ops.match_patches(queries[0], gallery.patches())
+    if likeness is None:
+        query = gallery.learner.whiten(sought.descriptors)[0]
+        if not recipe.has_patches:
+            scores = gallery.learner.quantiser().similarities(query, gallery.codes())
+            return _best_allowed(scores + bonus, allowed, k)
+        distances, nearest = ops.match_patches(query, gallery.patches())
         # For a single patch, this would be the cosine.
         found = _best_allowed(1 - distances * distances / 2 + bonus, allowed, k)
         return replace(found, patches=nearest[found.positions, 0])
-    if recipe.code:
-        scores = gallery.learner.quantiser().similarities(queries[0], gallery.codes())
-        return _best_allowed(scores + bonus, allowed, k)
-
-    vectors = gallery.descriptors()
-    if rerank and recipe.expansion:
-        queries = np.stack([_expanded(q, vectors, own, recipe.expansion) for q in queries])
-    likeness = Likeness(vectors, queries, recipe.turns.handicap if recipe.turns else 0)
     if not (rerank and (recipe.cells or recipe.diffusion)):
         return _likeness_plus_bonus(likeness, 1, bonus, allowed, k)
     return _reranked(gallery, sought, likeness, bonus, allowed, own, k)
@@ -82,17 +98,12 @@ def _reranked(
 ) -> Ranking:
     cells, diffusion = gallery.recipe.cells, gallery.recipe.diffusion
     seeds, listed = diffusion.seeds if diffusion else 0, cells.short_list if cells else 0
-    near = likeness.nearest(max(seeds + k, listed))
-
-    def nearest(count: int, mask: Mask) -> Ints:
-        known = near[mask[near]][:count]  # mostly enough, which spares a second scan
-        return known if len(known) >= min(count, mask.sum()) else likeness.nearest(count, mask)
-
-    merits, short_list, leaders = np.zeros(len(allowed), np.float32), None, near[:seeds]
+    leaders = likeness.nearest(depth(gallery.recipe, k))[:seeds]
+    merits, short_list = np.zeros(len(allowed), np.float32), None
     if cells and allowed.any():
         eligible = allowed.copy()
         eligible[own] = True  # what matches the query's own picture leads the walk
-        positions = np.sort(nearest(listed, eligible))
+        positions = np.sort(likeness.nearest(listed, eligible))
         if not sought.is_stored:
             in_part = gallery.windows().nearest(sought.column(CELLS), listed, eligible)
             positions = np.union1d(positions, in_part)
@@ -110,7 +121,7 @@ def _reranked(
             return replace(found, short_list=short_list)
         share, bonus = 1 - diffusion.weight, bonus + diffusion.weight * closeness
     bonus = bonus + share * merits
-    found = _likeness_plus_bonus(likeness, share, bonus, allowed, k, nearest(k, allowed))
+    found = _likeness_plus_bonus(likeness, share, bonus, allowed, k)
     return replace(found, short_list=short_list)
 
 
@@ -118,38 +129,35 @@ def _best_allowed(scores: Floats, allowed: Mask, k: int) -> Ranking:
     return best(np.flatnonzero(allowed), scores[allowed], k)
 
 
-def _expanded(query: Floats, vectors: Vectors, own: Ints, settings: ExpansionSettings) -> Floats:
-    found, cosines = vectors.nearest(query, settings.neighbours + len(own))
+def _expanded(query: Floats, vectors: Searchable, own: Ints, settings: ExpansionSettings) -> Floats:
+    (found,), (cosines,) = vectors.nearest_many(query[None], settings.neighbours + len(own))
     others = np.flatnonzero(~np.isin(found, own))[: settings.neighbours]
     weights = cosines[others].clip(min=0) ** np.float32(settings.power)
     return unit_length(query + weights @ vectors.rows(found[others]))
 
 
 def by_text(
-    gallery: Gallery, phrase: Floats | None, keywords: Floats, exact: Ints, allowed: Mask, k: int
+    gallery: Gallery,
+    likeness: Likeness | None,
+    keywords: Floats,
+    exact: Ints,
+    allowed: Mask,
+    k: int,
 ) -> Ranking:
-    """`exact` comes first. With no `phrase` embedding, only captions with a keyword are found."""
+    """`exact` comes first. With no `likeness`, only captions with a keyword are found."""
     text = gallery.recipe.text
     bonus = keywords * np.float32(text.keyword_weight if text else 1)
     bonus[exact] += EXACT_BONUS + (text.keyword_weight if text else 0)
-    if phrase is None or text is None:
+    if likeness is None:
         return _best_allowed(bonus, allowed & (bonus > 0), k)
-    likeness = Likeness(gallery.embeddings(text.part), phrase[None])
     return _likeness_plus_bonus(likeness, 1, bonus, allowed, k)
 
 
 def _likeness_plus_bonus(
-    likeness: Likeness,
-    share: float,
-    bonus: Floats,
-    allowed: Mask,
-    k: int,
-    nearest: Ints | None = None,
+    likeness: Likeness, share: float, bonus: Floats, allowed: Mask, k: int
 ) -> Ranking:
     """The exact best `k`. Outside the nearest `k`, only a large enough bonus can win a place."""
-    if nearest is None:
-        nearest = likeness.nearest(k, allowed)
-    if not len(nearest):
+    if not len(nearest := likeness.nearest(k, allowed)):
         return Ranking(nearest, np.empty(0, np.float32))
     cosines = share * likeness.of(nearest)
     contenders = allowed & (cosines.min() + bonus > (cosines + bonus[nearest]).min())

@@ -1,7 +1,9 @@
 """Exact nearest neighbours by cosine, through faiss."""
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import faiss
 import numpy as np
@@ -9,8 +11,36 @@ import numpy as np
 from tgir.arrays import Floats, Ints, Mask
 
 
-class Vectors:
+def selecting(allowed: Mask | None) -> dict[str, Any]:
+    """Arguments for faiss's search parameters."""
+    if allowed is None:
+        return {}
+    return {"sel": faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))}
+
+
+class Searchable(ABC):
     """Unit vectors, addressed by position."""
+
+    is_exact = True
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def rows(self, positions: Ints) -> Floats: ...
+
+    @abstractmethod
+    def nearest_many(
+        self, queries: Floats, k: int, allowed: Mask | None = None
+    ) -> tuple[Ints, Floats]:
+        """(Q, up to k) allowed positions and their cosines, best first. An empty place is -1."""
+
+    @abstractmethod
+    def cosines(self, query: Floats, positions: Ints) -> Floats: ...
+
+
+class Vectors(Searchable):
+    """In memory."""
 
     def __init__(self, blocks: Iterator[Floats], count: int) -> None:
         first = next(blocks)
@@ -27,19 +57,12 @@ class Vectors:
         rows: Floats = self._index.reconstruct_batch(positions)
         return rows
 
-    def nearest_many(self, queries: Floats, k: int) -> tuple[Ints, Floats]:
-        """(Q, k) positions and cosines, best first."""
-        cosines, positions = self._index.search(queries, min(k, len(self)))
+    def nearest_many(
+        self, queries: Floats, k: int, allowed: Mask | None = None
+    ) -> tuple[Ints, Floats]:
+        options = faiss.SearchParameters(**selecting(allowed))
+        cosines, positions = self._index.search(queries, min(k, len(self)), params=options)
         return positions, cosines
-
-    def nearest(self, query: Floats, k: int, allowed: Mask | None = None) -> tuple[Ints, Floats]:
-        """Up to `k` allowed positions with their cosines, best first."""
-        options = None
-        if allowed is not None:
-            bits = np.packbits(allowed, bitorder="little")
-            options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
-        cosines, positions = self._index.search(query[None], min(k, len(self)), params=options)
-        return positions[positions >= 0], cosines[positions >= 0]
 
     def cosines(self, query: Floats, positions: Ints) -> Floats:
         """Reads the rows in place."""

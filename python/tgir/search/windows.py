@@ -1,8 +1,11 @@
 """Region search's first stage: one short signature for each part of each picture."""
 
-import faiss
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
+from tgir import ops
 from tgir.arrays import Array, Ints, Mask, Pixels
 
 WINDOWS_ACROSS = 5
@@ -32,19 +35,15 @@ def _majorities(cells: Pixels, spans: Array) -> Pixels:
 
 
 class Windows:
-    def __init__(self, signatures: Pixels) -> None:
-        _, self._per_picture, width = signatures.shape
-        self._index = faiss.IndexBinaryFlat(8 * width)
-        self._index.add(signatures.reshape(-1, width))
+    def __init__(self, signatures: Sequence[Pixels], rows: Ints) -> None:
+        """`rows` has each position's row, among the arrays of `signatures` end to end."""
+        self._signatures, self._rows = signatures, rows
 
     def nearest(self, cells: Pixels, k: int, allowed: Mask) -> Ints:
         """Up to `k` allowed pictures, with the windows that are most like any of these queries."""
-        options = None
-        if not allowed.all():
-            bits = np.packbits(allowed.repeat(self._per_picture), bitorder="little")
-            options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
-        enough = min(k * self._per_picture, self._index.ntotal)
-        distances, found = self._index.search(whole_signatures(cells), enough, params=options)
-        in_order = found.ravel()[np.argsort(distances, axis=None, kind="stable")]
-        pictures: Ints = in_order[in_order >= 0] // self._per_picture
-        return pictures[np.sort(np.unique(pictures, return_index=True)[1])[:k]]
+        queries, positions = whole_signatures(cells), np.flatnonzero(allowed)
+        found = np.concatenate([ops.match_cells(queries, part)[0] for part in self._signatures])
+        distances = reduce(np.minimum, found.T)[self._rows[positions]]
+        ranks = distances.astype(np.int64) * len(allowed) + positions
+        nearest: Ints = np.sort(np.partition(ranks, k)[:k] if k < len(ranks) else ranks)
+        return nearest % len(allowed)

@@ -5,6 +5,7 @@ from tgir.store.reader import Reader
 from tgir.store.rows import Source, StoredRecord
 from tgir.store.snapshot import Snapshot
 from tgir.store.store import FORMAT_VERSION, Store
+from tgir.store.tier_files import TierDraft, TierFiles
 from tgir.store.writer import Writer
 
 __all__ = [
@@ -15,5 +16,7 @@ __all__ = [
     "Source",
     "Store",
     "StoredRecord",
+    "TierDraft",
+    "TierFiles",
     "Writer",
 ]

@@ -42,6 +42,11 @@ class Derived:
             with suppress(OSError):
                 draft.unlink()
 
+    def clear(self) -> None:
+        for path in self._folder.glob("*.npz"):
+            with suppress(OSError):
+                path.unlink()
+
     def sweep(self) -> None:
         for draft in self._folder.glob("*.draft"):
             draft.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from tgir.arrays import Array, Floats, Ints
 from tgir.errors import InputError
 from tgir.store.faults import explained
 from tgir.store.rows import Source, StoredRecord, alternatives, comparable
-from tgir.store.segments import RECORD_KEYS, Segment, SegmentEntry
+from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
 # BM25 for a word such as "the" would take most of a query's time, and decide nothing.
@@ -31,6 +31,12 @@ _RECORDS = """
 def _quoted(text: str) -> str:
     """So that it is never FTS5 syntax."""
     return '"' + text.replace('"', '""') + '"'
+
+
+def _distinct(listed: str) -> Ints:
+    """The keys in a JSON array, in order. SQLite hands that over far faster than rows."""
+    keys = np.sort(np.fromstring(listed[1:-1], np.int64, sep=","))
+    return keys[np.diff(keys, prepend=-1) > 0]
 
 
 class Reader:
@@ -65,8 +71,9 @@ class Reader:
         """One row of each vector column; nothing while there are none."""
         if not (entries := self.segments()):
             return {}
-        columns = Segment(self._folder, min(entries, key=lambda entry: entry.rows)).columns
-        return {name: column[0] for name, column in columns.items() if name != RECORD_KEYS}
+        smallest = Segment(self._folder, min(entries, key=lambda entry: entry.rows))
+        smallest.verify()
+        return {name: column[0] for name, column in smallest.columns.items()}
 
     def roots(self) -> list[Path]:
         used = self._values("SELECT path FROM roots WHERE key IN (SELECT root FROM records)")
@@ -90,7 +97,7 @@ class Reader:
 
     def keys_where(self, conditions: Mapping[str, object]) -> Ints:
         """The records, in order, that meet every condition. There must be at least one."""
-        found = []
+        found: list[Ints] = []
         for name, value in conditions.items():
             field = comparable(name)
             if not self._values("SELECT 1 FROM fields WHERE name = ? LIMIT 1", field):
@@ -98,16 +105,17 @@ class Reader:
                     f"No record has a field {name!r}. "
                     f"The fields are: {', '.join(self.field_names()) or 'none'}."
                 )
-            query = """SELECT record FROM fields
+            query = """SELECT json_group_array(record) FROM fields
                 WHERE name = ? AND value IN (SELECT value FROM json_each(?))"""
-            found.append(set(self._values(query, field, json.dumps(alternatives(value)))))
-        return np.array(sorted(set.intersection(*found)), np.int64)
+            (listed,) = self._values(query, field, json.dumps(alternatives(value)))
+            found.append(_distinct(listed))
+        return reduce(partial(np.intersect1d, assume_unique=True), found)
 
     def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
         """The records whose caption holds `term`, and its BM25 score in each."""
         quoted, match = _quoted(term), "FROM keywords WHERE keywords MATCH ?"
         (listed,) = self._values(f"SELECT json_group_array(rowid) {match}", quoted)
-        keys = np.sort(np.array(json.loads(listed), np.int64))
+        keys = _distinct(listed)
         if len(keys) > MOST_SCORED_MATCHES:
             return keys, np.ones(len(keys), np.float32)
         scores = self._values(f"SELECT -bm25(keywords) {match} ORDER BY rowid", quoted)
@@ -126,13 +134,27 @@ class Reader:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
         return [SegmentEntry(*row) for row in rows]
 
-    def pin_vectors(self, entries: Iterable[SegmentEntry] | None = None) -> Callable[[], Snapshot]:
-        """Map the segments now. The slow part, checking them, can follow the transaction."""
+    def pin_vectors(
+        self, entries: Iterable[SegmentEntry] | None = None, earlier: Snapshot | None = None
+    ) -> Callable[..., Snapshot]:
+        """Map the segments now. The slow part, checking them, can follow the transaction.
+
+        Those of an `earlier` snapshot are not checked twice. Give the result `check=False` to leave
+        the checks to `Snapshot.verify`.
+        """
         dead = defaultdict(list)
         for segment, row in self._rows("SELECT segment, row FROM tombstones"):
             dead[segment].append(row)
         chosen = self.segments() if entries is None else entries
-        return partial(Snapshot, [Segment(self._folder, entry) for entry in chosen], dead)
+        known = {segment.entry: segment for segment in (earlier.segments if earlier else ())}
+        segments = [known.get(entry) or Segment(self._folder, entry) for entry in chosen]
+
+        def load(check: bool = True) -> Snapshot:
+            for segment in segments if check else ():
+                segment.verify()
+            return Snapshot(segments, dead)
+
+        return load
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with explained("read", self._folder):

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from tgir.arrays import Array
+from tgir.arrays import Array, Ints
 from tgir.errors import StoreError, explain
 from tgir.io.tensors import tensor_spans
 
 SEGMENTS = "segments"
 SUFFIX = ".segment"
-RECORD_KEYS = "_record"
+RECORD_KEYS, ORIGINS = "_record", "_origin"
 _DTYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "U8": "u1"}
 
 
@@ -56,7 +56,7 @@ class Segment:
     """A mapped segment. It stays readable after a writer has compacted the file away."""
 
     def __init__(self, index_folder: Path, entry: SegmentEntry) -> None:
-        self.entry = entry
+        self.entry, self._is_verified = entry, False
         self._path = index_folder / SEGMENTS / Path(entry.file).name
         try:
             self._content = np.memmap(self._path, np.uint8, "r")
@@ -68,14 +68,44 @@ class Segment:
         """Roughly, as it counts the header too."""
         return len(self._content) // self.entry.rows
 
+    def verify(self) -> None:
+        if (
+            not self._is_verified
+            and hashlib.sha256(self._content.data).hexdigest() != self.entry.sha256
+        ):
+            raise self._damaged("its checksum is wrong")
+        self._is_verified = True
+
     @cached_property
     def columns(self) -> dict[str, Array]:
-        if hashlib.sha256(self._content.data).hexdigest() != self.entry.sha256:
-            raise self._damaged("its checksum is wrong")
-        return {
-            name: np.ndarray(span.shape, _DTYPES[span.dtype], self._content, span.offset)
-            for name, span in tensor_spans(self._content.data).items()
-        }
+        """Those that describe the pictures."""
+        return {k: v for k, v in self._tensors.items() if k not in (RECORD_KEYS, ORIGINS)}
+
+    @property
+    def keys(self) -> Ints:
+        return self._tensors[RECORD_KEYS]
+
+    @property
+    def origins(self) -> Ints:
+        """For each row, the start of the checksum of the segment that first held it."""
+        own = np.int64(int(self.entry.sha256[:15], 16))
+        return self._tensors.get(ORIGINS, np.broadcast_to(own, self.entry.rows))
+
+    @cached_property
+    def _tensors(self) -> dict[str, Array]:
+        try:
+            tensors: dict[str, Array] = {
+                name: np.ndarray(span.shape, _DTYPES[span.dtype], self._content, span.offset)
+                for name, span in tensor_spans(self._content.data).items()
+            }
+            if {len(tensor) for tensor in tensors.values()} == {
+                len(tensors[RECORD_KEYS]),
+                self.entry.rows,
+            }:
+                return tensors
+        except (ValueError, TypeError, LookupError):
+            pass
+        raise self._damaged("its header is damaged, so its checksum is wrong")
 
     def _damaged(self, reason: str) -> StoreError:
         return StoreError(

@@ -15,6 +15,7 @@ from tgir.store.derived import Derived
 from tgir.store.faults import explained
 from tgir.store.reader import Reader
 from tgir.store.segments import sync_folder
+from tgir.store.tier_files import TierFiles
 from tgir.store.writer import Writer
 
 FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self.derived = Derived(self.folder / "derived")
+        self.tier_files = TierFiles(self.folder / "derived" / "tiers")
         self._writer_turn = threading.RLock()
 
     @classmethod

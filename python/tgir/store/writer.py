@@ -14,7 +14,15 @@ from tgir.store.compaction import next_merge
 from tgir.store.faults import explained
 from tgir.store.reader import Reader
 from tgir.store.rows import StoredRecord, filter_fields
-from tgir.store.segments import RECORD_KEYS, SEGMENTS, SUFFIX, Segment, SegmentEntry, write_segment
+from tgir.store.segments import (
+    ORIGINS,
+    RECORD_KEYS,
+    SEGMENTS,
+    SUFFIX,
+    Segment,
+    SegmentEntry,
+    write_segment,
+)
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 
@@ -87,7 +95,9 @@ class Writer(Reader):
             if len(live):
                 segment = self._reserve_segment(len(live))
                 columns = {name: live.read(name) for name in live.column_names}
-                self._fill_segment(segment, {**columns, RECORD_KEYS: live.keys})
+                self._fill_segment(
+                    segment, {**columns, RECORD_KEYS: live.keys, ORIGINS: live.origins}
+                )
                 self._database.executemany(
                     "UPDATE records SET segment = ?, row = ? WHERE key = ?",
                     ((segment, row, key) for row, key in enumerate(live.keys.tolist())),

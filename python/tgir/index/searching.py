@@ -1,0 +1,142 @@
+"""From queries to hits. A batch shares the networks' runs and the passes over the gallery."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from tgir.arrays import Floats, Ints
+from tgir.index import seeking
+from tgir.index.boxes import hit_box
+from tgir.index.query import Query
+from tgir.index.records import require_key
+from tgir.index.results import Hit
+from tgir.index.state import OpenIndex
+from tgir.io.images import ImageSource
+from tgir.localise.text import require_words
+from tgir.search import ranking
+from tgir.search.gallery import Gallery
+from tgir.search.keywords import exact_matches, keyword_scores, terms
+from tgir.search.sought import Likeness, Sought
+from tgir.store import Reader, StoredRecord
+
+BATCH = 64
+
+
+@dataclass
+class _Search:
+    """A query, with what has been worked out for it so far."""
+
+    query: Query
+    text: str | None
+    own: dict[int, StoredRecord]
+    passing: Ints | None = None
+    matches: Sequence[tuple[Ints, Floats]] = ()
+    quoting: dict[int, str] | None = None
+    phrase: Floats | None = None
+    sought: Sought | None = None
+    likeness: Likeness | None = None
+
+    def look_up(self, reader: Reader) -> None:
+        self.passing = reader.keys_where(self.query.where) if self.query.where else None
+        if self.text and not self.query.has_picture and (words := terms(self.text)):
+            self.matches = [reader.keyword_matches(word) for word in words]
+            self.quoting = reader.captions_with(" ".join(self.text.split()))
+
+    def own_position(self, gallery: Gallery) -> Ints:
+        return gallery.snapshot.positions(np.array(list(self.own), np.int64))
+
+
+def search(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
+    batches = (queries[start : start + BATCH] for start in range(0, len(queries), BATCH))
+    return [hits for batch in batches for hits in _search_batch(index, batch)]
+
+
+def _search_batch(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
+    texts = [None if query.text is None else require_words(query.text) for query in queries]
+    with index.store.reading() as reader:
+        searches = [
+            _Search(q, text, {} if q.id is None else reader.records([require_key(reader, q.id)]))
+            for q, text in zip(queries, texts, strict=True)
+        ]
+        if reader.is_empty():
+            return [[] for _ in queries]
+        for each in searches:
+            each.look_up(reader)
+        load_gallery = index.pin_gallery(reader)
+
+    gallery = load_gallery()
+    pictures = [each for each in searches if each.query.has_picture]
+    words = [each for each in searches if each.text and not each.query.has_picture]
+    _embed(index, [each for each in searches if each.text])
+    _seek(index, gallery, pictures)
+    for each in words:
+        each.likeness = ranking.text_likeness(gallery, each.phrase)
+    for kind in (pictures, words):
+        if alike := [each.likeness for each in kind if each.likeness and not each.query.where]:
+            most = max(int(each.query.k) for each in kind)
+            Likeness.look_ahead(alike, ranking.depth(index.recipe, most))
+    return [_hits(index, gallery, _rank(gallery, each), each.query.is_region) for each in searches]
+
+
+def _embed(index: OpenIndex, searches: Sequence[_Search]) -> None:
+    if searches and index.recipe.text and (encoder := index.describer().text):
+        phrases = encoder.encode([str(each.text) for each in searches])
+        for each, phrase in zip(searches, phrases, strict=True):
+            each.phrase = phrase
+
+
+def _seek(index: OpenIndex, gallery: Gallery, searches: Sequence[_Search]) -> None:
+    unseen, prepared, with_turns = [], [], bool(index.recipe.turns)
+    for each in searches:
+        query, record = each.query, next(iter(each.own.values()), None)
+        if record and not query.is_region:
+            each.sought = seeking.stored(gallery, each.own_position(gallery))
+        else:
+            source = record or cast("ImageSource", query.image)
+            prepared.append(seeking.prepare(index, source, query.box, each.text, with_turns))
+            unseen.append(each)
+    for each, columns in zip(unseen, seeking.describe(index, prepared), strict=True):
+        each.sought = seeking.described(gallery, columns)
+    for each in searches:
+        assert each.sought
+        own = each.own_position(gallery)
+        each.likeness = ranking.picture_likeness(gallery, each.sought, own, each.query.rerank)
+
+
+def _rank(gallery: Gallery, search: _Search) -> ranking.Ranking:
+    snapshot, own, k = gallery.snapshot, search.own_position(gallery), int(search.query.k)
+    allowed = np.full(len(snapshot), search.passing is None)
+    if search.passing is not None:
+        allowed[snapshot.positions(search.passing)] = True
+    allowed[own] = False
+
+    if sought := search.sought:
+        return ranking.by_picture(
+            gallery, sought, search.likeness, search.phrase, allowed, own, k, search.query.rerank
+        )
+    if search.text:
+        placed = [(snapshot.positions(keys), bm25) for keys, bm25 in search.matches]
+        keywords = keyword_scores(placed, len(snapshot))
+        exact = snapshot.positions(exact_matches(search.text, search.quoting or {}))
+        return ranking.by_text(gallery, search.likeness, keywords, exact, allowed, k)
+    positions = np.flatnonzero(allowed)[:k]
+    return ranking.Ranking(positions, np.ones(len(positions), np.float32))
+
+
+def _hits(index: OpenIndex, gallery: Gallery, found: ranking.Ranking, is_region: bool) -> list[Hit]:
+    keys = gallery.snapshot.keys[found.positions].tolist()
+    with index.store.reading() as reader:
+        records = reader.records(keys)
+    return [
+        Hit(
+            record.id,
+            float(found.scores[rank]),
+            record.caption,
+            record.metadata,
+            hit_box(gallery, found, rank, record, is_region),
+        )
+        for rank, key in enumerate(keys)
+        if (record := records.get(key))  # unless it was removed while we ranked
+    ]
