@@ -34,6 +34,9 @@ def index(
     localiser: options.Localiser = None,
     device: options.Device = "auto",
     models: options.Models = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Ray cluster.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Build an index, or bring one up to date. Only new and changed pictures are described."""
@@ -56,9 +59,9 @@ def index(
     ):
         if moved_from:
             archive.repoint(moved_from, images)
-        report = archive.add(collection)
+        report = archive.add(collection, ray=ray)
         archive.refit()
-        size, runtime = len(archive), archive.runtime
+        size, runtime = len(archive), "Ray" if ray else archive.runtime
 
     if as_json:
         print_json({**asdict(report), "images": size, **gaps})

@@ -46,7 +46,7 @@ class Pipeline:
     ) -> None:
         self._device, self._makers, self._guide, self._cells = device, makers, guide, cells
         networks = [network for maker in makers for network in maker.networks]
-        self._networks = list(dict.fromkeys(networks + ([cells.network] if cells else [])))
+        self.networks = list(dict.fromkeys(networks + ([cells.network] if cells else [])))
         self.canvases = {network.canvas for network in self._rows(1, captioned=1)}
         self.restore_batch_size()
 
@@ -73,7 +73,7 @@ class Pipeline:
             try:
                 return first_try()
             except NonFiniteError:
-                for network in self._networks:
+                for network in self.networks:
                     network.widen()
                 if self._guide:
                     self._guide.widen()
@@ -83,7 +83,7 @@ class Pipeline:
 
     def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
         """How many of a batch each network sees. One that only guides needs only the captioned."""
-        rows = dict.fromkeys(self._networks, pictures)
+        rows = dict.fromkeys(self.networks, pictures)
         for network in self._guide.guidance.networks if self._guide and captioned else ():
             rows.setdefault(network, captioned)
         return rows

@@ -2,14 +2,15 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from typing import Protocol
 
 import numpy as np
 
+from tgir.arrays import Array
 from tgir.cores import usable_cores
-from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import Pending
 from tgir.errors import ImageError, InputError
@@ -18,36 +19,41 @@ from tgir.index.results import Failure, Report
 from tgir.io.record import Record
 from tgir.progress import Progress, ProgressCallback
 from tgir.stopwatch import Stopwatch
-from tgir.store import StoredRecord, Writer
+from tgir.store import StoredRecord
 
 COMMIT_SECONDS = 20
 COMMIT_ROWS = 4096
 WAITING_SECONDS = 20
 MOST_DECODERS = 16
 
+Described = tuple[Sequence[StoredRecord], Mapping[str, Array]]
+
+
+class Ledger(Protocol):
+    """What indexing needs of a store's writer."""
+
+    def record(self, record_id: str) -> StoredRecord | None: ...
+    def put(self, records: Sequence[StoredRecord], columns: Mapping[str, Array]) -> None: ...
+    def amend(self, records: Sequence[StoredRecord]) -> None: ...
+
 
 class Ingest:
     """One call of `Index.add`."""
 
-    def __init__(self, writer: Writer, describer: Describer, progress: ProgressCallback) -> None:
+    def __init__(self, writer: Ledger, describer: Describer, progress: ProgressCallback) -> None:
         self._writer, self._describer, self._progress = writer, describer, progress
         self._pipeline = describer.pipeline
         self._stopwatch = Stopwatch()
         self._report = Report(seconds=self._stopwatch.seconds)
         self._batch: list[Change] = []
         self._running: deque[tuple[list[Change], Pending]] = deque()
-        self._described: list[tuple[list[StoredRecord], Columns]] = []
+        self._described: list[Described] = []
         self._amended: list[StoredRecord] = []
         self._committed_at = time.monotonic()
 
     def run(self, records: Iterable[Record]) -> Report:
         self._pipeline.restore_batch_size()  # a shortage of memory may have passed
-        total = None
-        if isinstance(records, Sequence):
-            total = len(records)
-            for record in records:  # refuse a clash before anything has changed
-                self._stored(record)
-            records = _same_captions_together(records)
+        records, total = in_working_order(self._writer, records)
         self._progress(Progress("Indexing", 0, total))
         try:
             with closing(self._assessed(records)) as outcomes:
@@ -61,16 +67,6 @@ class Ingest:
         self._progress(Progress("Indexing", self._report.total, self._report.total))
         return self._report
 
-    def _stored(self, record: Record) -> StoredRecord | None:
-        if not isinstance(record, Record):
-            raise InputError(
-                f"add takes tgir.Record objects, not {type(record).__name__}. "
-                "For a folder, pass tgir.read_collection(folder)."
-            )
-        stored = self._writer.record(record.id)
-        require_same_root(record, stored)
-        return stored
-
     def _assessed(self, records: Iterable[Record]) -> Generator[Change | Failure, None, None]:
         """Each record's outcome, in order, with a bounded number being decoded ahead."""
         decoders = min(usable_cores(), MOST_DECODERS)
@@ -79,10 +75,9 @@ class Ingest:
         pool = ThreadPoolExecutor(decoders, "tgir-decode")
         try:
             for record in records:
-                stored = self._stored(record)
+                stored = stored_as(self._writer, record)
                 if record.id in seen:
-                    twice = Failure(record.id, "Its id was given twice; the first was used.")
-                    ahead.append((time.monotonic(), twice))
+                    ahead.append((time.monotonic(), given_twice(record)))
                 else:
                     seen.add(record.id)
                     future = pool.submit(self._assess, record, stored)
@@ -149,15 +144,45 @@ class Ingest:
     def _commit(self) -> None:
         described, amended, self._described, self._amended = self._described, self._amended, [], []
         with self._stopwatch.timing("store"):
-            if described:
-                records, batches = zip(*described, strict=True)
-                self._writer.put(
-                    [record for batch in records for record in batch],
-                    {name: np.concatenate([b[name] for b in batches]) for name in batches[0]},
-                )
-            if amended:
-                self._writer.amend(amended)
+            write(self._writer, described, amended)
         self._committed_at = time.monotonic()
+
+
+def in_working_order(
+    writer: Ledger, records: Iterable[Record]
+) -> tuple[Iterable[Record], int | None]:
+    """With their number, if that is known."""
+    if not isinstance(records, Sequence):
+        return records, None
+    for record in records:  # refuse a clash before anything has changed
+        stored_as(writer, record)
+    return _same_captions_together(records), len(records)
+
+
+def stored_as(writer: Ledger, record: Record) -> StoredRecord | None:
+    if not isinstance(record, Record):
+        raise InputError(
+            f"add takes tgir.Record objects, not {type(record).__name__}. "
+            "For a folder, pass tgir.read_collection(folder)."
+        )
+    stored = writer.record(record.id)
+    require_same_root(record, stored)
+    return stored
+
+
+def given_twice(record: Record) -> Failure:
+    return Failure(record.id, "Its id was given twice; the first was used.")
+
+
+def write(writer: Ledger, described: Sequence[Described], amended: Sequence[StoredRecord]) -> None:
+    if described:
+        records, batches = zip(*described, strict=True)
+        writer.put(
+            [record for batch in records for record in batch],
+            {name: np.concatenate([b[name] for b in batches]) for name in batches[0]},
+        )
+    if amended:
+        writer.amend(amended)
 
 
 def _outcome(pending: Future[Change | Failure] | Failure) -> Change | Failure:
