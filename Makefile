@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-full lint format bench gpu-check gpu-rehearsal
+.PHONY: demo test test-full lint format bench bench-kernels gpu-check gpu-rehearsal
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py demo "$$IMAGES"
@@ -26,6 +26,9 @@ format: $(VENV)/dev.installed
 
 bench: $(VENV)/dev.installed
 	$(BIN)/tgir-bench
+
+bench-kernels: $(VENV)/dev.installed
+	$(BIN)/pytest benchmarks/kernels --benchmark-autosave
 
 # These use the Python at hand, not $(VENV): a GPU machine may have no network.
 gpu-check:

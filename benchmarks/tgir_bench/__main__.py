@@ -1,3 +1,4 @@
 from tgir_bench.cli import main
 
-main()
+if __name__ == "__main__":  # not in the processes that it spawns
+    main()

@@ -1,124 +1,92 @@
 """The `tgir-bench` command."""
 
-import importlib.util
-import platform
+import json
 import tempfile
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-import tgir
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
-from tgir.cli.terminal import new_app, print_json, print_table, run, say
-from tgir.cores import usable_cores
-from tgir.runtimes import select_runtime
-from tgir.runtimes.cuda_device import CudaDevice
-from tgir_bench import made_up
-from tgir_bench.indexing import measure_indexing
-from tgir_bench.matching import measure_matching
-from tgir_bench.queries import measure_queries
-from tgir_bench.timing import Row
+from tgir.cli.terminal import new_app, print_json, run, say
+from tgir_bench import report
+from tgir_bench.machine import PeakMemory, machine
+from tgir_bench.suites import NEEDS_TORCH, Bench, Suite, has_torch
+from tgir_bench.timing import Results, Row
 
-NEEDS_TORCH = "The baselines need PyTorch. In tgir's checkout, run: pip install '.[bench]'"
+ON_REQUEST = {Suite.REGIONS, Suite.SCALE, Suite.GPU}
 
 app = new_app("Measure tgir and its baselines in one run.")
 
 
-class Suite(StrEnum):
-    POOLING = "pooling"
-    MATCHING = "matching"
-    INDEXING = "indexing"
-    QUERIES = "queries"
-    GPU = "gpu"
-
-
 @app.command()
 def bench(
-    suites: Annotated[list[Suite] | None, Argument(help="By default, all but gpu.")] = None,
+    suites: Annotated[
+        list[Suite] | None, Argument(help="By default, all but regions, scale and gpu.")
+    ] = None,
     images: Annotated[Path | None, Option(help="Index these pictures, not made-up ones.")] = None,
     captions: options.Captions = None,
     count: Annotated[int, Option(min=1, help="How many pictures to index.")] = 48,
     existing: Annotated[
-        Path | None, Option("--index", help="Query this index, not a made-up gallery.")
+        Path | None,
+        Option("--index", help="Query this index, and make up galleries from its descriptors."),
     ] = None,
-    gallery: Annotated[int, Option(min=1, help="Size of the made-up gallery.")] = 30_000,
+    gallery: Annotated[
+        list[int] | None, Option(min=2, help="Size of a made-up gallery: 30,000. Repeat it.")
+    ] = None,
     maps: Annotated[
         int | None, Option(min=1, help="Feature maps to pool at once: 256, or 2,048 on a GPU.")
     ] = None,
-    nodes: Annotated[int, Option(min=2, help="Size of the graph on the GPU.")] = 1_000_000,
-    repeats: Annotated[int, Option(min=1, help="Queries of a kind, and kernel rounds.")] = 15,
+    nodes: Annotated[int, Option(min=20, help="Size of the large graph.")] = 1_000_000,
+    repeats: Annotated[int, Option(min=1, help="Queries of a kind; ten times as many by id.")] = 15,
+    rounds: Annotated[int, Option(min=1, help="Turns that tgir and a baseline each take.")] = 5,
+    clients: Annotated[int, Option(min=1, max=1024, help="The most concurrent clients.")] = 4,
     preset: options.PresetName = "default",
     device: options.Device = "auto",
     models: options.Models = None,
+    out: Annotated[Path | None, Option(help="A folder for results.json and plot.png.")] = None,
+    compare: Annotated[
+        list[Path] | None,
+        Option(help="An earlier results.json, to set beside this run. Given twice, nothing runs."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure the kernels against PyTorch and NumPy, indexing by stage, and query latency."""
-    chosen = set(suites or set(Suite) - {Suite.GPU})
-    results: dict[str, list[Row]] = {"machine": [_machine()]}
-    if Suite.POOLING in chosen:
-        if importlib.util.find_spec("torch"):
-            from tgir_bench.pooling import measure_pooling
+    """Measure kernels, decoding, indexing and search against their baselines."""
+    runs = [report.read_results(path) for path in compare or []]
+    if len(runs) > 2 or (len(runs) == 2 and suites):
+        raise BadParameter("Compare two saved runs, or one saved run with a new one.")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    if len(runs) < 2:
+        chosen = set(suites or set(Suite) - ON_REQUEST)
+        if not has_torch() and (not suites or Suite.INDEXING in chosen):
+            say(f"What runs against PyTorch is left out. {NEEDS_TORCH}")
+            chosen -= set() if suites else {Suite.POOLING}
+        with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
+            setting = Path(scratch), progress, preset, device, models, images, captions, existing
+            galleries = gallery or [30_000]
+            bench = Bench(*setting, count, galleries, maps, nodes, repeats, rounds, clients)
+            runs.append(_measure(bench, chosen))
+        if out:
+            (out / "results.json").write_text(json.dumps(runs[-1], indent=2), encoding="utf-8")
 
-            results["pooling"] = measure_pooling(maps or 256, repeats)
-        elif suites:
-            raise tgir.Error(NEEDS_TORCH)
-        else:
-            say(f"Pooling is left out. {NEEDS_TORCH}")
-    if Suite.MATCHING in chosen:
-        results["matching"] = measure_matching(gallery, repeats)
-    if Suite.GPU in chosen:
-        results |= _gpu_suite(device, maps or 2048, nodes, repeats)
-
-    with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
-        if Suite.INDEXING in chosen or (Suite.QUERIES in chosen and not existing):
-            records = (
-                tgir.read_collection(images, captions)[:count] if images else made_up.records(count)
-            )
-            with tgir.Index.create(
-                scratch, preset, device=device, models=models, progress=progress
-            ) as index:
-                results["machine"][0]["runner"] = index.runtime
-                if Suite.INDEXING in chosen:
-                    results["indexing"] = measure_indexing(index, records)
-                else:
-                    index.add(records[:1])
-        if Suite.QUERIES in chosen:
-            with tgir.Index.open(
-                existing or scratch, device=device, models=models, progress=progress
-            ) as index:
-                if not existing and len(index):
-                    made_up.pad_gallery(index.path, gallery)
-                results["queries"] = measure_queries(index, repeats)
-
-    if as_json:
-        print_json(results)
-        return
-    for rows in results.values():
-        cells = ([f"{v:,.2f}" if isinstance(v, float) else v for v in row.values()] for row in rows)
-        print_table([name.replace("_per_", "/").replace("_", " ") for name in rows[0]], cells)
-        print()
+    results = report.compared(*runs) if len(runs) == 2 else runs[0]
+    print_json(results) if as_json else report.print_tables(results)
+    if out:
+        report.plot(results, out / "plot.png")
 
 
-def _gpu_suite(device: str, maps: int, nodes: int, rounds: int) -> dict[str, list[Row]]:
-    runtime = select_runtime("cuda" if device == "auto" else device)
-    if not isinstance(runtime.device, CudaDevice):
-        raise tgir.InputError("The suite 'gpu' runs on a GPU. Leave out --device.")
-    if not importlib.util.find_spec("torch"):
-        raise tgir.Error(NEEDS_TORCH)
-    from tgir_bench import gpu
-
-    return gpu.measure(runtime, runtime.device.gpu.index, maps, nodes, rounds)
-
-
-def _machine() -> Row:
-    return {
-        "system": f"{platform.system()} {platform.machine()}",
-        "threads": usable_cores(),
-        "simd": tgir.ops.simd_path(),
-    }
+def _measure(bench: Bench, chosen: set[Suite]) -> Results:
+    results: Results = {"machine": [machine()]}
+    memory: list[Row] = []
+    for suite in (suite for suite in Suite if suite in chosen):
+        with PeakMemory() as peak:
+            results |= bench.run(suite)
+        memory.append({"suite": str(suite), "peak_private_GB": peak.gigabytes})
+    if bench.runtime:
+        results["machine"][0]["runner"] = bench.runtime
+    return results | {"memory": memory}
 
 
 def main() -> None:

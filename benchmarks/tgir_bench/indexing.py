@@ -1,28 +1,100 @@
-"""Indexing speed, by stage."""
+"""Indexing speed: by stage, against the bare networks, and against PyTorch."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
+
+import numpy as np
 
 import tgir
-from tgir_bench.timing import Row
+from tgir.arrays import unit_length
+from tgir.describe.columns import FRAME
+from tgir.describe.describer import Describer
+from tgir.io.images import read_picture
+from tgir.models.library import MEASURED_IN_INT8
+from tgir_bench.timing import Results, Row, contest, require_agreement
 
 
-def measure_indexing(index: tgir.Index, records: Sequence[tgir.Record]) -> list[Row]:
-    """Each stage's rate is what it would reach alone. Decoding overlaps the rest."""
-    readable = (r for r in records if index.add([replace(r, id="warm-up", caption="warm")]).added)
-    if next(readable, None) is None:
-        raise tgir.InputError("None of the pictures can be read. Check them with `tgir index`.")
-    index.remove("warm-up")
+def measure_indexing(
+    index: tgir.Index, records: Sequence[tgir.Record], rounds: int, with_torch: bool
+) -> Results:
+    """`index` holds `records` already. It gets copies of them under other ids."""
+    seconds, numbers, runs = Counter[str](), count(), []
 
-    start = time.perf_counter()
-    report = index.add(records)
-    stages = {**report.seconds, "total": time.perf_counter() - start}
-    return [
+    def add(is_captioned: bool) -> None:
+        run = next(numbers)  # a new caption each time, or the text encoder would remember it
+        copies = [
+            replace(
+                r,
+                id=f"{run}/{r.id}",
+                caption=f"{run} {r.caption}" if is_captioned and r.caption else None,
+            )
+            for r in records
+        ]
+        start = time.perf_counter()
+        report = index.add(copies)
+        if is_captioned:
+            seconds.update({**report.seconds, "total": time.perf_counter() - start})
+            runs.append(report.added)
+
+    baselines = _torch_baselines(index, records) if with_torch else {}
+    name, pictures = index.recipe.name, len(records)
+    rows = contest(name, lambda: add(True), baselines, rounds, pictures)
+    bare = {"the bare networks": _bare_networks(index._state.describer(), records)}
+    rows += contest(f"{name}, no captions", lambda: add(False), bare, rounds, pictures)
+    stages: list[Row] = [
         {
             "stage": stage,
-            "ms_per_image": 1000 * seconds / report.added,
-            "images_per_s": report.added / seconds,
+            "ms_per_image": 1000 * spent / sum(runs),
+            "images_per_s": sum(runs) / spent,
         }
-        for stage, seconds in stages.items()
+        for stage, spent in seconds.items()
     ]
+    return {"indexing": rows, "stages": stages}
+
+
+def _bare_networks(describer: Describer, records: Sequence[tgir.Record]) -> Callable[[], None]:
+    pipeline, device = describer.pipeline, describer.device
+    inputs = [describer.prepare(read_picture(r.image, page=r.page)) for r in records]
+
+    def run() -> None:
+        for start in range(0, len(inputs), pipeline.batch_size):
+            batch = inputs[start : start + pipeline.batch_size]
+            with device.job("measuring") as job:
+                for network in pipeline.networks:
+                    pixels = job.stack([each.pixels[network.canvas] for each in batch])
+                    network.runner("image").enqueue(job, pixels=pixels)
+                fetch = job.finish({})
+            fetch()
+
+    return run
+
+
+def _torch_baselines(
+    index: tgir.Index, records: Sequence[tgir.Record]
+) -> dict[str, Callable[[], object]]:
+    """For the presets `default` and `fast`, whose networks each give one whole-picture part."""
+    from tgir_bench.torch_indexing import TorchIndexer, Vgg16Indexer
+
+    recipe, state = index.recipe, index._state
+    models = [network.model for network in recipe.networks]
+    wholes = [part.name for part in recipe.parts if not part.pooling]
+    if not set(models) <= set(MEASURED_IN_INT8) or len(wholes) != len(models):
+        return {}
+    gpu = getattr(state.runtime().device, "gpu", None)
+    device, snapshot = f"cuda:{gpu.index}" if gpu else "cpu", state.gallery().snapshot
+    position_of = {record_id: at for at, record_id in enumerate(index.ids())}
+    positions = np.array([position_of[r.id] for r in records])
+    found = snapshot.read(FRAME, positions).tolist() if recipe.find_frame else []
+    frames = {record.id: frame for record, frame in zip(records, found, strict=False)}
+
+    same = TorchIndexer(models, records, frames, device)
+    ours = unit_length(np.hstack([snapshot.read(name, positions) for name in wholes]))
+    cosines = (ours * unit_length(same.descriptors().numpy())).sum(1)
+    require_agreement(np.median(cosines) > 0.98, "PyTorch", "the descriptors")
+    baselines: dict[str, Callable[[], object]] = {"the same models in PyTorch": same.descriptors}
+    if recipe.name == "fast":
+        baselines["VGG16 in PyTorch"] = Vgg16Indexer(records, device).descriptors
+    return baselines

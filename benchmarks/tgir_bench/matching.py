@@ -6,7 +6,7 @@ import numpy as np
 
 import tgir
 from tgir.arrays import Array, unit_length
-from tgir_bench.timing import Row, interleaved
+from tgir_bench.timing import Row, contest, require_agreement
 
 PATCHES, WIDTH, CODE_BYTES = 30, 512, 128
 # Patches take 240 times the memory of codes.
@@ -42,13 +42,6 @@ def measure_matching(gallery: int, rounds: int) -> list[Row]:
     ]
 
 
-def _compare(name: str, ours: Callable[[], Array], numpy: Callable[[], Array], rounds: int) -> Row:
-    if not np.allclose(ours(), numpy(), atol=1e-3):
-        raise tgir.Error(f"tgir and NumPy disagree on {name}. Report this fault.")
-    times = interleaved({"tgir": ours, "numpy": numpy}, rounds)
-    return {
-        "scan": name,
-        "tgir_ms": times["tgir"],
-        "numpy_ms": times["numpy"],
-        "ratio": times["numpy"] / times["tgir"],
-    }
+def _compare(work: str, ours: Callable[[], Array], numpy: Callable[[], Array], rounds: int) -> Row:
+    require_agreement(np.allclose(ours(), numpy(), atol=1e-3), "NumPy", work)
+    return contest(work, ours, {"NumPy": numpy}, rounds)[0]

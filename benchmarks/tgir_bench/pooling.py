@@ -1,49 +1,81 @@
-"""Fused guided sum pooling against PyTorch."""
+"""Fused guided pooling against PyTorch, and against only reading the maps."""
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+
 import torch
+from torch import Tensor
 from torch.nn.functional import normalize
 
 import tgir
 from tgir.cores import usable_cores
-from tgir_bench.timing import Row, interleaved
+from tgir.ops import PoolingName
+from tgir.ops.pooling import rmac_regions
+from tgir_bench.timing import Row, contest, require_agreement
 
 BETA = 0.5
 
 
-def measure_pooling(maps: int, rounds: int) -> list[Row]:
-    torch.set_num_threads(usable_cores())
+def _spoc(x: Tensor) -> Tensor:
+    squares = [(torch.arange(side) - (side - 1) / 2) ** 2 for side in x.shape[2:]]
+    prior = torch.exp(-(squares[0][:, None] + squares[1]) / (2 * (min(x.shape[2:]) / 3) ** 2))
+    return (x * prior).sum((2, 3))
+
+
+def _crow(x: Tensor) -> Tensor:
+    positive = x.relu_()
+    shares = (positive > 0).sum((2, 3)) / x[0, 0].numel() + 1e-6
+    pooled = (positive * positive.sum(1, keepdim=True).sqrt()).sum((2, 3))
+    return pooled * (shares.sum(1, keepdim=True) / shares).log()
+
+
+def _rmac(x: Tensor) -> Tensor:
+    regions = (x[:, :, y : y + h, at : at + w] for y, at, h, w in rmac_regions(*x.shape[2:]))
+    return torch.stack([normalize(region.amax((2, 3))) for region in regions]).sum(0)
+
+
+EAGER: dict[PoolingName, Callable[[Tensor], Tensor]] = {
+    "sum": lambda x: x.sum((2, 3)),
+    "max": lambda x: x.amax((2, 3)),
+    "spoc": _spoc,
+    "crow": _crow,
+    "rmac": _rmac,
+    "gem": lambda x: x.relu_().pow_(3).mean((2, 3)).pow(1 / 3),
+}
+
+
+def feature_maps(maps: int) -> dict[str, Tensor]:
     generator = torch.Generator().manual_seed(0)
     tokens = torch.randn(maps, 16, 16, 768, generator=generator).permute(0, 3, 1, 2)
     planes = torch.randn(maps, 512, 8, 8, generator=generator)
+    return {f"{maps} × 256 tokens × 768": tokens, f"{maps} × 512 × 8 × 8": planes}
+
+
+def measure_pooling(maps: int, rounds: int) -> list[Row]:
+    torch.set_num_threads(usable_cores())
+    layouts = feature_maps(maps).items()
     return [
-        _compare(f"{maps} × 256 tokens × 768", tokens, rounds),
-        _compare(f"{maps} × 512 × 8 × 8", planes, rounds),
+        row for name, x in layouts for method in EAGER for row in _compare(name, x, method, rounds)
     ]
 
 
-def _compare(name: str, features: torch.Tensor, rounds: int) -> Row:
+def _compare(name: str, features: Tensor, method: PoolingName, rounds: int) -> list[Row]:
     count, _, height, width = features.shape
     heatmap = torch.rand(count, height, width, generator=torch.Generator().manual_seed(1))
-    features_array, heatmap_array = features.numpy(), heatmap.numpy()
+    fused = partial(tgir.ops.pool, features.numpy(), method, heatmap.numpy(), BETA)
 
-    def fused() -> torch.Tensor:
-        return torch.from_numpy(tgir.ops.pool(features_array, "sum", heatmap_array, BETA))
+    def eager() -> Tensor:
+        return normalize(EAGER[method](features * (1 + BETA * heatmap[:, None])))
 
-    def eager() -> torch.Tensor:
-        return normalize((features * (1 + BETA * heatmap[:, None])).sum((2, 3)))
-
-    def bmm() -> torch.Tensor:
+    def bmm() -> Tensor:
         weights = (1 + BETA * heatmap).view(count, 1, -1)
         return normalize(torch.bmm(weights, features.flatten(2).transpose(1, 2))[:, 0])
 
-    for baseline in (eager, bmm):
-        if not np.allclose(fused().numpy(), baseline().numpy(), atol=1e-4):
-            raise tgir.Error(f"tgir and {baseline.__name__} disagree on {name}. Report this fault.")
-    times = interleaved({"tgir": fused, "eager": eager, "bmm": bmm}, rounds)
-    return {
-        "maps": name,
-        **{f"{side}_ms": time for side, time in times.items()},
-        "eager_ratio": times["eager"] / times["tgir"],
-        "bmm_ratio": times["bmm"] / times["tgir"],
-    }
+    work = f"{method}, {name}"
+    baselines = {"eager PyTorch": eager} | ({"torch.bmm": bmm} if method == "sum" else {})
+    for baseline, call in baselines.items():
+        agrees = torch.allclose(torch.from_numpy(fused()), call(), atol=1e-4)
+        require_agreement(agrees, baseline, work)
+    if method in ("sum", "max", "spoc"):
+        baselines["one plain read"] = features.as_strided((features.numel(),), (1,)).sum
+    return contest(work, fused, baselines, rounds)

@@ -1,7 +1,11 @@
-"""Query latency through the public API, with the index open and its networks loaded."""
+"""Query latency and throughput through the public API, with the index open and warm."""
 
 import random
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,25 +14,42 @@ import tgir
 from tgir_bench import made_up
 from tgir_bench.timing import Row, milliseconds
 
+Query = Mapping[str, Any]
+# Queries that need no network are cheap enough to give a 99th percentile some meaning.
+MORE_BY_ID = 10
 
-def measure_queries(index: tgir.Index, repeats: int) -> list[Row]:
+
+def measure_queries(index: tgir.Index, repeats: int, clients: int) -> list[Row]:
     if not (ids := index.ids()):
         raise tgir.InputError(f"{index.path} is empty. Add pictures with `tgir index` first.")
-    rng = random.Random(0)
-    runs = range(repeats + 1)  # the first is the warm-up
-    # No text comes twice, or the encoder would remember it.
-    kinds: dict[str, list[dict[str, Any]]] = {
-        "id": [{"id": rng.choice(ids)} for _ in runs],
-        "id, no re-ranking": [{"id": rng.choice(ids), "rerank": False} for _ in runs],
-        "text": [{"text": f"{made_up.caption(n)} query"} for n in runs],
-        "image": [{"image": made_up.jpeg(n)} for n in runs],
+    rng, numbers = random.Random(0), count()  # no text comes twice, or it would be remembered
+    kinds: dict[str, Callable[[int], Query]] = {
+        "id": lambda _: {"id": rng.choice(ids)},
+        "id, no re-ranking": lambda _: {"id": rng.choice(ids), "rerank": False},
+        "text": lambda n: {"text": f"{made_up.caption(n)} query"},
+        "image": lambda n: {"image": made_up.jpeg(n)},
     }
     if index.recipe.localiser:
-        kinds["image and text"] = [{"image": made_up.jpeg(n), "text": f"crane {n}"} for n in runs]
+        kinds["image and text"] = lambda n: {"image": made_up.jpeg(n), "text": f"crane {n}"}
 
     rows: list[Row] = []
-    for kind, queries in kinds.items():
-        times = [milliseconds(partial(index.search, **query)) for query in queries][1:]
-        p50, p95 = np.percentile(times, (50, 95)).tolist()
-        rows.append({"query": kind, "gallery": len(ids), "p50_ms": p50, "p95_ms": p95})
+    for kind, make in kinds.items():
+        index.search(**make(next(numbers)))
+        many = repeats * (MORE_BY_ID if kind.startswith("id") else 1)
+        for at_once in sorted({clients, *(2**n for n in range(clients.bit_length()))}):
+            queries = [make(next(numbers)) for _ in range(max(many, 2 * at_once))]
+            rows.append({"query": kind, "gallery": len(ids), **under_load(index, queries, at_once)})
+        queries = [make(next(numbers)) for _ in range(many)]
+        rate = 1000 * many / milliseconds(partial(index.search_many, queries))
+        rows.append({"query": f"{kind}, search_many", "gallery": len(ids), "queries_per_s": rate})
     return rows
+
+
+def under_load(index: tgir.Index, queries: Sequence[Query], clients: int) -> Row:
+    """Each client sends its next query when the last is answered."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        times = list(pool.map(lambda query: milliseconds(partial(index.search, **query)), queries))
+    rate = len(queries) / (time.perf_counter() - start)
+    p50, p95, p99 = np.percentile(times, (50, 95, 99)).tolist()
+    return {"clients": clients, "p50_ms": p50, "p95_ms": p95, "p99_ms": p99, "queries_per_s": rate}

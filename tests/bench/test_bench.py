@@ -1,28 +1,76 @@
 import json
 
+import pytest
+from PIL import Image
+
 from tgir_bench.cli import main
 
-SMALL = ("--count", 5, "--gallery", 50, "--maps", 2, "--repeats", 1)
+SMALL = ("--count", 5, "--gallery", 50, "--maps", 2, "--nodes", 300, "--repeats", 1, "--rounds", 1)
 
 
-def test_one_run_covers_pooling_indexing_and_queries(command, presets):
-    results = json.loads(command(*SMALL, "--preset", presets.default, "--json", main=main).out)
-    for row in results["pooling"]:
-        assert row["eager_ratio"] == row["eager_ms"] / row["tgir_ms"]
-    assert [row["scan"] for row in results["matching"]] == ["5 × 30 patches", "50 4-bit codes"]
-    stages = {row["stage"] for row in results["indexing"]}
+@pytest.fixture
+def bench(command, monkeypatch):
+    monkeypatch.setattr("tgir_bench.timing.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("tgir_bench.timing.WARM_SECONDS", 0)
+    monkeypatch.setattr("tgir_bench.decoding.MASTER", (1600, 1200))
+    return lambda *arguments: command(*SMALL, *arguments, main=main)
+
+
+def test_one_run_gives_a_table_json_and_a_plot(bench, presets, tmp_path):
+    result = bench("--preset", presets.default, "--clients", 3, "--out", tmp_path / "run")
+    assert all(word in result.out for word in ("processor", "images/s", "p99 ms", "peak private"))
+    assert Image.open(tmp_path / "run/plot.png").height > 1000
+    results = json.loads((tmp_path / "run/results.json").read_bytes())
+    for suite in ("pooling", "diffusion", "matching", "decoding", "indexing"):
+        assert {row["ratio"] == row["baseline_ms"] / row["tgir_ms"] for row in results[suite]} == {
+            True
+        }
+    stages = {row["stage"] for row in results["stages"]}
     assert stages == {"decode", "dinov2", "siglip", "text", "localiser", "pool", "store", "total"}
-    assert [row["gallery"] for row in results["queries"]] == [50] * 5
+    assert {row["gallery"] for row in results["queries"]} == {50}
+    assert [row["clients"] for row in results["queries"] if row["query"] == "id"] == [1, 2, 3]
 
 
-def test_a_users_pictures_and_index_are_left_as_they_are(command, index, archive, presets):
+def test_two_runs_are_compared(bench, tmp_path):
+    bench("matching", "--out", tmp_path / "a")
+    saved = "--compare", tmp_path / "a/results.json"
+    live = json.loads(bench("matching", *saved, "--out", tmp_path / "b", "--json").out)
+    assert live == json.loads(bench(*saved, "--compare", tmp_path / "b/results.json", "--json").out)
+    row = live["comparison"][0]
+    assert (row["measure"], row["after_per_before"]) == ("tgir_ms", row["after"] / row["before"])
+    assert "nothing in common" in bench("diffusion", *saved).err
+    assert "Give a results.json" in bench("--compare", tmp_path / "a/plot.png").err
+
+
+def test_a_users_pictures_and_index_are_left_as_they_are(bench, index, archive, presets):
     own = ("--images", archive.images, "--index", index.path, "--preset", presets.fast)
-    result = command("indexing", "queries", *SMALL, *own, main=main)
-    assert "images/s" in result.out
-    assert "p95 ms" in result.out
-    assert len(index) == 7
+    results = json.loads(bench("indexing", "queries", "regions", "scale", *own, "--json").out)
+    assert results["queries"][0]["gallery"] == len(index) == 7
+    assert results["regions"][0]["its_first_hit_short_listed"] == 100
+    assert results["search"][0]["recall_at_100"] == 100
+    assert {"refit_s", "search_private_GB"} < {row["measure"] for row in results["scale"]}
 
 
-def test_a_wrong_kernel_is_not_timed(command, monkeypatch):
-    monkeypatch.setattr("tgir.ops.pool", lambda features, *_: features[:, :, 0, 0].copy())
-    assert "disagree" in command("pooling", *SMALL, main=main).err
+def test_a_gallery_that_the_disk_cannot_hold_is_refused(bench, index):
+    assert "GB free" in bench("scale", "--index", index.path, "--gallery", 10**13).err
+
+
+@pytest.mark.parametrize("preset", ["fast", pytest.param("default", marks=pytest.mark.full)])
+def test_pytorch_gives_the_same_descriptors(bench, archive, preset):
+    own = "--images", archive.images, "--captions", archive.captions, "--count", 2
+    rows = json.loads(bench("indexing", *own, "--preset", preset, "--json").out)["indexing"]
+    assert rows[0]["baseline"] == "the same models in PyTorch"
+    assert ("VGG16 in PyTorch" in [row["baseline"] for row in rows]) == (preset == "fast")
+
+
+@pytest.mark.parametrize(
+    ("suite", "kernel", "wrong"),
+    [
+        ("pooling", "pool", lambda features, *_: features[:, :, 0, 0].copy()),
+        ("diffusion", "diffuse", lambda _, restart: restart),
+        ("matching", "city_block", lambda _, codes: codes[:, 0]),
+    ],
+)
+def test_a_wrong_kernel_is_not_timed(bench, monkeypatch, suite, kernel, wrong):
+    monkeypatch.setattr(f"tgir.ops.{kernel}", wrong)
+    assert "disagree" in bench(suite).err

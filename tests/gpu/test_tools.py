@@ -28,7 +28,7 @@ def bench(trt, simulated, command, monkeypatch):
     monkeypatch.setattr(
         "tgir_bench.gpu.measure_pipeline", lambda *_: [{"left": "to the rehearsal"}]
     )
-    sizes = "--maps", 1, "--nodes", 20, "--repeats", 1
+    sizes = "--maps", 1, "--nodes", 20, "--rounds", 1
     return lambda *arguments: command("gpu", *sizes, *arguments, main=main)
 
 

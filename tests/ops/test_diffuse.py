@@ -8,6 +8,8 @@ from scipy import sparse
 import tgir
 from support import reference
 from tgir import ops
+from tgir.ops.diffusion import LARGE_NODES, csr_arrays, diffuse_near
+from tgir_bench.diffusion import grouped_graph, restarts
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -88,3 +90,38 @@ def test_bad_arguments_are_named(arguments, message):
     valid = {"affinity": sparse.eye_array(3, format="csr"), "restart": np.ones((1, 3))}
     with pytest.raises(tgir.Error, match=message):
         ops.diffuse(**{**valid, **arguments})
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    nodes=st.integers(1, 80),
+    density=st.sampled_from([0, 0.02, 0.3]),
+    iterations=st.integers(0, 20),
+    seed=st.integers(0, 1000),
+)
+def test_a_local_walk_on_a_sum_of_graphs_matches_the_reference(nodes, density, iterations, seed):
+    rng = np.random.default_rng(seed)
+    whole, part = (
+        sparse.random_array((n, n), density=density, rng=rng) for n in (nodes, nodes // 2 + 1)
+    )
+    graphs = [csr_arrays(whole.tocsr()), csr_arrays(part.tocsr())]
+    part.resize(whole.shape)
+    seeds, weights = rng.integers(nodes, size=3), rng.normal(size=3).astype(np.float32)
+    restart, got = np.bincount(seeds, weights, nodes)[None], np.zeros(nodes)
+    reached, got[reached] = diffuse_near(graphs, None, seeds, weights, 0.9, iterations)
+    expected = reference.diffuse((whole + part).tocsr(), restart, 0.9, iterations)[0]
+    assert_allclose(got, expected, atol=2e-4)
+
+
+def test_a_large_graph_is_read_only_near_the_seeds():
+    affinity = grouped_graph(LARGE_NODES)
+    restart = restarts(affinity, 4)
+    exact, local = ops.diffuse(affinity, restart, exact=True), ops.diffuse(affinity, restart)
+    assert_allclose(local, exact, atol=1e-4)
+    for ours, right in zip(local, exact, strict=True):
+        assert np.isin(np.argsort(-right)[:100], np.argsort(-ours)[:100]).sum() >= 99
+        assert np.count_nonzero(ours) < np.count_nonzero(right) / 2
+
+    affinity.indices[affinity.indptr[restart[0].argmax()]] = LARGE_NODES
+    with pytest.raises(tgir.Error, match="column indices"):
+        ops.diffuse(affinity, restart)

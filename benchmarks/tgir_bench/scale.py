@@ -1,0 +1,157 @@
+"""A made-up gallery of one size: building, opening, searching and changing it.
+
+Each stage has a process of its own, so that its memory and its start are its own too.
+"""
+
+import multiprocessing
+import shutil
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+import tgir
+from tgir.arrays import Floats, Ints
+from tgir.progress import ProgressCallback, silent
+from tgir.search.stacked import StackedVectors
+from tgir.search.vectors import Searchable
+from tgir_bench import made_up
+from tgir_bench.machine import PeakMemory
+from tgir_bench.queries import under_load
+from tgir_bench.synthetic import Synthesiser, id_of
+from tgir_bench.timing import Results, Row, contest, milliseconds, require_agreement
+
+TOP, QUERIES, TIMED, CHANGE, CHANGES, ROWS_PER_BLOCK = 100, 200, 3, 100, 5, 8192
+# With what is derived, and the room that compaction needs.
+DISK_PER_STORED_BYTE = 2.5
+
+
+def require_room(folder: Path, real: tgir.Index, size: int, with_cells: bool) -> None:
+    row = real._state.gallery().snapshot.segments[0].columns
+    kept = (c for name, c in row.items() if with_cells or not name.startswith("_"))
+    needed = DISK_PER_STORED_BYTE * size * sum(column[0].nbytes for column in kept)
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise tgir.InputError(
+            f"A gallery of {size:,} needs {needed / 1e9:,.0f} GB, and {folder} has "
+            f"{free / 1e9:,.0f} GB free. Set TMPDIR to a larger disk, or ask for a smaller one."
+        )
+
+
+def measure_scale(
+    real: tgir.Index,
+    path: Path,
+    size: int,
+    rounds: int,
+    opening: dict[str, Any],
+    progress: ProgressCallback,
+) -> Results:
+    """The gallery has `real`'s recipe, without cells."""
+    require_room(path.parent, real, size, with_cells=False)
+    tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
+    synthesiser = Synthesiser(real.path, size + CHANGES * CHANGE)
+    synthesiser.add_to(path, range(size), progress)
+    stage = partial(_apart, partial(tgir.Index.open, path, **opening), size)
+    costs = stage(_build) | stage(_search)
+    against = stage(partial(_against_faiss, rounds=rounds))
+
+    with tgir.Index.open(path, **opening) as index:
+        index.search(id=id_of(0))
+        times: dict[str, list[float]] = {"add": [], "remove": []}
+        for start in range(size, size + CHANGES * CHANGE, CHANGE):
+            new = range(start, start + CHANGE)
+            add = partial(synthesiser.add_to, path, new, silent)
+            times["add"].append(
+                milliseconds(add) + milliseconds(partial(index.search, id=id_of(start)))
+            )
+            old = [id_of(n) for n in range(start - size + 1, size, size // CHANGE or 1)]
+            remove = partial(index.remove, old, missing_ok=True)
+            times["remove"].append(
+                milliseconds(remove) + milliseconds(partial(index.search, id=id_of(start)))
+            )
+    costs |= {f"{name}_100_and_search_ms": statistics.median(ms) for name, ms in times.items()}
+    shutil.rmtree(path)
+    rows: list[Row] = [{"gallery": size, "measure": k, "value": v} for k, v in costs.items()]
+    return {"scale": rows, "search": [against]}
+
+
+Opener = Callable[[], tgir.Index]
+
+
+def _apart(opener: Opener, size: int, stage: Callable[[Opener, int], Row]) -> Row:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(stage, opener, size).result()
+
+
+def _build(opener: Opener, size: int) -> Row:
+    with PeakMemory() as peak, opener() as index:
+        seconds = milliseconds(index.refit) / 1000
+        disk = index.info().bytes_on_disk / 1e9
+    return {"refit_s": seconds, "refit_private_GB": peak.gigabytes, "disk_GB": disk}
+
+
+def _search(opener: Opener, size: int) -> Row:
+    ids = [id_of(n) for n in np.random.default_rng(0).integers(size, size=QUERIES)]
+    kinds: dict[str, list[dict[str, Any]]] = {
+        "id": [{"id": i} for i in ids],
+        "id_in_1%": [{"id": i, "where": {"year": 1900}} for i in ids[::4]],
+        "id_in_50%": [{"id": i, "where": {"year": range(1850, 1900)}} for i in ids[::10]],
+        "text": [{"text": made_up.caption(n)} for n in range(QUERIES // 10)],
+    }
+    with PeakMemory() as peak:
+        start = time.perf_counter()
+        (index := opener()).search(id=ids[0])
+        row: Row = {"open_and_search_s": time.perf_counter() - start}
+        index.search(text="warm")
+        for kind, queries in kinds.items():
+            load = under_load(index, queries, 1)
+            row |= {
+                f"{kind}_{name}": load[name] for name in ("p50_ms", "p99_ms")[: 1 + (kind == "id")]
+            }
+        row["search_many_ms"] = milliseconds(partial(index.search_many, kinds["id"])) / QUERIES
+    return row | {"search_private_GB": peak.gigabytes}
+
+
+def _against_faiss(opener: Opener, size: int, rounds: int) -> Row:
+    state = (index := opener())._state
+    gallery, numbers = state.gallery(), np.random.default_rng(1).integers(size, size=QUERIES)
+    recalls: Row = {}
+    if (text := index.recipe.text) and (encoder := state.describer().text):
+        phrases = encoder.encode([f"{a} and {b}" for a in made_up.NOUNS for b in made_up.NOUNS])
+        embeddings = gallery.embeddings(text.part)
+        recalls["text_recall_at_100"] = _recall(embeddings, _flat(embeddings), phrases)
+    vectors = gallery.descriptors()
+    exact, queries = _flat(vectors), vectors.rows(numbers)
+    recalls["recall_at_100"] = _recall(vectors, exact, queries)
+    if isinstance(vectors, StackedVectors):
+        recalls["linking_recall_at_20"] = _recall(vectors.for_linking(), exact, queries, 20)
+
+    def theirs() -> list[Ints]:
+        return [exact.search(query[None], 11)[1][0] for query in queries[:TIMED]]
+
+    def ours(rerank: bool = True) -> list[list[tgir.Hit]]:
+        return [index.search(id=id_of(n), rerank=rerank) for n in numbers[:TIMED]]
+
+    work, pairs = f"by id among {size:,}, re-ranked", zip(ours(False), theirs(), strict=True)
+    shared = [hit.id in map(id_of, found) for hits, found in pairs for hit in hits]
+    require_agreement(np.mean(shared) >= 0.8, "faiss", work)
+    return contest(work, ours, {"faiss exact": theirs}, rounds, TIMED)[0] | recalls
+
+
+def _flat(vectors: Searchable) -> Any:
+    flat = faiss.IndexFlatIP(vectors.rows(np.arange(1)).shape[1])
+    flat.codes.resize(len(vectors) * flat.code_size)  # growing would need twice the memory
+    for start in range(0, len(vectors), ROWS_PER_BLOCK):
+        flat.add(vectors.rows(np.arange(start, min(start + ROWS_PER_BLOCK, len(vectors)))))
+    return flat
+
+
+def _recall(vectors: Searchable, exact: Any, queries: Floats, top: int = TOP) -> float:
+    top = min(top, len(vectors))
+    pairs = zip(exact.search(queries, top)[1], vectors.nearest_many(queries, top)[0], strict=True)
+    return 100 * float(np.mean([np.isin(right, found).mean() for right, found in pairs]))

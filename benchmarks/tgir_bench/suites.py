@@ -1,0 +1,168 @@
+"""Each suite, with the pictures and galleries that it needs."""
+
+import importlib.util
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tgir
+from tgir.progress import ProgressCallback
+from tgir.runtimes import select_runtime
+from tgir.runtimes.cuda_device import CudaDevice
+from tgir_bench import made_up
+from tgir_bench.decoding import measure_decoding
+from tgir_bench.diffusion import measure_diffusion
+from tgir_bench.indexing import measure_indexing
+from tgir_bench.matching import measure_matching
+from tgir_bench.queries import measure_queries
+from tgir_bench.regions import measure_regions
+from tgir_bench.scale import measure_scale, require_room
+from tgir_bench.synthetic import Synthesiser
+from tgir_bench.timing import Results
+
+NEEDS_TORCH = "The baselines need PyTorch. In tgir's checkout, run: pip install '.[bench]'"
+
+
+class Suite(StrEnum):
+    POOLING = "pooling"
+    DIFFUSION = "diffusion"
+    MATCHING = "matching"
+    DECODING = "decoding"
+    INDEXING = "indexing"
+    QUERIES = "queries"
+    REGIONS = "regions"
+    SCALE = "scale"
+    GPU = "gpu"
+
+
+def has_torch() -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "transformers")))
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    progress: ProgressCallback
+    preset: str
+    device: str
+    models: Path | None
+    images: Path | None
+    captions: Path | None
+    existing: Path | None
+    count: int
+    galleries: Sequence[int]
+    maps: int | None
+    nodes: int
+    repeats: int
+    rounds: int
+    clients: int
+    runtime: str | None = None
+    """What the networks ran on, once some have."""
+
+    def run(self, suite: Suite) -> Results:
+        if suite in (Suite.POOLING, Suite.GPU) and not importlib.util.find_spec("torch"):
+            raise tgir.Error(NEEDS_TORCH)
+        match suite:
+            case Suite.POOLING:
+                from tgir_bench.pooling import measure_pooling
+
+                return {suite: measure_pooling(self.maps or 256, self.rounds)}
+            case Suite.DIFFUSION:
+                return {suite: measure_diffusion(self.nodes, self.rounds)}
+            case Suite.MATCHING:
+                return {suite: measure_matching(self.galleries[0], self.rounds)}
+            case Suite.DECODING:
+                return {suite: measure_decoding(self.rounds)}
+            case Suite.INDEXING:
+                with self._open(self._copy(self._fresh)) as index:
+                    records = [record for record in self._records if record.id in index]
+                    return measure_indexing(index, records, self.rounds, has_torch())
+            case Suite.QUERIES:
+                return self._queries()
+            case Suite.REGIONS:
+                return self._regions()
+            case Suite.SCALE:
+                return self._scale()
+            case Suite.GPU:
+                return self._gpu()
+
+    def _queries(self) -> Results:
+        rows = []
+        for path in [self.existing] if self.existing else map(self._padded, self.galleries):
+            with self._open(path) as index:
+                rows += measure_queries(index, self.repeats, self.clients)
+        return {"queries": rows}
+
+    def _regions(self) -> Results:
+        with self._open(self.existing or self._fresh) as real:
+            if not real.recipe.cells:
+                raise tgir.InputError("The suite 'regions' needs a recipe with cells: `default`.")
+            given = {} if self.existing else {r.id: r.image for r in self._records}
+            chosen = real.ids()[:: max(1, len(real) // self.repeats)][: self.repeats]
+            pictures = {i: given[i] if given else real.picture(i).image for i in chosen}
+        rows = []
+        for size in self.galleries:
+            with self._open(self._padded(size)) as index:
+                rows += measure_regions(index, pictures)
+        return {"regions": rows}
+
+    def _scale(self) -> Results:
+        results: Results = {"search": [], "scale": []}
+        with self._open(self.existing or self._fresh) as real:
+            for size in self.galleries:
+                path = self.scratch / "scale.tgir"
+                found = measure_scale(real, path, size, self.rounds, self._opening, self.progress)
+                results = {name: rows + found[name] for name, rows in results.items()}
+        return results
+
+    def _gpu(self) -> Results:
+        runtime = select_runtime("cuda" if self.device == "auto" else self.device)
+        if not isinstance(runtime.device, CudaDevice):
+            raise tgir.InputError("The suite 'gpu' runs on a GPU. Leave out --device.")
+        from tgir_bench import gpu
+
+        self.runtime, maps = runtime.name, self.maps or 2048
+        return gpu.measure(runtime, runtime.device.gpu.index, maps, self.nodes, self.rounds)
+
+    @property
+    def _opening(self) -> dict[str, Any]:
+        return {"device": self.device, "models": self.models}
+
+    def _open(self, path: Path) -> tgir.Index:
+        index = tgir.Index.open(path, progress=self.progress, **self._opening)
+        self.runtime = index.runtime
+        return index
+
+    @cached_property
+    def _records(self) -> Sequence[tgir.Record]:
+        if self.images is None:
+            return made_up.records(self.count)
+        return tgir.read_collection(self.images, self.captions)[: self.count]
+
+    @cached_property
+    def _fresh(self) -> Path:
+        """An index of the records."""
+        path = self.scratch / "fresh.tgir"
+        with tgir.Index.create(path, self.preset, progress=self.progress, **self._opening) as index:
+            if not index.add(self._records).added:
+                raise tgir.InputError("No picture can be read. Check them with `tgir index`.")
+        return path
+
+    def _padded(self, size: int) -> Path:
+        """A copy of the real index, grown to `size` with made-up rows."""
+        with self._open(self.existing or self._fresh) as real:
+            require_room(self.scratch, real, size, with_cells=True)
+            path, missing = self._copy(real.path), size - len(real)
+        if missing > 0:
+            Synthesiser(path, missing).add_to(path, range(missing), self.progress)
+        with self._open(path) as index:
+            index.refit()
+        return path
+
+    def _copy(self, index: Path) -> Path:
+        shutil.rmtree(path := self.scratch / "copy.tgir", ignore_errors=True)
+        return shutil.copytree(index, path)

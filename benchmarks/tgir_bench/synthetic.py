@@ -1,0 +1,132 @@
+"""A large gallery made from a few real pictures' descriptors, with no network.
+
+Each picture is a mixture of real ones and noise. Pictures come in scattered groups of 1 to 250, and
+each leans towards a second group. Most are in groups of under 100, so the end of a query's top 100
+is a matter of small differences between strangers.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import tgir
+from tgir.arrays import Array, Floats, Ints, unit_length
+from tgir.describe.columns import ASPECT, CELLS, SENTENCE, THUMBNAIL
+from tgir.progress import ProgressCallback
+from tgir.store import Source, Store, StoredRecord
+from tgir_bench.made_up import NOUNS
+
+ROWS_PER_COMMIT = 4096
+LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
+YEARS = 100
+CELL_COLUMNS = (CELLS, THUMBNAIL, ASPECT)
+# Beside a group's centre, whose real part has length 1.
+QUIRK, LEANING, OWN_MIXTURE, NOISE = 0.4, 0.7, 0.5, 0.5
+
+
+class Synthesiser:
+    def __init__(self, real: Path, size: int) -> None:
+        """It can make the pictures numbered below `size`."""
+        with Store.open(real).reading() as reader:
+            snapshot = reader.pin_vectors()(check=False)
+        if len(snapshot) < 2:
+            raise tgir.InputError("A made-up gallery is mixed from real pictures. Give it several.")
+        chosen = np.linspace(0, len(snapshot) - 1, min(len(snapshot), MOST_REAL)).astype(np.int64)
+        self._real = {name: snapshot.read(name, chosen) for name in snapshot.column_names}
+        self._count, rng = len(chosen), np.random.default_rng(0)
+
+        odds = np.arange(1, LARGEST_GROUP + 1) ** -2.0
+        sizes = 1 + rng.choice(LARGEST_GROUP, size, p=odds / odds.sum())
+        self._groups = rng.permutation(np.arange(size).repeat(sizes)[:size])
+        groups = self._groups.max() + 1
+        self._ingredients = np.hstack(
+            [
+                rng.integers(self._count, size=(groups, 3)),
+                self._count + rng.integers(QUIRKS, size=(groups, 2)),
+            ]
+        )
+        shares = unit_length(rng.dirichlet(np.ones(3), groups))
+        self._shares = np.hstack([shares, np.full((groups, 2), QUIRK, np.float32)])
+        self._bases = {
+            name: self._basis(values, rng)
+            for name, values in self._real.items()
+            if values.dtype == np.float16
+            and not name.startswith("_")
+            and not name.endswith(".heat")
+        }
+
+    def add_to(self, path: Path, numbers: range, progress: ProgressCallback) -> None:
+        """The index at `path` has the real pictures' recipe, with or without its cells."""
+        with tgir.Index.open(path) as index:
+            names = [name for name in self._real if index.recipe.cells or name not in CELL_COLUMNS]
+        nowhere = Source(None, None, 0, None, "")
+        with Store.open(path).writing() as writer:
+            for start in range(0, len(numbers), ROWS_PER_COMMIT):
+                block = numbers[start : start + ROWS_PER_COMMIT]
+                records = [
+                    StoredRecord(
+                        id_of(n), _caption(n), {"year": 1850 + n % YEARS}, nowhere, (640, 480)
+                    )
+                    for n in block
+                ]
+                writer.put(records, self._columns(np.array(block), names))
+                progress(tgir.Progress("Making up a gallery", start + len(block), len(numbers)))
+
+    def _columns(self, numbers: Ints, names: list[str]) -> dict[str, Array]:
+        rng, count = np.random.default_rng(numbers[0]), len(numbers)
+        own, other = self._groups[numbers], rng.choice(self._groups, count)
+        strangers = rng.integers(self._count, size=(count, 2))
+        ingredients = np.hstack([self._ingredients[own], self._ingredients[other], strangers])
+        leanings = rng.uniform(0, LEANING, (count, 1))
+        mixtures = OWN_MIXTURE * unit_length(rng.random((count, 2)))
+        shares = np.hstack([self._shares[own], leanings * self._shares[other], mixtures])
+        starts = np.arange(0, shares.size + 1, shares.shape[1])
+        mixing = sparse.csr_array(
+            (unit_length(shares).ravel(), ingredients.ravel(), starts),
+            (count, self._count + QUIRKS),
+        )
+
+        columns: dict[str, Array] = {}
+        for name in sorted(names):
+            real, unguided = self._real[name], name.removesuffix(".guided")
+            if name != unguided:
+                columns[name] = columns[unguided]
+            elif name in self._bases:
+                mean, basis, spread = self._bases[name]
+                noise = np.frombuffer(rng.bytes(count * len(mean)), np.int8).reshape(count, -1)
+                values = mixing @ basis + mean + noise * np.float32(NOISE * spread * 3**0.5 / 128)
+                columns[name] = unit_length(values.reshape(count, *real.shape[1:])).astype("f2")
+            elif name == CELLS:
+                columns[name] = self._mosaics(ingredients[:, [0, 1, 5, 10]], rng)
+            else:
+                columns[name] = numbers[:, None] if name == SENTENCE else real[ingredients[:, 0]]
+        return columns
+
+    def _mosaics(self, sources: Ints, rng: np.random.Generator) -> Array:
+        """Each quarter comes from a real picture, with an eighth of the bits flipped."""
+        real = self._real[CELLS]
+        cells, half = real[sources[:, 0]], real.shape[1] // 2
+        cells[:, :half, half:] = real[sources[:, 1], :half, half:]
+        cells[:, half:, :half] = real[sources[:, 2], half:, :half]
+        cells[:, half:, half:] = real[sources[:, 3], half:, half:]
+        flips = rng.integers(256, size=(3, len(cells), 1, 1, real.shape[-1]), dtype=np.uint8)
+        mosaics: Array = cells ^ np.bitwise_and.reduce(flips)
+        return mosaics
+
+    @staticmethod
+    def _basis(real: Array, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
+        """The mean; the real rows less that, then random ones; and a value's spread."""
+        rows = real.reshape(len(real), -1).astype(np.float32)
+        spread = float((centred := rows - rows.mean(0)).std())
+        quirks = rng.standard_normal((QUIRKS, rows.shape[1]), np.float32) * np.float32(spread)
+        return rows.mean(0), np.vstack([centred, quirks]), spread
+
+
+def id_of(number: int) -> str:
+    return f"made-up-{number}"
+
+
+def _caption(number: int) -> str:
+    first, second = divmod(number * 7919 % len(NOUNS) ** 2, len(NOUNS))
+    return f"A {NOUNS[first]} near the {NOUNS[second]}, negative {number}"
