@@ -10,6 +10,8 @@
 namespace tgir::cpu {
 namespace {
 
+constexpr int64_t kBytesAhead = 4096;
+
 template <Reduction kReduction>
 struct Reducer {
   static constexpr bool kIsMax = kReduction == Reduction::kMax;
@@ -69,6 +71,8 @@ void reduce_cells(const ReduceTask& task, const T* cells, const float* weights, 
     const Vec peak = R::kUsesPeaks ? max(load(task.peaks + channel, count), splat(1e-37f)) : Vec{};
     Vec result = load(out + channel, count), seen = {};
     for (int i = 0; i < kCells; ++i) {
+      // The next cells, in the order of their addresses.
+      prefetch(cells, (kCells * (map.column_stride + channel) + i * kLanes) * sizeof(T));
       const Vec features = load_channels<kContiguous>(cells + i * map.column_stride, channel,
                                                       map.channel_stride, count);
       seen += features * 0;
@@ -105,11 +109,10 @@ bool reduce_channel_last(const ReduceTask& task, const T* data, float* out) {
 // Lanes are positions: reduces kPlanes channels, which share each load of the weights.
 template <class R, int kPlanes, class T>
 TGIR_INLINE inline void reduce_planes(const ReduceTask& task, const T* data, int64_t channel,
-                                      float* out, FiniteCheck& check) {
+                                      Vec* results, FiniteCheck& check) {
   const FeatureMap& map = task.map;
   const Region region = task.region;
-  Vec results[kPlanes];
-  for (Vec& result : results) result = splat(R::kIdentity);
+  for (int i = 0; i < kPlanes; ++i) results[i] = splat(R::kIdentity);
   for (int64_t y = region.top; y < region.top + region.height; ++y) {
     const T* row = data + channel * map.channel_stride + y * map.row_stride + region.left;
     const float* weights = task.weights + y * map.width + region.left;
@@ -117,6 +120,7 @@ TGIR_INLINE inline void reduce_planes(const ReduceTask& task, const T* data, int
       const Vec weight = load(weights + x, count);
       Vec seen = {};
       for (int i = 0; i < kPlanes; ++i) {
+        prefetch(row, kBytesAhead + (kPlanes * x + i * kLanes) * sizeof(T));
         const Vec features = load(row + i * map.channel_stride + x, count);
         const Vec peak = splat(R::kUsesPeaks ? task.peaks[channel + i] : 0);
         Vec term = R::term(features * weight, peak, task.exponent);
@@ -127,19 +131,34 @@ TGIR_INLINE inline void reduce_planes(const ReduceTask& task, const T* data, int
       check.see(seen);
     });
   }
-  for (int i = 0; i < kPlanes; ++i) out[channel + i] = fold<R::combine>(results[i]);
+}
+
+// kPlanes channels in one vector, each in kLanes / kPlanes adjacent lanes.
+template <class R, int kPlanes, class T>
+TGIR_INLINE inline Vec packed_planes(const ReduceTask& task, const T* data, int64_t channel,
+                                     FiniteCheck& check) {
+  constexpr auto pairs = fold_pairs<R::combine>;
+  if constexpr (kPlanes == 4) {
+    Vec results[4];
+    reduce_planes<R, 4>(task, data, channel, results, check);
+    return pairs(pairs(results[0], results[1]), pairs(results[2], results[3]));
+  } else {
+    const Vec lower = packed_planes<R, kPlanes / 2>(task, data, channel, check);
+    return pairs(lower, packed_planes<R, kPlanes / 2>(task, data, channel + kPlanes / 2, check));
+  }
 }
 
 template <class R, class T>
-bool reduce_channel_first(const ReduceTask& task, const T* data, float* out) {
-  constexpr int kPlanes = 4;
+bool reduce_channel_first(const ReduceTask task, const T* data, float* out) {
   FiniteCheck check;
   int64_t channel = 0;
-  for (; channel + kPlanes <= task.map.channels; channel += kPlanes) {
-    reduce_planes<R, kPlanes>(task, data, channel, out, check);
+  for (; channel + kLanes <= task.map.channels; channel += kLanes) {
+    store(out + channel, packed_planes<R, kLanes>(task, data, channel, check), kLanes);
   }
   for (; channel < task.map.channels; ++channel) {
-    reduce_planes<R, 1>(task, data, channel, out, check);
+    Vec result;
+    reduce_planes<R, 1>(task, data, channel, &result, check);
+    out[channel] = fold<R::combine>(result);
   }
   return check.passed();
 }

@@ -109,6 +109,27 @@ float fold(Vec v) {
   return combine(v, splat(v[1]))[0];
 }
 
+// Combines neighbouring lanes: a's pairs fill the lower half, and b's the upper.
+template <Vec (*combine)(Vec, Vec)>
+Vec fold_pairs(Vec a, Vec b) {
+#if defined(__AVX512F__)
+  const IntVec even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+  return combine(_mm512_permutex2var_ps(a, (__m512i)even, b),
+                 _mm512_permutex2var_ps(a, (__m512i)(even + 1), b));
+#elif defined(__AVX2__)
+  const Vec mixed = combine(_mm256_shuffle_ps(a, b, 0x88), _mm256_shuffle_ps(a, b, 0xdd));
+  return (Vec)_mm256_permute4x64_pd((__m256d)mixed, 0xd8);
+#else
+  return combine(Vec{a[0], a[2], b[0], b[2]}, Vec{a[1], a[3], b[1], b[3]});
+#endif
+}
+
+// The processor's own prefetcher loses its way among several streams. The address may lie outside
+// any array, so it is not made by pointer arithmetic.
+inline void prefetch(const void* base, int64_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes));
+}
+
 // Calls body(offset, count) for each vector of a run. Inlining makes the full ones' count constant.
 template <class Body>
 [[gnu::always_inline]] inline void for_each_vector(int64_t length, Body body) {

@@ -15,6 +15,8 @@ template <class Scores>
 void walk_lanes(const WalkTask& task) {
   constexpr int64_t kWidth = sizeof(Scores) / sizeof(float);
   const auto [nodes, row_starts, columns, values] = task.graph;
+  constexpr int64_t kEdgesAhead = 24;
+  const int64_t edges = row_starts[nodes];
   uint8_t* const states = task.states;
 
   for (int query = 0; query < task.queries; ++query) {
@@ -42,6 +44,7 @@ void walk_lanes(const WalkTask& task) {
       const Scores score = current[node];
       const double step = task.step[node];
       for (int64_t edge = first; edge < last; ++edge) {
+        if (edge + kEdgesAhead < edges) __builtin_prefetch(next + columns[edge + kEdgesAhead], 1);
         next[columns[edge]] += score * static_cast<float>(values[edge] * step);
       }
       if (states[node] == kFrontier) {
