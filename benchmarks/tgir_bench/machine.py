@@ -11,6 +11,7 @@ import psutil
 
 import tgir
 from tgir.cores import usable_cores
+from tgir.runtimes.onnx_cpu import cpu_precision
 from tgir_bench.timing import Row
 
 SAMPLE_SECONDS = 0.02
@@ -26,6 +27,7 @@ def machine() -> Row:
         "processor": named[1] if named else platform.processor(),
         "threads": usable_cores(),
         "simd": tgir.ops.simd_path(),
+        "cpu_precision": cpu_precision(),
         "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB",
         "packages": ", ".join(f"{name} {packages[name]}" for name in shown if name in packages),
     }

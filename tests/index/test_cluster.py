@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -81,6 +82,27 @@ def actors():
     ]
 
 
+# First, so that the two nodes' settings are not yet in force.
+def test_a_local_cluster_is_private_and_ends_with_the_call(empty, archive, tmp_path):
+    earlier, listening, commands = set(psutil.Process().children(recursive=True)), set(), []
+
+    def look(progress):
+        for child in {psutil.Process(), *psutil.Process().children(recursive=True)} - earlier:
+            with suppress(psutil.NoSuchProcess):
+                commands.extend(child.cmdline())
+                listening.update(
+                    c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"
+                )
+
+    empty._state.progress, environment = look, dict(os.environ)
+    assert empty.add(archive.read(), ray="local").added == len(pictures.PHOTOS)
+    assert listening
+    assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
+    assert not [word for word in commands if word.endswith("dashboard/dashboard.py")]
+    assert not ray.is_initialized()
+    assert dict(os.environ) == environment
+
+
 def test_two_nodes_build_what_one_process_does(two_nodes, scans, empty, require_equal):
     raylets = set()
     empty._state.progress = lambda _: raylets.update(actor.ppid() for actor in actors())
@@ -146,24 +168,13 @@ def test_an_actors_error_keeps_its_cause(two_nodes, empty, archive, tmp_path):
         tgir.Index.open(empty.path, models=tmp_path).add(archive.read(), ray=two_nodes)
 
 
-def test_a_local_cluster_is_private_and_ends_with_the_call(empty, archive, tmp_path):
-    earlier, listening, commands = set(psutil.Process().children(recursive=True)), set(), []
-
-    def look(progress):
-        for child in {psutil.Process(), *psutil.Process().children(recursive=True)} - earlier:
-            with suppress(psutil.NoSuchProcess):
-                commands.extend(child.cmdline())
-                listening.update(
-                    c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"
-                )
-
-    empty._state.progress, environment = look, dict(os.environ)
-    assert empty.add(archive.read(), ray="local").added == len(pictures.PHOTOS)
-    assert listening
-    assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
-    assert not [word for word in commands if word.endswith("dashboard/dashboard.py")]
-    assert not ray.is_initialized()
-    assert dict(os.environ) == environment
+def test_an_address_where_no_cluster_listens_is_refused(two_nodes, empty, archive):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(tgir.DeviceError, match="Connection refused"):
+            empty.add(archive.read(), ray=f"127.0.0.1:{unused.getsockname()[1]}")
+    with pytest.raises(tgir.InputError, match="HOST:PORT"):
+        empty.add(archive.read(), ray="lokal")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class Index:
     ) -> None:
         with store.reading() as reader:
             self.recipe = stored_recipe(reader, store.folder)
-        self.path, self._device = store.folder, device.strip().lower()
+        self.path, self._device = store.folder, str(device).strip().lower()
         self._open: OpenIndex | None = OpenIndex(store, self.recipe, runtime, library)
 
     @classmethod

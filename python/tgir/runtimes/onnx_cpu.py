@@ -11,15 +11,19 @@ from tgir.runtimes.device import Cpu, Device, Job
 from tgir.runtimes.onnx_session import onnxruntime, open_session
 
 
+def cpu_precision() -> str:
+    precision = os.environ.get("TGIR_CPU_PRECISION", "").strip().lower() or "int8"
+    if precision not in ("int8", "float32"):
+        raise InputError(f"TGIR_CPU_PRECISION is {precision!r}. Use int8 or float32.")
+    return precision
+
+
 class OnnxCpuRuntime(Runtime):
     name = "onnxruntime-cpu"
     device = Cpu()
 
     def __init__(self) -> None:
-        precision = os.environ.get("TGIR_CPU_PRECISION", "").strip().lower() or "int8"
-        if precision not in ("int8", "float32"):
-            raise InputError(f"TGIR_CPU_PRECISION is {precision!r}. Use int8 or float32.")
-        self._prefers_int8 = precision == "int8"
+        self._prefers_int8 = cpu_precision() == "int8"
 
     def load(self, graph: Graph) -> Runner:
         return OnnxCpuRunner(graph, self.device, self._prefers_int8 and graph.tolerates_int8)

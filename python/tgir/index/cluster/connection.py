@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest.mock import patch
@@ -12,6 +14,7 @@ from ray._private import node, ray_constants
 from tgir.cores import usable_cores
 from tgir.errors import DeviceError, InputError, explain
 
+CONNECTING_SECONDS = 20
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # despite its name, on every system
 
@@ -33,20 +36,25 @@ def kept_private() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    if not isinstance(address, str) or not (address := address.strip()):
-        raise InputError("ray is 'local', 'auto', or a cluster's HOST:PORT.")
+    form = re.fullmatch(
+        r"local|auto|\[?([\w.:-]+)]?:(\d{1,5})", address := str(address).strip().lower()
+    )
+    if not form:
+        raise InputError(f"ray is 'local', 'auto', or a cluster's HOST:PORT, not {address!r}.")
     if ray.is_initialized():
-        if address.lower() != "auto":
+        if address != "auto":
             raise InputError("This program is connected to Ray already. Use it with ray='auto'.")
         yield
         return
     options = {"log_to_driver": False, "logging_level": logging.ERROR}
     try:
-        if address.lower() == "local":
+        if address == "local":
             with kept_private():
                 ray.init("local", num_cpus=usable_cores(), include_dashboard=False, **options)
         else:
-            ray.init("auto" if address.lower() == "auto" else address, **options)
+            if form[1]:  # Ray would go on trying for many minutes
+                socket.create_connection((form[1], int(form[2])), CONNECTING_SECONDS).close()
+            ray.init(address, **options)
     except Exception as error:  # Ray's start-up errors share no narrower base
         ray.shutdown()
         raise DeviceError(
