@@ -15,8 +15,8 @@ include_directories(csrc)
 
 find_package(Threads REQUIRED)
 add_library(tgir_cpu STATIC
-  csrc/cpu/diffuse.cpp csrc/cpu/diffuse_near.cpp csrc/cpu/match.cpp csrc/cpu/pool.cpp
-  csrc/cpu/simd_path.cpp)
+  csrc/cpu/diffuse.cpp csrc/cpu/diffuse_near.cpp csrc/cpu/match.cpp csrc/cpu/parallel.cpp
+  csrc/cpu/pool.cpp csrc/cpu/simd_path.cpp)
 target_compile_options(tgir_cpu PRIVATE -fno-math-errno)
 target_link_libraries(tgir_cpu PUBLIC Threads::Threads)
 

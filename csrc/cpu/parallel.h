@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <future>
-#include <vector>
+#include <functional>
 
 namespace tgir::cpu {
 
+// Calls `work` here, and at the same time on up to threads - 1 others.
+void run_on_threads(int threads, const std::function<void()>& work);
+
 // Runs tasks 0..count-1. Each thread calls make_worker() once, so a worker can own scratch memory.
-// Threads live for one call only, which keeps the library safe to fork and leaves none spinning.
 template <class MakeWorker>
 void parallel_for(int64_t count, int64_t operations_per_task, int threads, MakeWorker make_worker) {
   constexpr int64_t kOperationsWorthAThread = 1 << 18;
@@ -20,10 +21,7 @@ void parallel_for(int64_t count, int64_t operations_per_task, int threads, MakeW
   };
   const int64_t useful =
       std::min<int64_t>({threads, count, count * operations_per_task / kOperationsWorthAThread});
-  std::vector<std::future<void>> helpers;
-  for (int64_t i = 1; i < useful; ++i) helpers.push_back(std::async(std::launch::async, drain));
-  if (count > 0) drain();
-  for (auto& helper : helpers) helper.get();
+  if (count > 0) run_on_threads(static_cast<int>(useful), drain);
 }
 
 }  // namespace tgir::cpu

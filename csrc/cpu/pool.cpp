@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -16,6 +17,15 @@ double inverse_norm(std::span<const float> values) {
   const double squares = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus<>(),
                                                [](double value) { return value * value; });
   return squares == 0 ? 0 : std::isfinite(squares) ? 1 / std::sqrt(squares) : NAN;
+}
+
+// For x >= 0. Unlike std::cbrt, a loop of these is vectorised.
+float cube_root(float x) {
+  constexpr float kBias = 709921077;  // the first guess divides the exponent by three
+  const auto bits = static_cast<float>(std::bit_cast<int32_t>(x));
+  float root = std::bit_cast<float>(static_cast<int32_t>(bits / 3 + kBias));
+  for (int step = 0; step < 3; ++step) root = (2 * root + x / (root * root)) * (1.f / 3);
+  return std::min(root, x * 1e30f);  // 0 stays 0
 }
 
 // One thread's state. Its scratch holds a number for each position and each channel, never a map.
@@ -113,7 +123,7 @@ class Pooler {
     if (task_.exponent == 3) {
       reduce(Reduction::kCubeSum, out);
       if (const float largest = std::ranges::max(out); largest > 1e-20f && std::isfinite(largest)) {
-        for (float& value : out) value = std::cbrt(value);
+        for (float& value : out) value = cube_root(value);
         return;
       }
     }
@@ -140,10 +150,15 @@ class Pooler {
 bool pool(const SimdPath& path, const PoolTask& task, int threads, float* out) {
   const FeatureMap& map = task.first_map;
   std::atomic<bool> finite = true;
-  parallel_for(task.maps, map.channels * map.height * map.width, threads, [&] {
-    return [&, pooler = Pooler(path, task)](int64_t index) mutable {
-      const std::span<float> descriptor(out + index * map.channels, map.channels);
-      if (!pooler.pool(index, descriptor)) finite = false;
+  // A thread takes a run of maps, as it has already fetched the start of the next.
+  const int64_t run = 1 + task.maps / (16 * std::max(threads, 1));
+  const int64_t operations = run * map.channels * map.height * map.width;
+  parallel_for((task.maps + run - 1) / run, operations, threads, [&] {
+    return [&, pooler = Pooler(path, task)](int64_t at) mutable {
+      for (int64_t index = at * run; index < std::min(task.maps, (at + 1) * run); ++index) {
+        const std::span<float> descriptor(out + index * map.channels, map.channels);
+        if (!pooler.pool(index, descriptor)) finite = false;
+      }
     };
   });
   return finite;

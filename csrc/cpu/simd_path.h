@@ -73,7 +73,8 @@ struct ProductTask {
 struct SimdPath {
   const char* name;
   int lanes;
-  // Writes (C) results. Returns false if the region holds a NaN or an infinity.
+  // Writes (C) results. Returns false if the region holds a NaN or an infinity, except for kSum,
+  // whose results show that.
   bool (*reduce)(const ReduceTask& task, float* out);
   // Writes (H, W): the sum over channels of max(feature, 0).
   void (*sum_positive_channels)(const FeatureMap& map, float* out);

@@ -15,6 +15,7 @@ constexpr int64_t kBytesAhead = 4096;
 template <Reduction kReduction>
 struct Reducer {
   static constexpr bool kIsMax = kReduction == Reduction::kMax;
+  static constexpr bool kHidesFaults = kReduction != Reduction::kSum;
   static constexpr bool kUsesPeaks = kReduction == Reduction::kPowerSum;
   static constexpr float kIdentity = kIsMax ? -__builtin_inff() : 0;
 
@@ -75,10 +76,10 @@ void reduce_cells(const ReduceTask& task, const T* cells, const float* weights, 
       prefetch(cells, (kCells * (map.column_stride + channel) + i * kLanes) * sizeof(T));
       const Vec features = load_channels<kContiguous>(cells + i * map.column_stride, channel,
                                                       map.channel_stride, count);
-      seen += features * 0;
+      if (R::kHidesFaults) seen += features * 0;
       result = R::combine(result, R::term(features * weight[i], peak, task.exponent));
     }
-    check.see(seen);
+    if (R::kHidesFaults) check.see(seen);
     store(out + channel, result, count);
   });
   total_check = check;
@@ -125,10 +126,10 @@ TGIR_INLINE inline void reduce_planes(const ReduceTask& task, const T* data, int
         const Vec peak = splat(R::kUsesPeaks ? task.peaks[channel + i] : 0);
         Vec term = R::term(features * weight, peak, task.exponent);
         if (R::kIsMax && count < kLanes) term = lanes_below(count) ? term : splat(R::kIdentity);
-        seen += features * 0;
+        if (R::kHidesFaults) seen += features * 0;
         results[i] = R::combine(results[i], term);
       }
-      check.see(seen);
+      if (R::kHidesFaults) check.see(seen);
     });
   }
 }
