@@ -2,6 +2,8 @@
 
 import os
 
+import numpy as np
+
 from tgir.arrays import Array
 from tgir.cores import usable_cores
 from tgir.errors import InputError, ModelError, explain
@@ -9,6 +11,8 @@ from tgir.models.graph import Graph
 from tgir.runtimes.base import Runner, Runtime, require_finite
 from tgir.runtimes.device import Cpu, Device, Job
 from tgir.runtimes.onnx_session import onnxruntime, open_session
+
+CORES_PER_PICTURE = 2
 
 
 def cpu_precision() -> str:
@@ -43,5 +47,14 @@ class OnnxCpuRunner(Runner):
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def enqueue(self, job: Job, **inputs: Array) -> dict[str, Array]:
-        outputs = dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
+        if self.int8 and (pixels := inputs.get("pixels")) is not None:
+            # int8 is fast enough to wait on memory, so few pictures at once must stay in the cache.
+            step = max(1, usable_cores() // CORES_PER_PICTURE)
+            batches = [{"pixels": pixels[at : at + step]} for at in range(0, len(pixels), step)]
+            values = map(
+                np.concatenate, zip(*(self._session.run(None, b) for b in batches), strict=True)
+            )
+        else:
+            values = self._session.run(None, inputs)
+        outputs = dict(zip(self._outputs, values, strict=True))
         return require_finite(outputs, self.graph)  # or a kernel would blame its own caller
