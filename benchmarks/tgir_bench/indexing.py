@@ -24,18 +24,16 @@ def measure_indexing(
     seconds, numbers, runs = Counter[str](), count(), []
 
     def add(is_captioned: bool) -> None:
-        run = next(numbers)  # a new caption each time, or the text encoder would remember it
+        run = next(numbers)
+        if encoder := index._state.describer().text:
+            encoder.forget()  # or only the baseline would pay for the captions
         copies = [
-            replace(
-                r,
-                id=f"{run}/{r.id}",
-                caption=f"{run} {r.caption}" if is_captioned and r.caption else None,
-            )
+            replace(r, id=f"{run}/{r.id}", caption=r.caption if is_captioned else None)
             for r in records
         ]
         start = time.perf_counter()
         report = index.add(copies)
-        if is_captioned:
+        if is_captioned and run:  # the first run loads the networks
             seconds.update({**report.seconds, "total": time.perf_counter() - start})
             runs.append(report.added)
 

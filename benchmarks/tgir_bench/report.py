@@ -81,7 +81,7 @@ def plot(results: Results, path: Path) -> None:
             axes = figure.add_subplot(grid[at])
             bars = axes.barh(range(len(values)), list(values.values()), tick_label=list(values))
             axes.bar_label(bars, fmt="%.2f", padding=3)
-            axes.set(title=title, xscale="log", ylim=(len(values) - 0.4, -0.6))
+            axes.set(title=title, ylim=(len(values) - 0.4, -0.6))
             axes.margins(x=0.12)
         figure.savefig(path, dpi=100)
 

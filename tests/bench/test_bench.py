@@ -31,6 +31,16 @@ def test_one_run_gives_a_table_json_and_a_plot(bench, presets, tmp_path):
     assert [row["clients"] for row in results["queries"] if row["query"] == "id"] == [1, 2, 3]
 
 
+def test_every_turn_of_indexing_encodes_its_captions(bench, presets, runs, monkeypatch):
+    monkeypatch.setattr("tgir_bench.timing.LONG_MILLISECONDS", 0)
+    encoded = []
+    for rounds in (1, 3):
+        runs.clear()
+        bench("indexing", "--preset", presets.default, "--rounds", rounds)
+        encoded.append(runs["text"])
+    assert encoded[1] > encoded[0]
+
+
 def test_two_runs_are_compared(bench, tmp_path):
     bench("matching", "--out", tmp_path / "a")
     saved = "--compare", tmp_path / "a/results.json"

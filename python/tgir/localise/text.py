@@ -60,6 +60,10 @@ class TextEncoder:
                 self._remembered.popitem(last=False)
         return vectors
 
+    def forget(self) -> None:
+        with self._lock:
+            self._remembered.clear()
+
     def encode_in_contrast(self, texts: Sequence[str]) -> Floats:
         """Less what all words share, which lights up the same cells whatever is asked."""
         return self.encode(texts) - self._common
