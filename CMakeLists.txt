@@ -13,6 +13,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
 include_directories(csrc)
 
+option(TGIR_SANITIZE "Check memory accesses and undefined behaviour, for the tests" OFF)
+if(TGIR_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 find_package(Threads REQUIRED)
 add_library(tgir_cpu STATIC
   csrc/cpu/diffuse.cpp csrc/cpu/diffuse_near.cpp csrc/cpu/match.cpp csrc/cpu/parallel.cpp

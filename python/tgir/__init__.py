@@ -21,6 +21,7 @@ _HOMES = {
     "Record": "io.record",
     "Report": "index",
     "StoredRecord": "store",
+    "Verification": "index",
     "diagnose": "doctor",
     "load_preset": "presets",
     "read_collection": "io.collection",
@@ -29,7 +30,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from tgir import ops, render
     from tgir.doctor import diagnose
-    from tgir.index import Duplicate, Failure, Hit, Index, Info, Report
+    from tgir.index import Duplicate, Failure, Hit, Index, Info, Report, Verification
     from tgir.io.collection import Collection, read_collection
     from tgir.io.record import Record
     from tgir.localise.heatmap import Heatmap
@@ -71,6 +72,7 @@ __all__ = [
     "Report",
     "StoreError",
     "StoredRecord",
+    "Verification",
     "diagnose",
     "load_preset",
     "ops",

@@ -1,56 +1,26 @@
 """The kernels under nvcc, and on the host under the sanitizers."""
 
-import os
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 
+from support import sanitizers
 from support.gpu import shim
 
 KERNEL_TESTS = shim.ROOT / "tests" / "gpu" / "hardware" / "test_kernels.py"
-LIBRARIES = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 
 
 def sanitized(sanitizer, selection="", sources=shim.ROOT / "csrc"):
-    def library(name):
-        found = subprocess.check_output([shim.COMPILER, f"-print-file-name={name}"], text=True)
-        if not os.path.isabs(found):  # noqa: PTH117
-            pytest.skip(f"needs GCC's {name}")
-        return found.strip()
-
-    environment = os.environ | {
-        # With libstdc++ loaded late, the sanitizer could not intercept C++ exceptions.
-        "LD_PRELOAD": f"{library(LIBRARIES[sanitizer])} {library('libstdc++.so')}",
-        "TGIR_SHIM": str(shim.build(sanitizer, sources)),
-        "TGIR_TEST_GPU": "simulated",
-        "ASAN_OPTIONS": "detect_leaks=0",
-        "TSAN_OPTIONS": "halt_on_error=1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-    # GCC 12's sanitizers cannot cope with the wider address randomisation of newer kernels.
-    command = [
-        "setarch",
-        "-R",
-        "env",
-        *(f"{k}={v}" for k, v in environment.items() - os.environ.items()),
-    ]
-    command += [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-xqs",
-        "-pno:cacheprovider",
-        "-pno:hypothesispytest",
-    ]
-    command += [f"--confcutdir={KERNEL_TESTS.parents[1]}", KERNEL_TESTS, "-k", selection]
-    return subprocess.run(command, capture_output=True, text=True)
+    settings = {"TGIR_SHIM": shim.build(sanitizer, sources), "TGIR_TEST_GPU": "simulated"}
+    arguments = "-m", "pytest", "-xqs", "-pno:cacheprovider", "-pno:hypothesispytest"
+    chosen = f"--confcutdir={KERNEL_TESTS.parents[1]}", KERNEL_TESTS, "-k", selection
+    return sanitizers.run_python(sanitizer, settings, *arguments, *chosen)
 
 
-@pytest.mark.parametrize("sanitizer", LIBRARIES)
+@pytest.mark.parametrize("sanitizer", sanitizers.LIBRARIES)
 def test_the_kernels_are_clean(sanitizer):
     result = sanitized(sanitizer)
     assert result.returncode == 0, result.stdout + result.stderr

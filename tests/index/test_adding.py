@@ -88,7 +88,7 @@ def test_each_distinct_caption_is_encoded_once(empty, runs, monkeypatch):
 def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
     loaded, load = [], Runner.__init__
     monkeypatch.setattr(
-        Runner, "__init__", lambda s, g, d: loaded.append(g.path.stem) or load(s, g, d)
+        Runner, "__init__", lambda s, g, *rest: loaded.append(g.path.stem) or load(s, g, *rest)
     )
     empty.add([Record("a", noise(0)), Record("b", noise(1), " ")])
     empty.search(image=noise(2))

@@ -5,6 +5,7 @@ import pytest
 from PIL import ImageOps
 
 import tgir
+from support.forms import GREY, LOSSLESS, LOSSY
 from support.pictures import PHOTOS, photo, side_by_side
 from tgir import Record
 from tgir.evaluate.alterations import ALTERATIONS
@@ -123,3 +124,46 @@ def test_the_localiser_finds_the_nurse_and_her_patient(shared):
     for heatmap, (x0, y0, x1, y1) in ((nurse, (150, 80, 420, 490)), (arm, (120, 470, 500, 570))):
         assert x0 < heatmap.peak[0] < x1
         assert y0 < heatmap.peak[1] < y1
+
+
+def test_the_form_of_a_file_does_not_matter(gallery, tmp_path, capsys):
+    image = photo("astronaut.png").resize((1301, 1201))  # large enough to be decoded small
+    colour, grey = np.asarray(image), np.asarray(image.convert("L"))
+    forms = ["tiff", "tiff 12 in 16", "png 16", "jp2", "jp2 12 in 16", "webp"]
+    with tgir.Index.create(tmp_path / "forms") as index:
+        index.add(Record(form, LOSSLESS[form](colour)) for form in forms)
+        index.add(Record(form, GREY[form](grey)) for form in ("grey tiff", "grey jp2 12"))
+        pairs = [*(("tiff", form) for form in forms[1:]), ("grey tiff", "grey jp2 12")]
+        cosines = {b: float(index.descriptor(a) @ index.descriptor(b)) for a, b in pairs}
+    with capsys.disabled():
+        print("\n", cosines)
+    assert min(cosines.values()) >= 0.98
+    small = np.asarray(photo("astronaut.png"))
+    for form in ("jpeg cmyk", "tiff lab", "png palette", "jp2 lossy", "webp lossy"):
+        assert gallery.search(image=LOSSY[form](small), k=1)[0].id == "astronaut.png"
+
+
+def test_blank_pages_and_slivers_are_nobodys_neighbours(gallery, tmp_path):
+    rng, shading = np.random.default_rng(0), np.linspace(-8, 8, 640)[:, None]
+    paper, other = (rng.normal((235, 225, 200), 4, (2, 480, 640, 3)) + shading).astype(np.uint8)
+    blanks = {
+        "white": np.full((480, 640), 255, np.uint8),
+        "black": np.zeros((480, 640), np.uint8),
+        "paper": paper,
+        "mounted": np.pad(other, ((30, 30), (30, 30), (0, 0))),
+        "dot": np.zeros((1, 1), np.uint8),
+        "sliver": rng.integers(0, 256, (1, 3000), np.uint8),
+    }
+    gallery.backup(tmp_path / "blanks")
+    index, real = tgir.Index.open(tmp_path / "blanks"), len(gallery)
+    index.add(Record(name, pixels, "Verso" * (name == "paper")) for name, pixels in blanks.items())
+    for query in ({"text": "an elephant"}, {"text": "snow"}, {"image": photo("moon.png")}):
+        hits = index.search(**query, k=99)
+        assert {hit.id for hit in hits[real:]} == blanks.keys()
+        assert sorted(scores := [hit.score for hit in hits], reverse=True) == scores
+    assert index.search(text="verso")[0].id == "paper"
+    for name, pixels in blanks.items():
+        hits = index.search(id=name) + index.search(image=pixels, text="a cat")
+        assert np.isfinite([hit.score for hit in hits]).all()
+    assert index.search(id="white")[0].id in blanks
+    assert index.duplicates() == []

@@ -136,6 +136,15 @@ def test_an_exact_name_or_number_comes_first(empty, text, exact):
     assert {hit.id for hit in empty.search(text=text) if hit.score > 2} == exact
 
 
+def test_a_date_matches_in_any_spelling_that_leaves_no_doubt(empty):
+    sure = ["1938-05-31", "31.5.1938", "31/05/1938", "5/31/1938", "31 May 1938", "May 31, 1938"]
+    dates = [*sure, "1938-05-01", "01/05/1938"]
+    empty.add(tgir.Record(date, noise(0), metadata={"date": date}) for date in dates)
+    for date in dates:
+        found = [hit.id for hit in empty.search(where={"date": date})]
+        assert found == (sure if date in sure else [date])
+
+
 def test_a_filter_does_not_crowd_out_the_matching_of_regions(presets, tmp_path):
     recipe = tgir.load_preset(presets.default, {"cells.short_list": 2})
     with tgir.Index.create(tmp_path, recipe) as index:
@@ -186,7 +195,7 @@ def test_refitting_runs_no_network(index, runs):
     index.refit()
     assert {path.name for path in (index.path / "derived").iterdir()} == {
         "graph.npz",
-        "trust.npz",
+        "crowds.npz",
         "whitening.npz",
         "windows.npz",
     }
@@ -208,7 +217,7 @@ def test_threads_share_one_index(index):
         ({"id": "coins.png", "k": 2.5}, "k is"),
         ({"id": "typo"}, "no record 'typo'"),
         ({"id": 7}, "id is a string"),
-        ({"id": "\udcff"}, "Unicode"),
+        ({"id": "\ud800"}, "Unicode"),
         ({"id": "coins.png", "image": noise(0)}, "not both"),
         ({"text": "cat", "box": (0, 0, 1, 1)}, "region of a picture"),
         ({"id": "coins.png", "box": (0, 0, 9999, 9)}, "leaves the picture"),

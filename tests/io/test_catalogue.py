@@ -1,5 +1,8 @@
+import datetime
+import io
 import json
 
+import openpyxl
 import pytest
 
 import tgir
@@ -31,8 +34,8 @@ SPELLINGS = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "catalogue.csv"
+    def read(content, suffix=".csv", **options):
+        path = tmp_path / f"catalogue{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return [(row.image, row.caption, row.metadata) for row in read_catalogue(path, **options)]
 
@@ -115,8 +118,101 @@ def test_coco_captions(tmp_path):
     for content, message in (
         ({"images": images[:1], "annotations": notes}, "Annotation 1 .* image 8"),
         ({"images": images, "annotations": [{"image_id": 7, "bbox": []}]}, "COCO .*caption"),
-        (images, "not a file of COCO captions"),
+        (images, "--caption-column"),
     ):
         path.write_text(json.dumps(content))
         with pytest.raises(tgir.InputError, match=message):
             read_catalogue(path)
+
+
+OBJECTS = [
+    {"image": "a.jpg", "caption": 'Brücke; alt, "neu"', "year": "0042"},
+    {"image": "b.jpg", "caption": None, "year": 1938},
+]
+KEYED = {entry["image"]: {"title": entry["caption"], "year": entry["year"]} for entry in OBJECTS}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        (".json", json.dumps(OBJECTS)),
+        (".JSON", json.dumps(OBJECTS, indent=2, ensure_ascii=False).encode("utf-8-sig")),
+        (".json", json.dumps(OBJECTS).replace("\\u00fc", "u\\u0308").replace("null", "NaN")),
+        (".json", json.dumps({"count": 2, "records": OBJECTS})),
+        (".json", json.dumps(KEYED)),
+        (".jsonl", "\r\n\r\n".join(map(json.dumps, [{}, *OBJECTS]))),
+    ],
+)
+def test_json_in_its_usual_shapes(read, suffix, content):
+    assert read(content, suffix) == EXPECTED
+
+
+def test_json_lists_and_nested_objects_lose_nothing(read):
+    entry = {"files": ["a", "b"], "title": ["One", "Two"], "place": {"town": "Ulm", "tags": [1, 0]}}
+    metadata = {"place.town": "Ulm", "place.tags": ["1", "0"]}
+    assert read(json.dumps(entry), ".json") == [(n, "One\nTwo", metadata) for n in "ab"]
+    assert read('{"a.jpg": "One", "a.jpg": ["Two"]}', ".json") == [
+        ("a.jpg", "One", {}),
+        ("a.jpg", "Two", {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content", "message"),
+    [
+        (".json", "[]", "empty"),
+        (".json", "7", "no list of objects"),
+        (".json", '[["a.jpg", "text"]]', "Entry 1 .* not an object"),
+        (".json", '{"image": "a"}\n{"image": "b"}', r"Line 2 .* \.jsonl"),
+        (".json", "[" * 100_000, "nested"),
+        (".jsonl", '{"image": "a"}\n\n{"image": \n', "Line 3 .* not valid JSON"),
+        (".jsonl", '{"nr": "a", "caption": "b"}', "--image-column.*columns are: nr, caption"),
+        (".xlsx", CLEAN, "Save it again as xlsx"),
+        (".ods", "", "xlsx or CSV"),
+    ],
+    ids=range(9),
+)
+def test_other_formats_name_their_faults(read, suffix, content, message):
+    with pytest.raises(tgir.InputError, match=message):
+        read(content, suffix)
+
+
+def workbook(*sheets, change=lambda book: None):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_a_workbook_reads_as_it_is_shown(read):
+    def pad(book):
+        book.worksheets[2]["D4"].number_format = "0000"
+        book.worksheets[2]["XFD1000000"].number_format = "0"
+        book.worksheets[4].sheet_state = "hidden"
+
+    header = [None, "File name", "Title", "year"]
+    content = workbook(
+        [["Notes", "Exported in May"]],
+        [["Town archive"], [], header, [None, "a.jpg", 'Brücke; alt, "neu"', 42]],
+        [header, [], [None, "b.jpg", "#N/A", 1938.0]],
+        [header, [None, "old.jpg", "withdrawn"]],
+        change=pad,
+    )
+    assert read(content, ".XLSX") == EXPECTED
+
+
+def test_a_workbooks_dates_and_merged_cells(read):
+    rows = [
+        ["image", "caption", "date"],
+        [7, "Both", datetime.date(1938, 5, 1)],
+        [8, None, 0.1 + 0.2],
+    ]
+    content = workbook(rows, change=lambda book: book.worksheets[1].merge_cells("B2:B3"))
+    assert read(content, ".xlsx") == [
+        ("7", "Both", {"date": "1938-05-01"}),
+        ("8", "Both", {"date": "0.3"}),
+    ]

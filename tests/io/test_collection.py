@@ -1,8 +1,10 @@
 import os
 
 import pytest
+from PIL import Image
 
 import tgir
+from support.pictures import noise
 
 
 @pytest.fixture
@@ -75,6 +77,20 @@ def test_several_rows_are_all_kept(collect):
     assert (record.caption, record.metadata) == ("one\ntwo", {"year": ["1938", "1939"]})
 
 
+def test_a_page_may_have_a_row_of_its_own(collect, tmp_path):
+    (tmp_path / "scans").mkdir()
+    first, *rest = (Image.fromarray(noise(seed)) for seed in range(3))
+    first.save(tmp_path / "scans/a.tif", save_all=True, append_images=rest)
+    found = captions(collect([], "a.tif,album\nA.TIF#3,back"))
+    assert found == {"a.tif": "album", "a.tif#2": "album", "a.tif#3": "back"}
+
+
+def test_previews_and_pipes_do_no_harm(collect, tmp_path):
+    collect(["a.jpg", "@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg", "$RECYCLE.BIN/b.jpg"])
+    os.mkfifo(tmp_path / "scans/pipe.tif")
+    assert list(captions(collect([]))) == ["a.jpg", "pipe.tif"]
+
+
 def test_mistakes_are_refused(collect, tmp_path):
     with pytest.raises(tgir.InputError, match="not a folder"):
         tgir.read_collection(tmp_path / "nowhere")
@@ -89,6 +105,7 @@ def test_mistakes_are_refused(collect, tmp_path):
     [
         ("fsa_negatives", "captions.csv", {}, 100),
         ("fsa_colour", "fsac_metadata.csv", {}, 1615),
+        ("mylius", "mylius.csv", {}, 133),
         (
             "mylius",
             "mylius.csv",

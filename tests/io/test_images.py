@@ -1,9 +1,5 @@
-import io
-
-import imagecodecs
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image
 
 import tgir
@@ -33,38 +29,6 @@ def test_deep_grey_is_scaled_not_clipped(format, white):
     grey = photo("camera.png").convert("L")
     deep = Image.fromarray((np.asarray(grey) / 255 * white).round().astype(np.uint16))
     assert difference(read_picture(encoded(deep, format)).image, grey.convert("RGB")) == 0
-
-
-def deep_tiff(samples, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, samples, **{"photometric": "rgb", **options})
-    return file.getvalue()
-
-
-DEEP_COLOUR = {
-    "png": imagecodecs.png_encode,
-    "tiff": deep_tiff,
-    "big-endian lzw": lambda s: deep_tiff(s, byteorder=">", compression="lzw"),
-    "planar": lambda s: deep_tiff(s.transpose(2, 0, 1), planarconfig="separate"),
-    "sideways": lambda s: deep_tiff(np.rot90(s), extratags=[(274, "H", 1, 6)]),
-    "opaque alpha": lambda s: deep_tiff(np.dstack([s, s[..., 0] | 65535]), extrasamples=[2]),
-    "infrared": lambda s: deep_tiff(np.dstack([s, s[..., 0] // 9]), extrasamples=[0]),
-}
-
-
-@pytest.mark.parametrize("form", DEEP_COLOUR)
-@pytest.mark.parametrize("white", [4095, 65535])
-def test_deep_colour_is_read_in_full(form, white):
-    image = photo("coffee.png")
-    samples = (np.asarray(image) / 255 * white).round().astype(np.uint16)
-    picture = read_picture(DEEP_COLOUR[form](samples))
-    assert (picture.size, difference(picture.image, image)) == (image.size, 0)
-
-
-def test_deep_white_at_zero_is_no_negative():
-    grey = photo("camera.png")
-    stored = deep_tiff(~np.asarray(grey)[..., 0] * np.uint16(257), photometric="miniswhite")
-    assert difference(read_picture(stored).image, grey) == 0
 
 
 def test_transparency_lies_on_white():

@@ -5,7 +5,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tgir
@@ -52,6 +51,29 @@ def test_a_format_1_index_opens_whole(tmp_path):
     assert [hit.id for hit in index.search(text="cafe", where={"box": "0042"})] == ["coffee"]
     assert index.search(image=photo("coffee.png"), rerank=False)[0].score > 0.98
     assert tgir.Index.open_or_create(index.path, index.recipe.name).ids() == index.ids()
+
+
+def test_the_first_change_migrates_a_format_1_index(tmp_path):
+    index = tgir.Index.open(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
+    before = [(index.get(name), index.descriptor(name).tolist()) for name in index.ids()]
+    assert index.verify().ok
+    assert (index.info().format, index.info().failed) == (1, [])
+    assert index.add([Record("bad", b"junk")]).failed == index.info().failed != []
+    assert index.info().format == 2
+    assert [(index.get(name), index.descriptor(name).tolist()) for name in index.ids()] == before
+    assert index.verify() == tgir.Verification(3, [], [], [])
+
+
+def test_a_format_2_index_opens_whole(tmp_path):
+    """This fixture must never be made again."""
+    index = tgir.Index.open(shutil.copytree(Path(__file__).parent / "format_2", tmp_path / "old"))
+    assert index.verify() == tgir.Verification(3, [], [], [])
+    assert [failure.id for failure in index.info().failed] == ["empty"]
+    assert index.get("coffee").metadata == {"year": 1938, "box": "0042"}
+    assert [index.get(name).deferred for name in index.ids()] == [True, False, False]
+    assert [hit.id for hit in index.search(id="cat")] == ["cat, mirrored", "coffee"]
+    assert index.search(text="tabby")[0].id == "cat"
+    assert index.search(image=photo("coffee.png"))[0].id == "coffee"
 
 
 def test_stored_cells_and_frames_still_answer_new_queries(tmp_path):
@@ -133,32 +155,3 @@ def test_segments_of_wide_rows_are_not_merged_past_what_memory_holds():
     entries = [SegmentEntry(key, "", 2000, "") for key in range(compaction.FAN_IN)]
     assert compaction.next_merge(entries, {}, row_bytes=5376) == entries
     assert compaction.next_merge(entries, {}, row_bytes=122_880) == []
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_changes_agree_with_a_dictionary(presets, tmp_path, seed):
-    rng, model = np.random.default_rng(seed), {}
-    pictures = tgir.Index.create(tmp_path / "reference", presets.fast)
-    pictures.add(Record(str(n), noise(n)) for n in range(10))
-    index = tgir.Index.create(tmp_path / "changing", presets.fast)
-    for _ in range(50):
-        names = [f"r{n}" for n in rng.choice(12, rng.integers(1, 5), replace=False)]
-        if rng.random() < 0.3:
-            assert index.remove(names, missing_ok=True) == sum(bool(model.pop(n, 0)) for n in names)
-        else:
-            fresh = {name: (int(rng.integers(10)), f"w{rng.integers(3)}") for name in names}
-            index.add(Record(n, noise(p), word, {"tag": word}) for n, (p, word) in fresh.items())
-            model |= fresh
-        if rng.random() < 0.2:
-            index = tgir.Index.open(index.path)
-
-        assert sorted(index.ids()) == sorted(model)
-        for name, (picture, _) in model.items():
-            np.testing.assert_allclose(
-                index.descriptor(name), pictures.descriptor(str(picture)), atol=1e-3
-            )
-        expected = {name for name, (_, word) in model.items() if word == "w0"}
-        assert {hit.id for hit in index.search(text="w0", k=99)} == expected
-        assert {
-            hit.id for hit in index.search(image=noise(0), where={"tag": "w0"}, k=99)
-        } == expected

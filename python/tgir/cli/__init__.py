@@ -2,7 +2,7 @@
 
 import typer
 
-from tgir.cli import building, doctor, duplicates, evaluation, export, searching, training
+from tgir.cli import building, doctor, duplicates, evaluation, export, searching, training, upkeep
 from tgir.cli.terminal import new_app, run
 
 __all__ = ["app", "main"]
@@ -12,8 +12,10 @@ app.command()(building.index)
 app.command()(searching.search)
 app.command()(searching.locate)
 app.command()(duplicates.duplicates)
-app.command()(building.info)
+app.command()(upkeep.info)
 app.command()(building.remove)
+app.command()(upkeep.verify)
+app.command()(upkeep.backup)
 app.command("eval")(evaluation.evaluate)
 app.command()(export.export)
 app.command()(training.train)

@@ -1,4 +1,4 @@
-"""tgir index, remove and info."""
+"""tgir index and remove."""
 
 import time
 from collections.abc import Sequence
@@ -12,10 +12,9 @@ from typer import Argument, Option
 import tgir
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
-from tgir.cli.terminal import print_facts, print_json, say
+from tgir.cli.terminal import print_json, say, say_some
 
 SOME_FAILED = 3
-EXAMPLES = 5
 
 
 def index(
@@ -29,6 +28,16 @@ def index(
     moved_from: Annotated[
         Path | None, Option(help="Where IMAGES was when it was last indexed.")
     ] = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Remove the records whose files have left IMAGES.")
+    ] = False,
+    defer_captions: Annotated[
+        bool,
+        Option(
+            "--defer-captions", help="Store changed captions now. A later run redoes their vectors."
+        ),
+    ] = False,
+    max_megapixels: options.MaxMegapixels = None,
     preset: Annotated[str | None, Option(help=f"For a new index: {options.PRESET_HELP}")] = None,
     settings: options.Settings = None,
     localiser: options.Localiser = None,
@@ -59,7 +68,7 @@ def index(
     ):
         if moved_from:
             archive.repoint(moved_from, images)
-        report = archive.add(collection, ray=ray)
+        report = archive.add(collection, prune=prune, defer=defer_captions, ray=ray)
         archive.refit()
         size, runtime = len(archive), "Ray" if ray else archive.runtime
 
@@ -68,8 +77,17 @@ def index(
     else:
         print(
             f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
-            f"{len(report.failed):,} failed, in {time.monotonic() - started:.1f} s on {runtime}. "
-            f"The index holds {size:,}."
+            f"{len(report.failed):,} failed, {f'{report.removed:,} removed, ' * prune}"
+            f"in {time.monotonic() - started:.1f} s on {runtime}. The index holds {size:,}."
+        )
+    if report.missing:
+        advice = (
+            "Their folders are empty or unreadable, as if unmounted; `tgir remove` drops them"
+            if prune
+            else "--prune removes them"
+        )
+        say_some(
+            f"Records kept without their files ({len(report.missing):,}). {advice}", report.missing
         )
     exit_if_any_failed(report.failed)
 
@@ -99,7 +117,7 @@ def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
     )
     for heading, items in zip(headings, gaps.values(), strict=True):
         if items:
-            say(f"{heading}: {', '.join(items[:EXAMPLES])}{', ...' * (len(items) > EXAMPLES)}")
+            say_some(heading, items)
     return gaps
 
 
@@ -116,16 +134,3 @@ def remove(
         archive.refit()
         size = len(archive)
     print(f"{removed:,} removed. The index holds {size:,}.")
-
-
-def info(path: options.IndexPath, as_json: options.Json = False) -> None:
-    """Say what an index holds. With --json, also its whole recipe."""
-    with tgir.Index.open(path) as archive:
-        facts = asdict(archive.info())
-        if as_json:
-            facts["recipe"] = archive.recipe.model_dump(mode="json")
-        else:
-            facts["models"] = [f"{n.model} ({n.revision:.12})" for n in archive.recipe.networks]
-            if (localiser := archive.recipe.localiser) and localiser.trained:
-                facts["localiser"] = f"{localiser.trained} ({localiser.revision:.12})"
-    print_facts(facts, as_json)

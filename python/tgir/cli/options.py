@@ -1,20 +1,31 @@
 """Arguments that several commands share."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from tgir.io.decoding.limits import DEFAULT_MEGAPIXELS, LIMIT_VARIABLE
 from tgir.presets import preset_names
 
 PRESET_HELP = f"{', '.join(preset_names())}, or a recipe's TOML file."
 LOCALISER_HELP = "A folder from `tgir train`, to use in place of the preset's localiser."
 TRAINED = "localiser.trained"
 
+
+def _limit_pictures(megapixels: float | None) -> float | None:
+    if megapixels is not None:
+        if not megapixels > 0:
+            raise BadParameter("it must be over 0.")
+        os.environ[LIMIT_VARIABLE] = str(megapixels)
+    return megapixels
+
+
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The index folder.")]
 Images = Annotated[Path, Argument(metavar="IMAGES", help="The folder of pictures.")]
-CAPTIONS_HELP = "A CSV or TSV catalogue, a Flickr token file, or COCO's JSON."
+CAPTIONS_HELP = "A catalogue: CSV, TSV, xlsx, JSON, JSON Lines, or a Flickr token file."
 Captions = Annotated[Path | None, Option(help=CAPTIONS_HELP)]
 ImageColumn = Annotated[str | None, Option(help="The column that names the files.")]
 CaptionColumns = Annotated[
@@ -24,6 +35,13 @@ Encoding = Annotated[str, Option(help="The catalogue's encoding.")]
 Device = Annotated[str, Option(help="Where the networks run: auto, cpu, cuda or cuda:N.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Localiser = Annotated[Path | None, Option(help=LOCALISER_HELP)]
+MaxMegapixels = Annotated[
+    float | None,
+    Option(
+        callback=_limit_pictures,
+        help=f"Refuse larger pictures. The default is {LIMIT_VARIABLE}, or {DEFAULT_MEGAPIXELS}.",
+    ),
+]
 Models = Annotated[
     Path | None,
     Option(envvar="TGIR_MODELS", help="A folder of models. With it, nothing is downloaded."),

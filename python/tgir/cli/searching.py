@@ -33,6 +33,7 @@ def search(
     rerank: options.Rerank = True,
     as_json: options.Json = False,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
+    max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
     models: options.Models = None,
 ) -> None:
@@ -79,6 +80,7 @@ def locate(
     preset: options.PresetName = "default",
     localiser: options.Localiser = None,
     as_json: options.Json = False,
+    max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
     models: options.Models = None,
 ) -> None:

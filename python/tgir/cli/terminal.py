@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 
 import typer
@@ -19,6 +20,8 @@ from tgir.errors import Error, explain
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 PIPE_WIDTH = 10_000
+EXAMPLES = 5
+INTERRUPTED = 130
 
 
 def printable(value: object) -> str:
@@ -31,6 +34,10 @@ def _escape(control: re.Match[str]) -> str:
 
 def say(message: str) -> None:
     err.print(printable(message), soft_wrap=True)
+
+
+def say_some(heading: str, items: Sequence[str]) -> None:
+    say(f"{heading}: {', '.join(items[:EXAMPLES])}{', ...' * (len(items) > EXAMPLES)}")
 
 
 def print_json(value: object) -> None:
@@ -86,6 +93,11 @@ def run(app: typer.Typer) -> None:
     logging.getLogger("tgir.index.cluster").setLevel(logging.INFO)
     try:
         app()
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED and any("tgir-decode" in t.name for t in threading.enumerate()):
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)  # all is committed, and Python would wait for those decoders
+        raise
     except Error as error:
         say(f"Error: {error}")
         sys.exit(1)

@@ -1,7 +1,10 @@
 """From a batch's captions to its heatmaps, and to the columns that say how far to trust them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +13,16 @@ from tgir.describe.columns import GROUNDING, SENTENCE, Columns
 from tgir.localise import grounding
 from tgir.localise.grids import Guidance, Layers
 from tgir.runtimes.device import Job
+
+if TYPE_CHECKING:
+    from tgir.recipe import Recipe
+
+
+def guiding_text(recipe: Recipe, caption: str) -> list[str]:
+    """All of a caption that its picture's vectors depend on."""
+    if not (recipe.uses_captions and caption.strip()):
+        return []
+    return grounding.sentences(caption) if recipe.grounds_captions else [caption]
 
 
 @dataclass(frozen=True)

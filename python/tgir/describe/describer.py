@@ -12,6 +12,7 @@ from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pinning import pin
 from tgir.describe.pipeline import NetworkInputs, Pipeline
+from tgir.io.blanks import is_blank
 from tgir.io.frames import WHOLE, find_frame
 from tgir.io.images import Box, Picture
 from tgir.localise.grounding import Grounder
@@ -50,6 +51,9 @@ class Describer:
             chosen = recipe.network(str(recipe.cells.network))
             cells = CellMaker(networks.get(library.model(chosen.model), chosen.name))
         self.pipeline = Pipeline(self.device, list(makers.values()), guide, cells)
+        guided = [maker for maker in makers.values() if maker.part.beta]
+        self.recaptioning = Pipeline(self.device, guided, guide) if guided else self.pipeline
+        """Makes only the columns that depend on a caption."""
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 
     def frame(self, scan: Picture) -> Box:
@@ -67,4 +71,4 @@ class Describer:
             small = picture.image.resize(size, Image.Resampling.BICUBIC, None, 3.0)
             ready[THUMBNAIL] = np.asarray(small.convert("L"))
             ready[ASPECT] = np.array([picture.size[0] / picture.size[1]], np.float32)
-        return NetworkInputs(pixels, picture.size, ready)
+        return NetworkInputs(pixels, picture.size, ready, is_blank(picture))

@@ -34,6 +34,7 @@ class NetworkInputs:
     size: tuple[int, int]
     ready: Mapping[str, Array] = field(default_factory=dict)
     """Its row of the columns that need no network."""
+    is_blank: bool = False
 
 
 class Pipeline:

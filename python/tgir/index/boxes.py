@@ -32,6 +32,8 @@ def hit_box(
     position = int(found.positions[rank])
     frame = frame_box(gallery.snapshot, position, record)
     if found.patches is not None:
+        if rank >= len(found.patches):  # a blank page
+            return None
         size = round(frame[2] - frame[0]), round(frame[3] - frame[1])
         shares = patch_shares(gallery.recipe.ranked_parts[0], int(found.patches[rank]), size)
         return rounded(inside(shares, frame))

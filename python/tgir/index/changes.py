@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from tgir.describe.captions import guiding_text
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
-from tgir.io.images import read_picture
+from tgir.io.images import check_header, read_picture
 from tgir.io.record import Record
 from tgir.models.download import sha256_of
 from tgir.store import Source, StoredRecord
+
+SLOW_TO_HASH = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Change:
     after: StoredRecord
     inputs: NetworkInputs | None
     """None when the stored vectors still hold."""
+    is_partial: bool = False
+    """Only the columns that depend on the caption must be made again."""
 
     @property
     def visible(self) -> bool:
@@ -56,20 +61,26 @@ def wording(record: Record, stored: StoredRecord | None) -> tuple[str, dict[str,
     return caption if record.caption is None else record.caption, metadata
 
 
-def assess(record: Record, stored: StoredRecord | None, describer: Describer) -> Change:
+def assess(
+    record: Record, stored: StoredRecord | None, describer: Describer, defer: bool
+) -> Change:
     """Raises ImageError if the picture cannot be read."""
     source = _source_of(record, stored.source if stored else None)
-    caption, metadata = wording(record, stored)
-    if (
-        stored
-        and (stored.source.fingerprint, stored.source.page) == (source.fingerprint, source.page)
-        and (stored.caption == caption or not describer.recipe.uses_captions)
-    ):
-        size, inputs = stored.size, None
-    else:
-        picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
-        size, inputs = picture.size, describer.prepare(picture, describer.frame(picture))
-    return Change(stored, StoredRecord(record.id, caption, metadata, source, size), inputs)
+    (caption, metadata), recipe = wording(record, stored), describer.recipe
+    was = stored and (stored.source.fingerprint, stored.source.page)
+    is_same_picture = was == (source.fingerprint, source.page)
+    if stored and is_same_picture:
+        is_stale = guiding_text(recipe, caption) != guiding_text(recipe, stored.caption)
+        is_stale |= stored.deferred
+        if defer or not is_stale:
+            after = replace(
+                stored, caption=caption, metadata=metadata, source=source, deferred=is_stale
+            )
+            return Change(stored, after, None)
+    picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
+    inputs = describer.prepare(picture, describer.frame(picture))
+    after = StoredRecord(record.id, caption, metadata, source, picture.size, blank=inputs.is_blank)
+    return Change(stored, after, inputs, is_same_picture)
 
 
 def _source_of(record: Record, known: Source | None) -> Source:
@@ -88,6 +99,8 @@ def _source_of(record: Record, known: Source | None) -> Source:
         # The change time catches a replacement that kept the size and modification time.
         stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
         untouched = known and known.stamp == stamp
+        if not untouched and status.st_size > SLOW_TO_HASH:
+            check_header(file, page=record.page)
         fingerprint = known.fingerprint if known and untouched else _file_fingerprint(file, stamp)
     except (OSError, ValueError) as error:
         raise ImageError(f"Cannot read {file}: {explain(error)}.") from error

@@ -1,9 +1,7 @@
 """The public face of an index."""
 
-import importlib.util
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,15 +9,16 @@ import numpy as np
 
 from tgir.arrays import Floats
 from tgir.describe.pinning import pin
-from tgir.errors import ImageError, InputError, StoreError
-from tgir.index.changes import wording
+from tgir.errors import InputError, StoreError
+from tgir.forks import guarded
+from tgir.index import editing
+from tgir.index.checking import verify
 from tgir.index.comparison import rank_by_each
 from tgir.index.duplicates import duplicates
-from tgir.index.ingest import Ingest
 from tgir.index.lessons import learn_elsewhere, stored_recipe
 from tgir.index.query import Query
-from tgir.index.records import find_key, original, original_file, require_key, require_record
-from tgir.index.results import Comparison, Duplicate, Hit, Info, Report
+from tgir.index.records import find_key, original, require_key, require_record
+from tgir.index.results import Comparison, Duplicate, Failure, Hit, Info, Report, Verification
 from tgir.index.searching import search
 from tgir.index.state import OpenIndex
 from tgir.index.views import view
@@ -32,7 +31,7 @@ from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
 from tgir.search.gallery import searched_bytes
 from tgir.search.learning import pack_lessons
-from tgir.store import FORMAT_VERSION, Store, StoredRecord
+from tgir.store import Store, StoredRecord
 
 PathLike = str | os.PathLike[str]
 
@@ -117,22 +116,21 @@ class Index:
         """What the networks run on. With the device "auto", asking makes the choice."""
         return self._state.runtime().name
 
-    def add(self, records: Iterable[Record], *, ray: str | None = None) -> Report:
+    def add(
+        self,
+        records: Iterable[Record],
+        *,
+        prune: bool = False,
+        defer: bool = False,
+        ray: str | None = None,
+    ) -> Report:
         """Add new records and update changed ones. Unreadable pictures are reported, not raised.
 
-        `ray` spreads the work over a Ray cluster: "local", "auto", or its HOST:PORT.
+        `prune` removes the records whose files have left a collection's folder. `defer` stores
+        changed captions, and leaves their vectors for `catch_up`. `ray` spreads the work over a Ray
+        cluster: "local", "auto", or its HOST:PORT.
         """
-        if not isinstance(records, Iterable):
-            raise InputError("add takes several records. Put a single one in a list.")
-        state = self._state
-        if ray is not None and not importlib.util.find_spec("ray"):
-            raise InputError("Ray is not installed. In tgir's checkout, run: pip install '.[ray]'")
-        with state.store.writing() as writer:
-            if ray is not None:
-                from tgir.index.cluster.driver import add_on_cluster
-
-                return add_on_cluster(state, writer, records, ray, self._device)
-            return Ingest(writer, state.describer(), state.progress).run(records)
+        return editing.add(self._state, records, self._device, ray, prune, defer)
 
     def update(
         self,
@@ -141,31 +139,30 @@ class Index:
         caption: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         image: ImageSource | None = None,
+        defer: bool = False,
     ) -> None:
-        """Replace what is given. A new caption that guides the descriptor needs the picture."""
-        state = self._state
-        with state.store.writing() as writer:
+        """Replace what is given. A new caption that guides needs the picture, unless `defer`."""
+        with self._state.store.writing() as writer:
             stored = require_record(writer, id)
             wanted = Record(stored.id, b"", caption, metadata)
-            recaptioned = caption not in (None, stored.caption)
-            if image is None and not (recaptioned and self.recipe.uses_captions):
-                caption, fields = wording(wanted, stored)
-                writer.amend([replace(stored, caption=caption, metadata=fields)])
-                return
-            if image is None:
-                record = replace(wanted, image=original_file(stored), page=stored.source.page)
-            else:
-                record = replace(wanted, image=image)
-            for failure in Ingest(writer, state.describer(), state.progress).run([record]).failed:
-                raise ImageError(failure.reason)
+            editing.update(self._state, writer, stored, wanted, image, defer)
+
+    def catch_up(self) -> Report:
+        """Bring the vectors up to date with the captions that were deferred."""
+        with self._state.store.writing() as writer:
+            return editing.describe_again(self._state, writer, writer.deferred_ids())
 
     def remove(self, ids: str | Iterable[str], *, missing_ok: bool = False) -> int:
         """Remove records in one commit, and return how many. An unknown id stops it all."""
-        names = [ids] if isinstance(ids, str) else list(ids)
+        names = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
         with self._state.store.writing() as writer:
-            keys = [(find_key if missing_ok else require_key)(writer, name) for name in names]
-            if found := sorted(set(filter(None, keys))):
-                writer.remove(found)
+            failed = {name for name, _ in writer.failures()}.intersection(map(str, names))
+            keys = [
+                (find_key if missing_ok or str(name) in failed else require_key)(writer, name)
+                for name in names
+            ]
+            found = writer.ids_of(filter(None, keys))
+            writer.remove([*found, *failed])
         return len(found)
 
     def repoint(self, old: PathLike, new: PathLike) -> None:
@@ -183,12 +180,25 @@ class Index:
                 )
             writer.repoint(moves)
 
+    @guarded()
     def refit(self, *, afresh: bool = False) -> None:
         """Fit the whitening, codes and graph now, not in the first search after a change.
 
         A large index takes in just the change, unless that is over a quarter of it, or `afresh`.
         """
         self._state.refit(afresh)
+
+    @guarded()
+    def verify(self, *, repair: bool = False) -> Verification:
+        """Check every checksum, and rebuild whatever can be derived with no network.
+
+        `repair` also describes again, from their originals, the pictures whose vectors are damaged.
+        """
+        return verify(self._state, repair)
+
+    def backup(self, path: PathLike) -> None:
+        """Copy the latest commit to a new index at `path`, while searches and a writer go on."""
+        self._state.store.back_up(Path(path), self._state.progress)
 
     def search(
         self,
@@ -226,6 +236,7 @@ class Index:
         shared = {"where": where, "k": k, "rerank": rerank}
         return search(self._state, [Query.of(query, shared) for query in queries])
 
+    @guarded()
     def duplicates(self) -> list[list[Duplicate]]:
         """The groups of reprints, crops and rescans. No network runs, and no original is read."""
         return duplicates(self._state)
@@ -257,6 +268,7 @@ class Index:
         """The record's original. With `enough`, it may be decoded only to that size."""
         return original(self.get(id), enough)
 
+    @guarded()
     def descriptor(self, id: str) -> Floats:
         """The record's stored descriptor: its parts joined, before whitening."""
         with self._state.store.reading() as reader:
@@ -271,7 +283,7 @@ class Index:
             row = reader.sample_row()
             return Info(
                 path=self.path,
-                format=FORMAT_VERSION,
+                format=reader.format(),
                 preset=self.recipe.name,
                 images=reader.count(),
                 captioned=reader.count_captioned(),
@@ -280,6 +292,8 @@ class Index:
                 bytes_per_image=searched_bytes(self.recipe, row) if row else 0,
                 vector_bytes_per_image=sum(values.nbytes for values in row.values()),
                 bytes_on_disk=store.size_on_disk(),
+                deferred=len(reader.deferred_ids()),
+                failed=[Failure(*failure) for failure in reader.failures()],
             )
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,23 +26,31 @@ COMMIT_ROWS = 4096
 WAITING_SECONDS = 20
 MOST_DECODERS = 16
 
-Described = tuple[Sequence[StoredRecord], Mapping[str, Array]]
+
+class Described(NamedTuple):
+    records: Sequence[StoredRecord]
+    columns: Mapping[str, Array]
+    is_partial: bool
 
 
 class Ledger(Protocol):
     """What indexing needs of a store's writer."""
 
     def record(self, record_id: str) -> StoredRecord | None: ...
-    def put(self, records: Sequence[StoredRecord], columns: Mapping[str, Array]) -> None: ...
+    def put(
+        self, records: Sequence[StoredRecord], columns: Mapping[str, Array], partial: bool
+    ) -> None: ...
     def amend(self, records: Sequence[StoredRecord]) -> None: ...
 
 
 class Ingest:
     """One call of `Index.add`."""
 
-    def __init__(self, writer: Ledger, describer: Describer, progress: ProgressCallback) -> None:
+    def __init__(
+        self, writer: Ledger, describer: Describer, progress: ProgressCallback, defer: bool = False
+    ) -> None:
         self._writer, self._describer, self._progress = writer, describer, progress
-        self._pipeline = describer.pipeline
+        self._pipeline, self._defer = describer.pipeline, defer
         self._stopwatch = Stopwatch()
         self._report = Report(seconds=self._stopwatch.seconds)
         self._batch: list[Change] = []
@@ -90,12 +98,12 @@ class Ingest:
                     yield _outcome(ahead.popleft()[1])
             yield from (_outcome(pending) for _, pending in ahead)
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a master
 
     def _assess(self, record: Record, stored: StoredRecord | None) -> Change | Failure:
         with self._stopwatch.timing("decode"):
             try:
-                return assess(record, stored, self._describer)
+                return assess(record, stored, self._describer, self._defer)
             except ImageError as error:
                 return Failure(record.id, str(error))
 
@@ -120,16 +128,19 @@ class Ingest:
             self._commit()
 
     def _submit_batch(self) -> None:
-        batch, self._batch = self._batch, []
-        if batch:
+        waiting, self._batch = self._batch, []
+        for is_partial, pipeline in ((False, self._pipeline), (True, self._describer.recaptioning)):
+            if not (batch := [change for change in waiting if change.is_partial == is_partial]):
+                continue
             inputs = [change.inputs for change in batch if change.inputs]
             captions = [change.after.caption for change in batch]
-            self._running.append((batch, self._pipeline.submit(inputs, captions, self._stopwatch)))
+            self._running.append((batch, pipeline.submit(inputs, captions, self._stopwatch)))
 
     def _collect(self, leaving: int) -> None:
         while len(self._running) > leaving:
             batch, pending = self._running.popleft()
-            self._described.append(([change.after for change in batch], pending()))
+            records = [change.after for change in batch]
+            self._described.append(Described(records, pending(), batch[0].is_partial))
             for change in batch:
                 self._count(change)
 
@@ -175,12 +186,16 @@ def given_twice(record: Record) -> Failure:
 
 
 def write(writer: Ledger, described: Sequence[Described], amended: Sequence[StoredRecord]) -> None:
-    if described:
-        records, batches = zip(*described, strict=True)
-        writer.put(
-            [record for batch in records for record in batch],
-            {name: np.concatenate([b[name] for b in batches]) for name in batches[0]},
-        )
+    for is_partial in (False, True):
+        if alike := [batch for batch in described if batch.is_partial == is_partial]:
+            writer.put(
+                [record for batch in alike for record in batch.records],
+                {
+                    n: np.concatenate([batch.columns[n] for batch in alike])
+                    for n in alike[0].columns
+                },
+                is_partial,
+            )
     if amended:
         writer.amend(amended)
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tgir.errors import InputError
+from tgir.errors import InputError, StoreError
 from tgir.index.views import view
 from tgir.recipe import Recipe
 from tgir.search.learning import CROWDS, Lessons, lessons_of
@@ -11,7 +11,11 @@ from tgir.store import Reader, Store
 
 
 def stored_recipe(reader: Reader, folder: Path) -> Recipe:
-    return Recipe.parse(json.loads(reader.setting("recipe")), folder)
+    try:
+        settings = json.loads(reader.setting("recipe"))
+    except (ValueError, IndexError) as error:
+        raise StoreError(f"The recipe of {folder} is damaged. Restore a backup.") from error
+    return Recipe.parse(settings, folder)
 
 
 def learn_elsewhere(recipe: Recipe) -> Lessons:

@@ -1,18 +1,19 @@
 """Looking up a record, and its original picture."""
 
-import unicodedata
 from pathlib import Path
 
 from tgir.errors import ImageError, InputError
-from tgir.io.images import Picture, read_picture
+from tgir.io.images import Box, Picture, read_picture
+from tgir.io.spelling import id_spelling
 from tgir.store import Reader, StoredRecord
 
 
 def find_key(reader: Reader, record_id: str) -> int | None:
-    """File names are indexed in NFC, but macOS hands them out decomposed."""
+    """Ids are in NFC, but macOS hands out decomposed names, and a shell raw bytes."""
     if not isinstance(record_id, str):
         raise InputError(f"An id is a string, not {record_id!r}.")
-    return reader.key_of(record_id) or reader.key_of(unicodedata.normalize("NFC", record_id))
+    is_text = not any("\udc80" <= letter <= "\udcff" for letter in record_id)
+    return (is_text and reader.key_of(record_id)) or reader.key_of(id_spelling(record_id))
 
 
 def require_key(reader: Reader, record_id: str) -> int:
@@ -41,5 +42,5 @@ def original_file(record: StoredRecord) -> Path:
     return record.source.file
 
 
-def original(record: StoredRecord, enough: int | None = None) -> Picture:
-    return read_picture(original_file(record), page=record.source.page, enough=enough)
+def original(record: StoredRecord, enough: int | None = None, box: Box | None = None) -> Picture:
+    return read_picture(original_file(record), page=record.source.page, enough=enough, box=box)

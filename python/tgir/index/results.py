@@ -56,6 +56,9 @@ class Report:
     updated: int = 0
     unchanged: int = 0
     failed: list[Failure] = field(default_factory=list)
+    removed: int = 0
+    missing: list[str] = field(default_factory=list)
+    """The ids that are still indexed from a collection's folder, without their files."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
     """Time by stage. "decode" runs beside the others. On a GPU, the networks' is the device's."""
 
@@ -78,3 +81,21 @@ class Info:
     vector_bytes_per_image: int
     """What is stored, from which that is derived."""
     bytes_on_disk: int
+    deferred: int
+    """How many records wait for `Index.catch_up`."""
+    failed: list[Failure]
+    """The pictures that could not be read when they were last tried."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    records: int
+    mended: list[str]
+    faults: list[str]
+    """The damage that remains, each with its remedy."""
+    damaged: list[str]
+    """The ids that those faults touch."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults

@@ -1,12 +1,15 @@
 """From queries to hits. A batch shares the networks' runs and the passes over the gallery."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints
+from tgir.arrays import Floats, Ints, Mask
+from tgir.errors import StoreError
+from tgir.forks import guarded
 from tgir.index import seeking
 from tgir.index.boxes import hit_box
 from tgir.index.query import Query
@@ -20,8 +23,22 @@ from tgir.search.gallery import Gallery
 from tgir.search.keywords import exact_matches, keyword_scores, terms
 from tgir.search.sought import Likeness, Sought
 from tgir.store import Reader, StoredRecord
+from tgir.store.rows import passes
 
 BATCH = 64
+OPEN_TRIES = 2
+NAMED_BY_ITS_CAPTION = 0.5
+
+Reading = Callable[[], AbstractContextManager[Reader]]
+
+
+class _OvertakenError(StoreError):
+    """A hit was removed, or left the filter. Within one transaction, only damage does that."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The index's vectors or filters do not fit its records. Run `tgir verify`."
+        )
 
 
 @dataclass
@@ -37,6 +54,7 @@ class _Search:
     phrase: Floats | None = None
     sought: Sought | None = None
     likeness: Likeness | None = None
+    is_blank: bool = False
 
     def look_up(self, reader: Reader) -> None:
         self.passing = reader.keys_where(self.query.where) if self.query.where else None
@@ -48,14 +66,24 @@ class _Search:
         return gallery.snapshot.positions(np.array(list(self.own), np.int64))
 
 
+@guarded()
 def search(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
     batches = (queries[start : start + BATCH] for start in range(0, len(queries), BATCH))
-    return [hits for batch in batches for hits in _search_batch(index, batch)]
+    return [hits for batch in batches for hits in _settled(index, batch)]
 
 
-def _search_batch(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
-    texts = [None if query.text is None else require_words(query.text) for query in queries]
+def _settled(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
+    """Ranking holds up no commit. If one spoils a hit meanwhile, the last try does."""
+    for _ in range(OPEN_TRIES):
+        with suppress(_OvertakenError):
+            return _search_batch(index, queries, index.store.reading)
     with index.store.reading() as reader:
+        return _search_batch(index, queries, lambda: nullcontext(reader))
+
+
+def _search_batch(index: OpenIndex, queries: Sequence[Query], reading: Reading) -> list[list[Hit]]:
+    texts = [None if query.text is None else require_words(query.text) for query in queries]
+    with reading() as reader:
         searches = [
             _Search(q, text, {} if q.id is None else reader.records([require_key(reader, q.id)]))
             for q, text in zip(queries, texts, strict=True)
@@ -77,7 +105,7 @@ def _search_batch(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]
         if alike := [each.likeness for each in kind if each.likeness and not each.query.where]:
             most = max(int(each.query.k) for each in kind)
             Likeness.look_ahead(alike, ranking.depth(index.recipe, most))
-    return [_hits(index, gallery, _rank(gallery, each), each.query.is_region) for each in searches]
+    return [_hits(reading, gallery, _rank(gallery, each), each.query) for each in searches]
 
 
 def _embed(index: OpenIndex, searches: Sequence[_Search]) -> None:
@@ -93,9 +121,11 @@ def _seek(index: OpenIndex, gallery: Gallery, searches: Sequence[_Search]) -> No
         query, record = each.query, next(iter(each.own.values()), None)
         if record and not query.is_region:
             each.sought = seeking.stored(gallery, each.own_position(gallery))
+            each.is_blank = record.blank
         else:
             source = record or cast("ImageSource", query.image)
             prepared.append(seeking.prepare(index, source, query.box, each.text, with_turns))
+            each.is_blank = prepared[-1][0][0].is_blank
             unseen.append(each)
     for each, columns in zip(unseen, seeking.describe(index, prepared), strict=True):
         each.sought = seeking.described(gallery, columns)
@@ -113,30 +143,43 @@ def _rank(gallery: Gallery, search: _Search) -> ranking.Ranking:
     allowed[own] = False
 
     if sought := search.sought:
-        return ranking.by_picture(
+        last = _hold_back(gallery.blanks[: 0 if search.is_blank else None], allowed)
+        found = ranking.by_picture(
             gallery, sought, search.likeness, search.phrase, allowed, own, k, search.query.rerank
         )
+        return found.followed_by(last, k)
     if search.text:
         placed = [(snapshot.positions(keys), bm25) for keys, bm25 in search.matches]
         keywords = keyword_scores(placed, len(snapshot))
         exact = snapshot.positions(exact_matches(search.text, search.quoting or {}))
-        return ranking.by_text(gallery, search.likeness, keywords, exact, allowed, k)
+        unnamed = gallery.blanks[keywords[gallery.blanks] < NAMED_BY_ITS_CAPTION]
+        last = _hold_back(unnamed[: None if search.likeness else 0], allowed)
+        found = ranking.by_text(gallery, search.likeness, keywords, exact, allowed, k)
+        return found.followed_by(last, k)
     positions = np.flatnonzero(allowed)[:k]
     return ranking.Ranking(positions, np.ones(len(positions), np.float32))
 
 
-def _hits(index: OpenIndex, gallery: Gallery, found: ranking.Ranking, is_region: bool) -> list[Hit]:
+def _hold_back(positions: Ints, allowed: Mask) -> Ints:
+    """Takes these out of `allowed`, and returns those that were in it."""
+    held = positions[allowed[positions]]
+    allowed[held] = False
+    return held
+
+
+def _hits(reading: Reading, gallery: Gallery, found: ranking.Ranking, query: Query) -> list[Hit]:
     keys = gallery.snapshot.keys[found.positions].tolist()
-    with index.store.reading() as reader:
+    with reading() as reader:
         records = reader.records(keys)
+    if not all(key in records and passes(records[key].metadata, query.where or {}) for key in keys):
+        raise _OvertakenError
     return [
         Hit(
             record.id,
             float(found.scores[rank]),
             record.caption,
             record.metadata,
-            hit_box(gallery, found, rank, record, is_region),
+            hit_box(gallery, found, rank, record, query.is_region),
         )
-        for rank, key in enumerate(keys)
-        if (record := records.get(key))  # unless it was removed while we ranked
+        for rank, record in enumerate(map(records.__getitem__, keys))
     ]

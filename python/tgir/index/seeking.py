@@ -17,6 +17,9 @@ from tgir.search.gallery import Gallery
 from tgir.search.sought import TURNS, Sought, Turn
 from tgir.store import StoredRecord
 
+# Words may crop a picture down to one of a heatmap's cells.
+WORDS_ZOOM = 8
+
 
 def described(gallery: Gallery, columns: Columns) -> Sought:
     def column(name: str) -> Array:
@@ -60,12 +63,11 @@ def prepare(
             f"The preset {index.recipe.name!r} has no localiser, so words cannot point into a "
             "picture. Use a box, or build the index with the preset 'default'."
         )
-    whole = box is None and text is None
-    enough = describer.largest_side if whole else None  # a crop needs every pixel
+    enough = describer.largest_side * (WORDS_ZOOM if text else 1)
     picture = (
-        original(source, enough)
+        original(source, enough, box)
         if isinstance(source, StoredRecord)
-        else read_picture(source, enough=enough)
+        else read_picture(source, enough=enough, box=box)
     )
     picture = picture.within(describer.frame(picture)) if box is None else picture.crop(box)
     if text and localiser and settings:

@@ -42,13 +42,15 @@ class OpenIndex:
         if latest and latest.version == version:
             return lambda: latest
         snapshot = reader.pin_vectors(earlier=latest.snapshot if latest else None)
-        lessons = reader.lessons()
+        lessons, blanks = reader.lessons(), reader.blank_keys()
 
         def load() -> Gallery:
             with self._loading:
                 if not self._gallery or self._gallery.version != version:
                     given = unpack_lessons(lessons) if lessons else {}
-                    self._gallery = self._gallery_of(snapshot(check=False), version, given)
+                    gallery = self._gallery_of(snapshot(check=False), version, given)
+                    gallery.blanks = gallery.snapshot.positions(blanks)
+                    self._gallery = gallery
                 return self._gallery
 
         return load
@@ -57,6 +59,10 @@ class OpenIndex:
         with self.store.reading() as reader:
             load = self.pin_gallery(reader)
         return load()
+
+    def forget_gallery(self) -> None:
+        with self._loading:
+            self._gallery, self._keeper = None, TierKeeper(self.store.tier_files)
 
     def refit(self, afresh: bool) -> None:
         gallery = self.gallery()

@@ -3,33 +3,30 @@
 import io
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, explain
 from tgir.io.canvas import Canvas
-from tgir.io.deep import read_deep, to_8_bits
+from tgir.io.decoding.base import Decoder, on_paper
+from tgir.io.decoding.limits import LIMIT_VARIABLE, memory_for, most_megapixels
+from tgir.io.decoding.pillow import Pillow, open_with_pillow
+from tgir.io.decoding.samples import to_8_bits
+from tgir.io.decoding.tiff import MAGIC as TIFF_MAGIC
+from tgir.io.decoding.tiff import open_tiff
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 Box = tuple[float, float, float, float]
 
-# Raster formats only: Pillow would hand PostScript to an outside program.
-FORMATS = {
-    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
-    "TIFF": (".tif", ".tiff", ".ptif"),
-    "PNG": (".png",),
-    "JPEG2000": (".jp2", ".j2k", ".jpf", ".jpx"),
-    "WEBP": (".webp",),
-    "GIF": (".gif",),
-    "BMP": (".bmp",),
-    "PPM": (".pbm", ".pgm", ".ppm", ".pnm"),
-}
-SUFFIXES = tuple(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+MOST_KEPT_PIXELS = 40_000_000
+_RAISE_LIMIT = f"Raise it with --max-megapixels or {LIMIT_VARIABLE}"
 
 PADDING = (124, 116, 104)  # ImageNet's mean, which a network takes for nothing
 
@@ -66,11 +63,7 @@ class Picture:
         return self.crop(inside(frame, (0, 0, *self.size)))
 
     def crop(self, box: Sequence[float]) -> "Picture":
-        width, height = self.size
-        try:
-            x0, y0, x1, y1 = map(float, box)
-        except (TypeError, ValueError):
-            raise InputError(f"A box is four numbers, x0, y0, x1, y1, not {box!r}.") from None
+        (width, height), (x0, y0, x1, y1) = self.size, box_edges(box)
         if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
             raise InputError(
                 f"The box {x0:g},{y0:g},{x1:g},{y1:g} is empty or leaves the picture. "
@@ -83,6 +76,16 @@ class Picture:
         return Picture(cropped, (math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)))
 
 
+def box_edges(box: Sequence[float]) -> Box:
+    try:
+        x0, y0, x1, y1 = edges = list(map(float, () if isinstance(box, str | bytes) else box))
+    except (TypeError, ValueError, OverflowError):
+        edges = [math.nan]
+    if not all(map(math.isfinite, edges)):
+        raise InputError(f"A box is four numbers, x0, y0, x1, y1, not {box!r}.")
+    return x0, y0, x1, y1
+
+
 def inside(shares: Sequence[float], outer: Box) -> Box:
     """The box whose edges lie at these shares of `outer`, cut off where it overhangs."""
     x0, y0, x1, y1 = (min(max(share, 0), 1) for share in shares)
@@ -91,8 +94,38 @@ def inside(shares: Sequence[float], outer: Box) -> Box:
     return left + x0 * width, top + y0 * height, left + x1 * width, top + y1 * height
 
 
-def read_picture(source: ImageSource, *, page: int = 0, enough: int | None = None) -> Picture:
-    """Decode `source`. A JPEG may be decoded small, as long as both sides stay over `enough`."""
+def read_picture(
+    source: ImageSource, *, page: int = 0, enough: int | None = None, box: Box | None = None
+) -> Picture:
+    """Decode `source`. With `enough`, it may come out small, while its sides stay over that.
+
+    With a `box` too, it is the box's sides that do.
+    """
+    limit = most_megapixels()
+    x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else box_edges(box)
+    with _opened(source, page, limit, _RAISE_LIMIT) as decoder:
+        factor, size = 1, decoder.size
+        if enough:  # twice that, for a clean final resize
+            factor = max(1, int(min(*size, x1 - x0, y1 - y0) // (2 * enough)))
+            factor = max(factor, math.ceil(math.sqrt(decoder.pixels / MOST_KEPT_PIXELS)))
+        with memory_for(decoder.memory(factor)):
+            image, orientation = on_paper(decoder.decode(factor)), decoder.orientation()
+            decoder.release()
+    if isinstance(orientation, int) and orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[orientation])
+        size = (size[1], size[0]) if orientation >= 5 else size
+    return Picture(image, size)
+
+
+def check_header(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
+    """Raises ImageError if `source` is no picture, or too large a one. It decodes nothing."""
+    remedy = "Use a smaller copy" if megapixels else _RAISE_LIMIT
+    with _opened(source, page, megapixels or most_megapixels(), remedy):
+        pass
+
+
+@contextmanager
+def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterator[Decoder]:
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if not isinstance(source, str | os.PathLike | bytes | Image.Image):
@@ -100,70 +133,29 @@ def read_picture(source: ImageSource, *, page: int = 0, enough: int | None = Non
             f"An image is a path, bytes, an array or a PIL image, not {type(source).__name__}."
         )
     try:
-        if isinstance(source, Image.Image):
-            return _loaded(source, source.size)
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            if not file.read(1):
-                raise ValueError("the file is empty")
-            image = Image.open(file, formats=tuple(FORMATS))
-            if page:
-                image.seek(page)
-            if deep := read_deep(image, file):
-                return _upright(deep, deep.size, _orientation(image))
-            size = image.size
-            if enough:
-                image.draft(None, (2 * enough, 2 * enough))  # twice, for a clean final resize
-            return _loaded(image, size)
+        with ExitStack() as held:
+            if isinstance(source, Image.Image):
+                decoder: Decoder = Pillow(source)
+            else:
+                file: BinaryIO = (
+                    io.BytesIO(source)
+                    if isinstance(source, bytes)
+                    else held.enter_context(Path(source).open("rb"))
+                )
+                if not (magic := file.read(4)):
+                    raise ValueError("the file is empty")
+                decoder = (open_tiff if magic in TIFF_MAGIC else open_with_pillow)(file, page)
+            if not decoder.pixels:
+                raise ValueError("it has no pixels")
+            if decoder.pixels > limit * 1e6:
+                raise ValueError(
+                    f"it has {decoder.size[0]:,} × {decoder.size[1]:,} pixels, and the limit is "
+                    f"{limit:g} megapixels. {remedy}"
+                )
+            yield decoder
     except Exception as error:  # decoders raise nearly anything on damaged files
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
-        unknown = isinstance(error, UnidentifiedImageError)
-        reason = f"it is not a readable {', '.join(FORMATS)} file" if unknown else explain(error)
-        raise ImageError(f"Cannot read {name}: {reason.rstrip('.')}.") from error
-
-
-def tiff_pages(path: Path) -> list[int]:
-    """The frames of a TIFF that are pages, not thumbnails, pyramid levels or masks."""
-    reduced_or_mask = 0b101
-    try:
-        with Image.open(path, formats=("TIFF",)) as image:
-            pages = []
-            for frame in range(getattr(image, "n_frames", 1)):
-                image.seek(frame)
-                if not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & reduced_or_mask:
-                    pages.append(frame)
-            return pages or [0]
-    except Exception:  # decoding will meet the same fault, and report it for this record
-        return [0]
-
-
-def _loaded(image: Image.Image, size: tuple[int, int]) -> Picture:
-    # Loading a TIFF turns it upright and drops the tag, so the tag is read afterwards.
-    image.load()
-    return _upright(image, size, _orientation(image))
-
-
-def _orientation(image: Image.Image) -> int:
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
-    return orientation if orientation in _UPRIGHT else 1
-
-
-def _upright(image: Image.Image, size: tuple[int, int], orientation: int) -> Picture:
-    rgb = _to_rgb(image)
-    if orientation in _UPRIGHT:
-        rgb = rgb.transpose(_UPRIGHT[orientation])
-        size = (size[1], size[0]) if orientation >= 5 else size
-    if 0 in size:
-        raise ValueError("it has no pixels")
-    return Picture(rgb, size)
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "F" or image.mode.startswith("I"):  # `convert` would clip these at 255
-        image = Image.fromarray(to_8_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        paper = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(paper, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+        raise ImageError(f"Cannot read {name}: {explain(error).rstrip('.')}.") from error
 
 
 def _from_array(array: Array) -> Image.Image:

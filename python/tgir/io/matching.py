@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tgir.io.catalogue import Row
-from tgir.io.images import SUFFIXES
+from tgir.io.decoding.base import SUFFIXES
 from tgir.io.spelling import folded, plain_number
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tgir.arrays import Array
 from tgir.errors import InputError, NonFiniteError
+from tgir.forks import guarded
 from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.localise.grids import Guidance
 from tgir.localise.heatmap import Heatmap
@@ -98,6 +99,7 @@ class Localiser:
         return heatmaps
 
 
+@guarded()
 def locate_together(
     localisers: Sequence[Localiser], image: ImageSource, texts: Sequence[str]
 ) -> list[tuple[list[Heatmap], Array]]:

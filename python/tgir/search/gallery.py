@@ -42,6 +42,8 @@ class Gallery:
         lessons: Lessons,
     ) -> None:
         self.snapshot, self.version, self.recipe = snapshot, version, recipe
+        self.blanks: Ints = np.empty(0, np.int64)
+        """The positions of pictures that show nothing."""
         self._derived, self._progress, self._runtime = derived, progress, runtime
         self._built: dict[str, Any] = dict(lessons)
         self._building = threading.RLock()

@@ -25,6 +25,14 @@ class Ranking:
     """In spatial search, the number of each picture's patch that is nearest to the whole query."""
     short_list: ShortList | None = None
 
+    def followed_by(self, positions: Ints, k: int) -> "Ranking":
+        """Filled up to `k` with these, at a score that no cosine is under."""
+        last = positions[: k - len(self.positions)]
+        scores = np.full(len(last), self.scores.min(initial=-1), np.float32)
+        return replace(
+            self, positions=np.append(self.positions, last), scores=np.append(self.scores, scores)
+        )
+
 
 def best(positions: Ints, scores: Floats, k: int) -> Ranking:
     """Ties go to the record that was indexed first."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask
+from tgir.errors import StoreError
 from tgir.search.vectors import selecting
 
 APPROXIMATE_FROM = 50_000
@@ -98,5 +99,8 @@ class Table:
     def _loaded(self) -> Any:
         with self._loading:
             if self._index is None:
-                self._index = faiss.deserialize_index(self._codes)
+                try:
+                    self._index = faiss.deserialize_index(self._codes)
+                except (RuntimeError, MemoryError) as error:
+                    raise StoreError("The index's codes are damaged. Run `tgir verify`.") from error
             return self._index

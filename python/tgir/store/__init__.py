@@ -4,12 +4,11 @@ from tgir.store.derived import Derived
 from tgir.store.reader import Reader
 from tgir.store.rows import Source, StoredRecord
 from tgir.store.snapshot import Snapshot
-from tgir.store.store import FORMAT_VERSION, Store
+from tgir.store.store import Store
 from tgir.store.tier_files import TierDraft, TierFiles
 from tgir.store.writer import Writer
 
 __all__ = [
-    "FORMAT_VERSION",
     "Derived",
     "Reader",
     "Snapshot",

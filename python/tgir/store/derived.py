@@ -20,15 +20,11 @@ class Derived:
 
     def load(self, name: str, version: str) -> dict[str, Array] | None:
         """The arrays saved under `name`, if they are whole and were made for `version`."""
-        try:
-            with zipfile.ZipFile(self._folder / f"{name}.npz") as archive:
-                arrays = {
-                    Path(member).stem: np.lib.format.read_array(archive.open(member))
-                    for member in archive.namelist()
-                }
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            return None
-        return arrays if str(arrays.pop("version", None)) == version else None
+        arrays = _read(self._folder / f"{name}.npz")
+        return arrays if arrays and str(arrays.pop("version", None)) == version else None
+
+    def is_damaged(self) -> bool:
+        return any(not _read(path) and path.exists() for path in self._folder.glob("*.npz"))
 
     def save(self, name: str, version: str, arrays: Mapping[str, Array]) -> None:
         draft = self._folder / f"{name}.{uuid.uuid4().hex}.draft"
@@ -50,3 +46,17 @@ class Derived:
     def sweep(self) -> None:
         for draft in self._folder.glob("*.draft"):
             draft.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> dict[str, Array] | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {}
+            for member in archive.namelist():
+                with archive.open(member) as file:
+                    arrays[Path(member).stem] = np.lib.format.read_array(file, allow_pickle=False)
+                    if file.read(1):  # its checksum is checked only at the end
+                        return None
+            return arrays
+    except Exception:  # damage makes zipfile and NumPy raise nearly anything
+        return None

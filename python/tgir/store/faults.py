@@ -15,5 +15,6 @@ def explained(action: str, folder: Path) -> Iterator[None]:
     except (OSError, sqlite3.Error) as error:
         raise StoreError(
             f"Cannot {action} the index {folder}: {explain(error)}. "
-            "Check its permissions and the free space; if it is damaged, restore a backup."
+            "Check its permissions and the free space; "
+            "if it is damaged, run `tgir verify`, or restore a backup."
         ) from error

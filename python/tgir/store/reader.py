@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from tgir.arrays import Array, Floats, Ints
-from tgir.errors import InputError
+from tgir.errors import InputError, StoreError
 from tgir.store.faults import explained
-from tgir.store.rows import Source, StoredRecord, alternatives, comparable
+from tgir.store.rows import Source, StoredRecord, comparable, sought
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
@@ -23,8 +23,8 @@ MOST_SCORED_MATCHES = 5000
 
 _RECORDS = """
     SELECT records.key, id, caption, metadata, roots.path, records.path, page, stamp, fingerprint,
-        width, height
-    FROM records LEFT JOIN roots ON roots.key = root
+        width, height, deferred, blank
+    FROM records LEFT JOIN roots ON roots.key = root LEFT JOIN marks ON record = records.key
 """
 
 
@@ -47,6 +47,9 @@ class Reader:
     def setting(self, name: str) -> str:
         return str(self._values("SELECT value FROM settings WHERE name = ?", name)[0])
 
+    def format(self) -> int:
+        return int(self._values("PRAGMA user_version")[0])
+
     def lessons(self) -> bytes | None:
         """What was learnt on another index, when this one was created."""
         return next(iter(self._values("SELECT value FROM settings WHERE name = 'lessons'")), None)
@@ -66,6 +69,27 @@ class Reader:
 
     def ids(self, limit: int = -1) -> list[str]:
         return self._values("SELECT id FROM records ORDER BY key LIMIT ?", limit)
+
+    def ids_of(self, keys: Iterable[int]) -> list[str]:
+        query = "SELECT id FROM records WHERE key IN (SELECT value FROM json_each(?))"
+        return self._values(query, json.dumps(list(keys)))
+
+    def deferred_ids(self) -> list[str]:
+        return self._values("SELECT id FROM marks JOIN records ON key = record WHERE deferred")
+
+    def blank_keys(self) -> Ints:
+        return _distinct(self._values("SELECT json_group_array(record) FROM marks WHERE blank")[0])
+
+    def failures(self) -> list[tuple[str, str]]:
+        """Each id with its reason."""
+        return self._rows("SELECT id, reason FROM failures ORDER BY id")
+
+    def sources_under(self, root: Path) -> dict[str, tuple[Path, int]]:
+        """By id, the file and page of each record that came from this folder."""
+        query = """SELECT id, records.path, page FROM records JOIN roots ON roots.key = root
+            WHERE roots.path = ?"""
+        rows = self._rows(query, os.fsencode(root))
+        return {name: (root / os.fsdecode(path), page) for name, path, page in rows}
 
     def sample_row(self) -> dict[str, Array]:
         """One row of each vector column; nothing while there are none."""
@@ -107,7 +131,7 @@ class Reader:
                 )
             query = """SELECT json_group_array(record) FROM fields
                 WHERE name = ? AND value IN (SELECT value FROM json_each(?))"""
-            (listed,) = self._values(query, field, json.dumps(alternatives(value)))
+            (listed,) = self._values(query, field, json.dumps(sought(value)))
             found.append(_distinct(listed))
         return reduce(partial(np.intersect1d, assume_unique=True), found)
 
@@ -171,10 +195,16 @@ class Reader:
     def _records(self, condition: str, *parameters: str) -> dict[int, StoredRecord]:
         records = {}
         for row in self._rows(f"{_RECORDS} WHERE {condition}", *parameters):
-            key, record_id, caption, metadata, root, path, *rest, width, height = row
+            key, record_id, caption, metadata, root, path, *rest, width, height, deferred, blank = (
+                row
+            )
             root, path = (name and Path(os.fsdecode(name)) for name in (root, path))
             source = Source(root, path, *rest)
+            try:
+                fields = json.loads(metadata)
+            except ValueError as error:
+                raise StoreError(f"{self._folder} is damaged. Run `tgir verify`.") from error
             records[key] = StoredRecord(
-                record_id, caption, json.loads(metadata), source, (width, height)
+                record_id, caption, fields, source, (width, height), bool(deferred), bool(blank)
             )
         return records

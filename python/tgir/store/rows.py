@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tgir.io.spelling import folded, plain_number
+from tgir.io.spelling import date_spellings, folded, plain_number
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,15 @@ class StoredRecord:
     metadata: dict[str, Any]
     source: Source
     size: tuple[int, int]
+    deferred: bool = False
+    """Its vectors are still guided by an earlier caption."""
+    blank: bool = False
+    """It shows nothing, so searches put it last."""
 
 
 def comparable(value: object) -> str:
     """The form in which filters compare: 1938 equals "1938", but 42 does not equal "0042"."""
-    return plain_number(folded(str(value)))
+    return plain_number(folded(str(value).replace("\0", " ")))
 
 
 def alternatives(value: object) -> list[str]:
@@ -47,7 +51,20 @@ def alternatives(value: object) -> list[str]:
     return [comparable(value)]
 
 
+def sought(value: object) -> list[str]:
+    """The stored forms that meet a filter's value."""
+    return [form for item in alternatives(value) for form in (item, *date_spellings(item))]
+
+
 def filter_fields(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name, value in metadata.items():
         if value is not None:
             yield from ((comparable(name), item) for item in alternatives(value))
+
+
+def passes(metadata: Mapping[str, Any], conditions: Mapping[str, object]) -> bool:
+    fields = set(filter_fields(metadata)) if conditions else set()
+    return all(
+        any((comparable(name), item) in fields for item in sought(value))
+        for name, value in conditions.items()
+    )

@@ -1,4 +1,4 @@
--- Format 1. Released indexes must keep opening: change this only with a migration.
+-- Format 1. Released indexes must keep opening: formats.py migrates them, so never change this.
 
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 

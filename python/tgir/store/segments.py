@@ -35,13 +35,21 @@ def write_segment(index_folder: Path, columns: Mapping[str, Array]) -> tuple[str
     """Put a new file safely on disk, and return its name and checksum."""
     content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in columns.items()})
     path = index_folder / SEGMENTS / f"{uuid.uuid4().hex}{SUFFIX}"
-    path.parent.mkdir(exist_ok=True)  # some ways of copying drop empty folders
-    with path.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    sync_folder(path.parent)
+    _write_safely(path, content)
     return path.name, hashlib.sha256(content).hexdigest()
+
+
+def _write_safely(path: Path, content: bytes | memoryview) -> None:
+    path.parent.mkdir(exist_ok=True)  # some ways of copying drop empty folders
+    try:
+        with path.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        path.unlink(missing_ok=True)  # or it would keep a full disk full
+        raise
+    sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:
@@ -61,7 +69,7 @@ class Segment:
         try:
             self._content = np.memmap(self._path, np.uint8, "r")
         except (OSError, ValueError) as error:
-            raise self._damaged(explain(error)) from error
+            raise self.damaged(explain(error)) from error
 
     @property
     def row_bytes(self) -> int:
@@ -73,8 +81,12 @@ class Segment:
             not self._is_verified
             and hashlib.sha256(self._content.data).hexdigest() != self.entry.sha256
         ):
-            raise self._damaged("its checksum is wrong")
+            raise self.damaged("its checksum is wrong")
         self._is_verified = True
+
+    def copy_to(self, index_folder: Path) -> None:
+        self.verify()
+        _write_safely(index_folder / SEGMENTS / self._path.name, self._content.data)
 
     @cached_property
     def columns(self) -> dict[str, Array]:
@@ -105,9 +117,10 @@ class Segment:
                 return tensors
         except (ValueError, TypeError, LookupError):
             pass
-        raise self._damaged("its header is damaged, so its checksum is wrong")
+        raise self.damaged("its header is damaged, so its checksum is wrong")
 
-    def _damaged(self, reason: str) -> StoreError:
+    def damaged(self, reason: str) -> StoreError:
         return StoreError(
-            f"Cannot use {self._path}: {reason}. Restore it from a backup, or build a new index."
+            f"Cannot use {self._path}: {reason}. "
+            "Restore it from a backup, or run `tgir verify --repair`."
         )

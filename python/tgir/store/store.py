@@ -1,25 +1,28 @@
 """The index folder: creating and opening it, and access for readers and the one writer."""
 
+import os
+import shutil
 import sqlite3
 import threading
-import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
 from tgir.errors import StoreError
+from tgir.forks import guarded
+from tgir.progress import Progress, ProgressCallback
+from tgir.store import formats
+from tgir.store.audit import Audit, Mapped, audit
 from tgir.store.derived import Derived
 from tgir.store.faults import explained
 from tgir.store.reader import Reader
-from tgir.store.segments import sync_folder
+from tgir.store.segments import SEGMENTS, Segment, SegmentEntry, sync_folder
 from tgir.store.tier_files import TierFiles
 from tgir.store.writer import Writer
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"tgir")
 DATABASE = "index.sqlite"
 DRAFT = "index.draft"
 LOCK = "writer.lock"
@@ -37,37 +40,16 @@ class Store:
 
     @classmethod
     def create(cls, folder: Path, recipe: str, lessons: bytes | None = None) -> Self:
-        store = cls(folder)
-        with explained("create", folder):
-            store._require_vacant()
-            store.folder.mkdir(parents=True, exist_ok=True)
-            with store._write_lock():
-                store._require_vacant()
-                (store.folder / DRAFT).write_bytes(b"")
-                with closing(sqlite3.connect(store.folder / DRAFT)) as database:
-                    _initialise(database, recipe, lessons)
-                (store.folder / DRAFT).rename(store.folder / DATABASE)
-                sync_folder(store.folder)
+        with (store := cls(folder))._drafting() as database:
+            formats.initialise(database, recipe, lessons)
         return store
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        store = cls(folder)
         if not cls.exists(folder):
             raise StoreError(f"There is no index at {folder}. Build one with `tgir index`.")
-        with explained("open", folder), store._connect() as database:
-            (application,) = database.execute("PRAGMA application_id").fetchone()
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-        if application != APPLICATION_ID:
-            raise StoreError(
-                f"{folder} is damaged, or no tgir index. Restore it or check the path."
-            )
-        if version != FORMAT_VERSION:
-            raise StoreError(
-                f"{folder} has index format {version}, and this tgir reads format "
-                f"{FORMAT_VERSION}. Upgrade tgir."
-            )
-        return store
+        with (store := cls(folder)).reading():
+            return store
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -76,30 +58,99 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         """One consistent view. Keep it short: commits wait for it."""
-        with explained("read", self.folder), self._connect() as database:
-            database.execute("BEGIN")
+        with self._one_view() as database:
+            if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
+                formats.read_as_current(database)
             yield Reader(self.folder, database)
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """The only writer. Threads that share this store queue; any other is refused."""
-        with self._writer_turn, ExitStack() as held:
+        with guarded(), self._writer_turn, ExitStack() as held:
             with explained("write to", self.folder):
                 held.enter_context(self._write_lock())
                 database = held.enter_context(self._connect())
                 database.execute("PRAGMA foreign_keys = ON")
                 # Compacted files are deleted after a commit, so it must outlive a power cut.
                 database.execute("PRAGMA synchronous = EXTRA")
+                if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
+                    formats.migrate(database)
                 writer = Writer(self.folder, database)
                 writer.sweep()
                 self.derived.sweep()
             yield writer
 
+    def back_up(self, folder: Path, progress: ProgressCallback) -> None:
+        """The latest commit, without what is derived. Commits wait only for the database's copy."""
+        if folder.resolve().is_relative_to(self.folder.resolve()):
+            raise StoreError(f"{folder} lies inside the index. Back it up to another place.")
+        with (twin := Store(folder))._drafting() as copy:
+            segments = self._copy_database(copy)
+            for done, (_, segment) in enumerate(segments, 1):
+                if isinstance(segment, StoreError):
+                    raise segment
+                segment.copy_to(twin.folder)
+                progress(Progress("Copying", done, len(segments), "segments"))
+
+    def audit(self, progress: ProgressCallback) -> Audit:
+        """Works on a copy of the database, so it neither waits for a writer nor holds one up."""
+        scratch = sqlite3.connect("", isolation_level=None)
+        with guarded(), explained("check", self.folder), closing(scratch):
+            segments = self._copy_database(scratch)
+            if formats.version_of(scratch, self.folder) < formats.FORMAT_VERSION:
+                formats.migrate(scratch)
+            return audit(scratch, segments, progress)
+
     def size_on_disk(self) -> int:
-        return sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
+        size = 0
+        for parent, _, names in os.walk(self.folder):
+            for name in names:
+                with suppress(FileNotFoundError):  # a writer may be compacting
+                    size += Path(parent, name).stat().st_size
+        return size
+
+    def _copy_database(self, copy: sqlite3.Connection) -> Mapped:
+        def mapped(entry: SegmentEntry) -> Segment | StoreError:
+            try:
+                return Segment(self.folder, entry)
+            except StoreError as error:
+                return error
+
+        with self._one_view() as database:
+            segments = [(e, mapped(e)) for e in Reader(self.folder, database).segments()]
+            database.backup(copy)
+        return segments
+
+    @contextmanager
+    def _one_view(self) -> Iterator[sqlite3.Connection]:
+        with guarded(), explained("read", self.folder), self._connect() as database:
+            database.execute("BEGIN")
+            yield database
+
+    @contextmanager
+    def _drafting(self) -> Iterator[sqlite3.Connection]:
+        """A new index's database. The folder becomes an index only once all is on disk."""
+        draft = self.folder / DRAFT
+        with guarded(), explained("create", self.folder):
+            self._require_vacant()
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._write_lock():
+                self._require_vacant()
+                try:
+                    draft.write_bytes(b"")
+                    shutil.rmtree(self.folder / SEGMENTS, ignore_errors=True)
+                    with closing(sqlite3.connect(draft)) as database:
+                        yield database
+                except BaseException:
+                    shutil.rmtree(self.folder / SEGMENTS, ignore_errors=True)
+                    draft.unlink(missing_ok=True)
+                    raise
+                draft.rename(self.folder / DATABASE)
+                sync_folder(self.folder)
 
     def _require_vacant(self) -> None:
-        leftovers = (LOCK, DRAFT, f"{DRAFT}-journal")  # of a creation that was killed
+        leftovers = [LOCK, DRAFT, f"{DRAFT}-journal"]  # of a creation or backup that was killed
+        leftovers += [SEGMENTS] * (self.folder / DRAFT).exists()
         if self.folder.exists() and (
             not self.folder.is_dir() or any(p.name not in leftovers for p in self.folder.iterdir())
         ):
@@ -119,15 +170,3 @@ class Store:
     def _connect(self) -> closing[sqlite3.Connection]:
         uri = f"{(self.folder / DATABASE).as_uri()}?mode=rw"  # read-only where it has to be
         return closing(sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True))
-
-
-def _initialise(database: sqlite3.Connection, recipe: str, lessons: bytes | None) -> None:
-    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-    database.executescript(
-        f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID};"
-        f"PRAGMA user_version = {FORMAT_VERSION};"
-    )
-    settings = {"recipe": recipe, "vectors_version": uuid.uuid4().hex, "lessons": lessons}
-    rows = [row for row in settings.items() if row[1] is not None]
-    database.executemany("INSERT INTO settings VALUES (?, ?)", rows)
-    database.commit()

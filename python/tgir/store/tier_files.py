@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import tempfile
+import tokenize
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,10 +15,11 @@ import numpy as np
 from filelock import FileLock
 
 from tgir.arrays import Array
+from tgir.models.download import sha256_of
 from tgir.store.faults import explained
 from tgir.store.segments import sync_folder
 
-LIST, LOCK = "list.json", "lock"
+LIST, LOCK, CHECKSUM = "list.json", "lock", ".sha256"
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class TierDraft:
                 file.write(np.ascontiguousarray(block).data)
             file.flush()
             os.fsync(file.fileno())
+        path.with_suffix(CHECKSUM).write_text(sha256_of(path), "ascii")
         self.arrays[name] = _mapped(path)
         return self.arrays[name]
 
@@ -86,7 +89,7 @@ class TierFiles:
         """None if a file is missing or cut short."""
         try:
             return {name: _mapped(self._folder / tier / f"{name}.npy") for name in arrays}
-        except (OSError, ValueError, EOFError):
+        except (OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError):
             return None
 
     @contextmanager
@@ -105,6 +108,19 @@ class TierFiles:
                 _sweep(self._folder, self.listed(version))  # what a killed process left
                 workshop = Workshop(self._folder, is_kept=True)
             yield workshop
+
+    def is_damaged(self) -> bool:
+        try:
+            tiers = json.loads((self._folder / LIST).read_bytes())["tiers"]
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (ValueError, TypeError, KeyError):
+            return True
+        files = (self._folder / tier / f"{name}.npy" for tier in tiers for name in tiers[tier])
+        try:
+            return any(f.with_suffix(CHECKSUM).read_bytes() != sha256_of(f).encode() for f in files)
+        except FileNotFoundError:  # unless a refit has just replaced them
+            return bool(json.loads((self._folder / LIST).read_bytes())["tiers"] == tiers)
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,17 +1,21 @@
 """Changes to an index. Each method is one atomic commit."""
 
 import json
+import logging
 import os
+import sqlite3
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from tgir.arrays import Array
+from tgir.errors import StoreError
 from tgir.store.compaction import next_merge
 from tgir.store.faults import explained
+from tgir.store.formats import RECORD_CHECKSUM, with_checksums
 from tgir.store.reader import Reader
 from tgir.store.rows import StoredRecord, filter_fields
 from tgir.store.segments import (
@@ -23,13 +27,29 @@ from tgir.store.segments import (
     SegmentEntry,
     write_segment,
 )
+from tgir.store.snapshot import Snapshot
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 
 
+logger = logging.getLogger(__name__)
+
+
 class Writer(Reader):
-    def put(self, records: Sequence[StoredRecord], columns: Mapping[str, Array]) -> None:
-        """Add or replace records, with one row of each column for each."""
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        super().__init__(folder, database)
+        with_checksums(database)
+        self._checked: Snapshot | None = None
+
+    def put(
+        self, records: Sequence[StoredRecord], columns: Mapping[str, Array], partial: bool = False
+    ) -> None:
+        """Add or replace records, with one row of each column for each.
+
+        If the columns are `partial`, the records exist, and keep their others.
+        """
+        if partial:
+            columns = {**self._present_columns(records), **columns}
         with self._transaction():
             segment = self._reserve_segment(len(records))
             keys = []
@@ -42,7 +62,8 @@ class Writer(Reader):
                     RETURNING key""",
                     (record.id, *self._details(record), segment, row),
                 ).fetchone()
-                self._set_fields(key, record)
+                self._derive(key, record)
+                self._database.execute("DELETE FROM failures WHERE id = ?", (record.id,))
                 keys.append(key)
             self._fill_segment(segment, {**columns, RECORD_KEYS: np.array(keys, np.int64)})
             self._vectors_changed()
@@ -57,22 +78,56 @@ class Writer(Reader):
                     WHERE id = ? RETURNING key""",
                     (*self._details(record), record.id),
                 ).fetchone()
-                self._set_fields(key, record)
+                self._derive(key, record)
 
-    def remove(self, keys: Sequence[int]) -> None:
+    def remove(self, ids: Sequence[str]) -> None:
+        """Their failures go too."""
         with self._transaction():
-            self._database.executemany("DELETE FROM records WHERE key = ?", zip(keys))
-            self._vectors_changed()
+            self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
+            if self._database.executemany("DELETE FROM records WHERE id = ?", zip(ids)).rowcount:
+                self._vectors_changed()
         self._compact()
+
+    def note_failures(
+        self,
+        failures: Sequence[tuple[str, Path | None, str]],
+        tried: Container[str],
+        folder: Path | None,
+    ) -> None:
+        """These ids, roots and reasons replace those of all that was `tried`, or is in `folder`."""
+        query = "SELECT id, path FROM failures LEFT JOIN roots ON key = root"
+        place = folder and os.fsencode(folder)
+        old = [
+            name for name, root in self._rows(query) if name in tried or (root and root == place)
+        ]
+        if not (old or failures):
+            return
+        with self._transaction():
+            self._database.executemany("DELETE FROM failures WHERE id = ?", zip(old))
+            for name, root, reason in failures:
+                self._database.execute(
+                    "INSERT OR REPLACE INTO failures VALUES (?, ?, ?)",
+                    (name, root and self._root_key(root), reason.encode(errors="replace").decode()),
+                )
+
+    def rebuild_lookups(self) -> None:
+        with self._transaction():
+            self._database.execute("REINDEX")
+            self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
+            sound = f"""SELECT key, metadata FROM records JOIN marks ON record = key
+                WHERE checksum = {RECORD_CHECKSUM}"""
+            for key, metadata in self._rows(sound):
+                self._set_fields(key, json.loads(metadata))
 
     def repoint(self, moves: Mapping[Path, Path]) -> None:
         with self._transaction():
             keys = {self._root_key(old): self._root_key(new) for old, new in moves.items()}
-            self._database.execute(
-                """UPDATE records SET root = move.value FROM json_each(?) AS move
-                WHERE records.root = CAST(move.key AS INTEGER)""",
-                (json.dumps(keys),),
-            )
+            for table in ("records", "failures"):
+                self._database.execute(
+                    f"""UPDATE {table} SET root = move.value FROM json_each(?) AS move
+                    WHERE {table}.root = CAST(move.key AS INTEGER)""",
+                    (json.dumps(keys),),
+                )
 
     def sweep(self) -> None:
         """Delete files that no commit lists: compacted ones, and those of a killed writer."""
@@ -81,27 +136,37 @@ class Writer(Reader):
             if path.name not in live:
                 path.unlink()
 
+    def _present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
+        self._checked = live = self.pin_vectors(earlier=self._checked)(check=False)
+        positions = live.positions(np.array([self.key_of(record.id) for record in records]))
+        live.verify(positions)
+        return {name: live.read(name, positions) for name in live.column_names}
+
     def _compact(self) -> None:
+        """The commit before it stands, so a full disk or a damaged segment only puts it off."""
         counts = "SELECT segment, count(*) FROM tombstones GROUP BY segment"
-        with explained("compact", self._folder):
-            row_bytes = sum(Segment(self._folder, entry).row_bytes for entry in self.segments()[:1])
-            while entries := next_merge(self.segments(), dict(self._rows(counts)), row_bytes):
-                self._merge(entries)
+        try:
+            with explained("compact", self._folder):
+                with self._transaction():  # unread, as they may be damaged
+                    self._database.execute(f"DELETE FROM segments WHERE (key, rows) IN ({counts})")
                 self.sweep()
+                row_bytes = sum(Segment(self._folder, e).row_bytes for e in self.segments()[:1])
+                while entries := next_merge(self.segments(), dict(self._rows(counts)), row_bytes):
+                    self._merge(entries)
+                    self.sweep()
+        except StoreError as error:
+            logger.warning("Space was not reclaimed. %s", error)
 
     def _merge(self, entries: Sequence[SegmentEntry]) -> None:
         live = self.pin_vectors(entries)()
         with self._transaction():
-            if len(live):
-                segment = self._reserve_segment(len(live))
-                columns = {name: live.read(name) for name in live.column_names}
-                self._fill_segment(
-                    segment, {**columns, RECORD_KEYS: live.keys, ORIGINS: live.origins}
-                )
-                self._database.executemany(
-                    "UPDATE records SET segment = ?, row = ? WHERE key = ?",
-                    ((segment, row, key) for row, key in enumerate(live.keys.tolist())),
-                )
+            segment = self._reserve_segment(len(live))
+            columns = {name: live.read(name) for name in live.column_names}
+            self._fill_segment(segment, {**columns, RECORD_KEYS: live.keys, ORIGINS: live.origins})
+            self._database.executemany(
+                "UPDATE records SET segment = ?, row = ? WHERE key = ?",
+                ((segment, row, key) for row, key in enumerate(live.keys.tolist())),
+            )
             self._database.executemany(
                 "DELETE FROM segments WHERE key = ?", ((entry.key,) for entry in entries)
             )
@@ -145,9 +210,16 @@ class Writer(Reader):
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
 
-    def _set_fields(self, key: int, record: StoredRecord) -> None:
+    def _derive(self, key: int, record: StoredRecord) -> None:
+        self._set_fields(key, record.metadata)
+        self._database.execute(
+            f"REPLACE INTO marks SELECT key, {RECORD_CHECKSUM}, ?, ? FROM records WHERE key = ?",
+            (record.deferred, record.blank, key),
+        )
+
+    def _set_fields(self, key: int, metadata: Mapping[str, object]) -> None:
         self._database.execute("DELETE FROM fields WHERE record = ?", (key,))
         self._database.executemany(
             "INSERT OR IGNORE INTO fields VALUES (?, ?, ?)",
-            ((name, value, key) for name, value in filter_fields(record.metadata)),
+            ((name, value, key) for name, value in filter_fields(metadata)),
         )

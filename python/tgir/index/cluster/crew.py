@@ -5,15 +5,13 @@ import logging
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
 from tgir.errors import DeviceError, Error, explain
-from tgir.index.cluster.worker import Chunk, Outcome, Worker
-from tgir.recipe import Recipe
+from tgir.index.cluster.worker import Chunk, Orders, Outcome, Worker
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.runtimes.device import Cpu
 
@@ -53,11 +51,11 @@ def shares(nodes: list[dict[str, float]], on_gpus: bool) -> list[int]:
 
 
 class Crew:
-    def __init__(self, recipe: Recipe, models: Path | None, device: str) -> None:
+    def __init__(self, orders: Orders, device: str) -> None:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         has_gpus = any(node.get("GPU") for node in nodes)
         self._on_gpus = device.startswith("cuda") or (device == "auto" and has_gpus)
-        self._recipe, self._models, self._deaths = recipe, models, 0
+        self._orders, self._deaths = orders, 0
         self._actors = [self._start(cores) for cores in shares(nodes, self._on_gpus)]
         kind = "GPU" if self._on_gpus else "CPU"
         if not self._actors:
@@ -88,7 +86,7 @@ class Crew:
         at_once = CHUNKS_PER_ACTOR if self._on_gpus else 1
         kind = ray.remote(num_cpus=cores, num_gpus=int(self._on_gpus), max_concurrency=at_once)
         device = "cuda" if self._on_gpus else "cpu"
-        handle = kind(Worker).remote(self._recipe, self._models, device, max(1, cores))
+        handle = kind(Worker).remote(self._orders, device, max(1, cores))
         return _Actor(handle, cores, handle.ready.remote())
 
     def _hand_out(self, jobs: deque[_Job]) -> None:

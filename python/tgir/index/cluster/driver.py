@@ -15,16 +15,22 @@ from tgir.index import ingest
 from tgir.index.changes import is_mutable
 from tgir.index.cluster.connection import connected
 from tgir.index.cluster.crew import Crew
-from tgir.index.cluster.worker import Outcome
+from tgir.index.cluster.worker import Orders, Outcome
 from tgir.index.results import Report
 from tgir.index.state import OpenIndex
+from tgir.io.decoding.limits import most_megapixels
 from tgir.io.record import Record
 from tgir.progress import Progress
 from tgir.store import StoredRecord, Writer
 
 
 def add_on_cluster(
-    index: OpenIndex, writer: Writer, records: Iterable[Record], address: str, device: str
+    index: OpenIndex,
+    writer: Writer,
+    records: Iterable[Record],
+    address: str,
+    device: str,
+    defer: bool,
 ) -> Report:
     records, total = ingest.in_working_order(writer, records)
     report, held, committed_at = Report(), list[Outcome](), time.monotonic()
@@ -35,7 +41,8 @@ def add_on_cluster(
         ingest.write(writer, described, [r for outcome in outcomes for r in outcome.amended])
 
     index.progress(Progress("Indexing", 0, total))
-    with connected(address), closing(Crew(index.recipe, index.library.folder, device)) as crew:
+    orders = Orders(index.recipe, index.library.folder, most_megapixels(), defer)
+    with connected(address), closing(Crew(orders, device)) as crew:
         entries = _portable(writer, records, report)
         chunks = iter(lambda: list(itertools.islice(entries, crew.chunk_size)), [])
         try:

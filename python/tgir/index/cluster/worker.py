@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tgir.arrays import Array
 from tgir.describe.describer import Describer
-from tgir.index.ingest import Ingest
+from tgir.index.ingest import Described, Ingest
 from tgir.index.results import Report
+from tgir.io.decoding.limits import LIMIT_VARIABLE
 from tgir.io.record import Record
 from tgir.models.library import ModelLibrary
 from tgir.progress import silent
@@ -19,14 +20,22 @@ from tgir.store import StoredRecord
 Chunk = Sequence[tuple[Record, StoredRecord | None]]
 
 
+@dataclass(frozen=True)
+class Orders:
+    """What the driver tells every actor."""
+
+    recipe: Recipe
+    models: Path | None
+    megapixels: float
+    defer: bool
+
+
 @dataclass
 class Outcome:
     """Stands in for the writer, and notes what is to be written."""
 
     stored: Mapping[str, StoredRecord | None] = field(default_factory=dict)
-    described: list[tuple[Sequence[StoredRecord], Mapping[str, Array]]] = field(
-        default_factory=list
-    )
+    described: list[Described] = field(default_factory=list)
     amended: list[StoredRecord] = field(default_factory=list)
     report: Report = field(default_factory=Report)
     unseen: list[Path] = field(default_factory=list)
@@ -35,27 +44,31 @@ class Outcome:
     def record(self, record_id: str) -> StoredRecord | None:
         return self.stored[record_id]
 
-    def put(self, records: Sequence[StoredRecord], columns: Mapping[str, Array]) -> None:
-        self.described.append((records, columns))
+    def put(
+        self, records: Sequence[StoredRecord], columns: Mapping[str, Array], partial: bool
+    ) -> None:
+        self.described.append(Described(records, columns, partial))
 
     def amend(self, records: Sequence[StoredRecord]) -> None:
         self.amended += records
 
 
 class Worker:
-    def __init__(self, recipe: Recipe, models: Path | None, device: str, cores: int) -> None:
-        os.environ["TGIR_THREADS"] = str(cores)
-        self._recipe, self._library, self._device = recipe, ModelLibrary(models), device
+    def __init__(self, orders: Orders, device: str, cores: int) -> None:
+        os.environ["TGIR_THREADS"], os.environ[LIMIT_VARIABLE] = str(cores), str(orders.megapixels)
+        self._orders, self._device = orders, device
         self._describer: Describer | None = None
 
     def ready(self) -> None:
         """Not in the constructor, where Ray would hide an error's cause."""
-        self._describer = Describer(self._recipe, self._library, select_runtime(self._device))
+        library = ModelLibrary(self._orders.models)
+        self._describer = Describer(self._orders.recipe, library, select_runtime(self._device))
 
     def describe(self, chunk: Chunk) -> Outcome:
         assert self._describer
         outcome = Outcome({record.id: stored for record, stored in chunk})
-        outcome.report = Ingest(outcome, self._describer, silent).run(r for r, _ in chunk)
+        ingest = Ingest(outcome, self._describer, silent, self._orders.defer)
+        outcome.report = ingest.run(r for r, _ in chunk)
         failed = {failure.id for failure in outcome.report.failed}
         files = (record.image for record, _ in chunk if record.id in failed)
         outcome.unseen = [f for f in files if isinstance(f, Path) and not os.path.exists(f)]  # noqa: PTH110

@@ -1,4 +1,4 @@
-"""The two forms in which captioned data sets are published, as (line, image, caption)."""
+"""The two forms in which captioned data sets are published."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from tgir.errors import InputError, explain
-
-Entry = tuple[int, str, str]
+from tgir.io.catalogue.columns import Row
 
 # A spreadsheet may have changed the tab, and added quotes and empty cells.
 PADDING = " \t\n,;"
@@ -40,7 +39,7 @@ def is_token_file(first_lines: Sequence[str]) -> bool:
     return any(match and match[2] == "0" for match in matches)
 
 
-def token_entries(path: Path, lines: Sequence[str]) -> list[Entry]:
+def token_entries(path: Path, lines: Sequence[str]) -> list[Row]:
     """Lines before the first entry are titles."""
     entries = []
     for number, line in enumerate((line.strip(PADDING) for line in lines), 1):
@@ -48,7 +47,7 @@ def token_entries(path: Path, lines: Sequence[str]) -> list[Entry]:
             caption = (match[3] or "").strip(PADDING)
             if quoted := _QUOTED.fullmatch(caption):
                 caption = quoted[1].replace('""', '"').strip()
-            entries.append((number, match[1], caption))
+            entries.append(Row(number, match[1], caption, {}))
         elif line and entries:
             raise InputError(
                 f"Line {number} of {path} is not a file name, # and a number, then a caption, as "
@@ -57,7 +56,7 @@ def token_entries(path: Path, lines: Sequence[str]) -> list[Entry]:
     return entries
 
 
-def coco_entries(path: Path, text: str) -> list[Entry]:
+def coco_entries(path: Path, text: str) -> list[Row]:
     """An annotation's place in the list stands for its line."""
     try:
         coco = _Coco.model_validate_json(text)
@@ -74,5 +73,5 @@ def coco_entries(path: Path, text: str) -> list[Entry]:
                 f"Annotation {number} of {path} is for image {note.image_id}, which is not among "
                 "its images. Add it there."
             )
-        entries.append((number, name, " ".join(note.caption.split())))
+        entries.append(Row(number, name, " ".join(note.caption.split()), {}))
     return entries

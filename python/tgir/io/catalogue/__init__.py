@@ -1,0 +1,55 @@
+"""Reading a catalogue, as spreadsheets and databases save it."""
+
+import io
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import webencodings
+
+from tgir.errors import InputError, explain
+from tgir.io.catalogue.caption_sets import is_token_file, token_entries
+from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
+from tgir.io.catalogue.delimited import delimited_rows
+from tgir.io.catalogue.objects import json_lines_rows, json_rows
+from tgir.io.catalogue.workbook import workbook_rows
+
+__all__ = ["Row", "read_catalogue"]
+
+
+def read_catalogue(
+    path: Path,
+    image_column: str | None = None,
+    caption_columns: Sequence[str] = (),
+    encoding: str = "utf-8",
+) -> list[Row]:
+    """Every row that is not empty. Columns other than the image's and captions' are metadata."""
+    columns, suffix = Columns(path, image_column, caption_columns), path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return workbook_rows(columns)
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"tgir does not read {suffix} files. Save {path} as xlsx or CSV UTF-8.")
+    text = _read_text(path, encoding)
+    if suffix == ".json":
+        return json_rows(columns, text)
+    lines = io.StringIO(text, newline=None).readlines()
+    if suffix in (".jsonl", ".ndjson"):
+        return json_lines_rows(columns, lines)
+    if is_token_file(lines[:HEADER_SEARCH_LINES]):
+        columns.require_none_named()
+        return token_entries(path, lines)
+    return delimited_rows(columns, lines)
+
+
+def _read_text(path: Path, encoding: str) -> str:
+    try:
+        text, _ = webencodings.decode(path.read_bytes(), encoding, errors="strict")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"Line {line} of {path} is not {encoding} text. Save the file as CSV UTF-8, "
+            "or name its encoding, such as --encoding windows-1252."
+        ) from error
+    except (OSError, LookupError) as error:
+        raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,65 @@
+"""CSV and TSV."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from tgir.errors import InputError
+from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
+
+SEPARATORS = ",;\t|"
+
+
+def delimited_rows(columns: Columns, lines: list[str]) -> list[Row]:
+    header_at, separator = _find_header(columns, lines)
+    (_, header), *body = _parse(columns.path, lines, header_at, separator)
+    rows = columns.rows(
+        header,
+        (
+            (line, {at: [cell] for at, cell in enumerate(cells[: len(header)])})
+            for line, cells in body
+        ),
+    )
+    for line, cells in body:
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"Line {line} of {columns.path} has more cells than the header. "
+                f"Put quotes around text that contains {separator!r}."
+            )
+    return rows
+
+
+def _find_header(columns: Columns, lines: list[str]) -> tuple[int, str]:
+    """The line and separator that name the most of the wanted columns; failing that, the widest."""
+
+    def likeness(place: tuple[int, str]) -> tuple[int, int]:
+        line = lines[place[0]][: csv.field_size_limit()]
+        cells = next(csv.reader([line], delimiter=place[1], skipinitialspace=True), [])
+        named = columns.named(cells)
+        return named, 0 if named == 2 else len(cells)
+
+    filled = [at for at, line in enumerate(lines) if line.strip().strip(SEPARATORS)]
+    if not filled:
+        raise InputError(
+            f"The catalogue {columns.path} is empty. It needs a header and a row per image."
+        )
+    return max(itertools.product(filled[:HEADER_SEARCH_LINES], SEPARATORS), key=likeness)
+
+
+def _parse(
+    path: Path, lines: list[str], start: int, separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    # Strict, because a quote left open would otherwise swallow the rows after it.
+    trimmed = (line.rstrip(" \n\x1a") + "\n" for line in lines[start:])
+    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            yield line, [cell.rstrip("\0").strip() for cell in cells]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"Cannot read the row at line {line} of {path}: {error}. A cell that starts with a "
+            "quote must end with one, and quotes inside it are doubled."
+        ) from error

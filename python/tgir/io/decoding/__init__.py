@@ -1,0 +1,1 @@
+"""From a picture file to 8-bit RGB, in bounded memory."""

@@ -1,0 +1,64 @@
+"""How large a picture may be, and how much memory all decoders may hold together."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+
+from tgir.errors import InputError
+
+LIMIT_VARIABLE, DEFAULT_MEGAPIXELS = "TGIR_MAX_MEGAPIXELS", 400
+SHARED_BYTES, SPARE_BYTES = 1 << 30, 128 << 20
+
+
+def most_megapixels() -> float:
+    given = os.environ.get(LIMIT_VARIABLE, "").strip()
+    try:
+        limit = float(given or DEFAULT_MEGAPIXELS)
+    except ValueError:
+        limit = math.nan
+    if not limit > 0:
+        raise InputError(f"{LIMIT_VARIABLE} is {given!r}. Use a number over 0, such as 600.")
+    return limit
+
+
+class Allowance:
+    """First come, first served. Whoever needs more than there is runs alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._taken = total, 0
+        self._changed, self._queue = threading.Condition(), deque[object]()
+
+    def has_room(self, wanted: int) -> bool:
+        return self._taken + wanted <= self._total
+
+    @contextmanager
+    def taking(self, wanted: int) -> Iterator[None]:
+        share, ticket = min(wanted, self._total), object()
+        with self._changed:
+            self._queue.append(ticket)
+            try:
+                self._changed.wait_for(lambda: self._queue[0] is ticket and self.has_room(share))
+                self._taken += share
+            finally:
+                self._queue.remove(ticket)
+                self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken -= share
+                self._changed.notify_all()
+
+
+_allowances = cache(lambda process: (Allowance(SHARED_BYTES), Allowance(SPARE_BYTES)))
+_allowances(os.getpid())
+
+
+def memory_for(wanted: int) -> AbstractContextManager[None]:
+    """The spare lets a small picture pass a queue of masters."""
+    shared, spare = _allowances(os.getpid())
+    return (spare if spare.has_room(wanted) else shared).taking(wanted)

@@ -1,0 +1,58 @@
+"""Which frames of a TIFF are pages, and not thumbnails, pyramid levels or masks."""
+
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from tgir.arrays import Array
+from tgir.errors import ImageError
+from tgir.io.images import read_picture
+
+COMPARED_SIDE, LEAST_CORRELATION = 16, 0.97
+
+
+def tiff_pages(path: Path) -> list[int]:
+    """The frames' numbers. Where the file breaks off, one more, which then fails to read."""
+    pages: list[tifffile.TiffPage] = []
+    numbers: list[int] = []
+    frames = 0
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            for frame in (each.aspage() for each in tiff.pages):
+                is_flagged = frame.is_reduced or frame.is_mask
+                if not (is_flagged or (pages and _repeats(path, pages[-1], frame))):
+                    pages.append(frame)
+                    numbers.append(frames)
+                frames += 1
+            tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+            is_whole = not any(tiff.filehandle.read(tiff.tiff.offsetsize))
+    except Exception:  # a damaged file makes it raise nearly anything
+        is_whole = False
+    numbers = numbers or [0]
+    return numbers if is_whole or not frames else [*numbers, frames]
+
+
+def _repeats(path: Path, page: tifffile.TiffPage, frame: tifffile.TiffPage) -> bool:
+    """Many writers do not flag a smaller copy."""
+    scale = max(frame.imagewidth, frame.imagelength) / max(page.imagewidth, page.imagelength)
+    misfit = max(
+        abs(frame.imagewidth - scale * page.imagewidth),
+        abs(frame.imagelength - scale * page.imagelength),
+    )
+    if frame.is_multipage or scale > 0.55 or misfit > 1.5:
+        return False
+    if page.is_tiled and frame.is_tiled:  # a pyramid, which would be slow to compare
+        return True
+    try:
+        first, second = (_outline(path, each.index) for each in (page, frame))
+    except ImageError:
+        return False
+    return bool(first @ second >= LEAST_CORRELATION * np.sqrt((first @ first) * (second @ second)))
+
+
+def _outline(path: Path, frame: int) -> Array:
+    image = read_picture(path, page=frame, enough=8 * COMPARED_SIDE).image
+    greys = np.asarray(image.convert("L").resize((COMPARED_SIDE,) * 2), np.float64).ravel()
+    centred: Array = greys - greys.mean()
+    return centred

@@ -1,0 +1,54 @@
+"""The CPU kernels and their bindings, under AddressSanitizer and UndefinedBehaviorSanitizer."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import sanitizers
+
+ROOT = Path(__file__).resolve().parents[1]
+
+LOAD = """
+import importlib.util, sys, tgir
+spec = importlib.util.spec_from_file_location("tgir._native", sys.argv[1])
+tgir._native = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(tgir._native)
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    sanitizers.library("libasan.so")
+    target, objects = tmp_path_factory.mktemp("sanitized"), ROOT / "build" / "sanitized"
+    defines = "TGIR_SANITIZE=ON", "TGIR_CUDA=OFF"
+    subprocess.run(
+        [
+            *(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"),
+            *(f"--config-settings=cmake.define.{define}" for define in defines),
+            *("--config-settings=cmake.build-type=None", f"--config-settings=build-dir={objects}"),
+            *("--target", target, ROOT),
+        ],
+        check=True,
+    )
+    (module,) = target.glob("tgir/_native*.so")
+    return lambda script, *more: sanitizers.run_python(
+        "address,undefined", {}, "-c", LOAD + script, module, *more
+    )
+
+
+def test_the_kernels_tests_pass(run):
+    script = "import pytest; sys.exit(pytest.main(sys.argv[2:]))"
+    folder = ROOT / "tests" / "ops"
+    result = run(script, "-xqs", "-pno:cacheprovider", f"--confcutdir={folder}", folder)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+
+
+def test_a_read_past_the_end_would_be_caught(run):
+    script = """
+import numpy
+maps = numpy.lib.stride_tricks.as_strided(numpy.ones(1000, "f4"), (1, 1100, 1, 1), (4, 4, 4, 4))
+tgir.ops.pool(maps, "sum")
+"""
+    assert "ERROR: AddressSanitizer" in run(script).stderr
