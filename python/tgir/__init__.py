@@ -4,7 +4,15 @@ import importlib
 import logging
 from typing import TYPE_CHECKING
 
-from tgir.errors import DeviceError, Error, ImageError, InputError, ModelError, StoreError
+from tgir.errors import (
+    DeviceError,
+    Error,
+    ImageError,
+    InputError,
+    ModelError,
+    StoreError,
+    TooLargeError,
+)
 
 # Each name is imported on first use, so that the kernels run without the index's dependencies.
 _HOMES = {
@@ -16,22 +24,26 @@ _HOMES = {
     "Index": "index",
     "Info": "index",
     "Localiser": "localise.localiser",
+    "Location": "index",
     "Progress": "progress",
     "Recipe": "recipe",
     "Record": "io.record",
     "Report": "index",
     "StoredRecord": "store",
     "Verification": "index",
+    "check_picture": "io.images",
     "diagnose": "doctor",
     "load_preset": "presets",
     "read_collection": "io.collection",
+    "read_picture": "io.images",
 }
 
 if TYPE_CHECKING:
     from tgir import ops, render
     from tgir.doctor import diagnose
-    from tgir.index import Duplicate, Failure, Hit, Index, Info, Report, Verification
+    from tgir.index import Duplicate, Failure, Hit, Index, Info, Location, Report, Verification
     from tgir.io.collection import Collection, read_collection
+    from tgir.io.images import check_picture, read_picture
     from tgir.io.record import Record
     from tgir.localise.heatmap import Heatmap
     from tgir.localise.localiser import Localiser
@@ -65,6 +77,7 @@ __all__ = [
     "Info",
     "InputError",
     "Localiser",
+    "Location",
     "ModelError",
     "Progress",
     "Recipe",
@@ -72,11 +85,14 @@ __all__ = [
     "Report",
     "StoreError",
     "StoredRecord",
+    "TooLargeError",
     "Verification",
+    "check_picture",
     "diagnose",
     "load_preset",
     "ops",
     "read_collection",
+    "read_picture",
     "render",
 ]
 

@@ -13,6 +13,10 @@ class ImageError(Error):
     """A picture that cannot be read."""
 
 
+class TooLargeError(ImageError):
+    """A picture with more pixels than the limit."""
+
+
 class ModelError(Error):
     """A model that cannot be found, verified, exported or run."""
 

@@ -1,5 +1,6 @@
 """One picture in each form that archives store."""
 
+import contextlib
 import io
 import struct
 import subprocess
@@ -187,6 +188,29 @@ def test_the_limit_is_applied_to_the_header_and_can_be_set(original, monkeypatch
     monkeypatch.setenv("TGIR_MAX_MEGAPIXELS", "many")
     with pytest.raises(tgir.InputError, match="TGIR_MAX_MEGAPIXELS"):
         read_picture(original)
+
+
+@pytest.mark.parametrize(
+    "tags", [{"TileWidth": 60_000, "TileLength": 60_000}, {"SamplesPerPixel": 999}]
+)
+def test_a_small_tiff_cannot_ask_for_gigabytes(tags):
+    file = io.BytesIO(tiff(np.zeros((16, 16, 3), np.uint16), tile=(16, 16), compression="zlib"))
+    with tifffile.TiffFile(file) as opened:
+        for name, value in tags.items():
+            opened.pages[0].tags[name].overwrite(value)
+    with pytest.raises(tgir.ImageError, match="channels, or tiles"):
+        tgir.check_picture(file.getvalue())
+
+
+@pytest.mark.parametrize("form", [*LOSSLESS, *LOSSY])
+def test_random_damage_gives_a_picture_or_a_reason(original, form, monkeypatch):
+    monkeypatch.setenv("TGIR_MAX_MEGAPIXELS", "1")
+    rng, whole = np.random.default_rng(0), (LOSSLESS | LOSSY)[form](np.asarray(original.reduce(8)))
+    for _ in range(30):
+        content = np.frombuffer(whole, np.uint8).copy()
+        content[rng.integers(0, min(300, len(whole)), 2)] = rng.integers(0, 256, 2)
+        with contextlib.suppress(tgir.ImageError):
+            assert read_picture(content.tobytes(), enough=8).image.mode == "RGB"
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF", "PNG", "JPEG2000"])

@@ -2,7 +2,17 @@
 
 import typer
 
-from tgir.cli import building, doctor, duplicates, evaluation, export, searching, training, upkeep
+from tgir.cli import (
+    building,
+    doctor,
+    duplicates,
+    evaluation,
+    export,
+    searching,
+    serving,
+    training,
+    upkeep,
+)
 from tgir.cli.terminal import new_app, run
 
 __all__ = ["app", "main"]
@@ -11,6 +21,7 @@ app: typer.Typer = new_app("Text-guided image retrieval for photographic archive
 app.command()(building.index)
 app.command()(searching.search)
 app.command()(searching.locate)
+app.command()(serving.serve)
 app.command()(duplicates.duplicates)
 app.command()(upkeep.info)
 app.command()(building.remove)

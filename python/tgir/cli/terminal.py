@@ -94,9 +94,11 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except SystemExit as stop:
-        if stop.code == INTERRUPTED and any("tgir-decode" in t.name for t in threading.enumerate()):
+        if stop.code == INTERRUPTED and any(
+            t.name.startswith("tgir-") for t in threading.enumerate()
+        ):
             sys.stdout.flush()
-            os._exit(INTERRUPTED)  # all is committed, and Python would wait for those decoders
+            os._exit(INTERRUPTED)  # all is committed, and Python would wait for those threads
         raise
     except Error as error:
         say(f"Error: {error}")

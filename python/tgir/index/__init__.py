@@ -1,6 +1,6 @@
 """The index: add, remove, search."""
 
 from tgir.index.index import Index
-from tgir.index.results import Duplicate, Failure, Hit, Info, Report, Verification
+from tgir.index.results import Duplicate, Failure, Hit, Info, Location, Report, Verification
 
-__all__ = ["Duplicate", "Failure", "Hit", "Index", "Info", "Report", "Verification"]
+__all__ = ["Duplicate", "Failure", "Hit", "Index", "Info", "Location", "Report", "Verification"]

@@ -10,6 +10,8 @@ from tgir.store import Snapshot, StoredRecord
 
 # A whole picture gets a box only in a hit of which it clearly is a part.
 LARGEST_PART, LEAST_SUPPORT = 0.6, 0.3
+# Matches that agree on no place still pile up somewhere, and then win at the smallest size.
+STRAY_AREA = 0.01
 
 
 def frame_box(snapshot: Snapshot, position: int, record: StoredRecord) -> Box:
@@ -39,6 +41,11 @@ def hit_box(
         return rounded(inside(shares, frame))
     assert found.short_list
     placed = found.short_list.placement(position)
-    if placed and (is_region or (placed.area <= LARGEST_PART and placed.support >= LEAST_SUPPORT)):
-        return rounded(inside(placed.box, frame))
-    return None
+    if placed is None:
+        return None
+    is_supported = placed.support >= LEAST_SUPPORT
+    if is_region:
+        is_shown = is_supported or placed.area > STRAY_AREA
+    else:
+        is_shown = is_supported and placed.area <= LARGEST_PART
+    return rounded(inside(placed.box, frame)) if is_shown else None

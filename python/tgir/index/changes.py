@@ -16,7 +16,7 @@ from tgir.describe.captions import guiding_text
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
-from tgir.io.images import check_header, read_picture
+from tgir.io.images import check_picture, read_picture
 from tgir.io.record import Record
 from tgir.models.download import sha256_of
 from tgir.store import Source, StoredRecord
@@ -100,7 +100,7 @@ def _source_of(record: Record, known: Source | None) -> Source:
         stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
         untouched = known and known.stamp == stamp
         if not untouched and status.st_size > SLOW_TO_HASH:
-            check_header(file, page=record.page)
+            check_picture(file, page=record.page)
         fingerprint = known.fingerprint if known and untouched else _file_fingerprint(file, stamp)
     except (OSError, ValueError) as error:
         raise ImageError(f"Cannot read {file}: {explain(error)}.") from error

@@ -11,19 +11,29 @@ from tgir.arrays import Floats
 from tgir.describe.pinning import pin
 from tgir.errors import InputError, StoreError
 from tgir.forks import guarded
-from tgir.index import editing
+from tgir.index import editing, seeking
 from tgir.index.checking import verify
 from tgir.index.comparison import rank_by_each
 from tgir.index.duplicates import duplicates
 from tgir.index.lessons import learn_elsewhere, stored_recipe
-from tgir.index.query import Query
+from tgir.index.query import Query, require_page
 from tgir.index.records import find_key, original, require_key, require_record
-from tgir.index.results import Comparison, Duplicate, Failure, Hit, Info, Report, Verification
+from tgir.index.results import (
+    Comparison,
+    Duplicate,
+    Failure,
+    Hit,
+    Info,
+    Location,
+    Report,
+    Verification,
+)
 from tgir.index.searching import search
 from tgir.index.state import OpenIndex
 from tgir.index.views import view
 from tgir.io.images import Box, ImageSource, Picture
 from tgir.io.record import Record
+from tgir.localise.text import require_words
 from tgir.models.library import ModelLibrary
 from tgir.presets import Preset, load_preset, preset_names
 from tgir.progress import ProgressCallback, silent
@@ -115,6 +125,12 @@ class Index:
     def runtime(self) -> str:
         """What the networks run on. With the device "auto", asking makes the choice."""
         return self._state.runtime().name
+
+    @property
+    def version(self) -> str:
+        """A token that changes whenever any process adds, replaces or removes a picture."""
+        with self._state.store.reading() as reader:
+            return reader.vectors_version()
 
     def add(
         self,
@@ -237,6 +253,21 @@ class Index:
         return search(self._state, [Query.of(query, shared) for query in queries])
 
     @guarded()
+    def locate(
+        self,
+        text: str,
+        *,
+        image: ImageSource | None = None,
+        id: str | None = None,
+        box: Box | None = None,
+    ) -> Location:
+        """Where the words point in the picture, as `search` with the same arguments sees it."""
+        if (image is None) == (id is None):
+            raise InputError("Words point into one picture. Give `image` or `id`.")
+        source = self.get(str(id)) if image is None else image
+        return seeking.locate(self._state, source, box, require_words(text))
+
+    @guarded()
     def duplicates(self) -> list[list[Duplicate]]:
         """The groups of reprints, crops and rescans. No network runs, and no original is read."""
         return duplicates(self._state)
@@ -259,6 +290,38 @@ class Index:
     def get(self, id: str) -> StoredRecord:
         with self._state.store.reading() as reader:
             return require_record(reader, id)
+
+    def get_many(self, ids: Iterable[str]) -> dict[str, StoredRecord]:
+        """By id, those that the index holds."""
+        wanted = list(ids)
+        with self._state.store.reading() as reader:
+            keys = {name: key for name in wanted if (key := find_key(reader, name))}
+            records = reader.records(keys.values())
+        return {name: records[key] for name, key in keys.items()}
+
+    def records(
+        self, where: Mapping[str, object] | None = None, *, start: int = 0, count: int = 100
+    ) -> list[StoredRecord]:
+        """A page of the records that pass `where`, in the order of their ids."""
+        require_page(where, start=start, count=count)
+        with self._state.store.reading() as reader:
+            return reader.page(where, int(start), int(count))
+
+    def count(self, where: Mapping[str, object] | None = None) -> int:
+        require_page(where)
+        with self._state.store.reading() as reader:
+            return len(reader.keys_where(where)) if where else reader.count()
+
+    def fields(self) -> list[str]:
+        """The names that `where` takes."""
+        with self._state.store.reading() as reader:
+            return reader.field_names()
+
+    def values(self, field: str, *, containing: str = "", count: int = 50) -> list[tuple[str, int]]:
+        """A field's commonest values, each with its number of records."""
+        require_page(None, count=count)
+        with self._state.store.reading() as reader:
+            return reader.field_values(field, containing, int(count))
 
     def ids(self) -> list[str]:
         with self._state.store.reading() as reader:
@@ -307,8 +370,7 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
-        with self._state.store.reading() as reader:
-            return reader.count()
+        return self.count()
 
     def __contains__(self, id: str) -> bool:
         with self._state.store.reading() as reader:

@@ -9,6 +9,14 @@ from tgir.errors import InputError
 from tgir.io.images import Box, ImageSource
 
 
+def require_page(where: object, **numbers: object) -> None:
+    if not isinstance(where, Mapping | None):
+        raise InputError(f"where maps fields to values, as in {{'year': 1938}}, not {where!r}.")
+    for name, number in numbers.items():
+        if not isinstance(number, Integral) or not 0 <= int(number) < 2**63:
+            raise InputError(f"{name} is a whole number from 0 up, not {number!r}.")
+
+
 @dataclass(frozen=True)
 class Query:
     image: ImageSource | None = None
@@ -40,10 +48,7 @@ class Query:
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
             raise InputError(f"k is a whole number from 1 up, not {self.k!r}.")
-        if not isinstance(self.where, Mapping | None):
-            raise InputError(
-                f"where maps fields to values, as in {{'year': 1938}}, not {self.where!r}."
-            )
+        require_page(self.where)
         if self.image is not None and self.id is not None:
             raise InputError("Search by `image` or by `id`, not both.")
         if self.box is not None and not self.has_picture:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from tgir.io.images import Box
+from tgir.io.images import Box, inside
+from tgir.localise.heatmap import Heatmap
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,24 @@ class Hit:
     metadata: dict[str, Any]
     box: Box | None = None
     """The region that matched, or None when it was the picture as a whole."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where words point in a picture of `size`."""
+
+    size: tuple[int, int]
+    area: Box
+    """What the heatmap covers: the query's box, or the photograph within the scan."""
+    heatmap: Heatmap
+    focus: Box
+    """What a search with those words describes."""
+
+    @property
+    def peak(self) -> tuple[int, int]:
+        (x, y), (width, height) = self.heatmap.peak, self.heatmap.size
+        left, top, _, _ = inside((x / width, y / height, 1, 1), self.area)
+        return int(left), int(top)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from tgir.arrays import Array, Pixels
-from tgir.errors import ImageError, InputError, explain
+from tgir.errors import ImageError, InputError, TooLargeError, explain
 from tgir.io.canvas import Canvas
 from tgir.io.decoding.base import Decoder, on_paper
 from tgir.io.decoding.limits import LIMIT_VARIABLE, memory_for, most_megapixels
@@ -117,7 +117,7 @@ def read_picture(
     return Picture(image, size)
 
 
-def check_header(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
+def check_picture(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
     """Raises ImageError if `source` is no picture, or too large a one. It decodes nothing."""
     remedy = "Use a smaller copy" if megapixels else _RAISE_LIMIT
     with _opened(source, page, megapixels or most_megapixels(), remedy):
@@ -148,14 +148,15 @@ def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterat
             if not decoder.pixels:
                 raise ValueError("it has no pixels")
             if decoder.pixels > limit * 1e6:
-                raise ValueError(
+                raise TooLargeError(
                     f"it has {decoder.size[0]:,} × {decoder.size[1]:,} pixels, and the limit is "
                     f"{limit:g} megapixels. {remedy}"
                 )
             yield decoder
     except Exception as error:  # decoders raise nearly anything on damaged files
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
-        raise ImageError(f"Cannot read {name}: {explain(error).rstrip('.')}.") from error
+        kind = TooLargeError if isinstance(error, TooLargeError) else ImageError
+        raise kind(f"Cannot read {name}: {explain(error).rstrip('.')}.") from error
 
 
 def _from_array(array: Array) -> Image.Image:

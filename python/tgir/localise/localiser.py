@@ -83,7 +83,7 @@ class Localiser:
         if not self.knows(text):
             raise InputError(
                 f"The trained localiser knows no word of {text!r:.80}. Use one of the nouns in "
-                f"{self.guidance.head.model.home / VOCABULARY}, or train it with --word-vectors."
+                f"its {VOCABULARY}, or train it with --word-vectors."
             )
 
     def locate(self, image: ImageSource, text: str) -> Heatmap:

@@ -14,7 +14,7 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints
 from tgir.errors import InputError, StoreError
 from tgir.store.faults import explained
-from tgir.store.rows import Source, StoredRecord, comparable, sought
+from tgir.store.rows import Source, StoredRecord, as_typed, comparable, sought
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
@@ -104,7 +104,32 @@ class Reader:
         return sorted(Path(os.fsdecode(path)) for path in used)
 
     def field_names(self) -> list[str]:
-        return self._values("SELECT DISTINCT name FROM fields ORDER BY name")
+        """Hops from each to the next, where DISTINCT would read every row."""
+        return self._values(
+            """WITH RECURSIVE names (last) AS (
+                SELECT min(name) FROM fields UNION ALL
+                SELECT (SELECT min(name) FROM fields WHERE name > last) FROM names
+                WHERE last NOTNULL
+            ) SELECT last FROM names WHERE last NOTNULL"""
+        )
+
+    def field_values(self, name: str, containing: str, count: int) -> list[tuple[str, int]]:
+        """The commonest, each spelt as one of its records has it, with how many do."""
+        query = """SELECT value, count(*), min(record) FROM fields
+            WHERE name = ? AND instr(value, ?) GROUP BY value
+            ORDER BY count(*) DESC, value LIMIT ?"""
+        rows = self._rows(query, self._field(name), comparable(containing), count)
+        records = self.records(key for *_, key in rows)
+        return [(as_typed(records[key].metadata, value), held) for value, held, key in rows]
+
+    def page(
+        self, where: Mapping[str, object] | None, start: int, count: int
+    ) -> list[StoredRecord]:
+        passing = [json.dumps(self.keys_where(where).tolist())] if where else []
+        condition = "key IN (SELECT value FROM json_each(?))" if where else "true"
+        query = f"SELECT key FROM records WHERE {condition} ORDER BY id LIMIT ? OFFSET ?"
+        records = self.records(keys := self._values(query, *passing, count, start))
+        return [records[key] for key in keys]
 
     def key_of(self, record_id: str) -> int | None:
         return next(iter(self._values("SELECT key FROM records WHERE id = ?", record_id)), None)
@@ -123,15 +148,9 @@ class Reader:
         """The records, in order, that meet every condition. There must be at least one."""
         found: list[Ints] = []
         for name, value in conditions.items():
-            field = comparable(name)
-            if not self._values("SELECT 1 FROM fields WHERE name = ? LIMIT 1", field):
-                raise InputError(
-                    f"No record has a field {name!r}. "
-                    f"The fields are: {', '.join(self.field_names()) or 'none'}."
-                )
             query = """SELECT json_group_array(record) FROM fields
                 WHERE name = ? AND value IN (SELECT value FROM json_each(?))"""
-            (listed,) = self._values(query, field, json.dumps(sought(value)))
+            (listed,) = self._values(query, self._field(name), json.dumps(sought(value)))
             found.append(_distinct(listed))
         return reduce(partial(np.intersect1d, assume_unique=True), found)
 
@@ -179,6 +198,14 @@ class Reader:
             return Snapshot(segments, dead)
 
         return load
+
+    def _field(self, name: str) -> str:
+        if not self._values("SELECT 1 FROM fields WHERE name = ? LIMIT 1", comparable(name)):
+            raise InputError(
+                f"No record has a field {name!r}. "
+                f"The fields are: {', '.join(self.field_names()) or 'none'}."
+            )
+        return comparable(name)
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with explained("read", self._folder):

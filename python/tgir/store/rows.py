@@ -51,6 +51,12 @@ def alternatives(value: object) -> list[str]:
     return [comparable(value)]
 
 
+def as_typed(metadata: Mapping[str, Any], form: str) -> str:
+    """The value in `metadata` that compares as `form`."""
+    items = (i for value in metadata.values() for i in (value if type(value) is list else [value]))
+    return next((str(item) for item in items if comparable(item) == form), form)
+
+
 def sought(value: object) -> list[str]:
     """The stored forms that meet a filter's value."""
     return [form for item in alternatives(value) for form in (item, *date_spellings(item))]

@@ -20,6 +20,7 @@ from tgir.io.decoding.samples import Shrinker, band_rows
 
 MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 READ_BYTES = 8 << 20
+MOST_SAMPLES, USUAL_TILE = 8, 4096 * 4096
 _MODES: dict[int, str] = {
     PHOTOMETRIC.MINISWHITE: "L",
     PHOTOMETRIC.MINISBLACK: "L",
@@ -39,6 +40,12 @@ def open_tiff(file: BinaryIO, frame: int) -> base.Decoder:
         page = tifffile.TiffFile(file).pages[frame].aspage()
     except (IndexError, tifffile.TiffFileError):
         raise ValueError(f"it is truncated or damaged, and has no frame {frame + 1}") from None
+    # The limit on pixels would not bound these.
+    area = max(page.imagewidth * page.imagelength, USUAL_TILE)
+    if page.samplesperpixel > MOST_SAMPLES or page.tilewidth * page.tilelength > 2 * area:
+        raise ValueError(f"it has over {MOST_SAMPLES} channels, or tiles far larger than itself")
+    if page.imagedepth * page.tiledepth > 1:
+        raise ValueError("it is a volume, not a picture")
     mode, bits = _mode(page), page.bitspersample
     if mode is None or not isinstance(bits, int) or bits < 8:
         return open_with_pillow(file, frame)
@@ -111,7 +118,6 @@ class StreamedTiff(base.Decoder):
                     yield band.reshape(-1, width, channels), top, 0, plane
             return
         segments = page.segments(maxworkers=1, buffersize=READ_BYTES)
-        for samples, (plane, depth, top, left, _), shape in segments:
-            if depth == 0:
-                block = np.zeros(shape, page.dtype) if samples is None else samples
-                yield block[0], top, left, plane
+        for samples, (plane, _, top, left, _), shape in segments:
+            block = np.zeros(shape, page.dtype) if samples is None else samples
+            yield block[0], top, left, plane

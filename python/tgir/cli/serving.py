@@ -1,0 +1,58 @@
+"""tgir serve."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import tgir
+from tgir.cli import options
+from tgir.cli.terminal import printable
+
+
+def serve(
+    path: options.IndexPath,
+    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    token: Annotated[
+        str | None, Option(envvar="TGIR_TOKEN", help="What every caller must then give.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A proxy's name for it. Needs a token.")
+    ] = None,
+    max_upload_mb: Annotated[float | None, Option(help="The default is 32.")] = None,
+    max_upload_megapixels: Annotated[float | None, Option(help="The default is 100.")] = None,
+    max_k: Annotated[int | None, Option(help="The most hits. The default is 200.")] = None,
+    workers: Annotated[int | None, Option(help="Searches at once. The default is 2.")] = None,
+    queue: Annotated[int | None, Option(help="Searches that may wait. The default is 32.")] = None,
+    cache: Annotated[Path | None, Option(help="The folder for thumbnails.")] = None,
+    cache_mb: Annotated[float | None, Option(help="Its size. The default is 2,000.")] = None,
+    max_megapixels: options.MaxMegapixels = None,
+    device: options.Device = "auto",
+    models: options.Models = None,
+) -> None:
+    """Offer a web page and a read-only HTTP API."""
+    try:
+        from tgir import server
+    except ModuleNotFoundError as error:
+        raise tgir.InputError(
+            f"This command needs {error.name}. In tgir's checkout, run: pip install '.[serve]'"
+        ) from error
+
+    chosen: dict[str, Any] = {
+        "max_upload_mb": max_upload_mb,
+        "max_upload_megapixels": max_upload_megapixels,
+        "max_k": max_k,
+        "workers": workers,
+        "queue": queue,
+        "cache": cache,
+        "cache_mb": cache_mb,
+    }
+    given = {name: value for name, value in chosen.items() if value is not None}
+    settings = server.Settings(token=token, hosts=tuple(allow_host or ()), **given)
+
+    def announce(address: str) -> None:
+        print(printable(f"Serving {path} at {address}"), flush=True)
+
+    with tgir.Index.open(path, device=device, models=models) as archive:
+        server.serve(archive, host, port, settings, announce)

@@ -1,0 +1,7 @@
+"""A web page and a read-only HTTP API over an open index. See docs/server.md."""
+
+from tgir.server.app import create_app
+from tgir.server.listening import serve
+from tgir.server.settings import Settings
+
+__all__ = ["Settings", "create_app", "serve"]

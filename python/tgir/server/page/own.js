@@ -1,0 +1,33 @@
+// Choosing, dropping or pasting one's own picture.
+
+import { current, go } from "./address.js";
+import { byId } from "./dom.js";
+
+function searchBy(file) {
+  if (file) go({ upload: Date.now().toString(36), where: current().where }, file);
+}
+
+const showTarget = (isShown) => document.body.classList.toggle("dropping", isShown);
+
+byId("choose").onclick = () => byId("file").click();
+byId("file").onchange = ({ target }) => {
+  searchBy(target.files[0]);
+  target.value = "";
+};
+addEventListener("paste", ({ clipboardData, target }) => {
+  // Copied spreadsheet cells come with a picture of themselves.
+  const isTyping = target instanceof HTMLInputElement && clipboardData.types.includes("text/plain");
+  if (!isTyping) searchBy(clipboardData.files[0]);
+});
+addEventListener("dragover", (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  showTarget(true);
+});
+addEventListener("dragleave", (event) => event.relatedTarget || showTarget(false));
+addEventListener("drop", (event) => {
+  showTarget(false);
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  searchBy(event.dataTransfer.files[0]);
+});

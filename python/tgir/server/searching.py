@@ -1,0 +1,131 @@
+"""The routes that run networks: search and locate."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+import tgir
+from tgir.server import shapes
+from tgir.server.lane import Lane
+from tgir.server.records import JPEG, originals_unnamed, require
+from tgir.server.settings import Settings
+from tgir.server.shapes import BoxText, Where
+from tgir.server.thumbnails import SIDES, as_jpeg
+from tgir.server.uploads import BODY, read_upload
+
+T = TypeVar("T")
+Words = Annotated[
+    str | None, Query(description="Words to search for, or to point at a thing in the picture.")
+]
+
+
+def search_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRouter:
+    router = APIRouter()
+    most = Query(ge=1, le=settings.max_k, description="How many hits.")
+    ten = min(10, settings.max_k)
+
+    async def with_upload(request: Request, task: Callable[[bytes], T]) -> T:
+        def checked(content: bytes) -> T:
+            tgir.check_picture(content, megapixels=settings.max_upload_megapixels)
+            return task(content)
+
+        with lane.place():
+            content = await read_upload(request, settings.max_upload_mb)
+            try:
+                return await lane.work(lambda: checked(content), request)
+            except tgir.ImageError as error:
+                is_large = isinstance(error, tgir.TooLargeError)
+                raise HTTPException(413 if is_large else 400, str(error)) from error
+
+    async def with_record(request: Request, record_id: str | None, task: Callable[[], T]) -> T:
+        def checked() -> T:
+            if record_id is not None:
+                require(index, record_id)
+            with originals_unnamed():
+                return task()
+
+        return await lane.run(checked, request)
+
+    def with_sizes(hits: list[tgir.Hit]) -> shapes.Hits:
+        records = index.get_many(hit.id for hit in hits)
+        return shapes.Hits(
+            hits=[
+                shapes.Hit.showing(records[hit.id], score=hit.score, box=hit.box)
+                for hit in hits
+                if hit.id in records
+            ]
+        )
+
+    @router.get("/search")
+    async def search(
+        request: Request,
+        where: Where,
+        text: Words = None,
+        id: Annotated[str | None, Query(description="Find pictures like this record.")] = None,
+        box: BoxText = None,
+        k: Annotated[int, most] = ten,
+        rerank: bool = True,
+    ) -> shapes.Hits:
+        """Search by words, by a record, or by a region or named thing in that record."""
+        part, passing = shapes.region(box), shapes.conditions(where)
+
+        def task() -> shapes.Hits:
+            return with_sizes(
+                index.search(id=id, text=text, box=part, where=passing, k=k, rerank=rerank)
+            )
+
+        return await with_record(request, id, task)
+
+    @router.post("/search", openapi_extra=BODY)
+    async def search_by_upload(
+        request: Request,
+        where: Where,
+        text: Words = None,
+        box: BoxText = None,
+        k: Annotated[int, most] = ten,
+        rerank: bool = True,
+    ) -> shapes.Hits:
+        """Search by a picture of your own, which is not kept."""
+        part, passing = shapes.region(box), shapes.conditions(where)
+
+        def task(image: bytes) -> shapes.Hits:
+            return with_sizes(
+                index.search(image=image, text=text, box=part, where=passing, k=k, rerank=rerank)
+            )
+
+        return await with_upload(request, task)
+
+    @router.get("/locate")
+    async def locate(
+        request: Request, id: shapes.Id, text: str, box: BoxText = None
+    ) -> shapes.Location:
+        """The heatmap of some words over a record's picture."""
+        part = shapes.region(box)
+        return await with_record(request, id, lambda: _shown(index.locate(text, id=id, box=part)))
+
+    @router.post("/locate", openapi_extra=BODY)
+    async def locate_in_upload(request: Request, text: str, box: BoxText = None) -> shapes.Location:
+        """The same, over a picture of your own."""
+        part = shapes.region(box)
+        return await with_upload(request, lambda i: _shown(index.locate(text, image=i, box=part)))
+
+    @router.post("/preview", openapi_extra=BODY, response_class=Response, responses=JPEG)
+    async def preview(request: Request) -> Response:
+        """Your own picture as a JPEG. The header Picture-Size has its upright WIDTH,HEIGHT."""
+
+        def task(content: bytes) -> Response:
+            picture = tgir.read_picture(content, enough=SIDES["large"] // 2)
+            size = {"Picture-Size": "{},{}".format(*picture.size)}
+            return Response(as_jpeg(picture.image, SIDES["large"]), 200, size, "image/jpeg")
+
+        return await with_upload(request, task)
+
+    return router
+
+
+def _shown(found: tgir.Location) -> shapes.Location:
+    grid = found.heatmap.grid.astype(float).round(3).tolist()
+    return shapes.Location(
+        size=found.size, area=found.area, grid=grid, peak=found.peak, focus=found.focus
+    )

@@ -1,0 +1,149 @@
+"""What the server refuses."""
+
+import http.client
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+
+import pytest
+
+import tgir
+from support.pictures import encoded, photo
+
+TOKEN = "0123456789abcdef"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+def test_only_loopbacks_names_are_answered(api):
+    for host in ("localhost", "LOCALHOST:80", "127.0.0.1:8000", "[::1]:8000"):
+        assert api("health", None, {"Host": host}).status == 200
+    for host in ("archive.example", "localhost.example", "127.0.0.1.example:80", ""):
+        for route in ("health", "/", "/openapi.json"):
+            assert api(route, None, {"Host": host}).status == 400
+
+
+def test_another_sites_page_gets_nothing(api):
+    refused = api("thumbnail", None, {"Sec-Fetch-Site": "cross-site"}, id="coins.png")
+    assert refused.status == 403
+    assert "access-control-allow-origin" not in api("health", None, {"Origin": "null"}).headers
+    assert "default-src 'self'" in api("/").headers["content-security-policy"]
+
+
+def test_a_token_guards_every_route(serve, index):
+    api = serve(index, token=TOKEN, hosts=("Archive.example",))
+    wrong = [{}, {"Authorization": f"Bearer {TOKEN[:-1]}é"}, {"Authorization": f"Basic {TOKEN}"}]
+    for path, methods in api("/openapi.json").json["paths"].items():
+        for method in methods:
+            assert {api(path, b"", h, method.upper(), token=TOKEN).status for h in wrong} == {401}
+    assert api("health", None, BEARER | {"Host": "archive.example:443"}).status == 200
+    assert api("health", None, BEARER | {"Host": "other.example"}).status == 400
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--host", "0.0.0.0"], "needs a token"),
+        (["--host", "::"], "needs a token"),
+        (["--allow-host", "archive.example"], "needs a token"),
+        (["--token", "short"], "at least 16"),
+        (["--max-k", "0"], "over 0"),
+    ],
+)
+def test_unsafe_settings_never_listen(command, empty, monkeypatch, options, message):
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it listened"))
+    result = command("serve", empty.path, *options)
+    assert (result.status, message in result.err) == (1, True)
+
+
+def test_a_port_in_use_is_named(command, api, index):
+    result = command("serve", index.path, "--port", api.port)
+    assert (result.status, "already in use" in result.err) == (1, True)
+
+
+def test_the_command_listens_on_loopback_until_ctrl_c(index, tmp_path):
+    with subprocess.Popen(
+        [sys.executable, "-m", "tgir", "serve", index.path, "--port", "0"],
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "TGIR_TOKEN": TOKEN},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as server:
+        try:
+            (address,) = re.findall(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())
+            asked = urllib.request.Request(f"{address}api/thumbnail?id=coins.png", headers=BEARER)
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            assert direct.open(asked).headers["content-type"] == "image/jpeg"
+            server.send_signal(signal.SIGINT)
+            assert server.wait(120) in (0, 130)
+        finally:
+            server.kill()
+    assert (tmp_path / "cache/tgir/thumbnails").stat().st_mode & 0o077 == 0
+
+
+def test_pictures_come_by_id_alone(api, archive):
+    for name in (archive.images / "coins.png", "../images/coins.png", f"{api.address}icon.svg"):
+        assert {api(route, id=name).status for route in ("thumbnail", "record", "search")} == {404}
+    for path in ("/../app.py", "/%2e%2e/app.py", f"/{archive.captions}"):
+        assert api(path).status == 404
+    for body in (str(archive.images / "coins.png"), f"{api.address}api/thumbnail?id=coins.png"):
+        assert "not a readable" in api("search", body.encode()).json["error"]
+
+
+def test_bad_requests_are_explained(api):
+    for route, query, message in [
+        ("search", {}, "nothing to search"),
+        ("search", {"text": "cat", "k": 0}, "k: .* 1"),
+        ("search", {"text": "cat", "k": 201}, "k: .* 200"),
+        ("search", {"text": "x" * 10_001}, "10000"),
+        ("search", {"text": "cat", "where": "year"}, "FIELD=VALUE"),
+        ("search", {"text": "cat", "where": "yaer=1"}, "fields are: year"),
+        ("search", {"id": "coins.png", "box": "1,2,3"}, "four numbers"),
+        ("search", {"id": "coins.png", "box": "0,0,nan,9"}, "four numbers"),
+        ("search", {"id": "coins.png", "box": "0,0,9999,9"}, "leaves the picture"),
+        ("locate", {"id": "coins.png", "text": " "}, "one word"),
+        ("thumbnail", {"id": "coins.png", "size": "huge"}, "small"),
+        ("records", {"start": 10**30}, "start"),
+    ]:
+        answer = api(route, **query)
+        assert answer.status == 400, query
+        assert re.search(message, answer.json["error"]), answer.json
+    assert api("search", b"").json["error"].endswith("the file is empty.")
+    assert api("search", b"--x", {"Content-Type": "multipart/form-data"}).status == 415
+
+
+def test_large_uploads_are_refused_unread(serve, index):
+    api = serve(index, max_upload_mb=0.1, max_upload_megapixels=0.2)
+    answer = api("search", encoded(photo("coffee.png"), "JPEG")[:2000])  # a header is enough
+    assert (answer.status, "0.2 megapixels" in answer.json["error"]) == (413, True)
+    for header, start in [
+        (("Content-Length", 10**12), b""),
+        (("Transfer-Encoding", "chunked"), b"fffffff\r\n" + bytes(100_001)),
+    ]:
+        with closing(http.client.HTTPConnection("127.0.0.1", api.port, timeout=60)) as link:
+            link.putrequest("POST", "/api/search")
+            link.putheader(*header)
+            link.endheaders(start)
+            assert link.getresponse().status == 413
+
+
+def test_a_burst_queues_up_to_the_bound(serve, index, monkeypatch):
+    api, finish, search = serve(index, workers=1, queue=2), threading.Event(), tgir.Index.search
+    monkeypatch.setattr(tgir.Index, "search", lambda *a, **k: finish.wait() and search(*a, **k))
+    with ThreadPoolExecutor(8) as pool:
+        answers = as_completed([pool.submit(api, "search", text="cat") for _ in range(8)], 120)
+        try:
+            for _ in range(5):
+                refused = next(answers).result()
+                assert (refused.status, refused.headers["retry-after"]) == (503, "1")
+            assert api("health").status == api("thumbnail", id="coins.png").status == 200
+        finally:
+            finish.set()
+        assert [answer.result().status for answer in answers] == [200] * 3
+    assert api("search", text="cat").status == 200
