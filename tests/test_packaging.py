@@ -46,7 +46,8 @@ def test_a_plain_install_works_outside_the_checkout(route, archive, tmp_path):
         run(sys.executable, "-m", "build", f"--{route}", "--outdir", tmp_path / "dist", ROOT)
         (package,) = (tmp_path / "dist").iterdir()
     if route == "wheel":
-        assert {"tgir/py.typed", "tgir/_native.pyi"} <= set(zipfile.ZipFile(package).namelist())
+        needed = {"tgir/py.typed", "tgir/_native.pyi", "tgir/server/page/index.html"}
+        assert needed <= set(zipfile.ZipFile(package).namelist())
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     tools = tmp_path / "venv" / "bin"
     run(tools / "pip", "install", "--no-compile", package)
@@ -66,8 +67,11 @@ def test_a_plain_install_works_outside_the_checkout(route, archive, tmp_path):
     )
     assert json.loads(found)[0]["id"] == "chelsea.png"
     assert "pooling" in run(tools / "tgir-bench", "--help", cwd=tmp_path)
-    export = subprocess.run([tools / "tgir", "export", "x", "--out", "y"], capture_output=True)
-    assert (export.returncode, b"[export]" in export.stderr) == (1, True)
+    for extra, *arguments in (("export", "x", "--out", "y"), ("serve", "x.tgir")):
+        lacking = subprocess.run(
+            [tools / "tgir", extra, *arguments], capture_output=True, text=True
+        )
+        assert (lacking.returncode, f"[{extra}]" in lacking.stderr) == (1, True)
 
 
 def test_the_demo_writes_its_sheets(tmp_path):

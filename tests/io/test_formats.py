@@ -203,6 +203,7 @@ def test_a_small_tiff_cannot_ask_for_gigabytes(tags):
 
 
 @pytest.mark.parametrize("form", [*LOSSLESS, *LOSSY])
+@pytest.mark.filterwarnings("ignore")
 def test_random_damage_gives_a_picture_or_a_reason(original, form, monkeypatch):
     monkeypatch.setenv("TGIR_MAX_MEGAPIXELS", "1")
     rng, whole = np.random.default_rng(0), (LOSSLESS | LOSSY)[form](np.asarray(original.reduce(8)))

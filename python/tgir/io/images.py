@@ -25,7 +25,7 @@ from tgir.io.decoding.tiff import open_tiff
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 Box = tuple[float, float, float, float]
 
-MOST_KEPT_PIXELS = 40_000_000
+MOST_KEPT_PIXELS = 25_000_000
 _RAISE_LIMIT = f"Raise it with --max-megapixels or {LIMIT_VARIABLE}"
 
 PADDING = (124, 116, 104)  # ImageNet's mean, which a network takes for nothing

@@ -1,5 +1,6 @@
 """How large a picture may be, and how much memory all decoders may hold together."""
 
+import ctypes
 import math
 import os
 import threading
@@ -49,6 +50,9 @@ class Allowance:
         try:
             yield
         finally:
+            # glibc would keep what each thread has freed for that thread alone.
+            if wanted > SPARE_BYTES and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+                libc.malloc_trim(0)
             with self._changed:
                 self._taken -= share
                 self._changed.notify_all()
