@@ -48,6 +48,13 @@ def test_prune_spares_subfolders_that_may_be_unmounted(empty, archive, tmp_path)
     assert (report.removed, report.missing) == (1, ["link/coins.png", "mount/a/coins.png"])
 
 
+def test_prune_keeps_a_file_whose_accents_were_composed(empty, archive):
+    decomposed = (archive.images / "coins.png").rename(archive.images / "e\u0301.png")
+    empty.add(archive.read())
+    decomposed.rename(archive.images / "\xe9.png")
+    assert empty.add(archive.read(), prune=True) == tgir.Report(updated=1, unchanged=6)
+
+
 def test_prune_drops_lost_pages_unless_the_file_is_damaged(empty, archive):
     path, (first, *rest) = archive.images / "a.tif", [Image.fromarray(noise(n)) for n in range(3)]
     first.save(path, save_all=True, append_images=rest)

@@ -151,6 +151,7 @@ def test_json_lists_and_nested_objects_lose_nothing(read):
     entry = {"files": ["a", "b"], "title": ["One", "Two"], "place": {"town": "Ulm", "tags": [1, 0]}}
     metadata = {"place.town": "Ulm", "place.tags": ["1", "0"]}
     assert read(json.dumps(entry), ".json") == [(n, "One\nTwo", metadata) for n in "ab"]
+    assert read('{"a.jpg": {"id": 7, "title": "One"}}', ".json") == [("a.jpg", "One", {"id": "7"})]
     assert read('{"a.jpg": "One", "a.jpg": ["Two"]}', ".json") == [
         ("a.jpg", "One", {}),
         ("a.jpg", "Two", {}),

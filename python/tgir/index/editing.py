@@ -71,7 +71,9 @@ def _absent(writer: Writer, collection: Collection, prune: bool) -> dict[str, Pa
     """The files of the folder's records that the collection lacks, by id."""
     present = {(record.image, record.page) for record in collection}
     known = writer.sources_under(collection.root)
-    absent = {name: file for name, (file, page) in known.items() if (file, page) not in present}
+    # A file whose accents were composed by a copy has another path, but keeps its id.
+    unnamed = known.keys() - {record.id for record in collection}
+    absent = {name: known[name][0] for name in unnamed if known[name] not in present}
     if prune and absent and len(absent) == len(known):
         raise InputError(
             f"None of the {len(known):,} pictures that were indexed from {collection.root} is "
@@ -87,7 +89,6 @@ def _surely_gone(
     failed = {failure.id for failure in failures}
     listed = {record.image for record in collection}
     readable = listed - {record.image for record in collection if record.id in failed}
-
     populated = {folder for r in collection for folder in Path(str(r.image)).parents}
 
     def is_gone(file: Path) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from tgir.errors import InputError
 from tgir.io.catalogue.caption_sets import coco_entries
 from tgir.io.catalogue.columns import Columns, Row
+from tgir.io.decoding.base import SUFFIXES
 
 DEEPEST = 32
 
@@ -76,7 +77,8 @@ def _keyed_rows(columns: Columns, content: _Object) -> list[Row]:
             fields = item if isinstance(item, _Object) else [("caption", item)]
             entries.append((number, _Object([(key, name), *fields])))
     header = list(dict.fromkeys(name for _, fields in entries for name, _ in fields))
-    has_own = columns.image or columns.named(header) == 2
+    are_files = any(name.lower().endswith(SUFFIXES) for name, _ in content)
+    has_own = columns.image or (columns.named(header) == 2 and not are_files)
     return _rows(columns if has_own else Columns(columns.path, key, columns.captions), entries)
 
 
