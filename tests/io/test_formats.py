@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image, ImageCms
 
 import tgir
-from support.forms import GREY, LOSSLESS, LOSSY, tiff
+from support.forms import GREY, LOSSLESS, LOSSY, deep, jp2, tiff
 from support.pictures import encoded, photo
 from tgir.io.canvas import Canvas
 from tgir.io.decoding import base
@@ -93,7 +93,15 @@ def test_bilevel(original, photometric):
 def test_a_dark_picture_is_not_taken_for_a_12_bit_one(original):
     dark = np.asarray(original) // 5
     assert difference(read_picture(tiff(dark * np.uint16(257))).image, dark) == 0
-    assert difference(read_picture(tiff(dark * np.uint16(16), bitspersample=12)).image, dark) < 1
+
+
+@pytest.mark.parametrize("brightest", [30, 900, 1500, 4095])
+def test_the_same_samples_read_alike_whatever_depth_holds_them(original, brightest):
+    samples = deep(np.asarray(original.convert("L")), brightest)
+    contents = [store(samples, bitspersample=bits) for store in (tiff, jp2) for bits in (12, 16)]
+    expected = samples * (255 / next(w for w in (255, 1023, 4095) if w >= brightest))
+    for content in contents:
+        assert abs(read_picture(content).image.convert("L") - expected).max() < 0.51
 
 
 def test_premultiplied_alpha_lies_on_white(route):

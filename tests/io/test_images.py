@@ -97,5 +97,6 @@ def test_real_files_of_every_format(shared):
     hopper = pictures["hopper.png"].on_canvas(Canvas(32))
     for name in ("hopper.Lab.tif", "hopper.gif", "hopper_bigtiff.tif", "hopper_orientation_6.webp"):
         assert difference(pictures[name].on_canvas(Canvas(32)), hopper) < 8, name
+    assert pictures["12bit.cropped.tif"].image == pictures["12in16bit.tif"].image
     assert {"multipage.tiff", "multipage.tiff#2", "multipage.tiff#3"} <= pictures.keys()
     assert "tiff_strip_planar_raw_with_overviews.tif#2" not in pictures

@@ -120,8 +120,9 @@ def _as_image(picture: _Picture, factor: int) -> Image.Image:
         mode, components = "YCbCr", components[:3]
     elif picture.colour_space == CMYK and len(components) == 4:
         mode, colours = "CMYK", 4
-    white = 2**first.bits - 1 if first.bits < 16 or mode == "YCbCr" else None
-    shrinker = Shrinker((first.w, first.h), colours, mode[-1] == "A", factor, white, rings=True)
+    white = 2**first.bits - 1 if first.bits <= 8 or mode == "YCbCr" else None
+    rings = first.bits >= 16  # at a lesser depth, the codec itself clips
+    shrinker = Shrinker((first.w, first.h), colours, mode[-1] == "A", factor, white, rings)
     rows = band_rows(first.w, factor)
     for channel, component in enumerate(components):
         samples = np.ctypeslib.as_array(component.data, (component.h, component.w))

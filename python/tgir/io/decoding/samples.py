@@ -44,7 +44,7 @@ class Depth:
             return samples
         span = self._high - self._low
         # Resampled floats overshoot too. No true 16-bit picture is dark enough to be clipped so.
-        may_overshoot = self._is_float or (self._rings and span <= OVERSHOOT * 4095)
+        may_overshoot = self._is_float or (self._rings and 4095 < span <= OVERSHOOT * 4095)
         reach = span / (OVERSHOOT if may_overshoot else 1)
         whites = WHITES[-1:] if self._is_widened else WHITES
         white = self._white or next((white for white in whites if reach <= white), span)

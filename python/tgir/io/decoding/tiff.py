@@ -81,7 +81,7 @@ class StreamedTiff(base.Decoder):
         page, mode, bits = self._page, self._mode, self._page.bitspersample
         extra = next(iter(page.extrasamples), EXTRASAMPLE.UNSPECIFIED)  # such as infrared
         has_alpha = mode in ("L", "RGB") and extra != EXTRASAMPLE.UNSPECIFIED
-        is_full_range = mode == "LAB" or (bits < 16 and page.sampleformat == 1)
+        is_full_range = mode == "LAB" or (bits == 8 and page.sampleformat == 1)
         white = 2**bits - 1 if is_full_range else None
         shrinker = Shrinker(self.size, len(mode), has_alpha, factor, white)
         for block, top, left, plane in self._blocks():
