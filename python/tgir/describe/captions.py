@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from tgir.recipe import Recipe
 
 
-def guiding_text(recipe: Recipe, caption: str) -> list[str]:
-    """All of a caption that its picture's vectors depend on."""
-    if not (recipe.uses_captions and caption.strip()):
-        return []
-    return grounding.sentences(caption) if recipe.grounds_captions else [caption]
+def changes_guidance(recipe: Recipe, before: str, after: str) -> bool:
+    """Whether this change of a caption changes its picture's vectors."""
+
+    def guiding(caption: str) -> list[str]:
+        if not caption.strip():
+            return []
+        return grounding.sentences(caption) if recipe.grounds_captions else [caption]
+
+    return before != after and recipe.uses_captions and guiding(before) != guiding(after)
 
 
 @dataclass(frozen=True)

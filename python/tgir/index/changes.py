@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tgir.describe.captions import guiding_text
+from tgir.describe.captions import changes_guidance
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
@@ -66,12 +66,11 @@ def assess(
 ) -> Change:
     """Raises ImageError if the picture cannot be read."""
     source = _source_of(record, stored.source if stored else None)
-    (caption, metadata), recipe = wording(record, stored), describer.recipe
+    caption, metadata = wording(record, stored)
     was = stored and (stored.source.fingerprint, stored.source.page)
     is_same_picture = was == (source.fingerprint, source.page)
     if stored and is_same_picture:
-        is_stale = guiding_text(recipe, caption) != guiding_text(recipe, stored.caption)
-        is_stale |= stored.deferred
+        is_stale = stored.deferred or changes_guidance(describer.recipe, stored.caption, caption)
         if defer or not is_stale:
             after = replace(
                 stored, caption=caption, metadata=metadata, source=source, deferred=is_stale

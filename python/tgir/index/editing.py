@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tgir.describe.captions import guiding_text
+from tgir.describe.captions import changes_guidance
 from tgir.errors import ImageError, InputError
 from tgir.index.changes import wording
 from tgir.index.ingest import Ingest
@@ -59,7 +59,7 @@ def add(
             folder=collection.root if collection else None,
         )
         if collection:
-            gone = _surely_gone(collection, absent, report.failed) if prune else []
+            gone = _surely_gone(collection, absent, report.failed) if prune and absent else []
             if gone:
                 writer.remove(gone)
             report.removed = len(gone)
@@ -109,7 +109,7 @@ def update(
     defer: bool,
 ) -> None:
     caption, metadata = wording(wanted, stored)
-    is_stale = guiding_text(index.recipe, caption) != guiding_text(index.recipe, stored.caption)
+    is_stale = changes_guidance(index.recipe, stored.caption, caption)
     if image is None and (defer or not is_stale):
         deferred = stored.deferred or is_stale
         writer.amend([replace(stored, caption=caption, metadata=metadata, deferred=deferred)])

@@ -23,7 +23,7 @@ from tgir.search.gallery import Gallery
 from tgir.search.keywords import exact_matches, keyword_scores, terms
 from tgir.search.sought import Likeness, Sought
 from tgir.store import Reader, StoredRecord
-from tgir.store.rows import passes
+from tgir.store.rows import all_pass
 
 BATCH = 64
 OPEN_TRIES = 2
@@ -171,7 +171,7 @@ def _hits(reading: Reading, gallery: Gallery, found: ranking.Ranking, query: Que
     keys = gallery.snapshot.keys[found.positions].tolist()
     with reading() as reader:
         records = reader.records(keys)
-    if not all(key in records and passes(records[key].metadata, query.where or {}) for key in keys):
+    if records.keys() != set(keys) or not all_pass(records.values(), query.where or {}):
         raise _OvertakenError
     return [
         Hit(

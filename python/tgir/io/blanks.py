@@ -12,7 +12,8 @@ MOST_SPECKS = 4
 THINNEST = 1 / 50
 
 _DOWN, _ACROSS = np.meshgrid(*[np.linspace(-1, 1, SIDE - 2 * RIM)] * 2)
-_POWERS = [(_DOWN**a * _ACROSS**b).ravel() for a in range(3) for b in range(3 - a)]
+_SHADING = np.array([(_DOWN**a * _ACROSS**b).ravel() for a in range(3) for b in range(3 - a)])
+_GRAM = _SHADING @ _SHADING.T
 
 
 def is_blank(picture: Picture) -> bool:
@@ -21,6 +22,5 @@ def is_blank(picture: Picture) -> bool:
         return True
     small = picture.image.resize((SIDE, SIDE), Image.Resampling.BOX)
     colours = np.asarray(small, np.float64)[RIM:-RIM, RIM:-RIM].reshape(-1, 3)
-    shading = np.array(_POWERS)
-    marks = colours - shading.T @ np.linalg.solve(shading @ shading.T, shading @ colours)
+    marks = colours - _SHADING.T @ np.linalg.solve(_GRAM, _SHADING @ colours)
     return int(np.count_nonzero(abs(marks).max(1) > FAINTEST_MARK)) <= MOST_SPECKS

@@ -1,5 +1,7 @@
 """Which frames of a TIFF are pages, and not thumbnails, pyramid levels or masks."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,25 +17,25 @@ COMPARED_SIDE, LEAST_CORRELATION = 16, 0.97
 def tiff_pages(path: Path) -> list[int]:
     """The frames' numbers. Where the file breaks off, one more, which then fails to read."""
     pages: list[tifffile.TiffPage] = []
-    numbers: list[int] = []
-    frames = 0
+    frames, outline = 0, cache(partial(_outline, path))  # a page is compared with each level
     try:
         with tifffile.TiffFile(path) as tiff:
             for frame in (each.aspage() for each in tiff.pages):
                 is_flagged = frame.is_reduced or frame.is_mask
-                if not (is_flagged or (pages and _repeats(path, pages[-1], frame))):
+                if not (is_flagged or (pages and _repeats(pages[-1], frame, outline))):
                     pages.append(frame)
-                    numbers.append(frames)
                 frames += 1
             tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
             is_whole = not any(tiff.filehandle.read(tiff.tiff.offsetsize))
     except Exception:  # a damaged file makes it raise nearly anything
         is_whole = False
-    numbers = numbers or [0]
+    numbers = [page.index for page in pages] or [0]
     return numbers if is_whole or not frames else [*numbers, frames]
 
 
-def _repeats(path: Path, page: tifffile.TiffPage, frame: tifffile.TiffPage) -> bool:
+def _repeats(
+    page: tifffile.TiffPage, frame: tifffile.TiffPage, outline: Callable[[int], Array]
+) -> bool:
     """Many writers do not flag a smaller copy."""
     scale = max(frame.imagewidth, frame.imagelength) / max(page.imagewidth, page.imagelength)
     misfit = max(
@@ -45,7 +47,7 @@ def _repeats(path: Path, page: tifffile.TiffPage, frame: tifffile.TiffPage) -> b
     if page.is_tiled and frame.is_tiled:  # a pyramid, which would be slow to compare
         return True
     try:
-        first, second = (_outline(path, each.index) for each in (page, frame))
+        first, second = outline(page.index), outline(frame.index)
     except ImageError:
         return False
     return bool(first @ second >= LEAST_CORRELATION * np.sqrt((first @ first) * (second @ second)))

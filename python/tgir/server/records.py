@@ -19,9 +19,9 @@ logger = logging.getLogger(__name__)
 
 
 def require(index: tgir.Index, record_id: str) -> tgir.StoredRecord:
-    if record_id not in index:
+    if not (record := index.get_many([record_id]).get(record_id)):
         raise HTTPException(404, f"The index has no record {record_id!r:.200}.")
-    return index.get(record_id)
+    return record
 
 
 @contextmanager

@@ -7,8 +7,7 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 
 import tgir
-
-Box = tuple[float, float, float, float]
+from tgir.io.images import Box
 
 Id = Annotated[str, Query(description="A record's id.")]
 Where = Annotated[

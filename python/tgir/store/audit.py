@@ -10,7 +10,7 @@ import numpy as np
 
 from tgir.errors import StoreError
 from tgir.progress import Progress, ProgressCallback
-from tgir.store.formats import RECORD_CHECKSUM, SETTINGS_CHECKSUM, with_checksums
+from tgir.store.formats import RECORD_CHECKSUM, SETTINGS_CHECKSUM, SOUND_METADATA, with_checksums
 from tgir.store.rows import filter_fields
 from tgir.store.segments import Segment, SegmentEntry
 
@@ -81,12 +81,10 @@ def _has_sound_lookups(database: sqlite3.Connection) -> bool:
             return False
     except sqlite3.DatabaseError:
         return False
-    sound = f"""SELECT key, metadata FROM records JOIN marks ON record = key
-        WHERE checksum = {RECORD_CHECKSUM}"""
     return all(
         set(database.execute("SELECT name, value FROM fields WHERE record = ?", (key,)))
         == set(filter_fields(json.loads(metadata)))
-        for key, metadata in database.execute(sound)
+        for key, metadata in database.execute(SOUND_METADATA)
     )
 
 

@@ -13,6 +13,8 @@ APPLICATION_ID = int.from_bytes(b"tgir")
 # SQLite checks its own structure, but not what a row says.
 RECORD_CHECKSUM = """crc32(CAST(id || '|' || caption || '|' || metadata || '|' || hex(path) || '|'
     || page || '|' || fingerprint || '|' || width || '|' || height AS BLOB))"""
+SOUND_METADATA = f"""SELECT key, metadata FROM records JOIN marks ON record = key
+    WHERE checksum = {RECORD_CHECKSUM}"""
 SETTINGS_CHECKSUM = """crc32(CAST((SELECT value FROM settings WHERE name = 'recipe')
     || hex((SELECT value FROM settings WHERE name = 'lessons')) AS BLOB))"""
 

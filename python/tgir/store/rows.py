@@ -1,6 +1,6 @@
 """A record as the database holds it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,9 +68,9 @@ def filter_fields(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield from ((comparable(name), item) for item in alternatives(value))
 
 
-def passes(metadata: Mapping[str, Any], conditions: Mapping[str, object]) -> bool:
-    fields = set(filter_fields(metadata)) if conditions else set()
-    return all(
-        any((comparable(name), item) in fields for item in sought(value))
-        for name, value in conditions.items()
-    )
+def all_pass(records: Collection[StoredRecord], conditions: Mapping[str, object]) -> bool:
+    for name, value in conditions.items():
+        wanted = {(comparable(name), form) for form in sought(value)}
+        if any(wanted.isdisjoint(filter_fields(record.metadata)) for record in records):
+            return False
+    return True

@@ -15,7 +15,7 @@ from tgir.arrays import Array
 from tgir.errors import StoreError
 from tgir.store.compaction import next_merge
 from tgir.store.faults import explained
-from tgir.store.formats import RECORD_CHECKSUM, with_checksums
+from tgir.store.formats import RECORD_CHECKSUM, SOUND_METADATA, with_checksums
 from tgir.store.reader import Reader
 from tgir.store.rows import StoredRecord, filter_fields
 from tgir.store.segments import (
@@ -114,9 +114,7 @@ class Writer(Reader):
         with self._transaction():
             self._database.execute("REINDEX")
             self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
-            sound = f"""SELECT key, metadata FROM records JOIN marks ON record = key
-                WHERE checksum = {RECORD_CHECKSUM}"""
-            for key, metadata in self._rows(sound):
+            for key, metadata in self._rows(SOUND_METADATA):
                 self._set_fields(key, json.loads(metadata))
 
     def repoint(self, moves: Mapping[Path, Path]) -> None:

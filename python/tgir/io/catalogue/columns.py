@@ -53,6 +53,16 @@ class Columns:
         wanted = self._candidates(cells, self.image, False), self._caption_candidates(cells)
         return sum(map(bool, wanted))
 
+    def header_merit(self, cells: Sequence[str]) -> tuple[int, int]:
+        """The header names the most of the wanted columns; failing that, it is the widest."""
+        named = self.named(cells)
+        return named, 0 if named == 2 else len(cells)
+
+    def no_header(self) -> InputError:
+        return InputError(
+            f"The catalogue {self.path} is empty. It needs a header and a row per image."
+        )
+
     def rows(self, header: Sequence[str], body: Iterable[tuple[int, Cells]]) -> list[Row]:
         image_at = self._only(header, self.image, is_caption=False)
         captions_at = [self._only(header, name, is_caption=True) for name in self._caption_names]

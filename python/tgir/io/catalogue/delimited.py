@@ -31,19 +31,16 @@ def delimited_rows(columns: Columns, lines: list[str]) -> list[Row]:
 
 
 def _find_header(columns: Columns, lines: list[str]) -> tuple[int, str]:
-    """The line and separator that name the most of the wanted columns; failing that, the widest."""
+    """Its line, and the separator."""
 
     def likeness(place: tuple[int, str]) -> tuple[int, int]:
         line = lines[place[0]][: csv.field_size_limit()]
         cells = next(csv.reader([line], delimiter=place[1], skipinitialspace=True), [])
-        named = columns.named(cells)
-        return named, 0 if named == 2 else len(cells)
+        return columns.header_merit(cells)
 
     filled = [at for at, line in enumerate(lines) if line.strip().strip(SEPARATORS)]
     if not filled:
-        raise InputError(
-            f"The catalogue {columns.path} is empty. It needs a header and a row per image."
-        )
+        raise columns.no_header()
     return max(itertools.product(filled[:HEADER_SEARCH_LINES], SEPARATORS), key=likeness)
 
 

@@ -27,9 +27,7 @@ def workbook_rows(columns: Columns) -> list[Row]:
     tables = [_table(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
     headed = [(*_header(columns, table), table) for table in tables if table]
     if not headed:
-        raise InputError(
-            f"The catalogue {columns.path} is empty. It needs a header and a row per image."
-        )
+        raise columns.no_header()
     most = max(columns.named(header) for _, header, _ in headed)
     return [
         row
@@ -56,17 +54,10 @@ def _table(sheet: Any) -> Table:
 
 
 def _header(columns: Columns, table: Table) -> tuple[int, list[str]]:
+    first_rows = sorted(table)[:HEADER_SEARCH_LINES]
+    start = max(first_rows, key=lambda row: columns.header_merit(list(table[row].values())))
     width = 1 + max(max(cells) for cells in table.values())
-
-    def cells(row: int) -> list[str]:
-        return [table[row].get(at, "") for at in range(width)]
-
-    def likeness(row: int) -> tuple[int, int]:
-        named = columns.named(cells(row))
-        return named, 0 if named == 2 else len(table[row])
-
-    start = max(sorted(table)[:HEADER_SEARCH_LINES], key=likeness)
-    return start, cells(start)
+    return start, [table[start].get(at, "") for at in range(width)]
 
 
 def _shown(cell: Any) -> str:

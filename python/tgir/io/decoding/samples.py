@@ -100,8 +100,8 @@ class Shrinker:
             return
         for row in range(top // factor, (top + rows - 1) // factor + 1):
             piece = block[max(0, row * factor - top) : (row + 1) * factor - top]
-            empty = np.zeros((self._width, channels), np.float32), 0
-            sums, seen = self._open_rows.pop((row, channel), empty)
+            begun = self._open_rows.pop((row, channel), None)
+            sums, seen = begun or (np.zeros((self._width, channels), np.float32), 0)
             sums[left : left + columns] += piece.sum(0, dtype=np.float32)
             seen, tall = seen + len(piece) * columns, min(factor, self._height - row * factor)
             if seen < tall * self._width:
