@@ -1,5 +1,6 @@
 """The kernels under nvcc, and on the host under the sanitizers."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -48,12 +49,13 @@ def test_a_planted_fault_is_caught(sanitizer, right, wrong, report, tmp_path):
 
 
 @needs_nvcc
-def test_the_module_is_built_for_turing_to_blackwell_and_imports_with_no_driver():
+def test_the_module_is_built_for_the_gpus_asked_for_and_imports_with_no_driver():
     from tgir import _cuda
 
     offered = subprocess.check_output(["nvcc", "--list-gpu-arch"], text=True).split()
-    wanted = [n for n in ("75", "80", "90", "100", "120") if f"compute_{n}" in offered]
-    assert _cuda.BUILT_FOR.split() == wanted
+    usual = [n for n in ("75", "80", "90", "100", "120") if f"compute_{n}" in offered]
+    asked = os.environ.get("CUDAARCHS", "").replace("-real", "").split(";")
+    assert _cuda.BUILT_FOR.split() in (usual, asked)  # it may be older than the variable
 
 
 @needs_nvcc

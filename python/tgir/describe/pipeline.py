@@ -141,7 +141,8 @@ class Pipeline:
             with job.timing("pool"):
                 if self._cells:
                     results[CELLS] = self._cells.queue(job, layers)
-                fetch = job.finish(results | self._queue_parts(layers, heatmaps))
+                results |= self._queue_parts(layers, heatmaps)
+            fetch = job.finish(results)
 
         ready = {name: np.stack([p.ready[name] for p in pictures]) for name in pictures[0].ready}
 

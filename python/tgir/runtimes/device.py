@@ -32,7 +32,7 @@ class Job(ABC):
 
     @abstractmethod
     def finish(self, results: Mapping[str, DeviceArray]) -> Fetch:
-        """The job's last call."""
+        """The job's last call, outside any `timing`: only what is queued before is waited for."""
 
 
 class Device(ABC):

@@ -60,6 +60,7 @@ def stand_in(machine):
 
         def record(self, event=None):
             event = event or Event()
+            machine.queue(self.ptr)  # an event is work too: a later one may not be reached yet
             event.clock, event.time = machine.moment(self.ptr)
             return event
 
@@ -73,8 +74,9 @@ def stand_in(machine):
         return current.streams[-1] if current.streams else Stream(null=True)
 
     def get_elapsed_time(start_event, end_event):
-        if end_event.clock - machine.host:
-            raise RuntimeError("cudaErrorNotReady: device not ready")
+        with machine.lock:
+            if end_event.clock - machine.host:
+                raise RuntimeError("cudaErrorNotReady: device not ready")
         return 1000 * (end_event.time - start_event.time)
 
     def queue(**access):
