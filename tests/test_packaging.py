@@ -1,7 +1,11 @@
 import json
 import os
+import re
+import shutil
+import sqlite3
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -78,3 +82,68 @@ def test_the_demo_writes_its_sheets(tmp_path):
     out = run(sys.executable, ROOT / "examples" / "demo.py", tmp_path, "")
     assert "rocket.jpg" in out
     assert {"similar.png", "words.png"} <= {path.name for path in tmp_path.iterdir()}
+
+
+MAIN_JOB = """
+import pathlib, sqlite3, sys, tgir, tgir.search.tiered_gallery, tgir.server
+print(sqlite3.sqlite_version)
+images, captions = sys.argv[1:]
+for tiered_from in (99, 3):
+    tgir.search.tiered_gallery.TIERED_FROM = tiered_from
+    with tgir.Index.open("x.tgir") as index:
+        index.sync(tgir.read_collection(images, captions))
+        index.update("coins.png", caption=f"Medals {tiered_from}", metadata={"year": 1})
+        index.remove("brick.png", erase=True)
+        index.repoint(images, images)
+        index.refit()
+    with tgir.Index.open("x.tgir") as index:
+        view = index.restricted({"year": [1, 2011]}, ["year"])
+        assert view.search(text="kitten")[0].id == "chelsea.png"
+        assert len(view.search(id="coffee.png", box=(9, 9, 99, 99))) == 2
+        assert (view.values("year")[0], view.duplicates()) == (("2011", 2), [])
+        assert tgir.server.create_app(view).openapi()["paths"]
+        index.backup(f"copy-{tiered_from}")
+        assert index.verify().ok
+"""
+
+
+def main_job(python, archive, folder, **options):
+    """Returns SQLite's version."""
+    options["cwd"], source = folder, (archive.images, "x.tgir", "--captions", archive.captions)
+    assert "index" in run(python, "-m", "tgir", "--help", **options)
+    assert "7 added" in run(python, "-m", "tgir", "index", *source, **options)
+    search = "search", "x.tgir", "--image", archive.images / "coins.png", "--sheet", "sheet.png"
+    assert "coins.png" in run(python, "-m", "tgir", *search, **options)
+    return run(python, "-c", MAIN_JOB, archive.images, archive.captions, **options).strip()
+
+
+@pytest.mark.full
+def test_the_main_job_runs_on_the_oldest_dependencies(archive, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = [*project["dependencies"], *project["optional-dependencies"]["serve"]]
+    floors = [line.partition(",")[0].replace(">=", "==") for line in declared]
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    python = tmp_path / "venv" / "bin" / "python"
+    run(python, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *floors)
+    run(python, "-m", "pip", "install", "--no-compile", "--no-deps", ROOT)
+    assert main_job(python, archive, tmp_path) == sqlite3.sqlite_version
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba, to get SQLite 3.34")
+def test_the_main_job_runs_on_the_sqlite_of_rhel_9(archive, tmp_path):
+    run("micromamba", "create", "-yp", tmp_path / "old", "-c", "conda-forge", "sqlite=3.34")
+    # Python's module was linked against a newer one, which lends it names that tgir never calls.
+    libraries = f"{tmp_path}/old/lib/libsqlite3.so.0 {loaded_sqlite()}"
+    environment = os.environ | {"LD_PRELOAD": libraries}
+    assert main_job(sys.executable, archive, tmp_path, env=environment).startswith("3.34")
+
+
+def loaded_sqlite():
+    found = re.search(r"/\S*/libsqlite3\.so\S*", Path("/proc/self/maps").read_text())
+    return found[0] if found else pytest.skip("this Python has its SQLite built in")
+
+
+def test_the_version_is_the_packages(command):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert command("--version").out == f"tgir {project['version']}\n"

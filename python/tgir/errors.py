@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """An argument, recipe, catalogue or data set that cannot be used as given."""
 
 
+class MassRemovalError(InputError):
+    """A run that would strip or remove a large share of the records. It has changed nothing."""
+
+
 class ImageError(Error):
     """A picture that cannot be read."""
 

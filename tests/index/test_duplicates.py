@@ -1,6 +1,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
@@ -61,7 +62,9 @@ def test_few_pairs_are_compared(empty):
     empty.add([Record("one", noise(0))])
     assert empty.duplicates() == []
     empty.add(Record(str(n), noise(n)) for n in range(150))
-    assert len(suspects(empty._state.gallery())) <= 3 * NEIGHBOURS * len(empty)
+    assert len(suspects(empty._state.gallery(), np.arange(len(empty)))) <= 3 * NEIGHBOURS * len(
+        empty
+    )
     assert [[member.id for member in group] for group in empty.duplicates()] == [["one", "0"]]
 
 

@@ -56,7 +56,7 @@ def test_another_encoding_must_be_named(read):
 def test_named_columns_are_joined_and_no_cell_is_lost(read):
     table = 'Nr,Kurz,Lang,x,x,\n7,One,"Two\nlines",1,2,3\n'
     rows = read(table, image_column="nr", caption_columns=["Kurz", "LANG"])
-    assert rows == [("7", "One\nTwo\nlines", {"x": "1", "x 5": "2", "column 6": "3"})]
+    assert rows == [("7", "One\nTwo\nlines", {"x": ["1", "2"], "column 6": "3"})]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def serve(tmp_path):
 
         def serve(index, **settings):
             settings = Settings(cache=tmp_path / "thumbnails", **settings)
-            app = create_app(tgir.Index.open(index.path), settings)
+            app = create_app(index if index.restriction else tgir.Index.open(index.path), settings)
             server = uvicorn.Server(uvicorn.Config(app, log_config=None))
             listener = running.enter_context(socket.create_server(("127.0.0.1", 0)))
             (thread := threading.Thread(target=server.run, args=[[listener]])).start()

@@ -165,9 +165,13 @@ def test_no_answer_names_a_path(api, index, archive, tmp_path):
     (archive.images / "coins.png").unlink()
     (archive.images / "brick.png").write_bytes(b"junk")
     answers = [
-        api(route, id=name, text="cat")
+        api(route, id=name, **words)
         for name in ("coins.png", "brick.png", "in memory")
-        for route in ("thumbnail", "search", "locate")
+        for route, words in (
+            ("thumbnail", {}),
+            ("search", {"text": "cat"}),
+            ("locate", {"text": "cat"}),
+        )
     ]
     assert {answer.status for answer in answers} == {404}
     answers += [api("records"), api("collection"), api("search", id="coins.png")]

@@ -1,6 +1,7 @@
 """What the server refuses."""
 
 import http.client
+import itertools
 import os
 import re
 import signal
@@ -10,7 +11,7 @@ import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -54,6 +55,8 @@ def test_a_token_guards_every_route(serve, index):
         (["--allow-host", "archive.example"], "needs a token"),
         (["--token", "short"], "at least 16"),
         (["--max-k", "0"], "over 0"),
+        (["--public"], "needs --fields"),
+        (["--public", "--where", "access=open"], "needs --fields"),
     ],
 )
 def test_unsafe_settings_never_listen(command, empty, monkeypatch, options, message):
@@ -147,3 +150,62 @@ def test_a_burst_queues_up_to_the_bound(serve, index, monkeypatch):
             finish.set()
         assert [answer.result().status for answer in answers] == [200] * 3
     assert api("search", text="cat").status == 200
+
+
+def test_an_unknown_or_repeated_parameter_is_refused(api):
+    for path, methods in api("/openapi.json").json["paths"].items():
+        for method, name in itertools.product(methods, ("where[]", "wher", "Where")):
+            answer = api(path, b"", method=method.upper(), **{name: "year=1938"})
+            assert (answer.status, name in answer.json["error"]) == (400, True), path
+    assert api("search", text="cat", start=2).status == 400
+    assert "twice" in api("record", id=["coins.png", "brick.png"]).json["error"]
+
+
+def test_every_route_that_shows_records_takes_a_filter(serve, index, archive, eventually):
+    index.add([tgir.Record("twin", archive.images / "coins.png", "", {"year": 2011})])
+    api = serve(index)
+    for route in ("record", "thumbnail"):
+        statuses = [api(route, id="coins.png", where=f"year={y}").status for y in (1938, 2011)]
+        assert statuses == [200, 404]
+    assert api("values", field="year", where="year=2015").json == [{"value": "2015", "count": 1}]
+    for where, groups in (([], 1), (["year=1938"], 0)):
+        eventually(lambda where=where: api("duplicates", where=where).json["ready"])
+        assert len(api("duplicates", where=where).json["groups"]) == groups
+
+
+def test_a_public_server_needs_no_token(serve, index):
+    api = serve(index.restricted({"year": 1938}, []), public=True, hosts=("*",))
+    answer = api("records", None, {"Host": "photos.example"})
+    assert [record["metadata"] for record in answer.json["records"]] == [{}] * 3
+
+
+def test_stalled_uploads_hold_up_no_search(api):
+    with ExitStack() as held:
+        for _ in range(40):
+            link = http.client.HTTPConnection("127.0.0.1", api.port, timeout=60)
+            held.callback(link.close)
+            link.putrequest("POST", "/api/search")
+            link.putheader("Content-Length", 30_000_000)
+            link.endheaders(b"x")
+        assert api("search", text="cat").status == 200
+        assert api("search", encoded(photo("coins.png"))).status == 200
+
+
+def test_missing_originals_show_in_health_and_the_log(api, archive, caplog):
+    assert api("health").json["status"] == "ok"
+    archive.images.rename(archive.images.with_name("unmounted"))
+    assert api("health").json == {"status": "originals missing", "images": 7}
+    assert str(archive.images) in caplog.text
+
+
+@pytest.mark.parametrize("change", ["remove", "close"])
+def test_a_running_server_drops_its_thumbnails(serve, index, tmp_path, eventually, change):
+    api = serve(index.restricted({"year": 1938}) if change == "close" else index)
+    kept, _ = (api("thumbnail", id=name).content for name in ("brick.png", "coins.png"))
+    if change == "close":
+        index.update("coins.png", metadata={})
+    else:
+        index.remove("coins.png", erase=True)
+    assert api("thumbnail", id="coins.png").status == 404
+    eventually(lambda: len(list(tmp_path.rglob("*.thumbnail"))) == 1)
+    assert next(tmp_path.rglob("*.thumbnail")).read_bytes() == kept

@@ -22,12 +22,12 @@ def test_the_embedding_guide_runs(serve, archive, tmp_path, monkeypatch):
     assert [hit.id for hit in names["hits"]] == ["F-0001", "F-0002"]
     assert tgir.Index.open("photos-backup.tgir").info().deferred == 0
 
-    api = serve(names["index"], token=(token := "0123456789abcdef"))
+    api = serve(names["public"], token=(token := "0123456789abcdef"))
     settings = {"TGIR": api.address.rstrip("/"), "TGIR_TOKEN": token, "no_proxy": "*"}
     script = examples["sh"].replace("\nask ", "\necho; ask ")
     printed = subprocess.check_output(["bash", "-ec", script], env=os.environ | settings, text=True)
     health, words, region, upload, place, record = map(json.loads, printed.strip().split("\n"))
-    assert (health["images"], len(region["hits"]), record["caption"]) == (3, 2, "A cup of coffee")
+    assert (health["images"], len(region["hits"]), record["caption"]) == (2, 1, "A cup of coffee")
     assert (words["hits"][0]["id"], upload["hits"][0]["id"]) == ("F-0001", "F-0002")
     assert 150 < place["peak"][0] < 220  # the spoon lies to the right of the cup
     assert Image.open("F-0002.jpg").size == (300, 200)

@@ -53,13 +53,16 @@ def test_a_format_1_index_opens_whole(tmp_path):
     assert tgir.Index.open_or_create(index.path, index.recipe.name).ids() == index.ids()
 
 
-def test_the_first_change_migrates_a_format_1_index(tmp_path):
-    index = tgir.Index.open(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
+@pytest.mark.parametrize("format", [1, 2])
+def test_the_first_change_migrates_an_old_index(tmp_path, format):
+    old = shutil.copytree(Path(__file__).parent / f"format_{format}", tmp_path / "old")
+    index = tgir.Index.open(old)
+    view, failed = index.restricted({"year": 1938}, ["box"]), index.info().failed
     before = [(index.get(name), index.descriptor(name).tolist()) for name in index.ids()]
     assert index.verify().ok
-    assert (index.info().format, index.info().failed) == (1, [])
-    assert index.add([Record("bad", b"junk")]).failed == index.info().failed != []
-    assert index.info().format == 2
+    assert (index.info().format, view.get("coffee").metadata) == (format, {"box": "0042"})
+    assert {*index.add([Record("bad", b"junk")]).failed, *failed} == set(index.info().failed)
+    assert (index.info().format, view.get("coffee").metadata) == (3, {"box": "0042"})
     assert [(index.get(name), index.descriptor(name).tolist()) for name in index.ids()] == before
     assert index.verify() == tgir.Verification(3, [], [], [])
 

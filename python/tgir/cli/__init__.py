@@ -1,5 +1,8 @@
 """The `tgir` command. It parses, calls the public API, and prints."""
 
+from importlib import metadata
+from typing import Annotated
+
 import typer
 
 from tgir.cli import (
@@ -31,6 +34,21 @@ app.command("eval")(evaluation.evaluate)
 app.command()(export.export)
 app.command()(training.train)
 app.command()(doctor.doctor)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"tgir {metadata.version('tgir')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,18 +1,25 @@
 """tgir index and remove."""
 
+import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import tgir
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, say, say_some
+from tgir.io.collection import NoPicturesError
+from tgir.presets import Preset
+from tgir.progress import ProgressCallback
+from tgir.store import Store
 
 SOME_FAILED = 3
 
@@ -23,7 +30,29 @@ def index(
     captions: options.Captions = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumns = None,
+    skip_column: Annotated[
+        list[str] | None, Option(help="A column that is not to be stored. Repeat it for several.")
+    ] = None,
     encoding: options.Encoding = "utf-8",
+    listed_as: Annotated[
+        str | None, Option(metavar="FOLDER", help="What the catalogue's paths call IMAGES.")
+    ] = None,
+    keep_unlisted: Annotated[
+        bool, Option("--keep-unlisted", help="A file without a row keeps its caption and metadata.")
+    ] = False,
+    only_catalogued: Annotated[
+        bool,
+        Option("--only-catalogued", help="Skip files without a row, and remove their records."),
+    ] = False,
+    allow_mass_removal: Annotated[
+        bool, Option("--allow-mass-removal", help="Go on though many records lose their rows.")
+    ] = False,
+    restore: Annotated[
+        list[str] | None, Option(metavar="ID", help="Let a record that was removed come back.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the columns, matches and changes. Change nothing.")
+    ] = False,
     prefix: Annotated[str, Option(help="Put before each id, to tell two folders apart.")] = "",
     moved_from: Annotated[
         Path | None, Option(help="Where IMAGES was when it was last indexed.")
@@ -51,45 +80,110 @@ def index(
     """Build an index, or bring one up to date. Only new and changed pictures are described."""
     started, changes = time.monotonic(), options.changes(settings, localiser)
     recipe = tgir.load_preset(preset or "default", changes) if changes else preset
-    collection = tgir.read_collection(
-        images,
-        captions,
-        image_column=image_column,
-        caption_columns=caption_column or (),
-        encoding=encoding,
-        prefix=prefix,
-    )
+    if dry_run and moved_from:
+        raise BadParameter("--moved-from changes the index, so it cannot go with --dry-run.")
+    try:
+        collection = tgir.read_collection(
+            images,
+            captions,
+            image_column=image_column,
+            caption_columns=caption_column or (),
+            skip_columns=skip_column or (),
+            encoding=encoding,
+            prefix=prefix,
+            listed_as=listed_as,
+            keep_unlisted=keep_unlisted,
+            only_catalogued=only_catalogued,
+        )
+    except NoPicturesError as error:
+        if captions and Store.exists(path) and not dry_run:  # closing cannot wait for a disk
+            with tgir.Index.open(path, device=device, models=models) as archive:
+                report = archive.add(error.collection, allow_mass_removal=allow_mass_removal)
+            if changed := report.updated + report.removed:
+                say(f"The catalogue's changes to {changed:,} records have been stored.")
+        raise
     gaps = report_gaps(collection)
+
+    def run(allow_mass_removal: bool) -> tuple[tgir.Report, int, str]:
+        with (
+            progress_bars() as progress,
+            _opened(path, recipe, device, models, progress, dry_run) as archive,
+        ):
+            if moved_from:
+                archive.repoint(moved_from, images)
+            report = archive.add(
+                collection,
+                prune=prune,
+                defer=defer_captions,
+                ray=ray,
+                restore=restore or (),
+                dry_run=dry_run,
+                allow_mass_removal=allow_mass_removal,
+            )
+            if dry_run:
+                return report, len(archive) + report.added - report.removed, ""
+            archive.refit()
+            return report, len(archive), "Ray" if ray else archive.runtime
+
+    try:
+        report, size, runtime = run(allow_mass_removal)
+    except tgir.MassRemovalError as error:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise
+        say(str(error))
+        typer.confirm("Go on?", abort=True, err=True)
+        report, size, runtime = run(allow_mass_removal=True)
+
+    removed = f", {report.removed:,} removed" * (prune or only_catalogued)
+    counts = (
+        f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
+        f"{len(report.failed):,} failed{removed}"
+    )
+    if as_json:
+        print_json({**asdict(report), "images": size, "dry_run": dry_run, **gaps})
+    elif dry_run:
+        print(f"Dry run: {counts}. The index would hold {size:,}.")
+    else:
+        seconds = time.monotonic() - started
+        print(f"{counts}, in {seconds:.1f} s on {runtime}. The index holds {size:,}.")
+    _report_losses(report, prune)
+    exit_if_any_failed(report.failed)
+
+
+@contextmanager
+def _opened(
+    path: Path,
+    recipe: Preset | None,
+    device: str,
+    models: Path | None,
+    progress: ProgressCallback,
+    dry_run: bool,
+) -> Iterator[tgir.Index]:
+    """A dry run creates no index at `path`."""
+    is_scratch = dry_run and not Store.exists(path)
     with (
-        progress_bars() as progress,
+        tempfile.TemporaryDirectory() if is_scratch else nullcontext(path) as place,
         tgir.Index.open_or_create(
-            path, recipe, device=device, models=models, progress=progress
+            place, recipe, device=device, models=models, progress=progress
         ) as archive,
     ):
-        if moved_from:
-            archive.repoint(moved_from, images)
-        report = archive.add(collection, prune=prune, defer=defer_captions, ray=ray)
-        archive.refit()
-        size, runtime = len(archive), "Ray" if ray else archive.runtime
+        yield archive
 
-    if as_json:
-        print_json({**asdict(report), "images": size, **gaps})
-    else:
-        print(
-            f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
-            f"{len(report.failed):,} failed, {f'{report.removed:,} removed, ' * prune}"
-            f"in {time.monotonic() - started:.1f} s on {runtime}. The index holds {size:,}."
-        )
-    if report.missing:
-        advice = (
-            "Their folders are empty or unreadable, as if unmounted; `tgir remove` drops them"
-            if prune
-            else "--prune removes them"
-        )
-        say_some(
-            f"Records kept without their files ({len(report.missing):,}). {advice}", report.missing
-        )
-    exit_if_any_failed(report.failed)
+
+def _report_losses(report: tgir.Report, prune: bool) -> None:
+    advice = (
+        "Their folders are empty or unreadable, as if unmounted; `tgir remove` drops them"
+        if prune
+        else "--prune removes them"
+    )
+    for heading, remedy, ids in (
+        ("Records removed", "", report.removed_ids),
+        ("Records that lost their row", ", and with it their text", report.stripped),
+        ("Files left out after `tgir remove`", ". --restore ID brings one back", report.withdrawn),
+        ("Records kept without their files", f". {advice}", report.missing),
+    ):
+        if ids:
+            say_some(f"{heading} ({len(ids):,}){remedy}", ids)
 
 
 def exit_if_any_failed(failures: Sequence[tgir.Failure]) -> None:
@@ -100,10 +194,12 @@ def exit_if_any_failed(failures: Sequence[tgir.Failure]) -> None:
 
 
 def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
+    """Says how the catalogue was read, and what did not match. Returns the same for --json."""
     gaps: dict[str, Sequence[str]] = {
         "rows_without_file": [f"{r.image} (line {r.line})" for r in collection.rows_without_file],
         "ambiguous_rows": [f"{r.image} (line {r.line})" for r in collection.ambiguous_rows],
         "files_without_row": collection.files_without_row,
+        "disagreements": collection.disagreements,
         "other_files": [
             f"{n} {suffix or 'without suffix'}"
             for suffix, n in collection.other_files.most_common()
@@ -111,14 +207,17 @@ def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
     }
     headings = (
         f"Catalogue rows without a file ({len(collection.rows_without_file):,})",
-        f"Catalogue rows not used, as each fits several files ({len(collection.ambiguous_rows):,})",
+        f"Catalogue rows not used, as their file is ambiguous ({len(collection.ambiguous_rows):,})",
         f"Files without a catalogue row ({len(collection.files_without_row):,})",
-        "Files passed over, as they are not in a picture format that tgir reads",
+        f"Files whose rows disagree; all values are kept ({len(collection.disagreements):,})",
+        "Files passed over, as they are not pictures",
     )
+    for note in collection.notes:
+        say(note)
     for heading, items in zip(headings, gaps.values(), strict=True):
         if items:
             say_some(heading, items)
-    return gaps
+    return gaps | {"notes": collection.notes}
 
 
 def remove(
@@ -127,10 +226,13 @@ def remove(
     missing_ok: Annotated[
         bool, Option("--missing-ok", help="Pass over ids that are not in the index.")
     ] = False,
+    erase: Annotated[
+        bool, Option("--erase", help="Also wipe what is left of them from the index's files.")
+    ] = False,
 ) -> None:
-    """Remove records from an index. Their files are not touched."""
+    """Remove records, and keep them out of later runs. Their files are not touched."""
     with progress_bars() as progress, tgir.Index.open(path, progress=progress) as archive:
-        removed = archive.remove(ids, missing_ok=missing_ok)
+        removed = archive.remove(ids, missing_ok=missing_ok, erase=erase)
         archive.refit()
         size = len(archive)
-    print(f"{removed:,} removed. The index holds {size:,}.")
+    print(f"{removed:,} removed{' and erased' * erase}. The index holds {size:,}.")

@@ -7,8 +7,10 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from tgir.errors import InputError
 from tgir.io.decoding.limits import DEFAULT_MEGAPIXELS, LIMIT_VARIABLE
 from tgir.presets import preset_names
+from tgir.store.filters import parse_where
 
 PRESET_HELP = f"{', '.join(preset_names())}, or a recipe's TOML file."
 LOCALISER_HELP = "A folder from `tgir train`, to use in place of the preset's localiser."
@@ -52,6 +54,17 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one of the preset's settings."),
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=VALUE", help="Only records with this. Repeat a field for either value."),
+]
+
+
+def conditions(where: list[str] | None) -> dict[str, list[str]]:
+    try:
+        return parse_where(where or ())
+    except InputError as error:
+        raise BadParameter(f"--{error}") from None
 
 
 def assignments(texts: list[str], option: str, form: str) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """tgir search and locate."""
 
-from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -25,10 +24,7 @@ def search(
     text: Annotated[
         str | None, Option(help="Words to search for, or to point at a thing in the picture.")
     ] = None,
-    where: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=VALUE", help="Filter by metadata. Repeat a field for either value."),
-    ] = None,
+    where: options.Where = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
     rerank: options.Rerank = True,
     as_json: options.Json = False,
@@ -44,7 +40,7 @@ def search(
         raise BadParameter("give --image or --id, not both.")
     if box is not None and image is None and record_id is None:
         raise BadParameter("--box needs --image or --id.")
-    region, conditions = _parse_box(box), _parse_where(where or [])
+    region, conditions = _parse_box(box), options.conditions(where)
     check_output(sheet, image)
     with (
         progress_bars() as progress,
@@ -103,10 +99,3 @@ def _parse_box(box: str | None) -> tuple[float, float, float, float] | None:
     except ValueError:
         raise BadParameter(f"--box takes four numbers, X0,Y0,X1,Y1, not {box!r}.") from None
     return x0, y0, x1, y1
-
-
-def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
-    values = defaultdict(list)
-    for field, value in options.assignments(conditions, "--where", "FIELD=VALUE"):
-        values[field].append(value)
-    return values

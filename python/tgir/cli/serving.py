@@ -7,18 +7,27 @@ from typer import Option
 
 import tgir
 from tgir.cli import options
-from tgir.cli.terminal import printable
+from tgir.cli.terminal import printable, say
+from tgir.store.filters import comparable
 
 
 def serve(
     path: options.IndexPath,
-    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    where: options.Where = None,
+    fields: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Show only these fields of the metadata.")
+    ] = None,
+    public: Annotated[
+        bool, Option("--public", help="Answer anyone, with no token. It needs --fields.")
+    ] = False,
+    host: Annotated[str, Option(help="Any but loopback needs a token, or --public.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     token: Annotated[
         str | None, Option(envvar="TGIR_TOKEN", help="What every caller must then give.")
     ] = None,
     allow_host: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A proxy's name for it. Needs a token.")
+        list[str] | None,
+        Option(metavar="NAME", help="A proxy's name for it. Needs a token, or --public."),
     ] = None,
     max_upload_mb: Annotated[float | None, Option(help="The default is 32.")] = None,
     max_upload_megapixels: Annotated[float | None, Option(help="The default is 100.")] = None,
@@ -49,10 +58,30 @@ def serve(
         "cache_mb": cache_mb,
     }
     given = {name: value for name, value in chosen.items() if value is not None}
-    settings = server.Settings(token=token, hosts=tuple(allow_host or ()), **given)
+    settings = server.Settings(token=token, public=public, hosts=tuple(allow_host or ()), **given)
 
     def announce(address: str) -> None:
         print(printable(f"Serving {path} at {address}"), flush=True)
 
     with tgir.Index.open(path, device=device, models=models) as archive:
-        server.serve(archive, host, port, settings, announce)
+        server.serve(
+            _restricted(archive, options.conditions(where), fields), host, port, settings, announce
+        )
+
+
+def _restricted(
+    archive: tgir.Index, where: dict[str, list[str]], fields: list[str] | None
+) -> tgir.Index:
+    if not where and fields is None:
+        return archive
+    held, shown = archive.fields(), None
+    if fields is not None:  # a field's own name may have a comma
+        lists = ([text] if comparable(text) in held else text.split(",") for text in fields)
+        shown = [name for names in lists for name in names if name.strip()]
+    if total := len(archive):
+        archive.get_many([], where)  # which refuses a field that no record has
+    view = archive.restricted(where, shown)
+    say(
+        f"Showing {len(view):,} of {total:,} records. Fields: {', '.join(view.fields()) or 'none'}."
+    )
+    return view

@@ -1,21 +1,21 @@
 """Working out what a record changes, and decoding its picture only if a network must see it."""
 
+import copy
 import hashlib
-import json
 import os
 import stat
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from tgir.describe.captions import changes_guidance
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
+from tgir.index.results import Report
+from tgir.index.wording import reworded
 from tgir.io.images import check_picture, read_picture
 from tgir.io.record import Record
 from tgir.models.download import sha256_of
@@ -33,13 +33,16 @@ class Change:
     is_partial: bool = False
     """Only the columns that depend on the caption must be made again."""
 
-    @property
-    def visible(self) -> bool:
-        """False if, at most, the file was touched."""
+    def count_in(self, report: Report) -> None:
+        """A file that was only touched counts as unchanged."""
         if self.before is None:
-            return True
+            report.added += 1
+            return
         source = replace(self.before.source, stamp=self.after.source.stamp)
-        return replace(self.before, source=source) != self.after
+        if replace(self.before, source=source) != self.after:
+            report.updated += 1
+        else:
+            report.unchanged += 1
 
 
 def require_same_root(record: Record, stored: StoredRecord | None) -> None:
@@ -53,36 +56,25 @@ def require_same_root(record: Record, stored: StoredRecord | None) -> None:
         )
 
 
-def wording(record: Record, stored: StoredRecord | None) -> tuple[str, dict[str, Any]]:
-    """The caption and metadata to store. What the record does not give stays as it is."""
-    caption, metadata = (stored.caption, stored.metadata) if stored else ("", {})
-    if record.metadata is not None:
-        metadata = json.loads(json.dumps(dict(record.metadata)))  # as it will be read back
-    return caption if record.caption is None else record.caption, metadata
-
-
 def assess(
     record: Record, stored: StoredRecord | None, describer: Describer, defer: bool
 ) -> Change:
     """Raises ImageError if the picture cannot be read."""
-    source = _source_of(record, stored.source if stored else None)
-    caption, metadata = wording(record, stored)
+    source = source_of(record, stored)
     was = stored and (stored.source.fingerprint, stored.source.page)
     is_same_picture = was == (source.fingerprint, source.page)
-    if stored and is_same_picture:
-        is_stale = stored.deferred or changes_guidance(describer.recipe, stored.caption, caption)
-        if defer or not is_stale:
-            after = replace(
-                stored, caption=caption, metadata=metadata, source=source, deferred=is_stale
-            )
-            return Change(stored, after, None)
+    after = replace(reworded(record, stored, describer.recipe), source=source)
+    if is_same_picture and (defer or not after.deferred):
+        return Change(stored, after, None)
     picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
     inputs = describer.prepare(picture, describer.frame(picture))
-    after = StoredRecord(record.id, caption, metadata, source, picture.size, blank=inputs.is_blank)
+    after = replace(after, size=picture.size, deferred=False, blank=inputs.is_blank)
     return Change(stored, after, inputs, is_same_picture)
 
 
-def _source_of(record: Record, known: Source | None) -> Source:
+def source_of(record: Record, stored: StoredRecord | None) -> Source:
+    """Where the picture is now. It is hashed only if it may have changed."""
+    known = stored.source if stored else None
     if not isinstance(record.image, str | os.PathLike):
         return Source(None, None, record.page, None, _memory_fingerprint(record))
     given = Path(record.image)
@@ -121,3 +113,13 @@ def _memory_fingerprint(record: Record) -> str:
 def is_mutable(record: Record) -> bool:
     """Whether the caller could change or close the picture after handing it over."""
     return isinstance(record.image, np.ndarray | Image.Image)
+
+
+def detached(record: Record) -> Record:
+    """A copy that the caller can no longer change, and that any working folder can find."""
+    image, metadata = record.image, record.metadata
+    if isinstance(image, str | os.PathLike):
+        image = Path(image).absolute()
+    elif is_mutable(record):
+        image = copy.deepcopy(image)
+    return replace(record, image=image, metadata=metadata and copy.deepcopy(dict(metadata)))

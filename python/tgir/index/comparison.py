@@ -28,8 +28,12 @@ def rank_by_each(
     """`recipes` are views of this index's. Each ranks as `search` would in an index of its own."""
     with index.store.reading() as reader:
         ids, row, load = reader.ids(), reader.sample_row(), reader.pin_vectors()
+        visible_keys = reader.visible_keys()
         records = [require_record(reader, record_id) for record_id, _ in queries]
-    snapshot, position_of = load(), {record_id: at for at, record_id in enumerate(ids)}
+    visible = (snapshot := load()).mask(visible_keys)
+    shown = np.ones(len(snapshot), bool) if visible is None else visible
+    id_at = dict(zip(np.flatnonzero(shown).tolist(), ids, strict=True))
+    position_of = {record_id: at for at, record_id in id_at.items()}
     with_turns = any(recipe.turns for recipe in recipes)
     pictures: list[Columns | None] = []
     for record, (_, box) in zip(records, queries, strict=True):
@@ -49,10 +53,10 @@ def rank_by_each(
             sought = (
                 seeking.described(gallery, picture) if picture else seeking.stored(gallery, own)
             )
-            allowed = ~np.isin(np.arange(len(ids)), own)
-            likeness = ranking.picture_likeness(gallery, sought, own, rerank)
+            allowed = shown & ~np.isin(np.arange(len(shown)), own)
+            likeness = ranking.picture_likeness(gallery, sought, own, rerank, visible)
             found = ranking.by_picture(
-                gallery, sought, likeness, None, allowed, own, len(ids), rerank
+                gallery, sought, likeness, None, allowed, own, len(ids), rerank, visible
             )
-            rankings.append([ids[position] for position in found.positions.tolist()])
+            rankings.append([id_at[position] for position in found.positions.tolist()])
         yield Comparison(rankings, searched_bytes(recipe, row) if row else 0)

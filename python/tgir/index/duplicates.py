@@ -3,34 +3,38 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from tgir.errors import InputError
 from tgir.index.boxes import frame_box, rounded
 from tgir.index.results import Duplicate
 from tgir.index.state import OpenIndex
 from tgir.io.images import Box, inside
 from tgir.search.copies import Link, linked_groups
-from tgir.store import StoredRecord
+from tgir.store import Filter, StoredRecord
 
 
-def duplicates(index: OpenIndex) -> list[list[Duplicate]]:
+def duplicates(index: OpenIndex, where: Filter) -> list[list[Duplicate]]:
     if not index.recipe.cells:
         raise InputError(
             f"{index.store.folder} stores no cells, which finding duplicates needs. Build an index "
             "with the preset 'default', or with --preset fast --set cells=on --set find_frame=on."
         )
     with index.store.reading() as reader:
-        if reader.is_empty():
+        by_key = reader.records(reader.keys_where(where)) if where else reader.all_records()
+        if not by_key:
             return []
-        load_gallery, by_key = index.pin_gallery(reader), reader.all_records()
+        load_gallery = index.pin_gallery(reader)
     gallery = load_gallery()
-    records = [by_key[key] for key in gallery.snapshot.keys.tolist()]
-    frames = [frame_box(gallery.snapshot, at, record) for at, record in enumerate(records)]
-    groups = linked_groups(gallery, index.progress)
+    positions = gallery.snapshot.positions(np.array(keys := sorted(by_key)))
+    records = {at: by_key[key] for at, key in zip(positions.tolist(), keys, strict=True)}
+    frames = {at: frame_box(gallery.snapshot, at, record) for at, record in records.items()}
+    groups = linked_groups(gallery, positions, index.progress)
     return sorted((_members(links, records, frames) for links in groups), key=lambda g: g[0].id)
 
 
 def _members(
-    links: Sequence[Link], records: Sequence[StoredRecord], frames: Sequence[Box]
+    links: Sequence[Link], records: Mapping[int, StoredRecord], frames: Mapping[int, Box]
 ) -> list[Duplicate]:
     """Walks the tree from the picture with the most pixels, among those that are no crop."""
     touching: Mapping[int, list[Link]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """The public face of an index."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,11 +12,12 @@ from tgir.arrays import Floats
 from tgir.describe.pinning import pin
 from tgir.errors import InputError, StoreError
 from tgir.forks import guarded
-from tgir.index import editing, seeking
+from tgir.index import adding, editing, seeking
 from tgir.index.checking import verify
 from tgir.index.comparison import rank_by_each
 from tgir.index.duplicates import duplicates
 from tgir.index.lessons import learn_elsewhere, stored_recipe
+from tgir.index.planning import Wishes
 from tgir.index.query import Query, require_page
 from tgir.index.records import find_key, original, require_key, require_record
 from tgir.index.results import (
@@ -41,9 +43,13 @@ from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
 from tgir.search.gallery import searched_bytes
 from tgir.search.learning import pack_lessons
-from tgir.store import Store, StoredRecord
+from tgir.store import Filter, Restriction, Store, StoredRecord
+from tgir.store.filters import Where
+from tgir.store.restriction import UNRESTRICTED
 
 PathLike = str | os.PathLike[str]
+# So many source folders, and originals in each, tell whether their disks are mounted.
+SAMPLED_ROOTS, SAMPLED_FILES = 64, 8
 
 
 class Index:
@@ -121,6 +127,22 @@ class Index:
             )
         return index
 
+    def restricted(self, where: Where = None, fields: str | Iterable[str] | None = None) -> Self:
+        """A read-only view for readers who may not see everything. It follows later changes.
+
+        A record shows only if it has each field of `where`, and all its values there pass. Its id
+        and caption show, and of its metadata only `fields`. Nothing else can be found, counted or
+        filtered on.
+        """
+        narrower, rule = copy.copy(self), (self.restriction or UNRESTRICTED).narrowed(where, fields)
+        narrower._open = self._state.restricted(rule)
+        return narrower
+
+    @property
+    def restriction(self) -> Restriction | None:
+        """The rule of a view that `restricted` gave."""
+        return self._state.store.restriction
+
     @property
     def runtime(self) -> str:
         """What the networks run on. With the device "auto", asking makes the choice."""
@@ -128,9 +150,12 @@ class Index:
 
     @property
     def version(self) -> str:
-        """A token that changes whenever any process adds, replaces or removes a picture."""
+        """A token that changes whenever any process adds, replaces or removes a picture.
+
+        In a restricted view, it also changes when a record is opened or closed.
+        """
         with self._state.store.reading() as reader:
-            return reader.vectors_version()
+            return reader.version()
 
     def add(
         self,
@@ -139,14 +164,36 @@ class Index:
         prune: bool = False,
         defer: bool = False,
         ray: str | None = None,
+        restore: Iterable[str] = (),
+        dry_run: bool = False,
+        allow_mass_removal: bool = False,
     ) -> Report:
         """Add new records and update changed ones. Unreadable pictures are reported, not raised.
 
-        `prune` removes the records whose files have left a collection's folder. `defer` stores
-        changed captions, and leaves their vectors for `catch_up`. `ray` spreads the work over a Ray
-        cluster: "local", "auto", or its HOST:PORT.
+        `prune` removes the records whose files have left a collection's folder, and `restore` lets
+        ids that were removed by name come back from it. `defer` stores changed captions, and leaves
+        their vectors for `catch_up`. `ray` spreads the work over a Ray cluster: "local", "auto", or
+        its HOST:PORT. `dry_run` and `allow_mass_removal` are as in `sync`.
         """
-        return editing.add(self._state, records, self._device, ray, prune, defer)
+        wishes = Wishes(False, prune, frozenset(_several(restore)), allow_mass_removal)
+        return adding.add(self._state, records, wishes, dry_run, self._device, ray, defer)
+
+    def sync(
+        self,
+        records: Iterable[Record],
+        *,
+        dry_run: bool = False,
+        allow_mass_removal: bool = False,
+        defer: bool = False,
+        ray: str | None = None,
+    ) -> Report:
+        """Make the index hold these records and no others. All are read before anything changes.
+
+        `dry_run` only reports. A run that would remove a large share raises MassRemovalError,
+        unless `allow_mass_removal`. `defer` and `ray` are as in `add`.
+        """
+        wishes = Wishes(True, False, frozenset(), allow_mass_removal)
+        return adding.add(self._state, records, wishes, dry_run, self._device, ray, defer)
 
     def update(
         self,
@@ -168,18 +215,15 @@ class Index:
         with self._state.store.writing() as writer:
             return editing.describe_again(self._state, writer, writer.deferred_ids())
 
-    def remove(self, ids: str | Iterable[str], *, missing_ok: bool = False) -> int:
-        """Remove records in one commit, and return how many. An unknown id stops it all."""
-        names = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-        with self._state.store.writing() as writer:
-            failed = {name for name, _ in writer.failures()}.intersection(map(str, names))
-            keys = [
-                (find_key if missing_ok or str(name) in failed else require_key)(writer, name)
-                for name in names
-            ]
-            found = writer.ids_of(filter(None, keys))
-            writer.remove([*found, *failed])
-        return len(found)
+    def remove(
+        self, ids: str | Iterable[str], *, missing_ok: bool = False, erase: bool = False
+    ) -> int:
+        """Remove records in one commit, and return how many. An unknown id stops it all.
+
+        They stay out of later runs over their folder. `erase` also wipes from the index's files
+        whatever is left of them, and of all that was removed or replaced before.
+        """
+        return editing.remove(self._state, _several(ids), missing_ok, erase)
 
     def repoint(self, old: PathLike, new: PathLike) -> None:
         """Tell the index that the originals under the folder `old` are now under `new`."""
@@ -223,7 +267,7 @@ class Index:
         id: str | None = None,
         box: Box | None = None,
         text: str | None = None,
-        where: Mapping[str, object] | None = None,
+        where: Where = None,
         k: int = 10,
         rerank: bool = True,
     ) -> list[Hit]:
@@ -233,13 +277,13 @@ class Index:
         `box`, or the thing in it that `text` names; or `text` alone. `where` keeps records whose
         metadata has each value, or one of a list.
         """
-        return search(self._state, [Query(image, id, box, text, where, k, rerank)])[0]
+        return search(self._state, [Query(image, id, box, text, Filter.of(where), k, rerank)])[0]
 
     def search_many(
         self,
         queries: Iterable[Mapping[str, Any]],
         *,
-        where: Mapping[str, object] | None = None,
+        where: Where = None,
         k: int = 10,
         rerank: bool = True,
     ) -> list[list[Hit]]:
@@ -249,7 +293,7 @@ class Index:
         """
         if isinstance(queries, Mapping) or not isinstance(queries, Iterable):
             raise InputError("search_many takes several queries. Put a single one in a list.")
-        shared = {"where": where, "k": k, "rerank": rerank}
+        shared = {"where": Filter.of(where), "k": k, "rerank": rerank}
         return search(self._state, [Query.of(query, shared) for query in queries])
 
     @guarded()
@@ -268,9 +312,13 @@ class Index:
         return seeking.locate(self._state, source, box, require_words(text))
 
     @guarded()
-    def duplicates(self) -> list[list[Duplicate]]:
-        """The groups of reprints, crops and rescans. No network runs, and no original is read."""
-        return duplicates(self._state)
+    def duplicates(self, where: Where = None) -> list[list[Duplicate]]:
+        """The groups of reprints, crops and rescans among the records that pass `where`.
+
+        No network runs, and no original is read.
+        """
+        passing = Filter.of(where)
+        return self._state.deriving(lambda: duplicates(self._state, passing))
 
     def compare(
         self,
@@ -291,37 +339,58 @@ class Index:
         with self._state.store.reading() as reader:
             return require_record(reader, id)
 
-    def get_many(self, ids: Iterable[str]) -> dict[str, StoredRecord]:
-        """By id, those that the index holds."""
-        wanted = list(ids)
+    def get_many(self, ids: Iterable[str], where: Where = None) -> dict[str, StoredRecord]:
+        """By id, those that the index holds and that pass `where`."""
+        wanted, passing = list(ids), Filter.of(where)
         with self._state.store.reading() as reader:
+            reader.require_fields(passing)
             keys = {name: key for name in wanted if (key := find_key(reader, name))}
-            records = reader.records(keys.values())
-        return {name: records[key] for name, key in keys.items()}
+            records = zip(keys, reader.require_records(list(keys.values())), strict=True)
+        return {name: record for name, record in records if passing.passes(record.metadata)}
 
     def records(
-        self, where: Mapping[str, object] | None = None, *, start: int = 0, count: int = 100
+        self, where: Where = None, *, start: int = 0, count: int = 100
     ) -> list[StoredRecord]:
         """A page of the records that pass `where`, in the order of their ids."""
-        require_page(where, start=start, count=count)
+        require_page(start=start, count=count)
+        passing = Filter.of(where)
         with self._state.store.reading() as reader:
-            return reader.page(where, int(start), int(count))
+            return reader.page(passing, int(start), int(count))
 
-    def count(self, where: Mapping[str, object] | None = None) -> int:
-        require_page(where)
+    def count(self, where: Where = None) -> int:
+        """How many records pass `where`."""
+        passing = Filter.of(where)
         with self._state.store.reading() as reader:
-            return len(reader.keys_where(where)) if where else reader.count()
+            return len(reader.keys_where(passing)) if passing else reader.count()
 
     def fields(self) -> list[str]:
         """The names that `where` takes."""
         with self._state.store.reading() as reader:
             return reader.field_names()
 
-    def values(self, field: str, *, containing: str = "", count: int = 50) -> list[tuple[str, int]]:
-        """A field's commonest values, each with its number of records."""
-        require_page(None, count=count)
+    def values(
+        self, field: str, *, containing: str = "", count: int = 50, where: Where = None
+    ) -> list[tuple[str, int]]:
+        """A field's commonest values among the records that pass `where`, with their counts."""
+        require_page(count=count)
+        passing = Filter.of(where)
         with self._state.store.reading() as reader:
-            return reader.field_values(field, containing, int(count))
+            return reader.field_values(field, containing, int(count), passing)
+
+    def fingerprints(self) -> set[str]:
+        """The SHA-256 of every original, by which a cache can tell what to drop."""
+        with self._state.store.reading() as reader:
+            return reader.fingerprints()
+
+    def missing_roots(self) -> list[Path]:
+        """The source folders that lack most of a sample of their originals, as if unmounted."""
+        with self._state.store.reading() as reader:
+            samples = reader.sample_files(SAMPLED_ROOTS, SAMPLED_FILES)
+        return [
+            root
+            for root, files in samples.items()
+            if 2 * sum(os.access(file, os.R_OK) for file in files) < len(files)
+        ]
 
     def ids(self) -> list[str]:
         with self._state.store.reading() as reader:
@@ -334,27 +403,33 @@ class Index:
     @guarded()
     def descriptor(self, id: str) -> Floats:
         """The record's stored descriptor: its parts joined, before whitening."""
-        with self._state.store.reading() as reader:
-            key, load_gallery = require_key(reader, id), self._state.pin_gallery(reader)
-        gallery = load_gallery()
-        descriptor: Floats = gallery.learner.stored(gallery.snapshot.positions(np.array([key])))[0]
+
+        def read() -> Floats:
+            with self._state.store.reading() as reader:
+                key, load_gallery = require_key(reader, id), self._state.pin_gallery(reader)
+            gallery = load_gallery()
+            return gallery.learner.stored(gallery.snapshot.positions(np.array([key])))
+
+        descriptor: Floats = self._state.deriving(read)[0]
         return descriptor
 
     def info(self) -> Info:
         store = self._state.store
         with store.reading() as reader:
-            row = reader.sample_row()
+            row, images = reader.sample_row(), reader.count()
+            row_bytes = sum(values.nbytes for values in row.values())
             return Info(
                 path=self.path,
                 format=reader.format(),
                 preset=self.recipe.name,
-                images=reader.count(),
+                images=images,
                 captioned=reader.count_captioned(),
                 fields=reader.field_names(),
                 roots=reader.roots(),
                 bytes_per_image=searched_bytes(self.recipe, row) if row else 0,
-                vector_bytes_per_image=sum(values.nbytes for values in row.values()),
-                bytes_on_disk=store.size_on_disk(),
+                vector_bytes_per_image=row_bytes,
+                # The folder's size would tell how much a view hides.
+                bytes_on_disk=images * row_bytes if store.restriction else store.size_on_disk(),
                 deferred=len(reader.deferred_ids()),
                 failed=[Failure(*failure) for failure in reader.failures()],
             )
@@ -381,3 +456,7 @@ class Index:
         if self._open is None:
             raise StoreError(f"The index {self.path} has been closed. Open it again.")
         return self._open
+
+
+def _several(ids: str | Iterable[str]) -> list[str]:
+    return list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]

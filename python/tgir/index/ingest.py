@@ -61,7 +61,7 @@ class Ingest:
 
     def run(self, records: Iterable[Record]) -> Report:
         self._pipeline.restore_batch_size()  # a shortage of memory may have passed
-        records, total = in_working_order(self._writer, records)
+        records, total = in_working_order(records)
         self._progress(Progress("Indexing", 0, total))
         try:
             with closing(self._assessed(records)) as outcomes:
@@ -111,7 +111,7 @@ class Ingest:
         if isinstance(outcome, Failure):
             self._report.failed.append(outcome)
         elif outcome.inputs is None:
-            self._count(outcome)
+            outcome.count_in(self._report)
             if outcome.after != outcome.before:
                 self._amended.append(outcome.after)
         else:
@@ -142,15 +142,7 @@ class Ingest:
             records = [change.after for change in batch]
             self._described.append(Described(records, pending(), batch[0].is_partial))
             for change in batch:
-                self._count(change)
-
-    def _count(self, change: Change) -> None:
-        if change.before is None:
-            self._report.added += 1
-        elif change.visible:
-            self._report.updated += 1
-        else:
-            self._report.unchanged += 1
+                change.count_in(self._report)
 
     def _commit(self) -> None:
         described, amended, self._described, self._amended = self._described, self._amended, [], []
@@ -159,24 +151,24 @@ class Ingest:
         self._committed_at = time.monotonic()
 
 
-def in_working_order(
-    writer: Ledger, records: Iterable[Record]
-) -> tuple[Iterable[Record], int | None]:
+def in_working_order(records: Iterable[Record]) -> tuple[Iterable[Record], int | None]:
     """With their number, if that is known."""
     if not isinstance(records, Sequence):
         return records, None
-    for record in records:  # refuse a clash before anything has changed
-        stored_as(writer, record)
     return _same_captions_together(records), len(records)
 
 
-def stored_as(writer: Ledger, record: Record) -> StoredRecord | None:
+def require_record_object(record: object) -> Record:
     if not isinstance(record, Record):
         raise InputError(
-            f"add takes tgir.Record objects, not {type(record).__name__}. "
+            f"add and sync take tgir.Record objects, not {type(record).__name__}. "
             "For a folder, pass tgir.read_collection(folder)."
         )
-    stored = writer.record(record.id)
+    return record
+
+
+def stored_as(writer: Ledger, record: Record) -> StoredRecord | None:
+    stored = writer.record(require_record_object(record).id)
     require_same_root(record, stored)
     return stored
 

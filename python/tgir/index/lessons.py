@@ -12,10 +12,12 @@ from tgir.store import Reader, Store
 
 def stored_recipe(reader: Reader, folder: Path) -> Recipe:
     try:
-        settings = json.loads(reader.setting("recipe"))
-    except (ValueError, IndexError) as error:
+        return Recipe.parse(json.loads(reader.setting("recipe")), folder)
+    except InputError:
+        reader.require_sound_recipe()
+        raise
+    except ValueError as error:
         raise StoreError(f"The recipe of {folder} is damaged. Restore a backup.") from error
-    return Recipe.parse(settings, folder)
 
 
 def learn_elsewhere(recipe: Recipe) -> Lessons:

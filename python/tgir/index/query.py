@@ -1,17 +1,16 @@
 """One search's arguments."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, Self
 
 from tgir.errors import InputError
 from tgir.io.images import Box, ImageSource
+from tgir.store import Filter
 
 
-def require_page(where: object, **numbers: object) -> None:
-    if not isinstance(where, Mapping | None):
-        raise InputError(f"where maps fields to values, as in {{'year': 1938}}, not {where!r}.")
+def require_page(**numbers: object) -> None:
     for name, number in numbers.items():
         if not isinstance(number, Integral) or not 0 <= int(number) < 2**63:
             raise InputError(f"{name} is a whole number from 0 up, not {number!r}.")
@@ -23,19 +22,21 @@ class Query:
     id: str | None = None
     box: Box | None = None
     text: str | None = None
-    where: Mapping[str, object] | None = None
+    where: Filter = field(default_factory=Filter)
     k: int = 10
     rerank: bool = True
 
     @classmethod
     def of(cls, given: object, shared: Mapping[str, Any]) -> Self:
-        names = [field.name for field in fields(cls)]
+        names = [each.name for each in fields(cls)]
         if not isinstance(given, Mapping) or not set(given) <= set(names):
             what = list(given) if isinstance(given, Mapping) else type(given).__name__
             raise InputError(
                 f"A query is a mapping with some of the keys {', '.join(names)}, not {what}."
             )
-        return cls(**{**shared, **given})
+        arguments = {**shared, **given}
+        arguments["where"] = Filter.of(arguments["where"])
+        return cls(**arguments)
 
     @property
     def has_picture(self) -> bool:
@@ -48,7 +49,6 @@ class Query:
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
             raise InputError(f"k is a whole number from 1 up, not {self.k!r}.")
-        require_page(self.where)
         if self.image is not None and self.id is not None:
             raise InputError("Search by `image` or by `id`, not both.")
         if self.box is not None and not self.has_picture:

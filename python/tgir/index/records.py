@@ -20,12 +20,11 @@ def require_key(reader: Reader, record_id: str) -> int:
     if (key := find_key(reader, record_id)) is not None:
         return key
     example = "".join(f" Its ids look like {other!r}." for other in reader.ids(limit=1))
-    raise InputError(f"The index has no record {record_id!r}.{example}")
+    raise InputError(f"The index has no record {reader.naming(record_id)}.{example}")
 
 
 def require_record(reader: Reader, record_id: str) -> StoredRecord:
-    key = require_key(reader, record_id)
-    return reader.records([key])[key]
+    return reader.require_records([require_key(reader, record_id)])[0]
 
 
 def original_file(record: StoredRecord) -> Path:

@@ -69,7 +69,7 @@ class Failure:
 
 @dataclass
 class Report:
-    """What `Index.add` did with each record."""
+    """What `Index.add` or `sync` did with each record, or in a dry run would do."""
 
     added: int = 0
     updated: int = 0
@@ -78,6 +78,11 @@ class Report:
     removed: int = 0
     missing: list[str] = field(default_factory=list)
     """The ids that are still indexed from a collection's folder, without their files."""
+    removed_ids: list[str] = field(default_factory=list, compare=False)
+    stripped: list[str] = field(default_factory=list, compare=False)
+    """The ids that lost their row, and with it what a catalogue gave them."""
+    withdrawn: list[str] = field(default_factory=list, compare=False)
+    """The collection's ids that stayed out, as they were removed by name."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
     """Time by stage. "decode" runs beside the others. On a GPU, the networks' is the device's."""
 

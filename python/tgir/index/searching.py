@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -23,7 +24,6 @@ from tgir.search.gallery import Gallery
 from tgir.search.keywords import exact_matches, keyword_scores, terms
 from tgir.search.sought import Likeness, Sought
 from tgir.store import Reader, StoredRecord
-from tgir.store.rows import all_pass
 
 BATCH = 64
 OPEN_TRIES = 2
@@ -49,6 +49,8 @@ class _Search:
     text: str | None
     own: dict[int, StoredRecord]
     passing: Ints | None = None
+    visible: Mask | None = None
+    """What a restricted view shows. Nothing else may seed a walk, or count among the records."""
     matches: Sequence[tuple[Ints, Floats]] = ()
     quoting: dict[int, str] | None = None
     phrase: Floats | None = None
@@ -69,7 +71,7 @@ class _Search:
 @guarded()
 def search(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
     batches = (queries[start : start + BATCH] for start in range(0, len(queries), BATCH))
-    return [hits for batch in batches for hits in _settled(index, batch)]
+    return [hits for batch in batches for hits in index.deriving(partial(_settled, index, batch))]
 
 
 def _settled(index: OpenIndex, queries: Sequence[Query]) -> list[list[Hit]]:
@@ -92,9 +94,12 @@ def _search_batch(index: OpenIndex, queries: Sequence[Query], reading: Reading) 
             return [[] for _ in queries]
         for each in searches:
             each.look_up(reader)
-        load_gallery = index.pin_gallery(reader)
+        load_gallery, visible_keys = index.pin_gallery(reader), reader.visible_keys()
 
     gallery = load_gallery()
+    visible = gallery.snapshot.mask(visible_keys)
+    for each in searches:
+        each.visible = visible
     pictures = [each for each in searches if each.query.has_picture]
     words = [each for each in searches if each.text and not each.query.has_picture]
     _embed(index, [each for each in searches if each.text])
@@ -132,25 +137,35 @@ def _seek(index: OpenIndex, gallery: Gallery, searches: Sequence[_Search]) -> No
     for each in searches:
         assert each.sought
         own = each.own_position(gallery)
-        each.likeness = ranking.picture_likeness(gallery, each.sought, own, each.query.rerank)
+        each.likeness = ranking.picture_likeness(
+            gallery, each.sought, own, each.query.rerank, each.visible
+        )
 
 
 def _rank(gallery: Gallery, search: _Search) -> ranking.Ranking:
     snapshot, own, k = gallery.snapshot, search.own_position(gallery), int(search.query.k)
-    allowed = np.full(len(snapshot), search.passing is None)
-    if search.passing is not None:
-        allowed[snapshot.positions(search.passing)] = True
+    passing = snapshot.mask(search.passing) if search.query.where else search.visible
+    allowed = np.ones(len(snapshot), bool) if passing is None else passing.copy()
     allowed[own] = False
 
     if sought := search.sought:
         last = _hold_back(gallery.blanks[: 0 if search.is_blank else None], allowed)
         found = ranking.by_picture(
-            gallery, sought, search.likeness, search.phrase, allowed, own, k, search.query.rerank
+            gallery,
+            sought,
+            search.likeness,
+            search.phrase,
+            allowed,
+            own,
+            k,
+            search.query.rerank,
+            search.visible,
         )
         return found.followed_by(last, k)
     if search.text:
         placed = [(snapshot.positions(keys), bm25) for keys, bm25 in search.matches]
-        keywords = keyword_scores(placed, len(snapshot))
+        count = len(snapshot) if search.visible is None else int(np.count_nonzero(search.visible))
+        keywords = keyword_scores(placed, len(snapshot), count)
         exact = snapshot.positions(exact_matches(search.text, search.quoting or {}))
         unnamed = gallery.blanks[keywords[gallery.blanks] < NAMED_BY_ITS_CAPTION]
         last = _hold_back(unnamed[: None if search.likeness else 0], allowed)
@@ -171,7 +186,9 @@ def _hits(reading: Reading, gallery: Gallery, found: ranking.Ranking, query: Que
     keys = gallery.snapshot.keys[found.positions].tolist()
     with reading() as reader:
         records = reader.records(keys)
-    if records.keys() != set(keys) or not all_pass(records.values(), query.where or {}):
+    if records.keys() != set(keys) or not all(
+        query.where.passes(r.metadata) for r in records.values()
+    ):
         raise _OvertakenError
     return [
         Hit(

@@ -1,7 +1,11 @@
 """What an open index keeps in memory."""
 
+import copy
+import logging
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
 
 from tgir.describe.describer import Describer
 from tgir.models.library import ModelLibrary
@@ -11,10 +15,26 @@ from tgir.search.gallery import Gallery
 from tgir.search.learning import Lessons, unpack_lessons
 from tgir.search.tier_keeper import TierKeeper
 from tgir.search.tiered_gallery import TieredGallery, needs_tiers
-from tgir.store import Reader, Snapshot, Store
+from tgir.store import DamagedTierError, Reader, Restriction, Snapshot, Store
 
 # Checksums take about a second for this. A larger index's segments are checked as they are derived.
 MOST_CHECKED_BYTES = 1 << 30
+# Each finds one damaged tier, and an index has fewer than this.
+MOST_MENDS = 24
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Loaded:
+    """An index shares this with its restricted views."""
+
+    keeper: TierKeeper
+    describer: Describer | None = None
+    gallery: Gallery | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class OpenIndex:
@@ -25,33 +45,59 @@ class OpenIndex:
     ) -> None:
         self.store, self.recipe, self.progress = store, recipe, library.progress
         self.runtime, self.library = runtime, library
-        self._describer: Describer | None = None
-        self._gallery: Gallery | None = None
-        self._keeper = TierKeeper(store.tier_files)
-        self._loading = threading.Lock()
+        self._loaded = _Loaded(TierKeeper(store.tier_files))
+
+    def restricted(self, restriction: Restriction) -> Self:
+        """The same index, read through `restriction`."""
+        view = copy.copy(self)
+        view.store = Store(self.store.folder, restriction)
+        return view
 
     def describer(self) -> Describer:
-        with self._loading:
-            if self._describer is None:
-                self._describer = Describer(self.recipe, self.library, self.runtime())
-            return self._describer
+        with (loaded := self._loaded).lock:
+            if loaded.describer is None:
+                loaded.describer = Describer(self.recipe, self.library, self.runtime())
+            return loaded.describer
+
+    def deriving(self, work: Callable[[], T]) -> T:
+        """Goes around all work on a gallery, and does it again if a tier proves to be damaged."""
+        erasure = self.store.derived.last_erasure()
+        if self._loaded.keeper.is_touched():
+            self.forget_gallery()
+        try:
+            for _ in range(MOST_MENDS):
+                try:
+                    return work()
+                except DamagedTierError as error:
+                    if error.tier not in self._loaded.keeper.damaged:
+                        logger.warning(
+                            "A tier of %s is damaged, and is made again.", self.store.folder
+                        )
+                        self.forget_gallery(error.tier)
+            return work()
+        finally:
+            if erasure != self.store.derived.last_erasure():  # it may have saved erased rows
+                self.store.derived.clear()
+                self.store.tier_files.clear()
+                self.forget_gallery()
 
     def pin_gallery(self, reader: Reader) -> Callable[[], Gallery]:
         """Pins what `reader` sees. Call the result after the transaction, as it may be slow."""
-        version, latest = reader.vectors_version(), self._gallery
-        if latest and latest.version == version:
+        loaded, version = self._loaded, reader.vectors_version()
+        if (latest := loaded.gallery) and latest.version == version:
             return lambda: latest
+        reader.require_sound_recipe()
         snapshot = reader.pin_vectors(earlier=latest.snapshot if latest else None)
         lessons, blanks = reader.lessons(), reader.blank_keys()
 
         def load() -> Gallery:
-            with self._loading:
-                if not self._gallery or self._gallery.version != version:
+            with loaded.lock:
+                if not loaded.gallery or loaded.gallery.version != version:
                     given = unpack_lessons(lessons) if lessons else {}
                     gallery = self._gallery_of(snapshot(check=False), version, given)
                     gallery.blanks = gallery.snapshot.positions(blanks)
-                    self._gallery = gallery
-                return self._gallery
+                    loaded.gallery = gallery
+                return loaded.gallery
 
         return load
 
@@ -60,19 +106,25 @@ class OpenIndex:
             load = self.pin_gallery(reader)
         return load()
 
-    def forget_gallery(self) -> None:
-        with self._loading:
-            self._gallery, self._keeper = None, TierKeeper(self.store.tier_files)
+    def forget_gallery(self, *damaged: str) -> None:
+        """The next one maps its tiers afresh, and passes over the `damaged` ones."""
+        with (loaded := self._loaded).lock:
+            loaded.keeper = TierKeeper(self.store.tier_files, loaded.keeper.damaged.union(damaged))
+            loaded.gallery = None
 
     def refit(self, afresh: bool) -> None:
+        self.store.require_unrestricted()
+        self.deriving(lambda: self._refit(afresh))
+
+    def _refit(self, afresh: bool) -> None:
         gallery = self.gallery()
         # What was derived for an index of the other size only takes up space.
         is_tiered = isinstance(gallery, TieredGallery)
         (self.store.derived if is_tiered else self.store.tier_files).clear()
         if len(gallery.snapshot):
             refitted = gallery.refitted(afresh)
-            with self._loading:
-                self._gallery = refitted if self._gallery is gallery else self._gallery
+            with (loaded := self._loaded).lock:
+                loaded.gallery = refitted if loaded.gallery is gallery else loaded.gallery
 
     def _gallery_of(self, snapshot: Snapshot, version: str, lessons: Lessons) -> Gallery:
         recipe, is_tiered = self.recipe, needs_tiers(self.recipe, len(snapshot))
@@ -81,5 +133,5 @@ class OpenIndex:
             segment.verify()
         rest = self.progress, self.runtime, lessons
         if is_tiered:
-            return TieredGallery(snapshot, version, recipe, self._keeper, *rest)
+            return TieredGallery(snapshot, version, recipe, self._loaded.keeper, *rest)
         return Gallery(snapshot, version, recipe, self.store.derived, *rest)

@@ -2,21 +2,42 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, overload
 
 from tgir.errors import InputError
 from tgir.io.catalogue import Row, read_catalogue
 from tgir.io.decoding.base import FORMATS, SUFFIXES
-from tgir.io.matching import Matches, match_rows
+from tgir.io.matching import FileNames, Matches, match_rows
 from tgir.io.pages import tiff_pages
 from tgir.io.record import Record
-from tgir.io.spelling import id_spelling
+from tgir.io.spelling import folded, id_spelling
 
 # Where file servers and Windows keep previews and deleted files.
 SYSTEM_FOLDERS = ("@eadir", "#recycle", "$recycle.bin", "system volume information")
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """A catalogue, and how it bears on one folder."""
+
+    rows: Sequence[Row]
+    roots: tuple[Path, Path]
+    listed_as: str | None
+    keep_unlisted: bool
+
+    def match(self, files: FileNames) -> Matches:
+        return match_rows(self.rows, files, self.roots, self.listed_as)
+
+    def record(self, id: str, name: str, file: Path, page: int, matches: Matches) -> Record:
+        """`name` is the id without its prefix."""
+        root = self.roots[-1]
+        said = matches.rows_of.get(name) or matches.rows_of.get(name_in(root, file), [])
+        if not said and self.keep_unlisted:
+            return Record(id, file, page=page, root=root)
+        return Record(id, file, *_merge(said), page=page, root=root, author="catalogue")
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +51,15 @@ class Collection(Sequence[Record]):
     files_without_row: list[str]
     other_files: Counter[str]
     """How many files with each suffix were not taken for pictures."""
+    disagreements: list[str] = field(default_factory=list)
+    """Each file whose rows give a field different values, with their lines and the fields."""
+    notes: list[str] = field(default_factory=list)
+    """What its owner should know of how the catalogue was read."""
+    only_catalogued: bool = False
+    left_out: list[Record] = field(default_factory=list)
+    """With `only_catalogued`, the pictures that have no row."""
+    _listing: _Listing | None = None
+    _names: Sequence[str] = ()
 
     @overload
     def __getitem__(self, at: int) -> Record: ...
@@ -41,6 +71,27 @@ class Collection(Sequence[Record]):
     def __len__(self) -> int:
         return len(self.records)
 
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self.records)
+
+    def records_for(self, known: Mapping[str, tuple[Path, int]]) -> list[Record]:
+        """What the catalogue says of ids that this folder once gave, with their files and pages."""
+        starts = {id: id.rfind(name_in(self.root, file)) for id, (file, _) in known.items()}
+        names = {id: id[start:] for id, start in starts.items() if start >= 0}
+        if not (self._listing and names):
+            return []
+        files = (name_in(self.root, known[id][0]) for id in names)
+        matches = self._listing.match(FileNames({*self._names, *names.values(), *files}))
+        return [self._listing.record(id, name, *known[id], matches) for id, name in names.items()]
+
+
+class NoPicturesError(InputError):
+    """The folder is missing or empty. Its `collection` still has the catalogue for known ids."""
+
+    def __init__(self, message: str, collection: Collection) -> None:
+        super().__init__(message)
+        self.collection = collection
+
 
 def read_collection(
     folder: str | os.PathLike[str],
@@ -48,60 +99,103 @@ def read_collection(
     *,
     image_column: str | None = None,
     caption_columns: str | Sequence[str] = (),
+    skip_columns: str | Sequence[str] = (),
     encoding: str = "utf-8",
     prefix: str = "",
+    listed_as: str | None = None,
+    keep_unlisted: bool = False,
+    only_catalogued: bool = False,
 ) -> Collection:
     """A record for each picture under `folder`, with its caption from the table `captions`.
 
-    An id is `prefix` followed by the file's path inside the folder.
+    An id is `prefix` followed by the file's path inside the folder. `listed_as` is what the
+    catalogue's paths call the folder, if that is not plain. When it is indexed, a file without a
+    row loses what a catalogue gave it, unless `keep_unlisted`; `only_catalogued` removes it.
     """
+    if keep_unlisted and only_catalogued:
+        raise InputError("Give --keep-unlisted or --only-catalogued, not both.")
+    if captions is None and (image_column or caption_columns or skip_columns or only_catalogued):
+        raise InputError("Those options are for a catalogue. Name it with --captions.")
     root = Path(folder).resolve()
-    if not root.is_dir():
-        raise InputError(f"{folder} is not a folder. Name the folder that holds the pictures.")
-    files, other_files = list[tuple[str, Path]](), Counter[str]()
-    for path in _walk(root):
-        if path.suffix.lower() in SUFFIXES or path.is_dir():
-            files.append((id_spelling(_as_utf8(path.relative_to(root))), path))
-        else:
-            other_files[path.suffix.lower()] += 1
-    if not files:
-        raise InputError(f"{folder} holds no pictures. tgir reads {', '.join(FORMATS)} files.")
-
-    pages = {
-        (name, path): {
-            name + (f"#{number}" if number > 1 else ""): frame
-            for number, frame in enumerate(_frames(path), 1)
-        }
-        for name, path in files
-    }
-    matches = Matches()
+    pages, other_files = _pictures_in(root)
+    names = [name for name, _, _ in pages]
+    listing, matches, notes = None, Matches(), list[str]()
     if captions is not None:
-        columns = [caption_columns] if isinstance(caption_columns, str) else caption_columns
-        rows = read_catalogue(Path(captions), image_column, columns, encoding)
-        matches = match_rows(rows, dict.fromkeys(n for names in pages.values() for n in names))
-        if rows and not matches.rows_of and not matches.ambiguous:
+        files = FileNames(dict.fromkeys(names))
+        catalogue = read_catalogue(
+            Path(captions),
+            image_column,
+            _several(caption_columns),
+            encoding,
+            _several(skip_columns),
+            files.has,
+        )
+        roots = Path(os.path.normpath(Path(folder).absolute())), root
+        listing = _Listing(catalogue.rows, roots, listed_as, keep_unlisted)
+        matches, notes = listing.match(files), catalogue.notes
+        if pages and listing.rows and not matches.rows_of and not matches.ambiguous:
             raise InputError(
                 f"No row of {captions} names a file in {folder}: the first row has "
-                f"{rows[0].image!r}, and the first file is {files[0][0]!r}. "
-                "Check the folder, or choose another column with --image-column."
+                f"{listing.rows[0].image!r:.200}, and the first file is {names[0]!r}. Check the "
+                "folder, choose another column with --image-column, or give the catalogue's name "
+                "for the folder with --listed-as."
             )
-    elif image_column or caption_columns:
-        raise InputError("Columns are named, but no catalogue. Name it with --captions.")
 
-    records = []
-    for (name, path), frames in pages.items():
-        for page, frame in frames.items():
-            said = matches.rows_of.get(page) or matches.rows_of.get(name, [])
-            records.append(Record(prefix + page, path, *_merge(said), page=frame, root=root))
-    without_row = [name for name, _ in files if captions and name not in matches.rows_of]
-    return Collection(
-        root, records, matches.without_file, matches.ambiguous, without_row, other_files
+    records = [
+        listing.record(prefix + name, name, file, page, matches)
+        if listing
+        else Record(prefix + name, file, page=page, root=root)
+        for name, file, page in pages
+    ]
+    own_names = dict.fromkeys(name_in(root, file) for _, file, _ in pages) if listing else ()
+    collection = Collection(
+        root,
+        [record for record in records if record.caption is not None or not only_catalogued],
+        matches.without_file,
+        matches.ambiguous,
+        [name for name in own_names if name not in matches.rows_of],
+        other_files,
+        list(_disagreements(matches)),
+        notes,
+        only_catalogued,
+        [record for record in records if record.caption is None and only_catalogued],
+        listing,
+        names,
     )
+    if not root.is_dir():
+        raise NoPicturesError(
+            f"{folder} is not a folder. Name the folder that holds the pictures.", collection
+        )
+    if not pages:
+        raise NoPicturesError(
+            f"{folder} holds no pictures. tgir reads {', '.join(FORMATS)} files.", collection
+        )
+    return collection
 
 
-def _as_utf8(path: Path) -> str:
-    """Whatever the locale."""
-    return os.fsencode(path.as_posix()).decode(errors="surrogateescape")
+def name_in(root: Path, file: Path) -> str:
+    """A file's id, but for any prefix. It is the same in every locale."""
+    inside = os.fsencode(file).removeprefix(os.fsencode(root)).lstrip(b"/")
+    return id_spelling(inside.decode(errors="surrogateescape")) or "."
+
+
+def _pictures_in(root: Path) -> tuple[list[tuple[str, Path, int]], Counter[str]]:
+    """Each page's name, file and frame; and how many other files have each suffix."""
+    pages, other_files = [], Counter[str]()
+    for path in _walk(root) if root.is_dir() else ():
+        if path.suffix.lower() in SUFFIXES or path.is_dir():
+            name = name_in(root, path)
+            pages += [
+                (name + (f"#{number}" if number > 1 else ""), path, frame)
+                for number, frame in enumerate(_frames(path), 1)
+            ]
+        else:
+            other_files[path.suffix.lower()] += 1
+    return pages, other_files
+
+
+def _several(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _frames(path: Path) -> list[int]:
@@ -140,3 +234,15 @@ def _merge(rows: list[Row]) -> tuple[str | None, dict[str, Any] | None]:
             fields[name] = list(dict.fromkeys([*fields.get(name, []), *values]))
     caption = "\n".join(dict.fromkeys(row.caption for row in rows if row.caption))
     return caption, {name: found[0] if len(found) == 1 else found for name, found in fields.items()}
+
+
+def _disagreements(matches: Matches) -> Iterable[str]:
+    """Rows that differ only in their captions just say more of one picture."""
+    for name, rows in matches.rows_of.items():
+        first: dict[str, str] = {}
+        said = ((key, folded(str(value))) for row in rows for key, value in row.metadata.items())
+        if len(rows) > 1 and (
+            differing := {k: None for k, v in said if first.setdefault(k, v) != v}
+        ):
+            lines = ", ".join(str(row.line) for row in rows)
+            yield f"{name} (lines {lines}: {', '.join(differing)})"

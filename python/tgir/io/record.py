@@ -4,10 +4,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tgir.errors import InputError, explain
 from tgir.io.images import ImageSource
+
+MOST_ID_LETTERS, MOST_CAPTION_LETTERS, MOST_METADATA_LETTERS = 10_000, 100_000, 1_000_000
+DEEPEST_METADATA = 32
+
+Author = Literal["caller", "catalogue"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +32,30 @@ class Record:
     """The frame of a multi-page file, from 0."""
     root: Path | None = None
     """The collection's folder, which holds `image`. An id belongs to one root."""
+    author: Author = "caller"
+    """Who gives the caption and metadata. A catalogue's None takes back what a catalogue gave."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:
-            raise InputError(f"A record's id is a string that is not empty, not {self.id!r}.")
+            raise InputError(f"A record's id is a string that is not empty, not {self.id!r:.80}.")
+        if len(self.id) > MOST_ID_LETTERS:
+            raise InputError(
+                f"An id has at most {MOST_ID_LETTERS:,} characters. Shorten {self.id!r:.80}."
+            )
         if not isinstance(self.caption, str | None):
             raise InputError(f"The caption of {self.id!r} is not a string or None.")
+        if len(self.caption or "") > MOST_CAPTION_LETTERS:
+            raise InputError(
+                f"The caption of {self.id!r} is over {MOST_CAPTION_LETTERS:,} characters. "
+                "Shorten it."
+            )
         if not isinstance(self.page, int) or self.page < 0:
             raise InputError(f"The page of {self.id!r} is not a whole number from 0 up.")
         metadata = {} if self.metadata is None else self.metadata
         if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
             raise InputError(f"The metadata of {self.id!r} is not a mapping with string keys.")
+        if excess := _excess(metadata):
+            raise InputError(f"The metadata of {self.id!r} is {excess}. Store less of it.")
         try:
             fields = [self.id, self.caption, dict(metadata)]
             json.dumps(fields, ensure_ascii=False, allow_nan=False).encode()
@@ -46,3 +64,21 @@ class Record:
                 f"Record {self.id!r} cannot be stored: {explain(error)}. "
                 "Use valid Unicode text, numbers, booleans and lists."
             ) from error
+
+
+def _excess(metadata: Mapping[str, Any]) -> str | None:
+    """The limit that it passes, found without reading on past that."""
+    level: list[Any] = [dict(metadata)]
+    letters = 0
+    for _ in range(DEEPEST_METADATA + 1):
+        deeper: list[Any] = []
+        for value in level:
+            is_nest = isinstance(value, dict | list | tuple)
+            letters += len(value) if is_nest or isinstance(value, str) else 0
+            if letters > MOST_METADATA_LETTERS:
+                return f"over {MOST_METADATA_LETTERS:,} characters"
+            if is_nest:
+                deeper += [*value, *value.values()] if isinstance(value, dict) else value
+        if not (level := deeper):
+            return None
+    return f"nested over {DEEPEST_METADATA} deep"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from tgir.arrays import Pixels, unit_length
+from tgir.arrays import Ints, Pixels, unit_length
 from tgir.describe.columns import ASPECT, CELLS, THUMBNAIL
 from tgir.io.frames import WHOLE
 from tgir.io.images import Box
@@ -33,9 +33,11 @@ class Link:
     """Of a crop, as shares of its source."""
 
 
-def linked_groups(gallery: Gallery, progress: ProgressCallback) -> list[list[Link]]:
-    """Each group's links join its pictures as a tree."""
-    pairs, read = suspects(gallery), gallery.snapshot.read
+def linked_groups(
+    gallery: Gallery, positions: Ints, progress: ProgressCallback
+) -> list[list[Link]]:
+    """Among these pictures alone. Each group's links join its pictures as a tree."""
+    pairs, read = suspects(gallery, positions), gallery.snapshot.read
     aspects = read(ASPECT)[:, 0].tolist()
     groups, links = DisjointSet(range(len(aspects))), []
     for done, pair in enumerate(pairs, 1):

@@ -20,7 +20,7 @@ from tgir.search.windows import Windows, window_signatures
 from tgir.store import Derived, Snapshot
 
 # Raise this when anything that is derived changes, so that saved arrays are rebuilt.
-DERIVATION = 1
+DERIVATION = 2
 
 T = TypeVar("T")
 

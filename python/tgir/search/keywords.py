@@ -38,19 +38,19 @@ def _unaccented(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
-def keyword_scores(matches: Sequence[tuple[Ints, Floats]], count: int) -> Floats:
-    """In [0, 1] for each of `count` records, from each term's positions and BM25 scores.
+def keyword_scores(matches: Sequence[tuple[Ints, Floats]], positions: int, count: int) -> Floats:
+    """In [0, 1] for each position, from each term's matches among `count` records, and their BM25.
 
     Mostly the share of the query's terms that a caption holds, with rare terms counting for more.
     BM25 alone has no fixed scale: a caption that shares only "the" with the query could get the
     top score. It just orders the captions that hold a term.
     """
-    scores, possible = np.zeros(count, np.float32), 0.0
-    for positions, bm25 in matches:
-        rarity = math.log((count + 1) / (max(len(positions), 1) - 0.5))
+    scores, possible = np.zeros(positions, np.float32), 0.0
+    for found, bm25 in matches:
+        rarity = math.log((count + 1) / (max(len(found), 1) - 0.5))
         possible += rarity
-        if len(positions):
-            scores[positions] += rarity * (1 - BM25_SHARE + BM25_SHARE * bm25 / bm25.max())
+        if len(found):
+            scores[found] += rarity * (1 - BM25_SHARE + BM25_SHARE * bm25 / bm25.max())
     # Squared, so that a few shared words only nudge the ranking and a full match decides it.
     scores /= possible or 1
     return scores * scores

@@ -43,14 +43,16 @@ def best(positions: Ints, scores: Floats, k: int) -> Ranking:
     return Ranking(positions[order], scores[order])
 
 
-def picture_likeness(gallery: Gallery, sought: Sought, own: Ints, rerank: bool) -> Likeness | None:
+def picture_likeness(
+    gallery: Gallery, sought: Sought, own: Ints, rerank: bool, visible: Mask | None = None
+) -> Likeness | None:
     """None if the recipe compares patches or codes. `own` holds a stored query's position."""
     recipe = gallery.recipe
     if recipe.has_patches or recipe.code:
         return None
     queries, vectors = gallery.learner.whiten(sought.descriptors), gallery.descriptors()
     if rerank and recipe.expansion:
-        queries = np.stack([_expanded(q, vectors, own, recipe.expansion) for q in queries])
+        queries = np.stack([_expanded(q, vectors, own, visible, recipe.expansion) for q in queries])
     return Likeness(vectors, queries, recipe.turns.handicap if recipe.turns else 0)
 
 
@@ -75,6 +77,7 @@ def by_picture(
     own: Ints,
     k: int,
     rerank: bool,
+    visible: Mask | None = None,
 ) -> Ranking:
     """`likeness` is `picture_likeness`'s. `phrase` embeds words that came with the picture."""
     recipe, bonus = gallery.recipe, np.zeros(len(allowed), np.float32)
@@ -92,7 +95,7 @@ def by_picture(
         return replace(found, patches=nearest[found.positions, 0])
     if not (rerank and (recipe.cells or recipe.diffusion)):
         return _likeness_plus_bonus(likeness, 1, bonus, allowed, k)
-    return _reranked(gallery, sought, likeness, bonus, allowed, own, k)
+    return _reranked(gallery, sought, likeness, bonus, allowed, own, k, visible)
 
 
 def _reranked(
@@ -103,10 +106,12 @@ def _reranked(
     allowed: Mask,
     own: Ints,
     k: int,
+    visible: Mask | None,
 ) -> Ranking:
     cells, diffusion = gallery.recipe.cells, gallery.recipe.diffusion
     seeds, listed = diffusion.seeds if diffusion else 0, cells.short_list if cells else 0
-    leaders = likeness.nearest(depth(gallery.recipe, k))[:seeds]
+    leaders = likeness.nearest(depth(gallery.recipe, k))
+    leaders = leaders[:seeds] if visible is None or not seeds else likeness.nearest(seeds, visible)
     merits, short_list = np.zeros(len(allowed), np.float32), None
     if cells and allowed.any():
         eligible = allowed.copy()
@@ -137,9 +142,13 @@ def _best_allowed(scores: Floats, allowed: Mask, k: int) -> Ranking:
     return best(np.flatnonzero(allowed), scores[allowed], k)
 
 
-def _expanded(query: Floats, vectors: Searchable, own: Ints, settings: ExpansionSettings) -> Floats:
-    (found,), (cosines,) = vectors.nearest_many(query[None], settings.neighbours + len(own))
-    others = np.flatnonzero(~np.isin(found, own))[: settings.neighbours]
+def _expanded(
+    query: Floats, vectors: Searchable, own: Ints, visible: Mask | None, settings: ExpansionSettings
+) -> Floats:
+    (found,), (cosines,) = vectors.nearest_many(
+        query[None], settings.neighbours + len(own), visible
+    )
+    others = np.flatnonzero(~np.isin(found, [-1, *own]))[: settings.neighbours]
     weights = cosines[others].clip(min=0) ** np.float32(settings.power)
     return unit_length(query + weights @ vectors.rows(found[others]))
 

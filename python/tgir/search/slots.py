@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tgir.arrays import Array, Ints, Mask
-from tgir.store import Snapshot
+from tgir.store import Snapshot, TierArray
 
 
 class Slots:
@@ -18,7 +18,7 @@ class Slots:
         self.positions = np.full(self.starts[-1], -1)
         self._live: list[Mask | None] = []
         for start, (keys, origins) in zip(self.starts, tiers, strict=False):
-            found = snapshot.positions(keys).clip(max=len(snapshot) - 1)
+            found = np.searchsorted(snapshot.keys, keys).clip(max=len(snapshot) - 1)
             is_live = (snapshot.keys[found] == keys) & (snapshot.origins[found] == origins)
             rows = np.flatnonzero(is_live)
             self.of_position[found[rows]], self.positions[start + rows] = start + rows, found[rows]
@@ -46,9 +46,10 @@ class Slots:
             if (here := (slots >= start) & (slots < end)).any():
                 yield tier, here, slots[here] - start
 
-    def gather(self, arrays: Sequence[Array], positions: Ints) -> Array:
+    def gather(self, arrays: Sequence[TierArray], positions: Ints) -> Array:
         """From an array for each tier, these positions' rows."""
-        rows = np.empty((len(positions), *arrays[0].shape[1:]), arrays[0].dtype)
+        dtype, shape, _ = arrays[0].seal
+        rows = np.empty((len(positions), *shape[1:]), dtype)
         for tier, here, own in self.by_tier(positions):
-            rows[here] = arrays[tier][own]
+            rows[here] = arrays[tier].checked_at(own)[own]
         return rows

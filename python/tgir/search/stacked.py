@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tgir import ops
 from tgir.arrays import Floats, Ints, Mask
 from tgir.search.slots import Slots
 from tgir.search.table import Table, leading
@@ -39,5 +38,5 @@ class StackedVectors(Searchable):
     def cosines(self, query: Floats, positions: Ints) -> Floats:
         cosines = np.empty(len(positions), np.float32)
         for tier, here, rows in self._slots.by_tier(positions):
-            cosines[here] = ops.products(query[None], self._tables[tier].halves, rows)[0]
+            cosines[here] = self._tables[tier].products(query[None], rows)[0]
         return cosines

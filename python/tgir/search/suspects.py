@@ -16,12 +16,12 @@ LINKS, SEARCH_BREADTH = 16, 128
 FREQUENCIES = 16
 
 
-def suspects(gallery: Gallery) -> Ints:
-    """(pairs, 2) positions, the lower first. There are at most 3 * NEIGHBOURS a picture."""
+def suspects(gallery: Gallery, positions: Ints) -> Ints:
+    """(pairs, 2) of these positions, the lower first. At most 3 * NEIGHBOURS a picture."""
     snapshot = gallery.snapshot
 
     def signed(sign: Callable[[Ints], Pixels]) -> Pixels:
-        return np.concatenate([sign(rows) for rows in snapshot.blocks(np.arange(len(snapshot)))])
+        return np.concatenate([sign(rows) for rows in snapshot.blocks(positions)])
 
     looks = signed(lambda rows: np.packbits(gallery.descriptors().rows(rows) > 0, axis=1))
     spectra = signed(lambda rows: _spectra(snapshot.read(THUMBNAIL, rows)))
@@ -29,9 +29,9 @@ def suspects(gallery: Gallery) -> Ints:
     pairs = [
         _near(looks, looks[:, None]),  # reprints and rescans
         _near(spectra, spectra[:, None]),  # turned and inverted ones
-        _near(wholes, gallery.window_signatures()),  # small crops
+        _near(wholes, gallery.window_signatures()[positions]),  # small crops
     ]
-    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+    return np.unique(np.sort(positions[np.concatenate(pairs)], axis=1), axis=0)
 
 
 def _spectra(thumbnails: Pixels) -> Pixels:

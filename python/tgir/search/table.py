@@ -10,8 +10,8 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask
-from tgir.errors import StoreError
 from tgir.search.vectors import selecting
+from tgir.store import TierArray
 
 APPROXIMATE_FROM = 50_000
 # A filter that passes fewer rows than this is scanned exactly.
@@ -63,7 +63,7 @@ def leading(numbers: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
 
 
 class Table:
-    def __init__(self, halves: Array, codes: Array | None) -> None:
+    def __init__(self, halves: TierArray, codes: TierArray | None) -> None:
         self.halves, self.is_exact = halves, codes is None
         self._codes, self._index, self._loading = codes, None, threading.Lock()
 
@@ -83,24 +83,26 @@ class Table:
         lists = LINKING_LISTS if linking else index.nlist
         options = faiss.SearchParametersIVF(nprobe=lists, **selecting(allowed))
         _, rows = index.search(_widened(queries, index.d), wanted, params=options)
-        cosines = ops.products(queries, self.halves, rows.clip(min=0))
+        cosines = self.products(queries, rows.clip(min=0))
         cosines[rows < 0] = -np.inf
         return leading(rows.clip(min=0), cosines, k)
+
+    def products(self, queries: Floats, rows: Ints | None) -> Floats:
+        """With these rows, or with all."""
+        table = self.halves.whole() if rows is None else self.halves.checked_at(rows)
+        return ops.products(queries, table, rows)
 
     def _scan(self, queries: Floats, k: int, rows: Ints | None) -> tuple[Ints, Floats]:
         numbers = np.arange(len(self.halves)) if rows is None else rows
         at_once = max(1, SCORES_AT_ONCE // max(1, len(numbers)))
         found = [
-            leading(numbers, ops.products(queries[start : start + at_once], self.halves, rows), k)
+            leading(numbers, self.products(queries[start : start + at_once], rows), k)
             for start in range(0, len(queries), at_once)
         ]
         return np.concatenate([n for n, _ in found]), np.concatenate([c for _, c in found])
 
     def _loaded(self) -> Any:
         with self._loading:
-            if self._index is None:
-                try:
-                    self._index = faiss.deserialize_index(self._codes)
-                except (RuntimeError, MemoryError) as error:
-                    raise StoreError("The index's codes are damaged. Run `tgir verify`.") from error
+            if self._index is None and self._codes is not None:
+                self._index = faiss.deserialize_index(self._codes.whole())
             return self._index

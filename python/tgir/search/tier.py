@@ -9,6 +9,7 @@ from scipy import sparse
 from tgir.arrays import Array, Ints
 from tgir.search.learning import Lessons, unpack_lessons
 from tgir.search.table import Table
+from tgir.store import TierArray
 
 # Each of these has a row for each of the tier's pictures.
 KEYS, ORIGINS, DESCRIPTORS, EMBEDDINGS = "keys", "origins", "descriptors", "embeddings"
@@ -25,7 +26,7 @@ def codes_of(table: str) -> str:
 
 
 class Tier:
-    def __init__(self, name: str, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, name: str, arrays: Mapping[str, TierArray]) -> None:
         self.name, self.arrays = name, arrays
         self.tables = {
             table: Table(arrays[table], arrays.get(codes_of(table)))
@@ -38,22 +39,22 @@ class Tier:
 
     @property
     def identities(self) -> tuple[Ints, Ints]:
-        return self.arrays[KEYS], self.arrays[ORIGINS]
+        return self.arrays[KEYS].whole(), self.arrays[ORIGINS].whole()
 
     @cached_property
     def lessons(self) -> Lessons:
         """Only the first tier has them."""
-        return unpack_lessons(self.arrays[LESSONS].tobytes())
+        return unpack_lessons(self.arrays[LESSONS].whole().tobytes())
 
     @cached_property
     def links(self) -> sparse.csr_array:
         """Symmetric, between slots."""
-        sources, targets = self.arrays[SOURCES], self.arrays[TARGETS]
+        sources, targets, weights = (self.arrays[n].whole() for n in (SOURCES, TARGETS, WEIGHTS))
         side = int(sources.max(initial=0)) + 1
-        links = sparse.csr_array((self.arrays[WEIGHTS], (sources, targets)), (side, side))
+        links = sparse.csr_array((weights, (sources, targets)), (side, side))
         links.indptr = links.indptr.astype(np.int64)  # once, and not for each walk
         return links
 
     @cached_property
     def degrees(self) -> Array:
-        return np.bincount(self.arrays[SOURCES], self.arrays[WEIGHTS])
+        return np.bincount(self.arrays[SOURCES].whole(), self.arrays[WEIGHTS].whole())

@@ -64,7 +64,7 @@ class TierMaker:
     def merged(self, draft: TierDraft, tiers: Sequence[Tier]) -> Tier:
         """Dead rows are kept, so that no slot changes its number."""
         for name in tiers[0].arrays.keys() - set(map(tier.codes_of, tiers[0].tables)):
-            arrays = [each.arrays[name] for each in tiers]
+            arrays = [each.arrays[name].whole() for each in tiers]
             draft.write(name, arrays, sum(map(len, arrays)))
         self._encode(draft)
         return Tier(draft.name, draft.arrays)
@@ -77,7 +77,7 @@ class TierMaker:
             def tick(done: int, task: str = f"Encoding {name}") -> None:
                 self._progress(Progress(task, done, count))
 
-            codes = table.make_codes(draft.arrays[name], name == tier.DESCRIPTORS, tick)
+            codes = table.make_codes(draft.arrays[name].whole(), name == tier.DESCRIPTORS, tick)
             draft.write(tier.codes_of(name), [codes], len(codes))
 
     def _link(
@@ -94,7 +94,7 @@ class TierMaker:
         targets = slots.of_position[found]
         is_link = (found >= 0) & (sources != targets) & (cosines > 0)
         if settings.mutual:
-            reach = np.concatenate([each.arrays[tier.REACH] for each in tiers])
+            reach = np.concatenate([each.arrays[tier.REACH].whole() for each in tiers])
             is_link &= cosines >= reach[targets] - MARGIN
         ends = sources[is_link].astype(np.int32), targets[is_link].astype(np.int32)
         links = sparse.csr_array(

@@ -21,7 +21,7 @@ from tgir.search.tier_keeper import TierKeeper
 from tgir.search.tier_making import TierMaker
 from tgir.search.vectors import Searchable
 from tgir.search.windows import Windows
-from tgir.store import Snapshot
+from tgir.store import Snapshot, TierArray
 
 TIERED_FROM = 10_000
 # How much may change, as a share of what was fitted, before all is fitted afresh.
@@ -70,7 +70,7 @@ class TieredGallery(Gallery):
 
     def windows(self) -> Windows:
         view = self._current()
-        return Windows(view.arrays(tier.WINDOWS), view.slots.of_position)
+        return Windows([each.whole() for each in view.arrays(tier.WINDOWS)], view.slots.of_position)
 
     def graph(self, settings: DiffusionSettings) -> Walkable:
         return self._current()
@@ -101,7 +101,7 @@ class _View(Walkable):
         self.tiers, self.slots = tiers, slots
         self._degrees: Array | None = None
 
-    def arrays(self, name: str) -> list[Array]:
+    def arrays(self, name: str) -> list[TierArray]:
         return [each.arrays[name] for each in self.tiers]
 
     def vectors(self, name: str) -> StackedVectors:

@@ -16,9 +16,10 @@ from starlette.exceptions import HTTPException
 import tgir
 from tgir.cores import usable_cores
 from tgir.server import shapes
-from tgir.server.duplicates import duplicate_routes
+from tgir.server.duplicates import REMEMBERED_FILTERS, duplicate_routes
 from tgir.server.gate import Gate, refusal
 from tgir.server.lane import Lane
+from tgir.server.originals import Originals
 from tgir.server.pictures import thumbnail_routes
 from tgir.server.records import record_routes
 from tgir.server.searching import search_routes
@@ -32,21 +33,31 @@ logger = logging.getLogger(__name__)
 
 
 def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
-    """An ASGI application. With no token, it answers only to loopback's names."""
+    """An ASGI application. With no token, it answers only to loopback's names, unless public.
+
+    To serve only a part of an index, pass what `index.restricted` gives.
+    """
     settings = settings or Settings()
+    if settings.public and (index.restriction is None or index.restriction.fields is None):
+        raise tgir.InputError(
+            "--public needs --fields, so that no column is published by oversight. Name those that "
+            "anyone may see, or none with --fields ''."
+        )
+    originals = Originals(index)
     thumbnails = Thumbnails(index, settings.cache, settings.cache_mb)
     # Apart, so that neither slow masters nor a burst of searches hold up the rest.
     lanes = searches, lookups, decoding, comparing = (
         Lane(settings.workers, settings.queue),
         Lane(LOOKUP_THREADS, LIGHT_QUEUE),
         Lane(min(usable_cores(), MOST_DECODERS), LIGHT_QUEUE),
-        Lane(1, 0),
+        Lane(1, REMEMBERED_FILTERS),
     )
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         stop = threading.Event()
-        threading.Thread(None, thumbnails.keep_ahead, "tgir-worker-ahead", [stop]).start()
+        for chore in (thumbnails.keep_current, thumbnails.keep_ahead):
+            threading.Thread(None, chore, "tgir-worker-thumbnails", [stop]).start()
         try:
             yield
         finally:
@@ -63,24 +74,41 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
+    checks = [Depends(_require_known_parameters)]
+    if settings.token:  # this only describes the token, which the gate checks
+        checks.append(Depends(HTTPBearer(auto_error=False)))
     for router in (
-        search_routes(index, settings, searches),
-        record_routes(index, settings, lookups),
-        thumbnail_routes(index, thumbnails, lookups, decoding),
+        search_routes(index, settings, originals, searches),
+        record_routes(index, settings, originals, lookups),
+        thumbnail_routes(index, thumbnails, originals, lookups, decoding),
         duplicate_routes(index, lookups, comparing),
     ):
         app.include_router(
             router,
             prefix="/api",
             responses={"4XX": {"model": shapes.Refusal}, "5XX": {"model": shapes.Refusal}},
-            # This only describes the token. The gate checks it.
-            dependencies=[Depends(HTTPBearer(auto_error=False))] if settings.token else [],
+            dependencies=checks,
         )
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     for kind in (HTTPException, RequestValidationError, tgir.Error):
         app.add_exception_handler(kind, _explained)
     app.add_middleware(Gate, settings=settings)
     return app
+
+
+async def _require_known_parameters(request: Request) -> None:
+    """A misspelt filter that was dropped in silence would show what it was meant to hide."""
+    route = request.scope["route"].path.rpartition("/")[2]
+    operation = request.app.openapi()["paths"][f"/api/{route}"][request.method.lower()]
+    kinds = {each["name"]: each["schema"].get("type") for each in operation.get("parameters", ())}
+    for name in request.query_params:
+        if name not in kinds:
+            known = ", ".join(kinds) or "none"
+            raise HTTPException(
+                400, f"There is no parameter {name!r:.80}. This route takes: {known}."
+            )
+        if kinds[name] != "array" and len(request.query_params.getlist(name)) > 1:
+            raise HTTPException(400, f"The parameter {name} is given twice. Give it once.")
 
 
 async def _explained(request: Request, error: Exception) -> Response:

@@ -1,50 +1,74 @@
 """The route for duplicates, which are found once for each state of the index."""
 
 import asyncio
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 
 import tgir
 from tgir.server import shapes
-from tgir.server.lane import Lane
+from tgir.server.lane import Lane, busy
 from tgir.server.records import HURRIED_SECONDS
+from tgir.store.filters import Filter, parse_where
+
+REMEMBERED_FILTERS = 8
+
+
+@dataclass
+class _Job:
+    task: asyncio.Task[list[list[tgir.Duplicate]]]
+    state: object
+    """Of the records that it compares."""
+    has_been_seen: bool = False
 
 
 def duplicate_routes(index: tgir.Index, lane: Lane, comparing: Lane) -> APIRouter:
-    router = APIRouter()
-    job: asyncio.Task[list[list[tgir.Duplicate]]] | None = None
-    job_version, has_been_seen = "", False
+    router, jobs = APIRouter(), dict[Filter, _Job]()
+
+    def job_for(where: dict[str, list[str]], state: object) -> _Job:
+        job = jobs.pop(key := Filter.of(where), None)
+        # An index that keeps changing must still get to show each result once.
+        if not job or (job.has_been_seen and (state != job.state or job.task.exception())):
+            if len(jobs) >= REMEMBERED_FILTERS:
+                if not (finished := [old for old, each in jobs.items() if each.task.done()]):
+                    raise busy()
+                del jobs[finished[0]]
+            job = _Job(asyncio.create_task(comparing.run(lambda: index.duplicates(where))), state)
+        jobs[key] = job
+        return job
 
     @router.get("/duplicates")
     async def duplicates(
-        start: shapes.Start = 0, count: Annotated[int, Query(ge=1, le=100)] = 20
+        where: shapes.Where,
+        start: shapes.Start = 0,
+        count: Annotated[int, Query(ge=1, le=100)] = 20,
     ) -> shapes.Duplicates:
         """A page of the groups of reprints, crops and rescans. Finding them may take minutes."""
-        nonlocal job, job_version, has_been_seen
         if not index.recipe.cells:
             raise HTTPException(400, "Finding duplicates needs an index with the default preset.")
-        version = await lane.run(lambda: index.version)
-        # An index that keeps changing must still get to show each result once.
-        if not job or (has_been_seen and (version != job_version or job.exception())):
-            job = asyncio.create_task(comparing.run(index.duplicates))
-            job_version, has_been_seen = version, False
-        await asyncio.wait([awaited := job], timeout=HURRIED_SECONDS)
-        if not awaited.done():
+        passing = parse_where(where)
+        job = job_for(passing, await lane.run(lambda: (index.version, index.count(passing))))
+        await asyncio.wait([job.task], timeout=HURRIED_SECONDS)
+        if not job.task.done():
             return shapes.Duplicates(ready=False)
-        has_been_seen |= awaited is job
-        page = (groups := awaited.result())[start : start + count]
-        held = await lane.run(lambda: index.get_many(m.id for group in page for m in group))
+        job.has_been_seen = True
+        found = job.task.result()
+        held = await lane.run(
+            lambda: index.get_many((m.id for group in found for m in group), passing)
+        )
+        # A member that was closed or removed meanwhile would still show as another's `of`.
+        groups = [group for group in found if all(member.id in held for member in group)]
+        if len(groups) < len(found):
+            job.state = None
         shown = [
             [
                 shapes.Member.showing(
                     held[member.id], **asdict(member) | {"caption": held[member.id].caption}
                 )
                 for member in group
-                if member.id in held
             ]
-            for group in page
+            for group in groups[start : start + count]
         ]
         return shapes.Duplicates(ready=True, total=len(groups), groups=shown)
 

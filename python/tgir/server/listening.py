@@ -2,7 +2,8 @@
 
 import ipaddress
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import uvicorn
@@ -24,20 +25,17 @@ def serve(
 ) -> None:
     """Until a signal stops it. `announce` hears the page's address once that can be opened."""
     settings = settings or Settings()
-    try:
+    with _explained(host, port):
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not ipaddress.ip_address(address[0]).is_loopback:
-            settings = replace(settings, hosts=settings.hosts or ("*",))  # which needs a token
+    if not ipaddress.ip_address(address[0]).is_loopback:
+        settings = replace(settings, hosts=settings.hosts or ("*",))  # which it may refuse
+    app = create_app(index, settings)
+    with _explained(host, port):
         listener = socket.create_server(address, family=family, backlog=1024)
-    except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot listen on {host!r}, port {port}: {explain(error)}. "
-            "Choose another --host or --port."
-        ) from error
     with listener:
         # An access log would keep what everyone searched for.
         config = uvicorn.Config(
-            create_app(index, settings),
+            app,
             log_level="warning",
             access_log=False,
             server_header=False,
@@ -46,3 +44,14 @@ def serve(
         bound, port = listener.getsockname()[:2]
         announce(f"http://{f'[{bound}]' if ':' in bound else bound}:{port}/")
         uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _explained(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot listen on {host!r}, port {port}: {explain(error)}. "
+            "Choose another --host or --port."
+        ) from error

@@ -8,12 +8,14 @@ from fastapi import APIRouter, Query, Request, Response
 import tgir
 from tgir.server import shapes
 from tgir.server.lane import Lane
-from tgir.server.records import HURRIED_SECONDS, JPEG, originals_unnamed, require
+from tgir.server.originals import Originals
+from tgir.server.records import HURRIED_SECONDS, JPEG, require
 from tgir.server.thumbnails import Thumbnails, name_of
+from tgir.store.filters import parse_where
 
 
 def thumbnail_routes(
-    index: tgir.Index, thumbnails: Thumbnails, lane: Lane, decoding: Lane
+    index: tgir.Index, thumbnails: Thumbnails, originals: Originals, lane: Lane, decoding: Lane
 ) -> APIRouter:
     router, making = APIRouter(), dict[str, asyncio.Task[bytes]]()
 
@@ -35,13 +37,14 @@ def thumbnail_routes(
     async def thumbnail(
         request: Request,
         id: shapes.Id,
+        where: shapes.Where,
         size: Annotated[Literal["small", "large"], Query(description="480 or 1600 px.")] = "small",
         wait: Annotated[bool, Query(description="If false, a slow one gives 202 for now.")] = True,
     ) -> Response:
         """A record's picture, upright."""
-        with originals_unnamed():
-            name = await lane.run(lambda: name_of(require(index, id), size))
-            tag = {"ETag": f'"{name}"'}
+        with originals.unnamed():
+            name = await lane.run(lambda: name_of(require(index, id, parse_where(where)), size))
+            tag = {"ETag": f'"{name.rpartition("-")[2]}"'}
             if tag["ETag"] in request.headers.get("if-none-match", ""):
                 return Response(None, 304, tag)
             if not (content := await lane.run(lambda: thumbnails.kept(name))):

@@ -1,8 +1,5 @@
 """The routes that show what an index holds."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
@@ -10,38 +7,32 @@ from fastapi import APIRouter, HTTPException, Query
 import tgir
 from tgir.server import shapes
 from tgir.server.lane import Lane
+from tgir.server.originals import Originals
 from tgir.server.settings import Settings
+from tgir.store.filters import Where, parse_where
 
 JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
 HURRIED_SECONDS = 0.5
 
-logger = logging.getLogger(__name__)
 
-
-def require(index: tgir.Index, record_id: str) -> tgir.StoredRecord:
-    if not (record := index.get_many([record_id]).get(record_id)):
-        raise HTTPException(404, f"The index has no record {record_id!r:.200}.")
+def require(index: tgir.Index, record_id: str, where: Where = None) -> tgir.StoredRecord:
+    """One that the filter stops gets the same answer as one that is not there."""
+    if not (record := index.get_many([record_id], where).get(record_id)):
+        raise HTTPException(404, "The index has no record with that id.")
     return record
 
 
-@contextmanager
-def originals_unnamed() -> Iterator[None]:
-    """Where the originals lie is the server's business."""
-    try:
-        yield
-    except tgir.ImageError as error:
-        logger.info("%s", error)
-        raise HTTPException(404, "This record's original is missing or cannot be read.") from error
-
-
-def record_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRouter:
+def record_routes(
+    index: tgir.Index, settings: Settings, originals: Originals, lane: Lane
+) -> APIRouter:
     router = APIRouter()
     most, usual = Query(ge=1, le=settings.max_k), min(50, settings.max_k)
 
     @router.get("/health")
     async def health() -> shapes.Health:
         """Answers if the index can be read, however many searches are waiting."""
-        return shapes.Health(images=await lane.run(index.count))
+        images, is_whole = await lane.run(lambda: (len(index), originals.are_there()))
+        return shapes.Health(status="ok" if is_whole else "originals missing", images=images)
 
     @router.get("/collection")
     async def collection() -> shapes.Collection:
@@ -58,15 +49,16 @@ def record_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRoute
         )
 
     @router.get("/record")
-    async def record(id: shapes.Id) -> shapes.Record:
-        return shapes.Record.showing(await lane.run(lambda: require(index, id)))
+    async def record(id: shapes.Id, where: shapes.Where) -> shapes.Record:
+        """One record's caption and metadata."""
+        return shapes.Record.showing(await lane.run(lambda: require(index, id, parse_where(where))))
 
     @router.get("/records")
     async def records(
         where: shapes.Where, start: shapes.Start = 0, count: Annotated[int, most] = usual
     ) -> shapes.Records:
         """A page of the collection, in the order of its ids."""
-        passing = shapes.conditions(where)
+        passing = parse_where(where)
         total, page = await lane.run(
             lambda: (index.count(passing), index.records(passing, start=start, count=count))
         )
@@ -74,10 +66,14 @@ def record_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRoute
 
     @router.get("/values")
     async def values(
-        field: str, containing: str = "", count: Annotated[int, most] = usual
+        field: str, where: shapes.Where, containing: str = "", count: Annotated[int, most] = usual
     ) -> list[shapes.Value]:
         """A metadata field's commonest values."""
-        found = await lane.run(lambda: index.values(field, containing=containing, count=count))
+        found = await lane.run(
+            lambda: index.values(
+                field, containing=containing, count=count, where=parse_where(where)
+            )
+        )
         return [shapes.Value(value=value, count=records) for value, records in found]
 
     return router

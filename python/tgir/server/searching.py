@@ -8,11 +8,13 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 import tgir
 from tgir.server import shapes
 from tgir.server.lane import Lane
-from tgir.server.records import JPEG, originals_unnamed, require
+from tgir.server.originals import Originals
+from tgir.server.records import JPEG, require
 from tgir.server.settings import Settings
 from tgir.server.shapes import BoxText, Where
 from tgir.server.thumbnails import SIDES, as_jpeg
-from tgir.server.uploads import BODY, read_upload
+from tgir.server.uploads import BODY, Uploads
+from tgir.store.filters import parse_where
 
 T = TypeVar("T")
 Words = Annotated[
@@ -20,20 +22,22 @@ Words = Annotated[
 ]
 
 
-def search_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRouter:
+def search_routes(
+    index: tgir.Index, settings: Settings, originals: Originals, lane: Lane
+) -> APIRouter:
     router = APIRouter()
     most = Query(ge=1, le=settings.max_k, description="How many hits.")
     ten = min(10, settings.max_k)
+    uploads = Uploads(settings.max_upload_mb, at_once=settings.workers + settings.queue)
 
     async def with_upload(request: Request, task: Callable[[bytes], T]) -> T:
         def checked(content: bytes) -> T:
             tgir.check_picture(content, megapixels=settings.max_upload_megapixels)
             return task(content)
 
-        with lane.place():
-            content = await read_upload(request, settings.max_upload_mb)
+        async with uploads.body_of(request) as content:
             try:
-                return await lane.work(lambda: checked(content), request)
+                return await lane.run(lambda: checked(content), request)
             except tgir.ImageError as error:
                 is_large = isinstance(error, tgir.TooLargeError)
                 raise HTTPException(413 if is_large else 400, str(error)) from error
@@ -42,7 +46,7 @@ def search_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRoute
         def checked() -> T:
             if record_id is not None:
                 require(index, record_id)
-            with originals_unnamed():
+            with originals.unnamed():
                 return task()
 
         return await lane.run(checked, request)
@@ -68,7 +72,7 @@ def search_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRoute
         rerank: bool = True,
     ) -> shapes.Hits:
         """Search by words, by a record, or by a region or named thing in that record."""
-        part, passing = shapes.region(box), shapes.conditions(where)
+        part, passing = shapes.region(box), parse_where(where)
 
         def task() -> shapes.Hits:
             return with_sizes(
@@ -87,7 +91,7 @@ def search_routes(index: tgir.Index, settings: Settings, lane: Lane) -> APIRoute
         rerank: bool = True,
     ) -> shapes.Hits:
         """Search by a picture of your own, which is not kept."""
-        part, passing = shapes.region(box), shapes.conditions(where)
+        part, passing = shapes.region(box), parse_where(where)
 
         def task(image: bytes) -> shapes.Hits:
             return with_sizes(

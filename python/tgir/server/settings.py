@@ -14,6 +14,8 @@ SHORTEST_TOKEN = 16
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     token: str | None = field(default=None, repr=False)
+    public: bool = False
+    """Anyone may ask, with no token. The index must be a view that names its fields."""
     hosts: tuple[str, ...] = ()
     """Names beside loopback's that a Host header may have, such as a proxy's. "*" is any."""
     max_upload_mb: float = 32
@@ -31,10 +33,12 @@ class Settings:
                 f"A token has at least {SHORTEST_TOKEN} ASCII characters and no spaces. "
                 "Make one with `openssl rand -hex 16`."
             )
-        if self.hosts and not self.token:
+        if self.public and self.token:
+            raise InputError("--public takes no token. Leave out --token, and unset TGIR_TOKEN.")
+        if self.hosts and not (self.token or self.public):
             raise InputError(
                 "Serving beyond this machine needs a token. Make one with `openssl rand -hex 16`, "
-                "and give it as TGIR_TOKEN or --token."
+                "and give it as TGIR_TOKEN or --token. Or serve the open part, with --public."
             )
         for name in ("max_upload_mb", "max_upload_megapixels", "max_k", "workers", "cache_mb"):
             if not getattr(self, name) > 0:

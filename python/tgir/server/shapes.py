@@ -1,7 +1,6 @@
 """What the API takes and answers. These make its OpenAPI description. No path appears in any."""
 
-from collections import defaultdict
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query
 from pydantic import BaseModel, Field
@@ -24,15 +23,6 @@ BoxText = Annotated[
 Start = Annotated[int, Query(ge=0, le=2**53, description="How many to pass over.")]
 
 
-def conditions(where: list[str]) -> dict[str, list[str]]:
-    values = defaultdict(list)
-    for field, equals, value in (text.partition("=") for text in where):
-        if not (field.strip() and equals):
-            raise tgir.InputError(f"where takes FIELD=VALUE, not {field + equals + value!r:.80}.")
-        values[field.strip().casefold()].append(value)
-    return values
-
-
 def region(box: str | None) -> Box | None:
     try:
         x0, y0, x1, y1 = map(float, (box or "0,0,0,0").split(","))
@@ -46,7 +36,9 @@ class Refusal(BaseModel):
 
 
 class Health(BaseModel):
-    status: str = "ok"
+    status: Literal["ok", "originals missing"] = Field(
+        description="Without its originals, it still searches, but shows no pictures."
+    )
     images: int
 
 

@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import tgir
 SIDES = {"small": 480, "large": 1600}
 SLOW_PIXELS = 8_000_000
 """Masters from this size have their small thumbnails made ahead."""
-PAGE, POLL_SECONDS, NEARLY_FULL = 500, 10, 0.8
+PAGE, POLL_SECONDS, AHEAD_SECONDS, NEARLY_FULL = 500, 1, 10, 0.8
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +35,22 @@ def name_of(record: tgir.StoredRecord, size: str) -> str:
     try:
         status = os.stat(record.source.file or "")  # noqa: PTH116
     except OSError as error:
-        raise tgir.ImageError("The original is missing.") from error
+        place = record.source.file or "memory, from which it was added"
+        raise tgir.ImageError(f"The original of {record.id!r} is not in {place}.") from error
     facts = record.source.fingerprint, record.source.page, status.st_size, status.st_mtime_ns
-    return hashlib.sha256(repr((*facts, SIDES[size])).encode()).hexdigest()[:32]
+    return f"{record.source.fingerprint or '00'}-{_digest((*facts, SIDES[size]))}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
 
 
 class Thumbnails:
+    """Each index has a folder in the cache, and its restricted views another."""
+
     def __init__(self, index: tgir.Index, folder: Path, megabytes: float) -> None:
-        self._index, self._folder, self._limit = index, folder, megabytes * 1e6
+        self._index, self._cache, self._limit = index, folder, megabytes * 1e6
+        self._folder = folder / _digest((index.path.resolve(), index.restriction is None))
         self._held: int | None = None
         self._counting = threading.Lock()
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -59,7 +68,7 @@ class Thumbnails:
             return content
         picture = self._index.picture(record_id, enough=SIDES[size] // 2)
         content, path = as_jpeg(picture.image, SIDES[size]), self._path(name)
-        draft = path.with_stem(uuid.uuid4().hex)
+        draft = path.with_stem(f"{name}-{uuid.uuid4().hex}")
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             draft.write_bytes(content)
@@ -68,20 +77,39 @@ class Thumbnails:
             logger.warning("A thumbnail was not kept: %s", error)
             with suppress(OSError):
                 draft.unlink()
+        if record_id not in self._index:  # it has gone since, and its thumbnails with it
+            path.unlink(missing_ok=True)
         self._count(len(content))
         return content
 
+    def keep_current(self, stop: threading.Event) -> None:
+        """Until `stop`, deletes the thumbnails of pictures that are removed, replaced or closed."""
+        self._after_each_change(stop, self._drop_stale_ones)
+
     def keep_ahead(self, stop: threading.Event) -> None:
         """Until `stop`, makes the thumbnails that a page would have to wait for."""
-        done = None
+        self._after_each_change(stop, lambda: self._make_slow_ones(stop), AHEAD_SECONDS)
+
+    def _after_each_change(
+        self, stop: threading.Event, chore: Callable[[], None], seconds: float = POLL_SECONDS
+    ) -> None:
+        done, complaint = None, None
         while not stop.is_set():
             try:
                 if (version := self._index.version) != done:
-                    self._make_slow_ones(stop)
-                    done = version
-            except tgir.Error as error:
-                logger.warning("Thumbnails are not being made ahead. %s", error)
-            stop.wait(POLL_SECONDS)
+                    chore()
+                    done, complaint = version, None
+            except (tgir.Error, OSError) as error:
+                if complaint != (complaint := str(error)):
+                    logger.warning("Thumbnails are not being kept up to date. %s", error)
+            stop.wait(seconds)
+
+    def _drop_stale_ones(self) -> None:
+        if paths := list(self._folder.glob("??/*.thumbnail")):
+            held = self._index.fingerprints()
+            for path in paths:
+                if path.name.partition("-")[0] not in held:
+                    path.unlink(missing_ok=True)
 
     def _make_slow_ones(self, stop: threading.Event) -> None:
         for start in range(0, len(self._index), PAGE):
@@ -106,7 +134,7 @@ class Thumbnails:
                 self._held += more
                 return self._held
             files = []
-            for path in self._folder.glob("??/*.thumbnail"):
+            for path in self._cache.rglob("*.thumbnail"):
                 with suppress(OSError):
                     files.append(((status := path.stat()).st_mtime_ns, status.st_size, path))
             self._held = sum(length for _, length, _ in files)

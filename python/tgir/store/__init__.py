@@ -1,20 +1,28 @@
 """Durable storage: SQLite for records, segment files for vectors. See docs/index-format.md."""
 
 from tgir.store.derived import Derived
+from tgir.store.filters import Filter
 from tgir.store.reader import Reader
-from tgir.store.rows import Source, StoredRecord
+from tgir.store.restriction import Restriction
+from tgir.store.rows import Provenance, Source, StoredRecord
 from tgir.store.snapshot import Snapshot
 from tgir.store.store import Store
-from tgir.store.tier_files import TierDraft, TierFiles
+from tgir.store.tier_arrays import DamagedTierError, TierArray, TierDraft
+from tgir.store.tier_files import TierFiles
 from tgir.store.writer import Writer
 
 __all__ = [
+    "DamagedTierError",
     "Derived",
+    "Filter",
+    "Provenance",
     "Reader",
+    "Restriction",
     "Snapshot",
     "Source",
     "Store",
     "StoredRecord",
+    "TierArray",
     "TierDraft",
     "TierFiles",
     "Writer",

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from tgir.errors import StoreError
 from tgir.progress import Progress, ProgressCallback
-from tgir.store.formats import RECORD_CHECKSUM, SETTINGS_CHECKSUM, SOUND_METADATA, with_checksums
-from tgir.store.rows import filter_fields
+from tgir.store.filters import filter_fields
+from tgir.store.formats import (
+    HAS_SOUND_RECIPE,
+    RECORD_CHECKSUM,
+    RECORDS_VERSION,
+    SOUND_METADATA,
+    VECTORS_VERSION,
+    with_checksums,
+)
 from tgir.store.segments import Segment, SegmentEntry
 
 Mapped = Sequence[tuple[SegmentEntry, Segment | StoreError]]
@@ -24,7 +29,7 @@ class Audit:
     without_vectors: list[str] = field(default_factory=list)
     garbled: list[str] = field(default_factory=list)
     has_bad_lookups: bool = False
-    """SQLite's indexes, the keywords or the fields. `Writer.rebuild_lookups` mends those."""
+    """SQLite's indexes, the keywords, fields or versions. `Writer.rebuild_lookups` mends those."""
 
 
 def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback) -> Audit:
@@ -40,10 +45,9 @@ def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback
     if found.garbled:
         found.faults.append(
             f"The text of {len(found.garbled):,} records fails its checksum. Restore a backup, "
-            "or remove them and index them again."
+            "or remove them and index them again with --restore."
         )
-    kept = "SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'checksum'"
-    if _column(copy, kept) != _column(copy, f"SELECT {SETTINGS_CHECKSUM}"):
+    if _column(copy, HAS_SOUND_RECIPE) != [True]:
         found.faults.append("The recipe fails its checksum. Restore a backup.")
     found.has_bad_lookups = not _has_sound_lookups(copy)
 
@@ -67,7 +71,7 @@ def _check_segment(
         raise segment
     segment.verify()
     dead = _column(database, "SELECT row FROM tombstones WHERE segment = ?", entry.key)
-    live = np.setdiff1d(np.arange(entry.rows), dead)
+    live = segment.live_rows(dead)
     query = "SELECT row, key FROM records WHERE segment = ? ORDER BY row"
     held = zip(live.tolist(), segment.keys[live].tolist(), strict=True)
     if database.execute(query, (entry.key,)).fetchall() != list(held):
@@ -78,6 +82,10 @@ def _has_sound_lookups(database: sqlite3.Connection) -> bool:
     try:
         database.execute("INSERT INTO keywords (keywords, rank) VALUES ('integrity-check', 1)")
         if _column(database, "PRAGMA integrity_check(1)") != ["ok"]:
+            return False
+        query = "SELECT value FROM settings WHERE name IN (?, ?)"
+        versions = _column(database, query, VECTORS_VERSION, RECORDS_VERSION)
+        if [isinstance(token, str) and token.isascii() for token in versions] != [True, True]:
             return False
     except sqlite3.DatabaseError:
         return False

@@ -8,7 +8,7 @@ from tgir.store.segments import SegmentEntry
 
 FAN_IN = 8
 LARGE_ROWS = 32_768
-# A merge is made in memory, and a row of patches is over 100 kB.
+# A row of patches is over 100 kB, and erasing one record rewrites its whole segment.
 LARGE_BYTES = 192 << 20
 
 

@@ -1,6 +1,7 @@
 """A cache of what can be rebuilt from the columns. Losing it costs only time."""
 
 import logging
+import shutil
 import uuid
 import zipfile
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from tgir.arrays import Array
+
+ERASURE = "erasure"
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +45,30 @@ class Derived:
         for path in self._folder.glob("*.npz"):
             with suppress(OSError):
                 path.unlink()
+
+    def last_erasure(self) -> bytes:
+        """A token that `erase` changes."""
+        try:
+            return (self._folder / ERASURE).read_bytes()
+        except OSError:
+            return b""
+
+    def erase(self) -> None:
+        """Deletes all that is derived, tiers too. Raises OSError if anything would be left.
+
+        The token changes first. So a process that saves what it derived from earlier rows either
+        has that deleted here, or sees the new token afterwards and deletes it itself.
+        """
+        if self._folder.is_file():
+            return
+        self._folder.mkdir(exist_ok=True)
+        (self._folder / ERASURE).write_text(uuid.uuid4().hex, "ascii")
+        for path in set(self._folder.iterdir()) - {self._folder / ERASURE}:
+            with suppress(FileNotFoundError):
+                if path.is_dir():  # moved, so that a process at work in it cannot add to it
+                    shutil.rmtree(path.rename(path.with_name(uuid.uuid4().hex)))
+                else:
+                    path.unlink()
 
     def sweep(self) -> None:
         for draft in self._folder.glob("*.draft"):

@@ -1,13 +1,15 @@
 """The database's versions, and the way from each to the next."""
 
+import re
 import sqlite3
 import uuid
 import zlib
+from functools import cache
 from pathlib import Path
 
 from tgir.errors import StoreError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"tgir")
 
 # SQLite checks its own structure, but not what a row says.
@@ -17,6 +19,17 @@ SOUND_METADATA = f"""SELECT key, metadata FROM records JOIN marks ON record = ke
     WHERE checksum = {RECORD_CHECKSUM}"""
 SETTINGS_CHECKSUM = """crc32(CAST((SELECT value FROM settings WHERE name = 'recipe')
     || hex((SELECT value FROM settings WHERE name = 'lessons')) AS BLOB))"""
+HAS_SOUND_RECIPE = f"""SELECT {SETTINGS_CHECKSUM}
+    IS (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'checksum')"""
+
+# Settings that say only whether something has changed, so any new value mends them.
+VECTORS_VERSION, RECORDS_VERSION = "vectors_version", "records_version"
+
+_FILLING = {
+    2: f"""INSERT INTO marks SELECT key, {RECORD_CHECKSUM}, false, false FROM records;
+        INSERT INTO settings VALUES ('checksum', {SETTINGS_CHECKSUM});""",
+    3: f"INSERT INTO settings VALUES ('{RECORDS_VERSION}', hex(randomblob(16)));",
+}
 
 
 def with_checksums(database: sqlite3.Connection) -> None:
@@ -28,7 +41,7 @@ def initialise(database: sqlite3.Connection, recipe: str, lessons: bytes | None)
         f"""BEGIN; {_script("schema.sql")}
         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"""
     )
-    settings = {"recipe": recipe, "vectors_version": uuid.uuid4().hex, "lessons": lessons}
+    settings = {"recipe": recipe, VECTORS_VERSION: uuid.uuid4().hex, "lessons": lessons}
     rows = [row for row in settings.items() if row[1] is not None]
     database.executemany("INSERT INTO settings VALUES (?, ?)", rows)
     database.commit()
@@ -48,22 +61,25 @@ def version_of(database: sqlite3.Connection, folder: Path) -> int:
 
 
 def migrate(database: sqlite3.Connection) -> None:
-    """From format 1, in one commit."""
+    """From any earlier format to the current one, in one commit."""
     with_checksums(database)
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    steps = "".join(_script(f"format_{n}.sql") + _FILLING[n] for n in _later_than(version))
     with database:
-        database.executescript(
-            f"""BEGIN IMMEDIATE; {_script("format_2.sql")}
-            INSERT INTO marks SELECT key, {RECORD_CHECKSUM}, false, false FROM records;
-            INSERT INTO settings VALUES ('checksum', {SETTINGS_CHECKSUM});
-            PRAGMA user_version = 2;"""
-        )
+        database.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT_VERSION};")
 
 
-def read_as_current(database: sqlite3.Connection) -> None:
-    """Lends one connection the tables that format 1 lacks, as the index may be read-only."""
-    for statement in _script("format_2.sql").split(";"):
-        database.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+def read_as_current(database: sqlite3.Connection, version: int) -> None:
+    """Lends one connection the tables that its format lacks, as the index may be read-only."""
+    for number in _later_than(version):
+        for table in re.findall(r"CREATE TABLE ([^;]+)", _script(f"format_{number}.sql")):
+            database.execute(f"CREATE TEMP TABLE IF NOT EXISTS {table}")
 
 
+def _later_than(version: int) -> range:
+    return range(version + 1, FORMAT_VERSION + 1)
+
+
+@cache
 def _script(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -1,20 +1,24 @@
 """Questions to the database."""
 
+import hashlib
 import json
 import os
+import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tgir.arrays import Array, Floats, Ints
-from tgir.errors import InputError, StoreError
-from tgir.store.faults import explained
-from tgir.store.rows import Source, StoredRecord, as_typed, comparable, sought
+from tgir.errors import InputError
+from tgir.store import formats
+from tgir.store.faults import damaged, explained
+from tgir.store.filters import Filter, as_typed, comparable
+from tgir.store.rows import Provenance, Source, StoredRecord
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
@@ -22,21 +26,22 @@ from tgir.store.snapshot import Snapshot
 MOST_SCORED_MATCHES = 5000
 
 _RECORDS = """
-    SELECT records.key, id, caption, metadata, roots.path, records.path, page, stamp, fingerprint,
-        width, height, deferred, blank
-    FROM records LEFT JOIN roots ON roots.key = root LEFT JOIN marks ON record = records.key
+    SELECT key, id, caption, metadata, root, path, page, stamp, fingerprint, width, height,
+        deferred, blank, caption_by, fields_by
+    FROM records LEFT JOIN marks ON marks.record = key
+        LEFT JOIN provenance ON provenance.record = key
 """
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+def withdrawal(record_id: str) -> bytes:
+    """What is kept of a removed record: enough to know its id again, but not to read it."""
+    return hashlib.sha256(record_id.encode(errors="surrogatepass")).digest()
 
 
 def _quoted(text: str) -> str:
     """So that it is never FTS5 syntax."""
     return '"' + text.replace('"', '""') + '"'
-
-
-def _distinct(listed: str) -> Ints:
-    """The keys in a JSON array, in order. SQLite hands that over far faster than rows."""
-    keys = np.sort(np.fromstring(listed[1:-1], np.int64, sep=","))
-    return keys[np.diff(keys, prepend=-1) > 0]
 
 
 class Reader:
@@ -45,18 +50,42 @@ class Reader:
         self._database = database
 
     def setting(self, name: str) -> str:
-        return str(self._values("SELECT value FROM settings WHERE name = ?", name)[0])
+        if (value := self._setting(name)) is None:
+            raise damaged(self._folder, f"its setting {name} is lost")
+        return str(value)
+
+    def require_sound_recipe(self) -> None:
+        """Format 1 has no checksum."""
+        formats.with_checksums(self._database)
+        if self.format() > 1 and self._values(formats.HAS_SOUND_RECIPE) != [True]:
+            raise damaged(self._folder, "its recipe fails its checksum")
 
     def format(self) -> int:
         return int(self._values("PRAGMA user_version")[0])
 
     def lessons(self) -> bytes | None:
         """What was learnt on another index, when this one was created."""
-        return next(iter(self._values("SELECT value FROM settings WHERE name = 'lessons'")), None)
+        return cast("bytes | None", self._setting("lessons"))
 
     def vectors_version(self) -> str:
         """Changes whenever a vector is added, replaced or removed."""
-        return self.setting("vectors_version")
+        return self.setting(formats.VECTORS_VERSION)
+
+    def records_version(self) -> str | None:
+        """Changes whenever a record does. Formats 1 and 2 have none."""
+        return cast("str | None", self._setting(formats.RECORDS_VERSION))
+
+    def version(self) -> str:
+        """Changes with the pictures that this reader can see."""
+        return self.vectors_version()
+
+    def visible_keys(self) -> Ints | None:
+        """In order. None if nothing is kept from this reader."""
+        return None
+
+    def naming(self, name: str) -> str:
+        """How an error speaks of an id or field that was asked for and not found."""
+        return f"{name!r:.200}"
 
     def count(self) -> int:
         return int(self._values("SELECT count(*) FROM records")[0])
@@ -71,25 +100,46 @@ class Reader:
         return self._values("SELECT id FROM records ORDER BY key LIMIT ?", limit)
 
     def ids_of(self, keys: Iterable[int]) -> list[str]:
-        query = "SELECT id FROM records WHERE key IN (SELECT value FROM json_each(?))"
+        query = f"SELECT id FROM records WHERE key {_AMONG}"
         return self._values(query, json.dumps(list(keys)))
 
     def deferred_ids(self) -> list[str]:
         return self._values("SELECT id FROM marks JOIN records ON key = record WHERE deferred")
 
     def blank_keys(self) -> Ints:
-        return _distinct(self._values("SELECT json_group_array(record) FROM marks WHERE blank")[0])
+        return self._keys("SELECT json_group_array(record) FROM marks WHERE blank")
 
     def failures(self) -> list[tuple[str, str]]:
         """Each id with its reason."""
         return self._rows("SELECT id, reason FROM failures ORDER BY id")
 
+    def withdrawn(self, ids: Iterable[str]) -> list[str]:
+        """Those of these ids that were removed by name, and have not been asked for since."""
+        digests = set(self._values("SELECT digest FROM withdrawn"))
+        return [name for name in ids if withdrawal(name) in digests] if digests else []
+
+    def fingerprints(self) -> set[str]:
+        return set(self._values("SELECT fingerprint FROM records"))
+
     def sources_under(self, root: Path) -> dict[str, tuple[Path, int]]:
         """By id, the file and page of each record that came from this folder."""
-        query = """SELECT id, records.path, page FROM records JOIN roots ON roots.key = root
-            WHERE roots.path = ?"""
+        query = """SELECT id, path, page FROM records
+            WHERE root = (SELECT key FROM roots WHERE path = ?)"""
         rows = self._rows(query, os.fsencode(root))
-        return {name: (root / os.fsdecode(path), page) for name, path, page in rows}
+        return {name: (root / self._path(path), page) for name, path, page in rows}
+
+    def sample_files(self, roots: int, each: int) -> dict[Path, list[Path]]:
+        """Up to `each` originals of up to so many `roots`, both spread evenly."""
+        used, samples = self._used_roots(), {}
+        rest = "FROM records WHERE root = ?1 AND key >= ?2 ORDER BY key"
+        for key, root in used[:: len(used) // roots + 1]:
+            ends = [
+                self._values(f"SELECT key {rest} {way} LIMIT 1", key, 0)[0] for way in ("", "DESC")
+            ]
+            starts = set(np.linspace(ends[0], ends[1], each).round().astype(int).tolist())
+            paths = {self._values(f"SELECT path {rest} LIMIT 1", key, at)[0] for at in starts}
+            samples[root] = [root / self._path(path) for path in paths]
+        return samples
 
     def sample_row(self) -> dict[str, Array]:
         """One row of each vector column; nothing while there are none."""
@@ -100,8 +150,7 @@ class Reader:
         return {name: column[0] for name, column in smallest.columns.items()}
 
     def roots(self) -> list[Path]:
-        used = self._values("SELECT path FROM roots WHERE key IN (SELECT root FROM records)")
-        return sorted(Path(os.fsdecode(path)) for path in used)
+        return sorted(root for _, root in self._used_roots())
 
     def field_names(self) -> list[str]:
         """Hops from each to the next, where DISTINCT would read every row."""
@@ -113,23 +162,25 @@ class Reader:
             ) SELECT last FROM names WHERE last NOTNULL"""
         )
 
-    def field_values(self, name: str, containing: str, count: int) -> list[tuple[str, int]]:
+    def field_values(
+        self, name: str, containing: str, count: int, where: Filter
+    ) -> list[tuple[str, int]]:
         """The commonest, each spelt as one of its records has it, with how many do."""
-        query = """SELECT value, count(*), min(record) FROM fields
-            WHERE name = ? AND instr(value, ?) GROUP BY value
+        condition, passing = self._passing("+record", where)
+        query = f"""SELECT value, count(*), min(record) FROM fields
+            WHERE name = ? AND instr(value, ?) AND {condition} GROUP BY value
             ORDER BY count(*) DESC, value LIMIT ?"""
-        rows = self._rows(query, self._field(name), comparable(containing), count)
-        records = self.records(key for *_, key in rows)
-        return [(as_typed(records[key].metadata, value), held) for value, held, key in rows]
+        rows = self._rows(query, self._field(name), comparable(containing), *passing, count)
+        records = self.require_records([key for *_, key in rows])
+        return [
+            (as_typed(record.metadata, value), held)
+            for (value, held, _), record in zip(rows, records, strict=True)
+        ]
 
-    def page(
-        self, where: Mapping[str, object] | None, start: int, count: int
-    ) -> list[StoredRecord]:
-        passing = [json.dumps(self.keys_where(where).tolist())] if where else []
-        condition = "key IN (SELECT value FROM json_each(?))" if where else "true"
+    def page(self, where: Filter, start: int, count: int) -> list[StoredRecord]:
+        condition, passing = self._passing("key", where)
         query = f"SELECT key FROM records WHERE {condition} ORDER BY id LIMIT ? OFFSET ?"
-        records = self.records(keys := self._values(query, *passing, count, start))
-        return [records[key] for key in keys]
+        return self.require_records(self._values(query, *passing, count, start))
 
     def key_of(self, record_id: str) -> int | None:
         return next(iter(self._values("SELECT key FROM records WHERE id = ?", record_id)), None)
@@ -137,31 +188,47 @@ class Reader:
     def record(self, record_id: str) -> StoredRecord | None:
         return next(iter(self._records("id = ?", record_id).values()), None)
 
+    def records_by_id(self, ids: Sequence[str]) -> dict[str, StoredRecord]:
+        """For up to some thousands."""
+        found = self._records(f"id IN ({', '.join('?' * len(ids))})", *ids)
+        return {record.id: record for record in found.values()}
+
     def records(self, keys: Iterable[int]) -> dict[int, StoredRecord]:
         listed = json.dumps(list(map(int, keys)))
-        return self._records("records.key IN (SELECT value FROM json_each(?))", listed)
+        return self._records(f"key {_AMONG}", listed)
+
+    def require_records(self, keys: list[int]) -> list[StoredRecord]:
+        """For keys that this same commit gave."""
+        if not all(isinstance(key, int) for key in keys) or (
+            (records := self.records(keys)).keys() != set(keys)
+        ):
+            raise damaged(self._folder, "it refers to records that it has lost")
+        return [records[key] for key in keys]
 
     def all_records(self) -> dict[int, StoredRecord]:
         return self._records("true")
 
-    def keys_where(self, conditions: Mapping[str, object]) -> Ints:
+    def require_fields(self, where: Filter) -> None:
+        """A field that no record has is a slip, which must not pass for an empty answer."""
+        for name, _ in where.conditions:
+            self._field(name)
+
+    def keys_where(self, where: Filter) -> Ints:
         """The records, in order, that meet every condition. There must be at least one."""
-        found: list[Ints] = []
-        for name, value in conditions.items():
-            query = """SELECT json_group_array(record) FROM fields
-                WHERE name = ? AND value IN (SELECT value FROM json_each(?))"""
-            (listed,) = self._values(query, self._field(name), json.dumps(sought(value)))
-            found.append(_distinct(listed))
+        query = f"SELECT json_group_array(record) FROM fields WHERE name = ? AND value {_AMONG}"
+        found = [
+            self._keys(query, self._field(name), json.dumps(list(forms)))
+            for name, forms in where.conditions
+        ]
         return reduce(partial(np.intersect1d, assume_unique=True), found)
 
     def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
         """The records whose caption holds `term`, and its BM25 score in each."""
         quoted, match = _quoted(term), "FROM keywords WHERE keywords MATCH ?"
-        (listed,) = self._values(f"SELECT json_group_array(rowid) {match}", quoted)
-        keys = _distinct(listed)
+        keys = self._keys(f"SELECT json_group_array(rowid) {match}", quoted)
         if len(keys) > MOST_SCORED_MATCHES:
             return keys, np.ones(len(keys), np.float32)
-        scores = self._values(f"SELECT -bm25(keywords) {match} ORDER BY rowid", quoted)
+        scores = self._values(f"SELECT -rank {match} ORDER BY rowid", quoted)
         return keys, np.array(scores, np.float32)
 
     def captions_with(self, phrase: str) -> dict[int, str]:
@@ -175,22 +242,28 @@ class Reader:
 
     def segments(self) -> list[SegmentEntry]:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
+        for _, file, count, sha256 in rows:
+            is_typed = isinstance(file, str) and isinstance(count, int) and count > 0
+            if not (is_typed and re.fullmatch("[0-9a-f]{64}", str(sha256))):
+                raise damaged(self._folder, "its list of segments is garbled")
         return [SegmentEntry(*row) for row in rows]
 
-    def pin_vectors(
-        self, entries: Iterable[SegmentEntry] | None = None, earlier: Snapshot | None = None
-    ) -> Callable[..., Snapshot]:
-        """Map the segments now. The slow part, checking them, can follow the transaction.
+    def tombstones(self) -> dict[int, list[int]]:
+        """The dead rows of each segment that has some."""
+        dead = defaultdict(list)
+        for segment, row in self._rows("SELECT segment, CAST(row AS INTEGER) FROM tombstones"):
+            dead[segment].append(row)
+        return dict(dead)
+
+    def pin_vectors(self, earlier: Snapshot | None = None) -> Callable[..., Snapshot]:
+        """Open the segments now. The slow part, checking them, can follow the transaction.
 
         Those of an `earlier` snapshot are not checked twice. Give the result `check=False` to leave
         the checks to `Snapshot.verify`.
         """
-        dead = defaultdict(list)
-        for segment, row in self._rows("SELECT segment, row FROM tombstones"):
-            dead[segment].append(row)
-        chosen = self.segments() if entries is None else entries
+        dead = self.tombstones()
         known = {segment.entry: segment for segment in (earlier.segments if earlier else ())}
-        segments = [known.get(entry) or Segment(self._folder, entry) for entry in chosen]
+        segments = [known.get(entry) or Segment(self._folder, entry) for entry in self.segments()]
 
         def load(check: bool = True) -> Snapshot:
             for segment in segments if check else ():
@@ -202,8 +275,8 @@ class Reader:
     def _field(self, name: str) -> str:
         if not self._values("SELECT 1 FROM fields WHERE name = ? LIMIT 1", comparable(name)):
             raise InputError(
-                f"No record has a field {name!r}. "
-                f"The fields are: {', '.join(self.field_names()) or 'none'}."
+                f"No record has a field {self.naming(name)}. "
+                f"The fields are: {', '.join(map(str, self.field_names())) or 'none'}."
             )
         return comparable(name)
 
@@ -219,19 +292,57 @@ class Reader:
     def _values(self, query: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self._rows(query, *parameters)]
 
+    def _keys(self, query: str, *parameters: object) -> Ints:
+        """Those in one JSON array, in order. SQLite hands that over far faster than rows."""
+        (listed,) = self._values(query, *parameters)
+        try:
+            keys = np.sort(np.fromstring(listed[1:-1], np.int64, sep=","))
+        except ValueError as error:
+            raise damaged(self._folder, "its keys are garbled") from error
+        return keys[np.diff(keys, prepend=-1) > 0]
+
+    def _setting(self, name: str) -> object:
+        return next(iter(self._values("SELECT value FROM settings WHERE name = ?", name)), None)
+
+    def _passing(self, key: str, where: Filter) -> tuple[str, list[str]]:
+        """An SQL condition on the column `key`, and its parameters."""
+        if not where:
+            return "true", []
+        return f"{key} {_AMONG}", [json.dumps(self.keys_where(where).tolist())]
+
+    def _used_roots(self) -> list[tuple[int, Path]]:
+        is_used = "key IN (SELECT root FROM records)"
+        if self.format() >= 3:  # which has an index for this
+            is_used = "EXISTS (SELECT 1 FROM records WHERE root = roots.key)"
+        rows = self._rows(f"SELECT key, path FROM roots WHERE {is_used} ORDER BY key")
+        return [(key, self._path(path)) for key, path in rows]
+
+    def _path(self, stored: object) -> Path:
+        if not isinstance(stored, bytes) or b"\0" in stored:
+            raise damaged(self._folder, "a path is garbled")
+        return Path(os.fsdecode(stored))
+
     def _records(self, condition: str, *parameters: str) -> dict[int, StoredRecord]:
-        records = {}
-        for row in self._rows(f"{_RECORDS} WHERE {condition}", *parameters):
-            key, record_id, caption, metadata, root, path, *rest, width, height, deferred, blank = (
-                row
-            )
-            root, path = (name and Path(os.fsdecode(name)) for name in (root, path))
-            source = Source(root, path, *rest)
-            try:
-                fields = json.loads(metadata)
-            except ValueError as error:
-                raise StoreError(f"{self._folder} is damaged. Run `tgir verify`.") from error
-            records[key] = StoredRecord(
-                record_id, caption, fields, source, (width, height), bool(deferred), bool(blank)
-            )
-        return records
+        rows = self._rows(f"{_RECORDS} WHERE {condition}", *parameters)
+        query = "SELECT path FROM roots WHERE key = ?"
+        roots = {
+            key: self._path(path)
+            for key in {row[4] for row in rows}
+            for path in self._values(query, key)
+        }
+        return {row[0]: self._record(roots, *row[1:]) for row in rows}
+
+    def _record(self, roots: dict[int, Path], *row: Any) -> StoredRecord:
+        name, caption, metadata, root, path, page, stamp, fingerprint, *rest = row
+        width, height, deferred, blank, caption_by, fields_by = rest
+        try:
+            fields, authors = json.loads(metadata), json.loads(fields_by or "{}")
+        except (ValueError, TypeError):
+            fields = authors = None
+        kinds = tuple(map(type, (name, caption, fields, authors, page, fingerprint, width, height)))
+        if kinds != (str, str, dict, dict, int, str, int, int):
+            raise damaged(self._folder, "a record is garbled")
+        source = Source(roots.get(root), path and self._path(path), page, stamp, fingerprint)
+        provenance = Provenance(caption_by or "catalogue", authors)
+        marks = bool(deferred), bool(blank)
+        return StoredRecord(name, caption, fields, source, (width, height), *marks, provenance)

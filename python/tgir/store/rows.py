@@ -1,11 +1,11 @@
 """A record as the database holds it."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tgir.io.spelling import date_spellings, folded, plain_number
+from tgir.io.record import Author
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,18 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """Who gave a record's caption and each of its fields. If nothing says, a catalogue did."""
+
+    caption: Author = "catalogue"
+    fields: Mapping[str, Author] = field(default_factory=dict)
+
+    def of_field(self, name: str) -> Author:
+        """Who gave this field."""
+        return self.fields.get(name, "catalogue")
+
+
+@dataclass(frozen=True)
 class StoredRecord:
     id: str
     caption: str
@@ -37,40 +49,4 @@ class StoredRecord:
     """Its vectors are still guided by an earlier caption."""
     blank: bool = False
     """It shows nothing, so searches put it last."""
-
-
-def comparable(value: object) -> str:
-    """The form in which filters compare: 1938 equals "1938", but 42 does not equal "0042"."""
-    return plain_number(folded(str(value).replace("\0", " ")))
-
-
-def alternatives(value: object) -> list[str]:
-    """A list stands for each of its items."""
-    if isinstance(value, list | tuple | set | frozenset | range):
-        return [comparable(item) for item in value]
-    return [comparable(value)]
-
-
-def as_typed(metadata: Mapping[str, Any], form: str) -> str:
-    """The value in `metadata` that compares as `form`."""
-    items = (i for value in metadata.values() for i in (value if type(value) is list else [value]))
-    return next((str(item) for item in items if comparable(item) == form), form)
-
-
-def sought(value: object) -> list[str]:
-    """The stored forms that meet a filter's value."""
-    return [form for item in alternatives(value) for form in (item, *date_spellings(item))]
-
-
-def filter_fields(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, value in metadata.items():
-        if value is not None:
-            yield from ((comparable(name), item) for item in alternatives(value))
-
-
-def all_pass(records: Collection[StoredRecord], conditions: Mapping[str, object]) -> bool:
-    for name, value in conditions.items():
-        wanted = {(comparable(name), form) for form in sought(value)}
-        if any(wanted.isdisjoint(filter_fields(record.metadata)) for record in records):
-            return False
-    return True
+    provenance: Provenance = field(default_factory=Provenance, compare=False, repr=False)

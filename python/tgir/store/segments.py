@@ -1,24 +1,30 @@
 """Segment files: immutable safetensors files with one tensor for each named column."""
 
 import hashlib
+import itertools
+import json
+import math
+import mmap
 import os
 import uuid
-from collections.abc import Mapping
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import safetensors.numpy
 
 from tgir.arrays import Array, Ints
 from tgir.errors import StoreError, explain
-from tgir.io.tensors import tensor_spans
+from tgir.io.tensors import TensorSpan, tensor_spans
 
 SEGMENTS = "segments"
 SUFFIX = ".segment"
 RECORD_KEYS, ORIGINS = "_record", "_origin"
-_DTYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "U8": "u1"}
+BLOCK_BYTES, MOST_HEADER_BYTES = 8 << 20, 1 << 20
+_DTYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "U8": "|u1"}
 
 
 @dataclass(frozen=True)
@@ -31,25 +37,55 @@ class SegmentEntry:
     sha256: str
 
 
-def write_segment(index_folder: Path, columns: Mapping[str, Array]) -> tuple[str, str]:
-    """Put a new file safely on disk, and return its name and checksum."""
-    content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in columns.items()})
+class Column(NamedTuple):
+    """A column to be written, which need not be in memory all at once."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    blocks: Iterable[Array]
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """One that is in memory."""
+        return cls(values.dtype, values.shape, [values])
+
+
+def write_segment(index_folder: Path, columns: Mapping[str, Column]) -> tuple[str, str]:
+    """Put a new file safely on disk, and return its name and checksum.
+
+    The safetensors library would need every column in memory, and copy them twice.
+    """
+    names, type_names = sorted(columns), {code: name for name, code in _DTYPES.items()}
+    names.sort(key=lambda name: -columns[name].dtype.itemsize)  # so that each is aligned
+    header, end = {}, 0
+    for name in names:
+        dtype, shape, _ = columns[name]
+        offsets = end, (end := end + dtype.itemsize * math.prod(shape))
+        header[name] = {"dtype": type_names[dtype.str], "shape": shape, "data_offsets": offsets}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    blocks = (np.ascontiguousarray(b).data for name in names for b in columns[name].blocks)
     path = index_folder / SEGMENTS / f"{uuid.uuid4().hex}{SUFFIX}"
-    _write_safely(path, content)
-    return path.name, hashlib.sha256(content).hexdigest()
+    content = itertools.chain([memoryview(len(text).to_bytes(8, "little") + text)], blocks)
+    return path.name, _write_safely(path, content)
 
 
-def _write_safely(path: Path, content: bytes | memoryview) -> None:
+def _write_safely(path: Path, blocks: Iterable[bytes | memoryview]) -> str:
+    """Returns the content's SHA-256."""
     path.parent.mkdir(exist_ok=True)  # some ways of copying drop empty folders
+    checksum = hashlib.sha256()
     try:
         with path.open("wb") as file:
-            file.write(content)
+            for block in blocks:
+                file.write(block)
+                checksum.update(block)
             file.flush()
             os.fsync(file.fileno())
-    except OSError:
+    except BaseException:
         path.unlink(missing_ok=True)  # or it would keep a full disk full
         raise
     sync_folder(path.parent)
+    return checksum.hexdigest()
 
 
 def sync_folder(folder: Path) -> None:
@@ -61,66 +97,137 @@ def sync_folder(folder: Path) -> None:
 
 
 class Segment:
-    """A mapped segment. It stays readable after a writer has compacted the file away."""
+    """An open segment. It stays readable after a writer has compacted the file away.
+
+    Searches map it. Checks, copies and merges read it in blocks, which bounds their memory.
+    """
 
     def __init__(self, index_folder: Path, entry: SegmentEntry) -> None:
         self.entry, self._is_verified = entry, False
         self._path = index_folder / SEGMENTS / Path(entry.file).name
         try:
-            self._content = np.memmap(self._path, np.uint8, "r")
+            self._descriptor = os.open(self._path, os.O_RDONLY)
         except (OSError, ValueError) as error:
             raise self.damaged(explain(error)) from error
+        weakref.finalize(self, os.close, self._descriptor)
+        self._size = os.fstat(self._descriptor).st_size
 
     @property
     def row_bytes(self) -> int:
         """Roughly, as it counts the header too."""
-        return len(self._content) // self.entry.rows
+        return max(1, self._size // self.entry.rows)
 
     def verify(self) -> None:
-        if (
-            not self._is_verified
-            and hashlib.sha256(self._content.data).hexdigest() != self.entry.sha256
-        ):
-            raise self.damaged("its checksum is wrong")
-        self._is_verified = True
+        if not self._is_verified:
+            checksum = hashlib.sha256()
+            for block in self._blocks():
+                checksum.update(block)
+            self._require_checksum(checksum.hexdigest())
 
     def copy_to(self, index_folder: Path) -> None:
-        self.verify()
-        _write_safely(index_folder / SEGMENTS / self._path.name, self._content.data)
+        path = index_folder / SEGMENTS / self._path.name
+        self._require_checksum(_write_safely(path, self._blocks()))
 
     @cached_property
     def columns(self) -> dict[str, Array]:
-        """Those that describe the pictures."""
-        return {k: v for k, v in self._tensors.items() if k not in (RECORD_KEYS, ORIGINS)}
-
-    @property
-    def keys(self) -> Ints:
-        return self._tensors[RECORD_KEYS]
-
-    @property
-    def origins(self) -> Ints:
-        """For each row, the start of the checksum of the segment that first held it."""
-        own = np.int64(int(self.entry.sha256[:15], 16))
-        return self._tensors.get(ORIGINS, np.broadcast_to(own, self.entry.rows))
+        """Those that describe the pictures, mapped."""
+        spans = {k: v for k, v in self._spans.items() if k not in (RECORD_KEYS, ORIGINS)}
+        try:
+            content = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot map {self._path}: {explain(error)}. Raise this process's limits on "
+                "address space and open files."
+            ) from error
+        return {
+            name: np.ndarray(span.shape, _DTYPES[span.dtype], content, span.offset)
+            for name, span in spans.items()
+        }
 
     @cached_property
-    def _tensors(self) -> dict[str, Array]:
-        try:
-            tensors: dict[str, Array] = {
-                name: np.ndarray(span.shape, _DTYPES[span.dtype], self._content, span.offset)
-                for name, span in tensor_spans(self._content.data).items()
-            }
-            if {len(tensor) for tensor in tensors.values()} == {
-                len(tensors[RECORD_KEYS]),
-                self.entry.rows,
-            }:
-                return tensors
-        except (ValueError, TypeError, LookupError):
-            pass
-        raise self.damaged("its header is damaged, so its checksum is wrong")
+    def keys(self) -> Ints:
+        return self._rows(RECORD_KEYS, 0, self.entry.rows)
+
+    @cached_property
+    def origins(self) -> Ints:
+        """For each row, the start of the checksum of the segment that first held it."""
+        if ORIGINS in self._spans:
+            return self._rows(ORIGINS, 0, self.entry.rows)
+        return np.broadcast_to(np.int64(int(self.entry.sha256[:15], 16)), self.entry.rows)
+
+    def live_rows(self, dead: Sequence[int]) -> Ints:
+        """All but its tombstones."""
+        rows = np.arange(len(self.keys))
+        return rows[~np.isin(rows, dead)]
+
+    def streamed(self, rows: Ints) -> dict[str, Column]:
+        """Every column of these rows, which are in order."""
+
+        def blocks(name: str) -> Iterator[Array]:
+            step = max(1, BLOCK_BYTES * self.entry.rows // max(1, self._spans[name].length))
+            for start in range(0, self.entry.rows, step):
+                first, last = np.searchsorted(rows, [start, start + step])
+                if first < last:
+                    wanted = rows[first:last]
+                    yield self._rows(name, start, int(wanted[-1]) + 1)[wanted - start]
+
+        columns = {
+            name: Column(np.dtype(_DTYPES[span.dtype]), (len(rows), *span.shape[1:]), blocks(name))
+            for name, span in self._spans.items()
+        }
+        return columns | {ORIGINS: Column.of(self.origins[rows])}
 
     def damaged(self, reason: str) -> StoreError:
         return StoreError(
             f"Cannot use {self._path}: {reason}. "
             "Restore it from a backup, or run `tgir verify --repair`."
         )
+
+    @cached_property
+    def _spans(self) -> dict[str, TensorSpan]:
+        try:
+            header_end = 8 + int.from_bytes(self._read(0, 8), "little")
+            spans = tensor_spans(memoryview(self._read(0, min(header_end, MOST_HEADER_BYTES))))
+            if RECORD_KEYS in spans and all(map(self._fits, spans.values())):
+                return spans
+        except (ValueError, TypeError, LookupError, AttributeError):
+            pass
+        raise self.damaged("its header is damaged, so its checksum is wrong")
+
+    def _fits(self, span: TensorSpan) -> bool:
+        length = np.dtype(_DTYPES[span.dtype]).itemsize * math.prod(span.shape)
+        return span.shape[0] == self.entry.rows and 0 <= span.length == length <= (
+            self._size - span.offset
+        )
+
+    def _rows(self, name: str, start: int, end: int) -> Array:
+        span = self._spans[name]
+        each = span.length // self.entry.rows
+        content = self._read(span.offset + start * each, (end - start) * each)
+        return np.frombuffer(content, _DTYPES[span.dtype]).reshape(end - start, *span.shape[1:])
+
+    def _blocks(self) -> Iterator[bytes]:
+        return (self._read(start, BLOCK_BYTES) for start in range(0, self._size, BLOCK_BYTES))
+
+    def _read(self, start: int, length: int) -> bytes:
+        try:
+            return os.pread(self._descriptor, length, start)
+        except OSError as error:
+            raise self.damaged(explain(error)) from error
+
+    def _require_checksum(self, found: str) -> None:
+        if found != self.entry.sha256:
+            raise self.damaged("its checksum is wrong")
+        self._is_verified = True
+
+
+def joined(parts: Sequence[Mapping[str, Column]]) -> dict[str, Column]:
+    """The parts' rows, end to end."""
+    return {
+        name: Column(
+            first.dtype,
+            (sum(part[name].shape[0] for part in parts), *first.shape[1:]),
+            itertools.chain.from_iterable([part[name].blocks for part in parts]),
+        )
+        for name, first in parts[0].items()
+    }

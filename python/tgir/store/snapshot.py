@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tgir.arrays import Array, Ints
+from tgir.arrays import Array, Ints, Mask
+from tgir.errors import StoreError
 from tgir.store.segments import Segment
 
 BLOCK_BYTES = 48 << 20
@@ -17,7 +18,7 @@ class Snapshot:
         self.segments = segments
         places = [np.empty((4, 0), np.int64)]
         for number, segment in enumerate(segments):
-            rows = np.delete(np.arange(segment.entry.rows), list(dead.get(segment.entry.key, ())))
+            rows = segment.live_rows(dead.get(segment.entry.key, ()))
             keys, origins = segment.keys[rows], segment.origins[rows]
             places.append(np.stack([keys, origins, np.full_like(rows, number), rows]))
         joined = np.concatenate(places, axis=1)
@@ -41,7 +42,17 @@ class Snapshot:
             self.segments[number].verify()
 
     def positions(self, keys: Ints) -> Ints:
-        return np.searchsorted(self.keys, keys)
+        """Of records that this commit holds."""
+        found = np.searchsorted(self.keys, keys)
+        if len(found) and (found.max() == len(self) or (self.keys[found] != keys).any()):
+            raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
+        return found
+
+    def mask(self, keys: Ints | None) -> Mask | None:
+        """True at these records' positions. None stands for all."""
+        if keys is None:
+            return None
+        return np.isin(self.keys, keys)
 
     def blocks(self, positions: Ints) -> Iterator[Ints]:
         """`positions` in runs that are small enough to hold in memory."""

@@ -11,19 +11,20 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from tgir.arrays import Ints
 from tgir.errors import StoreError
 from tgir.forks import guarded
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import formats
 from tgir.store.audit import Audit, Mapped, audit
 from tgir.store.derived import Derived
-from tgir.store.faults import explained
+from tgir.store.faults import DATABASE, explained
 from tgir.store.reader import Reader
+from tgir.store.restriction import RestrictedReader, Restriction
 from tgir.store.segments import SEGMENTS, Segment, SegmentEntry, sync_folder
 from tgir.store.tier_files import TierFiles
 from tgir.store.writer import Writer
 
-DATABASE = "index.sqlite"
 DRAFT = "index.draft"
 LOCK = "writer.lock"
 BUSY_SECONDS = 60
@@ -32,8 +33,9 @@ BUSY_SECONDS = 60
 class Store:
     """Holds no connection between calls, so any thread, or a forked child, may use it."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+    def __init__(self, folder: Path, restriction: Restriction | None = None) -> None:
+        self.folder, self.restriction = folder.absolute(), restriction
+        self._open_keys: dict[str, Ints] = {}
         self.derived = Derived(self.folder / "derived")
         self.tier_files = TierFiles(self.folder / "derived" / "tiers")
         self._writer_turn = threading.RLock()
@@ -59,13 +61,24 @@ class Store:
     def reading(self) -> Iterator[Reader]:
         """One consistent view. Keep it short: commits wait for it."""
         with self._one_view() as database:
-            if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
-                formats.read_as_current(database)
-            yield Reader(self.folder, database)
+            version = formats.version_of(database, self.folder)
+            if self.restriction:
+                self.restriction.impose(database)
+            formats.read_as_current(database, version)
+            if self.restriction:
+                yield RestrictedReader(self.folder, database, self._open_keys)
+            else:
+                yield Reader(self.folder, database)
+
+    def require_unrestricted(self) -> None:
+        """For all that writes, copies or checks the whole index."""
+        if self.restriction:
+            raise StoreError("A restricted view is read-only. Use the index that it came from.")
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """The only writer. Threads that share this store queue; any other is refused."""
+        self.require_unrestricted()
         with guarded(), self._writer_turn, ExitStack() as held:
             with explained("write to", self.folder):
                 held.enter_context(self._write_lock())
@@ -81,19 +94,32 @@ class Store:
             yield writer
 
     def back_up(self, folder: Path, progress: ProgressCallback) -> None:
-        """The latest commit, without what is derived. Commits wait only for the database's copy."""
+        """The latest commit in its own format, with nothing that is derived, removed or replaced.
+
+        Commits wait only for the database's copy.
+        """
+        self.require_unrestricted()
         if folder.resolve().is_relative_to(self.folder.resolve()):
             raise StoreError(f"{folder} lies inside the index. Back it up to another place.")
         with (twin := Store(folder))._drafting() as copy:
             segments = self._copy_database(copy)
-            for done, (_, segment) in enumerate(segments, 1):
+            formats.read_as_current(copy, formats.version_of(copy, self.folder))
+            copy.execute("PRAGMA foreign_keys = ON")
+            writer = Writer(twin.folder, copy)
+            dead = writer.tombstones()
+            for done, (entry, segment) in enumerate(segments, 1):
                 if isinstance(segment, StoreError):
                     raise segment
-                segment.copy_to(twin.folder)
+                if entry.key in dead:
+                    writer.rewrite([segment], dead)
+                else:
+                    segment.copy_to(twin.folder)
                 progress(Progress("Copying", done, len(segments), "segments"))
+            writer.scrub_database()
 
     def audit(self, progress: ProgressCallback) -> Audit:
         """Works on a copy of the database, so it neither waits for a writer nor holds one up."""
+        self.require_unrestricted()
         scratch = sqlite3.connect("", isolation_level=None)
         with guarded(), explained("check", self.folder), closing(scratch):
             segments = self._copy_database(scratch)
@@ -124,6 +150,7 @@ class Store:
     @contextmanager
     def _one_view(self) -> Iterator[sqlite3.Connection]:
         with guarded(), explained("read", self.folder), self._connect() as database:
+            database.execute("PRAGMA temp_store = MEMORY")  # a full disk must not stop a search
             database.execute("BEGIN")
             yield database
 
@@ -139,7 +166,7 @@ class Store:
                 try:
                     draft.write_bytes(b"")
                     shutil.rmtree(self.folder / SEGMENTS, ignore_errors=True)
-                    with closing(sqlite3.connect(draft)) as database:
+                    with closing(sqlite3.connect(draft, isolation_level=None)) as database:
                         yield database
                 except BaseException:
                     shutil.rmtree(self.folder / SEGMENTS, ignore_errors=True)

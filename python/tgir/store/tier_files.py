@@ -2,135 +2,120 @@
 
 import json
 import logging
-import os
 import shutil
 import tempfile
-import tokenize
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
+import xxhash
 from filelock import FileLock
 
-from tgir.arrays import Array
-from tgir.models.download import sha256_of
-from tgir.store.faults import explained
+from tgir.errors import explain
 from tgir.store.segments import sync_folder
+from tgir.store.tier_arrays import DamagedTierError, Seal, TierArray, TierDraft, map_array
 
-LIST, LOCK, CHECKSUM = "list.json", "lock", ".sha256"
+LIST, LOCK = "list.json", "lock"
+
+T = TypeVar("T")
+Listing = dict[str, dict[str, Seal]]
+"""Each tier's name, in order, with its arrays."""
 
 logger = logging.getLogger(__name__)
 
 
-class TierDraft:
-    def __init__(self, home: Path) -> None:
-        self.name = uuid.uuid4().hex
-        self.arrays: dict[str, Array] = {}
-        self._folder = home / self.name
-        self._folder.mkdir()
-
-    def write(self, name: str, blocks: Iterable[Array], rows: int) -> Array:
-        """Streams the blocks, as a full disk would kill a process that writes to a mapping."""
-        path = self._folder / f"{name}.npy"
-        with path.open("xb") as file:
-            for block in blocks:
-                if not file.tell():
-                    shape = rows, *block.shape[1:]
-                    header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
-                    np.lib.format.write_array_header_1_0(file, header)
-                file.write(np.ascontiguousarray(block).data)
-            file.flush()
-            os.fsync(file.fileno())
-        path.with_suffix(CHECKSUM).write_text(sha256_of(path), "ascii")
-        self.arrays[name] = _mapped(path)
-        return self.arrays[name]
-
-    def write_whole(self, **arrays: Array) -> None:
-        for name, array in arrays.items():
-            self.write(name, [array], len(array))
-
-
 class Workshop:
-    """Where the one process that holds the lock makes tiers."""
+    """Where one process makes tiers."""
 
-    def __init__(self, home: Path, is_kept: bool) -> None:
-        self._home, self._is_kept = home, is_kept
+    def __init__(self, home: Path | None, is_kept: bool) -> None:
+        self._home, self.is_kept = home, is_kept
 
     def draft(self) -> TierDraft:
         return TierDraft(self._home)
 
-    def publish(self, version: int, tiers: Sequence[tuple[str, Iterable[str]]]) -> None:
-        """Lists these tiers, each with its arrays' names, and deletes all others."""
-        if not self._is_kept:
+    def publish(self, version: int, tiers: Mapping[str, Mapping[str, TierArray]]) -> None:
+        """Lists these tiers, and deletes all others."""
+        if not (self._home and self.is_kept):
             return
-        listed = {name: sorted(arrays) for name, arrays in tiers}
+        listed = {tier: {k: v.seal for k, v in arrays.items()} for tier, arrays in tiers.items()}
+        content = {"version": version, "tiers": listed, "checksum": _checksum(version, listed)}
         draft = self._home / f"{LIST}.draft"
-        draft.write_text(json.dumps({"version": version, "tiers": listed}), encoding="utf-8")
+        draft.write_text(json.dumps(content), encoding="utf-8")
         draft.replace(self._home / LIST)
         sync_folder(self._home)
-        _sweep(self._home, listed)
 
 
 class TierFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def listed(self, version: int) -> dict[str, list[str]]:
-        """Each tier's name, in order, with its arrays' names."""
+    def listed(self, version: int) -> Listing:
+        """Nothing, if the list is damaged or of another version."""
+        found, listed = self._read_list()
+        return listed if found == version else {}
+
+    def mapped(self, tier: str, arrays: Mapping[str, Seal]) -> dict[str, TierArray]:
+        """Raises DamagedTierError if a file is missing or cut short."""
+        return {name: map_array(self._folder / tier, name, seal) for name, seal in arrays.items()}
+
+    def stamps(self, tier: str) -> dict[str, tuple[int, int]]:
+        """The size and time of each of its files. Nothing, if the tier is not kept here."""
         try:
-            content = json.loads((self._folder / LIST).read_bytes())
-            return dict(content["tiers"]) if content["version"] == version else {}
-        except (OSError, ValueError, TypeError, KeyError):
+            files = ((path.name, path.stat()) for path in (self._folder / tier).iterdir())
+            return {name: (status.st_size, status.st_mtime_ns) for name, status in files}
+        except OSError:
             return {}
 
-    def mapped(self, tier: str, arrays: Iterable[str]) -> dict[str, Array] | None:
-        """None if a file is missing or cut short."""
-        try:
-            return {name: _mapped(self._folder / tier / f"{name}.npy") for name in arrays}
-        except (OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError):
-            return None
+    def make(self, version: int, work: Callable[[Workshop], T]) -> T:
+        """Does `work` in the index, after any other process that is making tiers there.
 
-    @contextmanager
-    def workshop(self, version: int) -> Iterator[Workshop]:
-        """Waits for any other process that is making tiers."""
-        with explained("refit", self._folder.parents[1]), ExitStack() as held:
-            try:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                held.enter_context(FileLock(self._folder / LOCK))
+        A search must answer though the index is read-only or its disk is full, so failing that it
+        is done in the temporary folder, and failing that in memory.
+        """
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._folder / LOCK):
                 tempfile.TemporaryFile(dir=self._folder).close()
-            except OSError as error:  # a read-only index can still be searched
-                logger.info("What is derived for %s is not kept: %s", self._folder, error)
-                scratch = held.enter_context(tempfile.TemporaryDirectory(prefix="tgir-"))
-                workshop = Workshop(Path(scratch), is_kept=False)
-            else:
-                _sweep(self._folder, self.listed(version))  # what a killed process left
-                workshop = Workshop(self._folder, is_kept=True)
-            yield workshop
+                self._sweep(self.listed(version))  # what a killed process left
+                try:
+                    return work(Workshop(self._folder, is_kept=True))
+                finally:
+                    self._sweep(self.listed(version))
+        except OSError as error:
+            logger.warning("Tiers cannot be kept in %s: %s.", self._folder, explain(error))
+        with suppress(OSError), tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
+            return work(Workshop(Path(scratch), is_kept=False))
+        return work(Workshop(None, is_kept=False))
 
     def is_damaged(self) -> bool:
+        version, listed = before = self._read_list()
         try:
-            tiers = json.loads((self._folder / LIST).read_bytes())["tiers"]
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        except (ValueError, TypeError, KeyError):
-            return True
-        files = (self._folder / tier / f"{name}.npy" for tier in tiers for name in tiers[tier])
-        try:
-            return any(f.with_suffix(CHECKSUM).read_bytes() != sha256_of(f).encode() for f in files)
-        except FileNotFoundError:  # unless a refit has just replaced them
-            return bool(json.loads((self._folder / LIST).read_bytes())["tiers"] == tiers)
+            for tier, arrays in listed.items():
+                for array in self.mapped(tier, arrays).values():
+                    array.require_sound()
+        except DamagedTierError:
+            return self._read_list() == before  # unless a refit has just replaced them
+        return version is None and (self._folder / LIST).exists()
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
+    def _read_list(self) -> tuple[int | None, Listing]:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            content = json.loads((self._folder / LIST).read_bytes())
+            if "checksum" not in content:  # of an earlier derivation
+                return content["version"], {}
+            if content["checksum"] == _checksum(content["version"], content["tiers"]):
+                return content["version"], content["tiers"]
+        return None, {}
 
-def _mapped(path: Path) -> Array:
-    return np.asarray(np.load(path, mmap_mode="r"))
+    def _sweep(self, kept: Iterable[str]) -> None:
+        """A reader that has mapped a tier keeps its files until it lets go."""
+        for path in set(self._folder.iterdir()) - {self._folder / name for name in kept}:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
 
 
-def _sweep(home: Path, kept: Iterable[str]) -> None:
-    """A reader that has mapped a tier keeps its files until it lets go."""
-    for folder in {path for path in home.iterdir() if path.is_dir()} - {home / k for k in kept}:
-        shutil.rmtree(folder, ignore_errors=True)
+def _checksum(version: int, listed: Listing) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps([version, listed]).encode())

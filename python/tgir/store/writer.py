@@ -12,19 +12,27 @@ from pathlib import Path
 import numpy as np
 
 from tgir.arrays import Array
-from tgir.errors import StoreError
+from tgir.errors import StoreError, explain
 from tgir.store.compaction import next_merge
+from tgir.store.derived import Derived
 from tgir.store.faults import explained
-from tgir.store.formats import RECORD_CHECKSUM, SOUND_METADATA, with_checksums
-from tgir.store.reader import Reader
-from tgir.store.rows import StoredRecord, filter_fields
+from tgir.store.filters import filter_fields
+from tgir.store.formats import (
+    RECORD_CHECKSUM,
+    RECORDS_VERSION,
+    SOUND_METADATA,
+    VECTORS_VERSION,
+    with_checksums,
+)
+from tgir.store.reader import Reader, withdrawal
+from tgir.store.rows import Provenance, StoredRecord
 from tgir.store.segments import (
-    ORIGINS,
     RECORD_KEYS,
     SEGMENTS,
     SUFFIX,
+    Column,
     Segment,
-    SegmentEntry,
+    joined,
     write_segment,
 )
 from tgir.store.snapshot import Snapshot
@@ -54,39 +62,85 @@ class Writer(Reader):
             segment = self._reserve_segment(len(records))
             keys = []
             for row, record in enumerate(records):
-                (key,) = self._database.execute(
+                self._database.execute(
                     f"""INSERT INTO records (id, {_DETAILS}, segment, row)
                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
                     ON CONFLICT (id) DO UPDATE
-                    SET ({_DETAILS}, segment, row) = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-                    RETURNING key""",
+                    SET ({_DETAILS}, segment, row)
+                    = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)""",
                     (record.id, *self._details(record), segment, row),
-                ).fetchone()
-                self._derive(key, record)
-                self._database.execute("DELETE FROM failures WHERE id = ?", (record.id,))
-                keys.append(key)
-            self._fill_segment(segment, {**columns, RECORD_KEYS: np.array(keys, np.int64)})
-            self._vectors_changed()
+                )
+                keys.append(self._derive(record))
+            self._forget([record.id for record in records])
+            whole = {**columns, RECORD_KEYS: np.array(keys, np.int64)}
+            self._fill_segment(segment, {name: Column.of(v) for name, v in whole.items()})
+            self._renew(VECTORS_VERSION, RECORDS_VERSION)
         self._compact()
 
     def amend(self, records: Sequence[StoredRecord]) -> None:
         """Change existing records and keep their vectors."""
         with self._transaction():
             for record in records:
-                (key,) = self._database.execute(
-                    f"""UPDATE records SET ({_DETAILS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?)
-                    WHERE id = ? RETURNING key""",
+                self._database.execute(
+                    f"UPDATE records SET ({_DETAILS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
                     (*self._details(record), record.id),
-                ).fetchone()
-                self._derive(key, record)
+                )
+                self._derive(record)
+            self._renew(RECORDS_VERSION)
 
-    def remove(self, ids: Sequence[str]) -> None:
-        """Their failures go too."""
+    def remove(self, ids: Sequence[str], withdraw: bool = False) -> None:
+        """Their failures go too. With `withdraw`, runs over a folder leave them out from now on."""
         with self._transaction():
             self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
             if self._database.executemany("DELETE FROM records WHERE id = ?", zip(ids)).rowcount:
-                self._vectors_changed()
+                self._renew(VECTORS_VERSION, RECORDS_VERSION)
+            if withdraw:
+                self._database.executemany(
+                    "REPLACE INTO withdrawn VALUES (?)", zip(map(withdrawal, ids))
+                )
         self._compact()
+
+    def erase(self, derived: Derived) -> None:
+        """Wipes from the live files all that is left of removed records and replaced text."""
+        self.scrub_database()
+        with explained("erase from", self._folder):
+            derived.erase()
+            dead = self.tombstones()
+            for entry in self.segments():
+                if entry.key in dead:
+                    self.rewrite([Segment(self._folder, entry)], dead)
+                    self.sweep()
+        with self._transaction():  # so that other processes let go of what they have derived
+            self._renew(VECTORS_VERSION)
+
+    def scrub_database(self) -> None:
+        """Deleted text lingers in the keyword index and in free pages, until both are rebuilt."""
+        with self._transaction():
+            self._database.execute(
+                """DELETE FROM roots WHERE key NOT IN (SELECT root FROM records WHERE root NOTNULL
+                UNION SELECT root FROM failures WHERE root NOTNULL)"""
+            )
+            self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
+        with explained("write to", self._folder):
+            self._database.execute("VACUUM")
+
+    def rewrite(self, segments: Sequence[Segment], dead: Mapping[int, Sequence[int]]) -> None:
+        """Replaces these segments by one of their live rows, which pass through in blocks."""
+        live = [(each, each.live_rows(dead.get(each.entry.key, ()))) for each in segments]
+        keys = [key for each, rows in live for key in each.keys[rows].tolist()]
+        for each in segments if keys else ():
+            each.verify()
+        with self._transaction():
+            if keys:
+                new = self._reserve_segment(len(keys))
+                self._fill_segment(new, joined([each.streamed(rows) for each, rows in live]))
+                self._database.executemany(
+                    "UPDATE records SET segment = ?, row = ? WHERE key = ?",
+                    ((new, row, key) for row, key in enumerate(keys)),
+                )
+            self._database.executemany(
+                "DELETE FROM segments WHERE key = ?", ((each.entry.key,) for each in segments)
+            )
 
     def note_failures(
         self,
@@ -116,6 +170,10 @@ class Writer(Reader):
             self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
             for key, metadata in self._rows(SOUND_METADATA):
                 self._set_fields(key, json.loads(metadata))
+            self._database.execute(
+                "DELETE FROM settings WHERE name NOT IN ('recipe', 'lessons', 'checksum')"
+            )
+            self._renew(VECTORS_VERSION, RECORDS_VERSION)
 
     def repoint(self, moves: Mapping[Path, Path]) -> None:
         with self._transaction():
@@ -141,7 +199,7 @@ class Writer(Reader):
         return {name: live.read(name, positions) for name in live.column_names}
 
     def _compact(self) -> None:
-        """The commit before it stands, so a full disk or a damaged segment only puts it off."""
+        """The commit before it stands, so a shortage or a damaged segment only puts it off."""
         counts = "SELECT segment, count(*) FROM tombstones GROUP BY segment"
         try:
             with explained("compact", self._folder):
@@ -150,24 +208,10 @@ class Writer(Reader):
                 self.sweep()
                 row_bytes = sum(Segment(self._folder, e).row_bytes for e in self.segments()[:1])
                 while entries := next_merge(self.segments(), dict(self._rows(counts)), row_bytes):
-                    self._merge(entries)
+                    self.rewrite([Segment(self._folder, e) for e in entries], self.tombstones())
                     self.sweep()
-        except StoreError as error:
-            logger.warning("Space was not reclaimed. %s", error)
-
-    def _merge(self, entries: Sequence[SegmentEntry]) -> None:
-        live = self.pin_vectors(entries)()
-        with self._transaction():
-            segment = self._reserve_segment(len(live))
-            columns = {name: live.read(name) for name in live.column_names}
-            self._fill_segment(segment, {**columns, RECORD_KEYS: live.keys, ORIGINS: live.origins})
-            self._database.executemany(
-                "UPDATE records SET segment = ?, row = ? WHERE key = ?",
-                ((segment, row, key) for row, key in enumerate(live.keys.tolist())),
-            )
-            self._database.executemany(
-                "DELETE FROM segments WHERE key = ?", ((entry.key,) for entry in entries)
-            )
+        except (StoreError, MemoryError) as error:
+            logger.warning("Space was not reclaimed. %s", explain(error))
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -176,18 +220,25 @@ class Writer(Reader):
             yield
 
     def _reserve_segment(self, rows: int) -> int:
-        query = "INSERT INTO segments (file, rows, sha256) VALUES ('', ?, '') RETURNING key"
-        return int(self._values(query, rows)[0])
+        query = "INSERT INTO segments (file, rows, sha256) VALUES ('', ?, '')"
+        return int(self._database.execute(query, (rows,)).lastrowid or 0)
 
-    def _fill_segment(self, segment: int, columns: Mapping[str, Array]) -> None:
+    def _fill_segment(self, segment: int, columns: Mapping[str, Column]) -> None:
         file, sha256 = write_segment(self._folder, columns)
         self._database.execute(
             "UPDATE segments SET file = ?, sha256 = ? WHERE key = ?", (file, sha256, segment)
         )
 
-    def _vectors_changed(self) -> None:
-        self._database.execute(
-            "UPDATE settings SET value = ? WHERE name = 'vectors_version'", (uuid.uuid4().hex,)
+    def _renew(self, *versions: str) -> None:
+        self._database.executemany(
+            "REPLACE INTO settings VALUES (?, ?)", ((name, uuid.uuid4().hex) for name in versions)
+        )
+
+    def _forget(self, ids: Sequence[str]) -> None:
+        """That these failed, or were withdrawn."""
+        self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
+        self._database.executemany(
+            "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, ids))
         )
 
     def _details(self, record: StoredRecord) -> tuple[object, ...]:
@@ -208,12 +259,22 @@ class Writer(Reader):
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
 
-    def _derive(self, key: int, record: StoredRecord) -> None:
+    def _derive(self, record: StoredRecord) -> int:
+        """Fills the other tables for a record that has just been written, and returns its key."""
+        (key,) = self._values("SELECT key FROM records WHERE id = ?", record.id)
         self._set_fields(key, record.metadata)
         self._database.execute(
             f"REPLACE INTO marks SELECT key, {RECORD_CHECKSUM}, ?, ? FROM records WHERE key = ?",
             (record.deferred, record.blank, key),
         )
+        if (given := record.provenance) == Provenance():
+            self._database.execute("DELETE FROM provenance WHERE record = ?", (key,))
+        else:
+            self._database.execute(
+                "REPLACE INTO provenance VALUES (?, ?, ?)",
+                (key, given.caption, json.dumps(given.fields)),
+            )
+        return int(key)
 
     def _set_fields(self, key: int, metadata: Mapping[str, object]) -> None:
         self._database.execute("DELETE FROM fields WHERE record = ?", (key,))

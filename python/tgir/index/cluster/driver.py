@@ -1,18 +1,16 @@
 """`Index.add` on a cluster. This process is the one writer, and writes in the records' order."""
 
-import copy
 import itertools
 import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from tgir.errors import InputError
 from tgir.index import ingest
-from tgir.index.changes import is_mutable
+from tgir.index.changes import detached
 from tgir.index.cluster.connection import connected
 from tgir.index.cluster.crew import Crew
 from tgir.index.cluster.worker import Orders, Outcome
@@ -21,18 +19,18 @@ from tgir.index.state import OpenIndex
 from tgir.io.decoding.limits import most_megapixels
 from tgir.io.record import Record
 from tgir.progress import Progress
-from tgir.store import StoredRecord, Writer
+from tgir.store import StoredRecord
 
 
 def add_on_cluster(
     index: OpenIndex,
-    writer: Writer,
+    writer: ingest.Ledger,
     records: Iterable[Record],
     address: str,
     device: str,
     defer: bool,
 ) -> Report:
-    records, total = ingest.in_working_order(writer, records)
+    records, total = ingest.in_working_order(records)
     report, held, committed_at = Report(), list[Outcome](), time.monotonic()
 
     def commit() -> None:
@@ -62,7 +60,7 @@ def add_on_cluster(
 
 
 def _portable(
-    writer: Writer, records: Iterable[Record], report: Report
+    writer: ingest.Ledger, records: Iterable[Record], report: Report
 ) -> Iterator[tuple[Record, StoredRecord | None]]:
     seen = set()
     for record in records:
@@ -71,13 +69,7 @@ def _portable(
             report.failed.append(ingest.given_twice(record))
             continue
         seen.add(record.id)
-        image, metadata = record.image, record.metadata
-        if isinstance(image, str | os.PathLike):  # an actor has another working folder
-            image = Path(image).absolute()
-        elif is_mutable(record):
-            image = copy.deepcopy(image)
-        metadata = None if metadata is None else copy.deepcopy(dict(metadata))
-        yield replace(record, image=image, metadata=metadata), stored
+        yield detached(record), stored
 
 
 def _require_shared(unseen: Iterable[Path]) -> None:

@@ -1,8 +1,10 @@
 """Reading a catalogue, as spreadsheets and databases save it."""
 
+import codecs
 import io
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import webencodings
@@ -14,7 +16,18 @@ from tgir.io.catalogue.delimited import delimited_rows
 from tgir.io.catalogue.objects import json_lines_rows, json_rows
 from tgir.io.catalogue.workbook import workbook_rows
 
-__all__ = ["Row", "read_catalogue"]
+__all__ = ["Catalogue", "Row", "read_catalogue"]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Every row that is not empty, and sentences on which columns were taken and what was not."""
+
+    rows: list[Row]
+    notes: list[str]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
 
 
 def read_catalogue(
@@ -22,9 +35,18 @@ def read_catalogue(
     image_column: str | None = None,
     caption_columns: Sequence[str] = (),
     encoding: str = "utf-8",
-) -> list[Row]:
-    """Every row that is not empty. Columns other than the image's and captions' are metadata."""
-    columns, suffix = Columns(path, image_column, caption_columns), path.suffix.lower()
+    skip_columns: Sequence[str] = (),
+    names_a_file: Callable[[str], bool] = lambda cell: False,
+) -> Catalogue:
+    """Columns other than the file's, the captions' and the skipped ones are metadata."""
+    columns = Columns(path, image_column, caption_columns, skip_columns, names_a_file)
+    rows = _rows(columns, encoding)
+    columns.require_skipped_seen()
+    return Catalogue(rows, columns.notes)
+
+
+def _rows(columns: Columns, encoding: str) -> list[Row]:
+    path, suffix = columns.path, columns.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return workbook_rows(columns)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
@@ -42,14 +64,17 @@ def read_catalogue(
 
 
 def _read_text(path: Path, encoding: str) -> str:
+    """A byte-order mark overrules `encoding`."""
     try:
-        text, _ = webencodings.decode(path.read_bytes(), encoding, errors="strict")
+        "a".encode(encoding)  # refuses codecs that are not for text, such as "hex"
+        named = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        text, _ = webencodings.decode(path.read_bytes(), named, errors="strict")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"Line {line} of {path} is not {encoding} text. Save the file as CSV UTF-8, "
             "or name its encoding, such as --encoding windows-1252."
         ) from error
-    except (OSError, LookupError) as error:
+    except (OSError, LookupError, ValueError) as error:
         raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
     return unicodedata.normalize("NFC", text)

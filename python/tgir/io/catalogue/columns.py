@@ -1,28 +1,26 @@
-"""Finding the image and caption columns, and making rows of what they hold."""
+"""Choosing the file and caption columns, and making rows of what they hold."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tgir.errors import InputError
+from tgir.io.catalogue import headers
+from tgir.io.decoding.base import SUFFIXES
 from tgir.io.spelling import folded
 
 HEADER_SEARCH_LINES = 50
-
-# Usual column names, in groups. A later group counts only if no earlier one is present.
-IMAGE_NAMES = (
-    "image imagefile imagefilename imagename imagepath file filename filepath path datei dateiname",
-    "images files filenames img photo picture scan scans bild",
-    "id imageid identifier invnr inventarnummer inventorynumber accessionnumber reference",
-)
-CAPTION_NAMES = ("caption captions", "title titel description beschreibung text")
-# Failing those, a name such as "Object title" or "Titel_Sammlung".
-CAPTION_WORDS = ("caption", "title titel", "description beschreibung")
+SAMPLED_ROWS = 2000
 
 Cells = Mapping[int, Sequence[str]]
 """A row's values, by the number of their column."""
+_Entry = dict[str, list[str]]
+"""A row's values, by the name of their column."""
+
+_EXCELS_CONTROL = re.compile("_x00([01][0-9A-F])_")
 
 
 @dataclass(frozen=True)
@@ -36,22 +34,44 @@ class Row:
 
 @dataclass(frozen=True)
 class Columns:
-    """Those of the catalogue at `path` that the user has named."""
+    """Those of the catalogue at `path` that the user has named, and what became of the others."""
 
     path: Path
     image: str | None
     captions: Sequence[str]
+    skipped: Sequence[str] = ()
+    names_a_file: Callable[[str], bool] = lambda cell: False
+    notes: list[str] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)
 
     def require_none_named(self) -> None:
-        if self.image or self.captions:
+        if self.image or self.captions or self.skipped:
             raise InputError(f"{self.path} is not a table with a header. Name no columns for it.")
+
+    def require_skipped_seen(self) -> None:
+        """A slip in such a name would publish the column."""
+        for name in self.skipped:
+            if not any(_covers(name, column) for column in self.seen):
+                raise self._unsure("skip", f"has no column {name!r}", self.seen)
+
+    def is_named(self, column: str) -> bool:
+        """Whether the user has asked for it as the file's or a caption's."""
+        return headers.key(column) in [headers.key(n) for n in (self.image, *self.captions) if n]
 
     def named(self, cells: Sequence[str]) -> int:
         """How many of the two kinds of column these cells name, if they could be a header."""
-        if sum(map(bool, map(_key, cells))) < 2:
+        if sum(map(bool, map(headers.key, cells))) < 2:
             return 0
-        wanted = self._candidates(cells, self.image, False), self._caption_candidates(cells)
-        return sum(map(bool, wanted))
+        kinds = (
+            ([self.image] * bool(self.image), headers.image_rank),
+            (self.captions, headers.caption_rank),
+        )
+        return sum(
+            any(_called(cells, name) for name in asked if name)
+            if asked
+            else any(rank(cell) is not None for cell in cells)
+            for asked, rank in kinds
+        )
 
     def header_merit(self, cells: Sequence[str]) -> tuple[int, int]:
         """The header names the most of the wanted columns; failing that, it is the widest."""
@@ -64,70 +84,136 @@ class Columns:
         )
 
     def rows(self, header: Sequence[str], body: Iterable[tuple[int, Cells]]) -> list[Row]:
-        image_at = self._only(header, self.image, is_caption=False)
-        captions_at = [self._only(header, name, is_caption=True) for name in self._caption_names]
-        names, rows = _distinct(header), []
+        """Columns that share a name are one field."""
+        self.seen.extend(header)
+        first: dict[str, str] = {}
+        names = {
+            at: first.setdefault(folded(name), name) if name else f"column {at + 1}"
+            for at, name in enumerate(header)
+        }
+        self.seen.extend(name for at, name in names.items() if not header[at])
+        names = {at: n for at, n in names.items() if not any(_covers(s, n) for s in self.skipped)}
+        lines, entries = [], list[_Entry]()
         for line, given in body:
             cells = {at: kept for at, values in given.items() if (kept := _tidy(values))}
-            if not cells or all(values == [header[at]] for at, values in cells.items()):
-                continue
-            caption = "\n".join(text for at in captions_at for text in cells.get(at, ()))
+            if not all(values == [header[at]] for at, values in cells.items()):  # the header again
+                entry: _Entry = defaultdict(list)
+                for at in sorted(cells.keys() & names.keys()):
+                    entry[names[at]] += cells[at]
+                lines.append(line)
+                entries.append(dict(entry))
+
+        columns = list(dict.fromkeys(name for at, name in names.items() if header[at]))
+        captions = [self._asked(columns, name, "caption") for name in self.captions]
+        captions = captions or [self._caption_column(columns, entries)]
+        image = self._asked(columns, self.image, "image") if self.image else None
+        image = image or self._file_column(columns, captions, entries)
+        note = f"Files are named by {image!r}, and captions by {' and '.join(map(repr, captions))}."
+        self.notes.extend([note] * (note not in self.notes))
+
+        rows = []
+        for line, entry in zip(lines, entries, strict=True):
+            caption = "\n".join(text for name in captions for text in entry.get(name, ()))
             metadata: dict[str, str | list[str]] = {
-                names[at]: values[0] if len(values) == 1 else values
-                for at, values in cells.items()
-                if at not in (image_at, *captions_at)
+                name: values[0] if len(values) == 1 else values
+                for name, values in entry.items()
+                if name != image and name not in captions
             }
-            rows += [Row(line, image, caption, metadata) for image in cells.get(image_at, [""])]
+            rows += [Row(line, file, caption, metadata) for file in entry.get(image, [""])]
         return rows
 
-    @property
-    def _caption_names(self) -> Sequence[str | None]:
-        return self.captions or [None]
+    def _asked(self, columns: Sequence[str], name: str, kind: str) -> str:
+        if not (found := _called(columns, name)):
+            raise self._unsure(kind, f"has no column {name!r}", columns)
+        return self._only(found, kind, columns)
 
-    def _caption_candidates(self, header: Sequence[str]) -> list[int]:
-        return [at for name in self._caption_names for at in self._candidates(header, name, True)]
+    def _caption_column(self, columns: Sequence[str], entries: Sequence[_Entry]) -> str:
+        ranks = {c: rank for c in columns if (rank := headers.caption_rank(c)) is not None}
+        filled = {column: sum(column in entry for entry in entries) for column in ranks}
+        ranks = {column: rank for column, rank in ranks.items() if filled[column]} or ranks
+        best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
+        titles = [column for column in best if headers.element(column) in headers.TITLES]
+        # Dublin Core and CollectionBuilder give every item a title, and some a description too.
+        if titles and (headers.has_schema(titles[0]) or "objectid" in map(headers.key, columns)):
+            best = titles
+        elif best and ranks[best[0]] == 1 and not titles:  # a description, where titles may be more
+            best += [c for c, rank in ranks.items() if rank < 4 and filled[c] > filled[best[0]]]
+        return self._only(best, "caption", columns)
 
-    @staticmethod
-    def _candidates(header: Sequence[str], asked: str | None, is_caption: bool) -> list[int]:
-        if asked is not None and header.count(asked) == 1:
-            return [header.index(asked)]
-        keys = [{_key(name)} for name in header]
-        if asked is not None:
-            tries = [(keys, {_key(asked)})]
-        else:
-            tries = [(keys, set(g.split())) for g in (CAPTION_NAMES if is_caption else IMAGE_NAMES)]
-        if asked is None and is_caption:
-            words = [set(re.split(r"[\W_]+", folded(name), maxsplit=3)[:3]) for name in header]
-            tries += [(words, set(group.split())) for group in CAPTION_WORDS]
-        found = ([at for at, own in enumerate(owns) if own & usual] for owns, usual in tries)
-        return next(filter(None, found), [])
+    def _file_column(
+        self, header: Sequence[str], captions: Sequence[str], entries: Sequence[_Entry]
+    ) -> str:
+        """The one whose values name the files. Its name decides only between equals."""
+        columns = [column for column in header if column not in captions]
+        ranks = {column: headers.image_rank(column) for column in columns}
+        for sample in (entries[:: len(entries) // SAMPLED_ROWS + 1], entries):
+            naming = {
+                column: list(
+                    filter(self.names_a_file, {v for e in sample for v in e.get(column, ())})
+                )
+                for column in columns
+            }
+            if 2 * (most := max(map(len, naming.values()), default=0)) >= len(sample):
+                break
+            if len(sample) == len(entries):
+                break
 
-    def _only(self, header: Sequence[str], asked: str | None, is_caption: bool) -> int:
-        if len(found := self._candidates(header, asked, is_caption)) == 1:
+        def is_file_name(column: str) -> bool:
+            return any(
+                suffix in value.lower() for value in naming[column][:9] for suffix in SUFFIXES
+            )
+
+        def doubt(column: str) -> tuple[bool, bool, bool, int]:
+            """Row numbers may name any number of files by chance."""
+            rank = 4 if (given := ranks[column]) is None else given
+            is_chance = rank > 2 and all(map(str.isdecimal, naming[column]))
+            is_chance = is_chance and any(
+                is_file_name(c) or (naming[c] and ranks[c] in (0, 1, 2)) for c in columns
+            )
+            return is_chance, 2 * len(naming[column]) < most, not is_file_name(column), rank
+
+        candidates = [c for c in columns if (naming[c] if most else ranks[c] is not None)]
+        least = min(map(doubt, candidates), default=None)
+        best = [column for column in candidates if doubt(column) == least]
+        best = [
+            column for column in best if len(naming[column]) == max(len(naming[c]) for c in best)
+        ]
+        stems = [[[Path(v).stem for v in e.get(c, ())] for e in sample] for c in best]
+        return self._only(
+            best[:1] if most and all(s == stems[0] for s in stems) else best, "image", header
+        )
+
+    def _only(self, found: Sequence[str], kind: str, columns: Sequence[str]) -> str:
+        if len(found) == 1:
             return found[0]
-        if found:
-            names = ", ".join(header[at] for at in found)
-            cause = f"has several columns that could be meant ({names})"
-        else:
-            cause = f"has no column {asked!r}" if asked else "has none with a usual name"
-        raise InputError(
-            f"Choose a column with --{'caption' if is_caption else 'image'}-column: {self.path} "
-            f"{cause}. Its columns are: {', '.join(filter(None, header)):.2000}."
+        several = f"has several columns that could be meant ({', '.join(found)})"
+        raise self._unsure(kind, several if found else "has none with a usual name", columns)
+
+    def _unsure(self, kind: str, cause: str, columns: Sequence[str]) -> InputError:
+        return InputError(
+            f"Choose a column with --{kind}-column: {self.path} {cause}. "
+            f"Its columns are: {', '.join(dict.fromkeys(filter(None, columns))):.2000}."
         )
 
 
+def _called(columns: Sequence[str], name: str) -> list[str]:
+    exact = [column for column in columns if column == name]
+    return exact or [column for column in columns if headers.key(column) == headers.key(name)]
+
+
+def _covers(skipped: str, column: str) -> bool:
+    """Skipping `donor` skips JSON's `donor.name` too."""
+    return headers.key(column) == headers.key(skipped) or folded(column).startswith(
+        f"{folded(skipped)}."
+    )
+
+
 def _tidy(values: Iterable[str]) -> list[str]:
-    stripped = (value.rstrip("\0").strip() for value in values)
+    """Excel spells control characters as `_x000B_`, and its exports keep that."""
+    plain = (_EXCELS_CONTROL.sub(_control, v) if "_x00" in v else v for v in values)
+    stripped = (value.rstrip("\0").strip() for value in plain)
     return [unicodedata.normalize("NFC", text) for text in stripped if text]
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", folded(name))
-
-
-def _distinct(header: Sequence[str]) -> list[str]:
-    """Names for unnamed and repeated columns too, so that none of their cells is lost."""
-    return [
-        name if name and name not in header[:at] else f"{name or 'column'} {at + 1}"
-        for at, name in enumerate(header)
-    ]
+def _control(found: re.Match[str]) -> str:
+    return {"0D": "", "0A": "\n", "0B": "\n"}.get(found[1], " ")

@@ -3,7 +3,9 @@
 import csv
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from tgir.errors import InputError
 from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
@@ -13,7 +15,7 @@ SEPARATORS = ",;\t|"
 
 def delimited_rows(columns: Columns, lines: list[str]) -> list[Row]:
     header_at, separator = _find_header(columns, lines)
-    (_, header), *body = _parse(columns.path, lines, header_at, separator)
+    (_, header), *body = _table(columns.path, lines, header_at, separator)
     rows = columns.rows(
         header,
         (
@@ -44,12 +46,25 @@ def _find_header(columns: Columns, lines: list[str]) -> tuple[int, str]:
     return max(itertools.product(filled[:HEADER_SEARCH_LINES], SEPARATORS), key=likeness)
 
 
+def _table(path: Path, lines: list[str], start: int, separator: str) -> list[tuple[int, list[str]]]:
+    """Many programs write tabs with no quoting, so a quotation mark there may be plain text."""
+    if separator != "\t":
+        return list(_parse(path, lines, start, separator, csv.QUOTE_MINIMAL))
+    with suppress(InputError):
+        table = list(_parse(path, lines, start, separator, csv.QUOTE_MINIMAL))
+        if not any("\t" in cell and "\n" in cell for _, cells in table for cell in cells):
+            return table  # no pair of quotes has swallowed a row
+    return list(_parse(path, lines, start, separator, csv.QUOTE_NONE))
+
+
 def _parse(
-    path: Path, lines: list[str], start: int, separator: str
+    path: Path, lines: list[str], start: int, separator: str, quoting: Literal[0, 3]
 ) -> Iterator[tuple[int, list[str]]]:
     # Strict, because a quote left open would otherwise swallow the rows after it.
     trimmed = (line.rstrip(" \n\x1a") + "\n" for line in lines[start:])
-    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        trimmed, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
     line = start + 1
     try:
         for cells in reader:
@@ -58,5 +73,6 @@ def _parse(
     except csv.Error as error:
         raise InputError(
             f"Cannot read the row at line {line} of {path}: {error}. A cell that starts with a "
-            "quote must end with one, and quotes inside it are doubled."
+            "quote must end with one, and quotes inside it are doubled. A cell has at most "
+            f"{csv.field_size_limit():,} characters."
         ) from error

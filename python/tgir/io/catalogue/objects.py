@@ -3,13 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tgir.errors import InputError
 from tgir.io.catalogue.caption_sets import coco_entries
 from tgir.io.catalogue.columns import Columns, Row
 from tgir.io.decoding.base import SUFFIXES
-
-DEEPEST = 32
+from tgir.io.record import DEEPEST_METADATA
 
 
 class _Object(list[tuple[str, object]]):
@@ -63,7 +63,7 @@ def _parsed(columns: Columns, text: str, first_line: int) -> object:
 
 
 def _too_deep(columns: Columns) -> InputError:
-    return InputError(f"{columns.path} is nested over {DEEPEST} deep. Flatten it.")
+    return InputError(f"{columns.path} is nested over {DEEPEST_METADATA} deep. Flatten it.")
 
 
 def _is_list_of_objects(value: object) -> bool:
@@ -79,14 +79,14 @@ def _keyed_rows(columns: Columns, content: _Object) -> list[Row]:
     header = list(dict.fromkeys(name for _, fields in entries for name, _ in fields))
     are_files = any(name.lower().endswith(SUFFIXES) for name, _ in content)
     has_own = columns.image or (columns.named(header) == 2 and not are_files)
-    return _rows(columns if has_own else Columns(columns.path, key, columns.captions), entries)
+    return _rows(columns if has_own else replace(columns, image=key), entries)
 
 
 def _rows(columns: Columns, entries: Sequence[tuple[int, object]]) -> list[Row]:
     places: dict[str, int] = {}
 
     def flattened(name: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
-        if depth > DEEPEST:
+        if depth > DEEPEST_METADATA:
             raise _too_deep(columns)
         if isinstance(value, _Object):
             for inner, item in value:

@@ -1,0 +1,74 @@
+"""A record's caption and metadata: what a run makes of them, whatever becomes of its picture."""
+
+import json
+from dataclasses import replace
+
+from tgir.describe.captions import changes_guidance
+from tgir.io.record import Author, Record
+from tgir.recipe import Recipe
+from tgir.store import Provenance, Source, StoredRecord
+
+_NOWHERE = Source(None, None, 0, None, "")
+
+
+def reworded(record: Record, stored: StoredRecord | None, recipe: Recipe) -> StoredRecord:
+    """`stored` with the record's wording, and deferred if its vectors no longer fit that."""
+    old = stored or StoredRecord(
+        record.id, "", {}, _NOWHERE, (0, 0), provenance=Provenance(record.author)
+    )
+    given_by, takes_back = old.provenance, is_unlisted(record)
+
+    def author(is_same: bool, before: Author) -> Author:
+        """A caller who hands a catalogue's value back has not made it their own."""
+        return before if is_same and record.author != "catalogue" else record.author
+
+    if record.caption is None:
+        caption = "" if takes_back and given_by.caption == "catalogue" else old.caption
+        caption_by = given_by.caption
+    else:
+        caption = record.caption
+        caption_by = author(caption == old.caption, given_by.caption)
+
+    if record.metadata is None:
+        authors = {name: given_by.of_field(name) for name in old.metadata}
+        metadata = {
+            name: value
+            for name, value in old.metadata.items()
+            if not (takes_back and authors[name] == "catalogue")
+        }
+    else:
+        metadata = json.loads(json.dumps(dict(record.metadata)))  # as it will be read back
+        authors = {
+            name: author((name, value) in old.metadata.items(), given_by.of_field(name))
+            for name, value in metadata.items()
+        }
+    return replace(
+        old,
+        caption=caption,
+        metadata=metadata,
+        deferred=old.deferred or changes_guidance(recipe, old.caption, caption),
+        provenance=Provenance(
+            caption_by, {k: by for k, by in authors.items() if by != "catalogue"}
+        ),
+    )
+
+
+def is_unlisted(record: Record) -> bool:
+    """Whether a catalogue was given that has no row for it."""
+    return record.author == "catalogue" and record.caption is None and record.metadata is None
+
+
+def is_catalogued(stored: StoredRecord) -> bool:
+    """Whether it holds anything that a catalogue gave it."""
+    given_by = stored.provenance
+    has_caption = bool(stored.caption) and given_by.caption == "catalogue"
+    return has_caption or any(given_by.of_field(name) == "catalogue" for name in stored.metadata)
+
+
+def differs(before: StoredRecord, after: StoredRecord) -> bool:
+    """As `!=`, but it also sees who gave what, and that True is not 1."""
+    return (
+        before != after
+        or before.provenance != after.provenance
+        or json.dumps(before.metadata, sort_keys=True) != json.dumps(after.metadata, sort_keys=True)
+    )

@@ -1,0 +1,139 @@
+"""A tier's arrays, which are checked as they are first read, so that opening reads nothing."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from tgir.arrays import Array, Ints
+from tgir.errors import StoreError
+
+# Past this share of a table's rows, one pass over it all is quicker than a check for each.
+MOST_CHECKED_SINGLY = 0.25
+
+Seal = tuple[str, list[int], str]
+"""An array's type, its shape, and the XXH3 of its values."""
+
+
+class DamagedTierError(StoreError):
+    """Whoever catches it makes the tier again."""
+
+    def __init__(self, tier: str) -> None:
+        super().__init__("The index's derived files keep failing their checksums. Check the disk.")
+        self.tier = tier
+
+
+@dataclass(eq=False)
+class TierArray:
+    """Only `whole` and `checked_at` hand out its values."""
+
+    tier: str
+    seal: Seal
+    _values: Array
+    _row_checksums: Array | None = None
+    _is_checked: bool = False
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def whole(self) -> Array:
+        """The array, all checked."""
+        if not self._is_checked:
+            if xxhash.xxh3_64_hexdigest(self._values.data) != self.seal[2]:
+                raise DamagedTierError(self.tier)
+            self._is_checked = True
+        return self._values
+
+    def checked_at(self, rows: Ints) -> Array:
+        """The array, of which only these rows may be read."""
+        if self._row_checksums is None or rows.size > MOST_CHECKED_SINGLY * len(self):
+            return self.whole()
+        if not self._is_checked:
+            unchecked = np.unique(rows[~self._checked_rows[rows]])
+            found = row_checksums(map(self._values.__getitem__, unchecked.tolist()))
+            if (found != self._row_checksums[unchecked]).any():
+                raise DamagedTierError(self.tier)
+            self._checked_rows[unchecked] = True
+        return self._values
+
+    def require_sound(self) -> None:
+        """Checks the checksums of its rows too."""
+        values, sums = self.whole(), self._row_checksums
+        if sums is not None and (row_checksums(values) != sums).any():
+            raise DamagedTierError(self.tier)
+
+    def __post_init__(self) -> None:
+        self._checked_rows = np.zeros(len(self) * (self._row_checksums is not None), bool)
+
+
+class TierDraft:
+    """A tier that is being made: in a new folder under `home`, or with none, in memory."""
+
+    def __init__(self, home: Path | None) -> None:
+        self.name = uuid.uuid4().hex
+        self.arrays: dict[str, TierArray] = {}
+        self._folder = home and home / self.name
+        if self._folder:
+            self._folder.mkdir()
+
+    def write(self, name: str, blocks: Iterable[Array], rows: int) -> None:
+        """Streams the blocks, as a full disk would kill a process that writes to a mapping."""
+        checksum, sums = xxhash.xxh3_64(), []
+
+        def summed(block: Array) -> Array:
+            checksum.update((block := np.ascontiguousarray(block)).data)
+            if block.ndim > 1:
+                sums.append(row_checksums(block))
+            return block
+
+        values = self._store(f"{name}.npy", map(summed, blocks), rows)
+        if sums and self._folder:
+            self._store(f"{name}.rows.npy", sums, rows)
+        seal = values.dtype.str, list(values.shape), checksum.hexdigest()
+        self.arrays[name] = TierArray(self.name, seal, values, _is_checked=True)
+
+    def write_whole(self, **arrays: Array) -> None:
+        """Arrays that are in memory, by name."""
+        for name, array in arrays.items():
+            self.write(name, [array], len(array))
+
+    def _store(self, file_name: str, blocks: Iterable[Array], rows: int) -> Array:
+        if not self._folder:
+            return np.concatenate(list(blocks))
+        with (path := self._folder / file_name).open("xb") as file:
+            for block in blocks:
+                if not file.tell():
+                    shape = rows, *block.shape[1:]
+                    header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
+                    np.lib.format.write_array_header_1_0(file, header)
+                file.write(block.data)
+            file.flush()
+            os.fsync(file.fileno())
+        return _mapped(path)
+
+
+def map_array(folder: Path, name: str, seal: Seal) -> TierArray:
+    """From a tier's folder. Only its header is read."""
+    try:
+        values = _mapped(folder / f"{name}.npy")
+        sums = _mapped(folder / f"{name}.rows.npy") if values.ndim > 1 else None
+    except Exception as error:  # damage makes NumPy raise nearly anything
+        raise DamagedTierError(folder.name) from error
+    is_sealed = (values.dtype.str, list(values.shape)) == (seal[0], seal[1])
+    has_sums = sums is None or (sums.dtype == np.uint64 and sums.shape == values.shape[:1])
+    if not (is_sealed and has_sums and values.flags.c_contiguous):
+        raise DamagedTierError(folder.name)
+    return TierArray(folder.name, seal, values, sums)
+
+
+def row_checksums(rows: Iterable[Array]) -> Array:
+    """The XXH3 of each."""
+    return np.fromiter((xxhash.xxh3_64_intdigest(row.data) for row in rows), np.uint64)
+
+
+def _mapped(path: Path) -> Array:
+    return np.asarray(np.lib.format.open_memmap(path, mode="r"))
