@@ -9,7 +9,11 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from support.forms import LOSSLESS, LOSSY
+from support.pictures import photo
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -120,13 +124,19 @@ def main_job(python, archive, folder, **options):
 @pytest.mark.full
 def test_the_main_job_runs_on_the_oldest_dependencies(archive, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    declared = [*project["dependencies"], *project["optional-dependencies"]["serve"]]
+    extras = project["optional-dependencies"]
+    declared = [*project["dependencies"], *extras["serve"], *extras["formats"]]
     floors = [line.partition(",")[0].replace(">=", "==") for line in declared]
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     python = tmp_path / "venv" / "bin" / "python"
     run(python, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *floors)
     run(python, "-m", "pip", "install", "--no-compile", "--no-deps", ROOT)
     assert main_job(python, archive, tmp_path) == sqlite3.sqlite_version
+    (folder := tmp_path / "forms").mkdir()
+    for at, store in enumerate(forms := (LOSSLESS | LOSSY).values()):
+        (folder / f"{at}.tif").write_bytes(store(np.asarray(photo("coffee.png").reduce(2))))
+    script = "import sys, tgir; print([tgir.read_picture(f).size for f in sys.argv[1:]])"
+    assert run(python, "-c", script, *folder.iterdir()).count("(300, 200)") == len(forms)
 
 
 @pytest.mark.full

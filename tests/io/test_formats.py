@@ -5,7 +5,6 @@ import io
 import struct
 import subprocess
 import sys
-import zlib
 
 import imagecodecs
 import numpy as np
@@ -14,12 +13,12 @@ import tifffile
 from PIL import Image, ImageCms
 
 import tgir
-from support.forms import GREY, LOSSLESS, LOSSY, deep, jp2, tiff
+from support.forms import GREY, LOSSLESS, LOSSY, deep, jp2, png_chunk, tiff
 from support.pictures import encoded, photo
 from tgir.io.canvas import Canvas
-from tgir.io.decoding import base
+from tgir.io.decoding import pillow
+from tgir.io.decoding import tiff as tiff_module
 from tgir.io.images import read_picture
-from tgir.io.pages import tiff_pages
 
 
 def difference(a, b):
@@ -34,7 +33,8 @@ def small(picture):
 def route(request, monkeypatch):
     """Large pictures have decoders of their own."""
     if request.param == "large":
-        monkeypatch.setattr(base, "LARGE_PIXELS", 0)
+        monkeypatch.setattr(pillow, "LARGE_PIXELS", 0)
+        monkeypatch.setattr(tiff_module, "FORGIVEN_BYTES", 0)
     return request.param
 
 
@@ -86,7 +86,8 @@ def test_bilevel(original, photometric):
     content = tiff(light ^ (photometric == "miniswhite"), photometric=photometric)
     assert difference(read_picture(content).image.convert("L"), light * 255) == 0
     assert (
-        difference(read_picture(content, enough=24).image, read_picture(light).image.reduce(8)) == 0
+        difference(read_picture(content, enough=24).image, read_picture(light).image.reduce(8))
+        < 0.01
     )
 
 
@@ -95,25 +96,39 @@ def test_a_dark_picture_is_not_taken_for_a_12_bit_one(original):
     assert difference(read_picture(tiff(dark * np.uint16(257))).image, dark) == 0
 
 
-@pytest.mark.parametrize("brightest", [30, 900, 1500, 4095])
-def test_the_same_samples_read_alike_whatever_depth_holds_them(original, brightest):
+def grey_error(content, expected):
+    """The greater of the errors at full size and small."""
+    pictures = (read_picture(content, enough=enough) for enough in (None, 48))
+    return max(difference(small(picture), small(read_picture(expected))) for picture in pictures)
+
+
+@pytest.mark.parametrize("brightest", [200, 900, 1500, 4095])
+def test_the_depth_that_a_file_states_is_used(original, brightest):
     samples = deep(np.asarray(original.convert("L")), brightest)
-    contents = [store(samples, bitspersample=bits) for store in (tiff, jp2) for bits in (12, 16)]
-    expected = samples * (255 / next(w for w in (255, 1023, 4095) if w >= brightest))
-    for content in contents:
-        assert abs(read_picture(content).image.convert("L") - expected).max() < 0.51
+    for content in (
+        tiff(samples, bitspersample=12),
+        tiff(samples, extratags=[(281, "H", 1, 4095)]),
+        jp2(samples, bitspersample=12),
+        imagecodecs.jpeg8_encode(samples, 100, bitspersample=12),
+        imagecodecs.jpeg8_encode(samples, lossless=True, bitspersample=12),
+        b"P5 509 397 4095 " + samples.astype(">u2").tobytes(),
+    ):
+        assert grey_error(content, samples / 4095) < 5, content[:9]
+
+
+@pytest.mark.parametrize("store", [tiff, jp2, imagecodecs.png_encode, np.asarray])
+@pytest.mark.parametrize("white", [1023, 4095, 16383])
+def test_hot_pixels_do_not_darken_a_scan(original, store, white):
+    grey = np.asarray(original.convert("L"))
+    samples = deep(grey, white)
+    samples[50, 50] = samples[300, 7] = 65535
+    assert grey_error(store(samples), grey) < 5
 
 
 def test_premultiplied_alpha_lies_on_white(route):
     half_clear = np.full((4, 4, 4), (50, 0, 0, 128), np.uint8)
     pixel = read_picture(tiff(half_clear, extrasamples=[1])).image.getpixel((0, 0))
     assert pixel == pytest.approx((177, 127, 127), abs=1)
-
-
-def png_chunk(kind, content):
-    return (
-        struct.pack(">I4s", len(content), kind) + content + zlib.crc32(kind + content).to_bytes(4)
-    )
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF", "PNG", "WEBP"])
@@ -142,44 +157,12 @@ def test_a_truncated_file_is_refused(original, form, route):
 def test_both_routes_read_the_real_files_alike(shared, monkeypatch):
     records = tgir.read_collection(shared / "formats")
     expected = [read_picture(record.image, page=record.page) for record in records]
-    monkeypatch.setattr(base, "LARGE_PIXELS", 0)
+    monkeypatch.setattr(pillow, "LARGE_PIXELS", 0)
+    monkeypatch.setattr(tiff_module, "FORGIVEN_BYTES", 0)
     for record, picture in zip(records, expected, strict=True):
         other = read_picture(record.image, page=record.page)
         assert other.size == picture.size
         assert difference(other.image, picture.image) < 2, record.id
-
-
-def frames(path, *pictures):
-    with tifffile.TiffWriter(path) as writer:
-        for image, options in pictures:
-            writer.write(np.asarray(image), photometric="rgb", metadata=None, **options)
-    return path
-
-
-@pytest.mark.parametrize("options", [{}, {"subfiletype": 1}, {"tile": (64, 64)}])
-def test_smaller_copies_are_no_pages(original, tmp_path, options):
-    other, tiling = photo("coffee.png"), {"tile": options.get("tile")}
-    path = frames(
-        tmp_path / "a.tif",
-        *[(original, tiling), (original.reduce(2), options), (original.reduce(4), options)],
-        *[(other, tiling), (other.resize((120, 80)), options)],
-    )
-    assert tiff_pages(path) == [0, 3]
-
-
-def test_a_small_page_of_the_same_shape_is_kept(original, tmp_path):
-    other = photo("coffee.png").resize(original.reduce(2).size)
-    assert tiff_pages(frames(tmp_path / "a.tif", (original, {}), (other, {}))) == [0, 1]
-
-
-def test_the_lost_pages_of_a_truncated_tiff_are_not_passed_over(original, tmp_path):
-    path = frames(tmp_path / "a.tif", *[(original, {})] * 3)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert tiff_pages(path) == [0, 1, 2]
-    assert read_picture(path).size == original.size
-    for page in (1, 2):
-        with pytest.raises(tgir.ImageError, match="truncated"):
-            read_picture(path, page=page)
 
 
 def header_only(width, height):

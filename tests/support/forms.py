@@ -1,6 +1,8 @@
 """Ways to store 8-bit samples, by name. Each gives a file's bytes."""
 
 import io
+import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -51,7 +53,107 @@ def pyramid(samples):
     return file.getvalue()
 
 
+def frames(*pictures):
+    """A TIFF of these samples, each with its options."""
+    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
+        for samples, options in pictures:
+            writer.write(np.asarray(samples), **{"photometric": "rgb", "metadata": None, **options})
+    return file.getvalue()
+
+
+def without_tag(content, code):
+    with tifffile.TiffFile(io.BytesIO(content)) as opened:
+        at = opened.pages[0].tags[code].offset
+    return content[:at] + b"\xe8\xfd" + content[at + 2 :]  # a private one's number
+
+
+def thumbnail(samples):
+    return np.asarray(Image.fromarray(samples).resize([side // 4 for side in samples.shape[1::-1]]))
+
+
+def linear(samples):
+    """In 16 bits, by the inverse of sRGB's curve."""
+    shares = samples / 255
+    return deep(255 * np.where(shares < 0.04045, shares / 12.92, ((shares + 0.055) / 1.055) ** 2.4))
+
+
+def palette_tiff(samples, scale):
+    image = Image.fromarray(samples).quantize()
+    colours = np.resize(np.array(image.getpalette(), np.uint16), (256, 3)).T * np.uint16(scale)
+    return tiff(np.asarray(image), photometric="palette", colormap=colours)
+
+
+def palette_jp2(samples):
+    image = Image.fromarray(samples).quantize()
+    plain = jp2(np.asarray(image), codecformat="jp2")
+
+    def box(kind, content):
+        return (len(content) + 8).to_bytes(4) + kind + content
+
+    start, end = plain.index(b"jp2h") - 4, plain.index(b"jp2c") - 4
+    header = plain[start + 8 : start + 30] + box(b"colr", b"\1\0\0\0\0\0\x10")
+    header += box(b"pclr", b"\1\0\3\7\7\7" + bytes(image.getpalette()).ljust(768))
+    header += box(b"cmap", b"\0\0\1\0\0\0\1\1\0\0\1\2")
+    return plain[:start] + box(b"jp2h", header) + plain[end:]
+
+
+def ycbcr_420(samples):
+    """Each unit is four lumas and two chromas."""
+    height, width = (side + side % 2 for side in samples.shape[:2])
+    ycc = np.asarray(Image.fromarray(samples).convert("YCbCr").crop((0, 0, width, height)))
+    squares = ycc.reshape(height // 2, 2, width // 2, 2, 3).transpose(0, 2, 4, 1, 3)
+    units = np.dstack([squares[:, :, 0].reshape(height // 2, -1, 4), squares[:, :, 1:, 0, 0]])
+    plain = tiff(np.resize(units, samples.shape), photometric="ycbcr", subsampling=(1, 1))
+    with tifffile.TiffFile(file := io.BytesIO(plain)) as opened:
+        opened.pages[0].tags["YCbCrSubSampling"].overwrite((2, 2))
+    return file.getvalue()
+
+
+def psd(samples):
+    """With a saved selection, which is no alpha."""
+    planes = np.dstack([samples, samples[..., 0] // 9]).transpose(2, 0, 1)
+    header = struct.pack(">4sH6xHIIHH14x", b"8BPS", 1, 4, *samples.shape[:2], 8, 3)
+    return header + planes.tobytes()
+
+
+def dng(samples, **options):
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Scanner")]
+    preview = {"subfiletype": 1, "subifds": 1, "extratags": tags}
+    scan = {"photometric": "linear_raw", "planarconfig": "contig", "extrasamples": False, **options}
+    return frames((thumbnail(samples), preview), (linear(samples), scan))
+
+
+def png_chunk(kind, content):
+    return len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
+
+
+def with_profile(png, profile):
+    return png[:33] + png_chunk(b"iCCP", b"name\0\0" + zlib.compress(profile)) + png[33:]
+
+
+LINEAR = imagecodecs.cms_profile("linearrgb")
+ADOBE = imagecodecs.cms_profile("adobergb")
+
+
+def adobe(samples):
+    srgb = imagecodecs.cms_profile("srgb")
+    return imagecodecs.cms_transform(samples, srgb, ADOBE, colorspace="rgb", outcolorspace="rgb")
+
+
 LOSSLESS = {
+    "tiff with an undeclared channel": lambda s: without_tag(
+        tiff(np.dstack([s, s[..., 0] // 9])), 338
+    ),
+    "tiff with no photometric": lambda s: without_tag(tiff(s), 262),
+    "tiff in a subifd": lambda s: frames((thumbnail(s), {"subfiletype": 1, "subifds": 1}), (s, {})),
+    "tiff after a flagged thumbnail": lambda s: frames((thumbnail(s), {"subfiletype": 1}), (s, {})),
+    "jpeg lossless": lambda s: imagecodecs.jpeg8_encode(s, lossless=True),
+    "jpeg xl": lambda s: imagecodecs.jpegxl_encode(s, lossless=True, effort=1),
+    "jpeg xl 16 in boxes": lambda s: imagecodecs.jpegxl_encode(
+        deep(s), lossless=True, effort=1, usecontainer=True
+    ),
+    "psd": psd,
+    "jp2 infrared": lambda s: jp2(np.dstack([s, s[..., 0] // 9]), codecformat="j2k"),
     "tiff": tiff,
     "tiff lzw": lambda s: tiff(s, compression="lzw", predictor=True, rowsperstrip=1),
     "tiff deflate tiled": lambda s: tiff(s, compression="zlib", tile=(48, 64)),
@@ -98,6 +200,19 @@ GREY = {
     "grey jp2 12 in 16": lambda s: jp2(deep(s, 4095)),
 }
 LOSSY = {
+    "tiff palette": lambda s: palette_tiff(s, 257),
+    "tiff palette of bytes": lambda s: palette_tiff(s, 1),
+    "tiff ycbcr": pillow("TIFF", "YCbCr"),
+    "tiff ycbcr subsampled": ycbcr_420,
+    "tiff linear": lambda s: tiff(linear(s), iccprofile=LINEAR),
+    "png linear": lambda s: with_profile(imagecodecs.png_encode(linear(s)), LINEAR),
+    "jpeg adobe rgb": lambda s: pillow("JPEG", icc_profile=ADOBE)(adobe(s)),
+    "jp2 palette": palette_jp2,
+    "avif": pillow("AVIF", speed=10),
+    "mpo": lambda s: pillow("MPO", save_all=True, append_images=[Image.fromarray(thumbnail(s))])(s),
+    "pdf": pillow("PDF", resolution=300),
+    "dng": dng,
+    "dng deflated": lambda s: dng(s, compression="zlib"),
     "jpeg progressive": pillow("JPEG", progressive=True),
     "jpeg cmyk": pillow("JPEG", "CMYK"),
     "tiff jpeg": lambda s: tiff(s, compression="jpeg", tile=(64, 64)),

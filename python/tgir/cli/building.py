@@ -50,6 +50,10 @@ def index(
     restore: Annotated[
         list[str] | None, Option(metavar="ID", help="Let a record that was removed come back.")
     ] = None,
+    redo: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Read and describe again the ids that fit, as '*.tif'."),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the columns, matches and changes. Change nothing.")
     ] = False,
@@ -117,6 +121,7 @@ def index(
                 defer=defer_captions,
                 ray=ray,
                 restore=restore or (),
+                redo=redo or (),
                 dry_run=dry_run,
                 allow_mass_removal=allow_mass_removal,
             )
@@ -180,6 +185,11 @@ def _report_losses(report: tgir.Report, prune: bool) -> None:
         ("Records removed", "", report.removed_ids),
         ("Records that lost their row", ", and with it their text", report.stripped),
         ("Files left out after `tgir remove`", ". --restore ID brings one back", report.withdrawn),
+        (
+            "Records without their files' own captions",
+            ". --redo '*' takes them",
+            report.uncaptioned,
+        ),
         ("Records kept without their files", f". {advice}", report.missing),
     ):
         if ids:

@@ -44,7 +44,7 @@ def add(
     if ray is not None and not importlib.util.find_spec("ray"):
         raise InputError("Ray is not installed. In tgir's checkout, run: pip install '.[ray]'")
     most_megapixels()  # a bad setting is no picture's fault
-    if (wishes.is_sync or dry_run) and not isinstance(records, Sequence):
+    if (wishes.is_sync or wishes.redo or dry_run) and not isinstance(records, Sequence):
         records = [detached(require_record_object(record)) for record in records]
     if dry_run:
         assert isinstance(records, Sequence)
@@ -160,6 +160,7 @@ def _foreseen(index: OpenIndex, plan: Plan, defer: bool) -> Report:
             report.failed.append(given_twice(record))
             continue
         seen.add(record.id)
+        stored = plan.reworded[record.id][0] if record.id in plan.reworded else stored
         try:
             after = reworded(record, stored, index.recipe)
             after = replace(after, source=source_of(record, stored) if stored else after.source)
@@ -182,4 +183,5 @@ def _concluded(report: Report, plan: Plan, collection: Collection | None, wishes
     report.missing = sorted(plan.absent.keys() - set(gone))
     report.updated += len(plan.reworded.keys() & set(report.missing))
     report.stripped, report.withdrawn = plan.stripped, plan.withdrawn
+    report.uncaptioned = plan.uncaptioned
     return report

@@ -1,10 +1,9 @@
 """Finding damage, and mending what can be mended."""
 
-from dataclasses import replace
-
 from tgir.index.editing import describe_again
 from tgir.index.results import Verification
 from tgir.index.state import OpenIndex
+from tgir.index.wording import afresh
 
 
 def verify(index: OpenIndex, repair: bool) -> Verification:
@@ -17,13 +16,7 @@ def verify(index: OpenIndex, repair: bool) -> Verification:
             mended.append("Rebuilt the keywords, filters and database indexes.")
     if repair and (lost := sorted(set(found.without_vectors) - set(found.garbled))):
         with store.writing() as writer:
-            # With no fingerprint, any later `add` of the picture describes it too.
-            writer.amend(
-                [
-                    replace(record, source=replace(record.source, stamp=None, fingerprint=""))
-                    for record in filter(None, map(writer.record, lost))
-                ]
-            )
+            writer.amend([afresh(record) for record in map(writer.record, lost) if record])
             report = describe_again(index, writer, lost)
         if report.updated:
             mended.append(f"Described {report.updated:,} pictures again from their originals.")

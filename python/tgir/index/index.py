@@ -165,17 +165,20 @@ class Index:
         defer: bool = False,
         ray: str | None = None,
         restore: Iterable[str] = (),
+        redo: Iterable[str] = (),
         dry_run: bool = False,
         allow_mass_removal: bool = False,
     ) -> Report:
         """Add new records and update changed ones. Unreadable pictures are reported, not raised.
 
         `prune` removes the records whose files have left a collection's folder, and `restore` lets
-        ids that were removed by name come back from it. `defer` stores changed captions, and leaves
-        their vectors for `catch_up`. `ray` spreads the work over a Ray cluster: "local", "auto", or
-        its HOST:PORT. `dry_run` and `allow_mass_removal` are as in `sync`.
+        ids that were removed by name come back from it. `redo` has patterns, such as "*.tif", for
+        ids to describe again. `defer` stores changed captions, and leaves their vectors for
+        `catch_up`. `ray` spreads the work over a Ray cluster: "local", "auto", or its HOST:PORT.
+        `dry_run` and `allow_mass_removal` are as in `sync`.
         """
-        wishes = Wishes(False, prune, frozenset(_several(restore)), allow_mass_removal)
+        restored, patterns = frozenset(_several(restore)), tuple(map(str, _several(redo)))
+        wishes = Wishes(False, prune, restored, allow_mass_removal, patterns)
         return adding.add(self._state, records, wishes, dry_run, self._device, ray, defer)
 
     def sync(

@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from tgir.errors import InputError, MassRemovalError
 from tgir.index.changes import require_same_root
 from tgir.index.folders import Absent, absent_from, require_no_doubles, surely_gone
 from tgir.index.ingest import require_record_object
-from tgir.index.wording import differs, is_catalogued, is_unlisted, reworded
+from tgir.index.wording import afresh, differs, is_catalogued, is_unlisted, reworded
 from tgir.io.collection import Collection
 from tgir.io.record import Record
 from tgir.io.spelling import id_spelling
@@ -31,6 +32,8 @@ class Wishes:
     prune: bool
     restore: frozenset[str]
     allow_mass_removal: bool
+    redo: tuple[str, ...] = ()
+    """Patterns for the ids whose files are to be read again."""
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Plan:
     """All but the pictures' part of a run."""
 
     recipe: Recipe
+    redo: tuple[str, ...] = ()
     records: list[Record] = field(default_factory=list)
     """Those whose pictures are to be looked at."""
     reworded: dict[str, tuple[StoredRecord, StoredRecord]] = field(default_factory=dict)
@@ -49,6 +53,7 @@ class Plan:
     """Those of the unwanted that are records."""
     pruned: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
+    uncaptioned: list[str] = field(default_factory=list)
     absent: Absent = field(default_factory=dict)
     is_wrong_disk: bool = False
     """Pruning was asked for, but none of the folder's records has its file."""
@@ -63,10 +68,19 @@ class Plan:
             return
         self.known += 1
         self.catalogued += is_catalogued(stored)
-        if differs(stored, after := reworded(record, stored, self.recipe)):
+        name = record.id.casefold()
+        is_redone = any(
+            name == each or fnmatchcase(name, each) for each in map(str.casefold, self.redo)
+        )
+        stored = afresh(stored) if is_redone else stored
+        if record.author == "file" and not stored.caption and stored.provenance.caption != "file":
+            if is_redone:
+                stored = replace(stored, provenance=replace(stored.provenance, caption="file"))
+            elif record.caption:  # taking it would describe the picture again, by surprise
+                self.uncaptioned.append(record.id)
+        if (is_new := differs(stored, after := reworded(record, stored, self.recipe))) or is_redone:
             self.reworded[record.id] = stored, after
-            if is_unlisted(record):
-                self.stripped.append(record.id)
+            self.stripped += [record.id] * (is_new and is_unlisted(record))
 
     def require_few_losses(self, of_at_least: int = 0) -> None:
         """So that an export that was cut off, or an empty answer from a database, loses nothing."""
@@ -86,7 +100,7 @@ class Plan:
 
 def plan_run(reading: Reading, recipe: Recipe, records: Sequence[Record], wishes: Wishes) -> Plan:
     """It only reads, a little at a time."""
-    plan = Plan(recipe, list(map(require_record_object, records)))
+    plan = Plan(recipe, wishes.redo, list(map(require_record_object, records)))
     for_absent = (
         _plan_folder(reading, plan, records, wishes) if isinstance(records, Collection) else []
     )

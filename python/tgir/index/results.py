@@ -83,6 +83,8 @@ class Report:
     """The ids that lost their row, and with it what a catalogue gave them."""
     withdrawn: list[str] = field(default_factory=list, compare=False)
     """The collection's ids that stayed out, as they were removed by name."""
+    uncaptioned: list[str] = field(default_factory=list, compare=False)
+    """Those that have no caption though their files do. `redo` takes it."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
     """Time by stage. "decode" runs beside the others. On a GPU, the networks' is the device's."""
 

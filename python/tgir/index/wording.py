@@ -1,7 +1,9 @@
 """A record's caption and metadata: what a run makes of them, whatever becomes of its picture."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from tgir.describe.captions import changes_guidance
 from tgir.io.record import Author, Record
@@ -17,6 +19,8 @@ def reworded(record: Record, stored: StoredRecord | None, recipe: Recipe) -> Sto
         record.id, "", {}, _NOWHERE, (0, 0), provenance=Provenance(record.author)
     )
     given_by, takes_back = old.provenance, is_unlisted(record)
+    if record.author == "file":
+        return _from_file(record, old, recipe) if given_by.caption == "file" else old
 
     def author(is_same: bool, before: Author) -> Author:
         """A caller who hands a catalogue's value back has not made it their own."""
@@ -42,6 +46,31 @@ def reworded(record: Record, stored: StoredRecord | None, recipe: Recipe) -> Sto
             name: author((name, value) in old.metadata.items(), given_by.of_field(name))
             for name, value in metadata.items()
         }
+    return _with(old, caption, metadata, caption_by, authors, recipe)
+
+
+def _from_file(record: Record, old: StoredRecord, recipe: Recipe) -> StoredRecord:
+    """A file's own wording never replaces a field that a catalogue or a program gave."""
+    caption, given_by = record.caption or "", old.provenance
+    kept = {k: v for k, v in old.metadata.items() if given_by.of_field(k) != "file"}
+    metadata = {**(record.metadata or {}), **kept}
+    authors = {name: given_by.of_field(name) if name in kept else "file" for name in metadata}
+    return _with(old, caption, metadata, "file", authors, recipe)
+
+
+def afresh(stored: StoredRecord) -> StoredRecord:
+    """So that the next run describes its picture again."""
+    return replace(stored, source=replace(stored.source, stamp=None, fingerprint=""))
+
+
+def _with(
+    old: StoredRecord,
+    caption: str,
+    metadata: dict[str, Any],
+    caption_by: Author,
+    authors: Mapping[str, Author],
+    recipe: Recipe,
+) -> StoredRecord:
     return replace(
         old,
         caption=caption,

@@ -3,17 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, overload
 
 from tgir.errors import InputError
 from tgir.io.catalogue import Row, read_catalogue
-from tgir.io.decoding.base import FORMATS, SUFFIXES
+from tgir.io.decoding import pages_of
+from tgir.io.embedded import embedded_wording
 from tgir.io.matching import FileNames, Matches, match_rows
-from tgir.io.pages import tiff_pages
 from tgir.io.record import Record
 from tgir.io.spelling import folded, id_spelling
+from tgir.io.suffixes import FORMATS
 
 # Where file servers and Windows keep previews and deleted files.
 SYSTEM_FOLDERS = ("@eadir", "#recycle", "$recycle.bin", "system volume information")
@@ -106,7 +108,7 @@ def read_collection(
     keep_unlisted: bool = False,
     only_catalogued: bool = False,
 ) -> Collection:
-    """A record for each picture under `folder`, with its caption from the table `captions`.
+    """A record for each picture under `folder`, captioned by the table `captions` or by its file.
 
     An id is `prefix` followed by the file's path inside the folder. `listed_as` is what the
     catalogue's paths call the folder, if that is not plain. When it is indexed, a file without a
@@ -117,7 +119,8 @@ def read_collection(
     if captions is None and (image_column or caption_columns or skip_columns or only_catalogued):
         raise InputError("Those options are for a catalogue. Name it with --captions.")
     root = Path(folder).resolve()
-    pages, other_files = _pictures_in(root)
+    pages, others = _pictures_in(root)
+    sidecars = {str(path).lower(): path for path in others if path.suffix.lower() == ".xmp"}
     names = [name for name, _, _ in pages]
     listing, matches, notes = None, Matches(), list[str]()
     if captions is not None:
@@ -144,9 +147,11 @@ def read_collection(
     records = [
         listing.record(prefix + name, name, file, page, matches)
         if listing
-        else Record(prefix + name, file, page=page, root=root)
+        else _self_described(Record(prefix + name, file, page=page, root=root), file, sidecars)
         for name, file, page in pages
     ]
+    if captioned := 0 if listing else sum(bool(record.caption) for record in records):
+        notes.append(f"{captioned:,} of {len(records):,} files have captions of their own.")
     own_names = dict.fromkeys(name_in(root, file) for _, file, _ in pages) if listing else ()
     collection = Collection(
         root,
@@ -154,7 +159,7 @@ def read_collection(
         matches.without_file,
         matches.ambiguous,
         [name for name in own_names if name not in matches.rows_of],
-        other_files,
+        Counter(path.suffix.lower() for path in others),
         list(_disagreements(matches)),
         notes,
         only_catalogued,
@@ -179,27 +184,33 @@ def name_in(root: Path, file: Path) -> str:
     return id_spelling(inside.decode(errors="surrogateescape")) or "."
 
 
-def _pictures_in(root: Path) -> tuple[list[tuple[str, Path, int]], Counter[str]]:
-    """Each page's name, file and frame; and how many other files have each suffix."""
-    pages, other_files = [], Counter[str]()
+def _pictures_in(root: Path) -> tuple[list[tuple[str, Path, int]], list[Path]]:
+    """Each page's name, file and frame; and the files that are not pictures."""
+    pages, others = [], []
     for path in _walk(root) if root.is_dir() else ():
-        if path.suffix.lower() in SUFFIXES or path.is_dir():
-            name = name_in(root, path)
-            pages += [
-                (name + (f"#{number}" if number > 1 else ""), path, frame)
-                for number, frame in enumerate(_frames(path), 1)
-            ]
-        else:
-            other_files[path.suffix.lower()] += 1
-    return pages, other_files
+        frames, name = [0] if path.is_dir() else pages_of(path), name_in(root, path)
+        pages += [
+            (name + (f"#{number}" if number > 1 else ""), path, frame)
+            for number, frame in enumerate(frames, 1)
+        ]
+        if not frames:
+            others.append(path)
+    return pages, others
+
+
+def _self_described(record: Record, file: Path, sidecars: Mapping[str, Path]) -> Record:
+    """`sidecars` are keyed by their paths in lower case."""
+    names = (f"{file}.xmp", str(file.with_suffix(".xmp"))) if sidecars else ()
+    sidecar = next(filter(None, (sidecars.get(name.lower()) for name in names)), None)
+    with suppress(OSError):  # it then keeps its wording, and fails as a picture
+        if file.is_file() and (sidecar is None or sidecar.is_file()):
+            caption, metadata = embedded_wording(file, record.page, sidecar)
+            return replace(record, caption=caption, metadata=metadata, author="file")
+    return record
 
 
 def _several(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
-
-
-def _frames(path: Path) -> list[int]:
-    return tiff_pages(path) if path.suffix.lower() in FORMATS["TIFF"] and path.is_file() else [0]
 
 
 def _walk(root: Path) -> Iterator[Path]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -15,12 +14,11 @@ from PIL import Image
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, TooLargeError, explain
 from tgir.io.canvas import Canvas
-from tgir.io.decoding.base import Decoder, on_paper
-from tgir.io.decoding.limits import LIMIT_VARIABLE, memory_for, most_megapixels
-from tgir.io.decoding.pillow import Pillow, open_with_pillow
-from tgir.io.decoding.samples import to_8_bits
-from tgir.io.decoding.tiff import MAGIC as TIFF_MAGIC
-from tgir.io.decoding.tiff import open_tiff
+from tgir.io.decoding import open_scan
+from tgir.io.decoding.base import Scan
+from tgir.io.decoding.limits import LIMIT_VARIABLE, most_megapixels
+from tgir.io.decoding.pillow import open_image
+from tgir.io.decoding.samples import shrunk
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 Box = tuple[float, float, float, float]
@@ -103,29 +101,33 @@ def read_picture(
     """
     limit = most_megapixels()
     x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else box_edges(box)
-    with _opened(source, page, limit, _RAISE_LIMIT) as decoder:
-        factor, size = 1, decoder.size
+    with _opened(source, page, limit, _RAISE_LIMIT) as scan:
+        factor, size = 1, scan.square_size
+        stretch = size[0] / scan.size[0], size[1] / scan.size[1]
         if enough:  # twice that, for a clean final resize
-            factor = max(1, int(min(*size, x1 - x0, y1 - y0) // (2 * enough)))
-            factor = max(factor, math.ceil(math.sqrt(decoder.pixels / MOST_KEPT_PIXELS)))
-        with memory_for(decoder.memory(factor)):
-            image, orientation = on_paper(decoder.decode(factor)), decoder.orientation()
-            decoder.release()
-    if isinstance(orientation, int) and orientation in _UPRIGHT:
-        image = image.transpose(_UPRIGHT[orientation])
-        size = (size[1], size[0]) if orientation >= 5 else size
+            least = min(*scan.size, (x1 - x0) / max(stretch), (y1 - y0) / max(stretch))
+            factor = math.ceil(math.sqrt(math.prod(size) / MOST_KEPT_PIXELS))
+            factor = max(factor, int(least // (2 * enough)))
+        image = scan.read(factor)
+    if size != scan.size:
+        image = image.resize((round(image.width * stretch[0]), round(image.height * stretch[1])))
+    if isinstance(scan.orientation, int) and scan.orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[scan.orientation])
+        size = (size[1], size[0]) if scan.orientation >= 5 else size
+    if image is not source:
+        image.info = {}  # or reading it again would apply its tags twice
     return Picture(image, size)
 
 
 def check_picture(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
-    """Raises ImageError if `source` is no picture, or too large a one. It decodes nothing."""
+    """Raises ImageError if `source` is no picture, or too large a one. It reads just the header."""
     remedy = "Use a smaller copy" if megapixels else _RAISE_LIMIT
     with _opened(source, page, megapixels or most_megapixels(), remedy):
         pass
 
 
 @contextmanager
-def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterator[Decoder]:
+def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterator[Scan]:
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if not isinstance(source, str | os.PathLike | bytes | Image.Image):
@@ -135,28 +137,19 @@ def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterat
     try:
         with ExitStack() as held:
             if isinstance(source, Image.Image):
-                decoder: Decoder = Pillow(source)
+                scan = open_image(source)
+            elif isinstance(source, bytes):
+                scan = open_scan(io.BytesIO(source), page, limit)
             else:
-                file: BinaryIO = (
-                    io.BytesIO(source)
-                    if isinstance(source, bytes)
-                    else held.enter_context(Path(source).open("rb"))
-                )
-                if not (magic := file.read(4)):
-                    raise ValueError("the file is empty")
-                decoder = (open_tiff if magic in TIFF_MAGIC else open_with_pillow)(file, page)
-            if not decoder.pixels:
-                raise ValueError("it has no pixels")
-            if decoder.pixels > limit * 1e6:
-                raise TooLargeError(
-                    f"it has {decoder.size[0]:,} × {decoder.size[1]:,} pixels, and the limit is "
-                    f"{limit:g} megapixels. {remedy}"
-                )
-            yield decoder
+                scan = open_scan(held.enter_context(Path(source).open("rb")), page, limit)
+            scan.require_at_most(limit)
+            yield scan
     except Exception as error:  # decoders raise nearly anything on damaged files
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
-        kind = TooLargeError if isinstance(error, TooLargeError) else ImageError
-        raise kind(f"Cannot read {name}: {explain(error).rstrip('.')}.") from error
+        reason = f"Cannot read {name}: {explain(error).rstrip('.')}."
+        if isinstance(error, TooLargeError):
+            raise TooLargeError(f"{reason} {remedy}.") from error
+        raise ImageError(reason) from error
 
 
 def _from_array(array: Array) -> Image.Image:
@@ -168,4 +161,4 @@ def _from_array(array: Array) -> Image.Image:
             "An image array holds numbers, shaped (H, W), (H, W, 3) or (H, W, 4), "
             f"not {array.dtype} {array.shape}."
         )
-    return Image.fromarray(array if array.dtype == np.uint8 else to_8_bits(array))
+    return Image.fromarray(array) if array.dtype == np.uint8 else shrunk(array, 1)

@@ -12,7 +12,7 @@ from tgir.io.images import ImageSource
 MOST_ID_LETTERS, MOST_CAPTION_LETTERS, MOST_METADATA_LETTERS = 10_000, 100_000, 1_000_000
 DEEPEST_METADATA = 32
 
-Author = Literal["caller", "catalogue"]
+Author = Literal["caller", "catalogue", "file"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Record:
     root: Path | None = None
     """The collection's folder, which holds `image`. An id belongs to one root."""
     author: Author = "caller"
-    """Who gives the caption and metadata. A catalogue's None takes back what a catalogue gave."""
+    """Who gives the caption and metadata. A catalogue's or file's None takes back its own."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:

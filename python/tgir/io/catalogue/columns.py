@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tgir.errors import InputError
 from tgir.io.catalogue import headers
-from tgir.io.decoding.base import SUFFIXES
 from tgir.io.spelling import folded
+from tgir.io.suffixes import SUFFIXES
 
 HEADER_SEARCH_LINES = 50
 SAMPLED_ROWS = 2000

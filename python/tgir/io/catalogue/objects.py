@@ -8,8 +8,8 @@ from dataclasses import replace
 from tgir.errors import InputError
 from tgir.io.catalogue.caption_sets import coco_entries
 from tgir.io.catalogue.columns import Columns, Row
-from tgir.io.decoding.base import SUFFIXES
 from tgir.io.record import DEEPEST_METADATA
+from tgir.io.suffixes import SUFFIXES
 
 
 class _Object(list[tuple[str, object]]):

@@ -1,1 +1,45 @@
-"""From a picture file to 8-bit RGB, in bounded memory."""
+"""From a picture file to 8-bit RGB, in bounded memory. A file's first bytes choose its library."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from tgir.io.decoding import jpeg2000, others, pillow, tiff
+from tgir.io.decoding.base import Scan, content_of
+from tgir.io.decoding.limits import most_megapixels
+from tgir.io.suffixes import FORMATS, SUFFIXES
+
+_UNMISTAKABLE = (b"\xff\xd8\xff", b"\x89PNG", *jpeg2000.MAGIC)
+
+
+def open_scan(file: BinaryIO, page: int, megapixels: float) -> Scan:
+    """Nothing over `megapixels` is decoded to tell a thumbnail from its scan."""
+    if not (head := content_of(file, 32)):
+        raise ValueError("the file is empty")
+    if head.startswith(tiff.MAGIC):
+        return tiff.open_tiff(file, page, megapixels)
+    if head.startswith(others.PDF_MAGIC):
+        return others.open_pdf(file, page)
+    if head.startswith(jpeg2000.MAGIC) and not page:
+        return jpeg2000.open_jpeg2000(file)
+    if head.startswith(others.JPEG_XL_MAGIC) and not page:
+        return others.open_jpeg_xl(file)
+    if scan := pillow.open_with_pillow(file, page):
+        return scan
+    if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        raise ValueError("it is a web page or other markup, not a readable picture")
+    raise ValueError(f"it is not a readable {', '.join(FORMATS)} file")
+
+
+def pages_of(path: Path) -> list[int]:
+    """Each picture's frame. A file that promises one has one, which may then fail with a reason."""
+    suffix = path.suffix.lower()
+    is_unnamed = not suffix.strip(".0123456789")
+    if (is_unnamed or suffix in (*FORMATS["TIFF"], *FORMATS["PDF"])) and path.is_file():
+        with suppress(Exception), path.open("rb") as file:
+            if (head := file.read(8)).startswith(tiff.MAGIC):
+                return tiff.Frames(file, most_megapixels()).pages()
+            if head.startswith(others.PDF_MAGIC):
+                return list(range(others.pdf_pages(file)))
+            return [0] * bool(not is_unnamed or head.startswith(_UNMISTAKABLE))
+    return [0] * (suffix in SUFFIXES)

@@ -1,55 +1,100 @@
 """What the decoders of all formats share."""
 
-from abc import ABC, abstractmethod
+import importlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 from PIL import Image
 
-# Raster formats only: Pillow would hand PostScript to an outside program.
-FORMATS = {
-    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
-    "TIFF": (".tif", ".tiff", ".ptif", ".btf", ".tf8"),
-    "PNG": (".png",),
-    "JPEG2000": (".jp2", ".j2k", ".j2c", ".jpf", ".jpx"),
-    "WEBP": (".webp",),
-    "GIF": (".gif",),
-    "BMP": (".bmp",),
-    "PPM": (".pbm", ".pgm", ".ppm", ".pnm"),
-}
-SUFFIXES = tuple(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+from tgir.errors import TooLargeError
+from tgir.io.decoding.limits import memory_for
 
-LARGE_PIXELS = 32_000_000
-"""Past this, a picture is decoded in the way that takes the least memory."""
+MOST_PAGES = 10_000
+# Past these, a file's two resolutions are more likely junk than the shape of its pixels.
+LEAST_STRETCH, MOST_STRETCH = 1.02, 8
 
 
-class Decoder(ABC):
+@dataclass
+class Scan:
     """One picture, of which only the header has been read."""
 
     size: tuple[int, int]
-    """Width and height, before `orientation` is applied."""
+    """Width and height as stored."""
+    memory: Callable[[int], float]
+    """About the most bytes for each stored pixel that `decode` holds, given its factor."""
+    decode: Callable[[int], Image.Image]
+    """Gives 8 bits, up to a factor smaller. Call it once."""
+    orientation: object = None
+    """EXIF's number for the turn that is left to make. `decode` may set it."""
+    resolution: tuple[float, float] = (1, 1)
 
     @property
     def pixels(self) -> int:
         return self.size[0] * self.size[1]
 
-    @abstractmethod
-    def memory(self, factor: int) -> int:
-        """About the most bytes that `decode` holds at once."""
+    @property
+    def square_size(self) -> tuple[int, int]:
+        """The size in square pixels."""
+        (width, height), (across, down) = self.size, self.resolution
+        if not LEAST_STRETCH * (coarser := min(across, down)) < (finer := max(across, down)):
+            return self.size
+        # Some writers derive the resolution from the size, which would make every picture square.
+        is_derived = finer % (coarser or 1) and math.isclose(
+            width * down, height * across, rel_tol=0.01
+        )
+        if is_derived or finer > MOST_STRETCH * coarser:
+            return self.size
+        return round(width * finer / across), round(height * finer / down)
 
-    @abstractmethod
-    def decode(self, factor: int) -> Image.Image:
-        """In 8 bits, and up to `factor` times smaller. Call it once."""
+    def require_at_most(self, megapixels: float) -> None:
+        width, height = self.square_size
+        if width * height > megapixels * 1e6:
+            raise TooLargeError(
+                f"it has {width:,} × {height:,} pixels, and the limit is {megapixels:g} megapixels"
+            )
+        if not self.pixels:
+            raise ValueError("it has no pixels")
 
-    @abstractmethod
-    def orientation(self) -> object:
-        """EXIF's number for the turn that is left to make. Ask after `decode`."""
-
-    def release(self) -> None:  # noqa: B027
-        """Lets go of the full-size pixels, before another decoder takes their memory."""
+    def read(self, factor: int) -> Image.Image:
+        """As RGB, once there is memory for it."""
+        with memory_for(int(self.memory(factor) * self.pixels)):
+            image = on_paper(self.decode(factor))
+            del self.decode  # and with it the full-size pixels, before another takes their memory
+            return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def on_paper(image: Image.Image) -> Image.Image:
-    """As RGB, with any transparency laid on white."""
+    """As L, RGB or CMYK, with any transparency laid on white."""
+    mode = image.mode if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return image if image.mode == mode else image.convert(mode)
+
+
+def content_of(file: BinaryIO, length: int = -1) -> bytes:
+    """From its start."""
+    file.seek(0)
+    return file.read(length)
+
+
+def boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """The types and lengths of a JPEG 2000 or JPEG XL file's boxes, with `file` at each content."""
+    start, end = 0, file.seek(0, 2)
+    while file.seek(start) + 8 <= end:
+        length, kind = int.from_bytes(file.read(4)), file.read(4)
+        stop = start + (int.from_bytes(file.read(8)) if length == 1 else length or end - start)
+        start = file.tell() if kind == b"jp2h" else max(stop, file.tell())  # it holds boxes
+        yield kind, max(0, stop - file.tell())
+
+
+def from_extra(module: str, format: str) -> Any:
+    """A library that a plain install lacks."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        raise ValueError(
+            f"{format} needs the extra `formats`. In tgir's checkout, run: pip install '.[formats]'"
+        ) from None

@@ -1,136 +1,86 @@
-"""JPEG 2000, through the OpenJPEG library that Pillow has loaded.
+"""JPEG 2000. GDAL can skip the finest resolutions; imagecodecs knows palettes and sYCC.
 
-Pillow's own route turns the white of 16-bit colour black, fails to skip resolutions at most sizes,
-and holds the GIL. imagecodecs cannot skip any, so it needs 18 bytes a pixel.
+Pillow turns the white of deep colour black, and holds the GIL.
 """
 
-import ctypes
 import io
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from ctypes import CFUNCTYPE, POINTER, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
-from functools import cache
-from typing import Any, BinaryIO
+import struct
+import warnings
+from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
-from PIL import Image, _imaging
+from PIL import Image
 
-from tgir.io.decoding.base import Decoder
-from tgir.io.decoding.samples import Shrinker, band_rows
+from tgir.arrays import Array
+from tgir.io.decoding.base import Scan, boxes, content_of
+from tgir.io.decoding.samples import shrunk
 
-CODESTREAM, CONTAINER = 0, 2
-YCC, CMYK = 3, 5
-PARAMETER_WORDS = 4096  # more than opj_dparameters_t has. The first is the resolutions to skip
-BUFFER_BYTES = 1 << 20
+CODESTREAM = b"\xff\x4f\xff\x51"
+MAGIC = (CODESTREAM, b"\0\0\0\x0cjP  ")
+CMYK, YCC, MOST_CHANNELS = 12, 18, 8
+
+warnings.filterwarnings("ignore", "Dataset has no geotransform", module="rasterio")
 
 
-class _Component(ctypes.Structure):
-    _fields_ = (
-        *((name, c_uint32) for name in ("dx", "dy", "w", "h", "x0", "y0", "bits", "bpp")),
-        *((name, c_uint32) for name in ("is_signed", "resolutions", "factor")),
-        ("data", POINTER(c_int32)),
-        ("alpha", ctypes.c_uint16),
+def open_jpeg2000(file: BinaryIO) -> Scan:
+    """From the boxes of ISO 15444-1's annex I, and the codestream's SIZ marker."""
+    found = {b"jp2c": content_of(file, 99)} if content_of(file, 4) == CODESTREAM else {}
+    for kind, length in () if found else boxes(file):
+        if kind in (b"jp2c", b"colr", b"pclr", b"cdef", b"res "):
+            found.setdefault(kind, file.read(99 if kind == b"jp2c" else min(length, 1 << 24)))
+    if len(siz := found.get(b"jp2c", b"")) < 99:
+        raise ValueError("the file is truncated or damaged")
+    right, bottom, left, top, channels, depth = struct.unpack_from(">8x4I16xHB", siz)
+    if channels > MOST_CHANNELS:
+        raise ValueError(f"it has over {MOST_CHANNELS} channels")
+    colour, (is_signed, bits) = found.get(b"colr", b"\1"), divmod(depth + 1, 128)
+    space = int.from_bytes(colour[3:7]) if colour[0] == 1 else None
+    roles = list(struct.iter_unpack(">3H", found.get(b"cdef", b"")[2:]))
+    has_alpha = any(role in (1, 2) for _, role, _ in roles)  # else it may be infrared
+    is_plain = not (b"pclr" in found or space == YCC or left or top or is_signed) and all(
+        siz[at : at + 3] == bytes([depth, 1, 1]) for at in range(42, 42 + 3 * channels, 3)
+    )
+
+    def decode(factor: int) -> Image.Image:
+        if is_plain:
+            samples = _by_gdal(content_of(file), factor)
+            order = [at for at, *_ in sorted(roles, key=lambda role: role[1:])]
+            samples = samples[..., order] if order != sorted(order) else samples
+        else:
+            samples = np.atleast_3d(imagecodecs.jpeg2k_decode(content_of(file)))
+        if is_signed:
+            samples = samples.astype(np.int32) + 2 ** (bits - 1)
+        count, stated = samples.shape[2], None if bits >= 16 or b"pclr" in found else 2**bits - 1
+        mode = ("RGB" if count > 2 else "L") + "A" * (has_alpha and count != 3)
+        mode = "CMYK" if space == CMYK else mode
+        profile = colour[3:] if is_plain and space is None else None  # imagecodecs applies it
+        rest = max(1, factor // round((right - left) / samples.shape[1]))
+        return shrunk(samples, rest, profile, stated, mode, rings=bits >= 16)
+
+    resolution = (1.0, 1.0)
+    if len(box := found.get(b"res ", b"")) >= 18:
+        down, per_down, across, per_across, *powers = struct.unpack_from(">8x4H2b", box)
+        resolution = across * per_down * 10.0 ** (powers[1] - powers[0]), down * per_across
+    size, each = (right - left, bottom - top), 6 * channels
+    packed = 2 * file.seek(0, io.SEEK_END) / max(1, size[0] * size[1])
+    return Scan(
+        size, lambda factor: packed + each / (factor if is_plain else 1), decode, None, resolution
     )
 
 
-class _Picture(ctypes.Structure):
-    _fields_ = (
-        *((name, c_uint32) for name in ("x0", "y0", "x1", "y1", "count")),
-        ("colour_space", c_int),
-        ("components", POINTER(_Component)),
-    )
+def _by_gdal(content: bytes, factor: int) -> Array:
+    """From memory, so that it opens no side file."""
+    import rasterio  # it takes a fifth of a second
 
-
-@cache
-def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(_imaging.__file__)
-    library.opj_create_decompress.restype = library.opj_stream_create.restype = c_void_p
-    return library
-
-
-class Jpeg2000(Decoder):
-    def __init__(self, header: Image.Image, file: BinaryIO) -> None:
-        self.size, self._file, self._length = header.size, file, file.seek(0, io.SEEK_END)
-
-    def memory(self, factor: int) -> int:
-        return self._length + (32 * self.pixels >> 2 * self._skippable(factor))
-
-    def orientation(self) -> object:
-        return None
-
-    def decode(self, factor: int) -> Image.Image:
-        skipped = self._skippable(factor)
-        with self._opened(skipped) as (codec, stream, picture):
-            if not (picture and _library().opj_decode(codec, stream, picture)):
-                raise ValueError("the file is truncated or damaged")
-            return _as_image(picture.contents, factor >> skipped)
-
-    def _skippable(self, factor: int) -> int:
-        """How many of the finest resolutions need no decoding. A file may have only one."""
-        for skipped in range(factor.bit_length() - 1, 0, -1):
-            with self._opened(skipped) as (_, _, picture):
-                if picture:
-                    return skipped
-        return 0
-
-    @contextmanager
-    def _opened(self, skipped: int) -> Iterator[tuple[c_void_p, c_void_p, Any]]:
-        """The codec, the stream, and the picture if its header could be read."""
-        opj, file, picture = _library(), self._file, POINTER(_Picture)()
-        file.seek(0)
-        kind = CODESTREAM if file.read(2) == b"\xff\x4f" else CONTAINER
-        file.seek(0)
-
-        def read(buffer: int, wanted: int, _: int) -> int:
-            try:
-                content = file.read(min(wanted, BUFFER_BYTES))
-            except OSError:  # it cannot pass through C
-                return -1
-            ctypes.memmove(buffer, content, len(content))
-            return len(content) or -1
-
-        callbacks = {
-            "read": CFUNCTYPE(ctypes.c_ssize_t, c_void_p, c_size_t, c_void_p)(read),
-            "skip": CFUNCTYPE(c_int64, c_int64, c_void_p)(
-                lambda n, _: -file.tell() + file.seek(n, 1)
-            ),
-            "seek": CFUNCTYPE(c_int, c_int64, c_void_p)(lambda at, _: file.seek(at) == at),
-        }
-        with ExitStack() as held:
-            codec = c_void_p(opj.opj_create_decompress(kind))
-            held.callback(opj.opj_destroy_codec, codec)
-            stream = c_void_p(opj.opj_stream_create(c_size_t(BUFFER_BYTES), True))
-            held.callback(opj.opj_stream_destroy, stream)
-            held.callback(opj.opj_image_destroy, picture)
-            for name, callback in callbacks.items():
-                opj[f"opj_stream_set_{name}_function"](stream, callback)
-            opj.opj_stream_set_user_data_length(stream, ctypes.c_uint64(self._length))
-            opj.opj_set_default_decoder_parameters(parameters := (c_uint32 * PARAMETER_WORDS)())
-            parameters[0] = skipped
-            opj.opj_setup_decoder(codec, parameters)
-            is_read = opj.opj_read_header(stream, codec, ctypes.byref(picture))
-            yield codec, stream, picture if is_read else None
-
-
-def _as_image(picture: _Picture, factor: int) -> Image.Image:
-    components = picture.components[: min(picture.count, 4)]
-    first, mode = components[0], ("L", "LA", "RGB", "RGBA")[len(components) - 1]
-    colours = 3 if len(components) > 2 else 1
-    if colours == 3 and (picture.colour_space == YCC or components[1].dx > first.dx):
-        mode, components = "YCbCr", components[:3]
-    elif picture.colour_space == CMYK and len(components) == 4:
-        mode, colours = "CMYK", 4
-    white = 2**first.bits - 1 if first.bits <= 8 or mode == "YCbCr" else None
-    rings = first.bits >= 16  # at a lesser depth, the codec itself clips
-    shrinker = Shrinker((first.w, first.h), colours, mode[-1] == "A", factor, white, rings)
-    rows = band_rows(first.w, factor)
-    for channel, component in enumerate(components):
-        samples = np.ctypeslib.as_array(component.data, (component.h, component.w))
-        columns = np.arange(first.w) * component.w // first.w  # colour may be subsampled
-        for top in range(0, first.h, rows):
-            down = np.arange(top, min(top + rows, first.h)) * component.h // first.h
-            band = samples[down].take(columns, 1) + (component.is_signed << component.bits - 1)
-            if component.bits != first.bits:
-                band = (band * ((2**first.bits - 1) / (2**component.bits - 1))).astype(np.int32)
-            shrinker.add(band[..., None], top, 0, channel)
-    return Image.merge(mode, shrinker.bands())
+    try:
+        with (
+            rasterio.Env(GDAL_NUM_THREADS="1"),
+            rasterio.MemoryFile(content) as held,
+            held.open(driver="JP2OpenJPEG") as dataset,
+        ):
+            skip = 2 ** min(len(dataset.overviews(1)), factor.bit_length() - 1)
+            shape = dataset.count, -(-dataset.height // skip), -(-dataset.width // skip)
+            return np.moveaxis(np.asarray(dataset.read(out_shape=shape)), 0, 2)
+    except rasterio.RasterioIOError:
+        raise ValueError("the file is truncated or damaged") from None

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tgir.io.decoding.base import SUFFIXES
 from tgir.io.spelling import folded, plain_number
+from tgir.io.suffixes import SUFFIXES
 
 Folders = tuple[str, ...]
 

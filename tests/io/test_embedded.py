@@ -1,0 +1,147 @@
+"""With no catalogue, a file's own caption and keywords are used."""
+
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image, PngImagePlugin
+
+import tgir
+from support.forms import tiff
+from support.pictures import encoded, noise
+
+PICTURE = Image.fromarray(noise(0))
+
+
+def xmp(caption, keywords=("trams", "Köln")):
+    items = "".join(f"<r:li>{word}</r:li>" for word in keywords)
+    return f"""<?xpacket begin="\ufeff"?><x:xmpmeta xmlns:x="adobe:ns:meta/">
+    <r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+    <r:Description xmlns:d="http://purl.org/dc/elements/1.1/"><d:description><r:Alt>
+    <r:li xml:lang="fr">Dépôt</r:li><r:li xml:lang="x-default">{caption}</r:li>
+    </r:Alt></d:description>
+    <d:subject><r:Bag>{items}</r:Bag></d:subject></r:Description></r:RDF></x:xmpmeta>""".encode()
+
+
+def iptc(caption, encoding="utf-8"):
+    fields = [
+        (number, text.encode(encoding))
+        for number, text in ((120, caption), (25, "trams"), (25, "Köln"))
+    ]
+    return b"".join(struct.pack(">BBBH", 0x1C, 2, n, len(text)) + text for n, text in fields)
+
+
+def jpeg_with_iptc(block, **options):
+    resource = b"Photoshop 3.0\08BIM\4\4\0\0" + len(block).to_bytes(4) + block
+    plain = encoded(PICTURE, "JPEG", **options)
+    return plain[:2] + b"\xff\xed" + (len(resource) + 2).to_bytes(2) + resource + plain[2:]
+
+
+def exif(description, make="Zeiss", model="Ikon 7"):
+    (tags := Image.Exif()).update({270: description.encode(), 271: make, 272: model})
+    return tags
+
+
+def png_with(packet):
+    (chunks := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", packet.decode())
+    return encoded(PICTURE, pnginfo=chunks)
+
+
+def jp2_with(packet):
+    box = b"uuid" + bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + packet
+    return encoded(PICTURE, "JPEG2000") + (len(box) + 4).to_bytes(4) + box
+
+
+def tiff_with(code, content):
+    return tiff(np.asarray(PICTURE), extratags=[(code, "B", len(content), content)])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(**files):
+        (folder := tmp_path / "scans").mkdir(exist_ok=True)
+        for name, content in files.items():
+            (folder / name.replace("_", ".")).write_bytes(content)
+        return tgir.read_collection(folder)
+
+    return read
+
+
+FILES = {
+    "iptc": {"a_jpg": jpeg_with_iptc(iptc("Straße"))},
+    "old iptc": {"a_jpg": jpeg_with_iptc(iptc("Straße", "cp1252"), exif=exif("Older"))},
+    "xmp first": {"a_jpg": jpeg_with_iptc(iptc("Older"), xmp=xmp("Straße"))},
+    "junk in xmp": {"a_jpg": jpeg_with_iptc(iptc("Straße"), xmp=xmp("SONY DSC"))},
+    "broken xmp": {"a_jpg": jpeg_with_iptc(iptc("Straße"), xmp=b"<x")},
+    "tiff xmp": {"a_tif": tiff_with(700, xmp("Straße"))},
+    "tiff iptc": {"a_tif": tiff_with(33723, iptc("Straße"))},
+    "png": {"a_png": png_with(xmp("Straße"))},
+    "webp": {"a_webp": encoded(PICTURE, "WEBP", xmp=xmp("Straße"))},
+    "avif": {"a_avif": encoded(PICTURE, "AVIF", xmp=xmp("Straße"))},
+    "jp2": {"a_jp2": jp2_with(xmp("Straße"))},
+    "sidecar": {"a_png": png_with(xmp("Older")), "a_png_xmp": xmp("Straße")},
+    "short sidecar": {"a_gif": encoded(PICTURE, "GIF"), "A_XMP": xmp("Straße")},
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_the_caption_and_keywords_are_found(read, kind):
+    (record,) = read(**FILES[kind])
+    assert (record.caption, record.metadata) == ("Straße", {"keywords": ["trams", "Köln"]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Köln, 1938", "1938", "A man with a camera", "Kodak factory", "Created equal", "路面電車"],
+)
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+def test_an_exif_description_is_a_caption(read, text, format):
+    assert read(a_tif=encoded(PICTURE, format, exif=exif(text)))[0].caption == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "OLYMPUS DIGITAL CAMERA         ",
+        "KODAK Digital Still Camera",
+        "<Digimax S500 / Kenox S500>",
+        "ZEISS IKON 7",
+        "DCIM\\100GOPRO",
+        "DSC_0042",
+        "Created with GIMP",
+        "File written by Adobe Photoshop 4.0",
+        "LEAD Technologies Inc. V1.01",
+        "ImageJ=1.53\nunit=inch",
+        '{"shape": [6, 6, 3]}',
+        "   ",
+    ],
+)
+def test_what_a_machine_wrote_is_none(read, text):
+    assert read(a_jpg=encoded(PICTURE, "JPEG", exif=exif(text)))[0].caption is None
+
+
+def test_a_sidecar_is_followed_and_replaces_nobody_elses_field(read, empty):
+    empty.add(read(a_png=encoded(PICTURE)))
+    empty.update("a.png", metadata={"access": "closed"})
+    assert empty.add(read(a_xmp=xmp("Trams", ["depot"]))).updated == 1
+    stored = empty.get("a.png")
+    assert (stored.caption, stored.metadata) == (
+        "Trams",
+        {"keywords": ["depot"], "access": "closed"},
+    )
+    empty.update("a.png", caption="Corrected")
+    assert (empty.add(read()).unchanged, empty.get("a.png").caption) == (1, "Corrected")
+
+
+def test_an_index_without_captions_takes_them_only_when_told(read, empty, command, runs):
+    folder = (found := read(a_png=png_with(xmp("Trams")), b_jpg=encoded(PICTURE, "JPEG"))).root
+    empty.add([tgir.Record(record.id, record.image, root=folder) for record in found])
+    runs.clear()
+    result = command("index", folder, empty.path)
+    assert ("2 unchanged" in result.out, "--redo" in result.err, runs) == (True, True, {})
+    assert "1 updated" in command("index", folder, empty.path, "--redo", "*.PNG", "--dry-run").out
+    assert (empty.get("a.png").caption, runs) == ("", {})
+    assert "1 updated, 1 unchanged" in command("index", folder, empty.path, "--redo", "*.PNG").out
+    assert (empty.get("a.png").caption, empty.get("a.png").deferred) == ("Trams", False)
+    assert runs
+    assert "2 unchanged" in command("index", folder, empty.path).out
