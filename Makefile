@@ -3,10 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-full lint format bench bench-kernels gpu-check gpu-rehearsal
+.PHONY: demo test-fast test test-full lint format bench bench-kernels gpu-check gpu-rehearsal
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py demo "$$IMAGES"
+
+# The search pipeline and the public API, on tiny models.
+test-fast: $(VENV)/dev.installed
+	$(BIN)/pytest -m "not full" tests/search tests/index/test_searching.py tests/index/test_editing.py \
+		tests/index/test_closing.py tests/index/test_upgrading.py tests/store/test_store.py \
+		tests/io/test_collection.py tests/io/test_images.py tests/cli
 
 test: lint
 	$(BIN)/pytest -m "not full"
@@ -18,6 +24,7 @@ lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 
 format: $(VENV)/dev.installed

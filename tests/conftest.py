@@ -80,8 +80,14 @@ def archive(master_archive, tmp_path):
 
 
 @pytest.fixture
-def empty(presets, tmp_path):
-    with tgir.Index.create(tmp_path / "test.tgir", presets.default) as index:
+def settings(request):
+    """Those of `empty` and `index`. A module or a parameter may replace them."""
+    return getattr(request, "param", None)
+
+
+@pytest.fixture
+def empty(presets, tmp_path, settings):
+    with tgir.Index.create(tmp_path / "test.tgir", presets.default, settings=settings) as index:
         yield index
 
 

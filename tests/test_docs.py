@@ -1,13 +1,16 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
+import tgir
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python-api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/python-api.md"])
 def test_the_python_example_runs(page, archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     archive.images.rename("scans")
@@ -16,3 +19,30 @@ def test_the_python_example_runs(page, archive, tmp_path, monkeypatch):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     exec(example, names := {})
     assert len(names["tgir"].Index.open("photos.tgir")) == 7
+
+
+def test_the_tutorial_runs(command, archive, presets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs/guide/tutorial.md").read_text("utf-8")
+    Path("catalogue.csv").write_text(re.findall(r"```csv\n(.*?)```", text, re.DOTALL)[0])
+    Path("scans").mkdir()
+    for name, photo in (("0042.tif", "rocket.jpg"), ("0043.tif", "camera.png")):
+        shutil.copy(archive.images / photo, f"scans/{name}")
+    tgir.Index.create("photos.tgir", presets.default)
+    served = []
+    monkeypatch.setattr("tgir.server.serve", lambda view, *_: served.append(view.ids()))
+    for line in re.findall(r"^tgir (.*)", text, re.MULTILINE):
+        assert command(*shlex.split(line)).status == 0, line
+    assert (served, Path("similar.png").exists()) == ([["0042.tif"]], True)
+
+
+def test_every_link_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for link in re.findall(r'(?:\]\(|src=")((?!http)[^)"\s]+)', page.read_text("utf-8")):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            assert target.exists(), (page, link)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in anchors, (page, link)

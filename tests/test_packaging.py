@@ -89,24 +89,24 @@ def test_the_demo_writes_its_sheets(tmp_path):
 
 
 MAIN_JOB = """
-import pathlib, sqlite3, sys, tgir, tgir.search.tiered_gallery, tgir.server
+import pathlib, sqlite3, sys, tgir, tgir.server
 print(sqlite3.sqlite_version)
 images, captions = sys.argv[1:]
-for tiered_from in (99, 3):
-    tgir.search.tiered_gallery.TIERED_FROM = tiered_from
-    with tgir.Index.open("x.tgir") as index:
+for small in (99, 3):
+    settings = tgir.Settings(small_gallery=small)
+    with tgir.Index.open("x.tgir", settings=settings) as index:
         index.sync(tgir.read_collection(images, captions))
-        index.update("coins.png", caption=f"Medals {tiered_from}", metadata={"year": 1})
+        index.update("coins.png", caption=f"Medals {small}", metadata={"year": 1})
         index.remove("brick.png", erase=True)
         index.repoint(images, images)
         index.refit()
-    with tgir.Index.open("x.tgir") as index:
+    with tgir.Index.open("x.tgir", settings=settings) as index:
         view = index.restricted({"year": [1, 2011]}, ["year"])
         assert view.search(text="kitten")[0].id == "chelsea.png"
         assert len(view.search(id="coffee.png", box=(9, 9, 99, 99))) == 2
         assert (view.values("year")[0], view.duplicates()) == (("2011", 2), [])
         assert tgir.server.create_app(view).openapi()["paths"]
-        index.backup(f"copy-{tiered_from}")
+        index.backup(f"copy-{small}")
         assert index.verify().ok
 """
 

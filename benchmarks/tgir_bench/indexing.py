@@ -25,7 +25,7 @@ def measure_indexing(
 
     def add(is_captioned: bool) -> None:
         run = next(numbers)
-        if encoder := index._state.describer().text:
+        if encoder := index._parts.indexer.describer().text:
             encoder.forget()  # or only the baseline would pay for the captions
         copies = [
             replace(r, id=f"{run}/{r.id}", caption=r.caption if is_captioned else None)
@@ -40,7 +40,7 @@ def measure_indexing(
     baselines = _torch_baselines(index, records) if with_torch else {}
     name, pictures = index.recipe.name, len(records)
     rows = contest(name, lambda: add(True), baselines, rounds, pictures)
-    bare = {"the bare networks": _bare_networks(index._state.describer(), records)}
+    bare = {"the bare networks": _bare_networks(index._parts.indexer.describer(), records)}
     rows += contest(f"{name}, no captions", lambda: add(False), bare, rounds, pictures)
     stages: list[Row] = [
         {
@@ -76,13 +76,16 @@ def _torch_baselines(
     """For the presets `default` and `fast`, whose networks each give one whole-picture part."""
     from tgir_bench.torch_indexing import TorchIndexer, Vgg16Indexer
 
-    recipe, state = index.recipe, index._state
+    recipe, parts = index.recipe, index._parts
     models = [network.model for network in recipe.networks]
     wholes = [part.name for part in recipe.parts if not part.pooling]
     if not set(models) <= set(MEASURED_IN_INT8) or len(wholes) != len(models):
         return {}
-    gpu = getattr(state.runtime().device, "gpu", None)
-    device, snapshot = f"cuda:{gpu.index}" if gpu else "cpu", state.gallery().snapshot
+    gpu = getattr(parts.runtime().device, "gpu", None)
+    device, snapshot = (
+        f"cuda:{gpu.index}" if gpu else "cpu",
+        parts.searcher.galleries.latest().snapshot,
+    )
     position_of = {record_id: at for at, record_id in enumerate(index.ids())}
     positions = np.array([position_of[r.id] for r in records])
     found = snapshot.read(FRAME, positions).tolist() if recipe.find_frame else []

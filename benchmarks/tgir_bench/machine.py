@@ -10,8 +10,7 @@ from typing import Self
 import psutil
 
 import tgir
-from tgir.cores import usable_cores
-from tgir.runtimes.onnx_cpu import cpu_precision
+from tgir.settings import setting, usable_cores
 from tgir_bench.timing import Row
 
 SAMPLE_SECONDS = 0.02
@@ -27,7 +26,7 @@ def machine() -> Row:
         "processor": named[1] if named else platform.processor(),
         "threads": usable_cores(),
         "simd": tgir.ops.simd_path(),
-        "cpu_precision": cpu_precision(),
+        "cpu_precision": setting("cpu_precision"),
         "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB",
         "packages": ", ".join(f"{name} {packages[name]}" for name in shown if name in packages),
     }

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 import tgir
-from tgir.cores import usable_cores
 from tgir.ops import PoolingName
 from tgir.ops.pooling import rmac_regions
+from tgir.settings import usable_cores
 from tgir_bench.timing import Row, contest, require_agreement
 
 BETA = 0.5

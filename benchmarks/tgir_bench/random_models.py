@@ -13,7 +13,7 @@ import onnx
 import tgir
 from tgir.arrays import Floats, Pixels, unit_length
 from tgir.describe.captions import CaptionGuide
-from tgir.describe.cells import CellMaker
+from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import part_maker
 from tgir.describe.pipeline import NetworkInputs, Pipeline
 from tgir.io.canvas import Canvas
@@ -89,7 +89,7 @@ def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
     guidance = Guidance(siglip, "tokens", siglip, 0.6, encode, Sharpener(dinov2))
     guide = CaptionGuide(guidance, Grounder(siglip, encode))
     makers = [part_maker(p, [loaded[p.network]]) for p in parts]
-    return Pipeline(runtime.device, makers, guide, CellMaker(dinov2))
+    return Pipeline(runtime.device, makers, guide, LocalDescriptorMaker(dinov2))
 
 
 def pictures(count: int, sides: Collection[int], device: Device) -> list[NetworkInputs]:

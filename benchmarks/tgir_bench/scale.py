@@ -9,6 +9,7 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,9 @@ import numpy as np
 import tgir
 from tgir.arrays import Floats, Ints
 from tgir.progress import ProgressCallback, silent
-from tgir.search.stacked import StackedVectors
-from tgir.search.vectors import Searchable
+from tgir.search.gallery.derivations import DESCRIPTORS
+from tgir.search.gallery.gallery import VectorIndex
+from tgir.search.retrievers import EMBEDDINGS
 from tgir_bench import made_up
 from tgir_bench.machine import PeakMemory
 from tgir_bench.queries import under_load
@@ -33,7 +35,7 @@ DISK_PER_STORED_BYTE = 2.5
 
 
 def require_room(folder: Path, real: tgir.Index, size: int, with_cells: bool) -> None:
-    row = real._state.gallery().snapshot.segments[0].columns
+    row = real._parts.searcher.galleries.latest().snapshot.segments[0].columns
     kept = (c for name, c in row.items() if with_cells or not name.startswith("_"))
     needed = DISK_PER_STORED_BYTE * size * sum(column[0].nbytes for column in kept)
     if needed > (free := shutil.disk_usage(folder).free):
@@ -51,7 +53,7 @@ def measure_scale(
     opening: dict[str, Any],
     progress: ProgressCallback,
 ) -> Results:
-    """The gallery has `real`'s recipe, without cells."""
+    """The gallery has `real`'s recipe, without local descriptors."""
     require_room(path.parent, real, size, with_cells=False)
     tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
     synthesiser = Synthesiser(real.path, size + CHANGES * CHANGE)
@@ -118,18 +120,22 @@ def _search(opener: Opener, size: int) -> Row:
 
 
 def _against_faiss(opener: Opener, size: int, rounds: int) -> Row:
-    state = (index := opener())._state
-    gallery, numbers = state.gallery(), np.random.default_rng(1).integers(size, size=QUERIES)
+    parts = (index := opener())._parts
+    gallery, numbers = (
+        parts.searcher.galleries.latest(),
+        np.random.default_rng(1).integers(size, size=QUERIES),
+    )
     recalls: Row = {}
-    if (text := index.recipe.text) and (encoder := state.describer().text):
+    if index.recipe.text and (encoder := parts.indexer.describer().text):
         phrases = encoder.encode([f"{a} and {b}" for a in made_up.NOUNS for b in made_up.NOUNS])
-        embeddings = gallery.embeddings(text.part)
+        embeddings = gallery.vectors(EMBEDDINGS.name)
         recalls["text_recall_at_100"] = _recall(embeddings, _flat(embeddings), phrases)
-    vectors = gallery.descriptors()
+    vectors = gallery.vectors(DESCRIPTORS.name)
     exact, queries = _flat(vectors), vectors.rows(numbers)
     recalls["recall_at_100"] = _recall(vectors, exact, queries)
-    if isinstance(vectors, StackedVectors):
-        recalls["linking_recall_at_20"] = _recall(vectors.for_linking(), exact, queries, 20)
+    recalls["linking_recall_at_20"] = _recall(
+        replace(vectors, is_for_graph=True), exact, queries, 20
+    )
 
     def theirs() -> list[Ints]:
         return [exact.search(query[None], 11)[1][0] for query in queries[:TIMED]]
@@ -143,7 +149,7 @@ def _against_faiss(opener: Opener, size: int, rounds: int) -> Row:
     return contest(work, ours, {"faiss exact": theirs}, rounds, TIMED)[0] | recalls
 
 
-def _flat(vectors: Searchable) -> Any:
+def _flat(vectors: VectorIndex) -> Any:
     flat = faiss.IndexFlatIP(vectors.rows(np.arange(1)).shape[1])
     flat.codes.resize(len(vectors) * flat.code_size)  # growing would need twice the memory
     for start in range(0, len(vectors), ROWS_PER_BLOCK):
@@ -151,7 +157,7 @@ def _flat(vectors: Searchable) -> Any:
     return flat
 
 
-def _recall(vectors: Searchable, exact: Any, queries: Floats, top: int = TOP) -> float:
+def _recall(vectors: VectorIndex, exact: Any, queries: Floats, top: int = TOP) -> float:
     top = min(top, len(vectors))
-    pairs = zip(exact.search(queries, top)[1], vectors.nearest_many(queries, top)[0], strict=True)
+    pairs = zip(exact.search(queries, top)[1], vectors.nearest(queries, top)[0], strict=True)
     return 100 * float(np.mean([np.isin(right, found).mean() for right, found in pairs]))

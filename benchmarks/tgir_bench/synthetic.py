@@ -12,15 +12,16 @@ from scipy import sparse
 
 import tgir
 from tgir.arrays import Array, Floats, Ints, unit_length
-from tgir.describe.columns import ASPECT, CELLS, SENTENCE, THUMBNAIL
+from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, SENTENCE, THUMBNAIL
+from tgir.io.source import Source
 from tgir.progress import ProgressCallback
-from tgir.store import Source, Store, StoredRecord
+from tgir.store import Store, StoredRecord
 from tgir_bench.made_up import NOUNS
 
 ROWS_PER_COMMIT = 4096
 LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
 YEARS = 100
-CELL_COLUMNS = (CELLS, THUMBNAIL, ASPECT)
+CELL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
 # Beside a group's centre, whose real part has length 1.
 QUIRK, LEANING, OWN_MIXTURE, NOISE = 0.4, 0.7, 0.5, 0.5
 
@@ -29,7 +30,7 @@ class Synthesiser:
     def __init__(self, real: Path, size: int) -> None:
         """It can make the pictures numbered below `size`."""
         with Store.open(real).reading() as reader:
-            snapshot = reader.pin_vectors()(check=False)
+            snapshot = reader.open_snapshot()(check=False)
         if len(snapshot) < 2:
             raise tgir.InputError("A made-up gallery is mixed from real pictures. Give it several.")
         chosen = np.linspace(0, len(snapshot) - 1, min(len(snapshot), MOST_REAL)).astype(np.int64)
@@ -97,7 +98,7 @@ class Synthesiser:
                 noise = np.frombuffer(rng.bytes(count * len(mean)), np.int8).reshape(count, -1)
                 values = mixing @ basis + mean + noise * np.float32(NOISE * spread * 3**0.5 / 128)
                 columns[name] = unit_length(values.reshape(count, *real.shape[1:])).astype("f2")
-            elif name == CELLS:
+            elif name == LOCAL_DESCRIPTORS:
                 columns[name] = self._mosaics(ingredients[:, [0, 1, 5, 10]], rng)
             else:
                 columns[name] = numbers[:, None] if name == SENTENCE else real[ingredients[:, 0]]
@@ -105,7 +106,7 @@ class Synthesiser:
 
     def _mosaics(self, sources: Ints, rng: np.random.Generator) -> Array:
         """Each quarter comes from a real picture, with an eighth of the bits flipped."""
-        real = self._real[CELLS]
+        real = self._real[LOCAL_DESCRIPTORS]
         cells, half = real[sources[:, 0]], real.shape[1] // 2
         cells[:, :half, half:] = real[sources[:, 1], :half, half:]
         cells[:, half:, :half] = real[sources[:, 2], half:, :half]

@@ -15,11 +15,10 @@ from torch.nn.functional import normalize
 from torch.utils.data import DataLoader, Dataset
 
 import tgir
-from tgir.cores import usable_cores
-from tgir.io.frames import WHOLE
-from tgir.io.images import Box, inside
+from tgir.io.boxes import WHOLE, Box, inside
 from tgir.models.card import TOKENIZER
 from tgir.progress import silent
+from tgir.settings import usable_cores
 from tgir_export.checkpoint import fetch_checkpoint
 
 BETA, CONTEXT, VGG16_SIDE = 2.0, 64, 224

@@ -11,8 +11,8 @@ import torch
 from tokenizers import Tokenizer
 
 from tgir.errors import ModelError, explain
+from tgir.io.source import sha256_of
 from tgir.models.card import TOKENIZER, WEIGHTS, Classifier, GraphName, ModelCard, TextTower
-from tgir.models.download import sha256_of
 from tgir.models.graph import Graph
 from tgir.progress import ProgressCallback, silent
 from tgir.runtimes import select_runtime

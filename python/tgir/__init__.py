@@ -30,6 +30,7 @@ _HOMES = {
     "Recipe": "recipe",
     "Record": "io.record",
     "Report": "index",
+    "Settings": "settings",
     "StoredRecord": "store",
     "Verification": "index",
     "check_picture": "io.images",
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from tgir.presets import load_preset
     from tgir.progress import Progress
     from tgir.recipe import Recipe
+    from tgir.settings import Settings
     from tgir.store import StoredRecord
 else:
 
@@ -85,6 +87,7 @@ __all__ = [
     "Recipe",
     "Record",
     "Report",
+    "Settings",
     "StoreError",
     "StoredRecord",
     "TooLargeError",

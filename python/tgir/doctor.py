@@ -5,7 +5,6 @@ import platform
 from dataclasses import dataclass, field
 
 from tgir import ops
-from tgir.cores import usable_cores
 from tgir.errors import DeviceError, Error, NoGpuError
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import extension
@@ -13,6 +12,7 @@ from tgir.runtimes import select_runtime
 from tgir.runtimes.device import Cpu
 from tgir.runtimes.onnx_session import onnxruntime, package_clash
 from tgir.runtimes.tensorrt.cache import cache_folder
+from tgir.settings import usable_cores
 
 LIBRARIES = ("tgir", "onnxruntime", "cupy", "tensorrt", "faiss", "nvidia-cublas", "nvidia-cudnn")
 

@@ -1,5 +1,6 @@
-"""A recipe names every choice between pixels and ranking. docs/recipes.md explains each.
+"""A recipe names every choice between pixels and ranking. docs/reference/recipes.md lists them.
 
+Its extraction half decides the stored vectors. Its ranking half can change at any time.
 An index stores its recipe in full, so a new setting's default must mean the old behaviour.
 """
 
@@ -119,30 +120,50 @@ class ExpansionSettings(_Settings):
 
 
 class TurnSettings(_Settings):
+    """Of test-time augmentation. `handicap` is the penalty for all but the query as given."""
+
     handicap: NonNegative = 0.05
 
 
-class CellSettings(_Settings):
+class LocalSettings(_Settings):
+    """Of binary local descriptors, and of the stages that match them."""
+
     network: str | None = None
     short_list: Annotated[Count, Field(le=10_000)] = 50
     rivals: Count = 3
+    """The background rank."""
     weight: NonNegative = 16.0
     sightings: Annotated[int, Field(ge=0)] = 8
+    """How many of the leaders go through template matching."""
 
 
 class DiffusionSettings(_Settings):
     method: Literal["blend", "walk"] = "blend"
     neighbours: Count = 20
     mutual: bool = Field(default_factory=lambda given: given.get("method") != "walk")
-    power: Positive = Field(default_factory=lambda given: 1 if given.get("method") == "walk" else 3)
+    power: Positive = Field(
+        default_factory=lambda given: 1.0 if given.get("method") == "walk" else 3.0
+    )
     seeds: Count = 5
     alpha: Annotated[float, Field(ge=0, lt=1)] = 0.9
     iterations: Count = 20
     weight: Share = 0.67
 
 
+class Versions(_Settings):
+    """Of the code that decides stored vectors. One that changes them gets the next number."""
+
+    frame_finder: Literal[1] = 1
+    resizing: Literal[1] = 1
+    caption_guidance: Literal[1] = 1
+    local_descriptors: Literal[1] = 1
+
+
 class Recipe(_Settings):
+    """One frozen, validated value. `tgir.load_preset` gives one."""
+
     name: str
+    versions: Versions = Versions()
     find_frame: bool = False
     networks: Annotated[tuple[NetworkSettings, ...], Field(min_length=1)]
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]
@@ -152,11 +173,11 @@ class Recipe(_Settings):
     whitening: WhiteningSettings | None = None
     code: CodeSettings | None = None
     turns: TurnSettings | None = None
-    cells: CellSettings | None = None
+    cells: LocalSettings | None = None
     expansion: ExpansionSettings | None = None
     diffusion: DiffusionSettings | None = None
     learn_from: str | None = None
-    """Another index, on whose pictures the prior, the whitening and the code are learnt."""
+    """Another index, on whose pictures the prior, the whitening and the code are fitted."""
 
     @classmethod
     def parse(cls, settings: dict[str, Any], origin: object) -> Self:
@@ -164,6 +185,45 @@ class Recipe(_Settings):
             return cls.model_validate(settings)
         except ValidationError as error:
             raise InputError(f"The recipe of {origin} is not valid: {explain(error)}.") from error
+
+    def extraction(self) -> dict[str, object]:
+        """By key, all that is fixed for an index. The rest is its ranking."""
+        tables: dict[str, object] = {
+            "find_frame": self.find_frame,
+            "versions": self.versions,
+            "grounding": self.grounds_captions,
+            "cells": self.cells and self.cells.network,
+            "learn_from": self.learn_from,
+        }
+        named: list[NetworkSettings | Part] = [*self.networks, *self.parts]
+        for each in named:
+            own = each.model_dump(exclude={"weight"})
+            tables |= {f"{each.name}.{key}": value for key, value in own.items()}
+        own = self.localiser.model_dump(exclude={"focus_threshold"}) if self.localiser else {}
+        tables |= {f"localiser.{key}": value for key, value in own.items()}
+        if self.learn_from:  # these were fitted once, on that index
+            weights = [part.weight for part in self.parts]
+            tables |= {"whitening": self.whitening, "code": self.code, "weight": weights}
+        return tables
+
+    def ranked_as(self, other: "Recipe") -> Self:
+        """With as much of `other`'s ranking as this one's stored vectors allow."""
+        ours, theirs = self.model_dump(), other.model_dump()
+        fitted = () if self.learn_from else ("whitening", "code")
+        ours |= {key: theirs[key] for key in (*fitted, "turns", "expansion", "diffusion")}
+        for key, kept in (("text", "part"), ("cells", "network"), ("grounding", "")):
+            if ours[key] and theirs[key]:
+                ours[key] |= {name: value for name, value in theirs[key].items() if name != kept}
+        if self.text is None or other.text is None:
+            has_part = other.text and other.text.part in [part.name for part in self.parts]
+            is_same = self.extraction() == other.extraction()
+            ours["text"] = theirs["text"] if has_part or is_same else ours["text"]
+        if self.localiser and other.localiser:
+            ours["localiser"]["focus_threshold"] = other.localiser.focus_threshold
+        if fitted and {part.name for part in self.parts} == {part.name for part in other.parts}:
+            for part in ours["parts"]:
+                part["weight"] = other.part(part["name"]).weight
+        return self.parse(ours, f"{self.name!r}, ranked as {other.name!r},")
 
     @property
     def uses_captions(self) -> bool:

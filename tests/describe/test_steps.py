@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from support.reference import l2
-from tgir.describe.cells import CellMaker, projection
+from tgir.describe.local_descriptors import LocalDescriptorMaker, projection
 from tgir.localise.grounding import Grounder, sentences
 from tgir.localise.sharpening import Sharpener
 from tgir.runtimes import Network, select_runtime
@@ -23,7 +23,7 @@ def normal(*shape):
 
 def test_cells_are_the_signs_of_a_projection():
     tokens = normal(3, 5, 5, 20)
-    packed = CellMaker(NETWORK).step.load().run(tokens=tokens)["bytes"]
+    packed = LocalDescriptorMaker(NETWORK).step.load().run(tokens=tokens)["bytes"]
     assert_array_equal(packed, np.packbits(tokens @ projection(20) > 0, axis=-1))
 
 

@@ -1,4 +1,4 @@
-"""The figures of docs/evaluation.md, by its commands. Each test prints its scores.
+"""The figures of docs/results/evaluation.md, by its commands. Each test prints its scores.
 
 TGIR_TEST_CACHE names a folder that keeps the indexes for the next run.
 """

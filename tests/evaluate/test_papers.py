@@ -1,4 +1,4 @@
-"""The figures of docs/papers.md, by its commands. Each test prints its table.
+"""The figures of docs/results/papers.md, by its commands. Each test prints its table.
 
 TGIR_TEST_CACHE names a folder that keeps the networks' outputs for the next run.
 """

@@ -88,7 +88,7 @@ def test_settings_that_have_no_effect_make_no_rows(evaluate, presets):
 def test_a_tables_keys_count_only_where_it_is_on(evaluate, presets):
     options = "--set=whitening.dimensions=3", "--vary=whitening=off,gentle,pca"
     rows = evaluate("--preset", presets.guided, *options)
-    assert [row["bytes_per_image"] for row in rows] == [128, 128, 12]
+    assert [row["bytes_per_image"] for row in rows] == [64, 64, 6]
     assert "both set and varied" in evaluate(*options, "--set=whitening=pca")
 
 

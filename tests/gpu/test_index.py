@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -126,9 +127,7 @@ def test_a_gpu_that_faults_midway_loses_nothing_committed(trt, presets, tmp_path
     assert 0 < kept == report.unchanged == 40 - report.added
 
 
-def test_a_slow_source_is_committed_before_a_batch_fills(trt, presets, tmp_path, monkeypatch):
-    monkeypatch.setattr("tgir.index.ingest.COMMIT_SECONDS", 0)
-    monkeypatch.setattr("tgir.index.ingest.WAITING_SECONDS", -1)
+def test_a_slow_source_is_committed_before_a_batch_fills(trt, presets, tmp_path):
     committed = []
 
     def records():
@@ -136,17 +135,19 @@ def test_a_slow_source_is_committed_before_a_batch_fills(trt, presets, tmp_path,
             committed.append(len(tgir.Index.open(tmp_path / "x")))
             yield tgir.Record(str(n), noise(n))
 
-    tgir.Index.create(tmp_path / "x", presets.fast, device="cuda").add(records())
+    tgir.Index.create(
+        tmp_path / "x", presets.fast, device="cuda", settings=tgir.Settings(commit_seconds=0)
+    ).add(records())
     assert committed == [0, 1, 2]
 
 
-def test_a_large_graph_is_linked_on_the_gpu(trt, simulated, index, monkeypatch):
+def test_a_large_graph_is_linked_on_the_gpu(trt, simulated, index):
     expected = index.search(id="coins.png")
-    for derived in index.path.glob("derived/*"):
-        derived.unlink()
-    monkeypatch.setattr("tgir.search.graph.FEWEST_FOR_A_GPU", len(index))
+    shutil.rmtree(index.path / "derived")
     simulated.machine.downloads.clear()
-    hits = tgir.Index.open(index.path).search(id="coins.png")
+    hits = tgir.Index.open(index.path, settings=tgir.Settings(gpu_graph_from=7)).search(
+        id="coins.png"
+    )
     assert (len(index), len(index)) in simulated.machine.downloads
     assert [hit.id for hit in hits] == [hit.id for hit in expected]
     assert_allclose([hit.score for hit in hits], [hit.score for hit in expected], atol=1e-4)

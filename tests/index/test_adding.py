@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tgir
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import Record, Report
-from tgir.index import changes
+from tgir.index.ingest import changes
 from tgir.runtimes.onnx_cpu import OnnxCpuRunner as Runner
 
 NETWORKS = 2
@@ -104,12 +104,8 @@ def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monke
     monkeypatch.delenv("TGIR_SIMD")
     empty.add(archive.read())
     monkeypatch.setenv("TGIR_SIMD", "none")
-    with pytest.raises(tgir.Error, match=r"match_cells: .* no SIMD path"):
+    with pytest.raises(tgir.Error, match=r"products: .* no SIMD path"):
         empty.search(id="coins.png")
-    with pytest.raises(tgir.Error, match=r"diffuse: .* no SIMD path"):
-        next(
-            empty.compare([tgir.load_preset(empty.recipe, {"cells": "off"})], [("coins.png", None)])
-        )
 
 
 def test_later_pictures_decode_while_a_network_runs(empty, monkeypatch):

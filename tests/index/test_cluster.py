@@ -1,13 +1,12 @@
-"""On real Ray clusters, which listen on loopback alone and report to nobody."""
+"""On local processes, and on a real Ray cluster that keeps to loopback and reports to nobody."""
 
-import ipaddress
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,12 +15,13 @@ import psutil
 import pytest
 import ray
 from numpy.testing import assert_array_equal
+from ray._private import node as ray_node
+from ray._private import ray_constants
 from ray.cluster_utils import Cluster
 
 import tgir
 from support import pictures
-from tgir.index.cluster import crew, driver
-from tgir.index.cluster.connection import kept_private
+from tgir.index.ingest import actors as pool
 
 COUNT = 200
 
@@ -30,6 +30,18 @@ COUNT = 200
 def fair_priority():
     """Or the workers starve on a busy machine."""
     with patch.dict(os.environ, RAY_worker_niceness="0"):
+        yield
+
+
+@contextmanager
+def kept_private():
+    """Ray has no public switch for its API server, which asks the clouds where it runs."""
+    variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with (
+        patch.dict(os.environ, variables),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.object(ray_node.Node, "start_api_server", lambda *_, **__: None),
+    ):
         yield
 
 
@@ -69,7 +81,9 @@ def require_equal(scans, presets, tmp_path):
             alone.add(collection(scans))
             assert index.ids() == alone.ids()
             assert [*map(index.get, index.ids())] == [*map(alone.get, alone.ids())]
-            ours, theirs = (each._state.gallery().snapshot for each in (index, alone))
+            ours, theirs = (
+                each._parts.searcher.galleries.latest().snapshot for each in (index, alone)
+            )
             for name in theirs.column_names:
                 assert_array_equal(ours.read(name), theirs.read(name))
 
@@ -82,31 +96,38 @@ def actors():
     ]
 
 
-# First, so that the two nodes' settings are not yet in force.
-def test_a_local_cluster_is_private_and_ends_with_the_call(empty, archive, tmp_path):
-    earlier, listening, commands = set(psutil.Process().children(recursive=True)), set(), []
+def watched(index, progress, **options):
+    return tgir.Index.open(index.path, progress=progress, **options)
 
-    def look(progress):
-        for child in {psutil.Process(), *psutil.Process().children(recursive=True)} - earlier:
-            with suppress(psutil.NoSuchProcess):
-                commands.extend(child.cmdline())
-                listening.update(
-                    c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"
-                )
 
-    empty._state.progress, environment = look, dict(os.environ)
-    assert empty.add(archive.read(), ray="local").added == len(pictures.PHOTOS)
-    assert listening
-    assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
-    assert not [word for word in commands if word.endswith("dashboard/dashboard.py")]
-    assert not ray.is_initialized()
-    assert dict(os.environ) == environment
+def test_local_actors_open_no_socket_and_outlive_a_death(
+    scans, empty, require_equal, caplog, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    earlier, children, sockets = set(psutil.Process().children()), set(), []
+
+    def look_and_kill(progress):
+        if progress.done and not children:
+            children.update(set(psutil.Process().children()) - earlier)
+            sockets.extend(link for child in children for link in child.net_connections())
+            next(iter(children)).kill()
+
+    index = watched(empty, look_and_kill, settings=tgir.Settings(threads=2))
+    assert index.add(collection(scans), ray="local").added == COUNT
+    assert (len(children), sockets, "actor has died" in caplog.text) == (1, [], True)
+    assert set(psutil.Process().children()) == earlier
+    require_equal(empty)
+
+
+def test_a_local_actors_error_keeps_its_cause(empty, archive, tmp_path):
+    with pytest.raises(tgir.ModelError, match="There is no model"):
+        tgir.Index.open(empty.path, models=tmp_path).add(archive.read(), ray="local")
 
 
 def test_two_nodes_build_what_one_process_does(two_nodes, scans, empty, require_equal):
     raylets = set()
-    empty._state.progress = lambda _: raylets.update(actor.ppid() for actor in actors())
-    report = empty.add(collection(scans), ray=two_nodes)
+    index = watched(empty, lambda _: raylets.update(actor.ppid() for actor in actors()))
+    report = index.add(collection(scans), ray=two_nodes)
     assert (report.added, [f.id for f in report.failed]) == (COUNT, ["broken.png"])
     assert len(raylets) == 2
     assert not ray.is_initialized()
@@ -126,16 +147,18 @@ def test_a_killed_worker_loses_and_repeats_nothing(
     with tgir.Index.create(tmp_path / "ray.tgir", presets.default, progress=kill_one) as index:
         assert index.add(collection(scans), ray=two_nodes).added == COUNT
         assert "actor has died" in caplog.text
-        assert sum(s.entry.rows for s in index._state.gallery().snapshot.segments) == COUNT
+        assert (
+            sum(s.entry.rows for s in index._parts.searcher.galleries.latest().snapshot.segments)
+            == COUNT
+        )
         require_equal(index)
 
 
 def test_a_killed_driver_resumes(two_nodes, scans, empty, command, require_equal):
     script = f"""
-import os, tgir, tgir.index.ingest
-tgir.index.ingest.COMMIT_SECONDS = 0
+import os, tgir
 die = lambda progress: progress.done > 40 and os.kill(os.getpid(), 9)
-index = tgir.Index.open({str(empty.path)!r}, progress=die)
+index = tgir.Index.open({str(empty.path)!r}, progress=die, settings=tgir.Settings(commit_seconds=0))
 index.add(tgir.read_collection({str(scans)!r}, {str(scans / "captions.csv")!r}), ray={two_nodes!r})
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
@@ -156,10 +179,10 @@ def test_records_are_taken_only_a_little_ahead(two_nodes, empty, archive, monkey
             taken.append(pixels.fill(n % 2 * 255))
             yield tgir.Record(f"{n}", pixels)
 
-    empty._state.progress = lambda progress: leads.append(len(taken) - progress.done)
-    report = empty.add(records(), ray=two_nodes)
+    index = watched(empty, lambda progress: leads.append(len(taken) - progress.done))
+    report = index.add(records(), ray=two_nodes)
     assert (report.added, len(report.failed)) == (401, 1)
-    assert max(leads) <= 2 * 2 * crew.CHUNKS_PER_ACTOR * 16
+    assert max(leads) <= 2 * 2 * pool.CHUNKS_PER_ACTOR * 16
     assert len({empty.get(name).source.fingerprint for name in "0123"}) == 2
 
 
@@ -180,15 +203,15 @@ def test_an_address_where_no_cluster_listens_is_refused(two_nodes, empty, archiv
 @pytest.mark.parametrize(
     ("nodes", "on_gpus", "cores"),
     [
-        ([{"CPU": 1}, {"CPU": 7}, {"CPU": 18}, {}], False, [1, 7, 4, 4, 4, 4]),
-        ([{"CPU": 8}, {"CPU": 12, "GPU": 2}, {"CPU": 64, "GPU": 1}], True, [6, 6, 16]),
+        ([(1, 0), (7, 0), (18, 0), (0, 0)], False, [1, 7, 4, 4, 4, 4]),
+        ([(8, 0), (12, 2), (64, 1)], True, [6, 6, 16]),
     ],
 )
 def test_one_actor_for_each_gpu_or_group_of_cores(nodes, on_gpus, cores):
-    assert crew.shares(nodes, on_gpus) == cores
+    assert pool.cores_of_actors(nodes, on_gpus) == cores
 
 
 def test_a_file_that_only_the_driver_sees_stops_the_run():
-    driver._require_shared([Path("/no/such/file")])
+    pool.require_shared([Path("/no/such/file")])
     with pytest.raises(tgir.InputError, match="same path on every node"):
-        driver._require_shared([Path(__file__)])
+        pool.require_shared([Path(__file__)])

@@ -10,7 +10,7 @@ from support.pictures import noise, photo
 from tgir import Record
 from tgir.evaluate.alterations import ALTERATIONS, resaved
 from tgir.evaluate.trials import overlap
-from tgir.search.suspects import NEIGHBOURS, suspects
+from tgir.search.duplicates import NEIGHBOURS, candidate_pairs
 
 
 def test_reprints_crops_and_rescans_are_grouped_and_other_views_are_not(tmp_path):
@@ -62,9 +62,9 @@ def test_few_pairs_are_compared(empty):
     empty.add([Record("one", noise(0))])
     assert empty.duplicates() == []
     empty.add(Record(str(n), noise(n)) for n in range(150))
-    assert len(suspects(empty._state.gallery(), np.arange(len(empty)))) <= 3 * NEIGHBOURS * len(
-        empty
-    )
+    assert len(
+        candidate_pairs(empty._parts.searcher.galleries.latest(), np.arange(len(empty)))
+    ) <= 3 * NEIGHBOURS * len(empty)
     assert [[member.id for member in group] for group in empty.duplicates()] == [["one", "0"]]
 
 

@@ -150,7 +150,7 @@ def test_a_new_caption_runs_only_the_networks_that_it_needs(presets, archive, tm
     assert runs["image"] == 1
     fresh.add([Record("x", archive.images / "coins.png", "cup")])
     assert runs["image"] == 3
-    ours, theirs = (index._state.gallery().snapshot for index in (changed, fresh))
+    ours, theirs = (index._parts.searcher.galleries.latest().snapshot for index in (changed, fresh))
     assert set(ours.column_names) == set(theirs.column_names)
     for name in ours.column_names:
         assert (ours.read(name) == theirs.read(name)).all()

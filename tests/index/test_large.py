@@ -2,31 +2,34 @@
 
 import shutil
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.sparse import csr_array
 
 import tgir
 from support import pictures
+from support.galleries import dense_links
+from support.reference import dense_walk, knn_affinity
 from tgir.progress import silent
-from tgir.search import table
-from tgir.search.graph import NeighbourGraph
-from tgir.search.vectors import Vectors
+from tgir.search.gallery.graph import walk
 from tgir_bench.synthetic import YEARS, Synthesiser, id_of
 
 SIZE = 3000
 QUERIES = [{"id": id_of(n)} for n in range(0, SIZE, 150)]
 
 
-@pytest.fixture(autouse=True)
-def thresholds(monkeypatch):
-    monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 1000)
-    monkeypatch.setattr(table, "FEWEST_FILTERED", 100)
-    monkeypatch.setattr(table, "CANDIDATES", 50)
-    monkeypatch.setattr(table, "CANDIDATES_PER_HIT", 2)
+@pytest.fixture(params=[10**9, 600], ids=["exact", "approximate"])
+def settings(request):
+    return tgir.Settings(approximate_from=request.param, candidates=60, local_diffusion_from=1000)
+
+
+exact = pytest.mark.parametrize("settings", [tgir.Settings()], ids=["exact"])
+
+
+def gallery_of(index):
+    return index._parts.searcher.galleries.latest()
 
 
 @pytest.fixture
@@ -35,13 +38,13 @@ def grow(index):
     return lambda numbers: synthesiser.add_to(index.path, numbers, silent)
 
 
-@pytest.fixture(params=["exact", "approximate"])
-def large(request, index, grow, monkeypatch):
-    if request.param == "approximate":
-        monkeypatch.setattr(table, "APPROXIMATE_FROM", 600)
+@pytest.fixture
+def large(index, grow):
     grow(range(SIZE))
     index.refit()
-    assert index._state.gallery().descriptors().is_exact == (request.param == "exact")
+    assert gallery_of(index).vectors("descriptors").is_exact == (
+        index.settings.approximate_from > SIZE
+    )
     return index
 
 
@@ -56,20 +59,22 @@ def tiers(index):
 def reopened(index):
     """With the number of rows that each task has gone through."""
     work = Counter()
-    return tgir.Index.open(index.path, progress=lambda p: work.update({p.task: p.total})), work
+    return tgir.Index.open(
+        index.path, settings=index.settings, progress=lambda p: work.update({p.task: p.total})
+    ), work
 
 
 def overlap(ours, theirs):
     return np.mean([np.isin(ids(a), ids(b)).mean() for a, b in zip(ours, theirs, strict=True)])
 
 
-def test_hits_agree_with_those_of_a_search_without_tiers(large, archive, monkeypatch):
+def test_hits_agree_with_those_of_an_exact_search(large, archive):
     picture = archive.images / "coffee.png"
     queries = [*QUERIES, {"text": "crane"}, {"image": picture, "box": (40, 20, 200, 160)}]
     queries += [{"image": picture, "text": "cup"}]
     found = {rerank: large.search_many(queries, rerank=rerank) for rerank in (False, True)}
-    monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 10 * SIZE)
     with tgir.Index.open(large.path) as plain:
+        plain.refit(afresh=True)
         assert overlap(found[False], plain.search_many(queries, rerank=False)) >= 0.99
         assert overlap(found[True], plain.search_many(queries)) >= 0.93
 
@@ -116,33 +121,62 @@ def test_compaction_derives_nothing_again_and_tiers_stay_few(large, grow):
     assert len(tiers(large)) <= 5
 
 
-def test_links_to_new_rows_and_none_to_removed_ones(index, grow, monkeypatch):
-    monkeypatch.setattr("tgir.ops.diffusion.TOLERANCE", 0)
+@exact
+def test_links_to_new_rows_and_none_to_removed_ones(index, grow):
     grow(range(SIZE))
     index.refit()
     grow(range(SIZE, SIZE + 40))
     index.search(id=id_of(0))
     index.remove(ids(index.search(id=id_of(SIZE + 3), k=2, rerank=False)))
-    gallery, settings = index._state.gallery(), index.recipe.diffusion
-    view, count = gallery.graph(settings), len(index)
-
-    links = np.zeros((len(view.slots.positions),) * 2, np.float32)
-    for tier in view.tiers:
-        links[: tier.links.shape[0], : tier.links.shape[0]] += tier.links.toarray()
-    live = links[np.ix_(view.slots.of_position, view.slots.of_position)]
-    rows = gallery.descriptors().rows(np.arange(count))
-    afresh = NeighbourGraph.build(
-        Vectors(iter([rows]), count), settings, silent
-    )._affinity.toarray()
+    gallery, count = gallery_of(index), len(index)
+    live, rows = dense_links(gallery), gallery.vectors("descriptors").rows(np.arange(count))
     assert (live == live.T).all()
-    assert (live[-40:][afresh[-40:] > 0] > 0).mean() > 0.95
+    assert (live[-40:][knn_affinity(rows, 20, 3, mutual=True)[-40:] > 0] > 0).mean() > 0.95
 
-    plain = csr_array(live)
-    seeds, cosines = np.array([count - 37, 4]), np.float32([0.9, 0.8])
-    expected = NeighbourGraph(plain.data, plain.indices, plain.indptr).closeness(
-        seeds, cosines, settings
-    )
-    assert_allclose(view.closeness(seeds, cosines, settings) ** 4, expected**4, atol=1e-6)
+    seeds, restart = np.array([count - 37, 4]), np.zeros(count, np.float32)
+    restart[seeds] = 0.6, 0.4
+    expected = dense_walk(live, restart, inwards=True)
+    assert_allclose(walk(gallery, seeds, restart[seeds], 0.9, 20, True), expected, atol=1e-6)
+
+
+@exact
+@pytest.mark.parametrize("size", [400, 1000])
+def test_a_change_derives_only_itself_at_any_size(index, grow, size):
+    grow(range(size))
+    index.refit()
+    watched, work = reopened(index)
+    index.add([tgir.Record("new", pictures.photo("coffee.png"))])
+    assert ids(watched.search(id="new", k=1)) == ["coffee.png"]
+    assert set(work.values()) == {1}
+
+
+@exact
+def test_a_search_does_not_wait_for_a_fit(large, grow):
+    found, server = [], tgir.Index.open(large.path)
+
+    def search_meanwhile(progress):
+        if not found:
+            grow(range(SIZE, SIZE + 5))
+            searching = pool.submit(server.search, id=id_of(SIZE))
+            assert wait([searching], 120).done  # the limit only turns a hang into a failure
+            found.append(searching.result())
+
+    with ThreadPoolExecutor(1) as pool:
+        tgir.Index.open(large.path, progress=search_meanwhile).refit(afresh=True)
+    assert (len(found[0]), len(tiers(large))) == (10, 1)
+    assert overlap(found, [server.search(id=id_of(SIZE))]) > 0.8
+
+
+@exact
+def test_adding_refits_an_index_that_has_doubled(index, grow):
+    grow(range(400))
+    for start in (400, 700):
+        index.search(id=id_of(0))
+        grow(range(start, start + 300))
+    index.search(id=id_of(0))
+    assert len(gallery_of(index).slots.tiers[0]) == 407
+    index.add([tgir.Record("new", pictures.noise(0))])
+    assert len(gallery_of(index).slots.tiers[0]) == 1008
 
 
 def test_much_change_refits_all_and_frees_the_space(large):
@@ -157,7 +191,7 @@ def test_much_change_refits_all_and_frees_the_space(large):
     second = tiers(large)
     large.refit(afresh=True)
     assert tiers(large) != second
-    large.remove([id_of(n) for n in range(1700, 2900)])
+    large.remove(large.ids())
     large.refit()
     assert not (large.path / "derived/tiers").exists()
 
@@ -168,7 +202,7 @@ def test_damaged_tiers_are_made_again(large, lost):
     large.close()
     for path in (large.path / "derived/tiers").glob(lost):
         path.write_bytes(path.read_bytes()[:-9])
-    assert overlap(tgir.Index.open(large.path).search_many(QUERIES), before) == 1
+    assert overlap(reopened(large)[0].search_many(QUERIES), before) == 1
     assert len(tiers(large)) == 1
 
 
@@ -184,13 +218,13 @@ def test_an_index_that_cannot_keep_its_tiers_is_still_searched(large, grow):
     assert set(work.values()) == {20}
 
 
-def test_an_unchecked_segment_is_checked_before_anything_is_derived(index, grow, monkeypatch):
-    monkeypatch.setattr("tgir.index.state.MOST_CHECKED_BYTES", 0)
+@exact
+def test_an_unchecked_segment_is_checked_before_anything_is_derived(index, grow):
     grow(range(SIZE))
     largest = max((index.path / "segments").iterdir(), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:-1] + b"?")
     with pytest.raises(tgir.StoreError, match="checksum"):
-        tgir.Index.open(index.path).search(id=id_of(0))
+        tgir.Index.open(index.path, settings=tgir.Settings(checked_bytes=0)).search(id=id_of(0))
 
 
 def test_threads_search_while_others_write_and_refit(large, grow):
@@ -208,8 +242,8 @@ def test_threads_search_while_others_write_and_refit(large, grow):
     assert overlap([hits[:5] for hits in found], large.search_many(QUERIES * 8, k=20)) > 0.95
 
 
-def test_duplicates_are_found_across_tiers(index, monkeypatch):
-    monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 1)
+@pytest.mark.parametrize("settings", [tgir.Settings(small_gallery=0)])
+def test_duplicates_are_found_across_tiers(index):
     index.refit()
     index.remove("camera.png")
     index.add([tgir.Record("reprint", pictures.photo("coffee.png"))])

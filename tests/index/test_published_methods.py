@@ -96,7 +96,7 @@ def test_textbook_whitening(build, centre):
     index = build("guided", changes)
     whitened = pca(descriptors(index), 5, centre)(descriptors(index))
     assert_allclose(scores(index, id=index.ids()[0])[1:], whitened[1:] @ whitened[0], atol=0.01)
-    assert index.info().bytes_per_image == 5 * 4
+    assert index.info().bytes_per_image == 5 * 2
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
@@ -113,14 +113,16 @@ def test_the_smallest_galleries_work(build, preset, count):
 def test_the_random_walk_ranks_what_it_reaches_and_leaves_the_rest_to_the_cosine(build):
     changes = {"diffusion": "walk", "diffusion.neighbours": 2, "diffusion.seeds": 1}
     index = build("guided", changes)
-    cosines = descriptors(index) @ descriptors(index).T
+    held = descriptors(index).astype(np.float16).astype(np.float32)  # as the gallery holds them
+    cosines = held @ held.T
     others = cosines - 2 * np.eye(len(cosines))
     affinity = sparse.csr_array(cosines * (others >= np.sort(others)[:, [-2]]))
     walk = reference.diffuse(affinity, np.eye(len(cosines))[:1], 0.9, 20)[0]
     assert 1 < (walk > 0).sum() < len(walk)
-    expected = np.where(walk > 0, walk**0.25, cosines[0] - 1)
+    own = held @ descriptors(index)[0]
+    expected = np.where(walk > 0, walk**0.25, own - 1)
     assert_allclose(scores(index, id=index.ids()[0])[1:], expected[1:], atol=1e-4)
-    assert_allclose(scores(index, id=index.ids()[0], rerank=False)[1:], cosines[0, 1:], atol=1e-5)
+    assert_allclose(scores(index, id=index.ids()[0], rerank=False)[1:], own[1:], atol=1e-5)
 
 
 def test_query_expansion_adds_the_nearest_other_pictures(build):

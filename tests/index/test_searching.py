@@ -193,12 +193,8 @@ def test_refitting_runs_no_network(index, runs):
     index.remove("coins.png")
     runs.clear()
     index.refit()
-    assert {path.name for path in (index.path / "derived").iterdir()} == {
-        "graph.npz",
-        "crowds.npz",
-        "whitening.npz",
-        "windows.npz",
-    }
+    derived = {path.stem for path in (index.path / "derived").rglob("*.npy")}
+    assert derived > {"parameters", "descriptors", "embeddings", "signatures", "weights"}
     assert not runs
 
 
@@ -234,7 +230,10 @@ def test_bad_queries_are_named(index, query, message):
 
 def test_closing_frees_the_vectors_and_networks_at_once(index, request):
     index.search(image=photo("coins.png"))
-    held = [weakref.ref(part) for part in (index._state.gallery(), index._state.describer())]
+    held = [
+        weakref.ref(part)
+        for part in (index._parts.searcher.galleries.latest(), index._parts.indexer.describer())
+    ]
     gc.disable()  # a cycle would wait for the collector
     request.addfinalizer(gc.enable)
     index.close()

@@ -42,7 +42,7 @@ def test_codes_have_their_size_and_find_an_altered_copy(command, archive, tmp_pa
     path = tmp_path / "x.tgir"
     assert command("index", archive.images, path, "--preset", preset).status == 0
     assert json.loads(command("info", path, "--json").out)["bytes_per_image"] == size
-    codes = np.load(path / "derived" / "codes.npz")["codes"]
+    codes = np.load(next(path.glob("derived/tiers/*/codes.npy")))
     assert (codes.shape, codes.dtype) == ((len(PHOTOS), size), np.uint8)
     copy = photo("coffee.png").crop((50, 20, 560, 380)).convert("L")
     assert tgir.Index.open(path).search(image=copy)[0].id == "coffee.png"

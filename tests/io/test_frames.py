@@ -4,7 +4,8 @@ from PIL import Image, ImageDraw, ImageOps
 
 from support.pictures import PHOTOS, photo
 from tgir.evaluate.trials import overlap
-from tgir.io.frames import WHOLE, find_frame
+from tgir.io.boxes import WHOLE
+from tgir.io.frames import find_frame
 
 
 def mounted(picture, colour, angle=0):

@@ -15,8 +15,13 @@ from support.forms import LOSSLESS, LOSSY, dng, frames, linear, pillow, thumbnai
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import read_picture
 from tgir.io.decoding import pages_of
+from tgir.io.source import Source
 
 SCAN = photo("astronaut.png").crop((0, 0, 509, 397))
+
+
+def pages_in(path):
+    return pages_of(Source.of(path))
 
 
 def difference(picture, image):
@@ -67,18 +72,18 @@ def test_smaller_copies_are_no_pages(save, options):
         *[(SCAN, tiling), (SCAN.reduce(2), options), (SCAN.reduce(4), options)],
         *[(other.resize((120, 80)), options), (other, tiling)],
     )
-    assert pages_of(save(content)) == [0, 4]
+    assert pages_in(save(content)) == [0, 4]
 
 
 def test_a_small_page_of_the_same_shape_is_kept(save):
     other = photo("coffee.png").resize(SCAN.reduce(2).size)
-    assert pages_of(save(frames((other, {}), (SCAN, {}), (other, {})))) == [0, 1, 2]
+    assert pages_in(save(frames((other, {}), (SCAN, {}), (other, {})))) == [0, 1, 2]
 
 
 def test_the_lost_pages_of_a_truncated_tiff_are_not_passed_over(save):
     content = frames(*[(SCAN, {})] * 3)
     path = save(content[: len(content) // 2])
-    assert pages_of(path) == [0, 1, 2]
+    assert pages_in(path) == [0, 1, 2]
     assert read_picture(path).size == SCAN.size
     for page in (1, 2):
         with pytest.raises(tgir.ImageError, match="truncated"):
@@ -145,7 +150,7 @@ def test_each_page_of_a_scanned_pdf_is_a_record(save):
 def test_a_typed_pdf_is_no_picture(save):
     (figure := Figure()).text(0.5, 0.5, "Finding aid")
     figure.savefig(file := io.BytesIO(), format="pdf")
-    assert pages_of(save(file.getvalue(), "aid.pdf")) == []
+    assert pages_in(save(file.getvalue(), "aid.pdf")) == []
 
 
 def test_a_cameras_mosaic_is_developed():

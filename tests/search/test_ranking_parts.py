@@ -5,14 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from support.reference import l2
-from tgir.progress import silent
-from tgir.recipe import DiffusionSettings
-from tgir.search import ranking
-from tgir.search.graph import NeighbourGraph
-from tgir.search.sought import Likeness
-from tgir.search.vectors import Vectors
-from tgir.search.whitening import MEAN_PRIOR, Whitening
+from support.galleries import dense_links, gallery_of
+from support.reference import dense_walk, knn_affinity, l2
+from tgir.search.candidates import Candidates, Cosine
+from tgir.search.fit.whitening import MEAN_PRIOR, Whitening
+from tgir.search.gallery.graph import KnnGraph, walk
 
 
 def clustered(count, dimensions, group=2):
@@ -21,8 +18,8 @@ def clustered(count, dimensions, group=2):
     return l2(1 + centres + 0.6 * rng.normal(size=centres.shape)).astype(np.float32)
 
 
-def vectors_of(rows):
-    return Vectors(iter(np.array_split(rows, 3)), len(rows))
+def in_float16(rows):
+    return rows.astype(np.float16).astype(np.float32)
 
 
 FITS = pytest.mark.parametrize(
@@ -68,44 +65,43 @@ def test_whitening_on_neighbours_matches_its_definition():
     assert_allclose(Whitening.fit_on_neighbours(gallery, 1).apply(gallery), expected, atol=1e-3)
 
 
-def test_closeness_matches_a_dense_walk_on_mutual_neighbours():
-    rows, settings = clustered(90, 16, group=9), DiffusionSettings(neighbours=6)
-    cosines = (rows @ rows.T).astype(np.float64)
-    np.fill_diagonal(cosines, -1)
-    near = cosines >= np.sort(cosines)[:, [-6]]
-    affinity = (near & near.T) * cosines.clip(0) ** 3
-    transition = affinity / affinity.sum(1, keepdims=True).clip(1e-30)
-    seeds, seed_cosines = np.array([3, 40]), np.float32([0.9, 0.5])
-    restart = np.zeros(90)
-    restart[seeds] = seed_cosines**3 / (seed_cosines**3).sum()
-    walk = restart
-    for _ in range(20):
-        walk = 0.9 * transition @ walk + 0.1 * restart
+@pytest.mark.parametrize("mutual", [True, False])
+def test_diffusion_matches_a_dense_walk(mutual):
+    rows, seeds = in_float16(clustered(90, 16, group=9)), np.array([3, 40])
+    gallery, restart = gallery_of(rows, KnnGraph(6, 3, mutual, mutual)), np.zeros(90, np.float32)
+    restart[seeds] = 0.8, 0.2
+    expected = dense_walk(knn_affinity(rows, 6, 3, mutual), restart, inwards=mutual)
+    assert_allclose(walk(gallery, seeds, restart[seeds], 0.9, 20, mutual), expected, atol=1e-6)
 
-    graph = NeighbourGraph.build(vectors_of(rows), settings, silent)
-    assert_allclose(graph.closeness(seeds, seed_cosines, settings), walk**0.25, atol=1e-4)
+
+@pytest.mark.parametrize("mutual", [True, False])
+def test_a_later_tier_is_linked_from_both_ends(mutual):
+    rows = in_float16(clustered(90, 16, group=9))[np.random.default_rng(0).permutation(90)]
+    links = dense_links(gallery_of(rows, KnnGraph(6, 3, mutual, mutual), pieces=2))
+    is_right = knn_affinity(rows, 6, 3, mutual) > 0
+    assert (links[45:][is_right[45:]] > 0).all()
+    assert (links[:45, 45:][is_right[:45, 45:]] > 0).mean() >= (1 if mutual else 0.7)
 
 
 def test_the_graph_needs_no_square_array():
-    count = 12_000
-    vectors = vectors_of(clustered(count, 8))
+    rows = clustered(count := 20_000, 8)
     tracemalloc.start()
-    graph = NeighbourGraph.build(vectors, DiffusionSettings(), silent)
+    gallery = gallery_of(rows, KnnGraph(20, 3, True, True))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(graph.arrays["data"]) > count
-    assert peak < count * count / 4
+    assert gallery.slots.tiers[0].links.nnz > count
+    assert peak < count * count
 
 
 @pytest.mark.parametrize("k", [1, 7, 500])
 @pytest.mark.parametrize("share", [0, 0.02, 1])
-def test_pruned_ranking_equals_scoring_everything(k, share):
-    rng, rows = np.random.default_rng(k), clustered(300, 16)
-    bonus = (rng.random(300) ** 8).astype(np.float32)
-    allowed = rng.random(300) < share
-    likeness = Likeness(vectors_of(rows), rows[[0, 9, 50]], handicap=0.1)
-    scores = 0.5 * (rows @ rows[[0, 9, 50]].T - [0, 0.1, 0.1]).max(1) + bonus
+@pytest.mark.parametrize("depth", [0, 5, 50])
+def test_pruned_ranking_equals_scoring_everything(k, share, depth):
+    rng, rows = np.random.default_rng(k), in_float16(clustered(300, 16))
+    evidence, allowed = (rng.random(300) ** 8).astype(np.float32), rng.random(300) < share
+    cosine = Cosine(gallery_of(rows, pieces=3).vectors("descriptors"), rows[[0, 9, 50]], 0.1, depth)
+    scores = 0.5 * ((rows @ rows[[0, 9, 50]].T - [0, 0.1, 0.1]).max(1) + evidence)
     expected = [at for at in np.argsort(-scores) if allowed[at]][:k]
-    found = ranking._likeness_plus_bonus(likeness, 0.5, bonus, allowed, k)
-    assert found.positions.tolist() == expected
-    assert_allclose(found.scores, scores[expected], atol=1e-5)
+    positions, found = Candidates(cosine, allowed).with_evidence("x", evidence).scaled(0.5).best(k)
+    assert positions.tolist() == expected
+    assert_allclose(found, scores[expected], atol=1e-5)

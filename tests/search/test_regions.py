@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,13 +7,13 @@ from PIL import ImageOps
 
 from support.pictures import photo
 from tgir.evaluate.trials import overlap
-from tgir.search.placement import place
-from tgir.search.short_list import match_turns, merits
-from tgir.search.sightings import sighting
-from tgir.search.windows import Windows, window_signatures
+from tgir.search.geometry import hough_vote
+from tgir.search.rerank.local_matching import match_augmented, match_scores
+from tgir.search.rerank.regions import nearest_by_region, regional_signatures
+from tgir.search.rerank.verification import match_template
 
 
-def cells(count, seed=0):
+def descriptors(count, seed=0):
     return np.random.default_rng(seed).integers(256, size=(count, 16, 16, 48), dtype=np.uint8)
 
 
@@ -25,40 +27,40 @@ def test_a_box_is_placed_although_half_the_matches_are_wrong(box, mirrored):
     nearest = 16 * rows[:, None] + (columns[::-1] if mirrored else columns)
     rng = np.random.default_rng(0)
     nearest = np.where(rng.random((16, 16)) < 0.5, nearest, rng.integers(256, size=(16, 16)))
-    placed = place(nearest, (x1 - x0) / (y1 - y0))
+    placed = hough_vote(nearest, (x1 - x0) / (y1 - y0))
     assert overlap(placed.box, box) > 0.75
     assert (placed.mirrored, placed.support) == (mirrored, pytest.approx(0.5, abs=0.1))
 
 
-def test_a_window_has_its_cells_majority():
-    picture = cells(1)
+def test_a_region_has_its_descriptors_majority():
+    picture = descriptors(1)
     corner = np.unpackbits(picture[0, 12:, 3:7], axis=-1).sum((0, 1)) > 8
-    assert_array_equal(window_signatures(picture)[0, 21], np.packbits(corner))
+    assert_array_equal(regional_signatures(picture)[0, 21], np.packbits(corner))
 
 
 def test_the_first_stage_finds_a_part_among_the_allowed():
-    gallery, thing = cells(60), cells(1, seed=1)[0, 0, 0]
+    gallery, thing = descriptors(60), descriptors(1, seed=1)[0, 0, 0]
     gallery[[7, 44], 6:10, 9:13] = thing
-    windows = Windows(np.split(window_signatures(gallery), [20]), np.arange(60))
+    table = SimpleNamespace(scan=lambda name, score: score(regional_signatures(gallery)))
     query = np.broadcast_to(thing, (1, 16, 16, 48))
-    assert windows.nearest(query, 2, np.ones(60, bool)).tolist() == [7, 44]
-    found = windows.nearest(query, 5, np.isin(np.arange(60), [3, 44]))
+    assert nearest_by_region(table, query, 2, np.ones(60, bool)).tolist() == [7, 44]
+    found = nearest_by_region(table, query, 5, np.isin(np.arange(60), [3, 44]))
     assert found.tolist() == [44, 3]
 
 
-def test_cells_that_every_rival_has_earn_nothing():
-    gallery, query = cells(8), cells(1, seed=1)
+def test_descriptors_that_every_picture_has_earn_nothing():
+    gallery, query = descriptors(8), descriptors(1, seed=1)
     gallery[:, :8] = query[0, :8]  # the sky
     gallery[5, 8:12] = query[0, 8:12]
-    found = merits(match_turns(query, gallery)[1], rivals=2)
+    found = match_scores(match_augmented(query, gallery)[1], background_rank=2)
     assert found[5] == pytest.approx(0.85 / 4 * 9 / 8, abs=0.01)
     assert np.delete(found, 5).max() < 0.005
 
 
-def test_a_turned_query_is_compared_cell_for_cell():
-    upright, turned, gallery = cells(1, seed=1)[0], cells(1, seed=2)[0], cells(2)
+def test_a_turned_query_is_compared_place_for_place():
+    upright, turned, gallery = descriptors(1, seed=1)[0], descriptors(1, seed=2)[0], descriptors(2)
     gallery[0, :4], gallery[1, :, :4] = upright[:4], turned[:, :4]  # its top is now on the left
-    turns, cosines, _ = match_turns(np.stack([upright, turned]), gallery)
+    turns, cosines, _ = match_augmented(np.stack([upright, turned]), gallery)
     assert turns.tolist() == [0, 1]
     assert_allclose(cosines[:, :64], 1)
 
@@ -69,16 +71,16 @@ def thumbnail(image):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("box", [(0, 0, 512, 512), (130, 20, 300, 190), (100, 300, 500, 500)])
-def test_a_piece_is_sighted_in_its_own_picture_alone(box, mirrored):
+def test_a_piece_is_found_in_its_own_picture_alone(box, mirrored):
     piece = photo("astronaut.png").crop(box)
     query = thumbnail(ImageOps.mirror(piece) if mirrored else piece)
-    seen = sighting(query, thumbnail(photo("astronaut.png")), piece.width / piece.height)
+    seen = match_template(query, thumbnail(photo("astronaut.png")), piece.width / piece.height)
     assert seen.agreement > 0.9
     assert_allclose(seen.box, np.divide(box, 512), atol=0.01)
-    assert sighting(query, thumbnail(photo("camera.png")), piece.width / piece.height) is None
+    assert match_template(query, thumbnail(photo("camera.png")), piece.width / piece.height) is None
 
 
 @pytest.mark.parametrize("stretch", [1e-3, 1, 1e3])
-def test_a_blank_or_a_sliver_is_sighted_nowhere(stretch):
+def test_a_blank_or_a_sliver_is_found_nowhere(stretch):
     blank = np.full((60, 60), 200, np.uint8)
-    assert sighting(blank, blank, stretch) is None
+    assert match_template(blank, blank, stretch) is None

@@ -50,7 +50,7 @@ def test_locate_is_what_the_search_looks_at(api, index, archive, monkeypatch):
     content, box = (archive.images / "coffee.png").read_bytes(), (100, 50, 300, 150)
     found = api("locate", id="coffee.png", text="cup", box="100,50,300,150").json
     assert found == api("locate", content, text="cup", box="100,50,300,150").json
-    heatmap = index._state.describer().localiser.locate(
+    heatmap = index._parts.indexer.describer().localiser.locate(
         Image.open(io.BytesIO(content)).crop(box), "cup"
     )
     assert (found["size"], found["area"]) == ([300, 200], list(box))

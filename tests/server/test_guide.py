@@ -10,7 +10,7 @@ from PIL import Image
 
 import tgir
 
-GUIDE = Path(__file__).resolve().parents[2] / "docs" / "embedding.md"
+GUIDE = Path(__file__).resolve().parents[2] / "docs/guide/embedding.md"
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

@@ -20,14 +20,13 @@ MARKER, DECOY = "zqx", "zqy"
 """The decoy is nowhere in the index, so asking for the marker must be no different."""
 CLOSED = ["closed", ["open", "closed"], "not open", "open to staff", "", None, [], {"a": "open"}]
 WRITING = {"add", "sync", "update", "remove", "catch_up", "repoint", "refit", "verify", "backup"}
+WRITING |= {"adopt_ranking", "upgrade"}
 NOT_OF_A_VIEW = {"create", "open", "open_or_create", "close"}
 
 
-@pytest.fixture(params=["small", "tiered"])
-def planted(request, empty, archive, monkeypatch):
+@pytest.fixture
+def planted(empty, archive):
     """Each open photograph has a closed twin, which would be its best hit."""
-    if request.param == "tiered":
-        monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 3)
     (vault := archive.images.with_name(f"{MARKER}-vault")).mkdir()
     records = [Record(f"{MARKER}-broken", b"junk")]
     for record, access in zip(itertools.cycle(archive.read()), CLOSED):
@@ -192,7 +191,7 @@ def test_a_view_follows_changes_and_makes_none(planted, view, tmp_path):
     planted.update("coins.png", metadata={"access": "closed"})
     assert ("coins.png" in view, len(view), view.version == version) == (False, 7, False)
     arguments = {"add": [[]], "sync": [[]], "repoint": [tmp_path] * 2, "backup": [tmp_path / "x"]}
-    arguments |= {"update": ["brick.png"], "remove": ["brick.png"]}
+    arguments |= {"update": ["brick.png"], "remove": ["brick.png"], "upgrade": [tmp_path / "x"]}
     for name in WRITING:
         with pytest.raises(tgir.StoreError, match="read-only"):
             getattr(view, name)(*arguments.get(name, ()))

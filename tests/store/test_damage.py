@@ -20,8 +20,12 @@ from tgir.store.tier_arrays import TierArray, TierDraft
 
 
 @pytest.fixture
-def tiered(index, monkeypatch):
-    monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 3)
+def settings():
+    return tgir.Settings(small_gallery=3)
+
+
+@pytest.fixture
+def tiered(index):
     index.add([Record(str(n), noise(n)) for n in range(40)])
     index.refit()
     return index
@@ -48,7 +52,7 @@ def add_noise(path):
 @pytest.mark.parametrize("is_running", [False, True])
 def test_no_damaged_tier_file_changes_an_answer(tiered, runs, damage, is_running):
     def files():
-        found = (tiered.path / "derived").rglob("*.*")
+        found = (tiered.path / "derived").rglob("*.[jn]*")
         return sorted((path for path in found if path.is_file()), key=lambda path: path.name)
 
     expected = answers(tiered)
@@ -67,14 +71,17 @@ def test_opening_reads_no_tier(tiered, monkeypatch):
 
 def test_a_search_after_a_change_answers_on_a_full_disk(tiered, monkeypatch):
     def full(draft, *arguments):
-        if draft._folder:
+        if draft.folder:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return store(draft, *arguments)
 
     store = TierDraft._store
     tiered.add([Record("new", photo("coffee.png"))])
     monkeypatch.setattr(TierDraft, "_store", full)
-    assert tgir.Index.open(tiered.path).search(id="new", k=1)[0].id == "coffee.png"
+    assert (
+        tgir.Index.open(tiered.path, settings=tiered.settings).search(id="new", k=1)[0].id
+        == "coffee.png"
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,11 +27,9 @@ def rows_of(index):
     return {row.tobytes() for row in rows if row.nbytes >= 32}
 
 
-@pytest.fixture(params=["small", "tiered"])
-def traces(request, empty, archive, monkeypatch):
+@pytest.fixture
+def traces(empty, archive):
     """Of the record "quokka-7", which shares a segment with others, and of a replaced caption."""
-    if request.param == "tiered":
-        monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 3)
     secret = Record("quokka-7", photo("moon.png"), "Zanzibar informant", {"vaultname": "xylophone"})
     empty.add([secret, Record("recaptioned", noise(0), "Yggdrasil"), *archive.read()])
     empty.refit()
@@ -57,10 +55,11 @@ def test_a_later_backup_holds_none_of_it(empty, traces, tmp_path):
 
 
 @pytest.mark.parametrize("is_removed_first", [False, True])
-def test_erasing_wipes_the_live_files(command, empty, traces, is_removed_first):
-    reader = tgir.Index.open(empty.path)
+def test_erasing_wipes_the_live_files(command, empty, traces, is_removed_first, monkeypatch):
+    monkeypatch.setenv("TGIR_SMALL_GALLERY", "3")
+    reader = tgir.Index.open(empty.path, ranking={"whitening": "gentle"})
     assert len(reader.search(id="coins.png")) == 8
-    derived = (empty.path / "derived").rglob("*.np[yz]")
+    derived = (empty.path / "derived").rglob("*.npy")
     before = {path.read_bytes() for path in derived if path.stat().st_size > 2000}
     if is_removed_first:
         empty.remove("quokka-7")

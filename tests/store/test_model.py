@@ -20,15 +20,15 @@ captions, tags = st.sampled_from(CAPTIONS), st.sampled_from(["1", "01"])
 @pytest.mark.parametrize("tiered", [False, True])
 def test_changes_agree_with_a_dictionary(presets, tmp_path, monkeypatch, tiered):
     if tiered:
-        monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 3)
+        monkeypatch.setenv("TGIR_SMALL_GALLERY", "3")
     files = [tmp_path / f"{n}.png" for n in PICTURES]
     for n, file in enumerate(files):
         file.write_bytes(encoded(read_picture(noise(n)).image))
     reference, numbers = tgir.Index.create(tmp_path / "all", presets.default), itertools.count()
     reference.add(tgir.Record(f"{n} {c}", files[n], c) for n in PICTURES for c in CAPTIONS)
     # Loading the networks would take most of the time.
-    describer = reference._state.describer()
-    monkeypatch.setattr("tgir.index.state.Describer", lambda *_: describer)
+    describer = reference._parts.indexer.describer()
+    monkeypatch.setattr("tgir.index.index.Describer", lambda *_: describer)
 
     class Changes(RuleBasedStateMachine):
         def __init__(self):
@@ -78,7 +78,7 @@ def test_changes_agree_with_a_dictionary(presets, tmp_path, monkeypatch, tiered)
             hits = self.index.search(image=files[0], where={"tag": tag}, k=9)
             assert {h.id for h in hits} == {i for i, held in self.model.items() if held[2] == tag}
             expected = {name for name, held in self.model.items() if held[1] == caption}
-            with self.index._state.store.reading() as reader:
+            with self.index._parts.store.reading() as reader:
                 assert set(reader.ids_of(reader.keyword_matches(caption)[0].tolist())) == expected
 
         @invariant()

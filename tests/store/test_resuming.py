@@ -20,8 +20,7 @@ from support.pictures import noise
 # Commits are frequent and tiers early, so that a short job adds, prunes, compacts and refits.
 LAUNCHER = """
 import json, os, resource, sys, threading
-import onnxruntime, tgir.cli, tgir.index.changes, tgir.index.ingest, tgir.search.tiered_gallery
-tgir.index.ingest.COMMIT_SECONDS, tgir.search.tiered_gallery.TIERED_FROM = 0, 20
+import onnxruntime, tgir.cli, tgir.index
 for line in sys.stdin:
     sys.argv, largest_file = json.loads(line)
     if not (child := os.fork()):
@@ -37,7 +36,11 @@ for line in sys.stdin:
 @pytest.fixture
 def launch(presets):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    environment = os.environ | {
+        "ORT_DISABLE_TELEMETRY": "1",
+        "TGIR_COMMIT_SECONDS": "0",
+        "TGIR_SMALL_GALLERY": "20",
+    }
     with subprocess.Popen([sys.executable, "-c", LAUNCHER], **pipes, env=environment) as launcher:
 
         def launch(images, path, kill_after=None, largest_file=resource.RLIM_INFINITY):
@@ -75,7 +78,7 @@ def opens_whole(path):
     """A job that was stopped before it made the index leaves none."""
     if not (path / "index.sqlite").exists():
         return set()
-    found = (index := tgir.Index.open(path))._state.store.audit(lambda _: None)
+    found = (index := tgir.Index.open(path))._parts.store.audit(lambda _: None)
     assert (found.faults, found.has_bad_lookups) == ([], False)
     return set(index.ids())
 
@@ -109,16 +112,17 @@ def test_after_a_full_disk(launch, tmp_path):
 
 
 STUCK = """
-import threading, tgir.cli, tgir.index.changes as changes, tgir.index.ingest as ingest
-read, take = changes.read_picture, ingest.Ingest._take
+import threading, tgir.cli, tgir.index.ingest.changes as changes
+from tgir.index.ingest.indexer import CommitLoop
+read, take = changes.read_picture, CommitLoop._take
 def read_or_stick(file, **options):
     if file.name == "00029.png":
         threading.Event().wait()
     return read(file, **options)
-def take_and_tell(self, outcome):
-    take(self, outcome)
-    print(outcome.after.id, flush=True)
-changes.read_picture, ingest.Ingest._take = read_or_stick, take_and_tell
+def take_and_tell(self, outcome, report):
+    take(self, outcome, report)
+    print(report.added, flush=True)
+changes.read_picture, CommitLoop._take = read_or_stick, take_and_tell
 tgir.cli.main()
 """
 
@@ -144,7 +148,7 @@ def test_ctrl_c_commits_and_does_not_wait_for_a_slow_decoder(presets, tmp_path):
         ),  # a background job ignores it
     ) as job:
         try:
-            assert "00028.png\n" in job.stdout
+            assert any(int(line) >= 20 for line in job.stdout)
             job.send_signal(signal.SIGINT)
             assert job.wait(120) == 130
         finally:

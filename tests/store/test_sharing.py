@@ -13,7 +13,7 @@ import pytest
 import tgir
 from support.pictures import noise
 from tgir import Record
-from tgir.index import searching
+from tgir.search.pipeline import SearchPipeline
 
 
 def run(script, *arguments):
@@ -39,13 +39,11 @@ for step in range(1, 40):
 
 @pytest.mark.parametrize("tiered", [False, True])
 def test_readers_see_whole_commits_throughout(presets, tmp_path, monkeypatch, tiered):
-    tiers = "import tgir.search.tiered_gallery as g; g.TIERED_FROM = 3" * tiered
-    if tiered:
-        monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 3)
+    monkeypatch.setenv("TGIR_SMALL_GALLERY", "3" if tiered else "300")
     index = tgir.Index.create(tmp_path / "live", presets.fast)
     index.add([Record(f"0/{n}", noise(n), "step0") for n in range(3)])
     with ThreadPoolExecutor() as pool:
-        writer = pool.submit(run, tiers + WRITER, index.path)
+        writer = pool.submit(run, WRITER, index.path)
 
         def read(_):
             seen = set()
@@ -64,7 +62,7 @@ def test_readers_see_whole_commits_throughout(presets, tmp_path, monkeypatch, ti
 
 
 def test_a_commit_during_a_search_spoils_no_hit(index, monkeypatch):
-    rank = searching._rank
+    rank = SearchPipeline.run
     changes = [lambda: index.update("brick.png", metadata={}), lambda: index.remove("coins.png")]
 
     def overtaken(*arguments):
@@ -72,7 +70,7 @@ def test_a_commit_during_a_search_spoils_no_hit(index, monkeypatch):
             changes.pop()()
         return rank(*arguments)
 
-    monkeypatch.setattr(searching, "_rank", overtaken)
+    monkeypatch.setattr(SearchPipeline, "run", overtaken)
     assert [hit.id for hit in index.search(id="rocket.jpg", where={"year": 1938})] == ["camera.png"]
 
 
@@ -130,8 +128,6 @@ assert len(index) == 8
 
 READ_ONLY = """
 import os, sys, tgir
-import tgir.search.tiered_gallery as tiers
-tiers.TIERED_FROM = int(sys.argv[3])
 original = tgir.Index.open(sys.argv[1])
 expected = original.search(id=original.ids()[0])  # which also imports all that is needed
 if os.getuid() == 0:  # root may write anywhere
@@ -145,11 +141,10 @@ except tgir.StoreError as error:
 """
 
 
-@pytest.mark.parametrize("tiered_from", ["3", "1000"])
-def test_a_read_only_index_is_searched(index, tiered_from):
+def test_a_read_only_index_is_searched(index):
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(index.path, Path(folder, "copy"))
         for path in (Path(folder), *Path(folder).rglob("*")):
             path.chmod(0o555 if path.is_dir() else 0o444)
-        assert "Cannot write" in run(READ_ONLY, index.path, copy, tiered_from)
+        assert "Cannot write" in run(READ_ONLY, index.path, copy)
         assert not (copy / "derived").exists()

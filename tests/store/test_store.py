@@ -107,7 +107,7 @@ def test_a_damaged_segment_is_never_searched(index, damage):
 
 def test_derived_files_may_be_damaged_or_unwritable(index):
     hits = index.search(id="coins.png")
-    for path in (index.path / "derived").iterdir():
+    for path in (index.path / "derived").rglob("*.npy"):
         content = bytearray(path.read_bytes())
         content[len(content) // 2] ^= 0xFF
         path.write_bytes(content)

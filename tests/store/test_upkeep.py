@@ -66,24 +66,19 @@ def test_what_has_no_original_is_named_and_can_be_added_again(empty, archive):
     assert [hit.id for hit in empty.search(id="b")] == ["kept"]
 
 
-@pytest.mark.parametrize("tiered", [False, True])
-def test_every_damaged_derived_file_is_rebuilt(index, monkeypatch, runs, tiered):
-    if tiered:
-        monkeypatch.setattr("tgir.search.tiered_gallery.TIERED_FROM", 3)
+def test_every_damaged_derived_file_is_rebuilt(index, runs):
     index.refit()
     hits = index.search(id="coins.png")
     runs.clear()
 
     def files():
         found = (index.path / "derived").rglob("*")
-        return sorted(
-            (p for p in found if p.suffix in (".npy", ".npz", ".json")), key=lambda p: p.name
-        )
+        return sorted((p for p in found if p.suffix in (".npy", ".json")), key=lambda p: p.name)
 
     assert len(files()) >= 4
     for at in range(len(files())):
         path = files()[at]
-        flip(path, {".npy": -1, ".npz": 300, ".json": 0}[path.suffix])
+        flip(path, {".npy": -1, ".json": 0}[path.suffix])
         found = tgir.Index.open(index.path).verify()
         assert (found.ok, len(found.mended)) == (True, 1), path
         assert tgir.Index.open(index.path).search(id="coins.png") == hits
@@ -136,11 +131,11 @@ def test_a_pickle_in_an_index_is_never_loaded(index, tmp_path):
             return Path.touch, (tmp_path / "sprung",)
 
     hits = index.search(id="coins.png")
-    for at, path in enumerate((index.path / "derived").iterdir()):
+    for at, path in enumerate(list((index.path / "derived").rglob("*.npy"))):
         if at % 2:
             path.write_bytes(pickle.dumps(Trap()))
         else:
-            np.savez(path, version=np.array(Trap(), object))
+            np.save(path, np.array(Trap(), object))
     assert tgir.Index.open(index.path).search(id="coins.png") == hits
     assert not (tmp_path / "sprung").exists()
 

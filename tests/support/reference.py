@@ -72,3 +72,20 @@ def city_block(query, codes):
         return np.concatenate([packed % 16, packed // 16], axis=-1).astype(int)
 
     return abs(levels(codes) - levels(query)).sum(-1)
+
+
+def knn_affinity(vectors, neighbours, power, mutual):
+    cosines = (vectors @ vectors.T).astype(np.float64)
+    np.fill_diagonal(cosines, -1)
+    near = cosines >= np.sort(cosines)[:, [-neighbours]]
+    return (near & near.T if mutual else near) * cosines.clip(0) ** power
+
+
+def dense_walk(affinity, restart, inwards, alpha=0.9, iterations=20):
+    transition, scores = affinity / affinity.sum(1, keepdims=True).clip(1e-30), restart
+    for _ in range(iterations):
+        scores = (
+            alpha * (transition @ scores if inwards else scores @ transition)
+            + (1 - alpha) * restart
+        )
+    return scores

@@ -1,4 +1,4 @@
-"""Training Comor's localiser on an archive's own captions. See docs/training.md."""
+"""Training Comor's localiser on an archive's own captions. See docs/guide/training.md."""
 
 from tgir_export.training.job import Trained, train_localiser
 from tgir_export.training.settings import Training

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from tgir.arrays import Array, Pixels
-from tgir.cores import usable_cores
 from tgir.errors import ImageError, explain
 from tgir.index import Failure
 from tgir.io.images import read_picture
 from tgir.io.record import Record
-from tgir.models.download import sha256_of
+from tgir.io.source import sha256_of
 from tgir.progress import Progress, ProgressCallback
 from tgir.runtimes import Network
+from tgir.settings import usable_cores
 
 LARGEST_HALF = np.finfo(np.float16).max
 

@@ -72,12 +72,16 @@ def index(
     ] = False,
     max_megapixels: options.MaxMegapixels = None,
     preset: Annotated[str | None, Option(help=f"For a new index: {options.PRESET_HELP}")] = None,
-    settings: options.Settings = None,
+    settings: options.Changes = None,
     localiser: options.Localiser = None,
     device: options.Device = "auto",
     models: options.Models = None,
     ray: Annotated[
-        str | None, Option(metavar="ADDRESS|local", help="Spread the work over a Ray cluster.")
+        str | None,
+        Option(
+            metavar="ADDRESS|local",
+            help="Spread the work over a Ray cluster, or this machine's GPUs or cores.",
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -128,7 +132,7 @@ def index(
             if dry_run:
                 return report, len(archive) + report.added - report.removed, ""
             archive.refit()
-            return report, len(archive), "Ray" if ray else archive.runtime
+            return report, len(archive), "actors" if ray else archive.runtime
 
     try:
         report, size, runtime = run(allow_mass_removal)

@@ -22,7 +22,7 @@ def evaluate(
     presets: Annotated[
         list[str] | None, Option("--preset", help=f"{options.PRESET_HELP} Repeat it to compare.")
     ] = None,
-    settings: options.Settings = None,
+    settings: options.Changes = None,
     vary: Annotated[
         list[str] | None,
         Option(metavar="KEY=A,B,...", help="Compare these values. Repeat it to cross settings."),

@@ -1,15 +1,14 @@
 """Arguments that several commands share."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from tgir.errors import InputError
-from tgir.io.decoding.limits import DEFAULT_MEGAPIXELS, LIMIT_VARIABLE
 from tgir.presets import preset_names
+from tgir.settings import Settings
 from tgir.store.filters import parse_where
 
 PRESET_HELP = f"{', '.join(preset_names())}, or a recipe's TOML file."
@@ -17,11 +16,11 @@ LOCALISER_HELP = "A folder from `tgir train`, to use in place of the preset's lo
 TRAINED = "localiser.trained"
 
 
-def _limit_pictures(megapixels: float | None) -> float | None:
+def _limit_pictures(context: Context, megapixels: float | None) -> float | None:
     if megapixels is not None:
         if not megapixels > 0:
             raise BadParameter("it must be over 0.")
-        os.environ[LIMIT_VARIABLE] = str(megapixels)
+        context.with_resource(Settings(max_megapixels=megapixels).applied())
     return megapixels
 
 
@@ -41,7 +40,7 @@ MaxMegapixels = Annotated[
     float | None,
     Option(
         callback=_limit_pictures,
-        help=f"Refuse larger pictures. The default is {LIMIT_VARIABLE}, or {DEFAULT_MEGAPIXELS}.",
+        help="Refuse larger pictures. The default is TGIR_MAX_MEGAPIXELS, or 400.",
     ),
 ]
 Models = Annotated[
@@ -49,8 +48,12 @@ Models = Annotated[
     Option(envvar="TGIR_MODELS", help="A folder of models. With it, nothing is downloaded."),
 ]
 PresetName = Annotated[str, Option(help=PRESET_HELP)]
-Rerank = Annotated[bool, Option(help="Re-rank by matching cells, expansion and diffusion.")]
-Settings = Annotated[
+Rerank = Annotated[bool, Option(help="Re-rank by local matching, expansion and diffusion.")]
+RankingChanges = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's ranking keys."),
+]
+Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one of the preset's settings."),
 ]
@@ -75,6 +78,6 @@ def assignments(texts: list[str], option: str, form: str) -> Iterator[tuple[str,
         yield key.casefold(), value
 
 
-def changes(settings: list[str] | None, localiser: Path | None) -> dict[str, object]:
+def changes(settings: list[str] | None, localiser: Path | None = None) -> dict[str, object]:
     named: dict[str, object] = {TRAINED: localiser} if localiser else {}
     return named | dict(assignments(settings or [], "--set", "KEY=VALUE"))

@@ -11,6 +11,7 @@ from tgir.cli import options
 from tgir.cli.pictures import check_output, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
+from tgir.io.boxes import parse_box
 from tgir.render import overlay, results_sheet
 
 
@@ -27,6 +28,7 @@ def search(
     where: options.Where = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
     rerank: options.Rerank = True,
+    changes: options.RankingChanges = None,
     as_json: options.Json = False,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
     max_megapixels: options.MaxMegapixels = None,
@@ -40,11 +42,16 @@ def search(
         raise BadParameter("give --image or --id, not both.")
     if box is not None and image is None and record_id is None:
         raise BadParameter("--box needs --image or --id.")
-    region, conditions = _parse_box(box), options.conditions(where)
+    try:
+        region, conditions = parse_box(box), options.conditions(where)
+    except tgir.InputError as error:
+        raise BadParameter(f"--box: {error}") from None
     check_output(sheet, image)
     with (
         progress_bars() as progress,
-        tgir.Index.open(path, device=device, models=models, progress=progress) as archive,
+        tgir.Index.open(
+            path, ranking=options.changes(changes), device=device, models=models, progress=progress
+        ) as archive,
     ):
         hits = archive.search(
             image=image, id=record_id, box=region, text=text, where=conditions, k=k, rerank=rerank
@@ -89,13 +96,3 @@ def locate(
     if out:
         save(overlay(image, heatmap), out)
     print_facts({"peak": list(heatmap.peak), "size": list(heatmap.size)}, as_json)
-
-
-def _parse_box(box: str | None) -> tuple[float, float, float, float] | None:
-    if box is None:
-        return None
-    try:
-        x0, y0, x1, y1 = map(float, box.split(","))
-    except ValueError:
-        raise BadParameter(f"--box takes four numbers, X0,Y0,X1,Y1, not {box!r}.") from None
-    return x0, y0, x1, y1

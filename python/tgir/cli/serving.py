@@ -36,6 +36,7 @@ def serve(
     queue: Annotated[int | None, Option(help="Searches that may wait. The default is 32.")] = None,
     cache: Annotated[Path | None, Option(help="The folder for thumbnails.")] = None,
     cache_mb: Annotated[float | None, Option(help="Its size. The default is 2,000.")] = None,
+    changes: options.RankingChanges = None,
     max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
     models: options.Models = None,
@@ -63,7 +64,9 @@ def serve(
     def announce(address: str) -> None:
         print(printable(f"Serving {path} at {address}"), flush=True)
 
-    with tgir.Index.open(path, device=device, models=models) as archive:
+    with tgir.Index.open(
+        path, ranking=options.changes(changes), device=device, models=models
+    ) as archive:
         server.serve(
             _restricted(archive, options.conditions(where), fields), host, port, settings, announce
         )

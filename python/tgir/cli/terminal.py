@@ -90,7 +90,7 @@ def run(app: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("tgir").addHandler(_MESSAGES)
     logging.getLogger("tgir.runtimes").setLevel(logging.INFO)  # which runner, and slow builds
-    logging.getLogger("tgir.index.cluster").setLevel(logging.INFO)
+    logging.getLogger("tgir.index.ingest.actors").setLevel(logging.INFO)
     try:
         app()
     except SystemExit as stop:

@@ -1,16 +1,18 @@
-"""tgir info, verify and backup."""
+"""tgir info, verify, backup and upgrade."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import tgir
 from tgir.cli import options
+from tgir.cli.building import exit_if_any_failed
 from tgir.cli.progress_bars import progress_bars
-from tgir.cli.terminal import print_facts, print_json, print_table, printable, say_some
+from tgir.cli.terminal import print_facts, print_json, print_table, printable, say, say_some
+from tgir.presets import reranked
 
 
 def info(path: options.IndexPath, as_json: options.Json = False) -> None:
@@ -67,3 +69,49 @@ def backup(
         archive.backup(copy)
     with tgir.Index.open(copy) as copied:
         print(printable(f"Copied {len(copied):,} records to {copy}."))
+
+
+def upgrade(
+    path: options.IndexPath,
+    new: Annotated[
+        Path | None, Argument(metavar="[NEW]", help="Build this index, and leave INDEX as it is.")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(help=f"{options.PRESET_HELP} By default, the one that INDEX names.")
+    ] = None,
+    changes: options.Changes = None,
+    max_megapixels: options.MaxMegapixels = None,
+    device: options.Device = "auto",
+    models: options.Models = None,
+) -> None:
+    """Adopt a preset's ranking in place, or build NEW with another recipe from INDEX's records."""
+    with progress_bars() as progress:
+        opening: dict[str, Any] = {"device": device, "models": models, "progress": progress}
+        with tgir.Index.open(path, **opening) as archive:
+            before, given = archive.recipe, options.changes(changes)
+            # Changes alone apply to the index's own recipe.
+            wanted = tgir.load_preset(preset or (before if given else before.name), given)
+            if new is None:
+                archive.adopt_ranking(wanted if preset or not given else reranked(before, given))
+                archive.refit()
+                _say_what_was_adopted(before, archive.recipe, wanted)
+                return
+            report = archive.upgrade(new, wanted)
+        with tgir.Index.open(new, **opening) as built:
+            built.refit()
+            size = len(built)
+    counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
+    counts += f", {len(report.failed):,} failed, {report.removed:,} removed"
+    print(printable(f"{counts}. {new} holds {size:,}."))
+    exit_if_any_failed(report.failed)
+
+
+def _say_what_was_adopted(before: tgir.Recipe, after: tgir.Recipe, wanted: tgir.Recipe) -> None:
+    tables = [key for key, value in after if value != getattr(before, key)]
+    print(f"The ranking has changed: {', '.join(tables)}." if tables else "The ranking is current.")
+    ours, theirs = after.extraction(), wanted.extraction()
+    unresolved = (key for key, value in theirs.items() if value is None and "." in key)
+    if any(ours.get(key) != theirs[key] for key in theirs.keys() - set(unresolved)):
+        say(
+            f"{wanted.name!r} also stores other vectors. To gain from those: tgir upgrade INDEX NEW"
+        )

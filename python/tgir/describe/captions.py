@@ -69,7 +69,7 @@ class CaptionGuide:
             columns[SENTENCE][: len(captions), 0] = grounding.fingerprints(chosen)
         return columns
 
-    def widen(self) -> None:
-        self.guidance.widen()
+    def use_float32(self) -> None:
+        self.guidance.use_float32()
         if self.grounder:
-            self.grounder.step.widen()
+            self.grounder.step.use_float32()

@@ -1,4 +1,4 @@
-"""The names of the stored columns. docs/index-format.md says what each holds."""
+"""The names of the stored columns. docs/reference/index-format.md says what each holds."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Columns = dict[str, Array]
 """A row for each picture, by column name."""
 
 # No part's name starts like these.
-FRAME, CELLS, THUMBNAIL, ASPECT = "_frame", "_cells", "_thumbnail", "_aspect"
+FRAME, LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT = "_frame", "_cells", "_thumbnail", "_aspect"
 GROUNDING, SENTENCE = "_grounding", "_sentence"
 
 

@@ -6,15 +6,16 @@ import numpy as np
 from PIL import Image
 
 from tgir.describe.captions import CaptionGuide
-from tgir.describe.cells import CellMaker
 from tgir.describe.columns import ASPECT, FRAME, THUMBNAIL, Columns
+from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
-from tgir.describe.pinning import pin
 from tgir.describe.pipeline import NetworkInputs, Pipeline
+from tgir.describe.resolving import resolve
 from tgir.io.blanks import is_blank
-from tgir.io.frames import WHOLE, find_frame
-from tgir.io.images import Box, Picture
+from tgir.io.boxes import WHOLE, Box
+from tgir.io.frames import find_frame
+from tgir.io.images import Picture
 from tgir.localise.grounding import Grounder
 from tgir.localise.localiser import Localiser
 from tgir.localise.text import TextEncoder
@@ -27,7 +28,7 @@ THUMBNAIL_SIDE = 60
 
 class Describer:
     def __init__(self, recipe: Recipe, library: ModelLibrary, runtime: Runtime) -> None:
-        self.recipe = recipe = pin(recipe, library)
+        self.recipe = recipe = resolve(recipe, library)
         self.device, networks, encoder_of = runtime.device, Networks(runtime), cache(TextEncoder)
 
         def maker(part: Part) -> PartMaker:
@@ -49,7 +50,7 @@ class Describer:
             guide = CaptionGuide(guidance, grounder)
         if recipe.cells:
             chosen = recipe.network(str(recipe.cells.network))
-            cells = CellMaker(networks.get(library.model(chosen.model), chosen.name))
+            cells = LocalDescriptorMaker(networks.get(library.model(chosen.model), chosen.name))
         self.pipeline = Pipeline(self.device, list(makers.values()), guide, cells)
         guided = [maker for maker in makers.values() if maker.part.beta]
         self.recaptioning = Pipeline(self.device, guided, guide) if guided else self.pipeline

@@ -33,9 +33,7 @@ def level_patches(part: Part, level: int, size: tuple[int, int]) -> list[tuple[S
     return [(across, down) for down in spans(size[1]) for across in spans(size[0])]
 
 
-def patch_shares(
-    part: Part, number: int, size: tuple[int, int]
-) -> tuple[float, float, float, float]:
+def patch_box(part: Part, number: int, size: tuple[int, int]) -> tuple[float, float, float, float]:
     """A box, as shares of the picture. Patches are numbered through the levels."""
     every = [p for level in range(1, part.levels + 1) for p in level_patches(part, level, size)]
     (x0, x1), (y0, y1) = every[number]

@@ -8,14 +8,14 @@ import numpy as np
 
 from tgir.arrays import Array, DeviceArray, Pixels
 from tgir.describe.captions import CaptionGuide
-from tgir.describe.cells import CellMaker
-from tgir.describe.columns import CELLS, GROUNDING, Columns
+from tgir.describe.columns import GROUNDING, LOCAL_DESCRIPTORS, Columns
+from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import PartMaker, Sizes
-from tgir.errors import DeviceMemoryError, NonFiniteError
+from tgir.errors import DeviceMemoryError
 from tgir.io.canvas import Canvas
 from tgir.localise.grids import Layers
 from tgir.runtimes import Network
-from tgir.runtimes.base import require_finite
+from tgir.runtimes.base import MayOverflow, require_finite, retrying_in_float32
 from tgir.runtimes.device import Device
 from tgir.stopwatch import Stopwatch
 
@@ -43,7 +43,7 @@ class Pipeline:
         device: Device,
         makers: Sequence[PartMaker],
         guide: CaptionGuide | None,
-        cells: CellMaker | None = None,
+        cells: LocalDescriptorMaker | None = None,
     ) -> None:
         self._device, self._makers, self._guide, self._cells = device, makers, guide, cells
         networks = [network for maker in makers for network in maker.networks]
@@ -68,19 +68,9 @@ class Pipeline:
         def queued() -> Pending:
             return self._queue_what_fits(pictures, captions, stopwatch)
 
+        parts: list[MayOverflow] = [*self.networks, *([self._guide] if self._guide else [])]
         first_try = queued()
-
-        def finite_columns() -> Columns:
-            try:
-                return first_try()
-            except NonFiniteError:
-                for network in self.networks:
-                    network.widen()
-                if self._guide:
-                    self._guide.widen()
-                return queued()()
-
-        return finite_columns
+        return lambda: retrying_in_float32(first_try, parts, again=lambda: queued()())
 
     def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
         """How many of a batch each network sees. One that only guides needs only the captioned."""
@@ -104,9 +94,9 @@ class Pipeline:
             self.batch_size = len(pictures) // 2
             logger.warning("The GPU is short of memory: batches shrink to %d.", self.batch_size)
             self._device.free_unused_memory()
-        halves = slice(len(pictures) // 2), slice(len(pictures) // 2, None)
+        both = slice(len(pictures) // 2), slice(len(pictures) // 2, None)
         # One at a time, so that the first's memory is free for the second.
-        done = [self.submit(pictures[half], captions[half], stopwatch)() for half in halves]
+        done = [self.submit(pictures[half], captions[half], stopwatch)() for half in both]
         return lambda: {name: np.concatenate([half[name] for half in done]) for name in done[0]}
 
     def _queue(
@@ -140,7 +130,7 @@ class Pipeline:
                     heatmaps, results = guide.queue(job, layers, uploaded)
             with job.timing("pool"):
                 if self._cells:
-                    results[CELLS] = self._cells.queue(job, layers)
+                    results[LOCAL_DESCRIPTORS] = self._cells.queue(job, layers)
                 results |= self._queue_parts(layers, heatmaps)
             fetch = job.finish(results)
 
@@ -165,7 +155,9 @@ class Pipeline:
         return results
 
     def _columns(self, fetched: Mapping[str, Array], sizes: Sizes, words: Sequence[str]) -> Columns:
-        columns = {CELLS: fetched[CELLS].astype(np.uint8)} if self._cells else {}
+        columns = (
+            {LOCAL_DESCRIPTORS: fetched[LOCAL_DESCRIPTORS].astype(np.uint8)} if self._cells else {}
+        )
         if self._guide:
             columns |= self._guide.columns(fetched.get(GROUNDING), words, len(sizes))
         for maker in self._makers:

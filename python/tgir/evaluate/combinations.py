@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tgir.describe.pinning import pin
+from tgir.describe.resolving import resolve
 from tgir.errors import InputError
 from tgir.models.library import ModelLibrary
 from tgir.presets import Preset, preset_settings
@@ -43,7 +43,9 @@ def variants(
             if axes:
                 _drop_idle_settings(settings, library)
             labels = {"preset": base["name"]} | {key: str(value) for key, value in chosen.items()}
-            known = labels_of.setdefault(pin(Recipe.parse(settings, base["name"]), library), labels)
+            known = labels_of.setdefault(
+                resolve(Recipe.parse(settings, base["name"]), library), labels
+            )
             known.update({key: "" for key in labels if known[key] != labels[key]})
     return [Variant(labels, recipe) for recipe, labels in labels_of.items()]
 

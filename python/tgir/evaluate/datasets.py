@@ -8,8 +8,8 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from tgir.errors import InputError
+from tgir.io.boxes import Box
 from tgir.io.collection import Collection, read_collection
-from tgir.io.images import Box
 
 GROUPS_FILE = "groups.csv"
 _HOLIDAYS_NAME = re.compile(r"(\d{4})(\d\d)")
@@ -55,7 +55,7 @@ def detect_layout(folder: Path) -> Layout:
             return layout
     raise InputError(
         f"{folder} has no known layout of ground truth. Give a table of image and group with "
-        "--groups, or see docs/evaluation.md for the layouts."
+        "--groups, or see docs/results/evaluation.md for the layouts."
     )
 
 

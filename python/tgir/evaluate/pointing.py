@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from tgir.errors import InputError, explain
-from tgir.io.images import Box
+from tgir.io.boxes import Box
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.localiser import Localiser, locate_together
 from tgir.localise.text import TextEncoder

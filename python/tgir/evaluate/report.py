@@ -9,7 +9,8 @@ from PIL import Image
 from tgir.errors import InputError
 from tgir.evaluate.datasets import RetrievalSet
 from tgir.evaluate.retrieval import Outcome
-from tgir.io.images import Box, read_picture
+from tgir.io.boxes import Box
+from tgir.io.images import read_picture
 from tgir.io.tables import write_table
 from tgir.render.grid import CELL, GridRow, result_grid
 from tgir.render.plot import sweep_plot

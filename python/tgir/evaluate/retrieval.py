@@ -8,7 +8,7 @@ from statistics import fmean
 from tgir.errors import InputError
 from tgir.evaluate.datasets import Layout, Query, RetrievalSet
 from tgir.index import Index
-from tgir.io.images import Box
+from tgir.io.boxes import Box
 from tgir.io.record import Record
 from tgir.progress import Progress, ProgressCallback, silent
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tgir.evaluate.datasets import RetrievalSet
 from tgir.evaluate.retrieval import Outcome, index_all, judge, query_box
 from tgir.index import Index
-from tgir.index.views import unions
+from tgir.index.columns import unions
 from tgir.progress import Progress, ProgressCallback, silent
 from tgir.recipe import Recipe
 from tgir.store import Store
@@ -24,7 +24,7 @@ def sweep_retrieval(
     models: str | os.PathLike[str] | None = None,
     progress: ProgressCallback = silent,
 ) -> list[Outcome]:
-    """The recipes are pinned. One index at `path` holds all their parts, and may be there already.
+    """The recipes are resolved. One index at `path` holds all their parts, and may exist already.
 
     Each further localiser or way of framing gets an index of its own, beside that one.
     """

@@ -1,6 +1,7 @@
-"""The index: add, remove, search."""
+"""The facade: `Index`, and what it answers."""
 
 from tgir.index.index import Index
-from tgir.index.results import Duplicate, Failure, Hit, Info, Location, Report, Verification
+from tgir.index.results import Duplicate, Failure, Info, Report, Verification
+from tgir.search.query import Hit, Location
 
 __all__ = ["Duplicate", "Failure", "Hit", "Index", "Info", "Location", "Report", "Verification"]

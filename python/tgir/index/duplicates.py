@@ -5,31 +5,29 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tgir.errors import InputError
-from tgir.index.boxes import frame_box, rounded
 from tgir.index.results import Duplicate
-from tgir.index.state import OpenIndex
-from tgir.io.images import Box, inside
-from tgir.search.copies import Link, linked_groups
-from tgir.store import Filter, StoredRecord
+from tgir.io.boxes import Box, area, inside, rounded
+from tgir.progress import ProgressCallback
+from tgir.search.duplicates import Link, linked_groups
+from tgir.search.gallery.cache import GalleryCache
+from tgir.search.pipeline import frame_of
+from tgir.store import Filter, Store, StoredRecord
 
 
-def duplicates(index: OpenIndex, where: Filter) -> list[list[Duplicate]]:
-    if not index.recipe.cells:
-        raise InputError(
-            f"{index.store.folder} stores no cells, which finding duplicates needs. Build an index "
-            "with the preset 'default', or with --preset fast --set cells=on --set find_frame=on."
-        )
-    with index.store.reading() as reader:
+def duplicates(
+    store: Store, galleries: GalleryCache, where: Filter, progress: ProgressCallback
+) -> list[list[Duplicate]]:
+    """Among the records that pass `where`."""
+    with store.reading() as reader:
         by_key = reader.records(reader.keys_where(where)) if where else reader.all_records()
         if not by_key:
             return []
-        load_gallery = index.pin_gallery(reader)
+        load_gallery = galleries.open(reader)
     gallery = load_gallery()
     positions = gallery.snapshot.positions(np.array(keys := sorted(by_key)))
     records = {at: by_key[key] for at, key in zip(positions.tolist(), keys, strict=True)}
-    frames = {at: frame_box(gallery.snapshot, at, record) for at, record in records.items()}
-    groups = linked_groups(gallery, positions, index.progress)
+    frames = {at: frame_of(gallery.snapshot, at, record.size) for at, record in records.items()}
+    groups = linked_groups(gallery, positions, progress)
     return sorted((_members(links, records, frames) for links in groups), key=lambda g: g[0].id)
 
 
@@ -48,11 +46,10 @@ def _members(
             break
         crops |= more
 
-    def merit(at: int) -> tuple[bool, float, int]:
-        x0, y0, x1, y1 = frames[at]
-        return at not in crops, (x1 - x0) * (y1 - y0), -at
+    def precedence(at: int) -> tuple[bool, float, int]:
+        return at not in crops, area(frames[at]), -at
 
-    first = max(touching, key=merit)
+    first = max(touching, key=precedence)
     members = {first: Duplicate(records[first].id, records[first].caption, "first")}
     for at in (queue := [first]):
         for link in touching[at]:

@@ -2,47 +2,40 @@
 
 import copy
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tgir.arrays import Floats
-from tgir.describe.pinning import pin
+from tgir.describe.describer import Describer
+from tgir.describe.resolving import resolve
 from tgir.errors import InputError, StoreError
 from tgir.forks import guarded
-from tgir.index import adding, editing, seeking
-from tgir.index.checking import verify
-from tgir.index.comparison import rank_by_each
+from tgir.index import maintenance
+from tgir.index.columns import fitted_elsewhere, on_stored_parts
 from tgir.index.duplicates import duplicates
-from tgir.index.lessons import learn_elsewhere, stored_recipe
-from tgir.index.planning import Wishes
-from tgir.index.query import Query, require_page
-from tgir.index.records import find_key, original, require_key, require_record
-from tgir.index.results import (
-    Comparison,
-    Duplicate,
-    Failure,
-    Hit,
-    Info,
-    Location,
-    Report,
-    Verification,
-)
-from tgir.index.searching import search
-from tgir.index.state import OpenIndex
-from tgir.index.views import view
-from tgir.io.images import Box, ImageSource, Picture
+from tgir.index.ingest import run
+from tgir.index.ingest.indexer import Indexer
+from tgir.index.ingest.planning import Wishes
+from tgir.index.results import Comparison, Duplicate, Failure, Info, Report, Verification
+from tgir.index.upgrade import upgrade
+from tgir.io.boxes import Box
+from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.io.record import Record
 from tgir.localise.text import require_words
 from tgir.models.library import ModelLibrary
-from tgir.presets import Preset, load_preset, preset_names
+from tgir.presets import Preset, load_preset, preset_names, reranked
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
-from tgir.search.gallery import searched_bytes
-from tgir.search.learning import pack_lessons
+from tgir.search.fit.transform import pack_parameters
+from tgir.search.pipeline import searched_bytes
+from tgir.search.query import Hit, Location, Query, require_page
+from tgir.search.searcher import Searcher, Trial
+from tgir.settings import Settings, applied_settings, current_settings
 from tgir.store import Filter, Restriction, Store, StoredRecord
 from tgir.store.filters import Where
 from tgir.store.restriction import UNRESTRICTED
@@ -51,21 +44,64 @@ PathLike = str | os.PathLike[str]
 # So many source folders, and originals in each, tell whether their disks are mounted.
 SAMPLED_ROOTS, SAMPLED_FILES = 64, 8
 
+P = ParamSpec("P")
+T = TypeVar("T")
+AnyIndex = TypeVar("AnyIndex", bound="Index")
+
+
+def _at_work(
+    method: Callable[Concatenate[AnyIndex, P], T],
+) -> Callable[Concatenate[AnyIndex, P], T]:
+    """For a call that decodes, runs a network or ranks: with the index's settings, and no fork."""
+
+    @wraps(method)
+    def call(index: AnyIndex, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        with guarded(), index.settings.applied():
+            return method(index, *arguments, **keywords)
+
+    return call
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """What an open index is made of. A restricted view has another store, and shares the rest."""
+
+    store: Store
+    indexer: Indexer
+    searcher: Searcher
+    runtime: Callable[[], Runtime]
+
+    @classmethod
+    def of(
+        cls,
+        store: Store,
+        recipe: Recipe,
+        device: str,
+        runtime: Callable[[], Runtime],
+        library: ModelLibrary,
+    ) -> Self:
+        load, loading = cache(lambda: Describer(recipe, library, runtime())), threading.Lock()
+
+        def describer() -> Describer:
+            with loading:
+                return load()
+
+        searcher = Searcher(store, recipe, describer, lambda: runtime().device, library.progress)
+        return cls(store, Indexer(recipe, describer, library, device), searcher, runtime)
+
 
 class Index:
     """A searchable folder of records. Get one from `create`, `open` or `open_or_create`.
 
     `models` names a folder of models, for machines that are offline. `progress` hears of
-    downloads, indexing and refitting. Threads may share one Index.
+    downloads, indexing and refitting. `settings` say how to use the machine. Threads may share
+    one Index.
     """
 
-    def __init__(
-        self, store: Store, device: str, runtime: Callable[[], Runtime], library: ModelLibrary
-    ) -> None:
-        with store.reading() as reader:
-            self.recipe = stored_recipe(reader, store.folder)
-        self.path, self._device = store.folder, str(device).strip().lower()
-        self._open: OpenIndex | None = OpenIndex(store, self.recipe, runtime, library)
+    def __init__(self, parts: _Parts, settings: Settings | None) -> None:
+        self.path, self._settings = parts.store.folder, settings or applied_settings()
+        self.recipe = parts.indexer.recipe
+        self._open: _Parts | None = parts
 
     @classmethod
     def create(
@@ -76,13 +112,16 @@ class Index:
         device: str = "auto",
         models: PathLike | None = None,
         progress: ProgressCallback = silent,
+        settings: Settings | None = None,
     ) -> Self:
         """A new, empty index. `path` must not exist, or be an empty folder."""
-        runtime, library = runtime_chooser(device), ModelLibrary(models, progress)
-        recipe = pin(load_preset(preset), library)
-        lessons = pack_lessons(learn_elsewhere(recipe)) if recipe.learn_from else None
+        with (settings or current_settings()).applied():
+            runtime, library = runtime_chooser(device), ModelLibrary(models, progress)
+            recipe = resolve(load_preset(preset), library)
+            fitted = pack_parameters(fitted_elsewhere(recipe)) if recipe.learn_from else None
+        store = Store.create(Path(path), recipe.model_dump_json(), fitted)
         return cls(
-            Store.create(Path(path), recipe.model_dump_json(), lessons), device, runtime, library
+            _Parts.of(store, recipe, str(device).strip().lower(), runtime, library), settings
         )
 
     @classmethod
@@ -90,12 +129,26 @@ class Index:
         cls,
         path: PathLike,
         *,
+        ranking: Mapping[str, object] | None = None,
         device: str = "auto",
         models: PathLike | None = None,
         progress: ProgressCallback = silent,
+        settings: Settings | None = None,
     ) -> Self:
+        """An existing index. `ranking` changes keys of its recipe, for this Index alone.
+
+        It looks like {"diffusion.alpha": 0.99}, and cannot change what is stored.
+        """
         store, library = Store.open(Path(path)), ModelLibrary(models, progress)
-        return cls(store, device, runtime_chooser(device), library)
+        with store.reading() as reader:
+            recipe = (
+                reader.recipe() if ranking in (None, {}) else reranked(reader.recipe(), ranking)
+            )
+        with (settings or current_settings()).applied():
+            runtime = runtime_chooser(device)
+        return cls(
+            _Parts.of(store, recipe, str(device).strip().lower(), runtime, library), settings
+        )
 
     @classmethod
     def open_or_create(
@@ -106,24 +159,30 @@ class Index:
         device: str = "auto",
         models: PathLike | None = None,
         progress: ProgressCallback = silent,
+        settings: Settings | None = None,
     ) -> Self:
         """An existing index keeps its recipe, so a `preset` that differs from it is an error.
 
         A built-in preset's name also fits an index that an earlier release built under that name.
         """
+        opening: dict[str, Any] = {
+            "device": device,
+            "models": models,
+            "progress": progress,
+            "settings": settings,
+        }
         if not Store.exists(Path(path)):
-            preset = preset or "default"
-            return cls.create(path, preset, device=device, models=models, progress=progress)
-        index = cls.open(path, device=device, models=models, progress=progress)
+            return cls.create(path, preset or "default", **opening)
+        index = cls.open(path, **opening)
         is_same_name = preset == index.recipe.name and preset in preset_names()
         if (
             preset
             and not is_same_name
-            and pin(load_preset(preset), ModelLibrary(models)) != index.recipe
+            and resolve(load_preset(preset), ModelLibrary(models)) != index.recipe
         ):
             raise InputError(
-                f"{path} was built with another recipe ({index.recipe.name!r} as it was then), "
-                "which cannot change. Leave out the preset and its changes, or build a new index."
+                f"{path} was built with another recipe ({index.recipe.name!r} as it was then). "
+                "Leave out the preset and its changes, or use `tgir upgrade`."
             )
         return index
 
@@ -135,18 +194,24 @@ class Index:
         filtered on.
         """
         narrower, rule = copy.copy(self), (self.restriction or UNRESTRICTED).narrowed(where, fields)
-        narrower._open = self._state.restricted(rule)
+        narrower._open = replace(self._parts, store=Store(self.path, rule))
         return narrower
+
+    @property
+    def settings(self) -> Settings:
+        """Those that it was opened with, or else the environment's."""
+        return self._settings or current_settings()
 
     @property
     def restriction(self) -> Restriction | None:
         """The rule of a view that `restricted` gave."""
-        return self._state.store.restriction
+        return self._parts.store.restriction
 
     @property
     def runtime(self) -> str:
         """What the networks run on. With the device "auto", asking makes the choice."""
-        return self._state.runtime().name
+        with self.settings.applied():
+            return self._parts.runtime().name
 
     @property
     def version(self) -> str:
@@ -154,7 +219,7 @@ class Index:
 
         In a restricted view, it also changes when a record is opened or closed.
         """
-        with self._state.store.reading() as reader:
+        with self._parts.store.reading() as reader:
             return reader.version()
 
     def add(
@@ -178,8 +243,8 @@ class Index:
         `dry_run` and `allow_mass_removal` are as in `sync`.
         """
         restored, patterns = frozenset(_several(restore)), tuple(map(str, _several(redo)))
-        wishes = Wishes(False, prune, restored, allow_mass_removal, patterns)
-        return adding.add(self._state, records, wishes, dry_run, self._device, ray, defer)
+        wishes = Wishes(False, prune, restored, patterns, allow_mass_removal, dry_run, defer, ray)
+        return self._run(records, wishes)
 
     def sync(
         self,
@@ -195,9 +260,12 @@ class Index:
         `dry_run` only reports. A run that would remove a large share raises MassRemovalError,
         unless `allow_mass_removal`. `defer` and `ray` are as in `add`.
         """
-        wishes = Wishes(True, False, frozenset(), allow_mass_removal)
-        return adding.add(self._state, records, wishes, dry_run, self._device, ray, defer)
+        wishes = Wishes(
+            True, allow_mass_removal=allow_mass_removal, dry_run=dry_run, defer=defer, ray=ray
+        )
+        return self._run(records, wishes)
 
+    @_at_work
     def update(
         self,
         id: str,
@@ -208,15 +276,16 @@ class Index:
         defer: bool = False,
     ) -> None:
         """Replace what is given. A new caption that guides needs the picture, unless `defer`."""
-        with self._state.store.writing() as writer:
-            stored = require_record(writer, id)
+        with self._parts.store.writing() as writer:
+            stored = writer.require_record(id)
             wanted = Record(stored.id, b"", caption, metadata)
-            editing.update(self._state, writer, stored, wanted, image, defer)
+            maintenance.update(self._parts.indexer, writer, stored, wanted, image, defer)
 
+    @_at_work
     def catch_up(self) -> Report:
         """Bring the vectors up to date with the captions that were deferred."""
-        with self._state.store.writing() as writer:
-            return editing.describe_again(self._state, writer, writer.deferred_ids())
+        with self._parts.store.writing() as writer:
+            return self._parts.indexer.describe_again(writer, writer.deferred_ids())
 
     def remove(
         self, ids: str | Iterable[str], *, missing_ok: bool = False, erase: bool = False
@@ -226,14 +295,17 @@ class Index:
         They stay out of later runs over their folder. `erase` also wipes from the index's files
         whatever is left of them, and of all that was removed or replaced before.
         """
-        return editing.remove(self._state, _several(ids), missing_ok, erase)
+        removed = maintenance.remove(self._parts.store, _several(ids), missing_ok, erase)
+        if erase:
+            self._parts.searcher.galleries.forget()
+        return removed
 
     def repoint(self, old: PathLike, new: PathLike) -> None:
         """Tell the index that the originals under the folder `old` are now under `new`."""
         before, after = Path(old).resolve(), Path(new).resolve()
         if not after.is_dir():
             raise InputError(f"{new} is not a folder. Name the originals' new place.")
-        with self._state.store.writing() as writer:
+        with self._parts.store.writing() as writer:
             roots = writer.roots()
             moves = {r: after / r.relative_to(before) for r in roots if r.is_relative_to(before)}
             if not moves and not any(root.is_relative_to(after) for root in roots):
@@ -243,25 +315,64 @@ class Index:
                 )
             writer.repoint(moves)
 
-    @guarded()
+    @_at_work
     def refit(self, *, afresh: bool = False) -> None:
-        """Fit the whitening, codes and graph now, not in the first search after a change.
+        """Take in the latest changes now, and not in the first search after them.
 
-        A large index takes in just the change, unless that is over a quarter of it, or `afresh`.
+        All is fitted afresh if they come to over a quarter of the index, or with `afresh`.
         """
-        self._state.refit(afresh)
+        self._parts.store.require_unrestricted()
+        galleries = self._parts.searcher.galleries
+        galleries.refit(-1 if afresh else maintenance.MOST_DRIFT)
+        if afresh:
+            galleries.delete_other_rankings()
 
-    @guarded()
+    @_at_work
+    def adopt_ranking(self, preset: Preset | None = None) -> None:
+        """Store a preset's ranking, as far as the stored vectors allow. No network runs.
+
+        By default it is today's version of the preset that the index was built with.
+        """
+        parts = self._parts
+        with parts.store.writing() as writer:
+            writer.require_sound_recipe()
+            recipe = (stored := writer.recipe()).ranked_as(load_preset(preset or stored.name))
+            if recipe != stored:
+                writer.set_recipe(recipe.model_dump_json())
+        self.recipe, indexer = recipe, parts.indexer
+        self._open = _Parts.of(parts.store, recipe, indexer.device, parts.runtime, indexer.library)
+
+    @_at_work
+    def upgrade(self, path: PathLike, preset: Preset = "default") -> Report:
+        """Build an index at `path` with another recipe, from this one's records.
+
+        Columns that match are copied, and the others are made from the originals. Called again, it
+        resumes, and takes in what has changed here since.
+        """
+        parts, library = self._parts, self._parts.indexer.library
+        parts.store.require_unrestricted()
+        if Path(path).resolve().is_relative_to(self.path.resolve()):
+            raise InputError(f"{path} is this index, or lies inside it. Choose a new path.")
+        opening: dict[str, Any] = {
+            "device": parts.indexer.device,
+            "models": library.folder,
+            "progress": library.progress,
+        }
+        with self.open_or_create(path, preset, **opening) as new:
+            return upgrade(parts.store, new._parts.store, new._parts.indexer, new._parts.runtime)
+
+    @_at_work
     def verify(self, *, repair: bool = False) -> Verification:
         """Check every checksum, and rebuild whatever can be derived with no network.
 
         `repair` also describes again, from their originals, the pictures whose vectors are damaged.
         """
-        return verify(self._state, repair)
+        parts = self._parts
+        return maintenance.verify(parts.store, parts.indexer, parts.searcher.galleries, repair)
 
     def backup(self, path: PathLike) -> None:
         """Copy the latest commit to a new index at `path`, while searches and a writer go on."""
-        self._state.store.back_up(Path(path), self._state.progress)
+        self._parts.store.back_up(Path(path), self._parts.indexer.library.progress)
 
     def search(
         self,
@@ -280,7 +391,7 @@ class Index:
         `box`, or the thing in it that `text` names; or `text` alone. `where` keeps records whose
         metadata has each value, or one of a list.
         """
-        return search(self._state, [Query(image, id, box, text, Filter.of(where), k, rerank)])[0]
+        return self._search([Query(image, id, box, text, Filter.of(where), k, rerank)])[0]
 
     def search_many(
         self,
@@ -297,9 +408,9 @@ class Index:
         if isinstance(queries, Mapping) or not isinstance(queries, Iterable):
             raise InputError("search_many takes several queries. Put a single one in a list.")
         shared = {"where": Filter.of(where), "k": k, "rerank": rerank}
-        return search(self._state, [Query.of(query, shared) for query in queries])
+        return self._search([Query.of(query, shared) for query in queries])
 
-    @guarded()
+    @_at_work
     def locate(
         self,
         text: str,
@@ -312,16 +423,23 @@ class Index:
         if (image is None) == (id is None):
             raise InputError("Words point into one picture. Give `image` or `id`.")
         source = self.get(str(id)) if image is None else image
-        return seeking.locate(self._state, source, box, require_words(text))
+        return self._parts.searcher.encoder.locate(source, box, require_words(text))
 
-    @guarded()
+    @_at_work
     def duplicates(self, where: Where = None) -> list[list[Duplicate]]:
         """The groups of reprints, crops and rescans among the records that pass `where`.
 
         No network runs, and no original is read.
         """
-        passing = Filter.of(where)
-        return self._state.deriving(lambda: duplicates(self._state, passing))
+        if not self.recipe.cells:
+            raise InputError(
+                f"{self.path} stores no local descriptors, which duplicates need. Build an "
+                "index with the preset 'default', or with --preset fast --set cells=on --set "
+                "find_frame=on."
+            )
+        parts, passing = self._parts, Filter.of(where)
+        galleries, progress = parts.searcher.galleries, parts.indexer.library.progress
+        return galleries.mending(lambda: duplicates(parts.store, galleries, passing, progress))
 
     def compare(
         self,
@@ -335,21 +453,33 @@ class Index:
         The index must hold the recipes' parts. Each box goes through the networks only once.
         `as_files` reads each query's original, as if it were given as `image`.
         """
-        views = [view(self.recipe, pin(r, self._state.library), self.path) for r in recipes]
-        return rank_by_each(self._state, views, queries, rerank, as_files)
+        parts, library = self._parts, self._parts.indexer.library
+        views = [on_stored_parts(self.recipe, resolve(r, library), self.path) for r in recipes]
+        asked = [Query(id=record_id, box=box, rerank=rerank) for record_id, box in queries]
+
+        def comparisons() -> Iterator[Comparison]:
+            with parts.store.reading() as reader:
+                row = reader.sample_row()
+            trials = [Trial(view, fitted_elsewhere(view)) for view in views]
+            rankings = parts.searcher.compare(parts.store, trials, asked, as_files)
+            for view, ranked in zip(views, rankings, strict=True):
+                yield Comparison(ranked, searched_bytes(view, row) if row else 0)
+
+        found = comparisons()
+        return iter(lambda: self._next(found), None)
 
     def get(self, id: str) -> StoredRecord:
-        with self._state.store.reading() as reader:
-            return require_record(reader, id)
+        """The record, or InputError."""
+        with self._parts.store.reading() as reader:
+            return reader.require_record(id)
 
     def get_many(self, ids: Iterable[str], where: Where = None) -> dict[str, StoredRecord]:
         """By id, those that the index holds and that pass `where`."""
         wanted, passing = list(ids), Filter.of(where)
-        with self._state.store.reading() as reader:
-            reader.require_fields(passing)
-            keys = {name: key for name in wanted if (key := find_key(reader, name))}
-            records = zip(keys, reader.require_records(list(keys.values())), strict=True)
-        return {name: record for name, record in records if passing.passes(record.metadata)}
+        with self._parts.store.reading() as reader:
+            keys = {name: key for name in wanted if (key := reader.find_key(name))}
+            records = reader.records(reader.keys_where(passing, list(keys.values())))
+        return {name: records[key] for name, key in keys.items() if key in records}
 
     def records(
         self, where: Where = None, *, start: int = 0, count: int = 100
@@ -357,18 +487,18 @@ class Index:
         """A page of the records that pass `where`, in the order of their ids."""
         require_page(start=start, count=count)
         passing = Filter.of(where)
-        with self._state.store.reading() as reader:
+        with self._parts.store.reading() as reader:
             return reader.page(passing, int(start), int(count))
 
     def count(self, where: Where = None) -> int:
         """How many records pass `where`."""
         passing = Filter.of(where)
-        with self._state.store.reading() as reader:
+        with self._parts.store.reading() as reader:
             return len(reader.keys_where(passing)) if passing else reader.count()
 
     def fields(self) -> list[str]:
         """The names that `where` takes."""
-        with self._state.store.reading() as reader:
+        with self._parts.store.reading() as reader:
             return reader.field_names()
 
     def values(
@@ -377,47 +507,43 @@ class Index:
         """A field's commonest values among the records that pass `where`, with their counts."""
         require_page(count=count)
         passing = Filter.of(where)
-        with self._state.store.reading() as reader:
+        with self._parts.store.reading() as reader:
             return reader.field_values(field, containing, int(count), passing)
 
     def fingerprints(self) -> set[str]:
         """The SHA-256 of every original, by which a cache can tell what to drop."""
-        with self._state.store.reading() as reader:
+        with self._parts.store.reading() as reader:
             return reader.fingerprints()
 
     def missing_roots(self) -> list[Path]:
         """The source folders that lack most of a sample of their originals, as if unmounted."""
-        with self._state.store.reading() as reader:
-            samples = reader.sample_files(SAMPLED_ROOTS, SAMPLED_FILES)
+        with self._parts.store.reading() as reader:
+            samples = reader.sample_sources(SAMPLED_ROOTS, SAMPLED_FILES)
         return [
             root
-            for root, files in samples.items()
-            if 2 * sum(os.access(file, os.R_OK) for file in files) < len(files)
+            for root, sources in samples.items()
+            if 2 * sum(source.is_there() for source in sources) < len(sources)
         ]
 
     def ids(self) -> list[str]:
-        with self._state.store.reading() as reader:
+        """All, in the order in which they were first indexed."""
+        with self._parts.store.reading() as reader:
             return reader.ids()
 
+    @_at_work
     def picture(self, id: str, enough: int | None = None) -> Picture:
         """The record's original. With `enough`, it may be decoded only to that size."""
-        return original(self.get(id), enough)
+        record = self.get(id)
+        return read_picture(record.original(), page=record.source.page, enough=enough)
 
-    @guarded()
+    @_at_work
     def descriptor(self, id: str) -> Floats:
         """The record's stored descriptor: its parts joined, before whitening."""
-
-        def read() -> Floats:
-            with self._state.store.reading() as reader:
-                key, load_gallery = require_key(reader, id), self._state.pin_gallery(reader)
-            gallery = load_gallery()
-            return gallery.learner.stored(gallery.snapshot.positions(np.array([key])))
-
-        descriptor: Floats = self._state.deriving(read)[0]
-        return descriptor
+        return self._parts.searcher.descriptor(self._parts.store, id)
 
     def info(self) -> Info:
-        store = self._state.store
+        """Counts, sizes, and the pictures that failed."""
+        store = self._parts.store
         with store.reading() as reader:
             row, images = reader.sample_row(), reader.count()
             row_bytes = sum(values.nbytes for values in row.values())
@@ -451,11 +577,28 @@ class Index:
         return self.count()
 
     def __contains__(self, id: str) -> bool:
-        with self._state.store.reading() as reader:
-            return find_key(reader, id) is not None
+        with self._parts.store.reading() as reader:
+            return reader.find_key(id) is not None
+
+    @_at_work
+    def _next(self, found: Iterator[Comparison]) -> Comparison | None:
+        return next(found, None)
+
+    @_at_work
+    def _search(self, queries: Sequence[Query]) -> list[list[Hit]]:
+        return self._parts.searcher.search(self._parts.store, queries)
+
+    @_at_work
+    def _run(self, records: Iterable[Record], wishes: Wishes) -> Report:
+        parts = self._parts
+        report = run.add(parts.store, parts.indexer, records, wishes)
+        # A search would only extend the tiers, and so keep a whitening that suits ever fewer.
+        if report.added and not wishes.dry_run and parts.searcher.galleries.has_outgrown_its_fit():
+            self.refit()
+        return report
 
     @property
-    def _state(self) -> OpenIndex:
+    def _parts(self) -> _Parts:
         if self._open is None:
             raise StoreError(f"The index {self.path} has been closed. Open it again.")
         return self._open

@@ -2,39 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from tgir.io.images import Box, inside
-from tgir.localise.heatmap import Heatmap
-
-
-@dataclass(frozen=True)
-class Hit:
-    id: str
-    score: float
-    """Higher is better. Scores compare within one search."""
-    caption: str
-    metadata: dict[str, Any]
-    box: Box | None = None
-    """The region that matched, or None when it was the picture as a whole."""
-
-
-@dataclass(frozen=True)
-class Location:
-    """Where words point in a picture of `size`."""
-
-    size: tuple[int, int]
-    area: Box
-    """What the heatmap covers: the query's box, or the photograph within the scan."""
-    heatmap: Heatmap
-    focus: Box
-    """What a search with those words describes."""
-
-    @property
-    def peak(self) -> tuple[int, int]:
-        (x, y), (width, height) = self.heatmap.peak, self.heatmap.size
-        left, top, _, _ = inside((x / width, y / height, 1, 1), self.area)
-        return int(left), int(top)
+from tgir.io.boxes import Box
 
 
 @dataclass(frozen=True)
@@ -63,6 +33,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Failure:
+    """A picture that could not be read."""
+
     id: str
     reason: str
 
@@ -95,6 +67,8 @@ class Report:
 
 @dataclass(frozen=True)
 class Info:
+    """What `tgir info` shows."""
+
     path: Path
     format: int
     preset: str
@@ -115,6 +89,8 @@ class Info:
 
 @dataclass(frozen=True)
 class Verification:
+    """What `Index.verify` found, and mended."""
+
     records: int
     mended: list[str]
     faults: list[str]

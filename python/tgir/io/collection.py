@@ -14,11 +14,9 @@ from tgir.io.decoding import pages_of
 from tgir.io.embedded import embedded_wording
 from tgir.io.matching import FileNames, Matches, match_rows
 from tgir.io.record import Record
+from tgir.io.source import Source
 from tgir.io.spelling import folded, id_spelling
 from tgir.io.suffixes import FORMATS
-
-# Where file servers and Windows keep previews and deleted files.
-SYSTEM_FOLDERS = ("@eadir", "#recycle", "$recycle.bin", "system volume information")
 
 
 @dataclass(frozen=True)
@@ -187,8 +185,9 @@ def name_in(root: Path, file: Path) -> str:
 def _pictures_in(root: Path) -> tuple[list[tuple[str, Path, int]], list[Path]]:
     """Each page's name, file and frame; and the files that are not pictures."""
     pages, others = [], []
-    for path in _walk(root) if root.is_dir() else ():
-        frames, name = [0] if path.is_dir() else pages_of(path), name_in(root, path)
+    for source in Source.listed(root) if root.is_dir() else ():
+        name = name_in(root, path := root / str(source.path))
+        frames = pages_of(source) or [0] * path.is_dir()
         pages += [
             (name + (f"#{number}" if number > 1 else ""), path, frame)
             for number, frame in enumerate(frames, 1)
@@ -202,36 +201,16 @@ def _self_described(record: Record, file: Path, sidecars: Mapping[str, Path]) ->
     """`sidecars` are keyed by their paths in lower case."""
     names = (f"{file}.xmp", str(file.with_suffix(".xmp"))) if sidecars else ()
     sidecar = next(filter(None, (sidecars.get(name.lower()) for name in names)), None)
+    source, beside = Source.of(file, record.page), Source.of(sidecar) if sidecar else None
     with suppress(OSError):  # it then keeps its wording, and fails as a picture
-        if file.is_file() and (sidecar is None or sidecar.is_file()):
-            caption, metadata = embedded_wording(file, record.page, sidecar)
+        if source.is_there() and (beside is None or beside.is_there()):
+            caption, metadata = embedded_wording(source, beside)
             return replace(record, caption=caption, metadata=metadata, author="file")
     return record
 
 
 def _several(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    """Files that are not hidden, then unreadable folders, so that those fail with a reason."""
-    unreadable: list[OSError] = []
-    linked: set[Path] = set()
-
-    def worth_entering(folder: Path) -> bool:
-        if folder.name.startswith(".") or folder.name.lower() in SYSTEM_FOLDERS:
-            return False
-        if not folder.is_symlink():
-            return True
-        target = folder.resolve()
-        known = target in linked or target.is_relative_to(root) or root.is_relative_to(target)
-        linked.add(target)
-        return not known
-
-    for parent, folders, names in os.walk(root, onerror=unreadable.append, followlinks=True):
-        folders[:] = [name for name in sorted(folders) if worth_entering(Path(parent, name))]
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-    yield from (Path(error.filename) for error in unreadable)
 
 
 def _merge(rows: list[Row]) -> tuple[str | None, dict[str, Any] | None]:

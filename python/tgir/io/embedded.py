@@ -14,8 +14,9 @@ from PIL import ExifTags, Image
 
 from tgir.io.decoding import jpeg2000, others, pillow, tiff
 from tgir.io.decoding.base import boxes, content_of
-from tgir.io.decoding.limits import most_megapixels
 from tgir.io.record import MOST_CAPTION_LETTERS
+from tgir.io.source import Source
+from tgir.settings import setting
 
 MOST_PACKET_BYTES, MOST_KEYWORD_LETTERS, MOST_KEYWORDS = 16 << 20, 500, 1000
 XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
@@ -49,26 +50,27 @@ _Said = dict[str, list[str]]
 
 
 def embedded_wording(
-    path: Path, page: int, sidecar: Path | None
+    source: Source, sidecar: Source | None
 ) -> tuple[str | None, dict[str, Any] | None]:
     """The caption, and the fields `title` and `keywords`. Raises OSError if a file is unreadable.
 
     Of each, the sidecar's comes first, then XMP's, IPTC's and EXIF's.
     """
-    with path.open("rb") as file:
+    with source.open() as file:
         xmp, iptc, exif = b"", b"", dict[Any, Any]()
         with suppress(Exception), warnings.catch_warnings(action="ignore"):  # damage has no caption
-            xmp, iptc, exif = _packets(file, page)
+            xmp, iptc, exif = _packets(file, source.page)
     sources = [_from_xmp(xmp), _from_iptc(iptc), _from_exif(exif)]
     if sidecar:
-        with sidecar.open("rb") as file:
+        with sidecar.open() as file:
             sources.insert(0, _from_xmp(file.read(MOST_PACKET_BYTES)))
+    stem = Path(source.path or "").stem
     own = _words(" ".join(str(exif.get(tag, "")) for tag in _DEVICE))
 
     def first(name: str) -> str | None:
         texts = (text for said in sources for text in _tidy(said[name][:1]))
         return next(
-            (t[:MOST_CAPTION_LETTERS] for t in texts if not _is_a_machines(t, path, own)), None
+            (t[:MOST_CAPTION_LETTERS] for t in texts if not _is_a_machines(t, stem, own)), None
         )
 
     caption, title = first("description") or first("headline") or first("title"), first("title")
@@ -83,7 +85,7 @@ def embedded_wording(
 def _packets(file: BinaryIO, page: int) -> tuple[bytes, bytes, dict[Any, Any]]:
     """The file's XMP, its IPTC, and its EXIF tags."""
     if (head := content_of(file, 12)).startswith(tiff.MAGIC):
-        tags = tiff.Frames(file, most_megapixels()).directory(page).tags
+        tags = tiff.Frames(file, setting("max_megapixels")).directory(page).tags
 
         def raw(code: int) -> bytes:
             file.seek(tags[code].valueoffset if code in tags else 0)
@@ -167,9 +169,9 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", text.casefold()))
 
 
-def _is_a_machines(text: str, path: Path, own: set[str]) -> bool:
+def _is_a_machines(text: str, stem: str, own: set[str]) -> bool:
     """`own` are the words of the device's and the program's names."""
-    if _MACHINE_TEXT.fullmatch(text.casefold()) or (text == path.stem and " " not in text):
+    if _MACHINE_TEXT.fullmatch(text.casefold()) or (text == stem and " " not in text):
         return True
     words = _words(text)
     return bool(words) and all(map(_MACHINE_WORDS.fullmatch, words - own))

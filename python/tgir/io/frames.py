@@ -11,9 +11,7 @@ import numpy as np
 from PIL import Image
 
 from tgir.arrays import Array, Mask
-from tgir.io.images import Box
-
-WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+from tgir.io.boxes import WHOLE, Box
 
 SIDE = 320
 """The longer side at which a scan is examined. Lengths below are in these pixels."""

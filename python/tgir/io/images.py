@@ -6,25 +6,25 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, TooLargeError, explain
+from tgir.io.boxes import Box, as_box, inside
 from tgir.io.canvas import Canvas
 from tgir.io.decoding import open_scan
 from tgir.io.decoding.base import Scan
-from tgir.io.decoding.limits import LIMIT_VARIABLE, most_megapixels
 from tgir.io.decoding.pillow import open_image
 from tgir.io.decoding.samples import shrunk
+from tgir.io.source import Source
+from tgir.settings import setting
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
-Box = tuple[float, float, float, float]
 
 MOST_KEPT_PIXELS = 25_000_000
-_RAISE_LIMIT = f"Raise it with --max-megapixels or {LIMIT_VARIABLE}"
+_RAISE_LIMIT = "Raise it with --max-megapixels or TGIR_MAX_MEGAPIXELS"
 
 PADDING = (124, 116, 104)  # ImageNet's mean, which a network takes for nothing
 
@@ -57,11 +57,11 @@ class Picture:
         return np.asarray(square)
 
     def within(self, frame: Box) -> "Picture":
-        """The part inside `frame`, whose edges are shares of the width and height."""
+        """The part inside `frame`, which is in normalised coordinates."""
         return self.crop(inside(frame, (0, 0, *self.size)))
 
     def crop(self, box: Sequence[float]) -> "Picture":
-        (width, height), (x0, y0, x1, y1) = self.size, box_edges(box)
+        (width, height), (x0, y0, x1, y1) = self.size, as_box(box)
         if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
             raise InputError(
                 f"The box {x0:g},{y0:g},{x1:g},{y1:g} is empty or leaves the picture. "
@@ -74,24 +74,6 @@ class Picture:
         return Picture(cropped, (math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)))
 
 
-def box_edges(box: Sequence[float]) -> Box:
-    try:
-        x0, y0, x1, y1 = edges = list(map(float, () if isinstance(box, str | bytes) else box))
-    except (TypeError, ValueError, OverflowError):
-        edges = [math.nan]
-    if not all(map(math.isfinite, edges)):
-        raise InputError(f"A box is four numbers, x0, y0, x1, y1, not {box!r}.")
-    return x0, y0, x1, y1
-
-
-def inside(shares: Sequence[float], outer: Box) -> Box:
-    """The box whose edges lie at these shares of `outer`, cut off where it overhangs."""
-    x0, y0, x1, y1 = (min(max(share, 0), 1) for share in shares)
-    left, top, right, bottom = outer
-    width, height = right - left, bottom - top
-    return left + x0 * width, top + y0 * height, left + x1 * width, top + y1 * height
-
-
 def read_picture(
     source: ImageSource, *, page: int = 0, enough: int | None = None, box: Box | None = None
 ) -> Picture:
@@ -99,8 +81,8 @@ def read_picture(
 
     With a `box` too, it is the box's sides that do.
     """
-    limit = most_megapixels()
-    x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else box_edges(box)
+    limit = setting("max_megapixels")
+    x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else as_box(box)
     with _opened(source, page, limit, _RAISE_LIMIT) as scan:
         factor, size = 1, scan.square_size
         stretch = size[0] / scan.size[0], size[1] / scan.size[1]
@@ -122,7 +104,7 @@ def read_picture(
 def check_picture(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
     """Raises ImageError if `source` is no picture, or too large a one. It reads just the header."""
     remedy = "Use a smaller copy" if megapixels else _RAISE_LIMIT
-    with _opened(source, page, megapixels or most_megapixels(), remedy):
+    with _opened(source, page, megapixels or setting("max_megapixels"), remedy):
         pass
 
 
@@ -141,7 +123,7 @@ def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterat
             elif isinstance(source, bytes):
                 scan = open_scan(io.BytesIO(source), page, limit)
             else:
-                scan = open_scan(held.enter_context(Path(source).open("rb")), page, limit)
+                scan = open_scan(held.enter_context(Source.of(source).open()), page, limit)
             scan.require_at_most(limit)
             yield scan
     except Exception as error:  # decoders raise nearly anything on damaged files

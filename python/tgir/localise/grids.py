@@ -38,8 +38,8 @@ class Guidance:
             heat = self.sharpener.sharpened(job, tokens, heat)
         return blurred(heat.reshape(-1, *heat.shape[2:]), self.blur)
 
-    def widen(self) -> None:
+    def use_float32(self) -> None:
         for network in dict.fromkeys((*self.networks, self.head)):
-            network.widen()
+            network.use_float32()
         if self.sharpener:
-            self.sharpener.step.widen()
+            self.sharpener.step.use_float32()

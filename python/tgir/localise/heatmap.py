@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from tgir.arrays import Floats
-from tgir.io.images import Box
+from tgir.io.boxes import Box
 from tgir.ops import heatmaps
 
 PEAK_SEARCH_SIDE = 1024

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tgir.arrays import Array
-from tgir.errors import InputError, NonFiniteError
+from tgir.errors import InputError
 from tgir.forks import guarded
 from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.localise.grids import Guidance
@@ -22,7 +22,7 @@ from tgir.presets import Preset, load_preset
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Recipe
 from tgir.runtimes import Network, Networks, select_runtime
-from tgir.runtimes.base import require_finite
+from tgir.runtimes.base import require_finite, retrying_in_float32
 from tgir.runtimes.device import LONGEST_OTHER_AXIS
 
 PathLike = str | os.PathLike[str]
@@ -107,12 +107,7 @@ def locate_together(
     phrases = [require_words(text) for text in texts]
     guides = [localiser.guidance for localiser in localisers]
     picture = read_picture(image, enough=max(n.canvas.side for g in guides for n in g.networks))
-    try:
-        return _look(guides, picture, phrases)
-    except NonFiniteError:
-        for guide in guides:
-            guide.widen()
-        return _look(guides, picture, phrases)
+    return retrying_in_float32(lambda: _look(guides, picture, phrases), guides)
 
 
 def _look(

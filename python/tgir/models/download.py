@@ -11,6 +11,7 @@ from huggingface_hub import cached_assets_path, hf_hub_download
 from tqdm import tqdm
 
 from tgir.errors import ModelError, explain
+from tgir.io.source import sha256_of
 from tgir.progress import Progress, ProgressCallback
 
 logger = logging.getLogger(__name__)
@@ -38,11 +39,6 @@ def download(repository: str, commit: str | None, name: str, progress: ProgressC
             "On a machine that is offline, name a folder that holds the models, with --models or "
             "TGIR_MODELS."
         ) from error
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def verify(path: Path, sha256: str) -> None:

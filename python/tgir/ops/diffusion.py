@@ -9,11 +9,11 @@ from scipy import sparse
 
 from tgir import _native
 from tgir.arrays import Array, DeviceArray, Floats, Ints
-from tgir.cores import usable_cores
 from tgir.ops.cuda import kernels
 from tgir.ops.cuda.interop import is_on_device, is_tensor, working_beside
 from tgir.ops.cuda.libraries import cupy, gpu_failures
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
+from tgir.settings import usable_cores
 
 # From this size, a sweep over the whole graph costs far more than a query's neighbourhood.
 LARGE_NODES, TOLERANCE = 100_000, 1e-5
@@ -116,12 +116,14 @@ def diffuse_near(
     weights: Floats,
     alpha: float,
     iterations: int,
+    exact: bool = False,
 ) -> tuple[Ints, Floats]:
     """The nodes that one walk reaches on the sum of `graphs`, and their scores.
 
     `degrees` stand in for the rows' sums. A node whose degree is 0 passes nothing on.
     """
-    return _native.diffuse_near(graphs, degrees, seeds, weights, alpha, iterations, TOLERANCE)
+    tolerance = 0 if exact else TOLERANCE
+    return _native.diffuse_near(graphs, degrees, seeds, weights, alpha, iterations, tolerance)
 
 
 def _on_current_gpu(

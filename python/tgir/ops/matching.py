@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from tgir import _native
 from tgir.arrays import Floats
-from tgir.cores import usable_cores
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
+from tgir.settings import usable_cores
 
 
 def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None) -> Floats:

@@ -1,6 +1,5 @@
 """What every call into the extension needs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from tgir import _native
 from tgir.arrays import Floats
 from tgir.errors import InputError, explain
+from tgir.settings import setting
 
 
 def simd_paths() -> list[str]:
@@ -18,8 +18,8 @@ def simd_paths() -> list[str]:
 
 
 def simd_path() -> str:
-    """The path in use: the best one, unless TGIR_SIMD names another."""
-    return os.environ.get("TGIR_SIMD") or simd_paths()[0]
+    """The path in use: the best one, unless the settings name another."""
+    return str(setting("simd") or simd_paths()[0])
 
 
 def dense_floats(values: ArrayLike) -> Floats:

@@ -1,4 +1,4 @@
-"""Heatmap weighting fused with pooling. docs/kernels.md defines each method."""
+"""Heatmap weighting fused with pooling. docs/reference/kernels.md defines each method."""
 
 from typing import Any, Literal, overload
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from tgir import _native
 from tgir.arrays import Array, Floats
-from tgir.cores import usable_cores
 from tgir.ops.cuda import kernels
 from tgir.ops.cuda.interop import adopt, is_on_device, working_beside
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
+from tgir.settings import usable_cores
 
 PoolingName = Literal["sum", "max", "spoc", "crow", "crow-spatial", "crow-channel", "rmac", "gem"]
 

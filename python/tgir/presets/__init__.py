@@ -22,10 +22,23 @@ def preset_names() -> list[str]:
 def load_preset(preset: Preset, changes: Mapping[str, object] | None = None) -> Recipe:
     """The recipe of a built-in preset's name, or of a TOML file.
 
-    `changes` sets keys such as "size" or "whitening.dimensions". docs/recipes.md lists them.
+    `changes` sets keys such as "size" or "whitening.dimensions". docs/reference/recipes.md has all.
     """
     settings = preset_settings(preset)
     return Recipe.parse(changed(settings, changes or {}), settings["name"])
+
+
+def reranked(recipe: Recipe, changes: object) -> Recipe:
+    """With changes that leave its stored vectors as they are."""
+    if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
+        raise InputError(f"ranking looks like {{'diffusion.alpha': 0.99}}, not {changes!r:.80}.")
+    before, after = recipe.extraction(), (new := load_preset(recipe, changes)).extraction()
+    if fixed := [key for key in before | after if before.get(key) != after.get(key)]:
+        raise InputError(
+            f"{fixed[0]} decides what is stored, so it is fixed for this index. To change it, "
+            "build another with `tgir upgrade INDEX NEW --set KEY=VALUE`."
+        )
+    return new
 
 
 def preset_settings(preset: Preset) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """What the rest of tgir asks of a back end."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from tgir.arrays import Array, DeviceArray
 from tgir.errors import NonFiniteError
 from tgir.models.graph import Graph
 from tgir.runtimes.device import Device, Job
+
+T = TypeVar("T")
 
 
 class Runner(ABC):
@@ -21,16 +24,12 @@ class Runner(ABC):
     def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
         """Every output of the graph, left on the device. The caller checks what comes back."""
 
-    def widen(self) -> None:  # noqa: B027
+    def use_float32(self) -> None:  # noqa: B027
         """After an overflow: compute in float32 from now on, if this does not already."""
 
     def run(self, **inputs: Array) -> dict[str, Array]:
         """From host arrays to finite host arrays."""
-        try:
-            return self.run_once(inputs)
-        except NonFiniteError:
-            self.widen()
-            return self.run_once(inputs)
+        return retrying_in_float32(lambda: self.run_once(inputs), [self])
 
     def run_once(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         with self.device.job(f"running {self.graph}") as job:
@@ -47,6 +46,25 @@ class Runtime(ABC):
 
     @abstractmethod
     def load(self, graph: Graph) -> Runner: ...
+
+
+class MayOverflow(Protocol):
+    """Whatever computes in float16 until it is told not to."""
+
+    def use_float32(self) -> None:
+        """From now on."""
+
+
+def retrying_in_float32(
+    work: Callable[[], T], parts: Iterable[MayOverflow], again: Callable[[], T] | None = None
+) -> T:
+    """If `work` overflows, `parts` go over to float32, and it is done once more, or `again` is."""
+    try:
+        return work()
+    except NonFiniteError:
+        for part in parts:
+            part.use_float32()
+        return (again or work)()
 
 
 def require_finite(arrays: dict[str, Array], origin: object) -> dict[str, Array]:

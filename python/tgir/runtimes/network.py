@@ -46,11 +46,11 @@ class Network:
     def run(self, graph: GraphName, **inputs: Array) -> dict[str, Array]:
         return self.runner(graph).run(**inputs)
 
-    def widen(self) -> None:
+    def use_float32(self) -> None:
         """The loaded graphs that see pictures compute in float32 from now on."""
         for graph in ("image", "localiser"):
             if runner := self._runners.get(graph):
-                runner.widen()
+                runner.use_float32()
 
 
 class Networks:

@@ -7,22 +7,15 @@ from weakref import WeakSet
 import numpy as np
 
 from tgir.arrays import Array
-from tgir.cores import usable_cores
-from tgir.errors import InputError, ModelError, explain
+from tgir.errors import ModelError, explain
 from tgir.forks import never_free_in_a_child
 from tgir.models.graph import Graph
 from tgir.runtimes.base import Runner, Runtime, require_finite
 from tgir.runtimes.device import Cpu, Device, Job
 from tgir.runtimes.onnx_session import onnxruntime, open_session
+from tgir.settings import setting, usable_cores
 
 CORES_PER_PICTURE = 2
-
-
-def cpu_precision() -> str:
-    precision = os.environ.get("TGIR_CPU_PRECISION", "").strip().lower() or "int8"
-    if precision not in ("int8", "float32"):
-        raise InputError(f"TGIR_CPU_PRECISION is {precision!r}. Use int8 or float32.")
-    return precision
 
 
 class OnnxCpuRuntime(Runtime):
@@ -30,7 +23,7 @@ class OnnxCpuRuntime(Runtime):
     device = Cpu()
 
     def __init__(self) -> None:
-        self._prefers_int8 = cpu_precision() == "int8"
+        self._prefers_int8 = setting("cpu_precision") == "int8"
 
     def load(self, graph: Graph) -> Runner:
         return OnnxCpuRunner(graph, self.device, self._prefers_int8 and graph.tolerates_int8)

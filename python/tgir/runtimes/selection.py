@@ -1,7 +1,6 @@
 """From a device's name to a runtime that works."""
 
 import logging
-import os
 import re
 import threading
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from tgir.runtimes.onnx_cpu import OnnxCpuRuntime
 from tgir.runtimes.onnx_cuda import OnnxCudaRuntime
 from tgir.runtimes.self_test import self_test
 from tgir.runtimes.tensorrt.runtime import TensorRtRuntime
+from tgir.settings import setting
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ GPU_RUNTIMES: dict[str, Callable[[CudaDevice], Runtime]] = {
 
 def select_runtime(device: str) -> Runtime:
     """`cuda` and `cuda:N` give a GPU or an error. `auto` logs what it chose, and why."""
-    name, index = _parse(device)
+    name, index = parse_device(device)
     if name == "cpu":
         return OnnxCpuRuntime()
     try:
@@ -48,7 +48,7 @@ def select_runtime(device: str) -> Runtime:
 def runtime_chooser(device: str) -> Callable[[], Runtime]:
     """Puts `auto` off until a runtime is needed, so that a search by id starts no GPU."""
     choose, choosing = cache(lambda: select_runtime(device)), threading.Lock()
-    if _parse(device)[0] != "auto":
+    if parse_device(device)[0] != "auto":
         choose()
 
     def chosen() -> Runtime:
@@ -58,7 +58,8 @@ def runtime_chooser(device: str) -> Callable[[], Runtime]:
     return chosen
 
 
-def _parse(device: str) -> tuple[str, int]:
+def parse_device(device: str) -> tuple[str, int]:
+    """Its kind, and a GPU's number."""
     match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,4}))?", str(device).strip().lower())
     if not match:
         raise InputError(f"There is no device {device!r}. Use 'auto', 'cpu', 'cuda' or 'cuda:N'.")
@@ -66,9 +67,7 @@ def _parse(device: str) -> tuple[str, int]:
 
 
 def _gpu_runtime(index: int) -> Runtime:
-    wanted = os.environ.get("TGIR_RUNNER", "").strip().lower()
-    if wanted and wanted not in GPU_RUNTIMES:
-        raise InputError(f"TGIR_RUNNER is {wanted!r}. Use {' or '.join(GPU_RUNTIMES)}.")
+    wanted = setting("runner")
     driver = Driver()
     gpu = driver.usable_gpu(index)
     needed, (major, minor) = cupy().cuda.runtime.runtimeGetVersion() // 1000, driver.cuda_version()

@@ -57,6 +57,6 @@ class Step:
     def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
         return self.load().enqueue(job, **inputs)
 
-    def widen(self) -> None:
+    def use_float32(self) -> None:
         if self._runner:
-            self._runner.widen()
+            self._runner.use_float32()

@@ -1,1 +1,1 @@
-"""Ranking: whitening, nearest neighbours, diffusion and keywords."""
+"""From a query to its hits. `pipeline.py` is the place to start reading."""

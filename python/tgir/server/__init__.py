@@ -1,4 +1,4 @@
-"""A web page and a read-only HTTP API over an open index. See docs/server.md."""
+"""A web page and a read-only HTTP API over an open index. See docs/reference/server.md."""
 
 from tgir.server.app import create_app
 from tgir.server.listening import serve

@@ -14,11 +14,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 import tgir
-from tgir.cores import usable_cores
 from tgir.server import shapes
+from tgir.server.auth import AuthMiddleware, refusal
 from tgir.server.duplicates import REMEMBERED_FILTERS, duplicate_routes
-from tgir.server.gate import Gate, refusal
-from tgir.server.lane import Lane
+from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
 from tgir.server.pictures import thumbnail_routes
 from tgir.server.records import record_routes
@@ -46,11 +45,11 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
     originals = Originals(index)
     thumbnails = Thumbnails(index, settings.cache, settings.cache_mb)
     # Apart, so that neither slow masters nor a burst of searches hold up the rest.
-    lanes = searches, lookups, decoding, comparing = (
-        Lane(settings.workers, settings.queue),
-        Lane(LOOKUP_THREADS, LIGHT_QUEUE),
-        Lane(min(usable_cores(), MOST_DECODERS), LIGHT_QUEUE),
-        Lane(1, REMEMBERED_FILTERS),
+    executors = searches, lookups, decoding, comparing = (
+        BoundedExecutor(settings.workers, settings.queue),
+        BoundedExecutor(LOOKUP_THREADS, LIGHT_QUEUE),
+        BoundedExecutor(min(index.settings.threads, MOST_DECODERS), LIGHT_QUEUE),
+        BoundedExecutor(1, REMEMBERED_FILTERS),
     )
 
     @asynccontextmanager
@@ -62,8 +61,8 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
             yield
         finally:
             stop.set()
-            for lane in lanes:
-                lane.close()
+            for executor in executors:
+                executor.close()
 
     app = FastAPI(
         title="tgir",
@@ -75,7 +74,7 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     checks = [Depends(_require_known_parameters)]
-    if settings.token:  # this only describes the token, which the gate checks
+    if settings.token:  # this only describes the token, which the middleware checks
         checks.append(Depends(HTTPBearer(auto_error=False)))
     for router in (
         search_routes(index, settings, originals, searches),
@@ -92,7 +91,7 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     for kind in (HTTPException, RequestValidationError, tgir.Error):
         app.add_exception_handler(kind, _explained)
-    app.add_middleware(Gate, settings=settings)
+    app.add_middleware(AuthMiddleware, settings=settings)
     return app
 
 

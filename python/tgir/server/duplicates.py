@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Query
 
 import tgir
 from tgir.server import shapes
-from tgir.server.lane import Lane, busy
+from tgir.server.executor import BoundedExecutor, busy
 from tgir.server.records import HURRIED_SECONDS
 from tgir.store.filters import Filter, parse_where
 
@@ -23,7 +23,9 @@ class _Job:
     has_been_seen: bool = False
 
 
-def duplicate_routes(index: tgir.Index, lane: Lane, comparing: Lane) -> APIRouter:
+def duplicate_routes(
+    index: tgir.Index, executor: BoundedExecutor, comparing: BoundedExecutor
+) -> APIRouter:
     router, jobs = APIRouter(), dict[Filter, _Job]()
 
     def job_for(where: dict[str, list[str]], state: object) -> _Job:
@@ -48,13 +50,13 @@ def duplicate_routes(index: tgir.Index, lane: Lane, comparing: Lane) -> APIRoute
         if not index.recipe.cells:
             raise HTTPException(400, "Finding duplicates needs an index with the default preset.")
         passing = parse_where(where)
-        job = job_for(passing, await lane.run(lambda: (index.version, index.count(passing))))
+        job = job_for(passing, await executor.run(lambda: (index.version, index.count(passing))))
         await asyncio.wait([job.task], timeout=HURRIED_SECONDS)
         if not job.task.done():
             return shapes.Duplicates(ready=False)
         job.has_been_seen = True
         found = job.task.result()
-        held = await lane.run(
+        held = await executor.run(
             lambda: index.get_many((m.id for group in found for m in group), passing)
         )
         # A member that was closed or removed meanwhile would still show as another's `of`.

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 import tgir
 from tgir.server import shapes
-from tgir.server.lane import Lane
+from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
 from tgir.server.records import HURRIED_SECONDS, JPEG, require
 from tgir.server.thumbnails import Thumbnails, name_of
@@ -15,7 +15,11 @@ from tgir.store.filters import parse_where
 
 
 def thumbnail_routes(
-    index: tgir.Index, thumbnails: Thumbnails, originals: Originals, lane: Lane, decoding: Lane
+    index: tgir.Index,
+    thumbnails: Thumbnails,
+    originals: Originals,
+    executor: BoundedExecutor,
+    decoding: BoundedExecutor,
 ) -> APIRouter:
     router, making = APIRouter(), dict[str, asyncio.Task[bytes]]()
 
@@ -43,11 +47,11 @@ def thumbnail_routes(
     ) -> Response:
         """A record's picture, upright."""
         with originals.unnamed():
-            name = await lane.run(lambda: name_of(require(index, id, parse_where(where)), size))
+            name = await executor.run(lambda: name_of(require(index, id, parse_where(where)), size))
             tag = {"ETag": f'"{name.rpartition("-")[2]}"'}
             if tag["ETag"] in request.headers.get("if-none-match", ""):
                 return Response(None, 304, tag)
-            if not (content := await lane.run(lambda: thumbnails.kept(name))):
+            if not (content := await executor.run(lambda: thumbnails.kept(name))):
                 task = made(id, size, name)
                 await asyncio.wait([task], timeout=None if wait else HURRIED_SECONDS)
                 if not task.done():

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query
 
 import tgir
 from tgir.server import shapes
-from tgir.server.lane import Lane
+from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
 from tgir.server.settings import Settings
 from tgir.store.filters import Where, parse_where
@@ -23,7 +23,7 @@ def require(index: tgir.Index, record_id: str, where: Where = None) -> tgir.Stor
 
 
 def record_routes(
-    index: tgir.Index, settings: Settings, originals: Originals, lane: Lane
+    index: tgir.Index, settings: Settings, originals: Originals, executor: BoundedExecutor
 ) -> APIRouter:
     router = APIRouter()
     most, usual = Query(ge=1, le=settings.max_k), min(50, settings.max_k)
@@ -31,13 +31,13 @@ def record_routes(
     @router.get("/health")
     async def health() -> shapes.Health:
         """Answers if the index can be read, however many searches are waiting."""
-        images, is_whole = await lane.run(lambda: (len(index), originals.are_there()))
+        images, is_whole = await executor.run(lambda: (len(index), originals.are_there()))
         return shapes.Health(status="ok" if is_whole else "originals missing", images=images)
 
     @router.get("/collection")
     async def collection() -> shapes.Collection:
         """What this index holds and can do, and the server's limits."""
-        images, fields = await lane.run(lambda: (len(index), index.fields()))
+        images, fields = await executor.run(lambda: (len(index), index.fields()))
         return shapes.Collection(
             name=index.path.name.removesuffix(".tgir").encode(errors="replace").decode(),
             images=images,
@@ -51,7 +51,9 @@ def record_routes(
     @router.get("/record")
     async def record(id: shapes.Id, where: shapes.Where) -> shapes.Record:
         """One record's caption and metadata."""
-        return shapes.Record.showing(await lane.run(lambda: require(index, id, parse_where(where))))
+        return shapes.Record.showing(
+            await executor.run(lambda: require(index, id, parse_where(where)))
+        )
 
     @router.get("/records")
     async def records(
@@ -59,7 +61,7 @@ def record_routes(
     ) -> shapes.Records:
         """A page of the collection, in the order of its ids."""
         passing = parse_where(where)
-        total, page = await lane.run(
+        total, page = await executor.run(
             lambda: (index.count(passing), index.records(passing, start=start, count=count))
         )
         return shapes.Records(total=total, records=list(map(shapes.Record.showing, page)))
@@ -69,7 +71,7 @@ def record_routes(
         field: str, where: shapes.Where, containing: str = "", count: Annotated[int, most] = usual
     ) -> list[shapes.Value]:
         """A metadata field's commonest values."""
-        found = await lane.run(
+        found = await executor.run(
             lambda: index.values(
                 field, containing=containing, count=count, where=parse_where(where)
             )

@@ -6,8 +6,9 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 import tgir
+from tgir.io.boxes import parse_box
 from tgir.server import shapes
-from tgir.server.lane import Lane
+from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
 from tgir.server.records import JPEG, require
 from tgir.server.settings import Settings
@@ -23,7 +24,7 @@ Words = Annotated[
 
 
 def search_routes(
-    index: tgir.Index, settings: Settings, originals: Originals, lane: Lane
+    index: tgir.Index, settings: Settings, originals: Originals, executor: BoundedExecutor
 ) -> APIRouter:
     router = APIRouter()
     most = Query(ge=1, le=settings.max_k, description="How many hits.")
@@ -32,12 +33,13 @@ def search_routes(
 
     async def with_upload(request: Request, task: Callable[[bytes], T]) -> T:
         def checked(content: bytes) -> T:
-            tgir.check_picture(content, megapixels=settings.max_upload_megapixels)
-            return task(content)
+            with index.settings.applied():
+                tgir.check_picture(content, megapixels=settings.max_upload_megapixels)
+                return task(content)
 
         async with uploads.body_of(request) as content:
             try:
-                return await lane.run(lambda: checked(content), request)
+                return await executor.run(lambda: checked(content), request)
             except tgir.ImageError as error:
                 is_large = isinstance(error, tgir.TooLargeError)
                 raise HTTPException(413 if is_large else 400, str(error)) from error
@@ -49,7 +51,7 @@ def search_routes(
             with originals.unnamed():
                 return task()
 
-        return await lane.run(checked, request)
+        return await executor.run(checked, request)
 
     def with_sizes(hits: list[tgir.Hit]) -> shapes.Hits:
         records = index.get_many(hit.id for hit in hits)
@@ -72,7 +74,7 @@ def search_routes(
         rerank: bool = True,
     ) -> shapes.Hits:
         """Search by words, by a record, or by a region or named thing in that record."""
-        part, passing = shapes.region(box), parse_where(where)
+        part, passing = parse_box(box), parse_where(where)
 
         def task() -> shapes.Hits:
             return with_sizes(
@@ -91,7 +93,7 @@ def search_routes(
         rerank: bool = True,
     ) -> shapes.Hits:
         """Search by a picture of your own, which is not kept."""
-        part, passing = shapes.region(box), parse_where(where)
+        part, passing = parse_box(box), parse_where(where)
 
         def task(image: bytes) -> shapes.Hits:
             return with_sizes(
@@ -105,13 +107,13 @@ def search_routes(
         request: Request, id: shapes.Id, text: str, box: BoxText = None
     ) -> shapes.Location:
         """The heatmap of some words over a record's picture."""
-        part = shapes.region(box)
+        part = parse_box(box)
         return await with_record(request, id, lambda: _shown(index.locate(text, id=id, box=part)))
 
     @router.post("/locate", openapi_extra=BODY)
     async def locate_in_upload(request: Request, text: str, box: BoxText = None) -> shapes.Location:
         """The same, over a picture of your own."""
-        part = shapes.region(box)
+        part = parse_box(box)
         return await with_upload(request, lambda i: _shown(index.locate(text, image=i, box=part)))
 
     @router.post("/preview", openapi_extra=BODY, response_class=Response, responses=JPEG)

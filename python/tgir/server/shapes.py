@@ -6,7 +6,7 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 
 import tgir
-from tgir.io.images import Box
+from tgir.io.boxes import Box
 
 Id = Annotated[str, Query(description="A record's id.")]
 Where = Annotated[
@@ -21,14 +21,6 @@ BoxText = Annotated[
     str | None, Query(description="X0,Y0,X1,Y1: a region, in pixels of the upright picture.")
 ]
 Start = Annotated[int, Query(ge=0, le=2**53, description="How many to pass over.")]
-
-
-def region(box: str | None) -> Box | None:
-    try:
-        x0, y0, x1, y1 = map(float, (box or "0,0,0,0").split(","))
-    except ValueError:
-        raise tgir.InputError(f"box takes four numbers, X0,Y0,X1,Y1, not {box!r:.80}.") from None
-    return (x0, y0, x1, y1) if box else None
 
 
 class Refusal(BaseModel):

@@ -33,11 +33,11 @@ def as_jpeg(image: Image.Image, side: int) -> bytes:
 def name_of(record: tgir.StoredRecord, size: str) -> str:
     """It changes with the original. Raises ImageError if that is gone, so a withdrawal holds."""
     try:
-        status = os.stat(record.source.file or "")  # noqa: PTH116
+        stamp = record.source.current_stamp()
     except OSError as error:
         place = record.source.file or "memory, from which it was added"
         raise tgir.ImageError(f"The original of {record.id!r} is not in {place}.") from error
-    facts = record.source.fingerprint, record.source.page, status.st_size, status.st_mtime_ns
+    facts = record.source.fingerprint, record.source.page, stamp
     return f"{record.source.fingerprint or '00'}-{_digest((*facts, SIDES[size]))}"
 
 

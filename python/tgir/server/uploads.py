@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from tgir.server.lane import busy
+from tgir.server.executor import busy
 
 UPLOAD_SECONDS, SILENT_SECONDS = 120, 20
 BODY = {

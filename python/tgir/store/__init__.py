@@ -1,14 +1,13 @@
-"""Durable storage: SQLite for records, segment files for vectors. See docs/index-format.md."""
+"""Durable storage: SQLite and segment files. See docs/reference/index-format.md."""
 
-from tgir.store.derived import Derived
+from tgir.store.derived import Derived, TierFiles
 from tgir.store.filters import Filter
 from tgir.store.reader import Reader
 from tgir.store.restriction import Restriction
-from tgir.store.rows import Provenance, Source, StoredRecord
+from tgir.store.rows import Provenance, StoredRecord
 from tgir.store.snapshot import Snapshot
 from tgir.store.store import Store
 from tgir.store.tier_arrays import DamagedTierError, TierArray, TierDraft
-from tgir.store.tier_files import TierFiles
 from tgir.store.writer import Writer
 
 __all__ = [
@@ -19,7 +18,6 @@ __all__ = [
     "Reader",
     "Restriction",
     "Snapshot",
-    "Source",
     "Store",
     "StoredRecord",
     "TierArray",

@@ -1,50 +1,154 @@
-"""A cache of what can be rebuilt from the columns. Losing it costs only time."""
+"""The folder of what can be rebuilt from the columns. Losing it costs only time."""
 
+import json
 import logging
 import shutil
+import tempfile
 import uuid
-import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
+import xxhash
+from filelock import FileLock
 
-from tgir.arrays import Array
+from tgir.errors import explain
+from tgir.store.tier_arrays import DamagedTierError, Seal, TierArray, TierDraft, map_array
 
-ERASURE = "erasure"
+ERASURE, TIERS, LIST = "erasure", "tiers", "list.json"
+# Each has a lock and a folder for drafts, so that a long fit holds up no search.
+FITTING, EXTENDING = "fitting", "extending"
+
+T = TypeVar("T")
+Listing = dict[str, dict[str, Seal]]
+"""Each tier's name, in order, with its arrays."""
 
 logger = logging.getLogger(__name__)
 
 
+class TierFiles:
+    """A folder of mapped arrays for each tier, and their list. `key` says how they are made."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.folder, self._key = folder, key
+
+    def listed(self) -> Listing:
+        """Nothing, if the list is damaged or has another key."""
+        key, listed = self._read_list()
+        return listed if key == self._key else {}
+
+    def mapped(self, tier: str, arrays: Mapping[str, Seal]) -> dict[str, TierArray]:
+        """Raises DamagedTierError if a file is missing or cut short."""
+        return {name: map_array(self.folder / tier, name, seal) for name, seal in arrays.items()}
+
+    def stamps(self, tier: str) -> dict[str, tuple[int, int]]:
+        """The size and time of each of its files. Nothing, if the tier is not kept here."""
+        try:
+            files = ((path.name, path.stat()) for path in (self.folder / tier).iterdir())
+            return {name: (status.st_size, status.st_mtime_ns) for name, status in files}
+        except OSError:
+            return {}
+
+    def write(self, kind: str, work: Callable[["TierWriter"], T]) -> T:
+        """Does `work` in the index, after any other process that is doing that `kind` of work.
+
+        A search must answer though the index is read-only or its disk is full, so failing that it
+        is done in the temporary folder, and failing that in memory.
+        """
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.folder / f"{kind}.lock"):
+                shutil.rmtree(drafts := self.folder / kind, ignore_errors=True)  # a killed one's
+                drafts.mkdir()
+                try:
+                    return work(TierWriter(drafts, self))
+                finally:
+                    shutil.rmtree(drafts, ignore_errors=True)
+        except OSError as error:
+            logger.info("Tiers cannot be kept in %s: %s.", self.folder, explain(error))
+        with suppress(OSError), tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
+            return work(TierWriter(Path(scratch)))
+        return work(TierWriter())
+
+    def publish(self, tiers: Mapping[str, Mapping[str, TierArray]], drafts: Path) -> bool:
+        """Lists these and deletes all others, unless a refit has replaced one of them meanwhile."""
+        with FileLock(self.folder / "list.lock"):
+            new = [name for name in tiers if (drafts / name).is_dir()]
+            if not tiers.keys() <= {*new, *self.listed()}:
+                return False
+            for name in new:
+                (drafts / name).rename(self.folder / name)
+            listed = {
+                tier: {k: v.seal for k, v in arrays.items()} for tier, arrays in tiers.items()
+            }
+            content = {"key": self._key, "tiers": listed, "checksum": _checksum(self._key, listed)}
+            (drafts / LIST).write_text(json.dumps(content), encoding="utf-8")
+            (drafts / LIST).replace(self.folder / LIST)
+            # A reader that has mapped a tier keeps its files until it lets go.
+            for path in self.folder.iterdir():
+                if path.is_dir() and path.name not in (*tiers, FITTING, EXTENDING):
+                    shutil.rmtree(path, ignore_errors=True)
+        return True
+
+    def is_damaged(self) -> bool:
+        """It reads every file."""
+        key, listed = before = self._read_list()
+        try:
+            for tier, arrays in listed.items():
+                for array in self.mapped(tier, arrays).values():
+                    array.require_sound()
+        except DamagedTierError:
+            return self._read_list() == before  # unless a refit has just replaced them
+        return key is None and (self.folder / LIST).exists()
+
+    def _read_list(self) -> tuple[str | None, Listing]:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            content = json.loads((self.folder / LIST).read_bytes())
+            if "version" in content:  # an earlier release's, which is stale but not damaged
+                return "", {}
+            if content["checksum"] == _checksum(content["key"], content["tiers"]):
+                return content["key"], content["tiers"]
+        return None, {}
+
+
+class TierWriter:
+    """Makes drafts in the folder `drafts`, or else in memory. Only with `files` are they kept."""
+
+    def __init__(self, drafts: Path | None = None, files: TierFiles | None = None) -> None:
+        self._drafts, self._files, self.keeps = drafts, files, files is not None
+
+    def draft(self) -> TierDraft:
+        """An empty one."""
+        return TierDraft(self._drafts)
+
+    def publish(self, tiers: Mapping[str, Mapping[str, TierArray]]) -> bool:
+        """Whether other processes now find these."""
+        return bool(self._files and self._drafts and self._files.publish(tiers, self._drafts))
+
+
 class Derived:
+    """The stored recipe's tiers, and those of any other ranking that has been asked for."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def load(self, name: str, version: str) -> dict[str, Array] | None:
-        """The arrays saved under `name`, if they are whole and were made for `version`."""
-        arrays = _read(self._folder / f"{name}.npz")
-        return arrays if arrays and str(arrays.pop("version", None)) == version else None
+    def tier_files(self, key: str, is_stored_recipes: bool) -> TierFiles:
+        """Apart, so that two rankings never take turns to rebuild one folder."""
+        return TierFiles(self._folder / (TIERS if is_stored_recipes else f"{TIERS}-{key}"), key)
 
-    def is_damaged(self) -> bool:
-        return any(not _read(path) and path.exists() for path in self._folder.glob("*.npz"))
+    def damaged(self) -> list[Path]:
+        """The folders of tiers that fail a checksum."""
+        return [folder for folder in self.folders() if TierFiles(folder, "").is_damaged()]
 
-    def save(self, name: str, version: str, arrays: Mapping[str, Array]) -> None:
-        draft = self._folder / f"{name}.{uuid.uuid4().hex}.draft"
-        try:
-            self._folder.mkdir(exist_ok=True)
-            with draft.open("xb") as file:
-                np.savez(file, allow_pickle=False, version=np.array(version), **arrays)
-            draft.replace(self._folder / f"{name}.npz")
-        except OSError as error:  # a read-only index can still be searched
-            logger.info("The %s of %s stays in memory: %s", name, self._folder.parent, error)
-            with suppress(OSError):
-                draft.unlink()
+    def folders(self) -> list[Path]:
+        """One for each ranking."""
+        return list(self._folder.glob(f"{TIERS}*"))
 
-    def clear(self) -> None:
-        for path in self._folder.glob("*.npz"):
-            with suppress(OSError):
-                path.unlink()
+    def delete(self, folders: Sequence[Path]) -> None:
+        """As far as this account may."""
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def last_erasure(self) -> bytes:
         """A token that `erase` changes."""
@@ -54,7 +158,7 @@ class Derived:
             return b""
 
     def erase(self) -> None:
-        """Deletes all that is derived, tiers too. Raises OSError if anything would be left.
+        """Deletes all that is derived. Raises OSError if anything would be left.
 
         The token changes first. So a process that saves what it derived from earlier rows either
         has that deleted here, or sees the new token afterwards and deletes it itself.
@@ -63,27 +167,16 @@ class Derived:
             return
         self._folder.mkdir(exist_ok=True)
         (self._folder / ERASURE).write_text(uuid.uuid4().hex, "ascii")
-        for path in set(self._folder.iterdir()) - {self._folder / ERASURE}:
-            with suppress(FileNotFoundError):
-                if path.is_dir():  # moved, so that a process at work in it cannot add to it
-                    shutil.rmtree(path.rename(path.with_name(uuid.uuid4().hex)))
-                else:
-                    path.unlink()
+        for path in filter(Path.is_dir, list(self._folder.iterdir())):
+            with suppress(FileNotFoundError):  # moved, so that a process in it cannot add to it
+                shutil.rmtree(path.rename(path.with_name(uuid.uuid4().hex)))
+        self.sweep()
 
     def sweep(self) -> None:
-        for draft in self._folder.glob("*.draft"):
-            draft.unlink(missing_ok=True)
+        """Deletes the loose files that indexes of formats 1 and 2 derived."""
+        for path in self._folder.glob("*.*"):
+            path.unlink(missing_ok=True)
 
 
-def _read(path: Path) -> dict[str, Array] | None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            arrays = {}
-            for member in archive.namelist():
-                with archive.open(member) as file:
-                    arrays[Path(member).stem] = np.lib.format.read_array(file, allow_pickle=False)
-                    if file.read(1):  # its checksum is checked only at the end
-                        return None
-            return arrays
-    except Exception:  # damage makes zipfile and NumPy raise nearly anything
-        return None
+def _checksum(key: str, listed: Listing) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps([key, listed]).encode())

@@ -43,14 +43,6 @@ class Filter:
     def __bool__(self) -> bool:
         return bool(self.conditions)
 
-    def passes(self, metadata: Mapping[str, Any]) -> bool:
-        """Whether each field has a value that is sought."""
-        held = list(filter_fields(metadata)) if self else []
-        return all(
-            any(name == field and value in forms for field, value in held)
-            for name, forms in self.conditions
-        )
-
 
 def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
     """From FIELD=VALUE, as the command line and HTTP take it. A repeated field has either value."""

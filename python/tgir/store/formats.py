@@ -24,6 +24,7 @@ HAS_SOUND_RECIPE = f"""SELECT {SETTINGS_CHECKSUM}
 
 # Settings that say only whether something has changed, so any new value mends them.
 VECTORS_VERSION, RECORDS_VERSION = "vectors_version", "records_version"
+UPGRADE_OF = "upgrade_of"
 
 _FILLING = {
     2: f"""INSERT INTO marks SELECT key, {RECORD_CHECKSUM}, false, false FROM records;
@@ -36,12 +37,12 @@ def with_checksums(database: sqlite3.Connection) -> None:
     database.create_function("crc32", 1, lambda content: zlib.crc32(content or b""))
 
 
-def initialise(database: sqlite3.Connection, recipe: str, lessons: bytes | None) -> None:
+def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) -> None:
     database.executescript(
         f"""BEGIN; {_script("schema.sql")}
         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"""
     )
-    settings = {"recipe": recipe, VECTORS_VERSION: uuid.uuid4().hex, "lessons": lessons}
+    settings = {"recipe": recipe, VECTORS_VERSION: uuid.uuid4().hex, "lessons": fitted}
     rows = [row for row in settings.items() if row[1] is not None]
     database.executemany("INSERT INTO settings VALUES (?, ?)", rows)
     database.commit()

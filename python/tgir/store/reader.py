@@ -15,10 +15,13 @@ import numpy as np
 
 from tgir.arrays import Array, Floats, Ints
 from tgir.errors import InputError
+from tgir.io.source import Source
+from tgir.io.spelling import id_spelling
+from tgir.recipe import Recipe
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
 from tgir.store.filters import Filter, as_typed, comparable
-from tgir.store.rows import Provenance, Source, StoredRecord
+from tgir.store.rows import Provenance, StoredRecord
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
@@ -63,8 +66,26 @@ class Reader:
     def format(self) -> int:
         return int(self._values("PRAGMA user_version")[0])
 
-    def lessons(self) -> bytes | None:
-        """What was learnt on another index, when this one was created."""
+    def recipe(self) -> Recipe:
+        """As it is stored."""
+        try:
+            return Recipe.parse(json.loads(self.setting("recipe")), self._folder)
+        except InputError:
+            self.require_sound_recipe()
+            raise
+        except ValueError as error:
+            raise damaged(self._folder, "its recipe is garbled") from error
+
+    def upgrade_source(self) -> str | None:
+        """The index that `tgir upgrade` made this one from, unless it has changed since."""
+        return cast("str | None", self._setting(formats.UPGRADE_OF))
+
+    def withdrawals(self) -> list[bytes]:
+        """What `withdrawal` gave for each id that stays out."""
+        return self._values("SELECT digest FROM withdrawn")
+
+    def fitted_elsewhere(self) -> bytes | None:
+        """The parameters that were fitted on another index, when this one was created."""
         return cast("bytes | None", self._setting("lessons"))
 
     def vectors_version(self) -> str:
@@ -115,7 +136,7 @@ class Reader:
 
     def withdrawn(self, ids: Iterable[str]) -> list[str]:
         """Those of these ids that were removed by name, and have not been asked for since."""
-        digests = set(self._values("SELECT digest FROM withdrawn"))
+        digests = set(self.withdrawals())
         return [name for name in ids if withdrawal(name) in digests] if digests else []
 
     def fingerprints(self) -> set[str]:
@@ -128,7 +149,7 @@ class Reader:
         rows = self._rows(query, os.fsencode(root))
         return {name: (root / self._path(path), page) for name, path, page in rows}
 
-    def sample_files(self, roots: int, each: int) -> dict[Path, list[Path]]:
+    def sample_sources(self, roots: int, each: int) -> dict[Path, list[Source]]:
         """Up to `each` originals of up to so many `roots`, both spread evenly."""
         used, samples = self._used_roots(), {}
         rest = "FROM records WHERE root = ?1 AND key >= ?2 ORDER BY key"
@@ -138,7 +159,7 @@ class Reader:
             ]
             starts = set(np.linspace(ends[0], ends[1], each).round().astype(int).tolist())
             paths = {self._values(f"SELECT path {rest} LIMIT 1", key, at)[0] for at in starts}
-            samples[root] = [root / self._path(path) for path in paths]
+            samples[root] = [Source(root, self._path(path)) for path in paths]
         return samples
 
     def sample_row(self) -> dict[str, Array]:
@@ -185,6 +206,24 @@ class Reader:
     def key_of(self, record_id: str) -> int | None:
         return next(iter(self._values("SELECT key FROM records WHERE id = ?", record_id)), None)
 
+    def find_key(self, given: str) -> int | None:
+        """Of a caller's id. Ids are in NFC, but macOS decomposes names, and a shell gives bytes."""
+        if not isinstance(given, str):
+            raise InputError(f"An id is a string, not {given!r}.")
+        is_text = not any("\udc80" <= letter <= "\udcff" for letter in given)
+        return (is_text and self.key_of(given)) or self.key_of(id_spelling(given))
+
+    def require_key(self, given: str) -> int:
+        """The same, or InputError."""
+        if (key := self.find_key(given)) is not None:
+            return key
+        example = "".join(f" Its ids look like {other!r}." for other in self.ids(limit=1))
+        raise InputError(f"The index has no record {self.naming(given)}.{example}")
+
+    def require_record(self, given: str) -> StoredRecord:
+        """By a caller's id."""
+        return self.require_records([self.require_key(given)])[0]
+
     def record(self, record_id: str) -> StoredRecord | None:
         return next(iter(self._records("id = ?", record_id).values()), None)
 
@@ -208,18 +247,21 @@ class Reader:
     def all_records(self) -> dict[int, StoredRecord]:
         return self._records("true")
 
-    def require_fields(self, where: Filter) -> None:
-        """A field that no record has is a slip, which must not pass for an empty answer."""
-        for name, _ in where.conditions:
-            self._field(name)
+    def keys_where(self, where: Filter, among: Sequence[int] | None = None) -> Ints:
+        """The records, in order, that meet every condition. With none, those of `among` do.
 
-    def keys_where(self, where: Filter) -> Ints:
-        """The records, in order, that meet every condition. There must be at least one."""
+        A field that no record has is a slip, which must not pass for an empty answer.
+        """
         query = f"SELECT json_group_array(record) FROM fields WHERE name = ? AND value {_AMONG}"
-        found = [
-            self._keys(query, self._field(name), json.dumps(list(forms)))
-            for name, forms in where.conditions
-        ]
+        found, chosen = [], []
+        if among is not None:  # then it is quicker to start from the records
+            query = (
+                query.replace("name = ? AND value", "+name = ? AND +value")
+                + f" AND record {_AMONG}"
+            )
+            found, chosen = [np.unique(np.array(among, np.int64))], [json.dumps(list(among))]
+        for name, forms in where.conditions:
+            found.append(self._keys(query, self._field(name), json.dumps(list(forms)), *chosen))
         return reduce(partial(np.intersect1d, assume_unique=True), found)
 
     def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
@@ -255,7 +297,7 @@ class Reader:
             dead[segment].append(row)
         return dict(dead)
 
-    def pin_vectors(self, earlier: Snapshot | None = None) -> Callable[..., Snapshot]:
+    def open_snapshot(self, earlier: Snapshot | None = None) -> Callable[..., Snapshot]:
         """Open the segments now. The slow part, checking them, can follow the transaction.
 
         Those of an `earlier` snapshot are not checked twice. Give the result `check=False` to leave

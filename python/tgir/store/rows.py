@@ -5,25 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tgir.errors import ImageError
 from tgir.io.record import Author
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a picture came from. One given in memory has no root, path or stamp."""
-
-    root: Path | None
-    path: Path | None
-    """Relative to `root`."""
-    page: int
-    stamp: str | None
-    """The file's size and times. While they stay the same, it is not read again."""
-    fingerprint: str
-    """SHA-256 of the content."""
-
-    @property
-    def file(self) -> Path | None:
-        return self.root / self.path if self.root and self.path else None
+from tgir.io.source import Source
 
 
 @dataclass(frozen=True)
@@ -40,6 +24,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class StoredRecord:
+    """A record as the index holds it. `size` is the upright picture's."""
+
     id: str
     caption: str
     metadata: dict[str, Any]
@@ -50,3 +36,17 @@ class StoredRecord:
     blank: bool = False
     """It shows nothing, so searches put it last."""
     provenance: Provenance = field(default_factory=Provenance, compare=False, repr=False)
+
+    def original(self) -> Path:
+        """Its file. Raises ImageError if it has none, or that has gone."""
+        if (file := self.source.file) is None:
+            raise ImageError(
+                f"{self.id!r} was added from memory, so the index has no file for it. "
+                "Pass its picture as `image`."
+            )
+        if not self.source.is_there():
+            raise ImageError(
+                f"The original of {self.id!r} is no longer at {file}. "
+                "If its folder has moved, run `tgir index` on the new one with --moved-from."
+            )
+        return file

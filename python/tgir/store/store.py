@@ -22,7 +22,6 @@ from tgir.store.faults import DATABASE, explained
 from tgir.store.reader import Reader
 from tgir.store.restriction import RestrictedReader, Restriction
 from tgir.store.segments import SEGMENTS, Segment, SegmentEntry, sync_folder
-from tgir.store.tier_files import TierFiles
 from tgir.store.writer import Writer
 
 DRAFT = "index.draft"
@@ -37,13 +36,12 @@ class Store:
         self.folder, self.restriction = folder.absolute(), restriction
         self._open_keys: dict[str, Ints] = {}
         self.derived = Derived(self.folder / "derived")
-        self.tier_files = TierFiles(self.folder / "derived" / "tiers")
         self._writer_turn = threading.RLock()
 
     @classmethod
-    def create(cls, folder: Path, recipe: str, lessons: bytes | None = None) -> Self:
+    def create(cls, folder: Path, recipe: str, fitted: bytes | None = None) -> Self:
         with (store := cls(folder))._drafting() as database:
-            formats.initialise(database, recipe, lessons)
+            formats.initialise(database, recipe, fitted)
         return store
 
     @classmethod

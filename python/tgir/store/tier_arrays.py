@@ -1,6 +1,5 @@
 """A tier's arrays, which are checked as they are first read, so that opening reads nothing."""
 
-import os
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -76,12 +75,15 @@ class TierDraft:
     def __init__(self, home: Path | None) -> None:
         self.name = uuid.uuid4().hex
         self.arrays: dict[str, TierArray] = {}
-        self._folder = home and home / self.name
-        if self._folder:
-            self._folder.mkdir()
+        self.folder = home and home / self.name
+        if self.folder:
+            self.folder.mkdir()
 
     def write(self, name: str, blocks: Iterable[Array], rows: int) -> None:
-        """Streams the blocks, as a full disk would kill a process that writes to a mapping."""
+        """Streams the blocks, as a full disk would kill a process that writes to a mapping.
+
+        Nothing is synced: what a power cut tears fails its checksum.
+        """
         checksum, sums = xxhash.xxh3_64(), []
 
         def summed(block: Array) -> Array:
@@ -91,7 +93,7 @@ class TierDraft:
             return block
 
         values = self._store(f"{name}.npy", map(summed, blocks), rows)
-        if sums and self._folder:
+        if sums and self.folder:
             self._store(f"{name}.rows.npy", sums, rows)
         seal = values.dtype.str, list(values.shape), checksum.hexdigest()
         self.arrays[name] = TierArray(self.name, seal, values, _is_checked=True)
@@ -102,17 +104,15 @@ class TierDraft:
             self.write(name, [array], len(array))
 
     def _store(self, file_name: str, blocks: Iterable[Array], rows: int) -> Array:
-        if not self._folder:
+        if not self.folder:
             return np.concatenate(list(blocks))
-        with (path := self._folder / file_name).open("xb") as file:
+        with (path := self.folder / file_name).open("xb") as file:
             for block in blocks:
                 if not file.tell():
                     shape = rows, *block.shape[1:]
                     header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
                     np.lib.format.write_array_header_1_0(file, header)
                 file.write(block.data)
-            file.flush()
-            os.fsync(file.fileno())
         return _mapped(path)
 
 

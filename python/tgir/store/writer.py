@@ -20,7 +20,9 @@ from tgir.store.filters import filter_fields
 from tgir.store.formats import (
     RECORD_CHECKSUM,
     RECORDS_VERSION,
+    SETTINGS_CHECKSUM,
     SOUND_METADATA,
+    UPGRADE_OF,
     VECTORS_VERSION,
     with_checksums,
 )
@@ -48,6 +50,7 @@ class Writer(Reader):
         super().__init__(folder, database)
         with_checksums(database)
         self._checked: Snapshot | None = None
+        self._is_upgrading = False
 
     def put(
         self, records: Sequence[StoredRecord], columns: Mapping[str, Array], partial: bool = False
@@ -99,6 +102,22 @@ class Writer(Reader):
                     "REPLACE INTO withdrawn VALUES (?)", zip(map(withdrawal, ids))
                 )
         self._compact()
+
+    def set_recipe(self, recipe: str) -> None:
+        """One that stores the same vectors."""
+        with self._transaction():
+            self._database.execute("REPLACE INTO settings VALUES ('recipe', ?)", (recipe,))
+            self._database.execute(
+                f"REPLACE INTO settings VALUES ('checksum', {SETTINGS_CHECKSUM})"
+            )
+            self._renew(VECTORS_VERSION)
+
+    def begin_upgrade(self, source: str, withdrawals: Sequence[bytes]) -> None:
+        """Marks the index as a copy of `source`, until another writer changes a record."""
+        self._is_upgrading = True
+        with self._transaction():
+            self._database.execute("REPLACE INTO settings VALUES (?, ?)", (UPGRADE_OF, source))
+            self._database.executemany("REPLACE INTO withdrawn VALUES (?)", zip(withdrawals))
 
     def erase(self, derived: Derived) -> None:
         """Wipes from the live files all that is left of removed records and replaced text."""
@@ -193,7 +212,7 @@ class Writer(Reader):
                 path.unlink()
 
     def _present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
-        self._checked = live = self.pin_vectors(earlier=self._checked)(check=False)
+        self._checked = live = self.open_snapshot(earlier=self._checked)(check=False)
         positions = live.positions(np.array([self.key_of(record.id) for record in records]))
         live.verify(positions)
         return {name: live.read(name, positions) for name in live.column_names}
@@ -230,6 +249,8 @@ class Writer(Reader):
         )
 
     def _renew(self, *versions: str) -> None:
+        if RECORDS_VERSION in versions and not self._is_upgrading:
+            self._database.execute("DELETE FROM settings WHERE name = ?", (UPGRADE_OF,))
         self._database.executemany(
             "REPLACE INTO settings VALUES (?, ?)", ((name, uuid.uuid4().hex) for name in versions)
         )

@@ -21,7 +21,7 @@ class TorchRunner(CudaRunner):
         super().__init__(graph, device)
         self._load(in_float16(graph))
 
-    def widen(self):
+    def use_float32(self):
         self._load(self.graph.fill(self.graph.weightless()))
 
     def _load(self, model):

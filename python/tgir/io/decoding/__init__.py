@@ -6,8 +6,9 @@ from typing import BinaryIO
 
 from tgir.io.decoding import jpeg2000, others, pillow, tiff
 from tgir.io.decoding.base import Scan, content_of
-from tgir.io.decoding.limits import most_megapixels
+from tgir.io.source import Source
 from tgir.io.suffixes import FORMATS, SUFFIXES
+from tgir.settings import setting
 
 _UNMISTAKABLE = (b"\xff\xd8\xff", b"\x89PNG", *jpeg2000.MAGIC)
 
@@ -31,14 +32,14 @@ def open_scan(file: BinaryIO, page: int, megapixels: float) -> Scan:
     raise ValueError(f"it is not a readable {', '.join(FORMATS)} file")
 
 
-def pages_of(path: Path) -> list[int]:
+def pages_of(source: Source) -> list[int]:
     """Each picture's frame. A file that promises one has one, which may then fail with a reason."""
-    suffix = path.suffix.lower()
+    suffix = Path(source.path or "").suffix.lower()
     is_unnamed = not suffix.strip(".0123456789")
-    if (is_unnamed or suffix in (*FORMATS["TIFF"], *FORMATS["PDF"])) and path.is_file():
-        with suppress(Exception), path.open("rb") as file:
+    if (is_unnamed or suffix in (*FORMATS["TIFF"], *FORMATS["PDF"])) and source.is_there():
+        with suppress(Exception), source.open() as file:
             if (head := file.read(8)).startswith(tiff.MAGIC):
-                return tiff.Frames(file, most_megapixels()).pages()
+                return tiff.Frames(file, setting("max_megapixels")).pages()
             if head.startswith(others.PDF_MAGIC):
                 return list(range(others.pdf_pages(file)))
             return [0] * bool(not is_unnamed or head.startswith(_UNMISTAKABLE))

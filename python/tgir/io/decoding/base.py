@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from PIL import Image
 
 from tgir.errors import TooLargeError
-from tgir.io.decoding.limits import memory_for
+from tgir.io.decoding.memory import memory_for
 
 MOST_PAGES = 10_000
 # Past these, a file's two resolutions are more likely junk than the shape of its pixels.

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 import platform
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from tgir.ops.cuda.driver import Gpu
 from tgir.runtimes.device import LONGEST_OTHER_AXIS
 from tgir.runtimes.tensorrt.builder import Precision
 from tgir.runtimes.tensorrt.profiles import PROFILES
+from tgir.settings import setting
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +28,7 @@ CHECKSUM_BYTES = 32
 
 
 def cache_folder() -> Path:
-    if named := os.environ.get("TGIR_ENGINES"):
-        return Path(named).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "tgir" / "engines"
+    return Path(setting("engines")).expanduser()
 
 
 class EngineCache:

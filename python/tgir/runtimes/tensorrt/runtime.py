@@ -108,13 +108,13 @@ class _WidenableEngine(Runner):
     def __init__(self, half: Engine, load_wide: Callable[[], Engine]) -> None:
         super().__init__(half.graph, half.device)
         self._engine, self._load_wide, self._is_half = half, load_wide, True
-        self._widening = threading.Lock()
+        self._switching = threading.Lock()
 
     def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
         return self._engine.enqueue(job, **inputs)
 
-    def widen(self) -> None:
-        with self._widening:
+    def use_float32(self) -> None:
+        with self._switching:
             if self._is_half:
                 logger.warning("A batch overflowed float16. %s goes on in float32.", self.graph)
                 self._engine, self._is_half = self._load_wide(), False

@@ -1,0 +1,155 @@
+"""The one commit loop, which serves indexing in this process, on actors, and in an upgrade."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tgir.describe.describer import Describer
+from tgir.errors import ImageError
+from tgir.index.ingest.actors import Orders, on_actors
+from tgir.index.ingest.changes import require_record_object, require_same_root
+from tgir.index.ingest.describing import Described, Describing, Outcome, Task
+from tgir.index.results import Failure, Report
+from tgir.io.record import Record
+from tgir.models.library import ModelLibrary
+from tgir.progress import Progress, ProgressCallback
+from tgir.recipe import Recipe
+from tgir.settings import current_settings, setting
+from tgir.stopwatch import Stopwatch
+from tgir.store import StoredRecord, Writer
+
+COMMIT_ROWS = 4096
+
+Reworded = Mapping[str, tuple[StoredRecord, StoredRecord]]
+"""By id, a record before and after a change of wording that has been stored."""
+
+
+@dataclass
+class CommitLoop:
+    """It commits often, and also on Ctrl-C: described pictures are the expensive part."""
+
+    writer: Writer
+    progress: ProgressCallback
+    reworded: Reworded = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._seconds, self._committed_at = setting("commit_seconds"), time.monotonic()
+        self._held, self._rows, self._stopwatch = Outcome(), 0, Stopwatch()
+
+    def is_due(self) -> bool:
+        """Whether the next settled outcome will be committed at once."""
+        return bool(time.monotonic() - self._committed_at >= self._seconds)
+
+    def run(self, outcomes: Generator[Outcome, None, None], total: int | None) -> Report:
+        """Writes them in their order."""
+        report = Report(seconds=self._stopwatch.seconds)
+        self.progress(Progress("Indexing", 0, total))
+        try:
+            with closing(outcomes):
+                for outcome in outcomes:
+                    self._take(outcome, report)
+                    if self._rows >= COMMIT_ROWS or (outcome.is_settled and self.is_due()):
+                        self._commit()
+                    self.progress(Progress("Indexing", report.total, total))
+        finally:
+            self._commit()
+        self.progress(Progress("Indexing", report.total, report.total))
+        return report
+
+    def _take(self, outcome: Outcome, report: Report) -> None:
+        amended = [r for r in outcome.amended if r not in self.reworded.get(r.id, ())[1:]]
+        self._held.described += outcome.described
+        self._held.amended += amended
+        self._rows += len(amended) + sum(len(batch.records) for batch in outcome.described)
+        report.added += outcome.report.added
+        report.updated += outcome.report.updated
+        report.unchanged += outcome.report.unchanged
+        report.failed += outcome.report.failed
+        for stage, seconds in outcome.report.seconds.items():
+            self._stopwatch.add(stage, seconds)
+
+    def _commit(self) -> None:
+        held, self._held, self._rows = self._held, Outcome(), 0
+        with self._stopwatch.timing("store"):
+            for is_partial in (False, True):
+                if alike := [batch for batch in held.described if batch.is_partial == is_partial]:
+                    self.writer.put(*_joined(alike))
+            if held.amended:
+                self.writer.amend(held.amended)
+        self._committed_at = time.monotonic()
+
+
+@dataclass(frozen=True)
+class Indexer:
+    """Describes records by one recipe. `describer` loads its networks, once."""
+
+    recipe: Recipe
+    describer: Callable[[], Describer]
+    library: ModelLibrary
+    device: str
+
+    def index(
+        self,
+        writer: Writer,
+        records: Iterable[Record],
+        defer: bool = False,
+        ray: str | None = None,
+        reworded: Reworded | None = None,
+    ) -> Report:
+        """What has been `reworded` in advance is counted as if it had not."""
+        total = len(records) if isinstance(records, Sequence) else None
+        loop = CommitLoop(writer, self.library.progress, reworded or {})
+        tasks = _tasks(writer, in_working_order(records), loop.reworded)
+        if ray is None:
+            return loop.run(Describing(self.describer(), defer, loop.is_due).outcomes(tasks), total)
+        orders = Orders(self.recipe, self.library.folder, current_settings(), defer)
+        return loop.run(on_actors(tasks, orders, ray, self.device), total)
+
+    def describe_again(self, writer: Writer, ids: Iterable[str]) -> Report:
+        """Brings these records' vectors up to date, from their originals."""
+        records, failures = [], []
+        for stored in filter(None, map(writer.record, ids)):
+            try:
+                records.append(Record(stored.id, stored.original(), page=stored.source.page))
+            except ImageError as error:
+                failures.append(Failure(stored.id, str(error)))
+        report = self.index(writer, records) if records else Report()
+        report.failed += failures
+        return report
+
+
+def given_twice(record: Record) -> Failure:
+    """The failure of a later record with the same id."""
+    return Failure(record.id, "Its id was given twice; the first was used.")
+
+
+def in_working_order(records: Iterable[Record]) -> Iterable[Record]:
+    """Like captions together, as the text encoder remembers only recent ones."""
+    if not isinstance(records, Sequence):
+        return records
+    groups: dict[str | int, list[Record]] = defaultdict(list)
+    first_with_id: dict[str, str | int] = {}
+    for at, record in enumerate(records):
+        groups[first_with_id.setdefault(record.id, record.caption or at)].append(record)
+    return (record for group in groups.values() for record in group)
+
+
+def _tasks(writer: Writer, records: Iterable[Record], reworded: Reworded) -> Iterator[Task]:
+    seen = set()
+    for record in map(require_record_object, records):
+        stored = reworded[record.id][0] if record.id in reworded else writer.record(record.id)
+        require_same_root(record, stored)
+        yield given_twice(record) if record.id in seen else (record, stored)
+        seen.add(record.id)
+
+
+def _joined(batches: Sequence[Described]) -> Described:
+    records = [record for batch in batches for record in batch.records]
+    columns = {
+        n: np.concatenate([batch.columns[n] for batch in batches]) for n in batches[0].columns
+    }
+    return Described(records, columns, batches[0].is_partial)

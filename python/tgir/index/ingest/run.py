@@ -1,0 +1,149 @@
+"""A run over many records: `Index.add` and `Index.sync`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from tgir.errors import ImageError, InputError
+from tgir.index.ingest.changes import Change, detached, require_record_object, source_of
+from tgir.index.ingest.folders import surely_gone
+from tgir.index.ingest.indexer import COMMIT_ROWS, Indexer, given_twice
+from tgir.index.ingest.planning import Plan, Wishes, plan_run, stored_records
+from tgir.index.ingest.wording import differs, is_unlisted, reworded
+from tgir.index.results import Failure, Report
+from tgir.io.collection import Collection
+from tgir.io.images import check_picture
+from tgir.io.record import Record
+from tgir.store import Store, StoredRecord, Writer
+
+
+def add(store: Store, indexer: Indexer, records: Iterable[Record], wishes: Wishes) -> Report:
+    """Wording and removals are committed first, so that closing a record waits for no picture."""
+    store.require_unrestricted()
+    recipe, manner = indexer.recipe, (wishes.defer, wishes.ray)
+    if not isinstance(records, Iterable):
+        raise InputError("add and sync take several records. Put a single one in a list.")
+    collection = records if isinstance(records, Collection) else None
+    if (wishes.prune or wishes.restore) and collection is None:
+        raise InputError(
+            "Pruning and restoring need a whole folder, as `tgir.read_collection` gives it."
+        )
+    if (wishes.is_sync or wishes.redo or wishes.dry_run) and not isinstance(records, Sequence):
+        records = [detached(require_record_object(record)) for record in records]
+    if wishes.dry_run:
+        assert isinstance(records, Sequence)
+        plan = plan_run(store.reading, recipe, records, wishes)
+        _require_right_disk(plan, collection)
+        return _concluded(_foreseen(store, plan, wishes.defer), plan, collection, wishes)
+
+    with store.writing() as writer:
+        writer.require_sound_recipe()
+
+        if isinstance(records, Sequence):
+            plan = plan_run(lambda: nullcontext(writer), recipe, records, wishes)
+            if not wishes.allow_mass_removal:
+                plan.require_few_losses()
+            _store_wording(writer, [after for _, after in plan.reworded.values()])
+            _require_right_disk(plan, collection)
+            if plan.unwanted or plan.pruned:
+                writer.remove([*plan.unwanted, *plan.pruned])
+            report = (
+                indexer.index(writer, plan.records, *manner, plan.reworded)
+                if plan.records
+                else Report()
+            )
+            roots = {record.id: record.root for record in plan.records}
+        else:
+            plan, roots = Plan(recipe), {}
+            try:
+                report = indexer.index(writer, _noting(writer, records, plan, roots), *manner)
+            finally:
+                _store_leftover_wording(writer, plan, plan.reworded.keys() - set(plan.stripped))
+            if not wishes.allow_mass_removal:
+                plan.require_few_losses(of_at_least=writer.count())
+            _store_leftover_wording(writer, plan, plan.stripped)
+
+        writer.note_failures(
+            [(failure.id, roots[failure.id], failure.reason) for failure in report.failed],
+            tried=roots,
+            folder=collection.root if collection else None,
+        )
+        report = _concluded(report, plan, collection, wishes)
+        if lost_pages := set(report.removed_ids).difference(plan.removed, plan.pruned):
+            writer.remove(sorted(lost_pages))
+    return report
+
+
+def _store_wording(writer: Writer, records: Sequence[StoredRecord]) -> None:
+    for start in range(0, len(records), COMMIT_ROWS):
+        writer.amend(records[start : start + COMMIT_ROWS])
+
+
+def _noting(
+    writer: Writer, records: Iterable[Record], plan: Plan, roots: dict[str, Path | None]
+) -> Iterator[Record]:
+    """Plans a stream as it passes. Stripping waits for its end, when the guard can count."""
+    for record in map(require_record_object, records):
+        if record.id not in roots:
+            roots[record.id] = record.root
+            plan.consider(record, writer.record(record.id))
+        yield replace(record, author="caller") if is_unlisted(record) else record
+
+
+def _store_leftover_wording(writer: Writer, plan: Plan, ids: Iterable[str]) -> None:
+    """That of a stream's records which indexing has not stored, as their pictures failed."""
+    left = []
+    for now in filter(None, map(writer.record, ids)):
+        after = plan.reworded[now.id][1]
+        wanted = reworded(Record(now.id, b"", after.caption), now, plan.recipe)
+        if differs(
+            now, wanted := replace(wanted, metadata=after.metadata, provenance=after.provenance)
+        ):
+            left.append(wanted)
+    _store_wording(writer, left)
+
+
+def _require_right_disk(plan: Plan, collection: Collection | None) -> None:
+    if plan.is_wrong_disk and collection is not None:
+        raise InputError(
+            f"None of the {len(plan.absent):,} pictures that were indexed from {collection.root} "
+            "is there now, so none was added or removed. Check that the right disk is mounted. To "
+            "drop them all, use `tgir remove`."
+        )
+
+
+def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
+    """What indexing would report. Of a new picture, only the header is read."""
+    report, seen = Report(), set()
+    stored_ones = stored_records(store.reading, (record.id for record in plan.records))
+    for record, (_, stored) in zip(plan.records, stored_ones, strict=True):
+        if record.id in seen:
+            report.failed.append(given_twice(record))
+            continue
+        seen.add(record.id)
+        stored = plan.reworded[record.id][0] if record.id in plan.reworded else stored
+        try:
+            after = reworded(record, stored, plan.recipe)
+            after = replace(after, source=source_of(record, stored) if stored else after.source)
+            if not stored or after.source.fingerprint != stored.source.fingerprint:
+                check_picture(record.image, page=record.page)
+        except ImageError as error:
+            report.failed.append(Failure(record.id, str(error)))
+        else:
+            Change(stored, replace(after, deferred=defer and after.deferred), None).count_in(report)
+    return report
+
+
+def _concluded(report: Report, plan: Plan, collection: Collection | None, wishes: Wishes) -> Report:
+    """With what became of the records that the run did not bring."""
+    gone = list(plan.removed)
+    if collection is not None and wishes.prune:
+        gone += surely_gone(collection, plan.absent, {failure.id for failure in report.failed})
+    report.removed_ids = list(dict.fromkeys(gone))
+    report.removed = len(report.removed_ids)
+    report.missing = sorted(plan.absent.keys() - set(gone))
+    report.updated += len(plan.reworded.keys() & set(report.missing))
+    report.stripped, report.withdrawn = plan.stripped, plan.withdrawn
+    report.uncaptioned = plan.uncaptioned
+    return report

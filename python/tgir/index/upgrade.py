@@ -1,0 +1,147 @@
+"""Building another recipe's index from an index's records, with the columns that match copied."""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tgir.arrays import Array
+from tgir.describe.describer import Describer
+from tgir.errors import ImageError, StoreError
+from tgir.index.columns import Reuse
+from tgir.index.ingest.describing import Described, Describing, Outcome, Task
+from tgir.index.ingest.indexer import CommitLoop, Indexer
+from tgir.index.ingest.wording import afresh, differs, restated
+from tgir.index.results import Failure, Report
+from tgir.io.record import Record
+from tgir.runtimes import Runtime
+from tgir.store import Snapshot, Store, StoredRecord, Writer
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """One commit of the old index."""
+
+    records: Mapping[str, StoredRecord]
+    positions: Mapping[str, int]
+    snapshot: Snapshot
+    reuse: Reuse
+
+    def columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
+        at = np.array([self.positions[record.id] for record in records])
+        self.snapshot.verify(at)
+        return {new: self.snapshot.read(old, at) for new, old in self.reuse.copied.items()}
+
+    def carried(self, name: str) -> StoredRecord:
+        """Its vectors are stale only if guided ones are copied."""
+        record = self.records[name]
+        return replace(record, deferred=record.deferred and self.reuse.copies_guidance)
+
+
+def upgrade(old: Store, new: Store, indexer: Indexer, runtime: Callable[[], Runtime]) -> Report:
+    """`indexer` is the new index's. Run again, it goes on, and takes in the old one's changes."""
+    with old.reading() as reader:
+        reader.require_sound_recipe()
+        by_key, withdrawals = reader.all_records(), reader.withdrawals()
+        reuse, open_snapshot = Reuse.of(reader.recipe(), indexer.recipe), reader.open_snapshot()
+    records = {by_key[key].id: by_key[key] for key in sorted(by_key)}
+    origin = _Origin(
+        records, {name: at for at, name in enumerate(records)}, open_snapshot(False), reuse
+    )
+
+    with new.writing() as writer:
+        if not writer.is_empty() and writer.upgrade_source() != str(old.folder.resolve()):
+            raise StoreError(
+                f"{new.folder} holds records of its own, which an upgrade would overwrite. "
+                "Choose a new path."
+            )
+        writer.begin_upgrade(str(old.folder.resolve()), withdrawals)
+        report, wanted = _catch_up(writer, origin, indexer)
+        loop = CommitLoop(writer, indexer.library.progress)
+        if reuse.rest is None or not wanted:
+            outcomes = _copied(origin, wanted)
+        else:
+            describer = Describer(reuse.rest, indexer.library, runtime())
+            describer.largest_side = indexer.describer().largest_side  # so that it decodes alike
+            describing = Describing(describer, False, loop.is_due)
+            outcomes = _completed(origin, describing.outcomes(_tasks(wanted)))
+        built = loop.run(outcomes, len(wanted))
+        # Copied columns do not go with fresh ones, where the original has changed since.
+        changed = [
+            r.id for r in wanted if (now := writer.record(r.id)) and not now.source.fingerprint
+        ]
+        redone = indexer.describe_again(writer, changed if reuse.rest else ())
+        report = replace(
+            report, added=built.added, failed=built.failed + redone.failed, seconds=built.seconds
+        )
+        failures = [(each.id, records[each.id].source.root, each.reason) for each in report.failed]
+        writer.note_failures(failures, tried=records, folder=None)
+    return report
+
+
+def _catch_up(
+    writer: Writer, origin: _Origin, indexer: Indexer
+) -> tuple[Report, list[StoredRecord]]:
+    """Mends what an earlier run wrote. Returns the records that are still to be built."""
+    held = {record.id: record for record in writer.all_records().values()}
+    gone = [name for name in held if name not in origin.records]
+    writer.remove(gone)
+    amended = [
+        after
+        for name, before in held.items()
+        if name in origin.records
+        and differs(before, after := restated(origin.records[name], before, indexer.recipe))
+    ]
+    writer.amend(amended)
+
+    def is_built(record: StoredRecord) -> bool:
+        """A file whose stamp alone is new was read later than the old index read it."""
+        if (twin := held.get(record.id)) is None or not twin.source.fingerprint:
+            return False
+        return twin.source.fingerprint == record.source.fingerprint or (
+            twin.source.is_there() and twin.source.stamp == twin.source.current_stamp()
+        )
+
+    wanted = [record for record in origin.records.values() if not is_built(record)]
+    kept = len(origin.records) - len(wanted)
+    updated = len({record.id for record in amended} - {record.id for record in wanted})
+    return Report(
+        updated=updated, unchanged=kept - updated, removed=len(gone), removed_ids=gone
+    ), wanted
+
+
+def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[Outcome, None, None]:
+    for block in origin.snapshot.blocks(np.arange(len(wanted))) if wanted else ():
+        records = [origin.carried(wanted[at].id) for at in block]
+        yield Outcome([Described(records, origin.columns(records))], [], Report(added=len(block)))
+
+
+def _tasks(wanted: Sequence[StoredRecord]) -> Iterator[Task]:
+    for stored in wanted:
+        source = stored.source
+        try:
+            yield (
+                Record(
+                    stored.id, stored.original(), stored.caption, page=source.page, root=source.root
+                ),
+                None,
+            )
+        except ImageError as error:
+            yield Failure(stored.id, str(error))
+
+
+def _completed(origin: _Origin, outcomes: Iterator[Outcome]) -> Generator[Outcome, None, None]:
+    """With the old records' wording, and the copied columns."""
+
+    def completed(fresh: StoredRecord) -> StoredRecord:
+        old = origin.carried(fresh.id)
+        record = replace(old, source=fresh.source, size=fresh.size, blank=fresh.blank)
+        is_mixed = origin.reuse.copied and fresh.source.fingerprint != old.source.fingerprint
+        return afresh(record) if is_mixed else record
+
+    for outcome in outcomes:
+        described = [
+            Described([*map(completed, records)], {**origin.columns(records), **columns})
+            for records, columns, _ in outcome.described
+        ]
+        yield replace(outcome, described=described)

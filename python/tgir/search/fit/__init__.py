@@ -1,0 +1,1 @@
+"""What is fitted on a gallery: priors, caption frequencies, the whitening and the quantiser."""

@@ -1,0 +1,155 @@
+"""The transform from stored columns to the descriptors that are compared, and its fitting."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from tgir import ops
+from tgir.arrays import Array, Floats, Ints, unit_length
+from tgir.describe.columns import GROUNDING, SENTENCE, guided_column, heat_column, mass_column
+from tgir.recipe import DATASET_PRIOR, Part, Recipe, WhiteningSettings
+from tgir.search.fit.codes import Quantiser, fit_code
+from tgir.search.fit.whitening import PcaWhitening, Whitening
+from tgir.store import Snapshot
+
+SAMPLE_VECTORS = 50_000
+# Indexes store these names, and "prior0" and so on, for what `learn_from` gave them.
+WHITENING, QUANTISER, CAPTION_FREQUENCIES = "whitening", "quantiser", "frequencies"
+
+Arrays = dict[str, Array]
+Parameters = Mapping[str, Arrays]
+
+
+@dataclass(frozen=True)
+class DescriptorTransform:
+    """Joins a picture's parts, and whitens them."""
+
+    recipe: Recipe
+    parameters: Parameters
+
+    @classmethod
+    def fit(cls, recipe: Recipe, snapshot: Snapshot, given: Parameters) -> Self:
+        """Fits, on these pictures, each parameter that is not `given`."""
+        transform = cls(recipe, fitted := dict(given))  # each step uses those before it
+        sample = cache(lambda: transform._sample(snapshot))
+        for at, part in enumerate(recipe.ranked_parts):
+            if part.pooling == DATASET_PRIOR and f"prior{at}" not in given:
+                fitted[f"prior{at}"] = _dataset_prior(snapshot, part)
+        if recipe.grounding and recipe.grounds_captions:
+            fitted[CAPTION_FREQUENCIES] = _caption_frequencies(snapshot, recipe.grounding.shared)
+        if recipe.whitening and WHITENING not in given:
+            fitted[WHITENING] = _whitening(sample(), recipe.whitening)
+        if recipe.code and QUANTISER not in given:
+            fitted[QUANTISER] = fit_code(transform.apply(sample()), recipe.code)
+        return transform
+
+    def joined(self, column: Callable[[str], Array], guidance: Floats | None = None) -> Floats:
+        """The parts side by side, at unit length. A part's weight is its share of the cosine.
+
+        `guidance` is each picture's guidance weight. A query's words guide fully.
+        """
+        parts = [
+            np.multiply(self._part(at, part, column, guidance), part.weight**0.5, dtype=np.float32)
+            for at, part in enumerate(self.recipe.ranked_parts)
+        ]
+        return unit_length(np.concatenate(parts, axis=-1))
+
+    def stored(self, snapshot: Snapshot, positions: Ints) -> Floats:
+        """Stored pictures' joined parts: (N, D), or (N, P, D) for patches."""
+
+        def block(rows: Ints) -> Floats:
+            guidance = self._guidance(snapshot, rows) if self.recipe.grounds_captions else None
+            return self.joined(lambda name: snapshot.read(name, rows), guidance)
+
+        return np.concatenate([block(rows) for rows in snapshot.blocks(positions)])
+
+    def apply(self, joined: Floats) -> Floats:
+        """Whitens them."""
+        if (settings := self.recipe.whitening) is None:
+            return joined
+        kind = PcaWhitening if settings.method == "pca" else Whitening
+        whitened = kind(**self.parameters[WHITENING]).apply(joined.reshape(-1, joined.shape[-1]))
+        return whitened.reshape(*joined.shape[:-1], -1)
+
+    def quantiser(self) -> Quantiser:
+        """For a recipe with a code."""
+        assert self.recipe.code
+        return Quantiser(self.recipe.code, **self.parameters[QUANTISER])
+
+    def _guidance(self, snapshot: Snapshot, positions: Ints) -> Floats:
+        """A caption guides as far as its picture shows it, and few other pictures have it."""
+        settings, common = self.recipe.grounding, self.parameters[CAPTION_FREQUENCIES]
+        assert settings
+        cosines = snapshot.read(GROUNDING, positions)[:, 0].astype(np.float32)
+        shown = ((cosines - settings.doubtful) / (settings.certain - settings.doubtful)).clip(0, 1)
+        own = snapshot.read(SENTENCE, positions)[:, 0]
+        found = np.searchsorted(common["sentences"][:-1], own)
+        frequency = np.where(common["sentences"][found] == own, common["counts"][found], 1)
+        return np.asarray(shown * (settings.shared / frequency).clip(max=1), np.float32)
+
+    def _part(
+        self, at: int, part: Part, column: Callable[[str], Array], guidance: Floats | None
+    ) -> Array:
+        if part.pooling != DATASET_PRIOR:
+            guided = column(guided_column(part))
+            if guidance is None or not part.beta:
+                return guided
+            weights = guidance.reshape(-1, *[1] * (guided.ndim - 1))
+            return unit_length(weights * guided + (1 - weights) * column(part.name))
+        maps = column(part.name).transpose(0, 3, 1, 2)
+        heatmaps = column(heat_column(part)) if part.beta else None
+        if heatmaps is not None and guidance is not None:
+            heatmaps = heatmaps * guidance[:, None, None]
+        prior = self.parameters[f"prior{at}"]["prior"]
+        return ops.pool(maps, "spoc", heatmaps, part.beta, prior=prior)
+
+    def _sample(self, snapshot: Snapshot) -> Floats:
+        """(N, D), from pictures spread evenly over the gallery."""
+        count, one = len(snapshot), self.stored(snapshot, np.arange(1))
+        pictures = min(count, SAMPLE_VECTORS * one.shape[-1] // one.size)
+        positions = np.linspace(0, count - 1, pictures).round().astype(np.int64)
+        return self.stored(snapshot, positions).reshape(-1, one.shape[-1])
+
+
+def _dataset_prior(snapshot: Snapshot, part: Part) -> Arrays:
+    blocks = snapshot.blocks(np.arange(len(snapshot)))
+    masses = (snapshot.read(mass_column(part), block) for block in blocks)
+    total: Array = np.sum([mass.sum(0, dtype=np.float64) for mass in masses], axis=0)
+    return {"prior": unit_length(total.ravel()).reshape(total.shape)}
+
+
+def _caption_frequencies(snapshot: Snapshot, least: int) -> Arrays:
+    """Of the guiding sentences that over `least` pictures have."""
+    sentences, counts = np.unique(snapshot.read(SENTENCE), return_counts=True)
+    is_common = counts > least
+    is_common[-1] = True  # so that there is always one to look up
+    return {"sentences": sentences[is_common], "counts": counts[is_common]}
+
+
+def _whitening(sample: Floats, settings: WhiteningSettings) -> Arrays:
+    shrinkage = settings.shrinkage
+    if settings.method == "gentle":
+        return asdict(Whitening.fit(sample, shrinkage))
+    if settings.method == "neighbours":
+        return asdict(Whitening.fit_on_neighbours(sample, shrinkage))
+    return asdict(PcaWhitening.fit(sample, shrinkage, settings.dimensions, settings.centre))
+
+
+def pack_parameters(parameters: Parameters) -> bytes:
+    """As an npz file."""
+    flat = {f"{name}.{key}": a for name, arrays in parameters.items() for key, a in arrays.items()}
+    np.savez(file := io.BytesIO(), allow_pickle=False, **flat)
+    return file.getvalue()
+
+
+def unpack_parameters(content: bytes) -> Parameters:
+    """From `pack_parameters`."""
+    parameters: dict[str, Arrays] = {}
+    for full_name, array in np.load(io.BytesIO(content)).items():
+        name, _, key = full_name.partition(".")
+        parameters.setdefault(name, {})[key] = array
+    return parameters

@@ -1,0 +1,158 @@
+"""The gallery of the latest commit that a process has seen, and its upkeep."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import TypeVar
+
+from tgir.progress import ProgressCallback
+from tgir.recipe import Recipe
+from tgir.runtimes.device import Device
+from tgir.search.fit.transform import unpack_parameters
+from tgir.search.gallery.derivations import Derivation, TierBuilder, derivation_key
+from tgir.search.gallery.gallery import Gallery
+from tgir.search.gallery.tier_set import TierSet
+from tgir.search.gallery.tiers import KEYS, Slots
+from tgir.settings import setting
+from tgir.store import DamagedTierError, Reader, Store
+
+# Each finds one damaged tier, and an index has fewer than this.
+MOST_MENDS = 24
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+class GalleryCache:
+    """An index shares one with its restricted views. `derivations_of` is the pipeline's."""
+
+    def __init__(
+        self,
+        store: Store,
+        recipe: Recipe,
+        derivations_of: Callable[[Recipe], Sequence[Derivation]],
+        progress: ProgressCallback,
+        device: Callable[[], Device],
+    ) -> None:
+        self._store, self._recipe, self._progress, self._device = store, recipe, progress, device
+        self._derivations = derivations_of(recipe)
+        self._key_of = cache(lambda each: derivation_key(each, derivations_of(each)))
+        self._lock, self._damaged = threading.Lock(), frozenset[str]()
+        self._tiers: TierSet | None = None
+        self._latest: tuple[str, Gallery, TierBuilder] | None = None
+
+    def open(self, reader: Reader) -> Callable[[], Gallery]:
+        """Of the commit that `reader` sees. The result is slow: call it after the transaction."""
+        load = self._open(reader)
+        return lambda: load()[0]
+
+    def latest(self) -> Gallery:
+        """Of the latest commit."""
+        with self._store.reading() as reader:
+            load = self.open(reader)
+        return load()
+
+    def mending(self, work: Callable[[], T]) -> T:
+        """Goes around all work on a gallery, and does it again if a tier proves to be damaged."""
+        derived = self._store.derived
+        erasure = derived.last_erasure()
+        if (tiers := self._tiers) and tiers.is_touched():
+            self.forget()
+        try:
+            for _ in range(MOST_MENDS):
+                try:
+                    return work()
+                except DamagedTierError as error:
+                    if error.tier not in self._damaged:
+                        logger.warning(
+                            "A tier of %s is damaged, and is made again.", self._store.folder
+                        )
+                        self.forget(error.tier)
+            return work()
+        finally:
+            if erasure != derived.last_erasure():  # it may have saved erased rows
+                derived.delete(derived.folders())
+                self.forget()
+
+    def forget(self, *damaged: str) -> None:
+        """The next gallery maps its tiers afresh, and passes over the `damaged` ones."""
+        with self._lock:
+            self._damaged = self._damaged.union(damaged)
+            self._tiers = self._latest = None
+
+    def refit(self, most_drift: float) -> None:
+        """Takes in the changes, afresh if they exceed that share of the rows last fitted."""
+        self.mending(partial(self._refit, most_drift))
+
+    def has_outgrown_its_fit(self) -> bool:
+        """Whether the index has doubled since its parameters were fitted. It maps nothing."""
+        with self._store.reading() as reader:
+            count, listed = reader.count(), self._tier_set(reader.recipe()).files.listed()
+        return any(count > 2 * first[KEYS][1][0] for first in list(listed.values())[:1])
+
+    def delete_other_rankings(self) -> None:
+        """Their tiers, which their next search makes again."""
+        with self._store.reading() as reader:
+            kept = self._tier_set(reader.recipe()).files.folder
+        derived = self._store.derived
+        derived.delete(
+            [folder for folder in derived.folders() if folder != kept and "-" in folder.name]
+        )
+
+    def _refit(self, most_drift: float) -> None:
+        with self._store.reading() as reader:
+            if reader.is_empty():
+                self._store.derived.delete(self._store.derived.folders())
+                return
+            load, tiers = self._open(reader), self._tier_set(reader.recipe())
+        gallery, builder = load()
+        slots = tiers.refit(builder, lambda slots: slots.drift > most_drift)
+        with self._lock:  # a search under way keeps its own gallery, and so one whitening
+            if self._latest and self._latest[1] is gallery:
+                refitted = Gallery(self._recipe, gallery.snapshot, gallery.blanks, lambda: slots)
+                self._latest = self._latest[0], refitted, builder
+
+    def _open(self, reader: Reader) -> Callable[[], tuple[Gallery, TierBuilder]]:
+        version = reader.vectors_version()
+        if (latest := self._latest) and latest[0] == version:
+            return lambda: latest[1:]
+        reader.require_sound_recipe()
+        open_snapshot = reader.open_snapshot(earlier=latest[1].snapshot if latest else None)
+        given, blanks = reader.fitted_elsewhere(), reader.blank_keys()
+        tiers = self._tier_set(reader.recipe())
+
+        def load() -> tuple[Gallery, TierBuilder]:
+            with self._lock:
+                if self._latest and self._latest[0] == version:
+                    return self._latest[1:]
+                snapshot = open_snapshot(check=False)
+                # A larger index's segments are checked as they are derived.
+                size = sum(each.row_bytes * each.entry.rows for each in snapshot.segments)
+                for segment in snapshot.segments if size <= setting("checked_bytes") else ():
+                    segment.verify()
+                parameters = unpack_parameters(given) if given else {}
+                builder = TierBuilder(
+                    self._recipe,
+                    self._derivations,
+                    snapshot,
+                    parameters,
+                    self._progress,
+                    self._device,
+                )
+                derive: Callable[[], Slots] = partial(tiers.current, builder)
+                gallery = Gallery(self._recipe, snapshot, snapshot.positions(blanks), derive)
+                if tiers is self._tiers:  # else they have been found damaged meanwhile
+                    self._latest = version, gallery, builder
+                return gallery, builder
+
+        return load
+
+    def _tier_set(self, stored: Recipe) -> TierSet:
+        """The stored recipe may have been upgraded since this process opened the index."""
+        key = self._key_of(self._recipe)
+        files = self._store.derived.tier_files(key, key == self._key_of(stored))
+        if (tiers := self._tiers) is None or tiers.files.folder != files.folder:
+            tiers = self._tiers = TierSet(files, self._damaged)
+        return tiers

@@ -1,0 +1,107 @@
+"""The one search pipeline: encode, retrieve, re-rank, box. Its stages are chosen by the recipe."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tgir.arrays import Array
+from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
+from tgir.errors import StoreError
+from tgir.io.boxes import WHOLE, Box, inside, rounded
+from tgir.recipe import Recipe
+from tgir.search.candidates import Candidates, Locator
+from tgir.search.encoding import QueryEncoder, QueryFeatures
+from tgir.search.fit.codes import code_bytes
+from tgir.search.gallery import Gallery
+from tgir.search.gallery.derivations import Derivation
+from tgir.search.query import Lookup
+from tgir.search.rerank import RERANKERS
+from tgir.search.rerank.regions import regional_signatures
+from tgir.search.retrievers import RETRIEVERS
+from tgir.search.stages import Reranker, Retriever
+from tgir.store import Snapshot
+
+
+@dataclass(frozen=True)
+class Match:
+    """A hit, before its record has been read."""
+
+    position: int
+    score: float
+    locate: Locator | None
+
+    def box(self, snapshot: Snapshot, size: tuple[int, int]) -> Box | None:
+        """Where the query lies in it, in the pixels of a scan of this size."""
+        if self.locate is None:
+            return None
+        x0, y0, x1, y1 = frame = frame_of(snapshot, self.position, size)
+        found = self.locate(self.position, (round(x1 - x0), round(y1 - y0)))
+        return found and rounded(inside(found, frame))
+
+
+class SearchPipeline:
+    """`search`, `search_many`, `compare` and every preset run this."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.retrievers: list[Retriever] = [s for kind in RETRIEVERS if (s := kind.of(recipe))]
+        self.rerankers: list[Reranker] = [r for kind in RERANKERS if (r := kind.of(recipe))]
+        stages = [*self.retrievers, *self.rerankers]
+        self.columns = {column for stage in stages for column in stage.columns}
+        self.derivations = list(dict.fromkeys(d for stage in stages for d in stage.derivations))
+
+    def run(
+        self, gallery: Gallery, encoder: QueryEncoder, lookups: Sequence[Lookup]
+    ) -> list[list[Match]]:
+        """Each query's best matches. The batch shares the networks' runs and the k-NN search."""
+        if lacking := self.columns.difference(gallery.snapshot.column_names):
+            raise StoreError(f"The index lacks the column {min(lacking)}. Run `tgir verify`.")
+        queries = encoder.encode(gallery, lookups)
+        found = zip(queries, self.candidates(gallery, queries), strict=True)
+        return [_boxed(candidates, query.k) for query, candidates in found]
+
+    def candidates(
+        self, gallery: Gallery, queries: Sequence[QueryFeatures]
+    ) -> Iterator[Candidates]:
+        """Retrieved and re-ranked. One at a time, as each holds a few numbers for every picture."""
+        for query, found in zip(queries, self._retrieve(gallery, queries), strict=True):
+            for reranker in self.rerankers:
+                if not reranker.is_optional or (query.rerank and query.picture):
+                    found = reranker.rerank(gallery, query, found)
+            yield found
+
+    def _retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        chosen = [next(at for at, r in enumerate(self.retrievers) if r.takes(q)) for q in queries]
+        batches = {
+            at: [q for q, own in zip(queries, chosen, strict=True) if own == at] for at in chosen
+        }
+        streams = {
+            at: self.retrievers[at].retrieve(gallery, batch) for at, batch in batches.items()
+        }
+        return (next(streams[at]) for at in chosen)
+
+
+def derivations_of(recipe: Recipe) -> list[Derivation]:
+    """All that its stages need derived."""
+    return SearchPipeline(recipe).derivations
+
+
+def searched_bytes(recipe: Recipe, row: Mapping[str, Array]) -> int:
+    """What a search by picture scans for each image, given a row of the stored columns."""
+    width = sum(row[part.name].shape[-1] for part in recipe.ranked_parts)
+    width = min(width, (recipe.whitening and recipe.whitening.dimensions) or width)
+    if recipe.code:
+        return code_bytes(recipe.code, width)
+    patches = len(row[recipe.ranked_parts[0].name]) if recipe.has_patches else 1
+    signatures = regional_signatures(row[LOCAL_DESCRIPTORS][None]).nbytes if recipe.cells else 0
+    return int(2 * width * patches + signatures)
+
+
+def frame_of(snapshot: Snapshot, position: int, size: tuple[int, int]) -> Box:
+    """The photograph within a scan of this size, in pixels."""
+    has_frame = FRAME in snapshot.column_names
+    frame = snapshot.read(FRAME, slice(position, position + 1))[0].tolist() if has_frame else WHOLE
+    return inside(frame, (0, 0, *size))
+
+
+def _boxed(found: Candidates, k: int) -> list[Match]:
+    pairs = zip(*(each.tolist() for each in found.best(k)), strict=True)
+    return [Match(at, score, found.locate if found.allowed[at] else None) for at, score in pairs]

@@ -1,0 +1,163 @@
+"""A search's dealings with the store, before and after the pipeline."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tgir.arrays import Floats
+from tgir.describe.describer import Describer
+from tgir.errors import StoreError
+from tgir.progress import Progress, ProgressCallback
+from tgir.recipe import Recipe
+from tgir.runtimes.device import Device
+from tgir.search.encoding import QueryEncoder, RememberingEncoder
+from tgir.search.fit.transform import Parameters
+from tgir.search.gallery import Gallery
+from tgir.search.gallery.cache import GalleryCache
+from tgir.search.gallery.derivations import TierBuilder
+from tgir.search.gallery.tiers import Slots
+from tgir.search.pipeline import Match, SearchPipeline, derivations_of
+from tgir.search.query import Hit, Query, look_up
+from tgir.store import Reader, Store, TierDraft
+
+BATCH = 64
+UNLOCKED_TRIES = 2
+
+Reading = Callable[[], AbstractContextManager[Reader]]
+
+
+class _StaleHitError(StoreError):
+    """A hit was removed, or left the filter. Within one transaction, only damage does that."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The index's vectors or filters do not fit its records. Run `tgir verify`."
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A recipe to compare, with any parameters that were fitted for it on another index."""
+
+    recipe: Recipe
+    given: Parameters
+
+
+class Searcher:
+    """An index shares one with its restricted views, so each call names the store to read."""
+
+    def __init__(
+        self,
+        store: Store,
+        recipe: Recipe,
+        describer: Callable[[], Describer],
+        device: Callable[[], Device],
+        progress: ProgressCallback,
+    ) -> None:
+        self._recipe, self._describer = recipe, describer
+        self._device, self._progress = device, progress
+        self.pipeline, self.encoder = SearchPipeline(recipe), QueryEncoder(recipe, describer)
+        self.galleries = GalleryCache(store, recipe, derivations_of, progress, device)
+
+    def search(self, store: Store, queries: Sequence[Query]) -> list[list[Hit]]:
+        """Each query's hits."""
+        batches = (queries[start : start + BATCH] for start in range(0, len(queries), BATCH))
+        attempts = (partial(self._search_consistently, store, batch) for batch in batches)
+        return [hits for attempt in attempts for hits in self.galleries.mending(attempt)]
+
+    def descriptor(self, store: Store, record_id: str) -> Floats:
+        """The record's parts joined, before whitening."""
+
+        def read() -> Floats:
+            with store.reading() as reader:
+                keys, load = np.array([reader.require_key(record_id)]), self.galleries.open(reader)
+            snapshot = (gallery := load()).snapshot
+            return gallery.transform.stored(snapshot, snapshot.positions(keys))
+
+        return np.asarray(self.galleries.mending(read)[0])
+
+    def compare(
+        self, store: Store, trials: Sequence[Trial], queries: Sequence[Query], as_files: bool
+    ) -> Iterator[list[list[str]]]:
+        """For each trial, all ids in the order of each query. Nothing that it derives is saved.
+
+        A query names a record. With a box or `as_files`, it stands for that record's original.
+        """
+        with store.reading() as reader:
+            ids, keys, open_snapshot = reader.ids(), reader.visible_keys(), reader.open_snapshot()
+            lookups = [look_up(reader, replace(query, k=len(ids) or 1)) for query in queries]
+            blanks = reader.blank_keys()
+        lookups = [each.as_file() if as_files or each.query.box else each for each in lookups]
+        snapshot = open_snapshot()
+        id_at = dict(
+            zip(
+                snapshot.positions(snapshot.keys if keys is None else keys).tolist(),
+                ids,
+                strict=True,
+            )
+        )
+        turns = next((trial.recipe.turns for trial in trials if trial.recipe.turns), None)
+        encoder = RememberingEncoder(
+            self._recipe.model_copy(update={"turns": turns}), self._describer
+        )
+        for done, lookup in enumerate(lookups, 1):
+            encoder.describe([lookup] * (lookup.picture is not None))
+            self._progress(Progress("Describing queries", done, len(lookups), "queries"))
+
+        for trial in trials:
+            pipeline = SearchPipeline(trial.recipe)
+            builder = TierBuilder(
+                trial.recipe,
+                pipeline.derivations,
+                snapshot,
+                trial.given,
+                self._progress,
+                self._device,
+            )
+            gallery = Gallery(
+                trial.recipe, snapshot, snapshot.positions(blanks), partial(_in_memory, builder)
+            )
+            batches = (lookups[start : start + BATCH] for start in range(0, len(lookups), BATCH))
+            found = (each for batch in batches for each in pipeline.run(gallery, encoder, batch))
+            yield [[id_at[match.position] for match in matches] for matches in found]
+
+    def _search_consistently(self, store: Store, queries: Sequence[Query]) -> list[list[Hit]]:
+        """Ranking runs outside any transaction, so that writers need not wait for it.
+
+        If a commit removes a hit meanwhile, it runs again: at last inside one transaction.
+        """
+        for _ in range(UNLOCKED_TRIES):
+            with suppress(_StaleHitError):
+                return self._search(store.reading, queries)
+        with store.reading() as reader:
+            return self._search(lambda: nullcontext(reader), queries)
+
+    def _search(self, reading: Reading, queries: Sequence[Query]) -> list[list[Hit]]:
+        with reading() as reader:
+            lookups = [look_up(reader, query) for query in queries]
+            if reader.is_empty():
+                return [[] for _ in queries]
+            load = self.galleries.open(reader)
+        found = self.pipeline.run(gallery := load(), self.encoder, lookups)
+        return [_hits(reading, gallery, *each) for each in zip(queries, found, strict=True)]
+
+
+def _in_memory(builder: TierBuilder) -> Slots:
+    return Slots(builder.snapshot, [builder.first(TierDraft(None))])
+
+
+def _hits(reading: Reading, gallery: Gallery, query: Query, matches: Sequence[Match]) -> list[Hit]:
+    keys = gallery.snapshot.keys[[match.position for match in matches]].tolist()
+    with reading() as reader:
+        records = reader.records(
+            reader.keys_where(query.where, keys) if query.where and keys else keys
+        )
+    if records.keys() != set(keys):
+        raise _StaleHitError
+    return [
+        Hit(r.id, match.score, r.caption, r.metadata, match.box(gallery.snapshot, r.size))
+        for match, r in zip(matches, map(records.__getitem__, keys), strict=True)
+    ]

@@ -1,0 +1,48 @@
+"""The two interfaces of a search: a retriever starts the candidates, and re-rankers revise them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Self
+
+from tgir.recipe import Recipe
+from tgir.search.candidates import Candidates
+from tgir.search.encoding import QueryFeatures
+from tgir.search.gallery import Gallery
+from tgir.search.gallery.derivations import Derivation
+
+
+class Stage(ABC):
+    """It is made once for a recipe, and holds no state, so that threads may share it."""
+
+    columns: Sequence[str] = ()
+    """The stored columns that it reads, beside the descriptor's parts."""
+    derivations: Sequence[Derivation] = ()
+    """What it needs the gallery to have derived."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, recipe: Recipe) -> Self | None:
+        """None, if the recipe has no use for it."""
+
+
+class Retriever(Stage):
+    """The first stage. Each query goes to the first retriever that takes it."""
+
+    @abstractmethod
+    def takes(self, query: QueryFeatures) -> bool:
+        """Whether it is this retriever's kind of query."""
+
+    @abstractmethod
+    def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        """For each query in turn. The batch may share a pass over the gallery."""
+
+
+class Reranker(Stage):
+    """A later stage, which leaves its evidence on the candidates."""
+
+    is_optional: ClassVar[bool] = True
+    """Then it runs only for a query by picture, and `rerank=False` skips it."""
+
+    @abstractmethod
+    def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
+        """It returns new candidates, and leaves `found` as they are."""
