@@ -16,8 +16,8 @@ CODES_PER_PATCHED_PICTURE = 10
 def measure_matching(gallery: int, rounds: int) -> list[Row]:
     """The baselines get their arrays already unpacked to float32 and to int8."""
     rng, pictures = np.random.default_rng(0), max(1, gallery // CODES_PER_PATCHED_PICTURE)
-    halves = unit_length(rng.standard_normal((pictures, PATCHES, WIDTH), np.float32)).astype("f2")
-    query, floats = unit_length(rng.standard_normal((PATCHES, WIDTH))), unit_length(halves)
+    vectors = unit_length(rng.standard_normal((pictures, PATCHES, WIDTH), np.float32)).astype("f2")
+    query, floats = unit_length(rng.standard_normal((PATCHES, WIDTH))), unit_length(vectors)
 
     def by_product() -> Array:
         cosines = (floats.reshape(-1, WIDTH) @ query.T).reshape(pictures, PATCHES, PATCHES)
@@ -29,7 +29,7 @@ def measure_matching(gallery: int, rounds: int) -> list[Row]:
     return [
         _compare(
             f"{pictures:,} × {PATCHES} patches",
-            lambda: tgir.ops.match_patches(query, halves)[0],
+            lambda: tgir.ops.match_patches(query, vectors)[0],
             by_product,
             rounds,
         ),

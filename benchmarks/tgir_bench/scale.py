@@ -56,7 +56,7 @@ def measure_scale(
     """The gallery has `real`'s recipe, without local descriptors."""
     require_room(path.parent, real, size, with_cells=False)
     tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
-    synthesiser = Synthesiser(real.path, size + CHANGES * CHANGE)
+    synthesiser = Synthesiser(real.path, size + CHANGES * (CHANGE + 1))
     synthesiser.add_to(path, range(size), progress)
     stage = partial(_apart, partial(tgir.Index.open, path, **opening), size)
     costs = stage(_build) | stage(_search)
@@ -76,6 +76,13 @@ def measure_scale(
             times["remove"].append(
                 milliseconds(remove) + milliseconds(partial(index.search, id=id_of(start)))
             )
+        singles = []
+        for number in range(size + CHANGES * CHANGE, size + CHANGES * (CHANGE + 1)):
+            add = partial(synthesiser.add_to, path, range(number, number + 1), silent)
+            singles.append(
+                milliseconds(add) + milliseconds(partial(index.search, id=id_of(number)))
+            )
+    costs["add_1_and_search_ms"] = statistics.median(singles)
     costs |= {f"{name}_100_and_search_ms": statistics.median(ms) for name, ms in times.items()}
     shutil.rmtree(path)
     rows: list[Row] = [{"gallery": size, "measure": k, "value": v} for k, v in costs.items()]

@@ -1,4 +1,4 @@
-"""From a batch's captions to its heatmaps, and to the columns that say how far to trust them."""
+"""From a batch's captions to its heatmaps, and to the columns that give their guidance weight."""
 
 from __future__ import annotations
 

@@ -58,7 +58,7 @@ class Describer:
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 
     def frame(self, scan: Picture) -> Box:
-        """What is described of a whole scan, as shares of its width and height."""
+        """What is described of a whole scan, in normalised coordinates."""
         return find_frame(scan.image) if self.recipe.find_frame else WHOLE
 
     def prepare(self, scan: Picture, frame: Box = WHOLE) -> NetworkInputs:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tgir.recipe import Part
 
 Span = tuple[float, float]
-"""Start and end, as shares of the picture's width or height."""
+"""Start and end, in normalised coordinates."""
 
 
 def canvases(part: Part, size: int) -> list[Canvas]:
@@ -34,7 +34,7 @@ def level_patches(part: Part, level: int, size: tuple[int, int]) -> list[tuple[S
 
 
 def patch_box(part: Part, number: int, size: tuple[int, int]) -> tuple[float, float, float, float]:
-    """A box, as shares of the picture. Patches are numbered through the levels."""
+    """A box, in normalised coordinates. Patches are numbered through the levels."""
     every = [p for level in range(1, part.levels + 1) for p in level_patches(part, level, size)]
     (x0, x1), (y0, y1) = every[number]
     return x0, y0, x1, y1

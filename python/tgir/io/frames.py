@@ -39,7 +39,7 @@ class _Edge:
 
 
 def find_frame(image: Image.Image) -> Box:
-    """The upright box inside any surround, as shares of the width and height."""
+    """The upright box inside any surround, in normalised coordinates."""
     scale = SIDE / max(image.size)
     width, height = (round(length * scale) for length in image.size)
     if min(width, height) < SHORTEST_SIDE or min(image.size) < SHORTEST_SIDE:

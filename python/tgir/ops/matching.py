@@ -15,9 +15,9 @@ def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None
     `rows` picks some of the table: (R) for all the queries, or (Q, R) for each its own.
     """
     with checked_arguments("products"):
-        halves = np.require(table, requirements=("C", "A"))
+        vectors = np.require(table, requirements=("C", "A"))
         chosen = None if rows is None else np.asarray(rows).astype(np.int64, casting="same_kind")
-        return _native.products(dense_floats(queries), halves, chosen, simd_path(), usable_cores())
+        return _native.products(dense_floats(queries), vectors, chosen, simd_path(), usable_cores())
 
 
 def match_patches(query: ArrayLike, gallery: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:

@@ -47,7 +47,7 @@ class Depth:
             (samples % 257).any() and (samples % 256).any()
         )
 
-    def shares(self, samples: Array) -> Array:
+    def fractions(self, samples: Array) -> Array:
         """From 0 for black to 1 for white."""
         whites = [white for white, count in self._brighter.items() if count <= self._most_hot]
         if self._stated and self._high > self._stated * BLACK_SHARE:
@@ -102,11 +102,11 @@ class Shrinker:
 
     def image(self, profile: object = None, is_inverted: bool = False) -> Image.Image:
         """In 8 bits. The profile comes first, or a linear scan would lose its shadows."""
-        colours = self._depths[0].shares(self._means[..., : self._colours])
+        colours = self._depths[0].fractions(self._means[..., : self._colours])
         colours, mode = 1 - colours if is_inverted else colours, self._mode
         if mode != "LAB" and is_worth_applying(profile, self._colours):
             colours, mode = in_srgb(colours, profile), "RGB" + mode[self._colours :]
-        alpha = self._depths[1].shares(self._means[..., self._colours :])
+        alpha = self._depths[1].fractions(self._means[..., self._colours :])
         planes = (plane for part in (colours, alpha) for plane in np.moveaxis(part, 2, 0))
         image = Image.merge(mode, [Image.fromarray(_as_bytes(plane)) for plane in planes])
         return image.convert(mode.upper()) if mode.endswith("a") else image
@@ -135,7 +135,7 @@ def band_rows(width: int, factor: int) -> int:
 
 
 def in_srgb(samples: Array, profile: object) -> Array:
-    """(H, W, C) bytes, or shares from 0 to 1, through an ICC profile that is worth applying."""
+    """(H, W, C) bytes, or fractions from 0 to 1, through an ICC profile that is worth applying."""
     assert isinstance(profile, bytes)
     space = _SPACES[samples.shape[2]]
     if space == "cmyk" and samples.dtype != np.uint8:
@@ -160,5 +160,5 @@ def _changes_colours(profile: bytes, channels: int) -> bool:
     return channels == 4 or bool(abs(shown - probe).max() > 2)
 
 
-def _as_bytes(shares: Array) -> Pixels:
-    return np.asarray(np.rint(shares * 255).clip(0, 255), np.uint8)
+def _as_bytes(fractions: Array) -> Pixels:
+    return np.asarray(np.rint(fractions * 255).clip(0, 255), np.uint8)
