@@ -6,6 +6,7 @@ with a folder for its indexes, to record them again.
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -42,7 +43,17 @@ def queries(folder, recipe):
     yield "filter", {"where": {"photographer": "John Vachon"}}
 
 
+def without_profiles(folder, cache):
+    """That commit ignored colour profiles, and half of these pictures have one."""
+    if not (copy := cache / "recorded-pictures").exists():
+        shutil.copytree(folder, copy, copy_function=shutil.copyfile)
+        for file in (copy / "images").iterdir():
+            file.write_bytes(file.read_bytes().replace(b"ICC_PROFILE\0", b"NO__PROFILE\0"))
+    return copy
+
+
 def found(folder, preset, cache):
+    folder = without_profiles(folder, cache)
     with tgir.Index.open_or_create(cache / f"recorded-{preset}.tgir", preset) as index:
         index.add(tgir.read_collection(folder / "images", folder / "captions.csv"))
         return {

@@ -173,7 +173,10 @@ class FilterRetriever(Retriever):
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         equal = Scanned(np.ones(len(gallery), np.float32))
-        return (Candidates(equal, query.allowed(gallery)) for query in queries)
+        for query in queries:
+            allowed = query.allowed(gallery)
+            allowed[np.flatnonzero(allowed)[query.k :]] = False  # which spares sorting the ties
+            yield Candidates(equal, allowed)
 
 
 RETRIEVERS = (DenseRetriever, PatchRetriever, CodeRetriever, WordRetriever, FilterRetriever)
