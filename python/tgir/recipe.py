@@ -25,6 +25,8 @@ class _Settings(BaseModel):
 
 
 class NetworkSettings(_Settings):
+    """A model, under the name by which parts refer to it."""
+
     name: Name
     model: str
     revision: str | None = None
@@ -57,6 +59,8 @@ class Part(_Settings):
 
 
 class LocaliserSettings(_Settings):
+    """How words become a heatmap."""
+
     network: str | None = None
     trained: str | None = None
     """A folder from `tgir train`, which takes the network's place."""
@@ -73,6 +77,8 @@ class LocaliserSettings(_Settings):
 
 
 class GroundingSettings(_Settings):
+    """How far a caption may guide its picture."""
+
     doubtful: float = 0.07
     certain: float = 0.13
     shared: Count = 10
@@ -85,12 +91,16 @@ class GroundingSettings(_Settings):
 
 
 class TextSettings(_Settings):
+    """How words are scored."""
+
     part: str
     keyword_weight: NonNegative = 0.15
     phrase_weight: NonNegative = 3.0
 
 
 class WhiteningSettings(_Settings):
+    """Which whitening is fitted."""
+
     method: Literal["gentle", "neighbours", "pca"] = "gentle"
     shrinkage: Positive = Field(
         default_factory=lambda given: {"pca": 1e-6, "neighbours": 1.0}.get(
@@ -108,6 +118,8 @@ class WhiteningSettings(_Settings):
 
 
 class CodeSettings(_Settings):
+    """Of compact codes."""
+
     bits: Literal[1, 4] = 4
     dimensions: Count = 256
     power: Positive | None = None
@@ -115,6 +127,8 @@ class CodeSettings(_Settings):
 
 
 class ExpansionSettings(_Settings):
+    """Of query expansion."""
+
     neighbours: Count = 5
     power: NonNegative = 0.0
 
@@ -138,6 +152,8 @@ class LocalSettings(_Settings):
 
 
 class DiffusionSettings(_Settings):
+    """Of the k-NN graph, and the walk on it."""
+
     method: Literal["blend", "walk"] = "blend"
     neighbours: Count = 20
     mutual: bool = Field(default_factory=lambda given: given.get("method") != "walk")

@@ -6,6 +6,8 @@ SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
 
 
 class Canvas(NamedTuple):
+    """The square that a network sees a picture on."""
+
     side: int
     padded: bool = False
     """The picture keeps its shape, in the top left corner. Otherwise it is squashed."""

@@ -41,6 +41,8 @@ _UPRIGHT = {
 
 @dataclass(frozen=True)
 class Picture:
+    """A decoded picture."""
+
     image: Image.Image
     """Upright RGB, possibly decoded smaller than `size`."""
     size: tuple[int, int]

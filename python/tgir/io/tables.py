@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """As CSV."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows(map(_as_text, row) for row in rows)

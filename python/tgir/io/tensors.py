@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TensorSpan:
+    """One tensor's place in its file."""
+
     dtype: str
     shape: tuple[int, ...]
     offset: int
@@ -13,6 +15,7 @@ class TensorSpan:
 
 
 def tensor_spans(content: memoryview) -> dict[str, TensorSpan]:
+    """By name, from the file's header."""
     header_end = 8 + int.from_bytes(content[:8], "little")
     header = json.loads(bytes(content[8:header_end]))
     header.pop("__metadata__", None)

@@ -96,6 +96,7 @@ def detail(thumbnail: Array, scale: float = 1) -> Floats:
 
 
 def correlation(first: Array, second: Array) -> float:
+    """Pearson's."""
     first, second = first - first.mean(), second - second.mean()
     return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
 

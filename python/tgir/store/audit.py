@@ -24,6 +24,8 @@ Mapped = Sequence[tuple[SegmentEntry, Segment | StoreError]]
 
 @dataclass
 class Audit:
+    """The damage that a check of one commit found."""
+
     records: int = 0
     faults: list[str] = field(default_factory=list)
     without_vectors: list[str] = field(default_factory=list)

@@ -34,10 +34,12 @@ _FILLING = {
 
 
 def with_checksums(database: sqlite3.Connection) -> None:
+    """Lends the connection the function crc32."""
     database.create_function("crc32", 1, lambda content: zlib.crc32(content or b""))
 
 
 def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) -> None:
+    """An empty index, in the current format."""
     database.executescript(
         f"""BEGIN; {_script("schema.sql")}
         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"""
@@ -50,6 +52,7 @@ def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) 
 
 
 def version_of(database: sqlite3.Connection, folder: Path) -> int:
+    """Its format, if this tgir can read that."""
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,) or version < 1:
         raise StoreError(f"{folder} is damaged, or no tgir index. Restore it or check the path.")

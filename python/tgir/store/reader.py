@@ -48,6 +48,8 @@ def _quoted(text: str) -> str:
 
 
 class Reader:
+    """One transaction's view of an index."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self._folder = folder
         self._database = database

@@ -89,6 +89,7 @@ def _write_safely(path: Path, blocks: Iterable[bytes | memoryview]) -> str:
 
 
 def sync_folder(folder: Path) -> None:
+    """So that its files' names outlive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

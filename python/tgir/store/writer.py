@@ -46,6 +46,8 @@ logger = logging.getLogger(__name__)
 
 
 class Writer(Reader):
+    """Get one from `Store.writing`."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         super().__init__(folder, database)
         with_checksums(database)

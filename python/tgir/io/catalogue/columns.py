@@ -25,6 +25,8 @@ _EXCELS_CONTROL = re.compile("_x00([01][0-9A-F])_")
 
 @dataclass(frozen=True)
 class Row:
+    """What a catalogue says of one file."""
+
     line: int
     """In a JSON file, the entry's number."""
     image: str

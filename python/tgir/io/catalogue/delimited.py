@@ -14,6 +14,7 @@ SEPARATORS = ",;\t|"
 
 
 def delimited_rows(columns: Columns, lines: list[str]) -> list[Row]:
+    """The header and the separator are found from the first lines."""
     header_at, separator = _find_header(columns, lines)
     (_, header), *body = _table(columns.path, lines, header_at, separator)
     rows = columns.rows(

@@ -36,6 +36,7 @@ def json_rows(columns: Columns, text: str) -> list[Row]:
 
 
 def json_lines_rows(columns: Columns, lines: Sequence[str]) -> list[Row]:
+    """From an object on each line."""
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     return _rows(columns, [(number, _parsed(columns, line, number)) for number, line in filled])
 

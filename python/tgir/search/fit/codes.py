@@ -18,6 +18,7 @@ MARGIN = 1e-6
 
 
 def code_bytes(settings: CodeSettings, width: int) -> int:
+    """For a descriptor of this width, in whole words."""
     bits = min(settings.dimensions, width) * settings.bits
     return -(-bits // (8 * WORD_BYTES)) * WORD_BYTES
 
@@ -35,6 +36,8 @@ def fit_code(descriptors: Floats, settings: CodeSettings) -> dict[str, Array]:
 
 @dataclass(frozen=True)
 class Quantiser:
+    """Cuts each dimension at its quantiles."""
+
     settings: CodeSettings
     projection: Floats
     """(D, R)."""
