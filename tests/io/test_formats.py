@@ -108,6 +108,7 @@ def test_the_depth_that_a_file_states_is_used(original, brightest):
     for content in (
         tiff(samples, bitspersample=12),
         tiff(samples, extratags=[(281, "H", 1, 4095)]),
+        tiff(samples, extratags=[(341, "H", 1, 4095)]),
         jp2(samples, bitspersample=12),
         imagecodecs.jpeg8_encode(samples, 100, bitspersample=12),
         imagecodecs.jpeg8_encode(samples, lossless=True, bitspersample=12),

@@ -3,6 +3,7 @@
 import io
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import tgir
-from support.forms import LOSSLESS, LOSSY, dng, frames, linear, pillow, thumbnail, tiff
+from support.forms import LOSSLESS, LOSSY, dng, frames, linear, pillow, png_chunk, thumbnail, tiff
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import read_picture
 from tgir.io.decoding import pages_of
@@ -186,3 +187,22 @@ def test_no_picture_is_passed_over(save, empty, monkeypatch):
         ("c.dng", True),
         ("d.pcx", False),
     ]
+
+
+@pytest.mark.parametrize("form", ["jpeg lossless", "png 16", "jpeg xl", "tiff ycbcr", "tiff fax"])
+def test_every_library_turns_a_picture_upright(form):
+    (tags := Image.Exif())[274] = 6
+    upright = SCAN.convert("1").convert("RGB") if form == "tiff fax" else SCAN
+    stored, exif = upright.transpose(Image.Transpose.ROTATE_90), tags.tobytes()
+    plain = FORMS.get(form, bytes)(np.asarray(stored))
+    content = {
+        "jpeg lossless": lambda: (
+            plain[:2] + b"\xff\xe1" + (len(exif) + 2).to_bytes(2) + exif + plain[2:]
+        ),
+        "png 16": lambda: plain[:33] + png_chunk(b"eXIf", exif[6:]) + plain[33:],
+        "jpeg xl": lambda: imagecodecs.jpegxl_encode_jpeg(encoded(stored, "JPEG", exif=exif)),
+        "tiff ycbcr": lambda: encoded(stored.convert("YCbCr"), "TIFF", exif=exif),
+        "tiff fax": lambda: encoded(stored.convert("1"), "TIFF", compression="group4", exif=exif),
+    }[form]()
+    picture = read_picture(content)
+    assert (picture.size, difference(picture, upright) < 3) == (SCAN.size, True)

@@ -155,11 +155,14 @@ def _unusual_jpeg(file: BinaryIO) -> Scan | None:
     if bits == 8 and marker != 0xC3:
         return None
 
-    def decode(factor: int) -> Image.Image:
-        samples = imagecodecs.jpeg8_decode(_ended(content_of(file), imagecodecs.jpeg8_decode))
-        return shrunk(samples, factor, stated=2**bits - 1 if bits < 16 else None)
+    image = header(file) if bits == 8 else None
+    profile, stated = image and image.info.get("icc_profile"), 2**bits - 1 if bits < 16 else None
 
-    return Scan((width, height), lambda _: 12, decode)
+    def decode(factor: int) -> Image.Image:
+        content = _ended(content_of(file), imagecodecs.jpeg8_decode)
+        return shrunk(imagecodecs.jpeg8_decode(content), factor, profile, stated)
+
+    return Scan((width, height), lambda _: 12, decode, image and _orientation(image))
 
 
 def _orientation(image: Image.Image) -> object:

@@ -152,7 +152,7 @@ def _scan(file: BinaryIO, page: TiffPage) -> Scan:
         raise ValueError(f"it has over {MOST_SAMPLES} channels, or tiles far larger than itself")
     if page.imagedepth * page.tiledepth > 1:
         raise ValueError("it is a volume, not a picture")
-    profile, most = tag("InterColorProfile"), tag("MaxSampleValue")
+    profile, most = tag("InterColorProfile"), tag("MaxSampleValue") or tag("SMaxSampleValue")
     if kind == PHOTOMETRIC.LINEAR_RAW:
         space = "rgb" if page.samplesperpixel > 2 else "gray"
         profile, most = _LINEAR[space], tag("WhiteLevel") or 65535
