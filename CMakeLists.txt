@@ -21,8 +21,9 @@ endif()
 
 find_package(Threads REQUIRED)
 add_library(tgir_cpu STATIC
-  csrc/cpu/diffuse.cpp csrc/cpu/diffuse_near.cpp csrc/cpu/match.cpp csrc/cpu/parallel.cpp
-  csrc/cpu/pool.cpp csrc/cpu/simd_path.cpp)
+  csrc/cpu/align.cpp csrc/cpu/diffuse.cpp csrc/cpu/diffuse_near.cpp csrc/cpu/frame.cpp
+  csrc/cpu/match.cpp csrc/cpu/parallel.cpp csrc/cpu/plane.cpp csrc/cpu/pool.cpp csrc/cpu/resize.cpp
+  csrc/cpu/simd_path.cpp csrc/cpu/transformer.cpp)
 target_compile_options(tgir_cpu PRIVATE -fno-math-errno)
 target_link_libraries(tgir_cpu PUBLIC Threads::Threads)
 
@@ -30,22 +31,39 @@ target_link_libraries(tgir_cpu PUBLIC Threads::Threads)
 function(add_simd_path name)
   add_library(tgir_${name} OBJECT csrc/cpu/simd/path.cpp)
   target_compile_definitions(tgir_${name} PRIVATE TGIR_PATH=${name})
-  target_compile_options(tgir_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  target_compile_options(tgir_${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_compile_definitions(tgir_cpu PRIVATE TGIR_HAS_${name})
   target_sources(tgir_cpu PRIVATE $<TARGET_OBJECTS:tgir_${name}>)
 endfunction()
 
 add_simd_path(portable)
+include(CheckCXXCompilerFlag)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TGIR_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" TGIR_AARCH64)
 if(TGIR_X86_64)
-  add_simd_path(avx2 -mavx2 -mfma -mf16c)
-  add_simd_path(avx512 -mavx512f -mavx512bw -mavx512vl -mfma -mf16c)
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512vl)
+  add_simd_path(avx2 ${avx2})
+  add_simd_path(avx512 ${avx512})
+  add_simd_path(avx512vnni ${avx512} -mavx512vnni)
+  check_cxx_compiler_flag(-mavxvnni TGIR_KNOWS_AVXVNNI)
+  if(TGIR_KNOWS_AVXVNNI)
+    add_simd_path(avxvnni ${avx2} -mavxvnni)
+  endif()
+  check_cxx_compiler_flag(-mamx-int8 TGIR_KNOWS_AMX)
+  if(TGIR_KNOWS_AMX AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    add_simd_path(amx ${avx512} -mavx512vnni -mamx-tile -mamx-int8)
+  endif()
+elseif(TGIR_AARCH64 AND CMAKE_SYSTEM_NAME STREQUAL Linux) # on macOS, the portable path has it
+  add_simd_path(dotprod -march=armv8.2-a+dotprod)
 endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native NO_EXTRAS
-  csrc/bindings/diffuse.cpp csrc/bindings/match.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp)
+  csrc/bindings/diffuse.cpp csrc/bindings/match.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp
+  csrc/bindings/pictures.cpp csrc/bindings/transformer.cpp)
 target_link_libraries(_native PRIVATE tgir_cpu)
 install(TARGETS _native DESTINATION tgir)
 

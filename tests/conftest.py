@@ -10,7 +10,7 @@ import tgir
 from support import pictures, tiny
 from tgir import cli
 from tgir.presets import preset_names
-from tgir.runtimes.onnx_cpu import OnnxCpuRunner
+from tgir.runtimes.cpu import CpuRunner
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -100,13 +100,13 @@ def index(empty, archive):
 @pytest.fixture
 def runs(monkeypatch):
     """How many rows each kind of graph has been given. `clear()` it to count from now."""
-    counts, run = Counter(), OnnxCpuRunner.enqueue
+    counts, run = Counter(), CpuRunner.enqueue
 
     def counting(self, job, **inputs):
         counts[self.graph.path.stem] += len(next(iter(inputs.values())))
         return run(self, job, **inputs)
 
-    monkeypatch.setattr(OnnxCpuRunner, "enqueue", counting)
+    monkeypatch.setattr(CpuRunner, "enqueue", counting)
     return counts
 
 

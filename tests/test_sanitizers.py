@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import tgir
 from support import sanitizers
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -52,3 +53,12 @@ maps = numpy.lib.stride_tricks.as_strided(numpy.ones(1000, "f4"), (1, 1100, 1, 1
 tgir.ops.pool(maps, "sum")
 """
     assert "ERROR: AddressSanitizer" in run(script).stderr
+
+
+@pytest.mark.skipif("avx2" not in tgir.ops.simd_paths(), reason="needs an x86 processor with AVX2")
+def test_the_amx_kernel_is_right_on_a_model_of_its_instructions(tmp_path):
+    sanitizers.library("libasan.so")
+    options = "-std=c++20", "-mavx2", "-mfma", "-mf16c", "-fsanitize=address", f"-I{ROOT / 'csrc'}"
+    program, source = tmp_path / "amx", ROOT / "tests/support/amx_model.cpp"
+    subprocess.run(["c++", *options, source, "-o", program], check=True)
+    assert subprocess.run([program], env={"ASAN_OPTIONS": "detect_leaks=0"}).returncode == 0

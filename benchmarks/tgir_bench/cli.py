@@ -12,7 +12,7 @@ from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import new_app, print_json, run, say
 from tgir_bench import report
 from tgir_bench.machine import PeakMemory, machine
-from tgir_bench.suites import NEEDS_TORCH, Bench, Suite, has_torch
+from tgir_bench.suites import NEEDS_EXTRA, Bench, Suite, can_run, has_torch
 from tgir_bench.timing import Results, Row
 
 ON_REQUEST = {Suite.REGIONS, Suite.SCALE, Suite.GPU}
@@ -59,10 +59,9 @@ def bench(
     if out:
         out.mkdir(parents=True, exist_ok=True)
     if len(runs) < 2:
-        chosen = set(suites or set(Suite) - ON_REQUEST)
+        chosen = set(suites or filter(can_run, set(Suite) - ON_REQUEST))
         if not has_torch() and (not suites or Suite.INDEXING in chosen):
-            say(f"What runs against PyTorch is left out. {NEEDS_TORCH}")
-            chosen -= set() if suites else {Suite.POOLING}
+            say(f"What runs against PyTorch or OpenVINO is left out. {NEEDS_EXTRA}")
         with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
             setting = Path(scratch), progress, preset, device, models, images, captions, existing
             galleries = gallery or [30_000]

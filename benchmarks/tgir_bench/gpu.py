@@ -1,7 +1,12 @@
-"""The CUDA kernels against PyTorch on the same GPU, and the pipeline against its bare networks."""
+"""The CUDA kernels against PyTorch on the same GPU, and indexing from files to rows."""
 
+import tempfile
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +16,18 @@ from torch.nn.functional import normalize
 
 import tgir
 from tgir.ops import PoolingName
+from tgir.progress import silent
 from tgir.runtimes import Runtime
-from tgir_bench import random_models
+from tgir_bench import made_up, random_models
 from tgir_bench.timing import Row, interleaved
 
 BETA, ALPHA, ITERATIONS = 0.5, 0.9, 20
 QUERIES, SEEDS, NEIGHBOURS, GROUP = 64, 5, 20, 250
 # Queued back to back, so that the GPU does not wait for Python between calls.
 CALLS_PER_SAMPLE = 10
+PICTURES = 4096
+# The stages that are timed by events on the compute stream.
+ON_THE_GPU = ("dinov2", "siglip", "localiser")
 
 EAGER: dict[PoolingName, Callable[[Tensor], Tensor]] = {
     "sum": lambda x: x.sum((2, 3), dtype=torch.float32),
@@ -34,7 +43,7 @@ def measure(runtime: Runtime, gpu: int, maps: int, nodes: int, rounds: int) -> d
         return {
             "gpu_pooling": measure_pooling(maps, rounds, CALLS_PER_SAMPLE),
             "gpu_diffusion": measure_diffusion(nodes, rounds),
-            "gpu_pipeline": measure_pipeline(runtime, runtime.device.batch_size, 8, rounds),
+            "gpu_pipeline": measure_pipeline(runtime, PICTURES, rounds),
         }
 
 
@@ -147,34 +156,26 @@ def _diffusion(kind: str, nodes: int, reach: int, rounds: int) -> Row:
     }
 
 
-def measure_pipeline(runtime: Runtime, batch: int, batches: int, rounds: int) -> list[Row]:
-    """Decoded pictures through the whole pipeline, and the networks on a batch already uploaded."""
-    device, networks = runtime.device, random_models.networks(runtime)
-    pipeline = random_models.pipeline(runtime, networks)
-    pictures = random_models.pictures(batch, [canvas.side for canvas in pipeline.canvases], device)
+def measure_pipeline(runtime: Runtime, count: int, rounds: int) -> list[Row]:
+    """From captioned JPEG files to committed rows. The networks have random weights."""
+    from tgir.index.ingest.indexer import Indexer
+    from tgir.store import Store
 
-    def whole() -> None:
-        running = [pipeline.submit(pictures, ["a caption"] * batch)]
-        for _ in range(batches - 1):
-            running.append(pipeline.submit(pictures, ["a caption"] * batch))
-            running.pop(0)()
-        running.pop()()
-
-    def bare() -> None:
-        with device.job("measuring") as job:
-            pixels = {c: job.stack([p.pixels[c] for p in pictures]) for c in pipeline.canvases}
-            for _ in range(batches):
-                for network in networks.values():
-                    network.runner("image").enqueue(job, pixels=pixels[network.canvas])
-            fetch = job.finish({})
-        fetch()
-
-    times = interleaved({"whole": whole, "bare": bare}, rounds)
-    return [
-        {
-            "runner": runtime.name,
-            "images_per_s": 1000 * batch * batches / times["whole"],
-            "bare_images_per_s": 1000 * batch * batches / times["bare"],
-            "share_of_bare": times["bare"] / times["whole"],
-        }
-    ]
+    describer, samples = random_models.describer(runtime), []
+    library: Any = SimpleNamespace(progress=silent)
+    indexer = Indexer(describer.recipe, lambda: describer, library, "cuda")
+    with tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
+        records = made_up.files(Path(scratch), count)
+        for turn in range(1 + rounds):  # the first builds the engines
+            assert describer.text
+            describer.text.forget()
+            with Store.create(Path(scratch, f"{turn}.tgir"), "{}").writing() as writer:
+                start = time.perf_counter()
+                report = indexer.index(writer, records)
+                seconds = time.perf_counter() - start
+                if writer.count() != count:
+                    raise tgir.Error(f"Only {writer.count()} of {count} rows were committed.")
+            busy = sum(report.seconds[stage] for stage in ON_THE_GPU)
+            samples.append((count / seconds, busy / seconds))
+    rate, share = np.median(samples[1:], axis=0).tolist()
+    return [{"runner": runtime.name, "pictures": count, "images_per_s": rate, "gpu_busy": share}]

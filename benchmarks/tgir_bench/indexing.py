@@ -13,7 +13,8 @@ from tgir.arrays import unit_length
 from tgir.describe.columns import FRAME
 from tgir.describe.describer import Describer
 from tgir.io.images import read_picture
-from tgir.models.library import MEASURED_IN_INT8
+from tgir.models.transformers import IN_INT8
+from tgir.runtimes.device import Fetch
 from tgir_bench.timing import Results, Row, contest, require_agreement
 
 
@@ -57,16 +58,20 @@ def _bare_networks(describer: Describer, records: Sequence[tgir.Record]) -> Call
     pipeline, device = describer.pipeline, describer.device
     inputs = [describer.prepare(read_picture(r.image, page=r.page)) for r in records]
 
-    def run() -> None:
-        for start in range(0, len(inputs), pipeline.batch_size):
-            batch = inputs[start : start + pipeline.batch_size]
-            with device.job("measuring") as job:
-                for network in pipeline.networks:
-                    pixels = job.stack([each.pixels[network.canvas] for each in batch])
-                    network.runner("image").enqueue(job, pixels=pixels)
-                fetch = job.finish({})
-            fetch()
+    def start(share: slice) -> Fetch:
+        with device.job("measuring") as job:
+            for network in pipeline.networks:
+                pixels = job.stack([each.pixels[network.canvas] for each in batch[share]])
+                network.runner("image").enqueue(job, pixels=pixels)
+            return job.finish({})
 
+    def run() -> None:
+        for at in range(0, len(inputs), pipeline.batch_size):
+            batch[:] = inputs[at : at + pipeline.batch_size]
+            for fetch in device.share_out(len(batch), describer.largest_side, start):
+                fetch()
+
+    batch = inputs[:0]
     return run
 
 
@@ -79,7 +84,7 @@ def _torch_baselines(
     recipe, parts = index.recipe, index._parts
     models = [network.model for network in recipe.networks]
     wholes = [part.name for part in recipe.parts if not part.pooling]
-    if not set(models) <= set(MEASURED_IN_INT8) or len(wholes) != len(models):
+    if not set(models) <= set(IN_INT8) or len(wholes) != len(models):
         return {}
     gpu = getattr(parts.runtime().device, "gpu", None)
     device, snapshot = (

@@ -1,6 +1,7 @@
 """Pictures to measure on when the user brings none."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -25,5 +26,18 @@ def jpeg(number: int, width: int = 640, height: int = 480) -> bytes:
     return file.getvalue()
 
 
-def records(count: int) -> list[tgir.Record]:
+def records(count: int) -> "list[tgir.Record]":
     return [tgir.Record(f"picture-{n}", jpeg(n), caption(n)) for n in range(count)]
+
+
+def files(folder: Path, count: int, distinct: int = 32) -> "list[tgir.Record]":
+    """JPEG files of 640 px, each with a caption of its own."""
+    contents = [jpeg(number) for number in range(min(count, distinct))]
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(contents[number % distinct])
+    # Guidance ignores words with digits, so the number is spelt in letters.
+    names = (str(n).translate(str.maketrans("0123456789", "bakerstown")) for n in range(count))
+    return [
+        tgir.Record(str(n), folder / f"{n}.jpg", f"{name.title()} street. {caption(n)}", {"n": n})
+        for n, name in enumerate(names)
+    ]

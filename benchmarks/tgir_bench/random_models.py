@@ -1,11 +1,12 @@
 """The default preset's real graphs with random weights, for machines that have no others."""
 
 import json
-from collections.abc import Collection, Sequence
+import zlib
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
@@ -24,7 +25,11 @@ from tgir.models.graph import Graph
 from tgir.runtimes import Network, Runtime
 from tgir.runtimes.device import Device
 
+if TYPE_CHECKING:
+    from tgir.describe.describer import Describer
+
 BUILT_IN = Path(tgir.__file__).parent / "models" / "builtin"
+VOCABULARY = 4096
 MODELS = {"dinov2": "dinov2-base", "siglip": "siglip2-base-patch16-256"}
 
 
@@ -54,6 +59,7 @@ def _with_random_weights(path: Path) -> bytes:
     model, rng = onnx.load(path, load_external_data=False), np.random.default_rng(0)
     for tensor in model.graph.initializer:
         if tensor.external_data:
+            tensor.dims[0] = min(tensor.dims[0], VOCABULARY)
             values = rng.standard_normal(tuple(tensor.dims), np.float32) / 50
             is_scale = values.ndim == 1 and not tensor.name.endswith("bias")
             tensor.CopyFrom(onnx.numpy_helper.from_array(values + is_scale, tensor.name))
@@ -65,7 +71,7 @@ def networks(runtime: Runtime) -> dict[str, Network]:
     def network(stage: str, folder: Path) -> Network:
         card = json.loads((folder / "model.json").read_bytes())
         model: Any = SimpleNamespace(
-            card=SimpleNamespace(size=card["size"], layers=card["layers"]),
+            card=SimpleNamespace(**card | {"text": SimpleNamespace(**card.get("text", {}))}),
             graph=lambda name: RandomGraph(folder / f"{name}.onnx", folder / "none", "random"),
         )
         return Network(model, runtime, stage=stage)
@@ -73,8 +79,30 @@ def networks(runtime: Runtime) -> dict[str, Network]:
     return {name: network(name, BUILT_IN / model) for name, model in MODELS.items()}
 
 
-def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
-    """Every caption has the same embedding, as if it were remembered."""
+def _token_ids(texts: Sequence[str]) -> list[list[int]]:
+    return [[zlib.crc32(word.encode()) % VOCABULARY for word in text.split()] for text in texts]
+
+
+def describer(runtime: Runtime) -> "Describer":
+    """One with no recipe behind it, which encodes every new caption."""
+    from tgir.describe.describer import Describer
+    from tgir.localise.text import TextEncoder
+
+    loaded, made = networks(runtime), Describer.__new__(Describer)
+    recipe: Any = SimpleNamespace(find_frame=True, cells=True)
+    tokeniser: Any = SimpleNamespace(ids=_token_ids)
+    made.text = TextEncoder(loaded["siglip"], tokeniser)
+    made.recipe, made.device, made.largest_side = recipe, runtime.device, 256
+    made.pipeline = made.recaptioning = pipeline(runtime, loaded, made.text.encode)
+    return made
+
+
+def pipeline(
+    runtime: Runtime,
+    loaded: dict[str, Network],
+    encode: Callable[[Sequence[str]], Floats] | None = None,
+) -> Pipeline:
+    """With no `encode`, every caption has the same embedding."""
     parts = [
         part("dinov2_class", "dinov2", "class_token"),
         part("siglip_embedding", "siglip", "embedding"),
@@ -82,9 +110,7 @@ def pipeline(runtime: Runtime, loaded: dict[str, Network]) -> Pipeline:
     ]
     phrase = unit_length(np.random.default_rng(0).standard_normal((1, 768)))
 
-    def encode(texts: Sequence[str]) -> Floats:
-        return phrase.repeat(len(texts), 0)
-
+    encode = encode or (lambda texts: phrase.repeat(len(texts), 0))
     dinov2, siglip = loaded["dinov2"], loaded["siglip"]
     guidance = Guidance(siglip, "tokens", siglip, 0.6, encode, Sharpener(dinov2))
     guide = CaptionGuide(guidance, Grounder(siglip, encode))

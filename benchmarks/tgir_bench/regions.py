@@ -12,8 +12,8 @@ from tgir.arrays import Floats, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.io.images import ImageSource, read_picture
 from tgir.search.encoding import RememberingEncoder
-from tgir.search.geometry import match
 from tgir.search.query import Query, look_up
+from tgir.search.rerank.local_matching import match
 from tgir.store import Snapshot
 from tgir_bench.timing import Row, milliseconds, versus
 
@@ -40,7 +40,10 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
         start = time.perf_counter()
         scores = _matched(gallery.snapshot, query.picture.column(LOCAL_DESCRIPTORS)[0])
         theirs = 1000 * (time.perf_counter() - start)
-        first, listed = int(scores.argmax()), next(pipeline.candidates(gallery, [query])).positions
+        first, listed = (
+            int(scores.argmax()),
+            next(pipeline.candidates(gallery, encoder, [query])).positions,
+        )
         sources = ids[found[0].position] == record_id, ids[first] == record_id
         samples.append((ours, theirs, scores[listed].max() >= scores[first], *sources))
     our_times, their_times, *shares = zip(*samples, strict=True)

@@ -10,21 +10,26 @@ from pathlib import Path
 from typing import Any
 
 import tgir
+from tgir.describe.resolving import resolve
+from tgir.models.library import ModelLibrary
 from tgir.progress import ProgressCallback
 from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir_bench import made_up
 from tgir_bench.decoding import measure_decoding
 from tgir_bench.diffusion import measure_diffusion
+from tgir_bench.host import measure_host
 from tgir_bench.indexing import measure_indexing
+from tgir_bench.interfaces import measure_http, measure_starts
 from tgir_bench.matching import measure_matching
+from tgir_bench.networks import measure_networks
 from tgir_bench.queries import measure_queries
 from tgir_bench.regions import measure_regions
 from tgir_bench.scale import measure_scale, require_room
 from tgir_bench.synthetic import Synthesiser
 from tgir_bench.timing import Results
 
-NEEDS_TORCH = "The baselines need PyTorch. In tgir's checkout, run: pip install '.[bench]'"
+NEEDS_EXTRA = "The baselines need an extra. In tgir's checkout, run: pip install '.[bench]'"
 
 
 class Suite(StrEnum):
@@ -32,11 +37,21 @@ class Suite(StrEnum):
     DIFFUSION = "diffusion"
     MATCHING = "matching"
     DECODING = "decoding"
+    NETWORKS = "networks"
+    HOST = "host"
     INDEXING = "indexing"
     QUERIES = "queries"
+    STARTS = "starts"
+    HTTP = "http"
     REGIONS = "regions"
     SCALE = "scale"
     GPU = "gpu"
+
+
+def can_run(suite: Suite) -> bool:
+    """Whether its baseline is installed."""
+    needs = {"pooling": ["torch"], "gpu": ["torch"], "networks": ["openvino", "nncf"]}
+    return all(map(importlib.util.find_spec, (needs | {"http": ["fastapi"]}).get(suite, [])))
 
 
 def has_torch() -> bool:
@@ -64,8 +79,8 @@ class Bench:
     """What the networks ran on, once some have."""
 
     def run(self, suite: Suite) -> Results:
-        if suite in (Suite.POOLING, Suite.GPU) and not importlib.util.find_spec("torch"):
-            raise tgir.Error(NEEDS_TORCH)
+        if not can_run(suite):
+            raise tgir.Error(NEEDS_EXTRA)
         match suite:
             case Suite.POOLING:
                 from tgir_bench.pooling import measure_pooling
@@ -81,6 +96,19 @@ class Bench:
                 with self._open(self._copy(self._fresh)) as index:
                     records = [record for record in self._records if record.id in index]
                     return measure_indexing(index, records, self.rounds, has_torch())
+            case Suite.NETWORKS:
+                return {suite: measure_networks(*self._models, self._records[:8], self.rounds)}
+            case Suite.HOST:
+                many = (
+                    self._records if self.images else made_up.files(self.scratch, 20 * self.count)
+                )
+                return {suite: measure_host(*self._models, many, self.scratch, self.rounds)}
+            case Suite.STARTS | Suite.HTTP:
+                options = [f"--{name}={value}" for name, value in self._opening.items() if value]
+                with self._open(self.existing or self._fresh) as index:
+                    if suite == Suite.HTTP:
+                        return {suite: measure_http(index, options, self.repeats)}
+                    return {suite: measure_starts(index, options, self.scratch, self.rounds)}
             case Suite.QUERIES:
                 return self._queries()
             case Suite.REGIONS:
@@ -127,6 +155,11 @@ class Bench:
 
         self.runtime, maps = runtime.name, self.maps or 2048
         return gpu.measure(runtime, runtime.device.gpu.index, maps, self.nodes, self.rounds)
+
+    @property
+    def _models(self) -> tuple[tgir.Recipe, ModelLibrary]:
+        library = ModelLibrary(self.models, self.progress)
+        return resolve(tgir.load_preset(self.preset), library), library
 
     @property
     def _opening(self) -> dict[str, Any]:

@@ -21,6 +21,8 @@ PYBIND11_MODULE(_native, module) {
   bind_pool(module);
   bind_diffuse(module);
   bind_match(module);
+  bind_pictures(module);
+  bind_transformer(module);
 }
 
 }  // namespace tgir::bindings

@@ -70,6 +70,56 @@ struct ProductTask {
   int64_t out_stride;
 };
 
+constexpr int kStrip = 16;  // columns of an integer matrix that lie side by side
+constexpr int kPanel = 64;  // outputs that are made together, and the width of an attention head
+constexpr int kWidestToken = 4096, kSpareRows = 32;
+constexpr int kRotationBlock = 32;
+constexpr uint32_t kRotationSigns = 0x9E3779B9;  // or a block's mean would gather in one channel
+
+struct Norm {
+  const float *gains, *shifts;  // (width)
+  float epsilon;
+};
+
+// Rows of a linear layer: rotated, and in int8. Each has as many inputs as a token has channels.
+struct Weights {
+  const int8_t* weights;  // (outputs / kStrip, width / 4, kStrip, 4)
+  const int32_t* totals;  // (outputs): the sum of each one's weights
+  const float *scales, *biases;
+};
+
+enum class Epilogue { kStore, kAdd, kGelu, kGeluTanh };
+
+struct LinearTask {
+  const uint8_t* bytes;  // (rows + kSpareRows, width), from `quantise`
+  const float* steps;    // (rows), from `quantise`
+  int64_t rows, width;   // width is a multiple of kPanel
+  Weights panel;         // kPanel outputs
+  int64_t panels_ahead;  // where this thread's next weights probably lie
+  Epilogue epilogue;
+  float* out;  // (rows, kPanel)
+  int64_t out_stride;
+};
+
+struct AttentionTask {
+  const float *queries, *keys, *values;  // (tokens, kPanel), dense
+  int64_t tokens;
+  float* scratch;  // (tokens + kStrip) * 2 * kPanel, 64-byte aligned
+  float* out;      // (tokens, kPanel)
+  int64_t out_stride;
+};
+
+constexpr int kWeightBits = 22;  // of a resampling weight's fraction
+
+struct CorrelationTask {
+  const float* image;  // (rows + height - 1, stride), and 16 more values that may be read
+  int64_t stride;
+  const float* kernel;  // (height, width), dense
+  int64_t height, width;
+  float* out;             // (rows, columns), dense
+  int64_t rows, columns;  // rows is at least 8
+};
+
 struct SimdPath {
   const char* name;
   int lanes;
@@ -89,6 +139,18 @@ struct SimdPath {
   // Hamming distance to it.
   void (*match_cells)(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest);
   void (*products)(const ProductTask& task);
+  // Layer norm, in place.
+  void (*normalise)(float* row, int64_t width, const Norm& norm);
+  // Layer norm, if one is given, then rotation and rounding. Returns what a step of a byte is
+  // worth.
+  float (*quantise)(const float* row, int64_t width, const Norm* norm, uint8_t* bytes);
+  void (*linear)(const LinearTask& task);
+  void (*attend)(const AttentionTask& task);
+  // The weighted sum of `count` dense rows, rounded and clipped. `bytes` is a multiple of 64.
+  void (*mix_rows)(const uint8_t* rows, int64_t bytes, const int32_t* weights, int64_t count,
+                   uint8_t* out);
+  // The kernel's dot product with each window of the image.
+  void (*correlate)(const CorrelationTask& task);
 };
 
 // The paths that this processor can run, best first, ending in nullptr.

@@ -100,12 +100,25 @@ class SiglipText(nn.Module):
         return embedding
 
 
+def _attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: object, **given: Any
+) -> tuple[Tensor, None]:
+    """Plain products and a softmax, which every runtime can fuse. Every token sees every other.
+
+    The queries are scaled first: in DINOv2, unscaled scores come near float16's limit.
+    """
+    shares = (query * given["scaling"] @ key.transpose(2, 3)).softmax(-1)
+    return (shares @ value).transpose(1, 2), None
+
+
+transformers.AttentionInterface.register("tgir", _attention)
+
+
 def _load(folder: Path) -> Any:
     try:
-        # Eager attention exports as plain products and a softmax, which every runtime can fuse.
         model, loading = transformers.AutoModel.from_pretrained(
             folder,
-            attn_implementation="eager",
+            attn_implementation="tgir",
             dtype=torch.float32,
             use_safetensors=True,
             output_loading_info=True,

@@ -86,7 +86,7 @@ def write_graphs(
 
 def compare_with_pytorch(graph: Graph, spec: GraphSpec, batches: tuple[int, ...] = (1, 3)) -> float:
     """The largest relative error of any output, at batch sizes other than the traced one."""
-    runner = select_runtime("cpu").load(replace(graph, tolerates_int8=False))
+    runner = select_runtime("cpu").load(replace(graph, in_int8=None))
     worst = 0.0
     for batch in batches:
         outputs = runner.run(**{k: v.numpy() for k, v in probe_inputs(spec, batch).items()})

@@ -9,9 +9,9 @@ from tgir.errors import DeviceError, Error, NoGpuError
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import extension
 from tgir.runtimes import select_runtime
+from tgir.runtimes.cache import cache_folder
 from tgir.runtimes.device import Cpu
 from tgir.runtimes.onnx_session import onnxruntime, package_clash
-from tgir.runtimes.tensorrt.cache import cache_folder
 from tgir.settings import usable_cores
 
 LIBRARIES = ("tgir", "onnxruntime", "cupy", "tensorrt", "faiss", "nvidia-cublas", "nvidia-cudnn")

@@ -3,10 +3,10 @@
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,7 +17,24 @@ _CHOICES = {"cpu_precision": ("int8", "float32"), "runner": ("", "tensorrt", "on
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _cpu_quota(Path("/")))
+
+
+@cache
+def _cpu_quota(root: Path) -> int:
+    """In cores, rounded up: the tightest of this process's control groups, in version 1 or 2."""
+    quotas, mount = [MOST_THREADS], root / "sys/fs/cgroup"
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            for group in (own := Path(path.lstrip("/")), *own.parents):
+                with suppress(OSError, ValueError):  # no such controller here, or no limit
+                    texts = ((mount / controllers / group / name).read_text() for name in files)
+                    quota, period = map(int, " ".join(texts).split())
+                    quotas += [math.ceil(quota / period)] * (quota > 0)
+    return min(quotas)
 
 
 def _engines() -> str:
@@ -69,7 +86,7 @@ class Settings:
     runner: str = _given("runner", "")
     """On a GPU, "tensorrt" or "onnxruntime-gpu". By default, the first that works."""
     engines: str = _given("engines", _engines)
-    """The folder for TensorRT's engines."""
+    """The folder for TensorRT's engines, and for the CPU's int8 weights."""
     simd: str = _given("simd", "")
     """The CPU kernels' code path. By default, the best."""
 

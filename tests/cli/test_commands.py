@@ -107,7 +107,7 @@ def test_errors_are_one_message(command, index, arguments, status, message):
     result = command(*(word.replace("{}", str(index.path)) for word in arguments.split()))
     assert (result.status, result.out) == (status, "")
     assert message in result.err
-    error = result.err.removeprefix("Networks run on onnxruntime-cpu.\n")
+    error = result.err.removeprefix("Networks run on cpu.\n")
     assert status == 2 or len(error.splitlines()) == 1
 
 

@@ -1,6 +1,10 @@
 """The last step of `make gpu-check`: tgir-bench's GPU suite, without the index's dependencies."""
 
+import importlib.util
 import os
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -12,7 +16,12 @@ from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import cuda_device
 from tgir_bench import gpu
 
-TARGETS = {"share_of_bandwidth": 0.8, "eager_ratio": 3, "ratio": 2}
+TARGETS = {"share_of_bandwidth": 0.8, "eager_ratio": 3, "ratio": 2, "gpu_busy": 0.9}
+
+# Indexing imports these, but JPEG files and random networks never call them.
+for name in ("pydantic", "imagecodecs", "webencodings", "huggingface_hub"):
+    if not importlib.util.find_spec(name):
+        sys.modules[name] = MagicMock(BaseModel=object)
 
 
 def rehearse():
@@ -23,7 +32,7 @@ def rehearse():
     return {
         "gpu_pooling": gpu.measure_pooling(maps=1, rounds=1, each=1),
         "gpu_diffusion": gpu.measure_diffusion(nodes=60, rounds=1),
-        "gpu_pipeline": gpu.measure_pipeline(runtime, batch=1, batches=2, rounds=1),
+        "gpu_pipeline": gpu.measure_pipeline(runtime, count=2, rounds=1),
     }
 
 
@@ -31,7 +40,8 @@ def measure():
     try:
         runtime = select_runtime("cuda")
     except DeviceError as error:
-        print(f"Torch takes the engine's place. {error}")
+        with Path(os.environ["TGIR_TEST_SKIPS"]).open("a") as skips:
+            print(f"SKIPPED tgir's own runners in the benchmarks, for torch: {error}", file=skips)
         runtime = TorchRuntime(cuda_device(Driver().usable_gpu(0)))
     return gpu.measure(runtime, 0, maps=2048, nodes=1_000_000, rounds=3)
 

@@ -15,14 +15,18 @@ rm -rf "$site"
 "$python" -m pip install --quiet --no-index --no-deps --no-build-isolation --target "$site" .
 export PYTHONPATH=$PWD/$site:$PWD/tests
 
+export TGIR_TEST_SKIPS=build/gpu-check/skipped
+: > "$TGIR_TEST_SKIPS"
+
 failed=()
 step() {
   local name=$1
   shift
   echo "== $name"
-  "$@" || failed+=("$name")
+  "$@" | tee build/gpu-check/log || failed+=("$name")
+  grep '^SKIPPED' build/gpu-check/log >> "$TGIR_TEST_SKIPS" || true
 }
-tests=("$python" -m pytest --quiet --confcutdir=tests/gpu)
+tests=("$python" -m pytest --quiet -rfEs --confcutdir=tests/gpu)
 
 step "kernels and pipeline" "${tests[@]}" tests/gpu/hardware
 step benchmarks "$python" tests/gpu/benchmark.py
@@ -33,11 +37,16 @@ if [[ $TGIR_TEST_GPU == real ]]; then
       --error-exitcode 1 --report-api-errors no "${tests[@]}" tests/gpu/hardware/test_kernels.py
   done
 else
-  echo "== compute-sanitizer needs a real GPU"
+  echo "SKIPPED compute-sanitizer: it needs a real GPU" >> "$TGIR_TEST_SKIPS"
 fi
 
 if ((${#failed[@]})); then
   printf 'Failed: %s\n' "${failed[@]}" >&2
   exit 1
 fi
-echo "Passed on a $TGIR_TEST_GPU GPU."
+if [[ -s $TGIR_TEST_SKIPS ]]; then
+  echo "Passed in part on a $TGIR_TEST_GPU GPU. This did not run:"
+  sort -u "$TGIR_TEST_SKIPS"
+else
+  echo "Passed on a $TGIR_TEST_GPU GPU, with nothing skipped."
+fi

@@ -105,4 +105,4 @@ def _installed_runtime(request, gpu):
     except DeviceError as error:
         if not gpu.is_real or "is not installed" not in str(error):
             raise
-        pytest.skip(str(error))
+        pytest.skip(f"the runner {request.param}: {error}")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def test_an_index_moves_between_gpu_and_cpu(runner, presets, archive, tmp_path):
     results = []
     for made_on, device in itertools.product(("cpu", "cuda"), repeat=2):
         with tgir.Index.open(tmp_path / made_on, device=device) as index:
-            assert index.runtime.startswith(runner if device == "cuda" else "onnxruntime-cpu")
+            assert index.runtime.startswith(runner if device == "cuda" else "cpu")
             assert index.add(archive.read()).unchanged == len(PHOTOS)
             results.append([index.search(**query, k=1)[0] for query in QUERIES])
     for hits in results[1:]:
@@ -132,6 +133,9 @@ def test_a_slow_source_is_committed_before_a_batch_fills(trt, presets, tmp_path)
 
     def records():
         for n in range(3):
+            deadline = time.monotonic() + 30  # commits run beside this thread
+            while len(tgir.Index.open(tmp_path / "x")) < n and time.monotonic() < deadline:
+                time.sleep(0.01)
             committed.append(len(tgir.Index.open(tmp_path / "x")))
             yield tgir.Record(str(n), noise(n))
 

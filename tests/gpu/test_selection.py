@@ -36,7 +36,7 @@ def test_auto_takes_the_best_runner_that_works_and_says_which(trt, ort, caplog, 
     assert select_runtime("CUDA:1").name == "onnxruntime-gpu on Second simulated GPU (cuda:1)"
     assert "Passed over tensorrt" in caplog.text
     ort.provider_starts = False
-    assert select_runtime("auto").name == "onnxruntime-cpu"
+    assert select_runtime("auto").name == "cpu"
     assert "The GPU cannot be used" in caplog.text
     assert not capsys.readouterr().out
 
@@ -120,9 +120,9 @@ def test_with_no_gpu_cuda_fails_and_auto_says_cpu(tmp_path):
     assert "NVIDIA driver" in failed.stderr
     doctor = python("-m", "tgir", "doctor", "--json", **hidden)
     facts = json.loads(doctor.stdout)
-    assert (doctor.returncode, facts["runner"], facts["gpus"]) == (0, "onnxruntime-cpu", [])
+    assert (doctor.returncode, facts["runner"], facts["gpus"]) == (0, "cpu", [])
     assert facts["simd"] == tgir.ops.simd_path()
-    assert "Networks run on onnxruntime-cpu" in doctor.stderr
+    assert "Networks run on cpu" in doctor.stderr
 
 
 def test_a_cupy_that_cannot_reach_the_driver_gives_a_message(monkeypatch):
@@ -145,7 +145,7 @@ def test_doctor_reports_a_gpu_and_its_runner(trt, command):
 def test_doctor_calls_an_unusable_gpu_a_problem(simulated, command):
     result = command("doctor", "--json")
     facts = json.loads(result.out)
-    assert (result.status, facts["runner"]) == (1, "onnxruntime-cpu")
+    assert (result.status, facts["runner"]) == (1, "cpu")
     assert "TensorRT is not installed" in facts["problems"][0]
 
 

@@ -14,7 +14,7 @@ from tgir_bench import gpu
 from tgir_bench.cli import main
 
 INDEX_DEPENDENCIES = (
-    "faiss pydantic imagecodecs tifffile webencodings tokenizers huggingface_hub safetensors typer "
+    "faiss pydantic imagecodecs rasterio webencodings tokenizers huggingface_hub safetensors typer "
     "font_source_sans_pro tensorrt"
 )
 
@@ -51,6 +51,7 @@ import sys, runpy, pytest
 sys.modules.update(dict.fromkeys({INDEX_DEPENDENCIES.split()}))
 sys.path.insert(0, "tests")
 runpy.run_path("tests/gpu/benchmark.py")
+import tgir.index.ingest.indexer
 sys.exit(pytest.main(["--confcutdir=tests/gpu", "tests/gpu/hardware", "-k", "columns_match"]))
 """
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TGIR_TEST_GPU": "simulated"}
@@ -65,4 +66,6 @@ sys.exit(pytest.main(["--confcutdir=tests/gpu", "tests/gpu/hardware", "-k", "col
 def test_the_rehearsal_passes():
     command = ["make", "gpu-rehearsal", f"PYTHON={sys.executable}"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert "Passed on a simulated GPU." in result.stdout, result.stdout + result.stderr
+    _, _, verdict = result.stdout.partition("Passed in part on a simulated GPU.")
+    assert "SKIPPED compute-sanitizer" in verdict, result.stdout + result.stderr
+    assert "gpu_busy" in result.stdout

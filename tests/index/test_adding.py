@@ -11,7 +11,7 @@ import tgir
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import Record, Report
 from tgir.index.ingest import changes
-from tgir.runtimes.onnx_cpu import OnnxCpuRunner as Runner
+from tgir.runtimes.cpu import CpuRunner as Runner
 
 NETWORKS = 2
 
@@ -99,7 +99,7 @@ def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
 
 def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monkeypatch):
     monkeypatch.setenv("TGIR_SIMD", "none")
-    with pytest.raises(tgir.Error, match=r"pool: .* no SIMD path"):
+    with pytest.raises(tgir.Error, match=r"find_frame: .* no SIMD path"):
         empty.add(archive.read())
     monkeypatch.delenv("TGIR_SIMD")
     empty.add(archive.read())

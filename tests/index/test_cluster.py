@@ -162,7 +162,7 @@ index = tgir.Index.open({str(empty.path)!r}, progress=die, settings=tgir.Setting
 index.add(tgir.read_collection({str(scans)!r}, {str(scans / "captions.csv")!r}), ray={two_nodes!r})
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    assert 40 <= (saved := len(empty)) < COUNT
+    assert 40 - 16 <= (saved := len(empty)) < COUNT  # the last chunk was being committed
     options = "--captions", scans / "captions.csv", "--ray", two_nodes, "--json"
     report = json.loads(command("index", scans, empty.path, *options).out)
     assert (report["unchanged"], report["added"]) == (saved, COUNT - saved)

@@ -10,7 +10,7 @@ from support.pictures import noise, photo
 from tgir import Record
 from tgir.evaluate.alterations import ALTERATIONS, resaved
 from tgir.evaluate.trials import overlap
-from tgir.search.duplicates import NEIGHBOURS, candidate_pairs
+from tgir.search.duplicates import groups, neighbours
 
 
 def test_reprints_crops_and_rescans_are_grouped_and_other_views_are_not(tmp_path):
@@ -57,15 +57,61 @@ def test_the_command_writes_a_table_and_a_sheet(index, archive, command, tmp_pat
     assert "already exists" in command("duplicates", index.path, "--csv", archive.captions).err
 
 
-def test_few_pairs_are_compared(empty):
+@pytest.fixture
+def compared(monkeypatch):
+    """The pairs of positions that have been compared."""
+    pairs, compare = [], groups.compared
+    monkeypatch.setattr(
+        groups, "compared", lambda snapshot, some: (pairs.extend(some), compare(snapshot, some))[1]
+    )
+    return pairs
+
+
+def grouped(index, **options):
+    return [[member.id for member in group] for group in index.duplicates(**options)]
+
+
+@pytest.mark.parametrize("settings", [tgir.Settings(small_gallery=0)], indirect=True)
+def test_few_pairs_are_compared_and_none_twice(empty, compared):
     assert empty.duplicates() == []
     empty.add([Record("one", noise(0))])
     assert empty.duplicates() == []
     empty.add(Record(str(n), noise(n)) for n in range(150))
-    assert len(
-        candidate_pairs(empty._parts.searcher.galleries.latest(), np.arange(len(empty)))
-    ) <= 3 * NEIGHBOURS * len(empty)
-    assert [[member.id for member in group] for group in empty.duplicates()] == [["one", "0"]]
+    assert grouped(empty) == [["one", "0"]]
+    assert len(empty) < len(compared) <= 3 * neighbours.NEIGHBOURS * len(empty)
+
+    compared.clear()
+    with tgir.Index.open(empty.path, settings=empty.settings) as again:
+        assert (grouped(again), compared) == ([["one", "0"]], [])
+    empty.add([Record("0", noise(7)), Record("new", noise(9))])
+    empty.remove(["20"])
+    assert grouped(empty) == [["0", "7"], ["9", "new"]]
+    assert len(compared) < len(empty)
+
+
+def test_a_hidden_copy_is_not_remembered_into_a_view(empty):
+    access = {"a": "open", "b": "closed", "c": "open"}
+    empty.add(Record(name, photo("coins.png"), "", {"access": a}) for name, a in access.items())
+    assert grouped(empty) == [["a", "b", "c"]]
+    assert grouped(empty.restricted({"access": "open"})) == [["a", "c"]]
+    assert grouped(empty, where={"access": "closed"}) == []
+
+
+@pytest.mark.parametrize("most_scanned", [neighbours.MOST_SCANNED_PAIRS, 0])
+def test_updated_neighbours_are_those_of_a_fresh_scan(monkeypatch, most_scanned):
+    monkeypatch.setattr(neighbours, "MOST_SCANNED_PAIRS", most_scanned)
+    rng = np.random.default_rng(0)
+    pool, rows = rng.integers(256, size=(60, 3, 32), dtype=np.uint8), np.empty(0, int)
+    lists = np.empty((0, neighbours.NEIGHBOURS), int)
+    for size in (1, 3, 40, 45, 44, 5):
+        earlier, rows = rows, np.sort(rng.choice(60, size, replace=False))
+        now = np.array([rows.tolist().index(n) if n in rows else -1 for n in earlier], int)
+        lists = neighbours.updated(pool[rows, 0], pool[rows].view, lists, now)
+        distances = np.bitwise_count(pool[rows, None, :1] ^ pool[rows]).sum(3).min(2).astype(int)
+        for own, found in enumerate(lists):
+            others = np.sort(np.delete(distances[own], own))[: neighbours.NEIGHBOURS]
+            assert (found[: len(others)] >> 32).tolist() == others.tolist()
+            assert (distances[own, found[: len(others)] & neighbours.ROW] == others).all()
 
 
 def test_many_copies_of_one_picture_are_one_group(empty):

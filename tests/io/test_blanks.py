@@ -3,8 +3,14 @@ import pytest
 from PIL import Image, ImageDraw
 
 from support.pictures import PHOTOS, photo
-from tgir.io.blanks import is_blank
+from tgir import ops
+from tgir.io import blanks
 from tgir.io.images import read_picture
+
+
+def is_blank(picture):
+    (means,) = ops.resize(picture.pixels, [(blanks.SIDE, blanks.SIDE, ops.Filter.BOX)])
+    return blanks.is_blank(means, picture.size)
 
 
 @pytest.mark.parametrize("name", PHOTOS)

@@ -3,9 +3,13 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from support.pictures import PHOTOS, photo
+from tgir import ops
 from tgir.evaluate.trials import overlap
 from tgir.io.boxes import WHOLE
-from tgir.io.frames import find_frame
+
+
+def find_frame(image):
+    return ops.find_frame(np.atleast_3d(image))
 
 
 def mounted(picture, colour, angle=0):

@@ -18,11 +18,12 @@ def own(tiny_folder, tmp_path):
 
 
 @pytest.fixture
-def hub_is_down(monkeypatch):
+def hub_is_down(monkeypatch, tmp_path):
     def refuse(*arguments, **options):
         raise ConnectionError("No route to host")
 
-    monkeypatch.setattr(download, "hf_hub_download", refuse)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
 
 
 def test_a_named_folder_stands_in_for_the_hub(tmp_path, request):

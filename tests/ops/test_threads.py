@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tgir import ops
+from tgir.settings import MOST_THREADS, _cpu_quota
 
 MAPS = np.random.default_rng(0).standard_normal((40, 512, 8, 8), np.float32)
 
@@ -29,3 +30,24 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(agrees):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        ("4:cpu:/gone", {"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        (
+            "4:cpu:/",
+            {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"},
+            MOST_THREADS,
+        ),
+    ],
+)
+def test_a_containers_quota_is_read(tmp_path, groups, files, cores):
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert _cpu_quota(tmp_path) == cores

@@ -7,7 +7,8 @@ from PIL import ImageOps
 
 from support.pictures import photo
 from tgir.evaluate.trials import overlap
-from tgir.search.geometry import hough_vote
+from tgir.ops import hough_vote
+from tgir.search.orientation import AS_GIVEN, TURNS
 from tgir.search.rerank.local_matching import match_augmented, match_scores
 from tgir.search.rerank.regions import nearest_by_region, regional_signatures
 from tgir.search.rerank.verification import match_template
@@ -29,7 +30,7 @@ def test_a_box_is_placed_although_half_the_matches_are_wrong(box, mirrored):
     nearest = np.where(rng.random((16, 16)) < 0.5, nearest, rng.integers(256, size=(16, 16)))
     placed = hough_vote(nearest, (x1 - x0) / (y1 - y0))
     assert overlap(placed.box, box) > 0.75
-    assert (placed.mirrored, placed.support) == (mirrored, pytest.approx(0.5, abs=0.1))
+    assert (placed.mirrored, placed.strength) == (mirrored, pytest.approx(0.5, abs=0.1))
 
 
 def test_a_region_has_its_descriptors_majority():
@@ -52,7 +53,7 @@ def test_descriptors_that_every_picture_has_earn_nothing():
     gallery, query = descriptors(8), descriptors(1, seed=1)
     gallery[:, :8] = query[0, :8]  # the sky
     gallery[5, 8:12] = query[0, 8:12]
-    found = match_scores(match_augmented(query, gallery)[1], background_rank=2)
+    found = match_scores(match_augmented(query, [AS_GIVEN], gallery)[1], background_rank=2)
     assert found[5] == pytest.approx(0.85 / 4 * 9 / 8, abs=0.01)
     assert np.delete(found, 5).max() < 0.005
 
@@ -60,7 +61,7 @@ def test_descriptors_that_every_picture_has_earn_nothing():
 def test_a_turned_query_is_compared_place_for_place():
     upright, turned, gallery = descriptors(1, seed=1)[0], descriptors(1, seed=2)[0], descriptors(2)
     gallery[0, :4], gallery[1, :, :4] = upright[:4], turned[:, :4]  # its top is now on the left
-    turns, cosines, _ = match_augmented(np.stack([upright, turned]), gallery)
+    turns, cosines, _ = match_augmented(np.stack([upright, turned]), [AS_GIVEN, TURNS[0]], gallery)
     assert turns.tolist() == [0, 1]
     assert_allclose(cosines[:, :64], 1)
 
@@ -75,7 +76,7 @@ def test_a_piece_is_found_in_its_own_picture_alone(box, mirrored):
     piece = photo("astronaut.png").crop(box)
     query = thumbnail(ImageOps.mirror(piece) if mirrored else piece)
     seen = match_template(query, thumbnail(photo("astronaut.png")), piece.width / piece.height)
-    assert seen.agreement > 0.9
+    assert seen.strength > 0.9
     assert_allclose(seen.box, np.divide(box, 512), atol=0.01)
     assert match_template(query, thumbnail(photo("camera.png")), piece.width / piece.height) is None
 

@@ -80,6 +80,7 @@ def calls(view, id, text, field, containing, where):
         "search": lambda: view.search(image=picture, text=text, where=where, k=99),
         "search_many": lambda: view.search_many(ways, where=where, k=99),
         "locate": lambda: view.locate(text, id=id).peak,
+        "load": view.load,
         "duplicates": lambda: view.duplicates(where),
         "compare": lambda: [c.rankings for c in view.compare([view.recipe], [(id, None)])],
         "get": lambda: view.get(id),

@@ -79,7 +79,7 @@ def test_changes_agree_with_a_dictionary(presets, tmp_path, monkeypatch, tiered)
             assert {h.id for h in hits} == {i for i, held in self.model.items() if held[2] == tag}
             expected = {name for name, held in self.model.items() if held[1] == caption}
             with self.index._parts.store.reading() as reader:
-                assert set(reader.ids_of(reader.keyword_matches(caption)[0].tolist())) == expected
+                assert set(reader.ids_of(reader.keyword_matches(caption).keys.tolist())) == expected
 
         @invariant()
         def holds_the_same(self):

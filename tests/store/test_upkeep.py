@@ -95,7 +95,7 @@ def test_every_damaged_derived_file_is_rebuilt(index, runs):
 def test_keywords_and_filters_are_rebuilt(index, statement):
     hits = index.search(text="coins", where={"year": 1938})
     execute(index, statement)
-    assert index.search(text="coins", where={"year": 1938}) != hits
+    assert tgir.Index.open(index.path).search(text="coins", where={"year": 1938}) != hits
     found = index.verify()
     assert (found.ok, len(found.mended)) == (True, 1)
     assert index.search(text="coins", where={"year": 1938}) == hits

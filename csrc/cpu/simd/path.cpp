@@ -3,6 +3,8 @@
 // All code under simd/ has internal linkage and uses no standard library template. Otherwise the
 // linker could keep an AVX-512 copy of a shared inline function, and run it on any processor.
 
+#include "cpu/simd/attention.h"
+#include "cpu/simd/filter.h"
 #include "cpu/simd/match.h"
 #include "cpu/simd/products.h"
 #include "cpu/simd/reduce.h"
@@ -13,8 +15,20 @@
 
 namespace tgir::cpu {
 
-extern const SimdPath TGIR_PATH = {
-    TGIR_NAME(TGIR_PATH), kLanes,      reduce,  sum_positive_channels, walk, match_patches,
-    city_block,           match_cells, products};
+extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH),
+                                   kLanes,
+                                   reduce,
+                                   sum_positive_channels,
+                                   walk,
+                                   match_patches,
+                                   city_block,
+                                   match_cells,
+                                   products,
+                                   normalise,
+                                   quantise,
+                                   linear,
+                                   attend,
+                                   mix_rows,
+                                   correlate};
 
 }  // namespace tgir::cpu

@@ -24,14 +24,18 @@ using IntVec = int32_t __attribute__((vector_size(4 * kLanes)));
 
 inline Vec splat(float value) { return value - Vec{}; }
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 inline Vec add(Vec a, Vec b) { return a + b; }
+inline Vec magnitude(Vec v) { return (Vec)((IntVec)v & 0x7fffffff); }
 
-inline IntVec lanes_below(int count) {
+inline IntVec lane_numbers() {
   static constexpr int32_t kIndices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   IntVec indices;
   __builtin_memcpy(&indices, kIndices, sizeof indices);
-  return indices < count;
+  return indices;
 }
+
+inline IntVec lanes_below(int count) { return lane_numbers() < count; }
 
 inline Vec load(const float* from) {
   Vec v;
@@ -126,8 +130,33 @@ Vec fold_pairs(Vec a, Vec b) {
 
 // The processor's own prefetcher loses its way among several streams. The address may lie outside
 // any array, so it is not made by pointer arithmetic.
+template <int kLocality = 3>
 inline void prefetch(const void* base, int64_t bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes));
+  const uintptr_t address = reinterpret_cast<uintptr_t>(base) + bytes;
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);
+}
+
+inline Vec even(Vec a, Vec) { return a; }
+inline Vec odd(Vec, Vec b) { return b; }
+
+// Rows of kLanes 32-bit elements become columns. Strides are in elements.
+inline void transpose_square(const void* from, int64_t from_stride, void* to, int64_t to_stride) {
+  Vec rows[kLanes], next[kLanes];
+#pragma GCC unroll 16
+  for (int r = 0; r < kLanes; ++r)
+    rows[r] = load(static_cast<const float*>(from) + r * from_stride);
+#pragma GCC unroll 4
+  for (int round = 1; round < kLanes; round *= 2) {
+#pragma GCC unroll 8
+    for (int r = 0; r < kLanes / 2; ++r) {
+      next[r] = fold_pairs<even>(rows[2 * r], rows[2 * r + 1]);
+      next[r + kLanes / 2] = fold_pairs<odd>(rows[2 * r], rows[2 * r + 1]);
+    }
+#pragma GCC unroll 16
+    for (int r = 0; r < kLanes; ++r) rows[r] = next[r];
+  }
+#pragma GCC unroll 16
+  for (int r = 0; r < kLanes; ++r) store(static_cast<float*>(to) + r * to_stride, rows[r], kLanes);
 }
 
 // Calls body(offset, count) for each vector of a run. Inlining makes the full ones' count constant.

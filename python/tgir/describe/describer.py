@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
+from tgir import ops
 from tgir.describe.captions import CaptionGuide
 from tgir.describe.columns import ASPECT, FRAME, THUMBNAIL, Columns
 from tgir.describe.local_descriptors import LocalDescriptorMaker
@@ -12,9 +13,8 @@ from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pipeline import NetworkInputs, Pipeline
 from tgir.describe.resolving import resolve
-from tgir.io.blanks import is_blank
+from tgir.io import blanks
 from tgir.io.boxes import WHOLE, Box
-from tgir.io.frames import find_frame
 from tgir.io.images import Picture
 from tgir.localise.grounding import Grounder
 from tgir.localise.localiser import Localiser
@@ -24,6 +24,7 @@ from tgir.recipe import Part, Recipe
 from tgir.runtimes import Networks, Runtime
 
 THUMBNAIL_SIDE = 60
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Describer:
@@ -59,17 +60,29 @@ class Describer:
 
     def frame(self, scan: Picture) -> Box:
         """What is described of a whole scan, in normalised coordinates."""
-        return find_frame(scan.image) if self.recipe.find_frame else WHOLE
+        return ops.find_frame(scan.pixels) if self.recipe.find_frame else WHOLE
 
     def prepare(self, scan: Picture, frame: Box = WHOLE) -> NetworkInputs:
-        picture = scan if frame == WHOLE else scan.within(frame)
-        pixels = {c: self.device.staged(picture.on_canvas(c)) for c in self.pipeline.canvases}
+        """Every size that is needed of the part inside `frame`, in one pass."""
+        (pixels, size), canvases = scan.within(frame), self.pipeline.canvases
+        sizes = [(blanks.SIDE, blanks.SIDE, ops.Filter.BOX)]
+        sizes += [(THUMBNAIL_SIDE, THUMBNAIL_SIDE, ops.Filter.BICUBIC)]
+        sizes += [(*canvas.covered(size, canvas.side), ops.Filter.BICUBIC) for canvas in canvases]
+        means, thumbnail, *resized = ops.resize(pixels, sizes)
+        inputs = {
+            c: self.device.staged(c.holding(r)) for c, r in zip(canvases, resized, strict=True)
+        }
         ready: Columns = {}
         if self.recipe.find_frame:
             ready[FRAME] = np.array(frame, np.float32)
         if self.recipe.cells:
-            size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
-            small = picture.image.resize(size, Image.Resampling.BICUBIC, None, 3.0)
-            ready[THUMBNAIL] = np.asarray(small.convert("L"))
-            ready[ASPECT] = np.array([picture.size[0] / picture.size[1]], np.float32)
-        return NetworkInputs(pixels, picture.size, ready, is_blank(picture))
+            ready[THUMBNAIL] = (thumbnail @ LUMA + np.float32(0.5)).astype(np.uint8)
+            ready[ASPECT] = np.array([size[0] / size[1]], np.float32)
+        return NetworkInputs(inputs, size, ready, blanks.is_blank(means, size))
+
+    def load(self) -> None:
+        """Has every network and step run once, so that no query waits for one to load."""
+        grey = self.prepare(Picture(Image.new("L", (1, 1)), (1, 1)))
+        self.pipeline.submit([grey], ["a photograph"])()
+        if self.text:
+            self.text.encode(["a photograph"])

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -49,11 +50,12 @@ class Pipeline:
         networks = [network for maker in makers for network in maker.networks]
         self.networks = list(dict.fromkeys(networks + ([cells.network] if cells else [])))
         self.canvases = {network.canvas for network in self._rows(1, captioned=1)}
+        self._side = max(canvas.side for canvas in self.canvases)
         self.restore_batch_size()
 
     def restore_batch_size(self) -> None:
         """`batch_size` shrinks when the device runs out of memory."""
-        self.batch_size: int = self._device.batch_of(max(canvas.side for canvas in self.canvases))
+        self.batch_size: int = self._device.batch_of(self._side)
 
     def submit(
         self,
@@ -65,12 +67,14 @@ class Pipeline:
         for network in self._rows(1, captioned=any(map(str.strip, captions))):
             network.runner("image")  # no smaller batch helps if the weights do not fit
 
-        def queued() -> Pending:
-            return self._queue_what_fits(pictures, captions, stopwatch)
+        def start(share: slice) -> Pending:
+            queued = partial(self._queue_what_fits, pictures[share], captions[share], stopwatch)
+            first_try = queued()
+            return lambda: retrying_in_float32(first_try, parts, again=lambda: queued()())
 
         parts: list[MayOverflow] = [*self.networks, *([self._guide] if self._guide else [])]
-        first_try = queued()
-        return lambda: retrying_in_float32(first_try, parts, again=lambda: queued()())
+        shares = self._device.share_out(len(pictures), self._side, start)
+        return lambda: _joined([wait() for wait in shares])
 
     def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
         """How many of a batch each network sees. One that only guides needs only the captioned."""
@@ -97,7 +101,7 @@ class Pipeline:
         both = slice(len(pictures) // 2), slice(len(pictures) // 2, None)
         # One at a time, so that the first's memory is free for the second.
         done = [self.submit(pictures[half], captions[half], stopwatch)() for half in both]
-        return lambda: {name: np.concatenate([half[name] for half in done]) for name in done[0]}
+        return lambda: _joined(done)
 
     def _queue(
         self,
@@ -115,9 +119,8 @@ class Pipeline:
                 canvas: job.stack([pictures[at].pixels[canvas] for at in order])
                 for canvas in {network.canvas for network in rows}
             }
-            # This waits for the device, so it comes after the uploads and before the long work.
             if guide and words:
-                with job.timing("text"):
+                with (stopwatch or Stopwatch()).timing("text"):
                     uploaded = guide.upload(job, words)
             layers = {}
             for network, count in rows.items():
@@ -165,3 +168,9 @@ class Pipeline:
             own = {k.removeprefix(prefix): a for k, a in fetched.items() if k.startswith(prefix)}
             columns |= maker.columns(own, sizes)
         return columns
+
+
+def _joined(shares: Sequence[Columns]) -> Columns:
+    if len(shares) == 1:
+        return shares[0]
+    return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}

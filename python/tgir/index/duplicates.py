@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
 from tgir.index.results import Duplicate
 from tgir.io.boxes import Box, area, inside, rounded
 from tgir.progress import ProgressCallback
-from tgir.search.duplicates import Link, linked_groups
+from tgir.search.duplicates import VERSION, Link, linked_groups
 from tgir.search.gallery.cache import GalleryCache
 from tgir.search.pipeline import frame_of
+from tgir.search.searcher import UNLOCKED_TRIES, Reading
 from tgir.store import Filter, Store, StoredRecord
 
 
@@ -18,16 +20,38 @@ def duplicates(
     store: Store, galleries: GalleryCache, where: Filter, progress: ProgressCallback
 ) -> list[list[Duplicate]]:
     """Among the records that pass `where`."""
-    with store.reading() as reader:
-        by_key = reader.records(reader.keys_where(where)) if where else reader.all_records()
-        if not by_key:
+    for _ in range(UNLOCKED_TRIES):
+        if (groups := _groups(store.reading, store, galleries, where, progress)) is not None:
+            return groups
+    with store.reading() as reader:  # commits wait, but nearly all is known by now
+        return _groups(lambda: nullcontext(reader), store, galleries, where, progress) or []
+
+
+def _groups(
+    reading: Reading,
+    store: Store,
+    galleries: GalleryCache,
+    where: Filter,
+    progress: ProgressCallback,
+) -> list[list[Duplicate]] | None:
+    """None, if a member was removed or left the filter meanwhile."""
+    with reading() as reader:
+        keys = reader.keys_where(where) if where else reader.visible_keys()
+        if reader.is_empty() or (keys is not None and not len(keys)):
             return []
         load_gallery = galleries.open(reader)
-    gallery = load_gallery()
-    positions = gallery.snapshot.positions(np.array(keys := sorted(by_key)))
-    records = {at: by_key[key] for at, key in zip(positions.tolist(), keys, strict=True)}
-    frames = {at: frame_of(gallery.snapshot, at, record.size) for at, record in records.items()}
-    groups = linked_groups(gallery, positions, progress)
+    snapshot = (gallery := load_gallery()).snapshot
+    positions = np.arange(len(gallery)) if keys is None else snapshot.positions(keys)
+    saved = store.derived.duplicate_files(VERSION, is_whole=keys is None)
+    groups = linked_groups(gallery, positions, saved, progress)
+    members = sorted({at for links in groups for link in links for at in (link.copy, link.source)})
+    wanted = snapshot.keys[members].tolist()
+    with reading() as reader:
+        by_key = reader.records(reader.keys_where(where, wanted) if where and wanted else wanted)
+    if len(by_key) < len(wanted):
+        return None
+    records = dict(zip(members, map(by_key.__getitem__, wanted), strict=True))
+    frames = {at: frame_of(snapshot, at, record.size) for at, record in records.items()}
     return sorted((_members(links, records, frames) for links in groups), key=lambda g: g[0].id)
 
 

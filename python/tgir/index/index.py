@@ -426,6 +426,14 @@ class Index:
         return self._parts.searcher.encoder.locate(source, box, require_words(text))
 
     @_at_work
+    def load(self) -> None:
+        """Does now what the first search would: loads the networks, and derives what is missing."""
+        with self._parts.store.reading() as reader:
+            first = reader.ids(limit=1)
+        self.search_many([{"id": record_id} for record_id in first])
+        self._parts.indexer.describer().load()
+
+    @_at_work
     def duplicates(self, where: Where = None) -> list[list[Duplicate]]:
         """The groups of reprints, crops and rescans among the records that pass `where`.
 

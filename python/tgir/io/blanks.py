@@ -1,9 +1,8 @@
 """Pictures with nothing to see. An image-text model finds them fairly like any words at all."""
 
 import numpy as np
-from PIL import Image
 
-from tgir.io.images import Picture
+from tgir.arrays import Pixels
 
 SIDE, RIM = 64, 2
 FAINTEST_MARK = 4
@@ -13,14 +12,13 @@ THINNEST = 1 / 50
 
 _DOWN, _ACROSS = np.meshgrid(*[np.linspace(-1, 1, SIDE - 2 * RIM)] * 2)
 _SHADING = np.array([(_DOWN**a * _ACROSS**b).ravel() for a in range(3) for b in range(3 - a)])
-_GRAM = _SHADING @ _SHADING.T
+_BASIS = np.linalg.qr(_SHADING.T)[0].astype(np.float32)
 
 
-def is_blank(picture: Picture) -> bool:
-    """An empty page, however lit and grainy, or a sliver."""
-    if min(picture.size) < THINNEST * max(picture.size):
+def is_blank(small: Pixels, size: tuple[int, int]) -> bool:
+    """An empty page, however lit and grainy, or a sliver. `small` is its (SIDE, SIDE, 3) means."""
+    if min(size) < THINNEST * max(size):
         return True
-    small = picture.image.resize((SIDE, SIDE), Image.Resampling.BOX)
-    colours = np.asarray(small, np.float64)[RIM:-RIM, RIM:-RIM].reshape(-1, 3)
-    marks = colours - _SHADING.T @ np.linalg.solve(_GRAM, _SHADING @ colours)
-    return int(np.count_nonzero(abs(marks).max(1) > FAINTEST_MARK)) <= MOST_SPECKS
+    planes = small[RIM:-RIM, RIM:-RIM].transpose(2, 0, 1).astype(np.float32, "C").reshape(3, -1)
+    marks = planes - planes @ _BASIS @ _BASIS.T
+    return int(np.count_nonzero(abs(marks).max(0) > FAINTEST_MARK)) <= MOST_SPECKS

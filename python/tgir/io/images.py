@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
+from tgir import ops
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, TooLargeError, explain
 from tgir.io.boxes import Box, as_box, inside
@@ -26,8 +28,6 @@ ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 MOST_KEPT_PIXELS = 25_000_000
 _RAISE_LIMIT = "Raise it with --max-megapixels or TGIR_MAX_MEGAPIXELS"
 
-PADDING = (124, 116, 104)  # ImageNet's mean, which a network takes for nothing
-
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -43,37 +43,51 @@ _UPRIGHT = {
 class Picture:
     """A decoded picture."""
 
-    image: Image.Image
-    """Upright RGB, possibly decoded smaller than `size`."""
+    decoded: Image.Image
+    """Upright grey or RGB, possibly decoded smaller than `size`."""
     size: tuple[int, int]
     """Width and height as a viewer shows them. Boxes and points are in these pixels."""
+
+    @cached_property
+    def image(self) -> Image.Image:
+        """`decoded`, in RGB."""
+        return self.decoded if self.decoded.mode == "RGB" else self.decoded.convert("RGB")
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        """`decoded`, as (H, W, 1) or (H, W, 3)."""
+        return np.atleast_3d(np.asarray(self.decoded))
 
     def on_canvas(self, canvas: Canvas) -> Pixels:
         """The whole picture as a (side, side, 3) network input."""
         size = canvas.covered(self.size, canvas.side)
-        resized = self.image.resize(size, Image.Resampling.BICUBIC, None, 3.0)
-        if not canvas.padded:
-            return np.asarray(resized)
-        square = Image.new("RGB", (canvas.side, canvas.side), PADDING)
-        square.paste(resized)
-        return np.asarray(square)
+        return canvas.holding(*ops.resize(self.pixels, [(*size, ops.Filter.BICUBIC)]))
 
-    def within(self, frame: Box) -> "Picture":
-        """The part inside `frame`, which is in normalised coordinates."""
-        return self.crop(inside(frame, (0, 0, *self.size)))
+    def within(self, frame: Box) -> tuple[Pixels, tuple[int, int]]:
+        """The pixels inside `frame`, which is in normalised coordinates, and the size of that."""
+        (left, top, right, bottom), size = self._cut(inside(frame, (0, 0, *self.size)))
+        return self.pixels[top:bottom, left:right], size
 
     def crop(self, box: Sequence[float]) -> "Picture":
+        """The part inside `box`."""
+        bounds, size = self._cut(box)
+        return self if size == self.size else Picture(self.decoded.crop(bounds), size)
+
+    def _cut(self, box: Sequence[float]) -> tuple[tuple[int, int, int, int], tuple[int, int]]:
         (width, height), (x0, y0, x1, y1) = self.size, as_box(box)
         if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
             raise InputError(
                 f"The box {x0:g},{y0:g},{x1:g},{y1:g} is empty or leaves the picture. "
                 f"It needs 0 <= x0 < x1 <= {width} and 0 <= y0 < y1 <= {height}."
             )
-        across, down = self.image.width / width, self.image.height / height
-        left, top = math.floor(x0 * across), math.floor(y0 * down)
-        right = min(math.ceil(x1 * across), self.image.width)
-        cropped = self.image.crop((left, top, right, min(math.ceil(y1 * down), self.image.height)))
-        return Picture(cropped, (math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)))
+        image = self.decoded
+        across, down = image.width / width, image.height / height
+        right, bottom = (
+            min(math.ceil(x1 * across), image.width),
+            min(math.ceil(y1 * down), image.height),
+        )
+        size = math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)
+        return (math.floor(x0 * across), math.floor(y0 * down), right, bottom), size
 
 
 def read_picture(

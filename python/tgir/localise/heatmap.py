@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from tgir.arrays import Floats
 from tgir.io.boxes import Box
@@ -43,7 +43,7 @@ class Heatmap:
 
     def region(self, threshold: float) -> Box:
         """The box around the cells at or over `threshold` that join up with the hottest one."""
-        labels, _ = ndimage.label(self.grid >= threshold * self.grid.max())
+        labels, _ = scipy.ndimage.label(self.grid >= threshold * self.grid.max())
         rows, columns = np.nonzero(labels == labels.flat[self.grid.argmax()])
         (width, height), (down, across) = self.size, self.grid.shape
         return (

@@ -6,14 +6,14 @@ import threading
 import unicodedata
 from collections import OrderedDict
 from collections.abc import Sequence
+from concurrent.futures import CancelledError, Future
 from functools import cached_property
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from tgir.arrays import Floats, Ints, unit_length
 from tgir.errors import DeviceMemoryError, InputError, ModelError
-from tgir.models.card import TOKENIZER
+from tgir.localise.tokenising import Tokeniser
 from tgir.runtimes import Network
 
 REMEMBERED_TEXTS = 20_000
@@ -38,27 +38,40 @@ def require_words(text: object) -> str:
 class TextEncoder:
     """Loads its network on the first text that it meets, and remembers recent texts."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, tokeniser: Tokeniser | None = None) -> None:
         model = network.model
         if model.card.text is None:
             raise ModelError(f"{model.name} cannot read text. Use an image-text model: SigLIP 2.")
         self._network, self._tower = network, model.card.text
-        self._remembered: OrderedDict[str, Floats] = OrderedDict()
+        self._tokeniser = tokeniser or Tokeniser(model)
+        self._remembered: OrderedDict[str, Future[Floats]] = OrderedDict()
         self._lock = threading.Lock()
         self._pieces_per_run = max(PIECES_PER_RUN, network.device.batch_size)
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each text. One longer than the context is the mean of its pieces."""
         keys = [" ".join(unicodedata.normalize("NFC", text).lower().split()) for text in texts]
-        with self._lock:
-            if new := [key for key in dict.fromkeys(keys) if key not in self._remembered]:
-                self._remembered.update(zip(new, self._embed(new), strict=True))
-            vectors = np.stack([self._remembered[key] for key in keys])
+        mine: dict[str, Future[Floats]] = {}
+        with self._lock:  # not held while the network runs, as each core has its own caption
             for key in keys:
+                if key not in self._remembered:
+                    self._remembered[key] = mine[key] = Future()
                 self._remembered.move_to_end(key)
+            promised = [self._remembered[key] for key in keys]
             while len(self._remembered) > REMEMBERED_TEXTS:
                 self._remembered.popitem(last=False)
-        return vectors
+        try:
+            for promise, vector in zip(mine.values(), self._embed(list(mine)), strict=True):
+                promise.set_result(vector)
+        except BaseException:
+            self.forget()
+            for promise in mine.values():
+                promise.cancel()
+            raise
+        try:
+            return np.stack([promise.result() for promise in promised])
+        except CancelledError:  # the thread that took it on has failed
+            return self.encode(texts)
 
     def forget(self) -> None:
         with self._lock:
@@ -74,7 +87,9 @@ class TextEncoder:
         return common
 
     def _embed(self, texts: list[str]) -> list[Floats]:
-        split = [self._pieces(text) for text in texts]
+        if not texts:
+            return []
+        split = [self._pieces(ids) for ids in self._tokeniser.ids(texts)]
         pieces = [piece for text_pieces in split for piece in text_pieces]
         token_ids = np.full((len(pieces), self._tower.context), self._tower.pad_id, np.int64)
         for row, piece in zip(token_ids, pieces, strict=True):
@@ -96,16 +111,7 @@ class TextEncoder:
                 self._pieces_per_run = len(batch) // 2
         return np.concatenate(embeddings)
 
-    def _pieces(self, text: str) -> list[list[int]]:
+    def _pieces(self, ids: list[int]) -> list[list[int]]:
         """The text's tokens in pieces of equal length, each leaving room for the end token."""
-        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
         count = max(1, math.ceil(len(ids) / (self._tower.context - 1)))
         return [piece.tolist() for piece in np.array_split(np.array(ids, np.int64), count)]
-
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(self._network.model.file(TOKENIZER)))
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # "<eos>" in a caption is only text
-        return tokenizer

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import cached_assets_path, hf_hub_download
-from tqdm import tqdm
+from huggingface_hub import constants
 
 from tgir.errors import ModelError, explain
 from tgir.io.source import sha256_of
@@ -17,8 +16,18 @@ from tgir.progress import Progress, ProgressCallback
 logger = logging.getLogger(__name__)
 
 
+def place_in_cache(repository: str, commit: str | None) -> str:
+    """Where the Hugging Face cache keeps a commit's files."""
+    return f"models--{repository.replace('/', '--')}/snapshots/{commit}"
+
+
 def download(repository: str, commit: str | None, name: str, progress: ProgressCallback) -> Path:
     """The file in the Hugging Face cache. A cached file at a pinned commit needs no network."""
+    if (cached := Path(constants.HF_HUB_CACHE, place_in_cache(repository, commit), name)).is_file():
+        return cached
+    # Importing these takes longer than a search.
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
 
     class Relay(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:
@@ -56,8 +65,9 @@ def verify(path: Path, sha256: str) -> None:
             "Delete it and fetch it again."
         )
     with suppress(OSError):  # a read-only cache only costs time
+        _receipts().mkdir(parents=True, exist_ok=True)
         (_receipts() / receipt).touch()
 
 
 def _receipts() -> Path:
-    return cached_assets_path("tgir", subfolder="verified")
+    return Path(constants.HF_ASSETS_CACHE, "tgir", "default", "verified")

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tgir.arrays import DeviceArray, Floats
+from tgir.arrays import DeviceArray
 from tgir.errors import ModelError
 from tgir.io.tensors import TensorSpan, tensor_spans
 
 if TYPE_CHECKING:
     import onnx
+
+    from tgir.models.transformers import Transformer
 
 BATCH_AXIS = "batch"
 
@@ -70,7 +72,8 @@ class Graph:
     """The only outputs to compute."""
     size: int | None = None
     """The input's side, if it is not the exported one."""
-    tolerates_int8: bool = False
+    in_int8: type[Transformer] | None = None
+    """The same graph on tgir's own kernels, if it has been measured there."""
 
     def __str__(self) -> str:
         return f"{self.path.parent.name}/{self.path.name}"
@@ -108,25 +111,9 @@ class Graph:
         graph = self.weightless().graph
         return Signature(typed(graph.input), typed(graph.output))
 
-    def in_int8(self) -> onnx.ModelProto:
-        """For ONNX Runtime's CPU provider alone. Its other weights are still to be linked."""
-        from tgir.models.fusing import fuse_attention
-        from tgir.models.quantising import quantise
-
-        model, content = self.weightless(), np.memmap(self.weights, np.uint8, "r")
-        spans = tensor_spans(content.data)
-
-        def read(tensor: onnx.TensorProto) -> Floats:
-            offset = spans[tensor.external_data[0].value].offset
-            return np.ndarray(tuple(tensor.dims), np.float32, content, offset)
-
-        fuse_attention(model)
-        quantise(model, read)
-        return model
-
-    def linked(self, model: onnx.ModelProto | None = None) -> onnx.ModelProto:
+    def linked(self) -> onnx.ModelProto:
         """With each weight as external data in `weights`, for a runtime to map."""
-        model = self.weightless() if model is None else model
+        model = self.weightless()
         for tensor, span in self._references(model):
             tensor.external_data[0].value = self.weights.name
             tensor.external_data.add(key="offset", value=str(span.offset))

@@ -7,13 +7,12 @@ from pathlib import Path
 from tgir.errors import ModelError, explain
 from tgir.io.canvas import LARGEST_SIDE, SMALLEST_SIDE
 from tgir.models.card import CARD, WEIGHTS, GraphName, ModelCard
-from tgir.models.download import download, verify
+from tgir.models.download import download, place_in_cache, verify
 from tgir.models.graph import Graph
+from tgir.models.transformers import IN_INT8
 from tgir.progress import ProgressCallback, silent
 
 BUILT_IN = Path(__file__).parent / "builtin"
-# Nobody has measured what int8 would cost any other model.
-MEASURED_IN_INT8 = ("dinov2-base", "dinov2-small", "siglip2-base-patch16-256")
 
 
 def built_in_names() -> list[str]:
@@ -62,10 +61,14 @@ class Model:
     card: ModelCard
     library: ModelLibrary
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.home.parent == BUILT_IN
+
     def graph(self, name: GraphName) -> Graph:
         path, revision = self.home / f"{name}.onnx", self.card.revision
-        tolerates_int8 = self.home.parent == BUILT_IN and self.name in MEASURED_IN_INT8
-        return Graph(path, self.file(WEIGHTS), revision, tolerates_int8=tolerates_int8)
+        in_int8 = IN_INT8.get(self.name, {}).get(name) if self.is_built_in else None
+        return Graph(path, self.file(WEIGHTS), revision, in_int8=in_int8)
 
     def unfit_for(self, layer: str, size: int) -> str | None:
         """Why the layer cannot be had at this input size, if it cannot."""
@@ -100,8 +103,7 @@ class Model:
             return download(repository, self.card.commit, name, self.library.progress)
         places = [folder / self.name] if folder else []
         if folder and repository:
-            cached = f"models--{repository.replace('/', '--')}/snapshots/{self.card.commit}"
-            places += [folder / repository, folder / cached]
+            places += [folder / repository, folder / place_in_cache(repository, self.card.commit)]
         for place in (*places, self.home):
             if (place / name).is_file():
                 return place / name

@@ -3,18 +3,39 @@
 from tgir.ops.diffusion import DeviceGraph, diffuse
 from tgir.ops.matching import city_block, match_cells, match_patches, products
 from tgir.ops.native import simd_path, simd_paths
+from tgir.ops.pictures import (
+    Filter,
+    Placement,
+    align,
+    detail,
+    find_frame,
+    hough_vote,
+    resize,
+    slide,
+)
 from tgir.ops.pooling import POOLINGS, PoolingName, pool
+from tgir.ops.transformers import Sublayer, transformer
 
 __all__ = [
     "POOLINGS",
     "DeviceGraph",
+    "Filter",
+    "Placement",
     "PoolingName",
+    "Sublayer",
+    "align",
     "city_block",
+    "detail",
     "diffuse",
+    "find_frame",
+    "hough_vote",
     "match_cells",
     "match_patches",
     "pool",
     "products",
+    "resize",
     "simd_path",
     "simd_paths",
+    "slide",
+    "transformer",
 ]

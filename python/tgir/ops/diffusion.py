@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tgir import _native
 from tgir.arrays import Array, DeviceArray, Floats, Ints
@@ -35,7 +35,9 @@ class DeviceGraph:
             _native.check_graph(row_starts, columns, values)
         nodes = len(row_starts) - 1
         # In float64: the reciprocal of a tiny degree overflows float32.
-        matrix = sparse.csr_array((values.astype(np.float64), columns, row_starts), (nodes, nodes))
+        matrix = scipy.sparse.csr_array(
+            (values.astype(np.float64), columns, row_starts), (nodes, nodes)
+        )
         degrees: Array = matrix.sum(1)
         matrix.data = matrix.data / np.where(degrees > 0, degrees, 1).repeat(np.diff(row_starts))
         incoming = matrix.T.tocsr()
@@ -145,7 +147,7 @@ def _on_host(affinity: Any) -> Any:
     if is_tensor(affinity) and affinity.is_sparse_csr:
         parts = affinity.values().float(), affinity.col_indices(), affinity.crow_indices()
         data, indices, indptr = (part.numpy(force=True) for part in parts)
-        return sparse.csr_array((data, indices, indptr), tuple(affinity.shape))
+        return scipy.sparse.csr_array((data, indices, indptr), tuple(affinity.shape))
     if getattr(affinity, "format", None) != "csr":
         raise ValueError("affinity must be a CSR matrix. Convert it with scipy.sparse.csr_array().")
     return affinity.get() if _lives_on_gpu(affinity) else affinity

@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from tgir.arrays import DeviceArray, Floats
 from tgir.ops.cuda import kernels
@@ -36,7 +36,7 @@ def _resampled(maps: DeviceArray, down: Floats, across: Floats) -> DeviceArray:
 
 @lru_cache(maxsize=8)
 def _blur(length: int, sigma: float) -> Floats:
-    return ndimage.gaussian_filter(np.eye(length, dtype=np.float32), (sigma, 0))
+    return scipy.ndimage.gaussian_filter(np.eye(length, dtype=np.float32), (sigma, 0))
 
 
 @lru_cache(maxsize=8)

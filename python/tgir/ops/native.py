@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,11 @@ from tgir.errors import InputError, explain
 from tgir.settings import setting
 
 
+@cache
+def _best_path() -> str:
+    return simd_paths()[0]
+
+
 def simd_paths() -> list[str]:
     """The code paths that this processor can run, best first."""
     return _native.simd_paths()
@@ -19,7 +25,7 @@ def simd_paths() -> list[str]:
 
 def simd_path() -> str:
     """The path in use: the best one, unless the settings name another."""
-    return str(setting("simd") or simd_paths()[0])
+    return str(setting("simd") or _best_path())
 
 
 def dense_floats(values: ArrayLike) -> Floats:

@@ -1,8 +1,9 @@
 """What the rest of tgir asks of a back end."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -46,6 +47,12 @@ class Runtime(ABC):
 
     @abstractmethod
     def load(self, graph: Graph) -> Runner: ...
+
+    def beside(self) -> Self:
+        """On `Device.beside`. Its runners exchange no device arrays with this one's."""
+        other = copy.copy(self)
+        other.device = self.device.beside
+        return other
 
 
 class MayOverflow(Protocol):

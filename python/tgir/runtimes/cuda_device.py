@@ -4,7 +4,7 @@ import importlib
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from tgir.arrays import Array, DeviceArray
@@ -32,6 +32,10 @@ class CudaDevice(Device):
         with gpu_failures("starting"), cupy().cuda.Device(gpu.index):
             self.compute = cupy().cuda.Stream(non_blocking=True)
             self.uploads = cupy().cuda.Stream(non_blocking=True)
+
+    @cached_property
+    def beside(self) -> "CudaDevice":
+        return CudaDevice(self.gpu)
 
     @contextmanager
     def current(self, doing: str) -> Iterator[None]:

@@ -1,17 +1,26 @@
 """Where a batch is worked on, and how arrays get there and back."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from tgir.arrays import Array, DeviceArray
+from tgir.forks import guarded
+from tgir.settings import current_settings, usable_cores
 from tgir.stopwatch import Stopwatch
 
 LONGEST_OTHER_AXIS = 32
 """Of a graph's dynamic axes besides the batch, such as the phrases for one picture."""
 
+T = TypeVar("T")
+Wait = Callable[[], T]
 Fetch = Callable[[], dict[str, Array]]
 """Waits for a job, and returns its results on the host."""
 
@@ -51,6 +60,15 @@ class Device(ABC):
     def room_for(cls, side: int) -> int:
         return max(1, cls.pixels_per_batch // side**2)
 
+    @cached_property
+    def beside(self) -> "Device":
+        """The same hardware with queues of its own, for short work that must not wait its turn."""
+        return self
+
+    def share_out(self, count: int, side: int, start: Callable[[slice], Wait[T]]) -> list[Wait[T]]:
+        """Starts work on a batch of pictures of this size, in the shares that suit the device."""
+        return [start(slice(count))]
+
     @abstractmethod
     def staged(self, array: Array) -> Array:
         """The array in the host memory that the device reads fastest. Any thread may call it."""
@@ -64,15 +82,39 @@ class Device(ABC):
 
 
 class Cpu(Device):
-    batch_size = 4
-    pixels_per_batch = 1 << 20  # VGG16 needs half a kilobyte for each
-    batches_ahead = 0
+    """Threads that share a picture wait for each other, so with enough, each core gets its own."""
+
+    batch_size = 64
+    pixels_per_batch = 1 << 22  # VGG16 needs half a kilobyte for each
+    batches_ahead = 1
+
+    @classmethod
+    def batch_of(cls, side: int) -> int:
+        return min(usable_cores(), super().batch_of(side))
+
+    def share_out(self, count: int, side: int, start: Callable[[slice], Wait[T]]) -> list[Wait[T]]:
+        shares, workers = [slice(at, at + 1) for at in range(count)], self.batch_of(side)
+        if count < workers or workers == 1:
+            return list(map(start, shares))
+        settings = replace(current_settings(), threads=usable_cores() // workers)
+
+        def work(share: slice) -> T:
+            with guarded(), settings.applied():
+                return start(share)()
+
+        return [_workers(os.getpid(), workers).submit(work, share).result for share in shares]
 
     def staged(self, array: Array) -> Array:
         return array
 
     def job(self, doing: str, stopwatch: Stopwatch | None = None) -> AbstractContextManager[Job]:
         return nullcontext(_CpuJob(stopwatch or Stopwatch()))
+
+
+@cache
+def _workers(process: int, count: int) -> ThreadPoolExecutor:
+    """A forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(count, "tgir-describe")
 
 
 class _CpuJob(Job):

@@ -40,7 +40,9 @@ class Network:
     def runner(self, graph: GraphName) -> Runner:
         with self._loading:
             if graph not in self._runners:
-                self._runners[graph] = self.runtime.load(self.graph(graph))
+                # New captions are needed at once, while the batch before is still running.
+                runtime = self.runtime.beside() if graph == "text" else self.runtime
+                self._runners[graph] = runtime.load(self.graph(graph))
             return self._runners[graph]
 
     def run(self, graph: GraphName, **inputs: Array) -> dict[str, Array]:

@@ -38,9 +38,7 @@ def onnxruntime() -> Any:
     return module
 
 
-def open_session(
-    graph: Graph, provider: str, settings: dict[str, str], threads: int, int8: bool = False
-) -> Any:
+def open_session(graph: Graph, provider: str, settings: dict[str, str], threads: int) -> Any:
     """Raises ONNX Runtime's own errors, which share no base narrower than Exception."""
     options = onnxruntime().SessionOptions()
     options.log_severity_level = 4  # failures reach us as exceptions
@@ -51,7 +49,7 @@ def open_session(
         "session.model_external_initializers_file_folder_path", str(graph.weights.parent)
     )
     return onnxruntime().InferenceSession(
-        graph.linked(graph.in_int8() if int8 else None).SerializeToString(),
+        graph.linked().SerializeToString(),
         options,
         providers=[(provider, settings)],
         enable_fallback=0,

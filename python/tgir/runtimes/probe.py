@@ -8,8 +8,8 @@ from tgir.arrays import Array, unit_length
 from tgir.errors import NonFiniteError
 from tgir.models.graph import BATCH_AXIS, TensorType
 from tgir.runtimes.base import Runner
+from tgir.runtimes.cpu import OnnxCpuRunner
 from tgir.runtimes.device import Cpu
-from tgir.runtimes.onnx_cpu import OnnxCpuRunner
 
 ROWS = 4
 OTHER_AXES = 3

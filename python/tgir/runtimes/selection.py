@@ -10,8 +10,8 @@ from tgir.errors import DeviceError, InputError, NoGpuError
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import cupy
 from tgir.runtimes.base import Runtime
+from tgir.runtimes.cpu import CpuRuntime
 from tgir.runtimes.cuda_device import CudaDevice, cuda_device
-from tgir.runtimes.onnx_cpu import OnnxCpuRuntime
 from tgir.runtimes.onnx_cuda import OnnxCudaRuntime
 from tgir.runtimes.self_test import self_test
 from tgir.runtimes.tensorrt.runtime import TensorRtRuntime
@@ -30,7 +30,7 @@ def select_runtime(device: str) -> Runtime:
     """`cuda` and `cuda:N` give a GPU or an error. `auto` logs what it chose, and why."""
     name, index = parse_device(device)
     if name == "cpu":
-        return OnnxCpuRuntime()
+        return CpuRuntime()
     try:
         runtime = _gpu_runtime(index)
     except DeviceError as error:
@@ -40,7 +40,7 @@ def select_runtime(device: str) -> Runtime:
             ) from error
         if not isinstance(error, NoGpuError):
             logger.warning("The GPU cannot be used. %s", error)
-        runtime = OnnxCpuRuntime()
+        runtime = CpuRuntime()
     logger.info("Networks run on %s.", runtime.name)
     return runtime
 

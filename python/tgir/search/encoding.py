@@ -3,54 +3,59 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
-from PIL import ImageOps
 
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
-from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import InputError
 from tgir.io.boxes import Box, as_box, inside, rounded
 from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.localise.heatmap import Heatmap
 from tgir.recipe import Recipe
 from tgir.search.gallery import Gallery
+from tgir.search.orientation import AS_GIVEN, Augmentation, worth_trying
 from tgir.search.query import Location, Lookup
 from tgir.search.text import keyword_scores
-from tgir.store import StoredRecord
+from tgir.store import Postings, StoredRecord
 
 # Words may crop a picture down to one place of a heatmap's grid.
 WORDS_ZOOM = 8
 
 
-class Augmentation(NamedTuple):
-    """A way to show the query to the networks: turned anticlockwise, or as a negative."""
-
-    quarters: int = 0
-    inverted: bool = False
-
-    def of(self, picture: Picture) -> Picture:
-        """The picture, shown this way."""
-        image = picture.image.rotate(90 * self.quarters, expand=True)
-        size = picture.size[::-1] if self.quarters % 2 else picture.size
-        return Picture(ImageOps.invert(image) if self.inverted else image, size)
-
-
-# Test-time augmentation. The networks barely tell a picture from its mirror image.
-AUGMENTATIONS = (Augmentation(), Augmentation(1), Augmentation(3), Augmentation(inverted=True))
-
-
 @dataclass(frozen=True)
 class PictureFeatures:
-    """Its columns have a row for each of the first few of `AUGMENTATIONS`."""
+    """Its columns have a row for each of the `ways` in which the networks have seen it."""
 
     column: Callable[[str], Array]
     is_blank: bool
-    is_stored: bool = False
+    ways: Sequence[Augmentation] = (AS_GIVEN,)
+    seen: "Seen | None" = None
+    """None for a stored picture."""
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether no network saw it for this query."""
+        return self.seen is None
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """What the networks look at for one query, and the columns that they have made of it."""
+
+    picture: Picture
+    words: str
+    columns: dict[Augmentation, Columns] = field(default_factory=dict)
+    is_blank: dict[Augmentation, bool] = field(default_factory=dict)
+
+    def features(self, ways: Sequence[Augmentation]) -> PictureFeatures:
+        """In ways that have been described."""
+
+        def column(name: str) -> Array:
+            return np.stack([self.columns[way][name] for way in ways])
+
+        return PictureFeatures(column, self.is_blank[AS_GIVEN], ways, self)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class QueryFeatures:
     text: str | None = None
     embedding: Floats | None = None
     """The text's, if the recipe has an image-text model."""
-    keyword_matches: Sequence[tuple[Ints, Floats]] = ()
+    keyword_matches: Sequence[Postings] = ()
     quoting: Mapping[int, str] = field(default_factory=dict)
     own: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """The position of the record that it names, if any."""
@@ -89,9 +94,8 @@ class QueryFeatures:
 
     def keyword_scores(self, gallery: Gallery) -> Floats:
         """From 0 to 1 for each position: how well its caption answers the words."""
-        placed = [(gallery.snapshot.positions(keys), bm25) for keys, bm25 in self.keyword_matches]
         count = len(gallery) if self.visible is None else int(np.count_nonzero(self.visible))
-        return keyword_scores(placed, len(gallery), count)
+        return keyword_scores(self.keyword_matches, gallery.snapshot, count)
 
 
 class QueryEncoder:
@@ -106,7 +110,9 @@ class QueryEncoder:
         texts = [each.text for each in lookups if each.text]
         encoder = self._describer().text if texts and self._recipe.text else None
         embeddings = dict(zip(texts, encoder.encode(texts), strict=True)) if encoder else {}
-        described = iter(self.describe([each for each in lookups if each.picture is not None]))
+        seen = [self.seen(each) for each in lookups if each.picture is not None]
+        self.describe([(each, AS_GIVEN) for each in seen])
+        plain_pictures = (each.features([AS_GIVEN]) for each in seen)
         visible = gallery.snapshot.mask(lookups[0].visible) if lookups else None
 
         def features(lookup: Lookup) -> QueryFeatures:
@@ -124,29 +130,53 @@ class QueryEncoder:
                 visible=visible,
             )
             if lookup.picture is not None:
-                picture = _for_recipe(next(described), gallery.recipe)
+                picture = next(plain_pictures)
                 joined = gallery.transform.joined(picture.column)
             elif lookup.record:
                 column = partial(gallery.snapshot.read, positions=own)
-                picture = PictureFeatures(column, lookup.record.blank, is_stored=True)
+                picture = PictureFeatures(column, lookup.record.blank)
                 joined = gallery.transform.stored(gallery.snapshot, own)
             else:
                 return plain
             return replace(plain, picture=picture, descriptors=gallery.transform.apply(joined))
 
-        return list(map(features, lookups))
+        queries = list(map(features, lookups))
+        return self.augmented(gallery, queries, [None] * len(queries))
 
-    def describe(self, lookups: Sequence[Lookup]) -> list[PictureFeatures]:
-        """Runs the networks on each one's picture."""
-        prepared = [(self._prepared(each), each.text or "") for each in lookups]
-        inputs = [one for several, _ in prepared for one in several]
-        words = [text for several, text in prepared for _ in several]
-        columns = self._describer().pipeline.submit(inputs, words)() if inputs else {}
-        ends = list(accumulate(len(several) for several, _ in prepared))
-        return [
-            PictureFeatures(partial(_rows, columns, slice(start, end)), inputs[start].is_blank)
-            for start, end in zip([0, *ends], ends, strict=False)
-        ]
+    def augmented(
+        self, gallery: Gallery, queries: Sequence[QueryFeatures], leaders: Sequence[Ints | None]
+    ) -> list[QueryFeatures]:
+        """Each query, described in any further ways that it or its `leaders` call for."""
+        wanted: dict[int, tuple[Seen, list[Augmentation]]] = {}
+        for at, (query, best) in enumerate(zip(queries, leaders, strict=True)):
+            # Words that found their thing have shown that the picture can be read as it is.
+            if (
+                (picture := query.picture)
+                and picture.seen
+                and gallery.recipe.turns
+                and not query.text
+            ):
+                theirs = None if best is None else partial(gallery.snapshot.read, positions=best)
+                ways = worth_trying(gallery.recipe, picture.column, theirs)
+                if more := [way for way in ways if way not in picture.ways]:
+                    wanted[at] = picture.seen, [*picture.ways, *more]
+        self.describe([(seen, way) for seen, ways in wanted.values() for way in ways])
+        revised = list(queries)
+        for at, (seen, ways) in wanted.items():
+            picture, transform = seen.features(ways), gallery.transform
+            descriptors = transform.apply(transform.joined(picture.column))
+            revised[at] = replace(queries[at], picture=picture, descriptors=descriptors)
+        return revised
+
+    def describe(self, wanted: Sequence[tuple[Seen, Augmentation]]) -> None:
+        """Runs the networks, in one batch, on those that they have not seen in that way."""
+        if wanted := [(seen, way) for seen, way in wanted if way not in seen.columns]:
+            describer = self._describer()
+            inputs = [describer.prepare(way.of(seen.picture)) for seen, way in wanted]
+            columns = describer.pipeline.submit(inputs, [seen.words for seen, _ in wanted])()
+            for row, (seen, way) in enumerate(wanted):
+                seen.columns[way] = {name: column[row] for name, column in columns.items()}
+                seen.is_blank[way] = inputs[row].is_blank
 
     def locate(self, source: StoredRecord | ImageSource, box: Box | None, text: str) -> Location:
         """What a search with these arguments looks at."""
@@ -156,15 +186,17 @@ class QueryEncoder:
         focus = inside((x0 / width, y0 / height, x1 / width, y1 / height), area)
         return Location(size, rounded(area), heatmap, rounded(focus))
 
-    def _prepared(self, lookup: Lookup) -> list[NetworkInputs]:
+    def seen(self, lookup: Lookup) -> Seen:
+        """Its picture, decoded and cut."""
         assert lookup.picture is not None
         _, _, picture = self._looked_at(lookup.picture, lookup.query.box, text := lookup.text)
         # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
         if text and self._focus_threshold:
             picture = picture.crop(self._heatmap(picture, text).region(self._focus_threshold))
-        # Words that found their thing have shown that the picture can be read as it is.
-        ways = AUGMENTATIONS if self._recipe.turns and not text else AUGMENTATIONS[:1]
-        return [self._describer().prepare(way.of(picture)) for way in ways]
+        # A batch of queries holds these, and a master's box may be very large.
+        factor = min(picture.decoded.size) // (4 * self._describer().largest_side)
+        small = picture.decoded.reduce(factor) if factor > 1 else picture.decoded
+        return Seen(Picture(small, picture.size), text or "")
 
     def _looked_at(
         self, source: StoredRecord | ImageSource, box: Box | None, text: str | None
@@ -191,7 +223,7 @@ class QueryEncoder:
     def _heatmap(self, picture: Picture, text: str) -> Heatmap:
         localiser = self._describer().localiser
         assert localiser
-        return replace(localiser.locate(picture.image, text), size=picture.size)
+        return replace(localiser.locate(picture.decoded, text), size=picture.size)
 
 
 class RememberingEncoder(QueryEncoder):
@@ -199,18 +231,9 @@ class RememberingEncoder(QueryEncoder):
 
     def __init__(self, recipe: Recipe, describer: Callable[[], Describer]) -> None:
         super().__init__(recipe, describer)
-        self._known: dict[Lookup, PictureFeatures] = {}
+        self._known: dict[Lookup, Seen] = {}
 
-    def describe(self, lookups: Sequence[Lookup]) -> list[PictureFeatures]:
-        new = [each for each in lookups if each not in self._known]
-        self._known.update(zip(new, super().describe(new), strict=True))
-        return [self._known[each] for each in lookups]
-
-
-def _rows(columns: Columns, rows: slice, name: str) -> Array:
-    return columns[name][rows]
-
-
-def _for_recipe(picture: PictureFeatures, recipe: Recipe) -> PictureFeatures:
-    """In a sweep, it may have been described with augmentations that this recipe does not use."""
-    return picture if recipe.turns else replace(picture, column=lambda n: picture.column(n)[:1])
+    def seen(self, lookup: Lookup) -> Seen:
+        if lookup not in self._known:
+            self._known[lookup] = super().seen(lookup)
+        return self._known[lookup]

@@ -13,6 +13,7 @@ from tgir.search.encoding import QueryEncoder, QueryFeatures
 from tgir.search.fit.codes import code_bytes
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
+from tgir.search.orientation import LEADERS
 from tgir.search.query import Lookup
 from tgir.search.rerank import RERANKERS
 from tgir.search.rerank.regions import regional_signatures
@@ -55,14 +56,21 @@ class SearchPipeline:
         if lacking := self.columns.difference(gallery.snapshot.column_names):
             raise StoreError(f"The index lacks the column {min(lacking)}. Run `tgir verify`.")
         queries = encoder.encode(gallery, lookups)
-        found = zip(queries, self.candidates(gallery, queries), strict=True)
-        return [_boxed(candidates, query.k) for query, candidates in found]
+        found = self.candidates(gallery, encoder, queries)
+        return [
+            _boxed(candidates, query.k) for query, candidates in zip(queries, found, strict=True)
+        ]
 
     def candidates(
-        self, gallery: Gallery, queries: Sequence[QueryFeatures]
+        self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]
     ) -> Iterator[Candidates]:
         """Retrieved and re-ranked. One at a time, as each holds a few numbers for every picture."""
-        for query, found in zip(queries, self._retrieve(gallery, queries), strict=True):
+        for first, found in zip(queries, self._retrieve(gallery, queries), strict=True):
+            query = first
+            if gallery.recipe.turns and first.picture and not first.picture.is_stored:
+                leaders = found.similarity.nearest(LEADERS, first.visible)
+                (query,) = encoder.augmented(gallery, [first], [leaders])
+                found = found if query is first else next(self._retrieve(gallery, [query]))
             for reranker in self.rerankers:
                 if not reranker.is_optional or (query.rerank and query.picture):
                     found = reranker.rerank(gallery, query, found)

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints
+from tgir.arrays import Ints
 from tgir.errors import InputError
 from tgir.io.boxes import Box, inside
 from tgir.io.images import ImageSource
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import require_words
 from tgir.search.text import terms
-from tgir.store import Filter, Reader, StoredRecord
+from tgir.store import Filter, Postings, Reader, StoredRecord
 
 
 def require_page(**numbers: object) -> None:
@@ -83,8 +83,8 @@ class Lookup:
     """What the networks must see. A whole stored picture needs none."""
     passing: Ints | None
     visible: Ints | None
-    keyword_matches: Sequence[tuple[Ints, Floats]]
-    """For each word, the captions that hold it, and their BM25 scores."""
+    keyword_matches: Sequence[Postings]
+    """For each word, the captions that hold it."""
     quoting: Mapping[int, str]
     """The captions that hold all the words in a row."""
 

@@ -17,6 +17,7 @@ from tgir.search.encoding import QueryFeatures
 from tgir.search.fit.transform import DescriptorTransform
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS, PATCHES, RowTable, VectorTable
+from tgir.search.orientation import LEADERS
 from tgir.search.stages import Retriever
 from tgir.search.text import exact_matches
 from tgir.store import Snapshot
@@ -68,7 +69,7 @@ class DenseRetriever(PictureRetriever):
         """How many of the unfiltered nearest the later stages are likely to ask for."""
         diffusion, local = self.recipe.diffusion, self.recipe.cells
         if not (query.rerank and (diffusion or local)):
-            return 0 if query.is_filtered else query.k + 1
+            return 0 if query.is_filtered else max(query.k + 1, LEADERS)
         return max(
             query.k + (diffusion.seeds if diffusion else 1), local.short_list if local else 0
         )

@@ -19,6 +19,7 @@ from tgir.search.gallery import Gallery
 from tgir.search.gallery.cache import GalleryCache
 from tgir.search.gallery.derivations import TierBuilder
 from tgir.search.gallery.tiers import Slots
+from tgir.search.orientation import AS_GIVEN
 from tgir.search.pipeline import Match, SearchPipeline, derivations_of
 from tgir.search.query import Hit, Query, look_up
 from tgir.store import Reader, Store, TierDraft
@@ -99,12 +100,10 @@ class Searcher:
                 strict=True,
             )
         )
-        turns = next((trial.recipe.turns for trial in trials if trial.recipe.turns), None)
-        encoder = RememberingEncoder(
-            self._recipe.model_copy(update={"turns": turns}), self._describer
-        )
+        encoder = RememberingEncoder(self._recipe, self._describer)
         for done, lookup in enumerate(lookups, 1):
-            encoder.describe([lookup] * (lookup.picture is not None))
+            if lookup.picture is not None:
+                encoder.describe([(encoder.seen(lookup), AS_GIVEN)])
             self._progress(Progress("Describing queries", done, len(lookups), "queries"))
 
         for trial in trials:

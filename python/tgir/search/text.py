@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tgir.arrays import Floats, Ints
+from tgir.store import Postings, Snapshot
 
 BM25_SHARE = 0.2
 
@@ -38,19 +39,21 @@ def _unaccented(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
-def keyword_scores(matches: Sequence[tuple[Ints, Floats]], positions: int, count: int) -> Floats:
-    """In [0, 1] for each position, from each term's matches among `count` records, and their BM25.
+def keyword_scores(matches: Sequence[Postings], snapshot: Snapshot, count: int) -> Floats:
+    """In [0, 1] for each position, from each term's matches among `count` records.
 
     Mostly the share of the query's terms that a caption holds, with rare terms counting for more.
     BM25 alone has no fixed scale: a caption that shares only "the" with the query could get the
     top score. It just orders the captions that hold a term.
     """
-    scores, possible = np.zeros(positions, np.float32), 0.0
-    for found, bm25 in matches:
-        rarity = math.log((count + 1) / (max(len(found), 1) - 0.5))
-        possible += rarity
-        if len(found):
-            scores[found] += rarity * (1 - BM25_SHARE + BM25_SHARE * bm25 / bm25.max())
+    scores = np.zeros(len(snapshot), np.float32)
+    rarities = [math.log((count + 1) / (max(each.count, 1) - 0.5)) for each in matches]
+    for found, rarity in zip(matches, rarities, strict=True):
+        share = np.float32(rarity / sum(rarities))
+        if found.bits is not None:
+            scores += share * found.among(snapshot.keys)
+        elif found.count:
+            order = 1 - BM25_SHARE + BM25_SHARE * found.bm25 / found.bm25.max()
+            scores[snapshot.positions(found.keys)] += share * order
     # Squared, so that a few shared words only nudge the ranking and a full match decides it.
-    scores /= possible or 1
-    return scores * scores
+    return np.square(scores, out=scores)

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
@@ -54,6 +55,10 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        try:
+            await run_in_threadpool(index.load)
+        except tgir.Error as error:  # records, filters and searches by id need no network
+            logger.warning("Some searches will fail. %s", error)
         stop = threading.Event()
         for chore in (thumbnails.keep_current, thumbnails.keep_ahead):
             threading.Thread(None, chore, "tgir-worker-thumbnails", [stop]).start()

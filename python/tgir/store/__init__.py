@@ -1,7 +1,8 @@
 """Durable storage: SQLite and segment files. See docs/reference/index-format.md."""
 
-from tgir.store.derived import Derived, TierFiles
+from tgir.store.derived import Derived, TierFiles, TierWriter
 from tgir.store.filters import Filter
+from tgir.store.keywords import Postings
 from tgir.store.reader import Reader
 from tgir.store.restriction import Restriction
 from tgir.store.rows import Provenance, StoredRecord
@@ -14,6 +15,7 @@ __all__ = [
     "DamagedTierError",
     "Derived",
     "Filter",
+    "Postings",
     "Provenance",
     "Reader",
     "Restriction",
@@ -23,5 +25,6 @@ __all__ = [
     "TierArray",
     "TierDraft",
     "TierFiles",
+    "TierWriter",
     "Writer",
 ]

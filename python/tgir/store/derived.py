@@ -137,12 +137,16 @@ class Derived:
         """Apart, so that two rankings never take turns to rebuild one folder."""
         return TierFiles(self._folder / (TIERS if is_stored_recipes else f"{TIERS}-{key}"), key)
 
+    def duplicate_files(self, key: str, is_whole: bool) -> TierFiles:
+        """What the last search for duplicates found: in the whole index, or in a part of it."""
+        return TierFiles(self._folder / f"{TIERS}_duplicates{'' if is_whole else '_in_part'}", key)
+
     def damaged(self) -> list[Path]:
         """The folders of tiers that fail a checksum."""
         return [folder for folder in self.folders() if TierFiles(folder, "").is_damaged()]
 
     def folders(self) -> list[Path]:
-        """One for each ranking."""
+        """One for each ranking, and those of the duplicates."""
         return list(self._folder.glob(f"{TIERS}*"))
 
     def delete(self, folders: Sequence[Path]) -> None:

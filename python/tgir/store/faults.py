@@ -8,6 +8,7 @@ from pathlib import Path
 from tgir.errors import StoreError, explain
 
 DATABASE = "index.sqlite"
+BUSY_SECONDS = 60
 
 _MEND = "Run `tgir verify`, or restore a backup"
 _ALLOW = "Check its permissions"
@@ -52,3 +53,16 @@ def _cannot_roll_back(code: int) -> bool:
         sqlite3.SQLITE_CANTOPEN,
         sqlite3.SQLITE_IOERR_DELETE,
     )
+
+
+def connect(folder: Path, writing: bool = False) -> sqlite3.Connection:
+    """To an index that exists. Call it inside `explained`."""
+    uri = f"{(folder / DATABASE).as_uri()}?mode=rw"  # read-only where it has to be
+    database = sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+    if writing:
+        database.executescript(
+            # Compacted files are deleted after a commit, so it must outlive a power cut. Readers
+            # are locked out from the moment that a transaction outgrows the cache.
+            "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -65536;"
+        )
+    return database

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from tgir.arrays import Array, Floats, Ints
+from tgir.arrays import Array, Ints
 from tgir.errors import InputError
 from tgir.io.source import Source
 from tgir.io.spelling import id_spelling
@@ -21,12 +21,11 @@ from tgir.recipe import Recipe
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
 from tgir.store.filters import Filter, as_typed, comparable
+from tgir.store.keywords import MOST_SCORED_MATCHES, Postings, quoted
+from tgir.store.memo import Memo
 from tgir.store.rows import Provenance, StoredRecord
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
-
-# BM25 for a word such as "the" would take most of a query's time, and decide nothing.
-MOST_SCORED_MATCHES = 5000
 
 _RECORDS = """
     SELECT key, id, caption, metadata, root, path, page, stamp, fingerprint, width, height,
@@ -34,7 +33,7 @@ _RECORDS = """
     FROM records LEFT JOIN marks ON marks.record = key
         LEFT JOIN provenance ON provenance.record = key
 """
-_AMONG = "IN (SELECT value FROM json_each(?))"
+AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def withdrawal(record_id: str) -> bytes:
@@ -42,17 +41,13 @@ def withdrawal(record_id: str) -> bytes:
     return hashlib.sha256(record_id.encode(errors="surrogatepass")).digest()
 
 
-def _quoted(text: str) -> str:
-    """So that it is never FTS5 syntax."""
-    return '"' + text.replace('"', '""') + '"'
-
-
 class Reader:
     """One transaction's view of an index."""
 
-    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
-        self._folder = folder
-        self._database = database
+    def __init__(
+        self, folder: Path, database: sqlite3.Connection, memo: Memo | None = None
+    ) -> None:
+        self._folder, self._database, self._memo = folder, database, memo or Memo()
 
     def setting(self, name: str) -> str:
         if (value := self._setting(name)) is None:
@@ -123,7 +118,7 @@ class Reader:
         return self._values("SELECT id FROM records ORDER BY key LIMIT ?", limit)
 
     def ids_of(self, keys: Iterable[int]) -> list[str]:
-        query = f"SELECT id FROM records WHERE key {_AMONG}"
+        query = f"SELECT id FROM records WHERE key {AMONG}"
         return self._values(query, json.dumps(list(keys)))
 
     def deferred_ids(self) -> list[str]:
@@ -236,7 +231,7 @@ class Reader:
 
     def records(self, keys: Iterable[int]) -> dict[int, StoredRecord]:
         listed = json.dumps(list(map(int, keys)))
-        return self._records(f"key {_AMONG}", listed)
+        return self._records(f"key {AMONG}", listed)
 
     def require_records(self, keys: list[int]) -> list[StoredRecord]:
         """For keys that this same commit gave."""
@@ -254,35 +249,39 @@ class Reader:
 
         A field that no record has is a slip, which must not pass for an empty answer.
         """
-        query = f"SELECT json_group_array(record) FROM fields WHERE name = ? AND value {_AMONG}"
+        query = f"SELECT json_group_array(record) FROM fields WHERE name = ? AND value {AMONG}"
         found, chosen = [], []
         if among is not None:  # then it is quicker to start from the records
             query = (
-                query.replace("name = ? AND value", "+name = ? AND +value")
-                + f" AND record {_AMONG}"
+                query.replace("name = ? AND value", "+name = ? AND +value") + f" AND record {AMONG}"
             )
             found, chosen = [np.unique(np.array(among, np.int64))], [json.dumps(list(among))]
         for name, forms in where.conditions:
             found.append(self._keys(query, self._field(name), json.dumps(list(forms)), *chosen))
         return reduce(partial(np.intersect1d, assume_unique=True), found)
 
-    def keyword_matches(self, term: str) -> tuple[Ints, Floats]:
-        """The records whose caption holds `term`, and its BM25 score in each."""
-        quoted, match = _quoted(term), "FROM keywords WHERE keywords MATCH ?"
-        keys = self._keys(f"SELECT json_group_array(rowid) {match}", quoted)
-        if len(keys) > MOST_SCORED_MATCHES:
-            return keys, np.ones(len(keys), np.float32)
-        scores = self._values(f"SELECT -rank {match} ORDER BY rowid", quoted)
-        return keys, np.array(scores, np.float32)
+    def keyword_matches(self, term: str) -> Postings:
+        """The records whose caption holds `term`."""
+
+        def postings() -> Postings:
+            match = "FROM keywords WHERE keywords MATCH ?"
+            keys = self._keys(f"SELECT json_group_array(rowid) {match}", quoted(term))
+            if len(keys) > MOST_SCORED_MATCHES:
+                return Postings.unscored(keys)
+            scores = self._values(f"SELECT -rank {match} ORDER BY rowid", quoted(term))
+            return Postings(len(keys), keys, np.array(scores, np.float32))
+
+        return self._memo.get(self.records_version(), ("term", term), postings)
 
     def captions_with(self, phrase: str) -> dict[int, str]:
         """By key, those that hold the phrase's words in a row. None, if it is very common."""
-        rows = self._rows(
-            "SELECT rowid, caption FROM keywords WHERE keywords MATCH ? LIMIT ?",
-            _quoted(phrase),
-            MOST_SCORED_MATCHES + 1,
+        query = f"""SELECT json_group_array(rowid) FROM
+            (SELECT rowid FROM keywords WHERE keywords MATCH ? LIMIT {MOST_SCORED_MATCHES + 1})"""
+        keys = self._memo.get(
+            self.records_version(), ("phrase", phrase), lambda: self._keys(query, quoted(phrase))
         )
-        return dict(rows) if len(rows) <= MOST_SCORED_MATCHES else {}
+        listed = json.dumps(keys.tolist() if len(keys) <= MOST_SCORED_MATCHES else [])
+        return dict(self._rows(f"SELECT key, caption FROM records WHERE key {AMONG}", listed))
 
     def segments(self) -> list[SegmentEntry]:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
@@ -352,7 +351,7 @@ class Reader:
         """An SQL condition on the column `key`, and its parameters."""
         if not where:
             return "true", []
-        return f"{key} {_AMONG}", [json.dumps(self.keys_where(where).tolist())]
+        return f"{key} {AMONG}", [json.dumps(self.keys_where(where).tolist())]
 
     def _used_roots(self) -> list[tuple[int, Path]]:
         is_used = "key IN (SELECT root FROM records)"

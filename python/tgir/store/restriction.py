@@ -8,7 +8,6 @@ import json
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import xxhash
@@ -87,21 +86,11 @@ UNRESTRICTED = Restriction(Filter(), None)
 
 
 class RestrictedReader(Reader):
-    """`open_keys` outlives the connection, as finding them tests every record."""
-
-    def __init__(
-        self, folder: Path, database: sqlite3.Connection, open_keys: dict[str, Ints]
-    ) -> None:
-        super().__init__(folder, database)
-        self._open_keys = open_keys
+    """It sees what a `Restriction` has been imposed to show."""
 
     def visible_keys(self) -> Ints:
-        commit = self.records_version()
-        if commit is None or (keys := self._open_keys.get(commit)) is None:
-            keys = self._keys("SELECT json_group_array(key) FROM records")
-            self._open_keys.clear()
-            self._open_keys[commit or ""] = keys
-        return keys
+        query = "SELECT json_group_array(key) FROM records"
+        return self._memo.get(self.records_version(), "visible", lambda: self._keys(query))
 
     def version(self) -> str:
         return xxhash.xxh3_128_hexdigest(super().version().encode() + self.visible_keys().tobytes())

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import math
 import mmap
 import os
@@ -12,19 +11,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tgir.arrays import Array, Ints
 from tgir.errors import StoreError, explain
-from tgir.io.tensors import TensorSpan, tensor_spans
+from tgir.io.tensors import DTYPES, Column, TensorSpan, serialised, tensor_spans
 
 SEGMENTS = "segments"
 SUFFIX = ".segment"
 RECORD_KEYS, ORIGINS = "_record", "_origin"
 BLOCK_BYTES, MOST_HEADER_BYTES = 8 << 20, 1 << 20
-_DTYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "U8": "|u1"}
 
 
 @dataclass(frozen=True)
@@ -37,37 +34,10 @@ class SegmentEntry:
     sha256: str
 
 
-class Column(NamedTuple):
-    """A column to be written, which need not be in memory all at once."""
-
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    blocks: Iterable[Array]
-
-    @classmethod
-    def of(cls, values: Array) -> Self:
-        """One that is in memory."""
-        return cls(values.dtype, values.shape, [values])
-
-
 def write_segment(index_folder: Path, columns: Mapping[str, Column]) -> tuple[str, str]:
-    """Put a new file safely on disk, and return its name and checksum.
-
-    The safetensors library would need every column in memory, and copy them twice.
-    """
-    names, type_names = sorted(columns), {code: name for name, code in _DTYPES.items()}
-    names.sort(key=lambda name: -columns[name].dtype.itemsize)  # so that each is aligned
-    header, end = {}, 0
-    for name in names:
-        dtype, shape, _ = columns[name]
-        offsets = end, (end := end + dtype.itemsize * math.prod(shape))
-        header[name] = {"dtype": type_names[dtype.str], "shape": shape, "data_offsets": offsets}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    blocks = (np.ascontiguousarray(b).data for name in names for b in columns[name].blocks)
+    """Put a new file safely on disk, and return its name and checksum."""
     path = index_folder / SEGMENTS / f"{uuid.uuid4().hex}{SUFFIX}"
-    content = itertools.chain([memoryview(len(text).to_bytes(8, "little") + text)], blocks)
-    return path.name, _write_safely(path, content)
+    return path.name, _write_safely(path, serialised(columns))
 
 
 def _write_safely(path: Path, blocks: Iterable[bytes | memoryview]) -> str:
@@ -140,10 +110,7 @@ class Segment:
                 f"Cannot map {self._path}: {explain(error)}. Raise this process's limits on "
                 "address space and open files."
             ) from error
-        return {
-            name: np.ndarray(span.shape, _DTYPES[span.dtype], content, span.offset)
-            for name, span in spans.items()
-        }
+        return {name: span.within(content) for name, span in spans.items()}
 
     @cached_property
     def keys(self) -> Ints:
@@ -173,7 +140,7 @@ class Segment:
                     yield self._rows(name, start, int(wanted[-1]) + 1)[wanted - start]
 
         columns = {
-            name: Column(np.dtype(_DTYPES[span.dtype]), (len(rows), *span.shape[1:]), blocks(name))
+            name: Column(np.dtype(DTYPES[span.dtype]), (len(rows), *span.shape[1:]), blocks(name))
             for name, span in self._spans.items()
         }
         return columns | {ORIGINS: Column.of(self.origins[rows])}
@@ -196,7 +163,7 @@ class Segment:
         raise self.damaged("its header is damaged, so its checksum is wrong")
 
     def _fits(self, span: TensorSpan) -> bool:
-        length = np.dtype(_DTYPES[span.dtype]).itemsize * math.prod(span.shape)
+        length = np.dtype(DTYPES[span.dtype]).itemsize * math.prod(span.shape)
         return span.shape[0] == self.entry.rows and 0 <= span.length == length <= (
             self._size - span.offset
         )
@@ -205,7 +172,7 @@ class Segment:
         span = self._spans[name]
         each = span.length // self.entry.rows
         content = self._read(span.offset + start * each, (end - start) * each)
-        return np.frombuffer(content, _DTYPES[span.dtype]).reshape(end - start, *span.shape[1:])
+        return np.frombuffer(content, DTYPES[span.dtype]).reshape(end - start, *span.shape[1:])
 
     def _blocks(self) -> Iterator[bytes]:
         return (self._read(start, BLOCK_BYTES) for start in range(0, self._size, BLOCK_BYTES))

@@ -11,14 +11,14 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from tgir.arrays import Ints
 from tgir.errors import StoreError
 from tgir.forks import guarded
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import formats
 from tgir.store.audit import Audit, Mapped, audit
 from tgir.store.derived import Derived
-from tgir.store.faults import DATABASE, explained
+from tgir.store.faults import DATABASE, connect, explained
+from tgir.store.memo import Memo
 from tgir.store.reader import Reader
 from tgir.store.restriction import RestrictedReader, Restriction
 from tgir.store.segments import SEGMENTS, Segment, SegmentEntry, sync_folder
@@ -26,7 +26,6 @@ from tgir.store.writer import Writer
 
 DRAFT = "index.draft"
 LOCK = "writer.lock"
-BUSY_SECONDS = 60
 
 
 class Store:
@@ -34,7 +33,7 @@ class Store:
 
     def __init__(self, folder: Path, restriction: Restriction | None = None) -> None:
         self.folder, self.restriction = folder.absolute(), restriction
-        self._open_keys: dict[str, Ints] = {}
+        self._memo = Memo()
         self.derived = Derived(self.folder / "derived")
         self._writer_turn = threading.RLock()
 
@@ -63,10 +62,8 @@ class Store:
             if self.restriction:
                 self.restriction.impose(database)
             formats.read_as_current(database, version)
-            if self.restriction:
-                yield RestrictedReader(self.folder, database, self._open_keys)
-            else:
-                yield Reader(self.folder, database)
+            kind = RestrictedReader if self.restriction else Reader
+            yield kind(self.folder, database, self._memo)
 
     def require_unrestricted(self) -> None:
         """For all that writes, copies or checks the whole index."""
@@ -80,10 +77,7 @@ class Store:
         with guarded(), self._writer_turn, ExitStack() as held:
             with explained("write to", self.folder):
                 held.enter_context(self._write_lock())
-                database = held.enter_context(self._connect())
-                database.execute("PRAGMA foreign_keys = ON")
-                # Compacted files are deleted after a commit, so it must outlive a power cut.
-                database.execute("PRAGMA synchronous = EXTRA")
+                database = held.enter_context(closing(connect(self.folder, writing=True)))
                 if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
                     formats.migrate(database)
                 writer = Writer(self.folder, database)
@@ -147,7 +141,7 @@ class Store:
 
     @contextmanager
     def _one_view(self) -> Iterator[sqlite3.Connection]:
-        with guarded(), explained("read", self.folder), self._connect() as database:
+        with guarded(), explained("read", self.folder), closing(connect(self.folder)) as database:
             database.execute("PRAGMA temp_store = MEMORY")  # a full disk must not stop a search
             database.execute("BEGIN")
             yield database
@@ -191,7 +185,3 @@ class Store:
             raise StoreError(
                 f"Another writer is changing {self.folder}. Try again when it has finished."
             ) from None
-
-    def _connect(self) -> closing[sqlite3.Connection]:
-        uri = f"{(self.folder / DATABASE).as_uri()}?mode=rw"  # read-only where it has to be
-        return closing(sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True))

@@ -6,16 +6,18 @@ import os
 import sqlite3
 import uuid
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from tgir.arrays import Array
 from tgir.errors import StoreError, explain
+from tgir.io.tensors import Column
 from tgir.store.compaction import next_merge
 from tgir.store.derived import Derived
-from tgir.store.faults import explained
+from tgir.store.faults import connect, explained
 from tgir.store.filters import filter_fields
 from tgir.store.formats import (
     RECORD_CHECKSUM,
@@ -26,13 +28,12 @@ from tgir.store.formats import (
     VECTORS_VERSION,
     with_checksums,
 )
-from tgir.store.reader import Reader, withdrawal
+from tgir.store.reader import AMONG, Reader, withdrawal
 from tgir.store.rows import Provenance, StoredRecord
 from tgir.store.segments import (
     RECORD_KEYS,
     SEGMENTS,
     SUFFIX,
-    Column,
     Segment,
     joined,
     write_segment,
@@ -40,7 +41,7 @@ from tgir.store.segments import (
 from tgir.store.snapshot import Snapshot
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
-
+ROWS_PER_STATEMENT = 512
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +55,17 @@ class Writer(Reader):
         self._checked: Snapshot | None = None
         self._is_upgrading = False
 
+    @contextmanager
+    def on_this_thread(self) -> Iterator["Writer"]:
+        """A twin with its own connection, for another thread. Meanwhile this one may only read."""
+        with explained("write to", self._folder):
+            database = connect(self._folder, writing=True)
+        with closing(database):
+            twin = Writer(self._folder, database)
+            twin._checked, twin._is_upgrading = self._checked, self._is_upgrading
+            yield twin
+            self._checked = twin._checked
+
     def put(
         self, records: Sequence[StoredRecord], columns: Mapping[str, Array], partial: bool = False
     ) -> None:
@@ -65,17 +77,15 @@ class Writer(Reader):
             columns = {**self._present_columns(records), **columns}
         with self._transaction():
             segment = self._reserve_segment(len(records))
-            keys = []
-            for row, record in enumerate(records):
-                self._database.execute(
-                    f"""INSERT INTO records (id, {_DETAILS}, segment, row)
-                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-                    ON CONFLICT (id) DO UPDATE
-                    SET ({_DETAILS}, segment, row)
-                    = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)""",
-                    (record.id, *self._details(record), segment, row),
-                )
-                keys.append(self._derive(record))
+            self._stage(records)
+            self._database.execute(
+                f"""INSERT INTO records (id, {_DETAILS}, segment, row)
+                SELECT id, {_DETAILS}, ?1, row FROM incoming WHERE true ORDER BY row
+                ON CONFLICT (id) DO UPDATE SET ({_DETAILS}, segment, row)
+                = (SELECT {_DETAILS}, ?1, row FROM incoming WHERE id = excluded.id)""",
+                (segment,),
+            )
+            keys = self._derive(records)
             self._forget([record.id for record in records])
             whole = {**columns, RECORD_KEYS: np.array(keys, np.int64)}
             self._fill_segment(segment, {name: Column.of(v) for name, v in whole.items()})
@@ -85,12 +95,13 @@ class Writer(Reader):
     def amend(self, records: Sequence[StoredRecord]) -> None:
         """Change existing records and keep their vectors."""
         with self._transaction():
-            for record in records:
-                self._database.execute(
-                    f"UPDATE records SET ({_DETAILS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-                    (*self._details(record), record.id),
-                )
-                self._derive(record)
+            self._stage(records)
+            self._database.execute(
+                f"""UPDATE records
+                SET ({_DETAILS}) = (SELECT {_DETAILS} FROM incoming WHERE id = records.id)
+                WHERE id IN (SELECT id FROM incoming)"""
+            )
+            self._derive(records)
             self._renew(RECORDS_VERSION)
 
     def remove(self, ids: Sequence[str], withdraw: bool = False) -> None:
@@ -189,8 +200,7 @@ class Writer(Reader):
         with self._transaction():
             self._database.execute("REINDEX")
             self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
-            for key, metadata in self._rows(SOUND_METADATA):
-                self._set_fields(key, json.loads(metadata))
+            self._set_fields({key: json.loads(text) for key, text in self._rows(SOUND_METADATA)})
             self._database.execute(
                 "DELETE FROM settings WHERE name NOT IN ('recipe', 'lessons', 'checksum')"
             )
@@ -259,49 +269,65 @@ class Writer(Reader):
 
     def _forget(self, ids: Sequence[str]) -> None:
         """That these failed, or were withdrawn."""
-        self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
-        self._database.executemany(
-            "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, ids))
-        )
+        self._database.execute("DELETE FROM failures WHERE id IN (SELECT id FROM incoming)")
+        if self._values("SELECT 1 FROM withdrawn LIMIT 1"):
+            self._database.executemany(
+                "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, ids))
+            )
 
-    def _details(self, record: StoredRecord) -> tuple[object, ...]:
-        source = record.source
-        return (
-            record.caption,
-            json.dumps(record.metadata, ensure_ascii=False),
-            source.root and self._root_key(source.root),
-            source.path and os.fsencode(source.path),
-            source.page,
-            source.stamp,
-            source.fingerprint,
-            *record.size,
+    def _stage(self, records: Sequence[StoredRecord]) -> None:
+        """Fills a temporary table, as the keyword index writes a new piece for every statement."""
+        roots = {root: root and self._root_key(root) for root in {r.source.root for r in records}}
+        self._database.execute(
+            f"""CREATE TEMP TABLE IF NOT EXISTS incoming
+            (row INTEGER PRIMARY KEY, id TEXT UNIQUE, {_DETAILS})"""
         )
+        self._database.execute("DELETE FROM incoming")
+        rows = [
+            (
+                *(row, r.id, r.caption, json.dumps(r.metadata, ensure_ascii=False)),
+                *(roots[r.source.root], r.source.path and os.fsencode(r.source.path)),
+                *(r.source.page, r.source.stamp, r.source.fingerprint, *r.size),
+            )
+            for row, r in enumerate(records)
+        ]
+        self._insert("REPLACE INTO incoming", rows)
+
+    def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        """Many rows to a statement. `executemany` would give up the GIL after each."""
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            some = rows[start : start + ROWS_PER_STATEMENT]
+            places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+            self._database.execute(f"{statement} VALUES {places}", [*chain.from_iterable(some)])
 
     def _root_key(self, root: Path) -> int:
         path = os.fsencode(root)
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
 
-    def _derive(self, record: StoredRecord) -> int:
-        """Fills the other tables for a record that has just been written, and returns its key."""
-        (key,) = self._values("SELECT key FROM records WHERE id = ?", record.id)
-        self._set_fields(key, record.metadata)
+    def _derive(self, records: Sequence[StoredRecord]) -> list[int]:
+        """Fills the other tables for records that have just been written. Returns their keys."""
+        written = "FROM records WHERE id IN (SELECT id FROM incoming)"
+        key_of = dict(self._rows(f"SELECT id, key {written}"))
+        by_key = {key_of[record.id]: record for record in records}
+        self._set_fields({key: record.metadata for key, record in by_key.items()})
+        deferred = json.dumps([key for key, record in by_key.items() if record.deferred])
+        blank = json.dumps([key for key, record in by_key.items() if record.blank])
         self._database.execute(
-            f"REPLACE INTO marks SELECT key, {RECORD_CHECKSUM}, ?, ? FROM records WHERE key = ?",
-            (record.deferred, record.blank, key),
+            f"REPLACE INTO marks SELECT key, {RECORD_CHECKSUM}, key {AMONG}, key {AMONG} {written}",
+            (deferred, blank),
         )
-        if (given := record.provenance) == Provenance():
-            self._database.execute("DELETE FROM provenance WHERE record = ?", (key,))
-        else:
-            self._database.execute(
-                "REPLACE INTO provenance VALUES (?, ?, ?)",
-                (key, given.caption, json.dumps(given.fields)),
-            )
-        return int(key)
+        self._database.execute(f"DELETE FROM provenance WHERE record IN (SELECT key {written})")
+        usual = Provenance()
+        authors = ((key, r.provenance) for key, r in by_key.items() if r.provenance != usual)
+        self._insert(
+            "INSERT INTO provenance", [(k, by.caption, json.dumps(by.fields)) for k, by in authors]
+        )
+        return [key_of[record.id] for record in records]
 
-    def _set_fields(self, key: int, metadata: Mapping[str, object]) -> None:
-        self._database.execute("DELETE FROM fields WHERE record = ?", (key,))
-        self._database.executemany(
-            "INSERT OR IGNORE INTO fields VALUES (?, ?, ?)",
-            ((name, value, key) for name, value in filter_fields(metadata)),
+    def _set_fields(self, metadata: Mapping[int, Mapping[str, object]]) -> None:
+        self._database.execute(
+            f"DELETE FROM fields WHERE record {AMONG}", [json.dumps([*metadata])]
         )
+        rows = [(*field, key) for key, own in metadata.items() for field in filter_fields(own)]
+        self._insert("INSERT OR IGNORE INTO fields", rows)

@@ -94,7 +94,11 @@ def stand_in(gpu):
 
     class IBuilderConfig:
         def __init__(self):
-            self._profiles, self._timings = [], None
+            self._profiles, self._timings, self._resizes = [], None, False
+
+        def set_preview_feature(self, feature, enable):
+            assert feature == trt.PreviewFeature.RUNTIME_ACTIVATION_RESIZE_10_10
+            self._resizes = enable
 
         def add_optimization_profile(self, profile):
             if fails("add_optimization_profile"):
@@ -147,7 +151,8 @@ def stand_in(gpu):
                 SimpleNamespace(name=graph.name, half=half, timings=config._timings._builds)
             )
             config._timings._builds += 1
-            return memoryview(pickle.dumps((hardware(), network.model, config._profiles)))
+            engine = network.model, config._profiles, config._resizes
+            return memoryview(pickle.dumps((hardware(), *engine)))
 
     class Runtime:
         def __init__(self, logger):
@@ -155,15 +160,16 @@ def stand_in(gpu):
 
         def deserialize_cuda_engine(self, serialized_engine):
             try:
-                built_on, model, profiles = pickle.loads(serialized_engine)
+                built_on, *engine = pickle.loads(serialized_engine)
             except (pickle.UnpicklingError, EOFError):
                 machine.violation("TensorRT was handed a damaged plan")
             if built_on != hardware():
                 return error("The engine plan file is generated on an incompatible device.")
-            return None if fails("deserialize_cuda_engine") else ICudaEngine(model, profiles)
+            return None if fails("deserialize_cuda_engine") else ICudaEngine(*engine)
 
     class ICudaEngine:
-        def __init__(self, model, profiles):
+        def __init__(self, model, profiles, resizes):
+            self._resizes = resizes
             self._run, self._profiles, self._device = Interpreter(model), profiles, cuda.Device().id
             self._inputs, self._outputs = _tensors(model.graph.input), _tensors(model.graph.output)
 
@@ -220,6 +226,8 @@ def stand_in(gpu):
             return 0 if fails("update_device_memory_size_for_shapes") else self._needed()
 
         def _needed(self):
+            if not self._engine._resizes:
+                return self._engine.get_device_memory_size_for_profile_v2(self._profile)
             return next(iter(self._shapes.values()))[0] * ACTIVATION_BYTES_PER_ROW
 
         def set_device_memory(self, memory, size):
@@ -257,6 +265,7 @@ def stand_in(gpu):
             return True
 
     trt.NetworkDefinitionCreationFlag = IntEnum("Flag", {"STRONGLY_TYPED": 0})
+    trt.PreviewFeature = IntEnum("Feature", {"RUNTIME_ACTIVATION_RESIZE_10_10": 1})
     trt.ExecutionContextAllocationStrategy = IntEnum("Strategy", {"USER_MANAGED": 2})
     for kind in (
         *(ILogger, OnnxParser, IOptimizationProfile, ITimingCache, IBuilderConfig, Builder),

@@ -26,7 +26,6 @@ from tgir.ops.cuda.driver import Driver
 from tgir.recipe import Recipe
 from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
-from tgir.runtimes.device import Cpu
 from tgir.settings import Settings
 
 CORES_PER_ACTOR, MOST_CORES_PER_GPU = 4, 16
@@ -217,7 +216,9 @@ class ActorPool:
         self._orders, self._start_actor, self._deaths = orders, start, 0
         self._members = [self._start(seat) for seat in seats]
         on_cpus = seats[0].device == "cpu"
-        self._chunk_size = BATCHES_PER_CHUNK * (Cpu if on_cpus else CudaDevice).batch_size
+        self._chunk_size = BATCHES_PER_CHUNK * (
+            CORES_PER_ACTOR if on_cpus else CudaDevice.batch_size
+        )
         logger.info("Networks run on %d actors, on %s.", len(seats), "CPUs" if on_cpus else "GPUs")
 
     def results(self, tasks: Iterator[Task]) -> Iterator[tuple[list[Outcome], list[Path]]]:

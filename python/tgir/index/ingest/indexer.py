@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -30,7 +31,10 @@ Reworded = Mapping[str, tuple[StoredRecord, StoredRecord]]
 
 @dataclass
 class CommitLoop:
-    """It commits often, and also on Ctrl-C: described pictures are the expensive part."""
+    """It commits often, and also on Ctrl-C: described pictures are the expensive part.
+
+    Commits run on another thread, one at a time, so that this one goes on feeding the networks.
+    """
 
     writer: Writer
     progress: ProgressCallback
@@ -39,6 +43,7 @@ class CommitLoop:
     def __post_init__(self) -> None:
         self._seconds, self._committed_at = setting("commit_seconds"), time.monotonic()
         self._held, self._rows, self._stopwatch = Outcome(), 0, Stopwatch()
+        self._committing: Future[None] | None = None
 
     def is_due(self) -> bool:
         """Whether the next settled outcome will be committed at once."""
@@ -49,14 +54,18 @@ class CommitLoop:
         report = Report(seconds=self._stopwatch.seconds)
         self.progress(Progress("Indexing", 0, total))
         try:
-            with closing(outcomes):
+            with closing(outcomes), ThreadPoolExecutor(1, "tgir-commit") as thread:
                 for outcome in outcomes:
                     self._take(outcome, report)
-                    if self._rows >= COMMIT_ROWS or (outcome.is_settled and self.is_due()):
-                        self._commit()
+                    is_due = self._rows >= COMMIT_ROWS or (outcome.is_settled and self.is_due())
+                    if is_due or (self._committing and self._committing.done()):
+                        self._await_commit()
+                    if is_due:
+                        self._committing = thread.submit(self._store_beside, self._handed_over())
                     self.progress(Progress("Indexing", report.total, total))
         finally:
-            self._commit()
+            self._await_commit()
+            self._store(self.writer, self._handed_over())
         self.progress(Progress("Indexing", report.total, report.total))
         return report
 
@@ -72,15 +81,36 @@ class CommitLoop:
         for stage, seconds in outcome.report.seconds.items():
             self._stopwatch.add(stage, seconds)
 
-    def _commit(self) -> None:
+    def _handed_over(self) -> Outcome:
         held, self._held, self._rows = self._held, Outcome(), 0
+        self._committed_at = time.monotonic()
+        return held
+
+    def _await_commit(self) -> None:
+        """Not even Ctrl-C cuts this short, or the write lock would be let go in mid-commit."""
+        committing, self._committing = self._committing, None
+        interruption = None
+        while committing and not committing.done():
+            try:
+                wait([committing])
+            except KeyboardInterrupt as error:
+                interruption = error
+        if committing:
+            committing.result()
+        if interruption:
+            raise interruption
+
+    def _store_beside(self, held: Outcome) -> None:
+        with self.writer.on_this_thread() as writer:
+            self._store(writer, held)
+
+    def _store(self, writer: Writer, held: Outcome) -> None:
         with self._stopwatch.timing("store"):
             for is_partial in (False, True):
                 if alike := [batch for batch in held.described if batch.is_partial == is_partial]:
-                    self.writer.put(*_joined(alike))
+                    writer.put(*_joined(alike))
             if held.amended:
-                self.writer.amend(held.amended)
-        self._committed_at = time.monotonic()
+                writer.amend(held.amended)
 
 
 @dataclass(frozen=True)

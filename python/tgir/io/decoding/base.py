@@ -58,11 +58,11 @@ class Scan:
             raise ValueError("it has no pixels")
 
     def read(self, factor: int) -> Image.Image:
-        """As RGB, once there is memory for it."""
+        """As L or RGB, once there is memory for it."""
         with memory_for(int(self.memory(factor) * self.pixels)):
             image = on_paper(self.decode(factor))
             del self.decode  # and with it the full-size pixels, before another takes their memory
-            return image if image.mode == "RGB" else image.convert("RGB")
+            return image.convert("RGB") if image.mode == "CMYK" else image
 
 
 def on_paper(image: Image.Image) -> Image.Image:

@@ -40,6 +40,9 @@ def build(
     parser = trt.OnnxParser(network, log.listener)  # it owns the weights until the build ends
     config = log.checked(builder.create_builder_config(), doing)
 
+    # Without it, a context needs its profile's most memory, and a smaller batch frees nothing.
+    if (resize := getattr(trt.PreviewFeature, "RUNTIME_ACTIVATION_RESIZE_10_10", None)) is not None:
+        config.set_preview_feature(resize, True)
     config.progress_monitor = monitor = _monitor(trt, cancelled)
 
     with tempfile.TemporaryDirectory(prefix="tgir-") as folder:

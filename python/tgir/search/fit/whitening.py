@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import faiss
 import numpy as np
 
 from tgir.arrays import Floats, unit_length
+from tgir.search import faiss
 
 # The mean is pulled towards zero as if by this many more images. Centring on the mean of one or
 # two would leave a zero vector, or two opposite ones however alike the pictures are.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tgir.arrays import Array, Floats, Ints
 from tgir.ops.diffusion import csr_arrays, diffuse_near
@@ -49,9 +49,11 @@ class KnnGraph(Derivation):
         is_link = (found >= 0) & (sources != targets) & (cosines > 0)
         is_mutual = is_link & (cosines >= radii[targets] - MARGIN)
 
-        def links(chosen: Array) -> sparse.csr_array:
+        def links(chosen: Array) -> scipy.sparse.csr_array:
             ends = sources[chosen].astype(np.int32), targets[chosen].astype(np.int32)
-            return sparse.csr_array((self.affinity(cosines[chosen]), ends), (slots.starts[-1],) * 2)
+            return scipy.sparse.csr_array(
+                (self.affinity(cosines[chosen]), ends), (slots.starts[-1],) * 2
+            )
 
         outward = links(is_mutual if self.mutual else is_link)
         # In a directed graph, an earlier picture links to a new one that is among its nearest.

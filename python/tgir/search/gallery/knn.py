@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-import faiss
 import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask
+from tgir.search import faiss
 from tgir.settings import setting
 from tgir.store import TierArray
 

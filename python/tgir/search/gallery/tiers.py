@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tgir.arrays import Array, Ints, Mask
 from tgir.search.fit.transform import Parameters, unpack_parameters
@@ -41,11 +41,11 @@ class Tier:
         return unpack_parameters(self.arrays[PARAMETERS].whole().tobytes())
 
     @cached_property
-    def links(self) -> sparse.csr_array:
+    def links(self) -> "scipy.sparse.csr_array":
         """Between slots."""
         sources, targets, weights = (self.arrays[n].whole() for n in (SOURCES, TARGETS, WEIGHTS))
         side = int(max(sources.max(initial=0), targets.max(initial=0))) + 1
-        links = sparse.csr_array((weights, (sources, targets)), (side, side))
+        links = scipy.sparse.csr_array((weights, (sources, targets)), (side, side))
         links.indptr = links.indptr.astype(np.int64)  # once, and not for each query
         return links
 

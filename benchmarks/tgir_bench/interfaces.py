@@ -1,0 +1,69 @@
+"""What the command line and HTTP add: cold starts, and latency through a real server."""
+
+import http.client
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+import numpy as np
+
+import tgir
+from tgir_bench import made_up
+from tgir_bench.timing import Row, milliseconds
+
+TGIR = (sys.executable, "-m", "tgir")
+
+
+def measure_starts(
+    index: tgir.Index, options: Sequence[str], scratch: Path, rounds: int
+) -> list[Row]:
+    """Each command in a new process, after a first run has filled the caches on disk."""
+    (picture := scratch / "query.jpg").write_bytes(made_up.jpeg(0))
+    queries = {"--id": index.ids()[0], "--text": made_up.caption(0), "--image": str(picture)}
+    rows: list[Row] = []
+    for option, value in queries.items():
+        command = [*TGIR, "search", f"{option}={value}", *options, "--", str(index.path)]
+        run = partial(subprocess.run, command, check=True, capture_output=True)
+        _, *times = (milliseconds(run) for _ in range(1 + rounds))
+        rows.append({"command": f"tgir search {option}", "ms": statistics.median(times)})
+    return rows
+
+
+def measure_http(index: tgir.Index, options: Sequence[str], repeats: int) -> list[Row]:
+    """One client, on one connection to `tgir serve`."""
+    ids = index.ids()
+    kinds: dict[str, Callable[[int], tuple[dict[str, str], bytes | None]]] = {
+        "id": lambda n: ({"id": ids[n * 7919 % len(ids)]}, None),
+        "text": lambda n: ({"text": f"{made_up.caption(n)} query"}, None),
+        "image": lambda n: ({}, made_up.jpeg(n)),
+    }
+    command = [*TGIR, "serve", "--port=0", *options, "--", str(index.path)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            address = urlsplit(server.stdout.readline().rpartition(" ")[2].strip()).netloc
+            with closing(http.client.HTTPConnection(address)) as client:
+                _ask(client, *kinds["id"](0))  # it is answered once the networks have loaded
+                times = {
+                    kind: [milliseconds(partial(_ask, client, *make(n))) for n in range(repeats)]
+                    for kind, make in kinds.items()
+                }
+        finally:
+            server.terminate()
+    return [
+        {"query": kind, "gallery": len(ids), "first_ms": own[0], "p50_ms": float(np.median(own))}
+        for kind, own in times.items()
+    ]
+
+
+def _ask(client: http.client.HTTPConnection, query: dict[str, str], body: bytes | None) -> None:
+    client.request("POST" if body else "GET", f"/api/search?{urlencode(query)}", body)
+    answer = client.getresponse()
+    content = answer.read()
+    if answer.status != http.client.OK:
+        raise tgir.Error(f"The server refused a search: {content.decode()}")

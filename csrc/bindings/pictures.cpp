@@ -1,0 +1,138 @@
+#include <pybind11/native_enum.h>
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+#include "bindings/bindings.h"
+#include "cpu/align.h"
+#include "cpu/plane.h"
+
+namespace tgir::bindings {
+namespace {
+
+constexpr int64_t kLongestSide = 1 << 24, kLargestThumbnail = 1024;
+
+using Size = std::tuple<int64_t, int64_t, cpu::Filter>;
+using Found = std::tuple<cpu::Box, double, bool>;
+
+cpu::Pixels pixels_of(const py::array_t<uint8_t>& array) {
+  require(array.ndim() == 3 && array.size() > 0 && (array.shape(2) == 1 || array.shape(2) == 3),
+          "pixels must have shape (H, W, 1) or (H, W, 3).");
+  const int64_t channels = array.shape(2);
+  require((array.shape(1) == 1 || array.strides(1) == channels) &&
+              (channels == 1 || array.strides(2) == 1),
+          "each row of pixels must be dense.");
+  return {array.data(), array.shape(0), array.shape(1), channels, array.strides(0)};
+}
+
+cpu::Pixels thumbnail_of(const Dense<uint8_t>& array, int64_t side) {
+  require(array.ndim() == 2 && array.shape(0) == side && array.shape(1) == side && side >= 8 &&
+              side <= kLargestThumbnail,
+          "thumbnails must be squares of one size, from 8 to 1024 pixels.");
+  return {array.data(), side, side, 1, side};
+}
+
+void require_stretch(double stretch) {
+  require(stretch > 0 && std::isfinite(stretch), "stretch must be finite and above 0.");
+}
+
+std::optional<Found> as_tuple(const std::optional<cpu::Placement>& found) {
+  if (!found) return {};
+  return Found{found->box, found->strength, found->mirrored};
+}
+
+std::vector<Dense<uint8_t>> resize(const py::array_t<uint8_t>& pixels,
+                                   const std::vector<Size>& sizes, const std::string& simd) {
+  const cpu::Pixels picture = pixels_of(pixels);
+  const cpu::SimdPath& path = simd_path_named(simd);
+  std::vector<Dense<uint8_t>> made;
+  std::vector<uint8_t*> outs;
+  for (const auto& [width, height, filter] : sizes) {
+    require(std::min(width, height) > 0 && std::max(width, height) <= kLongestSide,
+            "a side has 1 to 2^24 pixels.");
+    outs.push_back(made.emplace_back(std::vector<int64_t>{height, width, 3}).mutable_data());
+  }
+  {
+    py::gil_scoped_release released;
+    const cpu::Resizer resizer(path, picture);
+    for (size_t at = 0; at < sizes.size(); ++at) {
+      const auto& [width, height, filter] = sizes[at];
+      resizer.resize(width, height, filter, 3, outs[at]);
+    }
+  }
+  return made;
+}
+
+cpu::Box find_frame(const py::array_t<uint8_t>& pixels, const std::string& simd) {
+  const cpu::Pixels scan = pixels_of(pixels);
+  const cpu::SimdPath& path = simd_path_named(simd);
+  py::gil_scoped_release released;
+  return cpu::find_frame(path, scan);
+}
+
+Dense<float> detail(const Dense<uint8_t>& thumbnail, double scale, const std::string& simd) {
+  const cpu::Pixels grey = thumbnail_of(thumbnail, thumbnail.ndim() ? thumbnail.shape(0) : 0);
+  require(scale >= 0.5 && scale <= grey.width, "scale must lie between 0.5 and the side.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  Dense<float> fine({grey.height, grey.width});
+  float* out = fine.mutable_data();
+  {
+    py::gil_scoped_release released;
+    std::ranges::copy(cpu::detail(path, cpu::Plane(grey), scale).values, out);
+  }
+  return fine;
+}
+
+Found hough_vote(const Dense<int32_t>& nearest, double stretch, const std::string& simd) {
+  require(nearest.ndim() == 2 && nearest.shape(0) == nearest.shape(1) && nearest.size() > 0 &&
+              nearest.shape(0) <= kLargestThumbnail,
+          "nearest must have shape (S, S), with S from 1 to 1024.");
+  const std::vector<int32_t> cells(nearest.data(), nearest.data() + nearest.size());
+  require(std::ranges::min(cells) >= 0 && std::ranges::max(cells) < nearest.size(),
+          "nearest must hold the numbers of cells.");
+  require_stretch(stretch);
+  const cpu::SimdPath& path = simd_path_named(simd);
+  const int side = nearest.shape(0);
+  py::gil_scoped_release released;
+  return *as_tuple(cpu::hough_vote(path, cells.data(), side, stretch));
+}
+
+std::optional<Found> slide(const Dense<uint8_t>& query, const Dense<uint8_t>& picture,
+                           double stretch, const std::string& simd) {
+  const cpu::Pixels ours = thumbnail_of(query, query.ndim() ? query.shape(0) : 0);
+  const cpu::Pixels theirs = thumbnail_of(picture, ours.width);
+  require_stretch(stretch);
+  const cpu::SimdPath& path = simd_path_named(simd);
+  py::gil_scoped_release released;
+  return as_tuple(cpu::slide(path, ours, theirs, stretch));
+}
+
+std::optional<Found> align(const Dense<uint8_t>& part, const Dense<uint8_t>& whole,
+                           const cpu::Box& start, const std::string& simd) {
+  const cpu::Pixels ours = thumbnail_of(part, part.ndim() ? part.shape(0) : 0);
+  const cpu::Pixels theirs = thumbnail_of(whole, ours.width);
+  const auto [x0, y0, x1, y1] = start;
+  require(x0 < x1 && y0 < y1 && std::isfinite(x1 - x0 + y1 - y0), "the box is empty.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  py::gil_scoped_release released;
+  return as_tuple(cpu::align(path, ours, theirs, start));
+}
+
+}  // namespace
+
+void bind_pictures(py::module_& module) {
+  py::native_enum<cpu::Filter>(module, "Filter", "enum.Enum")
+      .value("BOX", cpu::Filter::kBox)
+      .value("HAMMING", cpu::Filter::kHamming)
+      .value("BICUBIC", cpu::Filter::kBicubic)
+      .finalize();
+  module.def("resize", &resize);
+  module.def("find_frame", &find_frame);
+  module.def("detail", &detail);
+  module.def("hough_vote", &hough_vote);
+  module.def("slide", &slide);
+  module.def("align", &align);
+}
+
+}  // namespace tgir::bindings

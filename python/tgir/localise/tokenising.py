@@ -1,0 +1,93 @@
+"""Text to token ids.
+
+SigLIP 2's vocabulary takes over a second to load, which is most of a short command's time. But
+byte-pair encoding can only make tokens that occur in the text. So a process's first short text
+gets a tokenizer with just those, from tables that are prepared once. The ids are the same.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xxhash
+
+from tgir.arrays import Array
+from tgir.models.card import TOKENIZER
+from tgir.runtimes.cache import FileCache
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+    from tgir.models.library import Model
+
+SHORT_TEXT = 1000
+
+
+class Tokeniser:
+    def __init__(self, model: Model) -> None:
+        self._model, self._is_first = model, True
+
+    def ids(self, texts: Sequence[str]) -> list[list[int]]:
+        """With no start, end or padding."""
+        is_quick = self._is_first and len(texts) == 1 and len(texts[0]) <= SHORT_TEXT
+        self._is_first = False
+        # Only a built-in model is known to have plain byte-pair encoding.
+        tokenizer = (
+            self._for_text(texts[0]) if is_quick and self._model.is_built_in else self._whole
+        )
+        return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+
+    @cached_property
+    def _whole(self) -> Tokenizer:
+        return _loaded(self._model.file(TOKENIZER).read_bytes())
+
+    def _for_text(self, text: str) -> Tokenizer:
+        name = f"tokenizer-{self._model.card.sha256[TOKENIZER][:24]}.1"
+        tables = FileCache().tensors(name, self._tables)
+        content = json.loads(tables["rest"].tobytes())
+        normal = _loaded(tables["rest"].tobytes()).normalizer.normalize_str(text)
+        lengths = range(1, int(tables["longest"][0]) + 1)
+        pieces = list({normal[at : at + n] for at in range(len(normal)) for n in lengths})
+        places = np.searchsorted(tables["hashes"][:-1], hashes := _hashes(pieces))
+        found = np.flatnonzero(tables["hashes"][places] == hashes)
+        spelling = {int(tables["ids"][places[at]]): pieces[at] for at in found}
+        merges = tables["merges"][np.isin(tables["merges"][:, 2], list(spelling))].tolist()
+        content["model"]["vocab"] |= {piece: number for number, piece in spelling.items()}
+        content["model"]["merges"] = [
+            [spelling[left], spelling[right]] for left, right, _ in merges
+        ]
+        return _loaded(json.dumps(content).encode())
+
+    def _tables(self) -> Mapping[str, Array]:
+        content = json.loads(self._model.file(TOKENIZER).read_bytes())
+        ids, merges = content["model"]["vocab"], content["model"]["merges"]
+        always = [token["content"] for token in content["added_tokens"]]
+        always += [f"<0x{byte:02X}>" for byte in range(256)]  # for letters that it lacks
+        content["model"] |= {"vocab": {k: ids[k] for k in always if k in ids}, "merges": []}
+        order = np.argsort(hashes := _hashes(ids))
+        return {
+            "rest": np.frombuffer(json.dumps(content).encode(), np.uint8),
+            "longest": np.array([max(map(len, ids))]),
+            "hashes": hashes[order],
+            "ids": np.array(list(ids.values()), np.int32)[order],
+            "merges": np.array([(ids[a], ids[b], ids[a + b]) for a, b in merges], np.int32),
+        }
+
+
+def _loaded(content: bytes) -> Tokenizer:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_buffer(content)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # "<eos>" in a caption is only text
+    return tokenizer
+
+
+def _hashes(pieces: Iterable[str]) -> Array:
+    digests = (xxhash.xxh3_64_intdigest(piece.encode()) for piece in pieces)
+    return np.fromiter(digests, np.uint64).view(np.int64)

@@ -1,0 +1,149 @@
+"""From candidate pairs to groups. What a search finds is saved, so the next does only the rest."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from tgir.arrays import Array, Ints, Pixels
+from tgir.describe.columns import LOCAL_DESCRIPTORS, THUMBNAIL
+from tgir.progress import Progress, ProgressCallback
+from tgir.search.duplicates import neighbours
+from tgir.search.duplicates.pairs import Link, as_link, compared
+from tgir.search.gallery import Gallery
+from tgir.search.gallery.derivations import DESCRIPTORS
+from tgir.search.rerank.regions import SIGNATURES, whole_signatures
+from tgir.settings import current_settings, usable_cores
+from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
+
+# Raise this when signatures or verdicts change, so that saved ones are made again.
+VERSION = "1"
+FREQUENCIES = 16
+PAIRS_PER_TASK = 256
+
+Findings = Mapping[str, Array]
+
+
+def linked_groups(
+    gallery: Gallery, positions: Ints, saved: TierFiles, progress: ProgressCallback
+) -> list[list[Link]]:
+    """Among these pictures alone. Each group's links join its pictures as a tree."""
+    earlier = _read(saved)
+    found, now = candidate_pairs(gallery, positions, earlier)
+    pairs = positions[found["pairs"]]
+    verdicts = found["verdicts"] = np.full((len(pairs), 6), np.nan)
+    if earlier:
+        _, ours, theirs = np.intersect1d(
+            _numbered(found["pairs"]), _numbered(now[earlier["pairs"]]), return_indices=True
+        )
+        verdicts[ours] = earlier["verdicts"][theirs]
+    unknown = np.isnan(verdicts[:, 0])
+    verdicts[unknown] = _verdicts(gallery.snapshot, pairs[unknown], progress)
+    if not (earlier and all(np.array_equal(found[name], earlier[name]) for name in found)):
+        saved.write("extending", lambda writer: _save(writer, found))
+
+    is_linked = verdicts[:, 0] > 0
+    groups, links = scipy.cluster.hierarchy.DisjointSet(np.unique(pairs[is_linked]).tolist()), []
+    for link in map(as_link, pairs[is_linked], verdicts[is_linked]):
+        if groups.merge(link.copy, link.source):
+            links.append(link)
+    by_group: dict[int, list[Link]] = {}
+    for link in links:
+        by_group.setdefault(groups[link.copy], []).append(link)
+    return list(by_group.values())
+
+
+def candidate_pairs(
+    gallery: Gallery, positions: Ints, earlier: Findings
+) -> tuple[dict[str, Array], Ints]:
+    """New findings, whose "pairs" are rows of `positions`, and where each earlier row now is."""
+    snapshot, none = gallery.snapshot, np.empty(0, np.int64)
+    keys, origins = snapshot.keys[positions], snapshot.origins[positions]
+    now = np.searchsorted(keys, earlier.get("keys", none)).clip(max=len(keys) - 1)
+    now[
+        (keys[now] != earlier.get("keys", none)) | (origins[now] != earlier.get("origins", none))
+    ] = -1
+    found: dict[str, Array] = {"keys": keys, "origins": origins}
+    new = np.setdiff1d(np.arange(len(keys)), now)
+
+    def signed(rows: Ints, sign: Callable[[Ints], Pixels]) -> Pixels:
+        bits = np.concatenate([sign(block) for block in snapshot.blocks(positions[rows])])
+        return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
+
+    def kept(name: str, column: str, sign: Callable[[Pixels], Pixels]) -> Pixels:
+        pieces = [earlier[name][now >= 0]] if earlier else []
+        pieces += [signed(new, lambda at: sign(snapshot.read(column, at)))] if len(new) else []
+        return np.concatenate(pieces)[np.argsort(np.append(now[now >= 0], new))]
+
+    def near(name: str, queries: Pixels, targets: Callable[[], Pixels]) -> Ints:
+        same, lists = none, np.empty((0, neighbours.NEIGHBOURS), np.int64)
+        if earlier and earlier[name].shape[1] == queries.shape[1]:  # a refit changes the looks
+            same = np.where((queries[now] == earlier[name]).all(1), now, -1)
+            lists = earlier[f"near {name}"]
+        lists = neighbours.updated(queries, targets, lists, same)
+        found.update({name: queries, f"near {name}": lists})
+        own, place = np.nonzero(lists != neighbours.NONE)
+        return np.sort([own, lists[own, place] & neighbours.ROW], axis=0).T
+
+    descriptors = gallery.vectors(DESCRIPTORS.name)
+    looks = signed(np.arange(len(keys)), lambda at: np.packbits(descriptors.rows(at) > 0, axis=1))
+    spectra = kept("spectra", THUMBNAIL, _spectra)
+    wholes = kept("wholes", LOCAL_DESCRIPTORS, whole_signatures)
+    pairs = [
+        near("looks", looks, lambda: looks[:, None]),  # reprints and rescans
+        near("spectra", spectra, lambda: spectra[:, None]),  # turned and inverted ones
+        near("wholes", wholes, lambda: gallery.slots.gather(SIGNATURES.name, positions)),  # crops
+    ]
+    numbers = np.unique(_numbered(np.concatenate(pairs)))
+    return found | {"pairs": np.stack([numbers >> 32, numbers & neighbours.ROW], axis=1)}, now
+
+
+def _numbered(pairs: Ints) -> Ints:
+    """Negative, if a picture has gone."""
+    return pairs[:, 0] << 32 | pairs[:, 1]
+
+
+def _spectra(thumbnails: Pixels) -> Pixels:
+    """Bits that no turn, mirroring or inversion changes: is a wave stronger than the next one?"""
+    waves = abs(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2)))
+    waves = waves[:, :FREQUENCIES, :FREQUENCIES]
+    waves = waves + waves.transpose(0, 2, 1)
+    rising = np.arange(1, FREQUENCIES + 1, dtype=np.float32)
+    waves *= np.hypot(rising, rising[:, None])
+    waves[:, 0, 0] = 0
+    return np.packbits((waves[:, 1:] > waves[:, :-1]).reshape(len(waves), -1), axis=1)
+
+
+def _verdicts(snapshot: Snapshot, pairs: Ints, progress: ProgressCallback) -> Array:
+    alone, verdicts = replace(current_settings(), threads=1), [np.empty((0, 6))]
+
+    def work(start: int) -> Array:
+        with alone.applied():
+            return compared(snapshot, pairs[start : start + PAIRS_PER_TASK])
+
+    with ThreadPoolExecutor(usable_cores(), "tgir-compare") as pool:
+        try:
+            for done, each in enumerate(pool.map(work, range(0, len(pairs), PAIRS_PER_TASK))):
+                verdicts.append(each)
+                progress(
+                    Progress("Comparing", done * PAIRS_PER_TASK + len(each), len(pairs), "pairs")
+                )
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return np.concatenate(verdicts)
+
+
+def _read(saved: TierFiles) -> Findings:
+    with suppress(DamagedTierError):
+        for tier, seals in saved.listed().items():
+            return {name: array.whole() for name, array in saved.mapped(tier, seals).items()}
+    return {}
+
+
+def _save(writer: TierWriter, found: Findings) -> None:
+    if writer.keeps and len(found["pairs"]):
+        (draft := writer.draft()).write_whole(**found)
+        writer.publish({draft.name: draft.arrays})

@@ -1,0 +1,34 @@
+"""Answers that are slow to find, and hold for as long as no record changes."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+MOST_ANSWERS = 256
+
+T = TypeVar("T")
+
+
+class Memo:
+    """It outlives connections. Each restricted view has its own."""
+
+    def __init__(self) -> None:
+        self._commit: str | None = None
+        self._answers: OrderedDict[Hashable, Any] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, commit: str | None, question: Hashable, answer: Callable[[], T]) -> T:
+        """The least recently used is dropped. Nothing is kept for a commit that has no name."""
+        with self._lock:
+            if commit != self._commit or commit is None:
+                self._commit, self._answers = commit, OrderedDict()
+            if question in (answers := self._answers):
+                answers.move_to_end(question)
+                return cast("T", answers[question])
+        found = answer()
+        with self._lock:
+            answers[question] = found
+            if len(answers) > MOST_ANSWERS:
+                answers.popitem(last=False)
+        return found

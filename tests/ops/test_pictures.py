@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.ndimage import gaussian_filter, map_coordinates
+
+import tgir
+from tgir import ops
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_resizing_is_pillows(seed):
+    rng = np.random.default_rng(seed)
+    height, width = rng.choice([2, 5, 16, 63, 130], 2)
+    whole = rng.choice([0, 100, 255], (height + 3, width + 2, seed % 2 * 2 + 1)).astype(np.uint8)
+    pixels = whole[2:-1, 1:-1][:: rng.choice([1, -1])]
+    sizes = [(*rng.choice([1, 7, 64, 150], 2).tolist(), kind) for kind in ops.Filter]
+    image = Image.fromarray(pixels.repeat(3 // pixels.shape[2], 2))
+    for (*size, kind), got in zip(sizes, ops.resize(pixels, sizes), strict=True):
+        way = Image.Resampling[kind.name]
+        assert_array_equal(got, image.resize((size[0], image.height), way).resize(size, way))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (32, 32, 3), (33, 320, 1), (700, 75, 3)])
+def test_a_frame_stays_inside_any_scan(shape):
+    noise = np.random.default_rng(0).integers(60, 256, shape, np.uint8)
+    x0, y0, x1, y1 = ops.find_frame(np.pad(noise, [(9, 9), (9, 9), (0, 0)]))
+    assert (0 <= x0 < x1 <= 1, 0 <= y0 < y1 <= 1) == (True, True)
+
+
+def texture(side=60):
+    smooth = gaussian_filter(np.random.default_rng(side).normal(size=(side, side)), 2)
+    return np.uint8(128 + 120 * smooth / abs(smooth).max())
+
+
+@pytest.mark.parametrize(("side", "scale"), [(8, 3), (60, 1), (61, 2.5)])
+def test_detail_is_a_difference_of_gaussians_at_even_contrast(side, scale):
+    smooth = gaussian_filter(texture(side).astype(float), scale / 2)
+    fine = smooth - gaussian_filter(smooth, 1.5 * scale)
+    even = fine / np.sqrt(gaussian_filter(fine**2, 3 * scale) + 1)
+    assert_allclose(ops.detail(texture(side), scale), even, atol=1e-3)
+
+
+@pytest.mark.parametrize("box", [(0, 0, 1, 1), (0.1, 0.4, 0.7, 0.9)])
+def test_a_piece_is_found_and_aligned_even_as_a_negative(box):
+    (x0, y0, x1, y1), whole, centres = box, texture(), (np.arange(60) + 0.5) / 60
+    places = np.meshgrid(y0 + centres * (y1 - y0), x0 + centres * (x1 - x0), indexing="ij")
+    part = map_coordinates(whole, np.array(places) * 60 - 0.5, mode="nearest")
+    rough = ops.slide(part[:, ::-1], whole, (x1 - x0) / (y1 - y0))
+    assert rough.mirrored
+    assert_allclose(rough.box, box, atol=0.04)
+    fine = ops.align(255 - part, whole, rough.box)
+    assert fine.strength > 0.95
+    assert_allclose(fine.box, box, atol=0.5 / 60)
+    assert ops.align(part.T, whole, rough.box) is None
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ops.resize(np.zeros((4, 4, 2), "u1"), []),
+        lambda: ops.resize(np.zeros((4, 4, 3), "u1"), [(0, 1, ops.Filter.BOX)]),
+        lambda: ops.find_frame(np.zeros((0, 4, 3), "u1")),
+        lambda: ops.hough_vote(np.full((4, 4), 16), 1),
+        lambda: ops.slide(texture(60), texture(61), 1),
+        lambda: ops.slide(texture(), texture(), np.nan),
+        lambda: ops.align(texture(), texture(), (1, 1, 0, 0)),
+    ],
+)
+def test_wrong_arguments_are_refused(call):
+    with pytest.raises(tgir.InputError):
+        call()
