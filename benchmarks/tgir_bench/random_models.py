@@ -89,7 +89,9 @@ def describer(runtime: Runtime) -> "Describer":
     from tgir.localise.text import TextEncoder
 
     loaded, made = networks(runtime), Describer.__new__(Describer)
-    recipe: Any = SimpleNamespace(find_frame=True, cells=True)
+    recipe: Any = SimpleNamespace(
+        find_frame=True, cells=True, versions=SimpleNamespace(frame_finder=2)
+    )
     tokeniser: Any = SimpleNamespace(ids=_token_ids)
     made.text = TextEncoder(loaded["siglip"], tokeniser)
     made.recipe, made.device, made.largest_side = recipe, runtime.device, 256

@@ -12,8 +12,8 @@ from tgir.arrays import Floats, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.io.images import ImageSource, read_picture
 from tgir.search.encoding import RememberingEncoder
+from tgir.search.geometry import match
 from tgir.search.query import Query, look_up
-from tgir.search.rerank.local_matching import match
 from tgir.store import Snapshot
 from tgir_bench.timing import Row, milliseconds, versus
 

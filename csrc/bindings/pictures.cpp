@@ -7,6 +7,7 @@
 #include "bindings/bindings.h"
 #include "cpu/align.h"
 #include "cpu/plane.h"
+#include "cpu/verify.h"
 
 namespace tgir::bindings {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 constexpr int64_t kLongestSide = 1 << 24, kLargestThumbnail = 1024;
 
 using Size = std::tuple<int64_t, int64_t, cpu::Filter>;
-using Found = std::tuple<cpu::Box, double, bool>;
+using Found = std::tuple<cpu::Box, double, bool, double>;
 
 cpu::Pixels pixels_of(const py::array_t<uint8_t>& array) {
   require(array.ndim() == 3 && array.size() > 0 && (array.shape(2) == 1 || array.shape(2) == 3),
@@ -39,7 +40,7 @@ void require_stretch(double stretch) {
 
 std::optional<Found> as_tuple(const std::optional<cpu::Placement>& found) {
   if (!found) return {};
-  return Found{found->box, found->strength, found->mirrored};
+  return Found{found->box, found->strength, found->mirrored, found->salient};
 }
 
 std::vector<Dense<uint8_t>> resize(const py::array_t<uint8_t>& pixels,
@@ -64,11 +65,11 @@ std::vector<Dense<uint8_t>> resize(const py::array_t<uint8_t>& pixels,
   return made;
 }
 
-cpu::Box find_frame(const py::array_t<uint8_t>& pixels, const std::string& simd) {
+cpu::Box find_frame(const py::array_t<uint8_t>& pixels, int version, const std::string& simd) {
   const cpu::Pixels scan = pixels_of(pixels);
   const cpu::SimdPath& path = simd_path_named(simd);
   py::gil_scoped_release released;
-  return cpu::find_frame(path, scan);
+  return cpu::find_frame(path, scan, version);
 }
 
 Dense<float> detail(const Dense<uint8_t>& thumbnail, double scale, const std::string& simd) {
@@ -84,18 +85,27 @@ Dense<float> detail(const Dense<uint8_t>& thumbnail, double scale, const std::st
   return fine;
 }
 
-Found hough_vote(const Dense<int32_t>& nearest, double stretch, const std::string& simd) {
-  require(nearest.ndim() == 2 && nearest.shape(0) == nearest.shape(1) && nearest.size() > 0 &&
-              nearest.shape(0) <= kLargestThumbnail,
-          "nearest must have shape (S, S), with S from 1 to 1024.");
-  const std::vector<int32_t> cells(nearest.data(), nearest.data() + nearest.size());
-  require(std::ranges::min(cells) >= 0 && std::ranges::max(cells) < nearest.size(),
+py::tuple verify(const Dense<int32_t>& nearest, const Dense<float>& weights,
+                 const Dense<float>& aspects, int threads) {
+  require(nearest.ndim() == 3 && nearest.shape(1) == nearest.shape(2) && weights.ndim() == 3 &&
+              std::equal(nearest.shape(), nearest.shape() + 3, weights.shape()) &&
+              aspects.size() == 2 * nearest.shape(0) && nearest.shape(1) <= kLargestThumbnail,
+          "nearest and weights must have shape (N, S, S), and aspects (N, 2).");
+  const int64_t pictures = nearest.shape(0), side = nearest.shape(1);
+  require(std::all_of(nearest.data(), nearest.data() + nearest.size(),
+                      [=](int32_t cell) { return cell >= 0 && cell < side * side; }),
           "nearest must hold the numbers of cells.");
-  require_stretch(stretch);
-  const cpu::SimdPath& path = simd_path_named(simd);
-  const int side = nearest.shape(0);
-  py::gil_scoped_release released;
-  return *as_tuple(cpu::hough_vote(path, cells.data(), side, stretch));
+  require(std::all_of(weights.data(), weights.data() + weights.size(),
+                      [](float weight) { return weight >= 0 && weight <= 1e6; }),
+          "weights must lie between 0 and a million.");
+  Dense<float> maps(std::vector<int64_t>{pictures, 2, 3}), fits({pictures, side, side});
+  float *maps_out = maps.mutable_data(), *fits_out = fits.mutable_data();
+  {
+    py::gil_scoped_release released;
+    cpu::verify({nearest.data(), weights.data(), aspects.data(), pictures, int(side)}, threads,
+                maps_out, fits_out);
+  }
+  return py::make_tuple(maps, fits);
 }
 
 std::optional<Found> slide(const Dense<uint8_t>& query, const Dense<uint8_t>& picture,
@@ -130,7 +140,7 @@ void bind_pictures(py::module_& module) {
   module.def("resize", &resize);
   module.def("find_frame", &find_frame);
   module.def("detail", &detail);
-  module.def("hough_vote", &hough_vote);
+  module.def("verify", &verify);
   module.def("slide", &slide);
   module.def("align", &align);
 }

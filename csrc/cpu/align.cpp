@@ -9,8 +9,6 @@
 namespace tgir::cpu {
 namespace {
 
-constexpr int kBinsPerCell = 2;
-
 constexpr int kFewestPixels = 7;
 constexpr double kLeastCorrelation = 0.4, kMostOverhang = 0.25;
 
@@ -53,6 +51,16 @@ Plane gradient(const Plane& image, int down, int across) {
     }
   }
   return slopes;
+}
+
+// The local strength of fine detail, up to 1 where it is the picture's mean or more.
+Plane salience(const SimdPath& path, const Plane& image, double scale) {
+  Plane energy = band(path, image, 0.5 * scale);
+  const float mean = dot(energy.values, energy.values) / energy.values.size() + 1e-6;
+  for (float& value : energy.values) value *= value / mean;
+  energy = blurred(path, energy, 1.5 * scale);
+  for (float& value : energy.values) value = std::sqrt(std::min(value, 1.f));
+  return energy;
 }
 
 // An affine map from the part's centred coordinates to the whole's.
@@ -162,52 +170,6 @@ Plane warped(const SimdPath& path, const Plane& whole, const Warp& warp) {
 
 }  // namespace
 
-Placement hough_vote(const SimdPath& path, const int32_t* nearest, int side, double stretch) {
-  const int bins = kBinsPerCell * side + 1;  // odd, so that the centre is no boundary
-  Placement best = {};
-  float most = -1;
-  std::vector<std::array<int, 2>> ballots(side * side);
-  std::vector<int> columns(side * side), rows(side * side);
-  for (const bool mirrored : {false, true}) {
-    for (int step = -17; step < 3; ++step) {
-      const double scale =
-          std::exp2(step / 5.0);  // the root of the query's area over the picture's
-      const double width = scale * std::sqrt(stretch), height = scale / std::sqrt(stretch);
-      for (int own = 0; own < side; ++own) {
-        for (int theirs = 0; theirs < side; ++theirs) {
-          const double offset = (own + 0.5) / side - 0.5, place = (theirs + 0.5) / side;
-          const auto bin = [&](double length) {
-            return static_cast<int>(
-                       std::clamp((place - length * offset + 1) * bins, 0.0, 3.0 * bins)) -
-                   bins;
-          };
-          columns[own * side + theirs] = bin(mirrored ? -width : width);
-          rows[own * side + theirs] = bin(height);
-        }
-      }
-      Plane votes(bins, bins);
-      for (int cell = 0; cell < side * side; ++cell) {
-        const int x = columns[cell % side * side + nearest[cell] % side];
-        const int y = rows[cell / side * side + nearest[cell] / side];
-        ballots[cell] = {x, y};
-        if (std::min(x, y) >= 0 && std::max(x, y) < bins) ++votes.at(y, x);
-      }
-      const Plane smooth = blurred(path, votes, 1, Beyond::kZero);
-      if (std::ranges::count_if(smooth.values, [=](float v) { return v > most; }) == 0) continue;
-      const auto peak = std::ranges::max_element(smooth.values);
-      const int x = (peak - smooth.values.begin()) % bins,
-                y = (peak - smooth.values.begin()) / bins;
-      const double agreeing = std::ranges::count_if(ballots, [=](const auto& ballot) {
-        return std::max(std::abs(ballot[0] - x), std::abs(ballot[1] - y)) <= kBinsPerCell;
-      });
-      most = *peak;
-      best = {around((x + 0.5) / bins, (y + 0.5) / bins, width, height), agreeing / (side * side),
-              mirrored};
-    }
-  }
-  return best;
-}
-
 std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const Pixels& picture,
                                double stretch) {
   const int side = picture.width;
@@ -278,14 +240,19 @@ std::optional<Placement> align(const SimdPath& path, const Pixels& part, const P
   const auto [width, skew_x, x, skew_y, height, y] = warp.m;
   const double skew = std::max(std::abs(skew_x), std::abs(skew_y));
   if (!(width > 0.15 && height > 0.15 && skew < 0.2 * width && std::isfinite(x + y))) return {};
-  const Plane fine = detail(path, ours, zoom());
-  const Plane counterpart = detail(path, warped(path, theirs, warp), zoom());
-  std::vector<float> a, b;
+  const Plane seen = warped(path, theirs, warp);
+  const Plane fine = detail(path, ours, zoom()), counterpart = detail(path, seen, zoom());
+  const Plane marks = salience(path, ours, zoom()), their_marks = salience(path, seen, zoom());
+  std::vector<float> a, b, marked_a, marked_b;
   warp.each(side, [&](int pixel, float, float, float, float, bool is_inside) {
-    if (is_inside) a.push_back(fine.values[pixel]), b.push_back(counterpart.values[pixel]);
+    if (!is_inside) return;
+    const float weight = marks.values[pixel] * their_marks.values[pixel];
+    a.push_back(fine.values[pixel]), b.push_back(counterpart.values[pixel]);
+    marked_a.push_back(a.back() * weight), marked_b.push_back(b.back() * weight);
   });
   if (a.size() < kLeastOverlap * side * side) return {};
-  return Placement{around(x, y, width, height), std::abs(correlation(a, b)), false};
+  return Placement{around(x, y, width, height), std::abs(correlation(a, b)), false,
+                   std::abs(correlation(marked_a, marked_b))};
 }
 
 }  // namespace tgir::cpu

@@ -12,13 +12,8 @@ struct Placement {
   Box box;
   double strength;
   bool mirrored;
+  double salient = 0;  // from `align`: the strength where both have marks, not on a stained sky
 };
-
-// Hough voting: at each scale, mirrored or not, every match votes for where the query's centre
-// lies. `nearest` is (side, side): for each of the query's cells, the number of its match.
-// `stretch` is the query's aspect ratio over the picture's. The strength is the share of the
-// matches that lie within a cell of where the box puts them.
-Placement hough_vote(const SimdPath& path, const int32_t* nearest, int side, double stretch);
 
 // Normalised cross-correlation of fine detail, over scales and mirrored too. The strength is that
 // correlation.

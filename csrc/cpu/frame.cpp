@@ -21,6 +21,11 @@ constexpr double kWholeEdge = 0.9, kClearEdge = 0.5, kFaintEdge = 0.2, kBareBand
 constexpr double kBareSurround = 0.6;  // less, and what would be cut off is a part of the picture
 constexpr int kNestedSurrounds = 3;
 constexpr double kSmallestArea = 0.2;
+// A cut of this share of the area needs edges that show this much between them.
+constexpr double kDeepCut = 0.25, kDeepEdges = 2.2;
+constexpr double kLeastOval = 0.5;  // the share of the area that its box covers
+constexpr double kRuledDepth = 0.1, kRuledEdge = 0.75, kMostRough = 0.15;
+constexpr int kRuledStep = 7;
 
 using Colour = std::array<int, 3>;
 using Margins = std::array<int, 4>;  // above, below, before, after
@@ -174,14 +179,18 @@ std::vector<uint8_t> distances(const Pixels& scan, const Colour& colour) {
   return all;
 }
 
+std::array<Side, 4> sides_of(const std::vector<uint8_t>& plane, int height, int width) {
+  return {{{&plane[0], height, width, width, 1},
+           {&plane[(height - 1) * width], height, width, -width, 1},
+           {&plane[0], width, height, 1, width},
+           {&plane[width - 1], width, height, -1, width}}};
+}
+
 // How much to cut, if `colour` is a surround's.
-std::optional<Margins> find_margins(const Pixels& scan, const Colour& colour) {
+std::optional<Margins> find_margins(const Pixels& scan, const Colour& colour, int version) {
   const int height = scan.height, width = scan.width;
   const std::vector<uint8_t> apart = distances(scan, colour);
-  const Side sides[] = {{&apart[0], height, width, width, 1},
-                        {&apart[(height - 1) * width], height, width, -width, 1},
-                        {&apart[0], width, height, 1, width},
-                        {&apart[width - 1], width, height, -1, width}};
+  const std::array<Side, 4> sides = sides_of(apart, height, width);
   std::optional<Edge> edges[4];
   std::vector<int> depths;
   for (int at = 0; at < 4; ++at) {
@@ -222,12 +231,90 @@ std::optional<Margins> find_margins(const Pixels& scan, const Colour& colour) {
       margins[at] = hidden;
     }
   }
+  // A pale wall around a doorway passes all the tests above.
+  const auto is_sure = [&](int at, double least) { return edges[at] && edges[at]->shown >= least; };
+  double shown = 0;
+  for (const auto& edge : edges) shown += edge ? edge->shown : 0;
+  const bool is_letterboxed =
+      (is_sure(0, kWholeEdge) && is_sure(1, kWholeEdge) && !margins[2] && !margins[3]) ||
+      (is_sure(2, kWholeEdge) && is_sure(3, kWholeEdge) && !margins[0] && !margins[1]);
+  const int kept = (height - margins[0] - margins[1]) * (width - margins[2] - margins[3]);
+  if (version > 1 && kept < (1 - kDeepCut) * height * width && shown < kDeepEdges &&
+      !is_letterboxed)
+    return {};
   return margins;
+}
+
+// Up to the box of an upright oval, if that ends all round on a mount of this colour.
+std::optional<Margins> find_oval(const Pixels& scan, const Colour& colour) {
+  const int height = scan.height, width = scan.width;
+  const std::vector<uint8_t> apart = distances(scan, colour);
+  const auto is_marked = [&](int y, int x) { return apart[y * width + x] > 2 * kOtherColour; };
+  std::vector<int> rows(height), columns(width);
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) rows[y] += is_marked(y, x), columns[x] += is_marked(y, x);
+  }
+  // From the middle outwards, so that a ruled line or a signature on the mount does not count.
+  const auto end_of = [](const std::vector<int>& counts, int step, int length) {
+    int at = counts.size() / 2;
+    while (at >= 0 && at < std::ssize(counts) && counts[at] > length / 32) at += step;
+    return step < 0 ? at + 1 : int(counts.size()) - at;
+  };
+  const Margins margins = {end_of(rows, -1, width), end_of(rows, 1, width),
+                           end_of(columns, -1, height), end_of(columns, 1, height)};
+  const double down = (height - margins[0] - margins[1]) / 2.0,
+               across = (width - margins[2] - margins[3]) / 2.0;
+  if (std::ranges::min(margins) < 1 || std::min(down, across) <= 0 ||
+      4 * down * across < kLeastOval * height * width)
+    return {};
+  constexpr int kSamples = 100;
+  const auto marked_share = [&](double radius) {
+    int marked = 0;
+    for (int at = 0; at < kSamples; ++at) {
+      const double angle = 2 * std::numbers::pi * at / kSamples;
+      marked += is_marked(
+          std::clamp<int>(margins[0] + down * (1 + radius * std::sin(angle)), 0, height - 1),
+          std::clamp<int>(margins[2] + across * (1 + radius * std::cos(angle)), 0, width - 1));
+    }
+    return 1.0 * marked / kSamples;
+  };
+  if (marked_share(0.95) < kBareSurround || marked_share(1.05) > 1 - kBareBand) return {};
+  return margins;
+}
+
+// A print of its mount's colour shows only as a faint step, all along at least three sides. That is
+// little evidence, so only a narrow band is cut.
+Margins find_ruled_margins(const Pixels& scan) {
+  const int height = scan.height, width = scan.width;
+  const std::vector<uint8_t> tones = distances(scan, {0, 0, 0});
+  Margins margins = {};
+  for (int at = 0; const Side& side : sides_of(tones, height, width)) {
+    const int first = side.columns / 8, columns = side.columns - 2 * first;
+    for (int depth = 3, rough = 0, lines = 0; depth < side.rows * kRuledDepth; ++depth) {
+      // A mount is smooth, and has few lines. A building's front is neither.
+      for (int column = first; column < first + columns; ++column) {
+        rough += std::abs(side.at(depth - 3, column + 2) - side.at(depth - 3, column)) > kRuledStep;
+      }
+      if (rough > kMostRough * columns * std::max(depth - 2, 4) || lines > 1) break;
+      lines += margins[at] && margins[at] == depth - 1;
+      for (const int drop : {-2, 0, 2}) {
+        int darker = 0, lighter = 0;
+        for (int column = 0; column < columns; ++column) {
+          const int row = depth + drop * (2 * column - columns) * 3 / (4 * columns);
+          const int step = side.at(row + 1, first + column) - side.at(row - 2, first + column);
+          darker += step <= -kRuledStep, lighter += step >= kRuledStep;
+        }
+        if (std::max(darker, lighter) >= kRuledEdge * columns) margins[at] = depth + 1;
+      }
+    }
+    ++at;
+  }
+  return std::ranges::count(margins, 0) <= 1 ? margins : Margins{};
 }
 
 }  // namespace
 
-Box find_frame(const SimdPath& path, const Pixels& scan) {
+Box find_frame(const SimdPath& path, const Pixels& scan, int version) {
   const double scale = 1.0 * kSide / std::max(scan.width, scan.height);
   const int width = std::lrint(scan.width * scale), height = std::lrint(scan.height * scale);
   if (std::min<int64_t>({width, height, scan.width, scan.height}) < kShortestSide)
@@ -243,9 +330,11 @@ Box find_frame(const SimdPath& path, const Pixels& scan) {
                            channels, stride};
     Margins widest = {};
     for (const Colour& colour : rim_colours(inside)) {
-      const auto margins = find_margins(inside, colour);
+      auto margins = find_margins(inside, colour, version);
+      if (!margins && version > 1) margins = find_oval(inside, colour);
       if (margins && total(*margins) > total(widest)) widest = *margins;
     }
+    if (!total(widest) && !nested && version > 1) widest = find_ruled_margins(inside);
     const auto [above, below, before, after] = widest;
     const int across = right - left - before - after, down = bottom - top - above - below;
     if (!total(widest) || across * down < kSmallestArea * width * height ||

@@ -13,7 +13,9 @@ namespace tgir::cpu {
 
 using Box = std::array<double, 4>;  // x0, y0, x1, y1, in normalised coordinates
 
-// The upright box inside any surround. Stored vectors depend on it: see the recipe's `versions`.
-Box find_frame(const SimdPath& path, const Pixels& scan);
+// The upright box inside any surround. Stored vectors depend on it, so an index names its
+// `version`. Version 2 also finds ovals and prints of their mount's own colour, and cuts deep only
+// on clear edges.
+Box find_frame(const SimdPath& path, const Pixels& scan, int version);
 
 }  // namespace tgir::cpu

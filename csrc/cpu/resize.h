@@ -13,8 +13,8 @@ struct Pixels {
 
 enum class Filter { kBox, kHamming, kBicubic };
 
-// Gives one picture at any sizes, with the arithmetic of Pillow's `resize`: along its rows first, in
-// fixed point, and rounded to bytes in between. Each pass mixes whole rows of a transposed copy,
+// Gives one picture at any sizes, with the arithmetic of Pillow's `resize`: along its rows first,
+// in fixed point, and rounded to bytes in between. Each pass mixes whole rows of a transposed copy,
 // and all sizes share the first copy.
 class Resizer {
  public:

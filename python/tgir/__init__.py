@@ -22,6 +22,7 @@ _HOMES = {
     "Failure": "index",
     "Heatmap": "localise.heatmap",
     "Hit": "index",
+    "Holding": "index",
     "Index": "index",
     "Info": "index",
     "Localiser": "localise.localiser",
@@ -43,7 +44,17 @@ _HOMES = {
 if TYPE_CHECKING:
     from tgir import ops, render
     from tgir.doctor import diagnose
-    from tgir.index import Duplicate, Failure, Hit, Index, Info, Location, Report, Verification
+    from tgir.index import (
+        Duplicate,
+        Failure,
+        Hit,
+        Holding,
+        Index,
+        Info,
+        Location,
+        Report,
+        Verification,
+    )
     from tgir.io.collection import Collection, read_collection
     from tgir.io.images import check_picture, read_picture
     from tgir.io.record import Record
@@ -75,6 +86,7 @@ __all__ = [
     "Failure",
     "Heatmap",
     "Hit",
+    "Holding",
     "ImageError",
     "Index",
     "Info",

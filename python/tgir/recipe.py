@@ -12,6 +12,7 @@ from tgir.errors import InputError, explain
 from tgir.ops import PoolingName
 
 DATASET_PRIOR: Final = "dataset-prior"
+_RERANKING = ("turns", "expansion", "verification", "diffusion", "captions")
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 Positive = Annotated[float, Field(gt=0)]
@@ -151,6 +152,24 @@ class LocalSettings(_Settings):
     """How many of the leaders go through template matching."""
 
 
+class VerificationSettings(_Settings):
+    """Of geometric verification: what each kind of evidence on the short list is worth."""
+
+    inliers: NonNegative = 1.1
+    local: NonNegative = 8.0
+    place: NonNegative = 4.0
+    shrinkage: Positive = 1.0
+    """Of the whitening for `place`."""
+    leaders: Count = 4
+    """How many pictures gain: those that beat the next best."""
+
+
+class CaptionSettings(_Settings):
+    """How much like captions count, in a collection whose captions can be fully trusted."""
+
+    weight: NonNegative = 3.0
+
+
 class DiffusionSettings(_Settings):
     """Of the k-NN graph, and the walk on it."""
 
@@ -169,7 +188,7 @@ class DiffusionSettings(_Settings):
 class Versions(_Settings):
     """Of the code that decides stored vectors. One that changes them gets the next number."""
 
-    frame_finder: Literal[1] = 1
+    frame_finder: Literal[1, 2] = 1
     resizing: Literal[1] = 1
     caption_guidance: Literal[1] = 1
     local_descriptors: Literal[1] = 1
@@ -191,7 +210,9 @@ class Recipe(_Settings):
     turns: TurnSettings | None = None
     cells: LocalSettings | None = None
     expansion: ExpansionSettings | None = None
+    verification: VerificationSettings | None = None
     diffusion: DiffusionSettings | None = None
+    captions: CaptionSettings | None = None
     learn_from: str | None = None
     """Another index, on whose pictures the prior, the whitening and the code are fitted."""
 
@@ -226,7 +247,7 @@ class Recipe(_Settings):
         """With as much of `other`'s ranking as this one's stored vectors allow."""
         ours, theirs = self.model_dump(), other.model_dump()
         fitted = () if self.learn_from else ("whitening", "code")
-        ours |= {key: theirs[key] for key in (*fitted, "turns", "expansion", "diffusion")}
+        ours |= {key: theirs[key] for key in (*fitted, *_RERANKING)}
         for key, kept in (("text", "part"), ("cells", "network"), ("grounding", "")):
             if ours[key] and theirs[key]:
                 ours[key] |= {name: value for name, value in theirs[key].items() if name != kept}
@@ -255,6 +276,15 @@ class Recipe(_Settings):
     @property
     def ranked_parts(self) -> list[Part]:
         return [part for part in self.parts if part.weight]
+
+    @property
+    def place_part(self) -> Part | None:
+        """The part that verification whitens strongly: that of the local descriptors' network."""
+        if not (self.verification and self.cells):
+            return None
+        return max(
+            self.ranked_parts, key=lambda p: bool(self.cells and p.network == self.cells.network)
+        )
 
     @property
     def has_patches(self) -> bool:
@@ -293,7 +323,7 @@ class Recipe(_Settings):
             raise ValueError("parts that are joined need the same levels and shape of patches")
         if self.has_patches and self.code:
             raise ValueError("a code describes a whole picture, so needs levels = 1")
-        steps = [n for n in ("turns", "cells", "expansion", "diffusion") if getattr(self, n)]
+        steps = [n for n in ("cells", *_RERANKING) if getattr(self, n)]
         if steps and (self.has_patches or self.code):
             raise ValueError(f"turn off {', '.join(steps)}: they work on neither patches nor codes")
         has_prior = any(part.pooling == DATASET_PRIOR for part in ranked)

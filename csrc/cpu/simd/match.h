@@ -1,7 +1,7 @@
 // The loops that compare one query with a run of gallery pictures.
 #pragma once
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/tile.h"
 #include "cpu/simd_path.h"
 
 namespace tgir::cpu {
@@ -131,8 +131,65 @@ void match_cells_of(const CellTask& task, const uint8_t* cells, int32_t* distanc
   }
 }
 
+#ifdef __AVX2__
+// The bits in each byte, by looking up its halves in a register.
+inline IntVec count_by_byte(IntVec words) {
+  const __m128i table = _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4);
+  const auto look_up = [=](IntVec halves) {
+#ifdef __AVX512F__
+    return (IntVec)_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, table),
+                                       (__m512i)halves);
+#else
+    return (IntVec)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), (__m256i)halves);
+#endif
+  };
+  return look_up(words & 0x0f0f0f0f) + look_up(words >> 4 & 0x0f0f0f0f);
+}
+
+// For 384 bits, with a query's cell in each lane. A carry-save adder turns three words into two.
+inline void match_cells_in_lanes(const CellTask& task, const uint8_t* cells, int32_t* distances,
+                                 int32_t* nearest) {
+  constexpr int kWords = 12;
+  for (int64_t first = 0; first < task.query_cells; first += kLanes) {
+    const int count = task.query_cells - first < kLanes ? task.query_cells - first : kLanes;
+    IntVec ours[kWords] = {}, least = IntVec{} + INT32_MAX;
+    for (int lane = 0; lane < count; ++lane) {
+      int32_t row[kWords];
+      __builtin_memcpy(row, task.query + (first + lane) * sizeof row, sizeof row);
+      for (int word = 0; word < kWords; ++word) ours[word][lane] = row[word];
+    }
+    for (int cell = 0; cell < task.cells; ++cell) {
+      const auto differing = [&](int word) {
+        int32_t theirs;
+        __builtin_memcpy(&theirs, cells + 4 * (cell * kWords + word), 4);
+        return ours[word] ^ theirs;
+      };
+      IntVec ones = {}, twos = {};
+#pragma GCC unroll 4
+      for (int word = 0; word < kWords; word += 3) {
+        const IntVec a = differing(word), b = differing(word + 1), c = differing(word + 2);
+        ones += count_by_byte(a ^ b ^ c);
+        twos += count_by_byte((a & b) | (c & (a ^ b)));
+      }
+      const IntVec key =
+          dot_bytes(IntVec{}, ones + twos + twos, IntVec{} + 0x01010101) << 16 | cell;
+      least = key < least ? key : least;
+    }
+    for (int lane = 0; lane < count; ++lane) {
+      distances[first + lane] = least[lane] >> 16;
+      nearest[first + lane] = least[lane] & 0xffff;
+    }
+  }
+}
+#endif
+
 void match_cells(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest) {
   const uint8_t* cells = task.gallery + picture * task.cells * task.bytes;
+#ifdef __AVX2__
+  if (task.bytes == 48 && task.query_cells >= kLanes && task.cells >= 64 && task.cells <= 0xffff) {
+    return match_cells_in_lanes(task, cells, distances, nearest);
+  }
+#endif
   (task.bytes == 48 ? match_cells_of<6> : match_cells_of<0>)(task, cells, distances, nearest);
 }
 

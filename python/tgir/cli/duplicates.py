@@ -1,20 +1,25 @@
 """tgir duplicates."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import BadParameter, Exit, Option
 
 import tgir
 from tgir.cli import options
 from tgir.cli.pictures import check_output, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, print_table, say
+from tgir.io.spelling import id_spelling
 from tgir.io.tables import write_table
+from tgir.progress import ProgressCallback
 from tgir.render import duplicates_sheet
 
 HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption")
+HOLDING_HEADERS = ("image", "answer", "records")
+ENOUGH = 512
 
 
 def duplicates(
@@ -23,16 +28,45 @@ def duplicates(
         Path | None, Option("--csv", metavar="OUT.csv", help="Write the table to a new file.")
     ] = None,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
+    image: Annotated[
+        Path | None,
+        Option(metavar="FILE|FOLDER", help="Say of each of these prints whether it is held."),
+    ] = None,
+    possible: Annotated[
+        bool | None,
+        Option(
+            "--possible/--no-possible",
+            help="List doubtful pairs too. By default, only in the printed table.",
+        ),
+    ] = None,
     as_json: options.Json = False,
+    max_megapixels: options.MaxMegapixels = None,
+    device: options.Device = "auto",
+    models: options.Models = None,
 ) -> None:
-    """List the groups of reprints, crops and rescans."""
+    """List the groups of reprints, crops and rescans, or look for some prints."""
     check_output(sheet)
     if table and table.exists():  # it might be the catalogue
         raise BadParameter(f"{table} already exists. Name a new file for --csv.")
-    with progress_bars() as progress, tgir.Index.open(path, progress=progress) as archive:
-        groups = archive.duplicates()
-        if sheet:
-            save(duplicates_sheet(archive, groups), sheet)
+    if image and sheet:
+        raise BadParameter(
+            "--sheet draws groups. For one print, use `tgir search --image --sheet`."
+        )
+    with (
+        progress_bars() as progress,
+        tgir.Index.open(path, device=device, models=models, progress=progress) as archive,
+    ):
+        if image:
+            answers = list(_holdings(archive, image, progress))
+        else:
+            groups = archive.duplicates(
+                possible=not (as_json or table) if possible is None else possible
+            )
+            if sheet:
+                save(duplicates_sheet(archive, groups), sheet)
+    if image:
+        _report(answers, table, as_json)
+        return
     rows = [_row(number, member) for number, group in enumerate(groups, 1) for member in group]
     if table:
         write_table(table, [HEADERS, *rows])
@@ -43,6 +77,51 @@ def duplicates(
         print_table(HEADERS, rows)
     else:
         say("No duplicates found.")
+
+
+def _holdings(
+    archive: tgir.Index, place: Path, progress: ProgressCallback
+) -> Iterator[tuple[str, tgir.Holding | tgir.ImageError]]:
+    prints = tgir.read_collection(place) if place.is_dir() else [tgir.Record(_name(place), place)]
+    for done, each in enumerate(prints, 1):
+        try:
+            picture = tgir.read_picture(each.image, page=each.page, enough=ENOUGH)
+            yield each.id, archive.holds(picture.decoded)
+        except tgir.ImageError as error:
+            yield each.id, error
+        progress(tgir.Progress("Searching", done, len(prints)))
+
+
+def _name(file: Path) -> str:
+    return id_spelling(file.name) or str(file)
+
+
+def _report(
+    answers: list[tuple[str, tgir.Holding | tgir.ImageError]], table: Path | None, as_json: bool
+) -> None:
+    """An unreadable print is never answered with "no"."""
+    rows = [
+        (name, found.answer, "; ".join(h.id for h in found.hits if h.match == found.hits[0].match))
+        if isinstance(found, tgir.Holding)
+        else (name, "unreadable", str(found))
+        for name, found in answers
+    ]
+    if table:
+        write_table(table, [HOLDING_HEADERS, *rows])
+        say(f"Wrote {table}")
+    if as_json:
+        print_json(
+            [
+                {"image": name, **asdict(found)}
+                if isinstance(found, tgir.Holding)
+                else {"image": name, "answer": "unreadable", "reason": str(found)}
+                for name, found in answers
+            ]
+        )
+    else:
+        print_table(HOLDING_HEADERS, rows)
+    if any(answer == "unreadable" for _, answer, _ in rows):
+        raise Exit(3)
 
 
 def _row(group: int, member: tgir.Duplicate) -> tuple[object, ...]:

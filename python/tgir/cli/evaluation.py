@@ -19,6 +19,7 @@ def evaluate(
     layout: Annotated[Layout | None, Option(help="By default, told from the files.")] = None,
     groups: Annotated[Path | None, Option(help="A table of image and group.")] = None,
     captions: options.Captions = None,
+    caption_column: Annotated[str | None, Option(help="The column with the captions.")] = None,
     presets: Annotated[
         list[str] | None, Option("--preset", help=f"{options.PRESET_HELP} Repeat it to compare.")
     ] = None,
@@ -40,9 +41,14 @@ def evaluate(
     as_files: Annotated[
         bool, Option("--as-files", help="Give each query as a picture, not by its id.")
     ] = False,
+    using: options.Using = None,
+    bare: Annotated[bool, Option("--bare", help="Leave out each query's own caption.")] = False,
+    phrases: Annotated[
+        Path | None, Option(help="For a trial, lines of + or - and a phrase: shown, or not.")
+    ] = None,
     trial: Annotated[Trial | None, Option(help="Make the queries from the pictures.")] = None,
     others: Annotated[
-        list[Path] | None, Option("--with", help="A folder of distractors for a trial. Repeatable.")
+        list[Path] | None, Option("--with", help="A folder of distractors. Repeatable.")
     ] = None,
     queries: Annotated[int | None, Option(min=1, help="The most queries of a trial.")] = None,
     seed: Annotated[int, Option(help="Of a trial's random choices.")] = 0,
@@ -61,8 +67,10 @@ def evaluate(
         raise BadParameter(
             "a trial takes one recipe, and no --out, --layout, --groups or --as-files."
         )
-    if not trial and (others or queries):
-        raise BadParameter("--with and --queries belong to --trial.")
+    if not trial and (phrases or queries):
+        raise BadParameter("--phrases and --queries belong to --trial.")
+    if trial and (using or bare or caption_column):
+        raise BadParameter("a trial takes no --using, --bare or --caption-column.")
     if not trial:
         layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
     variants = ev.variants(presets, changes, axes, models)
@@ -73,9 +81,14 @@ def evaluate(
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
         running: dict[str, Any] = {"device": device, "models": models, "progress": progress}
         path = keep or Path(scratch, "set.tgir")
-        asking: dict[str, Any] = {"rerank": rerank, "as_files": as_files}
+        asking: dict[str, Any] = {
+            "rerank": rerank,
+            "as_files": as_files,
+            "using": using,
+            "bare": bare,
+        }
         if trial:
-            made = ev.read_trial_set(trial, folder, others or [], captions)
+            made = ev.read_trial_set(trial, folder, others or [], captions, phrases)
             with tgir.Index.open_or_create(path, recipes[0], **running) as index:
                 scores = [
                     ev.run_trial(
@@ -86,7 +99,14 @@ def evaluate(
             scores = ev.pointing_game(recipes, ev.read_phrases(folder), **running)
         else:
             assert layout
-            data = ev.read_retrieval_set(folder, layout, groups=groups, captions=captions)
+            data = ev.read_retrieval_set(
+                folder,
+                layout,
+                groups=groups,
+                captions=captions,
+                others=others or [],
+                caption_column=caption_column,
+            )
             if is_sweep:
                 outcomes = ev.sweep_retrieval(recipes, data, path, **asking, **running)
             else:

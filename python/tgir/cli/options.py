@@ -28,6 +28,9 @@ IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The index folder.")]
 Images = Annotated[Path, Argument(metavar="IMAGES", help="The folder of pictures.")]
 CAPTIONS_HELP = "A catalogue: CSV, TSV, xlsx, JSON, JSON Lines, or a Flickr token file."
 Captions = Annotated[Path | None, Option(help=CAPTIONS_HELP)]
+Using = Annotated[
+    str | None, Option(metavar="picture|catalogue", help="Use only one. By default, both.")
+]
 ImageColumn = Annotated[str | None, Option(help="The column that names the files.")]
 CaptionColumns = Annotated[
     list[str] | None, Option(help="A column of captions. Repeat it to join several.")

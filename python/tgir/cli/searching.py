@@ -11,8 +11,9 @@ from tgir.cli import options
 from tgir.cli.pictures import check_output, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
-from tgir.io.boxes import parse_box
+from tgir.io.boxes import Box, parse_box
 from tgir.render import overlay, results_sheet
+from tgir.search.verdicts import MATCHES
 
 
 def search(
@@ -28,6 +29,10 @@ def search(
     where: options.Where = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
     rerank: options.Rerank = True,
+    using: options.Using = None,
+    at_least: Annotated[
+        str, Option(metavar="MATCH", help=f"Only hits this sure: {', '.join(MATCHES)}.")
+    ] = "weak",
     changes: options.RankingChanges = None,
     as_json: options.Json = False,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
@@ -53,25 +58,27 @@ def search(
             path, ranking=options.changes(changes), device=device, models=models, progress=progress
         ) as archive,
     ):
-        hits = archive.search(
-            image=image, id=record_id, box=region, text=text, where=conditions, k=k, rerank=rerank
-        )
+        query = {"image": image, "id": record_id, "box": region, "text": text}
+        query |= {"using": using and using.lower(), "at_least": at_least.lower()}
+        (hits,) = archive.search_many([query], where=conditions, k=k, rerank=rerank)
         if sheet:
             drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=text)
             save(drawn, sheet)
     if as_json:
         print_json([asdict(hit) for hit in hits])
-    elif any(hit.box for hit in hits):
-        boxed = (
-            (rank, f"{h.score:.3f}", h.id, ",".join(f"{e:.0f}" for e in h.box or ()), h.caption)
+    elif hits:
+        boxes = any(hit.box for hit in hits)
+        rows = (
+            (rank, f"{h.score:.3f}", h.match, h.id, *[_spelt(h.box)] * boxes, h.caption)
             for rank, h in enumerate(hits, 1)
         )
-        print_table(("#", "score", "id", "box", "caption"), boxed)
-    elif hits:
-        rows = ((rank, f"{h.score:.3f}", h.id, h.caption) for rank, h in enumerate(hits, 1))
-        print_table(("#", "score", "id", "caption"), rows)
+        print_table(("#", "score", "match", "id", *["box"] * boxes, "caption"), rows)
     else:
         say("Nothing found.")
+
+
+def _spelt(box: Box | None) -> str:
+    return ",".join(f"{edge:.0f}" for edge in box or ())
 
 
 def locate(
@@ -95,4 +102,7 @@ def locate(
         ).locate(image, text)
     if out:
         save(overlay(image, heatmap), out)
-    print_facts({"peak": list(heatmap.peak), "size": list(heatmap.size)}, as_json)
+    if not heatmap.found:
+        say("The picture does not seem to show that.")
+    facts = {"found": heatmap.found, "peak": list(heatmap.peak), "size": list(heatmap.size)}
+    print_facts(facts, as_json)

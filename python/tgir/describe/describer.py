@@ -13,6 +13,7 @@ from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pipeline import NetworkInputs, Pipeline
 from tgir.describe.resolving import resolve
+from tgir.errors import ImageError
 from tgir.io import blanks
 from tgir.io.boxes import WHOLE, Box
 from tgir.io.images import Picture
@@ -58,9 +59,17 @@ class Describer:
         """Makes only the columns that depend on a caption."""
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 
-    def frame(self, scan: Picture) -> Box:
-        """What is described of a whole scan, in normalised coordinates."""
-        return ops.find_frame(scan.pixels) if self.recipe.find_frame else WHOLE
+    def frame(self, scan: Picture, stated: Box | None = None) -> Box:
+        """What is described of a whole scan, in normalised coordinates. `stated` is in pixels."""
+        if stated is None:
+            version = self.recipe.versions.frame_finder
+            return ops.find_frame(scan.pixels, version) if self.recipe.find_frame else WHOLE
+        if not self.recipe.find_frame:
+            raise ImageError("Its frame cannot be kept. Build the index with --set find_frame=on.")
+        (x0, y0, x1, y1), (width, height) = stated, scan.size
+        if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
+            raise ImageError(f"Its frame is empty, or leaves its {width} × {height} pixels.")
+        return x0 / width, y0 / height, x1 / width, y1 / height
 
     def prepare(self, scan: Picture, frame: Box = WHOLE) -> NetworkInputs:
         """Every size that is needed of the part inside `frame`, in one pass."""
@@ -76,7 +85,7 @@ class Describer:
         if self.recipe.find_frame:
             ready[FRAME] = np.array(frame, np.float32)
         if self.recipe.cells:
-            ready[THUMBNAIL] = (thumbnail @ LUMA + np.float32(0.5)).astype(np.uint8)
+            ready[THUMBNAIL] = (thumbnail.astype(np.float32) @ LUMA + 0.5).astype(np.uint8)
             ready[ASPECT] = np.array([size[0] / size[1]], np.float32)
         return NetworkInputs(inputs, size, ready, blanks.is_blank(means, size))
 

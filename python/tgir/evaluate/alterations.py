@@ -1,6 +1,7 @@
 """Copies of a picture, as an archive may hold them."""
 
 import io
+import random
 from collections.abc import Callable
 
 from PIL import Image, ImageEnhance, ImageOps
@@ -15,6 +16,21 @@ ALTERATIONS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "sideways": lambda image: image.transpose(Image.Transpose.ROTATE_90),
     "negative": lambda image: ImageOps.invert(image.convert("L")),
 }
+
+
+def on_a_wall(image: Image.Image, rng: random.Random) -> Image.Image:
+    """As a visitor's phone would take a framed print: askew, in uneven light, with wall around."""
+    framed = ImageOps.expand(image.convert("RGB"), max(image.size) // 25, "#3a2a1c")
+    wall = ImageOps.expand(framed, margin := max(image.size) // 3, "#d8d2c4")
+    (width, height), outward = wall.size, [(-1, -1), (-1, 1), (1, 1), (1, -1)]
+    corners = [
+        (side + sign * (side - rng.uniform(0.2, 0.9) * 2 * margin)) / 2
+        for signs in outward
+        for sign, side in zip(signs, (width, height), strict=True)
+    ]
+    skewed = wall.transform(image.size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC)
+    light = Image.linear_gradient("L").rotate(rng.choice([0, 90, 180, 270])).resize(image.size)
+    return Image.composite(skewed, ImageEnhance.Brightness(skewed).enhance(0.65), light)
 
 
 def resaved(image: Image.Image) -> bytes:

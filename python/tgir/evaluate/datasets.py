@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from tgir.errors import InputError
 from tgir.io.boxes import Box
-from tgir.io.collection import Collection, read_collection
+from tgir.io.collection import read_collection
+from tgir.io.record import Record
 
 GROUPS_FILE = "groups.csv"
 _HOLIDAYS_NAME = re.compile(r"(\d{4})(\d\d)")
@@ -31,12 +32,14 @@ class Query:
     """Without the query itself."""
     junk: frozenset[str] = frozenset()
     box: Box | None = None
+    half: int = 0
+    """Groups fall in turn into halves 0 and 1: one to choose settings on, and one to check them."""
 
 
 @dataclass(frozen=True)
 class RetrievalSet:
     layout: Layout
-    collection: Collection
+    collection: Sequence[Record]
     queries: list[Query]
 
 
@@ -60,11 +63,17 @@ def detect_layout(folder: Path) -> Layout:
 
 
 def read_retrieval_set(
-    folder: Path, layout: Layout, *, groups: Path | None = None, captions: Path | None = None
+    folder: Path,
+    layout: Layout,
+    *,
+    groups: Path | None = None,
+    captions: Path | None = None,
+    others: Sequence[Path] = (),
+    caption_column: str | None = None,
 ) -> RetrievalSet:
-    """Queries with nothing relevant to find are left out."""
+    """Queries with nothing relevant to find are left out. `others` hold distractors."""
     pictures = pictures_in(folder)
-    collection = read_collection(pictures, captions)
+    collection = read_collection(pictures, captions, caption_columns=caption_column or ())
     ids = [record.id for record in collection]
     if layout is Layout.OXFORD:
         queries = _oxford(folder, ids)
@@ -76,9 +85,15 @@ def read_retrieval_set(
         numbers = _numbers(ids, _UKBENCH_NAME)
         queries = _within_groups((name, int(number[1]) // 4) for name, number in numbers.items())
     else:
-        queries = _within_groups(_memberships(pictures, groups or folder / GROUPS_FILE))
+        queries = _from_table(pictures, groups or folder / GROUPS_FILE)
     if answerable := [query for query in queries if query.relevant]:
-        return RetrievalSet(layout, collection, answerable)
+        firsts = [min(query.relevant | query.junk | {query.id}) for query in answerable]
+        if layout is Layout.OXFORD:  # where junk may show another landmark
+            firsts = [min(query.relevant | {query.id}) for query in answerable]
+        halves = {first: at % 2 for at, first in enumerate(sorted(set(firsts)))}
+        halved = [replace(q, half=halves[f]) for q, f in zip(answerable, firsts, strict=True)]
+        more = [r for o in others for r in read_collection(pictures_in(o), prefix=f"{o.name}/")]
+        return RetrievalSet(layout, [*collection, *more] if more else collection, halved)
     raise InputError(
         f"Read as {layout}, {folder} has no query with a relevant picture. Check --layout."
     )
@@ -105,7 +120,8 @@ def _within_groups(memberships: Iterable[tuple[str, object]]) -> Iterator[Query]
         yield Query(name, frozenset().union(*(members[group] for group in groups)) - {name})
 
 
-def _memberships(pictures: Path, table: Path) -> Iterator[tuple[str, str]]:
+def _from_table(pictures: Path, table: Path) -> Iterator[Query]:
+    """With a column `era`, only another era's pictures are right, and its own are junk."""
     # Read as a caption, a picture's groups come back one to a line.
     grouped = read_collection(pictures, table, caption_columns="group")
     if lost := grouped.rows_without_file + grouped.ambiguous_rows:
@@ -113,8 +129,17 @@ def _memberships(pictures: Path, table: Path) -> Iterator[tuple[str, str]]:
             f"Line {lost[0].line} of {table} names {lost[0].image!r}, which is not exactly one "
             f"picture in {pictures}. Correct it: scores would be wrong without it."
         )
-    for record in grouped:
-        yield from ((record.id, group.casefold()) for group in (record.caption or "").splitlines())
+    eras = {
+        record.id: era
+        for record in grouped
+        for name, era in (record.metadata or {}).items()
+        if name.casefold() == "era"
+    }
+    for query in _within_groups(
+        (r.id, group.casefold()) for r in grouped for group in (r.caption or "").splitlines()
+    ):
+        peers = {n for n in query.relevant if query.id in eras and eras.get(n) == eras[query.id]}
+        yield Query(query.id, query.relevant - peers, frozenset(peers))
 
 
 def _oxford(folder: Path, ids: list[str]) -> Iterator[Query]:

@@ -11,6 +11,7 @@ from tgir.index import Index
 from tgir.io.boxes import Box
 from tgir.io.record import Record
 from tgir.progress import Progress, ProgressCallback, silent
+from tgir.search.query import Using
 
 FIRST_HITS = 10
 
@@ -44,6 +45,8 @@ def score_retrieval(
     *,
     rerank: bool = True,
     as_files: bool = False,
+    using: Using | None = None,
+    bare: bool = False,
     progress: ProgressCallback = silent,
 ) -> Outcome:
     """Index the set, as far as it is not indexed yet, and run its queries.
@@ -51,15 +54,19 @@ def score_retrieval(
     A query with no box is given by id, unless it is to be given `as_files`.
     """
     index_all(index, data.collection)
+    if bare:
+        asked = [(query.id, query_box(index, query)) for query in data.queries]
+        (found,) = index.compare([index.recipe], asked, rerank, as_files, using=using, bare=True)
+        return judge(found.rankings, data, found.bytes_per_image)
 
     def rankings() -> Iterator[list[str]]:
         for done, query in enumerate(data.queries, 1):
             # A box goes as a picture, so that its source is ranked too.
             if (box := query_box(index, query)) or as_files:
                 image = index.picture(query.id).image
-                hits = index.search(image=image, box=box, k=len(index), rerank=rerank)
+                hits = index.search(image=image, box=box, k=len(index), rerank=rerank, using=using)
             else:
-                hits = index.search(id=query.id, k=len(index), rerank=rerank)
+                hits = index.search(id=query.id, k=len(index), rerank=rerank, using=using)
             yield [hit.id for hit in hits]
             progress(Progress("Searching", done, len(data.queries), "queries"))
 
@@ -96,6 +103,12 @@ def judge(rankings: Iterable[Sequence[str]], data: RetrievalSet, bytes_per_image
         first_hits.append([*islice((id for id in ranking if id not in query.junk), FIRST_HITS)])
 
     scores = {"mAP": 100 * fmean(plain), "mAP_trapezoid": 100 * fmean(trapezoid)}
+    firsts = [bool(q.relevant & set(h[:1])) for q, h in zip(data.queries, first_hits, strict=True)]
+    scores["first"] = 100 * fmean(firsts)
+    for name, values in (("mAP", plain), ("first", firsts)):
+        for half in sorted({query.half for query in data.queries}):
+            own = [v for v, query in zip(values, data.queries, strict=True) if query.half == half]
+            scores[f"{name}_{'AB'[half]}"] = 100 * fmean(own)
     if with_source:
         scores["mAP_with_source"] = 100 * fmean(with_source)
     if data.layout is Layout.UKBENCH:

@@ -10,6 +10,7 @@ from tgir.index import Index
 from tgir.index.columns import unions
 from tgir.progress import Progress, ProgressCallback, silent
 from tgir.recipe import Recipe
+from tgir.search.query import Using
 from tgir.store import Store
 
 
@@ -20,6 +21,8 @@ def sweep_retrieval(
     *,
     rerank: bool = True,
     as_files: bool = False,
+    using: Using | None = None,
+    bare: bool = False,
     device: str = "auto",
     models: str | os.PathLike[str] | None = None,
     progress: ProgressCallback = silent,
@@ -38,7 +41,7 @@ def sweep_retrieval(
             index.compare(group, [])  # so that a kept index with other parts is refused at once
             index_all(index, data.collection)
             queries = [(query.id, query_box(index, query)) for query in data.queries]
-            comparisons = index.compare(group, queries, rerank, as_files)
+            comparisons = index.compare(group, queries, rerank, as_files, using=using, bare=bare)
             for at, compared in zip(served, comparisons, strict=True):
                 outcomes[at] = judge(compared.rankings, data, compared.bytes_per_image)
                 progress(Progress("Comparing", len(outcomes), len(recipes), "recipes"))

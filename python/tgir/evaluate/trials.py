@@ -3,8 +3,9 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import cycle
 from pathlib import Path
@@ -13,9 +14,9 @@ from typing import TypeVar
 
 from PIL import Image
 
-from tgir.errors import InputError
-from tgir.evaluate.alterations import ALTERATIONS, resaved
-from tgir.evaluate.datasets import pictures_in
+from tgir.errors import InputError, explain
+from tgir.evaluate.alterations import ALTERATIONS, on_a_wall, resaved
+from tgir.evaluate.datasets import detect_layout, pictures_in, read_retrieval_set
 from tgir.evaluate.pointing import read_phrases
 from tgir.evaluate.retrieval import index_all
 from tgir.index import Hit, Index
@@ -36,6 +37,8 @@ class Trial(StrEnum):
     COPIES = "copies"
     PAIRS = "pairs"
     TEXT = "text"
+    VERDICTS = "verdicts"
+    PHRASES = "phrases"
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,18 @@ class TrialSet:
     """Without captions."""
     words: dict[str, list[str]]
     """For each picture that gives queries, its phrases or its captions."""
+    groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The others that show the same as each, if the set says."""
+    phrases: Mapping[str, bool] = field(default_factory=dict)
+    """Whether the collection shows each."""
 
 
 def read_trial_set(
-    trial: Trial, folder: Path, others: Sequence[Path] = (), captions: Path | None = None
+    trial: Trial,
+    folder: Path,
+    others: Sequence[Path] = (),
+    captions: Path | None = None,
+    phrases: Path | None = None,
 ) -> TrialSet:
     """The pictures in `others` only distract. Ids start with their folder's name."""
 
@@ -57,9 +68,9 @@ def read_trial_set(
         return list(read_collection(pictures_in(place), table, prefix=prefix))
 
     if trial is Trial.PAIRS:
-        phrases = read_phrases(folder)
-        own = [Record(f"{path.parent.name}/{path.name}", path) for path in phrases]
-        named = zip(own, phrases.values(), strict=True)
+        boxed = read_phrases(folder)
+        own = [Record(f"{path.parent.name}/{path.name}", path) for path in boxed]
+        named = zip(own, boxed.values(), strict=True)
         words = {record.id: [phrase.phrase for phrase in group] for record, group in named}
     else:
         own = records(folder, captions)
@@ -67,7 +78,27 @@ def read_trial_set(
     if trial is Trial.TEXT and not any(words.values()):
         raise InputError("The trial 'text' searches for captions. Name them with --captions.")
     gallery = [replace(record, caption="", metadata={}) for record in own]
-    return TrialSet(trial, gallery + [r for other in others for r in records(other)], words)
+    gallery += [record for other in others for record in records(other)]
+    if (trial is Trial.PHRASES) != bool(phrases):
+        raise InputError("The trial 'phrases', and no other, takes --phrases.")
+    groups = {}
+    if trial is Trial.VERDICTS:
+        with suppress(InputError):  # with no ground truth, each picture is its own group
+            prefix = f"{folder.resolve().name}/"
+            for query in read_retrieval_set(folder, detect_layout(folder)).queries:
+                members = frozenset(prefix + n for n in query.relevant | query.junk | {query.id})
+                groups.update(dict.fromkeys(members, members))
+    return TrialSet(trial, gallery, words, groups, _read_phrases(phrases) if phrases else {})
+
+
+def _read_phrases(path: Path) -> dict[str, bool]:
+    try:
+        lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {explain(error)}.") from error
+    if wrong := [line for line in lines if line and not (line[0] in "+-#" and line[1:])]:
+        raise InputError(f"Start each line of {path} with + or -, unlike {wrong[0]!r:.80}.")
+    return {line[1:].strip(): line[0] == "+" for line in lines if line and line[0] != "#"}
 
 
 def run_trial(
@@ -107,14 +138,8 @@ class _Runner:
 
     def crops(self) -> Outcomes:
         for source in self._sample(list(self.data.words)):
-            image = self.index.picture(source).image
-            width, height = (max(1, round(CROP_SIDE * length)) for length in image.size)
-            x, y = (
-                self.rng.randint(0, image.width - width),
-                self.rng.randint(0, image.height - height),
-            )
-            box = x, y, x + width, y + height
-            hit = self._first(image=image.crop(box), box=(0, 0, width, height))
+            crop, box = self._cropped(self.index.picture(source).image, CROP_SIDE)
+            hit = self._first(image=crop, box=(0, 0, *crop.size))
             is_placed = hit.box is not None and overlap(hit.box, box) >= LEAST_OVERLAP
             yield {"first": hit.id == source, "first_and_placed": hit.id == source and is_placed}
 
@@ -145,6 +170,36 @@ class _Runner:
         for source, caption in self._sample(captions):
             found = [hit.id for hit in self.index.search(text=caption, k=10)]
             yield {"recall_at_1": source in found[:1], "recall_at_10": source in found}
+
+    def verdicts(self) -> Outcomes:
+        kinds = cycle(["altered", "cropped", "on_a_wall"])
+        for source, kind in zip(self._sample(list(self.data.words)), kinds, strict=False):
+            image = self.index.picture(source).image
+            if kind == "altered":
+                image = self.rng.choice(list(ALTERATIONS.values()))(image)
+            elif kind == "cropped":
+                image, _ = self._cropped(image, self.rng.uniform(CROP_SIDE, 0.8))
+            else:
+                image = on_a_wall(image, self.rng)
+            sure = {hit.id for hit in self.index.holds(resaved(image)).hits}
+            others = sure - {source} - self.data.groups.get(source, frozenset())
+            yield {
+                "source_sure": source in sure,
+                kind: source in sure,
+                "stranger_sure": bool(others),
+            }
+
+    def phrases(self) -> Outcomes:
+        for phrase, is_shown in self._sample(list(self.data.phrases.items())):
+            if is_shown:
+                yield {"shown_found": self.index.search(text=phrase, k=1)[0].match != "weak"}
+            else:
+                yield {"absent_weak": not self.index.search(text=phrase, at_least="likely")}
+
+    def _cropped(self, image: Image.Image, side: float) -> tuple[Image.Image, Box]:
+        width, height = (max(1, round(side * length)) for length in image.size)
+        x, y = self.rng.randint(0, image.width - width), self.rng.randint(0, image.height - height)
+        return image.crop(box := (x, y, x + width, y + height)), box
 
     def _sample(self, every: list[T]) -> Iterator[T]:
         chosen = self.rng.sample(every, min(len(every), self.most or len(every)))

@@ -1,7 +1,17 @@
 """The facade: `Index`, and what it answers."""
 
 from tgir.index.index import Index
-from tgir.index.results import Duplicate, Failure, Info, Report, Verification
+from tgir.index.results import Duplicate, Failure, Holding, Info, Report, Verification
 from tgir.search.query import Hit, Location
 
-__all__ = ["Duplicate", "Failure", "Hit", "Index", "Info", "Location", "Report", "Verification"]
+__all__ = [
+    "Duplicate",
+    "Failure",
+    "Hit",
+    "Holding",
+    "Index",
+    "Info",
+    "Location",
+    "Report",
+    "Verification",
+]

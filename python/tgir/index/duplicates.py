@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from tgir.progress import ProgressCallback
 from tgir.search.duplicates import VERSION, Link, linked_groups
 from tgir.search.gallery.cache import GalleryCache
 from tgir.search.pipeline import frame_of
-from tgir.search.searcher import UNLOCKED_TRIES, Reading
+from tgir.search.query import Reading
+from tgir.search.searcher import UNLOCKED_TRIES
 from tgir.store import Filter, Store, StoredRecord
 
 
@@ -52,7 +54,8 @@ def _groups(
         return None
     records = dict(zip(members, map(by_key.__getitem__, wanted), strict=True))
     frames = {at: frame_of(snapshot, at, record.size) for at, record in records.items()}
-    return sorted((_members(links, records, frames) for links in groups), key=lambda g: g[0].id)
+    found = (_members(links, records, frames) for links in groups)
+    return sorted(found, key=lambda group: (group[1].kind == "possible", group[0].id))
 
 
 def _members(
@@ -82,10 +85,16 @@ def _members(
                 members[other] = Duplicate(
                     records[other].id,
                     records[other].caption,
-                    "crop" if is_crop else "uncropped" if link.box else "copy",
+                    _kind(link, other),
                     records[at].id,
                     link.agreement,
                     rounded(inside(link.box, frames[at])) if link.box and is_crop else None,
                 )
                 queue.append(other)
     return list(members.values())
+
+
+def _kind(link: Link, member: int) -> Literal["copy", "crop", "uncropped", "possible"]:
+    if not link.is_sure:
+        return "possible"
+    return "copy" if not link.box else "crop" if link.copy == member else "uncropped"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tgir.arrays import Floats
+from tgir.describe.columns import FRAME
 from tgir.describe.describer import Describer
 from tgir.describe.resolving import resolve
 from tgir.errors import InputError, StoreError
@@ -20,9 +21,9 @@ from tgir.index.duplicates import duplicates
 from tgir.index.ingest import run
 from tgir.index.ingest.indexer import Indexer
 from tgir.index.ingest.planning import Wishes
-from tgir.index.results import Comparison, Duplicate, Failure, Info, Report, Verification
+from tgir.index.results import Comparison, Duplicate, Failure, Holding, Info, Report, Verification
 from tgir.index.upgrade import upgrade
-from tgir.io.boxes import Box
+from tgir.io.boxes import WHOLE, Box, inside, rounded
 from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.io.record import Record
 from tgir.localise.text import require_words
@@ -33,8 +34,9 @@ from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
 from tgir.search.fit.transform import pack_parameters
 from tgir.search.pipeline import searched_bytes
-from tgir.search.query import Hit, Location, Query, require_page
+from tgir.search.query import Hit, Location, Query, Using, require_page
 from tgir.search.searcher import Searcher, Trial
+from tgir.search.verdicts import MatchName
 from tgir.settings import Settings, applied_settings, current_settings
 from tgir.store import Filter, Restriction, Store, StoredRecord
 from tgir.store.filters import Where
@@ -43,6 +45,7 @@ from tgir.store.restriction import UNRESTRICTED
 PathLike = str | os.PathLike[str]
 # So many source folders, and originals in each, tell whether their disks are mounted.
 SAMPLED_ROOTS, SAMPLED_FILES = 64, 8
+MOST_HELD = 100
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -274,11 +277,15 @@ class Index:
         metadata: Mapping[str, Any] | None = None,
         image: ImageSource | None = None,
         defer: bool = False,
+        frame: Box | tuple[()] | None = None,
     ) -> None:
-        """Replace what is given. A new caption that guides needs the picture, unless `defer`."""
+        """Replace what is given. A new caption that guides needs the picture, unless `defer`.
+
+        `frame` is as in `Record`, and always needs the picture.
+        """
         with self._parts.store.writing() as writer:
             stored = writer.require_record(id)
-            wanted = Record(stored.id, b"", caption, metadata)
+            wanted = Record(stored.id, b"", caption, metadata, frame=frame)
             maintenance.update(self._parts.indexer, writer, stored, wanted, image, defer)
 
     @_at_work
@@ -358,6 +365,9 @@ class Index:
             "models": library.folder,
             "progress": library.progress,
         }
+        if preset in preset_names() and self.recipe.find_frame and not Store.exists(Path(path)):
+            # With the frames that it has, its columns can be copied.
+            preset = load_preset(preset).model_copy(update={"versions": self.recipe.versions})
         with self.open_or_create(path, preset, **opening) as new:
             return upgrade(parts.store, new._parts.store, new._parts.indexer, new._parts.runtime)
 
@@ -384,14 +394,18 @@ class Index:
         where: Where = None,
         k: int = 10,
         rerank: bool = True,
+        using: Using | None = None,
+        at_least: MatchName = "weak",
     ) -> list[Hit]:
         """The best `k` records, best first.
 
         The query is a picture (`image`, or the record `id`, which is left out), or its region
         `box`, or the thing in it that `text` names; or `text` alone. `where` keeps records whose
-        metadata has each value, or one of a list.
+        metadata has each value, or one of a list. `using` keeps to the "picture" or to the
+        "catalogue", and `at_least` to the hits whose `match` is that sure.
         """
-        return self._search([Query(image, id, box, text, Filter.of(where), k, rerank)])[0]
+        query = Query(image, id, box, text, Filter.of(where), k, rerank, using, at_least)
+        return self._search([query])[0]
 
     def search_many(
         self,
@@ -400,14 +414,17 @@ class Index:
         where: Where = None,
         k: int = 10,
         rerank: bool = True,
+        using: Using | None = None,
+        at_least: MatchName = "weak",
     ) -> list[list[Hit]]:
         """The hits of each query, which maps `search`'s argument names to values.
 
-        `where`, `k` and `rerank` hold for the queries that do not give their own.
+        The other arguments hold for the queries that do not give their own.
         """
         if isinstance(queries, Mapping) or not isinstance(queries, Iterable):
             raise InputError("search_many takes several queries. Put a single one in a list.")
         shared = {"where": Filter.of(where), "k": k, "rerank": rerank}
+        shared |= {"using": using, "at_least": at_least}
         return self._search([Query.of(query, shared) for query in queries])
 
     @_at_work
@@ -434,20 +451,25 @@ class Index:
         self._parts.indexer.describer().load()
 
     @_at_work
-    def duplicates(self, where: Where = None) -> list[list[Duplicate]]:
+    def duplicates(self, where: Where = None, *, possible: bool = False) -> list[list[Duplicate]]:
         """The groups of reprints, crops and rescans among the records that pass `where`.
 
-        No network runs, and no original is read.
+        With `possible`, doubtful pairs follow. No network runs, and no original is read.
         """
-        if not self.recipe.cells:
-            raise InputError(
-                f"{self.path} stores no local descriptors, which duplicates need. Build an "
-                "index with the preset 'default', or with --preset fast --set cells=on --set "
-                "find_frame=on."
-            )
+        self._require_local_descriptors()
         parts, passing = self._parts, Filter.of(where)
         galleries, progress = parts.searcher.galleries, parts.indexer.library.progress
-        return galleries.mending(lambda: duplicates(parts.store, galleries, passing, progress))
+        groups = galleries.mending(lambda: duplicates(parts.store, galleries, passing, progress))
+        return [group for group in groups if possible or group[1].kind != "possible"]
+
+    def holds(self, image: ImageSource, *, where: Where = None) -> Holding:
+        """Whether the archive already has this print, or another view of what it shows."""
+        self._require_local_descriptors()
+        found = self.search(image=image, where=where, k=MOST_HELD, using="picture", at_least="same")
+        hits = sorted(found, key=lambda hit: hit.match != "copy")
+        return Holding(
+            "no" if not hits else "held" if hits[0].match == "copy" else "same view", hits
+        )
 
     def compare(
         self,
@@ -455,21 +477,27 @@ class Index:
         queries: Sequence[tuple[str, Box | None]],
         rerank: bool = True,
         as_files: bool = False,
+        *,
+        using: Using | None = None,
+        bare: bool = False,
     ) -> Iterator[Comparison]:
         """For each recipe in turn, the ids as it would rank them for each (id, box).
 
         The index must hold the recipes' parts. Each box goes through the networks only once.
-        `as_files` reads each query's original, as if it were given as `image`.
+        `as_files` reads each query's original, as if it were given as `image`. A `bare` query's
+        own caption is left out, as if it had none.
         """
         parts, library = self._parts, self._parts.indexer.library
         views = [on_stored_parts(self.recipe, resolve(r, library), self.path) for r in recipes]
-        asked = [Query(id=record_id, box=box, rerank=rerank) for record_id, box in queries]
+        asked = [
+            Query(id=record_id, box=box, rerank=rerank, using=using) for record_id, box in queries
+        ]
 
         def comparisons() -> Iterator[Comparison]:
             with parts.store.reading() as reader:
                 row = reader.sample_row()
             trials = [Trial(view, fitted_elsewhere(view)) for view in views]
-            rankings = parts.searcher.compare(parts.store, trials, asked, as_files)
+            rankings = parts.searcher.compare(parts.store, trials, asked, as_files, bare)
             for view, ranked in zip(views, rankings, strict=True):
                 yield Comparison(ranked, searched_bytes(view, row) if row else 0)
 
@@ -477,9 +505,12 @@ class Index:
         return iter(lambda: self._next(found), None)
 
     def get(self, id: str) -> StoredRecord:
-        """The record, or InputError."""
+        """The record, with its `frame`; or InputError."""
         with self._parts.store.reading() as reader:
-            return reader.require_record(id)
+            record = reader.require_record(id)
+            found = reader.stored_row(reader.require_key(id)).get(FRAME)
+        frame = WHOLE if found is None else found.tolist()
+        return replace(record, frame=rounded(inside(frame, (0, 0, *record.size))))
 
     def get_many(self, ids: Iterable[str], where: Where = None) -> dict[str, StoredRecord]:
         """By id, those that the index holds and that pass `where`."""
@@ -604,6 +635,14 @@ class Index:
         if report.added and not wishes.dry_run and parts.searcher.galleries.has_outgrown_its_fit():
             self.refit()
         return report
+
+    def _require_local_descriptors(self) -> None:
+        if not self.recipe.cells:
+            raise InputError(
+                f"{self.path} stores no local descriptors, which duplicates need. Build an "
+                "index with the preset 'default', or with --preset fast --set cells=on --set "
+                "find_frame=on."
+            )
 
     @property
     def _parts(self) -> _Parts:

@@ -46,7 +46,7 @@ def update(
 ) -> None:
     """It fails as a whole only where it cannot be right as called, and no metadata is at stake."""
     after = reworded(wanted, replace(stored, deferred=False), indexer.recipe)
-    needs_picture = image is not None or (after.deferred and not defer)
+    needs_picture = image is not None or wanted.frame is not None or (after.deferred and not defer)
     is_stored_first = wanted.metadata is not None or (image is None and stored.source.file)
     if is_stored_first or not needs_picture:
         writer.amend([replace(after, deferred=after.deferred or stored.deferred)])

@@ -5,21 +5,31 @@ from pathlib import Path
 from typing import Literal
 
 from tgir.io.boxes import Box
+from tgir.search.query import Hit
 
 
 @dataclass(frozen=True)
 class Duplicate:
-    """One picture of a group. The group's first has the most pixels, and is tied to no other."""
+    """One picture of a group. Its first is no crop, and has the most pixels within its frame."""
 
     id: str
     caption: str
-    kind: Literal["first", "copy", "crop", "uncropped"]
+    kind: Literal["first", "copy", "crop", "uncropped", "possible"]
     of: str | None = None
     """The earlier member of which it is a copy, a crop, or an uncropped version."""
     agreement: float | None = None
-    """The correlation of their fine detail, up to 1."""
+    """The correlation of their fine detail, up to 1. Stains lower it."""
     box: Box | None = None
     """Where a crop lies in `of`."""
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Whether an archive already holds a print."""
+
+    answer: Literal["held", "same view", "no"]
+    hits: list[Hit]
+    """The records that show it: the same exposure first, and then the same place or object."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Report:
     uncaptioned: list[str] = field(default_factory=list, compare=False)
     """Those that have no caption though their files do. `redo` takes it."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
-    """Time by stage. "decode" runs beside the others. On a GPU, the networks' is the device's."""
+    """Time by stage. It is summed over threads. On a GPU, the networks' is the device's."""
 
     @property
     def total(self) -> int:

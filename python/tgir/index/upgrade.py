@@ -64,7 +64,9 @@ def upgrade(old: Store, new: Store, indexer: Indexer, runtime: Callable[[], Runt
             describer = Describer(reuse.rest, indexer.library, runtime())
             describer.largest_side = indexer.describer().largest_side  # so that it decodes alike
             describing = Describing(describer, False, loop.is_due)
-            outcomes = _completed(origin, describing.outcomes(_tasks(wanted)))
+            outcomes = _completed(
+                origin, describing.outcomes(_tasks(wanted, reuse.rest.find_frame))
+            )
         built = loop.run(outcomes, len(wanted))
         # Copied columns do not go with fresh ones, where the original has changed since.
         changed = [
@@ -116,13 +118,18 @@ def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[Outcom
         yield Outcome([Described(records, origin.columns(records))], [], Report(added=len(block)))
 
 
-def _tasks(wanted: Sequence[StoredRecord]) -> Iterator[Task]:
+def _tasks(wanted: Sequence[StoredRecord], has_frames: bool) -> Iterator[Task]:
     for stored in wanted:
         source = stored.source
         try:
             yield (
                 Record(
-                    stored.id, stored.original(), stored.caption, page=source.page, root=source.root
+                    stored.id,
+                    stored.original(),
+                    stored.caption,
+                    page=source.page,
+                    root=source.root,
+                    frame=stored.stated_frame if has_frames else None,
                 ),
                 None,
             )

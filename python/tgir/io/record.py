@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tgir.errors import InputError, explain
+from tgir.io.boxes import Box, as_box
 from tgir.io.images import ImageSource
 
 MOST_ID_LETTERS, MOST_CAPTION_LETTERS, MOST_METADATA_LETTERS = 10_000, 100_000, 1_000_000
@@ -34,6 +35,8 @@ class Record:
     """The collection's folder, which holds `image`. An id belongs to one root."""
     author: Author = "caller"
     """Who gives the caption and metadata. A catalogue's or file's None takes back its own."""
+    frame: Box | tuple[()] | None = None
+    """The photograph within the scan, in pixels. None keeps a stated one; () has it found again."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:
@@ -51,6 +54,8 @@ class Record:
             )
         if not isinstance(self.page, int) or self.page < 0:
             raise InputError(f"The page of {self.id!r} is not a whole number from 0 up.")
+        if self.frame is not None and not (isinstance(self.frame, tuple | list) and not self.frame):
+            object.__setattr__(self, "frame", as_box(self.frame))
         metadata = {} if self.metadata is None else self.metadata
         if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
             raise InputError(f"The metadata of {self.id!r} is not a mapping with string keys.")

@@ -25,6 +25,8 @@ class Heatmap:
     """(H, W) in [0, 1]: one value for each of the network's cells."""
     size: tuple[int, int]
     """Width and height of the upright picture."""
+    found: bool = True
+    """False if the picture does not seem to show the thing. Some place is still the hottest."""
 
     @cached_property
     def values(self) -> Floats:

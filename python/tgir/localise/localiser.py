@@ -1,5 +1,6 @@
 """Words to heatmaps, by an image-text model or by a trained detector of nouns."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -26,6 +27,8 @@ from tgir.runtimes.base import require_finite, retrying_in_float32
 from tgir.runtimes.device import LONGEST_OTHER_AXIS
 
 PathLike = str | os.PathLike[str]
+# For SigLIP 2, the hottest token's lead over common things.
+LEAST_CONTRAST = 0.07
 
 
 class Localiser:
@@ -73,7 +76,10 @@ class Localiser:
         text = encoder_of(reader)
         encode = text.encode_in_contrast if settings.contrast else text.encode
         sharpener = Sharpener(network(settings.sharpener)) if settings.sharpener else None
-        return cls(Guidance(reader, "tokens", reader, settings.blur, encode, sharpener), text)
+        least = LEAST_CONTRAST if settings.contrast else -math.inf
+        return cls(
+            Guidance(reader, "tokens", reader, settings.blur, encode, sharpener, least), text
+        )
 
     def knows(self, text: str) -> bool:
         """False if a trained localiser has no noun for any of the words."""
@@ -126,12 +132,15 @@ def _look(
             results[f"map {at}"] = layers[guide.backbone][guide.layer]
             for start in starts:
                 some = job.upload(encoded[at][None, start : start + LONGEST_OTHER_AXIS])
-                results[f"heatmap {at} {start}"] = guide.grids(job, layers, some)
+                heat = results[f"heat {at} {start}"] = guide.heat(job, layers, some)
+                results[f"heatmap {at} {start}"] = guide.smoothed(job, layers, heat)
         fetch = job.finish(results)
     found = require_finite(fetch(), "The localiser")
 
     def heatmaps(at: int) -> list[Heatmap]:
         grids = np.concatenate([found[f"heatmap {at} {start}"] for start in starts])
-        return [Heatmap(grid, picture.size) for grid in grids]
+        peaks = np.concatenate([found[f"heat {at} {start}"][0].max((1, 2)) for start in starts])
+        are_found = (peaks >= guides[at].least_heat).tolist()
+        return [Heatmap(g, picture.size, f) for g, f in zip(grids, are_found, strict=True)]
 
     return [(heatmaps(at), found[f"map {at}"][0]) for at in range(len(guides))]

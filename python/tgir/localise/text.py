@@ -14,7 +14,9 @@ import numpy as np
 from tgir.arrays import Floats, Ints, unit_length
 from tgir.errors import DeviceMemoryError, InputError, ModelError
 from tgir.localise.tokenising import Tokeniser
+from tgir.models.transformers import VERSION
 from tgir.runtimes import Network
+from tgir.runtimes.cache import FileCache
 
 REMEMBERED_TEXTS = 20_000
 PIECES_PER_RUN = 32
@@ -79,12 +81,20 @@ class TextEncoder:
 
     def encode_in_contrast(self, texts: Sequence[str]) -> Floats:
         """Less what all words share, which lights up the same cells whatever is asked."""
-        return self.encode(texts) - self._common
+        return self.encode(texts) - self.common
 
     @cached_property
-    def _common(self) -> Floats:
-        common: Floats = np.mean(self._embed(COMMON_THINGS.split(", ")), axis=0)
-        return common
+    def common(self) -> Floats:
+        """The mean embedding of common things."""
+
+        def made() -> dict[str, Floats]:
+            return {"mean": np.mean(self._embed(COMMON_THINGS.split(", ")), axis=0)}
+
+        if not (model := self._network.model).is_built_in:
+            return made()["mean"]
+        runner = type(self._network.runner("text")).__name__  # which decides the rounding
+        name = f"common-{model.card.revision[:24]}.{runner}-{VERSION}"
+        return FileCache("common").tensors(name, made)["mean"]
 
     def _embed(self, texts: list[str]) -> list[Floats]:
         if not texts:

@@ -9,9 +9,9 @@ from tgir.ops.pictures import (
     align,
     detail,
     find_frame,
-    hough_vote,
     resize,
     slide,
+    verify,
 )
 from tgir.ops.pooling import POOLINGS, PoolingName, pool
 from tgir.ops.transformers import Sublayer, transformer
@@ -28,7 +28,6 @@ __all__ = [
     "detail",
     "diffuse",
     "find_frame",
-    "hough_vote",
     "match_cells",
     "match_patches",
     "pool",
@@ -38,4 +37,5 @@ __all__ = [
     "simd_paths",
     "slide",
     "transformer",
+    "verify",
 ]

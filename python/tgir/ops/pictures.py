@@ -7,7 +7,8 @@ import numpy as np
 
 from tgir import _native
 from tgir.arrays import Array, Floats, Pixels
-from tgir.ops.native import checked_arguments, simd_path
+from tgir.ops.native import checked_arguments, dense_floats, simd_path
+from tgir.settings import usable_cores
 
 Filter: TypeAlias = _native.Filter
 Box = tuple[float, float, float, float]
@@ -21,6 +22,8 @@ class Placement(NamedTuple):
     strength: float
     """Up to 1. Each kernel says what it measures."""
     mirrored: bool
+    salient: float
+    """From `align`: the strength where both have marks, so not on a blank or stained sky."""
 
 
 def resize(pixels: Pixels, sizes: Sequence[tuple[int, int, Filter]]) -> list[Pixels]:
@@ -29,10 +32,10 @@ def resize(pixels: Pixels, sizes: Sequence[tuple[int, int, Filter]]) -> list[Pix
         return _native.resize(_dense_rows(pixels), sizes, simd_path())
 
 
-def find_frame(pixels: Pixels) -> Box:
+def find_frame(pixels: Pixels, version: int = 2) -> Box:
     """The photograph inside a scan's mount or film border, in normalised coordinates."""
     with checked_arguments("find_frame"):
-        x0, y0, x1, y1 = _native.find_frame(_dense_rows(pixels), simd_path())
+        x0, y0, x1, y1 = _native.find_frame(_dense_rows(pixels), version, simd_path())
     return x0, y0, x1, y1
 
 
@@ -42,15 +45,16 @@ def detail(thumbnail: Pixels, scale: float = 1) -> Floats:
         return _native.detail(thumbnail, scale, simd_path())
 
 
-def hough_vote(nearest: Array, stretch: float) -> Placement:
-    """The scale and place that most matches agree on. The strength is the share that do.
+def verify(nearest: Array, weights: Array, aspects: Array) -> tuple[Floats, Floats]:
+    """For N pictures, the affine map that most of their matches agree on, by RANSAC.
 
-    `nearest` is (S, S): for each of the query's cells, the number of its match. `stretch` is the
-    query's aspect ratio over the picture's.
+    `nearest` is (N, S, S): for each of the query's cells, the number of its match, which counts by
+    its `weights`. `aspects`, (N, 2), are the query's and the picture's. It gives the maps,
+    (N, 2, 3), in normalised coordinates, and how well each match fits, from 0 to 1.
     """
-    with checked_arguments("hough_vote"):
+    with checked_arguments("verify"):
         cells = nearest.astype(np.int32, casting="same_kind", copy=False)
-        return _placement(*_native.hough_vote(cells, stretch, simd_path()))
+        return _native.verify(cells, dense_floats(weights), dense_floats(aspects), usable_cores())
 
 
 def slide(query: Pixels, picture: Pixels, stretch: float) -> Placement | None:
@@ -70,9 +74,9 @@ def align(part: Pixels, whole: Pixels, start: Box) -> Placement | None:
     return _placement(*found) if found else None
 
 
-def _placement(box: Sequence[float], strength: float, mirrored: bool) -> Placement:
+def _placement(box: Sequence[float], strength: float, mirrored: bool, salient: float) -> Placement:
     x0, y0, x1, y1 = box
-    return Placement((x0, y0, x1, y1), strength, mirrored)
+    return Placement((x0, y0, x1, y1), strength, mirrored, salient)
 
 
 def _dense_rows(pixels: Pixels) -> Pixels:

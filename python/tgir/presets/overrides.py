@@ -21,7 +21,9 @@ TABLES = (
     "turns",
     "cells",
     "expansion",
+    "verification",
     "diffusion",
+    "captions",
 )
 USUAL_METHODS = {"whitening": WhiteningSettings().method, "diffusion": DiffusionSettings().method}
 POOLING_KEYS = ("pooling", "p", "sigma", "beta", "levels", "grid", "patches")

@@ -30,8 +30,9 @@ def cache_key(*facts: object) -> str:
 class FileCache:
     """Each file is its content's checksum, then the content: kernels trust what they are given."""
 
-    def __init__(self) -> None:
-        self.folder = cache_folder()
+    def __init__(self, kind: str = "draft") -> None:
+        """Each `kind` has its own lock, so that making one may need another."""
+        self.folder, self._kind = cache_folder(), kind
 
     def read(self, path: Path) -> memoryview | None:
         """Mapped, so that processes share it."""
@@ -49,7 +50,9 @@ class FileCache:
     def write(self, path: Path, content: bytes) -> None:
         """Call it while `building`. A reader sees the old file or the new one, whole."""
         try:
-            with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".draft", delete=False) as f:
+            with tempfile.NamedTemporaryFile(
+                dir=self.folder, suffix=f".{self._kind}", delete=False
+            ) as f:
                 f.write(_checksum(content))
                 f.write(content)
             Path(f.name).replace(path)
@@ -70,7 +73,7 @@ class FileCache:
             with suppress(OSError):  # `write` will say so
                 # Private, as an engine is code that the next run executes.
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.folder / "building.lock"))
+                stack.enter_context(FileLock(self.folder / f"{self._kind}.lock"))
                 stack.callback(self._sweep)
             yield
 
@@ -88,7 +91,7 @@ class FileCache:
 
     def _sweep(self) -> None:
         with suppress(OSError):
-            for draft in self.folder.glob("*.draft"):
+            for draft in self.folder.glob(f"*.{self._kind}"):
                 draft.unlink()
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from tgir.arrays import Floats, Ints, Mask
 from tgir.io.boxes import Box
 from tgir.search.gallery.gallery import VectorIndex
+from tgir.search.geometry import Fits
+from tgir.search.verdicts import Verdict
 
 Locator = Callable[[int, tuple[int, int]], Box | None]
 """From a position and its frame's size, where the query lies there, in normalised coordinates."""
@@ -32,8 +35,8 @@ class Similarity(ABC):
         """Exact, for any pictures."""
 
     @abstractmethod
-    def nearest(self, k: int, allowed: Mask | None = None) -> Ints:
-        """Up to `k` allowed positions, best first."""
+    def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
+        """Up to `k` allowed positions, best first. `or_more` adds the next, if they are known."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Scanned(Similarity):
     def of(self, positions: Ints) -> Floats:
         return self.scores[positions]
 
-    def nearest(self, k: int, allowed: Mask | None = None) -> Ints:
+    def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
         positions = np.arange(len(self.scores)) if allowed is None else np.flatnonzero(allowed)
         return best_of(positions, self.scores[positions], k)[0]
 
@@ -66,7 +69,7 @@ class Cosine(Similarity):
             best = np.maximum(best, cosines - np.float32(self.penalty))
         return best
 
-    def nearest(self, k: int, allowed: Mask | None = None) -> Ints:
+    def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
         if self._known is None:
             self.batched_knn([self])
         known = self._known if self._known is not None else np.empty(0, np.int64)
@@ -74,7 +77,7 @@ class Cosine(Similarity):
         if len(known) >= min(
             k, len(self.vectors) if allowed is None else np.count_nonzero(allowed)
         ):
-            return known[:k]
+            return known if or_more else known[:k]
         return self._best(self.vectors.nearest(self.queries, k, allowed)[0], k)
 
     @staticmethod
@@ -93,6 +96,17 @@ class Cosine(Similarity):
 
 
 @dataclass(frozen=True)
+class Matches:
+    """A row for each picture of the short list."""
+
+    ways: Ints
+    """The number of the query's augmentation that suits it."""
+    cosines: Floats
+    """Of each of the query's cells with its best match, in the cells' upright order."""
+    fits: Fits
+
+
+@dataclass(frozen=True)
 class Candidates:
     """A picture's score is `weight` times its similarity, plus all the evidence for it."""
 
@@ -104,8 +118,9 @@ class Candidates:
     """By the name of the stage that found it, a term for each position."""
     positions: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """The short list, for stages that can afford only a few pictures."""
-    augmentations: Ints | None = None
-    """For each of those, the number of the query's augmentation that suits it."""
+    matches: Matches | None = None
+    """What local matching found in those."""
+    verdicts: Sequence[Verdict] = ()
     locate: Locator | None = None
     demoted: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """These come after all that are allowed."""
@@ -122,18 +137,23 @@ class Candidates:
             terms[positions] = given
         return replace(self, evidence={**self.evidence, name: terms})
 
+    def with_verdict(self, verdict: Verdict) -> Self:
+        """The strongest that holds for a hit is given."""
+        return replace(self, verdicts=(*self.verdicts, verdict))
+
     def scaled(self, factor: float) -> Self:
         """With every score so far multiplied by `factor`."""
         evidence = {name: terms * np.float32(factor) for name, terms in self.evidence.items()}
         return replace(self, weight=self.weight * factor, evidence=evidence)
 
     def best(self, k: int) -> tuple[Ints, Floats]:
-        """The exact best `k`. Outside the nearest `k`, only enough evidence can win a place."""
-        positions = self.similarity.nearest(k, self.allowed)
+        """The exact best `k`. Outside the nearest, only enough evidence can win a place."""
+        positions = self.similarity.nearest(k, self.allowed, or_more=True)
         if len(positions) and self.evidence:
             cosines = self.weight * self.similarity.of(positions)
-            evidence = np.asarray(sum(self.evidence.values()))
-            contenders = cosines.min() + evidence > (cosines + evidence[positions]).min()
+            evidence = reduce(np.add, self.evidence.values())
+            to_beat = np.sort(cosines + evidence[positions])[-min(k, len(positions))]
+            contenders = evidence > to_beat - cosines.min()
             contenders &= self.allowed
             contenders[positions] = True
             positions = np.flatnonzero(contenders)

@@ -16,7 +16,7 @@ from tgir.localise.heatmap import Heatmap
 from tgir.recipe import Recipe
 from tgir.search.gallery import Gallery
 from tgir.search.orientation import AS_GIVEN, Augmentation, worth_trying
-from tgir.search.query import Location, Lookup
+from tgir.search.query import Location, Lookup, Reading
 from tgir.search.text import keyword_scores
 from tgir.store import Postings, StoredRecord
 
@@ -71,6 +71,12 @@ class QueryFeatures:
     text: str | None = None
     embedding: Floats | None = None
     """The text's, if the recipe has an image-text model."""
+    contrast: Floats | None = None
+    """That, less the mean embedding of common things."""
+    catalogue: Reading | None = None
+    """Opens a short transaction. None if the query leaves the catalogue out."""
+    is_captioned: bool = False
+    """It is a whole record, whose caption may guide."""
     keyword_matches: Sequence[Postings] = ()
     quoting: Mapping[int, str] = field(default_factory=dict)
     own: Ints = field(default_factory=lambda: np.empty(0, np.int64))
@@ -94,8 +100,11 @@ class QueryFeatures:
 
     def keyword_scores(self, gallery: Gallery) -> Floats:
         """From 0 to 1 for each position: how well its caption answers the words."""
-        count = len(gallery) if self.visible is None else int(np.count_nonzero(self.visible))
-        return keyword_scores(self.keyword_matches, gallery.snapshot, count)
+        return keyword_scores(self.keyword_matches, gallery.snapshot, self.visible_count(gallery))
+
+    def visible_count(self, gallery: Gallery) -> int:
+        """How many pictures its reader may see."""
+        return len(gallery) if self.visible is None else int(np.count_nonzero(self.visible))
 
 
 class QueryEncoder:
@@ -107,7 +116,7 @@ class QueryEncoder:
 
     def encode(self, gallery: Gallery, lookups: Sequence[Lookup]) -> list[QueryFeatures]:
         """The lookups come from one transaction. They share the networks' batches."""
-        texts = [each.text for each in lookups if each.text]
+        texts = [each.text for each in lookups if each.text and each.query.using != "catalogue"]
         encoder = self._describer().text if texts and self._recipe.text else None
         embeddings = dict(zip(texts, encoder.encode(texts), strict=True)) if encoder else {}
         seen = [self.seen(each) for each in lookups if each.picture is not None]
@@ -117,12 +126,16 @@ class QueryEncoder:
 
         def features(lookup: Lookup) -> QueryFeatures:
             query, own = lookup.query, gallery.snapshot.positions(lookup.own_keys)
+            embedding = None if query.using == "catalogue" else embeddings.get(lookup.text or "")
             plain = QueryFeatures(
                 k=int(query.k),
                 rerank=query.rerank,
                 is_region=query.is_region,
                 text=lookup.text,
-                embedding=embeddings.get(lookup.text or ""),
+                embedding=embedding,
+                contrast=embedding - encoder.common if encoder and embedding is not None else None,
+                catalogue=None if query.using == "picture" else lookup.reading,
+                is_captioned=lookup.is_captioned,
                 keyword_matches=lookup.keyword_matches,
                 quoting=lookup.quoting,
                 own=own,
@@ -132,7 +145,7 @@ class QueryEncoder:
             if lookup.picture is not None:
                 picture = next(plain_pictures)
                 joined = gallery.transform.joined(picture.column)
-            elif lookup.record:
+            elif lookup.record and query.using != "catalogue":
                 column = partial(gallery.snapshot.read, positions=own)
                 picture = PictureFeatures(column, lookup.record.blank)
                 joined = gallery.transform.stored(gallery.snapshot, own)
@@ -217,7 +230,12 @@ class QueryEncoder:
         )
         enough = describer.largest_side * (WORDS_ZOOM if text else 1)
         scan = read_picture(image, page=page, enough=enough, box=box)
-        area = inside(describer.frame(scan), (0, 0, *scan.size)) if box is None else as_box(box)
+        stated = source.stated_frame if isinstance(source, StoredRecord) else None
+        area = (
+            as_box(box)
+            if box is not None
+            else inside(describer.frame(scan, stated), (0, 0, *scan.size))
+        )
         return scan.size, area, scan.crop(area)
 
     def _heatmap(self, picture: Picture, text: str) -> Heatmap:

@@ -14,12 +14,15 @@ from tgir.search.fit.codes import code_bytes
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
 from tgir.search.orientation import LEADERS
-from tgir.search.query import Lookup
+from tgir.search.query import Lookup, Query
 from tgir.search.rerank import RERANKERS
 from tgir.search.rerank.regions import regional_signatures
 from tgir.search.retrievers import RETRIEVERS
 from tgir.search.stages import Reranker, Retriever
+from tgir.search.verdicts import Verdict, is_at_least, strongest
 from tgir.store import Snapshot
+
+JUDGED_BEYOND_K = 1000
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Match:
     position: int
     score: float
     locate: Locator | None
+    verdict: Verdict
 
     def box(self, snapshot: Snapshot, size: tuple[int, int]) -> Box | None:
         """Where the query lies in it, in the pixels of a scan of this size."""
@@ -57,9 +61,7 @@ class SearchPipeline:
             raise StoreError(f"The index lacks the column {min(lacking)}. Run `tgir verify`.")
         queries = encoder.encode(gallery, lookups)
         found = self.candidates(gallery, encoder, queries)
-        return [
-            _boxed(candidates, query.k) for query, candidates in zip(queries, found, strict=True)
-        ]
+        return [_judged(own, each.query) for each, own in zip(lookups, found, strict=True)]
 
     def candidates(
         self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]
@@ -110,6 +112,15 @@ def frame_of(snapshot: Snapshot, position: int, size: tuple[int, int]) -> Box:
     return inside(frame, (0, 0, *size))
 
 
-def _boxed(found: Candidates, k: int) -> list[Match]:
-    pairs = zip(*(each.tolist() for each in found.best(k)), strict=True)
-    return [Match(at, score, found.locate if found.allowed[at] else None) for at, score in pairs]
+def _judged(found: Candidates, query: Query) -> list[Match]:
+    """A sure hit may score under a doubtful one, so `at_least` looks further down than `k`."""
+    k = int(query.k)
+    positions, scores = found.best(k + JUDGED_BEYOND_K * (query.at_least != "weak"))
+    rows = zip(
+        positions.tolist(), scores.tolist(), strongest(found.verdicts, positions), strict=True
+    )
+    return [
+        Match(at, score, found.locate if found.allowed[at] else None, verdict)
+        for at, score, verdict in rows
+        if is_at_least(verdict.match, query.at_least)
+    ][:k]

@@ -1,9 +1,10 @@
 """A search's arguments, what the database says of them, and its answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from tgir.io.images import ImageSource
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import require_words
 from tgir.search.text import terms
+from tgir.search.verdicts import MATCHES, MatchName
 from tgir.store import Filter, Postings, Reader, StoredRecord
+
+Using: TypeAlias = Literal["picture", "catalogue"]
+Reading = Callable[[], AbstractContextManager[Reader]]
 
 
 def require_page(**numbers: object) -> None:
@@ -35,6 +40,8 @@ class Query:
     where: Filter = field(default_factory=Filter)
     k: int = 10
     rerank: bool = True
+    using: Using | None = None
+    at_least: MatchName = "weak"
 
     @classmethod
     def of(cls, given: object, shared: Mapping[str, Any]) -> Self:
@@ -60,6 +67,14 @@ class Query:
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
             raise InputError(f"k is a whole number from 1 up, not {self.k!r}.")
+        if not isinstance(self.at_least, str) or self.at_least not in MATCHES:
+            raise InputError(f"at_least is one of {', '.join(MATCHES)}, not {self.at_least!r:.80}.")
+        if not isinstance(self.using, str | None) or self.using not in (None, *get_args(Using)):
+            raise InputError(f"using is 'picture' or 'catalogue', not {self.using!r:.80}.")
+        if self.using == "catalogue" and (self.image is not None or self.is_region):
+            raise InputError(
+                "The catalogue alone is searched by `text`, or by a whole record's `id`."
+            )
         if self.image is not None and self.id is not None:
             raise InputError("Search by `image` or by `id`, not both.")
         if self.box is not None and not self.has_picture:
@@ -87,18 +102,21 @@ class Lookup:
     """For each word, the captions that hold it."""
     quoting: Mapping[int, str]
     """The captions that hold all the words in a row."""
+    is_captioned: bool
+    reading: Reading | None
+    """For the stages that ask the catalogue more. It may be at a later commit by then."""
 
     def as_file(self) -> Self:
         """As if the record's original had been given as `image`."""
-        return replace(self, picture=self.record, own_keys=self.own_keys[:0])
+        return replace(self, picture=self.record, own_keys=self.own_keys[:0], is_captioned=False)
 
 
-def look_up(reader: Reader, query: Query) -> Lookup:
+def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Lookup:
     """Raises InputError for an id or a field that the index lacks."""
     text = None if query.text is None else require_words(query.text)
     keys = [] if query.id is None else [reader.require_key(query.id)]
     record = next(iter(reader.require_records(keys)), None) if keys else None
-    words = terms(text) if text and not query.has_picture else []
+    words = terms(text) if text and not query.has_picture and query.using != "picture" else []
     return Lookup(
         query,
         text,
@@ -109,6 +127,8 @@ def look_up(reader: Reader, query: Query) -> Lookup:
         visible=reader.visible_keys(),
         keyword_matches=[reader.keyword_matches(word) for word in words],
         quoting=reader.captions_with(" ".join(str(text).split())) if words else {},
+        is_captioned=bool(record and record.caption.strip() and not query.is_region),
+        reading=reading,
     )
 
 
@@ -118,11 +138,15 @@ class Hit:
 
     id: str
     score: float
-    """Higher is better. Scores compare within one search."""
+    """Higher is better. No filter or `k` changes it, but scores compare only within one query."""
     caption: str
     metadata: dict[str, Any]
     box: Box | None = None
-    """The region that matched, or None when it was the picture as a whole."""
+    """The region that matched. None for the picture as a whole, or if no place stands out."""
+    match: MatchName = "weak"
+    """How sure it is: "copy", "same", "named", "likely" or "weak"."""
+    why: str = ""
+    """That, as a short sentence for a reader."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +159,11 @@ class Location:
     heatmap: Heatmap
     focus: Box
     """What a search with those words describes."""
+
+    @property
+    def found(self) -> bool:
+        """False if the picture does not seem to show the thing. The heatmap then means nothing."""
+        return self.heatmap.found
 
     @property
     def peak(self) -> tuple[int, int]:

@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 
 from tgir import ops
-from tgir.arrays import Array, Floats, Ints, unit_length
+from tgir.arrays import Array, Floats, Ints, Mask, unit_length
 from tgir.describe.patches import patch_box
 from tgir.io.boxes import Box
 from tgir.recipe import Part, Recipe, TextSettings
 from tgir.search.candidates import Candidates, Cosine, Scanned
+from tgir.search.captions import caption_similarities, like_captions
 from tgir.search.encoding import QueryFeatures
 from tgir.search.fit.transform import DescriptorTransform
 from tgir.search.gallery import Gallery
@@ -20,10 +21,15 @@ from tgir.search.gallery.derivations import DESCRIPTORS, PATCHES, RowTable, Vect
 from tgir.search.orientation import LEADERS
 from tgir.search.stages import Retriever
 from tgir.search.text import exact_matches
+from tgir.search.verdicts import WEAK, Verdict
 from tgir.store import Snapshot
 
 # More than a cosine and keywords can differ by.
 EXACT_BONUS = 3
+# The keyword score of a caption that holds three quarters of the words, by their rarity.
+MOST_WORDS = 0.5
+# The further the nearest reach, the fewer others can win a place by their keywords.
+TEXT_DEPTH = 300
 
 
 def _encoded(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
@@ -71,7 +77,7 @@ class DenseRetriever(PictureRetriever):
         if not (query.rerank and (diffusion or local)):
             return 0 if query.is_filtered else max(query.k + 1, LEADERS)
         return max(
-            query.k + (diffusion.seeds if diffusion else 1), local.short_list if local else 0
+            query.k + (diffusion.seeds if diffusion else 1), local.short_list + 1 if local else 0
         )
 
 
@@ -141,25 +147,52 @@ class WordRetriever(Retriever):
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         cosines = [
-            Cosine(
-                gallery.vectors(EMBEDDINGS.name), q.embedding[None], 0, q.k * (not q.is_filtered)
+            None
+            if q.embedding is None
+            else Cosine(
+                gallery.vectors(EMBEDDINGS.name),
+                q.embedding[None],
+                depth=max(q.k, TEXT_DEPTH) * (not q.is_filtered),
             )
             for q in queries
-            if q.embedding is not None
         ]
-        Cosine.batched_knn(cosines)
-        weight = self._settings.keyword_weight if self._settings else 1
-        for at, query in enumerate(queries):
-            keywords, allowed = (
-                query.keyword_scores(gallery) * np.float32(weight),
-                query.allowed(gallery),
-            )
+        Cosine.batched_knn([each for each in cosines if each])
+        for cosine, query in zip(cosines, queries, strict=True):
+            weight = self._settings.keyword_weight if self._settings and cosine else 1
+            keywords, allowed = query.keyword_scores(gallery), query.allowed(gallery)
             exact = gallery.snapshot.positions(exact_matches(str(query.text), query.quoting))
-            keywords[exact] += EXACT_BONUS + weight * bool(self._settings)
-            if cosines:
-                yield Candidates(cosines[at], allowed).with_evidence("keywords", keywords)
+            keywords[exact] = np.maximum(keywords[exact], MOST_WORDS)
+            named = Verdict("named", "Its caption holds the words.", partial(_hold, keywords))
+            terms = keywords * np.float32(weight)
+            terms[exact] += EXACT_BONUS + weight * bool(cosine)
+            if cosine:
+                yield Candidates(cosine, allowed, evidence={"keywords": terms}, verdicts=[named])
             else:
-                yield Candidates(Scanned(keywords), allowed & (keywords > 0))
+                yield Candidates(Scanned(terms), allowed & (terms > 0), verdicts=[named])
+
+
+def _hold(keywords: Floats, positions: Ints) -> Mask:
+    return keywords[positions] >= MOST_WORDS
+
+
+class CaptionRetriever(Retriever):
+    """For a record's caption alone."""
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        return cls()
+
+    def takes(self, query: QueryFeatures) -> bool:
+        return bool(len(query.own))
+
+    def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        for query in queries:
+            assert query.catalogue
+            with query.catalogue() as reader:
+                count = query.visible_count(gallery)
+                alike = caption_similarities(reader, gallery, int(query.own[0]), count)
+            allowed = query.allowed(gallery) & (alike > 0)
+            yield Candidates(Scanned(alike), allowed, verdicts=[like_captions(alike)])
 
 
 class FilterRetriever(Retriever):
@@ -177,7 +210,15 @@ class FilterRetriever(Retriever):
         for query in queries:
             allowed = query.allowed(gallery)
             allowed[np.flatnonzero(allowed)[query.k :]] = False  # which spares sorting the ties
-            yield Candidates(equal, allowed)
+            passing = Verdict("named", "It passes the filter.", WEAK.holds)
+            yield Candidates(equal, allowed, verdicts=[passing])
 
 
-RETRIEVERS = (DenseRetriever, PatchRetriever, CodeRetriever, WordRetriever, FilterRetriever)
+RETRIEVERS = (
+    DenseRetriever,
+    PatchRetriever,
+    CodeRetriever,
+    WordRetriever,
+    CaptionRetriever,
+    FilterRetriever,
+)

@@ -1,7 +1,7 @@
 """A search's dealings with the store, before and after the pipeline."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tgir.arrays import Floats
 from tgir.describe.describer import Describer
-from tgir.errors import StoreError
+from tgir.errors import InputError, StoreError
 from tgir.progress import Progress, ProgressCallback
 from tgir.recipe import Recipe
 from tgir.runtimes.device import Device
@@ -21,13 +21,11 @@ from tgir.search.gallery.derivations import TierBuilder
 from tgir.search.gallery.tiers import Slots
 from tgir.search.orientation import AS_GIVEN
 from tgir.search.pipeline import Match, SearchPipeline, derivations_of
-from tgir.search.query import Hit, Query, look_up
-from tgir.store import Reader, Store, TierDraft
+from tgir.search.query import Hit, Query, Reading, look_up
+from tgir.store import Store, TierDraft
 
 BATCH = 64
 UNLOCKED_TRIES = 2
-
-Reading = Callable[[], AbstractContextManager[Reader]]
 
 
 class _StaleHitError(StoreError):
@@ -81,17 +79,26 @@ class Searcher:
         return np.asarray(self.galleries.mending(read)[0])
 
     def compare(
-        self, store: Store, trials: Sequence[Trial], queries: Sequence[Query], as_files: bool
+        self,
+        store: Store,
+        trials: Sequence[Trial],
+        queries: Sequence[Query],
+        as_files: bool,
+        bare: bool,
     ) -> Iterator[list[list[str]]]:
         """For each trial, all ids in the order of each query. Nothing that it derives is saved.
 
         A query names a record. With a box or `as_files`, it stands for that record's original.
+        If `bare`, its caption is taken to be unknown.
         """
         with store.reading() as reader:
             ids, keys, open_snapshot = reader.ids(), reader.visible_keys(), reader.open_snapshot()
-            lookups = [look_up(reader, replace(query, k=len(ids) or 1)) for query in queries]
+            lookups = [
+                look_up(reader, replace(query, k=len(ids) or 1), store.reading) for query in queries
+            ]
             blanks = reader.blank_keys()
         lookups = [each.as_file() if as_files or each.query.box else each for each in lookups]
+        lookups = [replace(each, is_captioned=False) if bare else each for each in lookups]
         snapshot = open_snapshot()
         id_at = dict(
             zip(
@@ -136,7 +143,14 @@ class Searcher:
 
     def _search(self, reading: Reading, queries: Sequence[Query]) -> list[list[Hit]]:
         with reading() as reader:
-            lookups = [look_up(reader, query) for query in queries]
+            if not self._recipe.text and any(
+                q.using == "picture" and not q.has_picture and q.text for q in queries
+            ):
+                raise InputError(
+                    f"The preset {self._recipe.name!r} cannot tell what pictures show from words. "
+                    "Leave out `using`."
+                )
+            lookups = [look_up(reader, query, reading) for query in queries]
             if reader.is_empty():
                 return [[] for _ in queries]
             load = self.galleries.open(reader)
@@ -157,6 +171,14 @@ def _hits(reading: Reading, gallery: Gallery, query: Query, matches: Sequence[Ma
     if records.keys() != set(keys):
         raise _StaleHitError
     return [
-        Hit(r.id, match.score, r.caption, r.metadata, match.box(gallery.snapshot, r.size))
+        Hit(
+            r.id,
+            match.score,
+            r.caption,
+            r.metadata,
+            match.box(gallery.snapshot, r.size),
+            match.verdict.match,
+            match.verdict.why,
+        )
         for match, r in zip(matches, map(records.__getitem__, keys), strict=True)
     ]

@@ -49,11 +49,10 @@ def record_routes(
         )
 
     @router.get("/record")
-    async def record(id: shapes.Id, where: shapes.Where) -> shapes.Record:
-        """One record's caption and metadata."""
-        return shapes.Record.showing(
-            await executor.run(lambda: require(index, id, parse_where(where)))
-        )
+    async def record(id: shapes.Id, where: shapes.Where) -> shapes.Details:
+        """One record's caption, metadata and frame."""
+        found = await executor.run(lambda: index.get(require(index, id, parse_where(where)).id))
+        return shapes.Details.showing(found, frame=found.frame)
 
     @router.get("/records")
     async def records(

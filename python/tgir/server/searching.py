@@ -57,7 +57,9 @@ def search_routes(
         records = index.get_many(hit.id for hit in hits)
         return shapes.Hits(
             hits=[
-                shapes.Hit.showing(records[hit.id], score=hit.score, box=hit.box)
+                shapes.Hit.showing(
+                    records[hit.id], score=hit.score, box=hit.box, match=hit.match, why=hit.why
+                )
                 for hit in hits
                 if hit.id in records
             ]
@@ -72,13 +74,24 @@ def search_routes(
         box: BoxText = None,
         k: Annotated[int, most] = ten,
         rerank: bool = True,
+        using: shapes.Using = None,
+        at_least: shapes.AtLeast = "weak",
     ) -> shapes.Hits:
         """Search by words, by a record, or by a region or named thing in that record."""
         part, passing = parse_box(box), parse_where(where)
 
         def task() -> shapes.Hits:
             return with_sizes(
-                index.search(id=id, text=text, box=part, where=passing, k=k, rerank=rerank)
+                index.search(
+                    id=id,
+                    text=text,
+                    box=part,
+                    where=passing,
+                    k=k,
+                    rerank=rerank,
+                    using=using,
+                    at_least=at_least,
+                )
             )
 
         return await with_record(request, id, task)
@@ -91,13 +104,24 @@ def search_routes(
         box: BoxText = None,
         k: Annotated[int, most] = ten,
         rerank: bool = True,
+        using: shapes.Using = None,
+        at_least: shapes.AtLeast = "weak",
     ) -> shapes.Hits:
         """Search by a picture of your own, which is not kept."""
         part, passing = parse_box(box), parse_where(where)
 
         def task(image: bytes) -> shapes.Hits:
             return with_sizes(
-                index.search(image=image, text=text, box=part, where=passing, k=k, rerank=rerank)
+                index.search(
+                    image=image,
+                    text=text,
+                    box=part,
+                    where=passing,
+                    k=k,
+                    rerank=rerank,
+                    using=using,
+                    at_least=at_least,
+                )
             )
 
         return await with_upload(request, task)
@@ -133,5 +157,10 @@ def search_routes(
 def _shown(found: tgir.Location) -> shapes.Location:
     grid = found.heatmap.grid.astype(float).round(3).tolist()
     return shapes.Location(
-        size=found.size, area=found.area, grid=grid, peak=found.peak, focus=found.focus
+        size=found.size,
+        area=found.area,
+        grid=grid,
+        peak=found.peak,
+        focus=found.focus,
+        found=found.found,
     )

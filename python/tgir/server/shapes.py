@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 import tgir
 from tgir.io.boxes import Box
+from tgir.search import query
+from tgir.search.verdicts import MatchName
 
 Id = Annotated[str, Query(description="A record's id.")]
 Where = Annotated[
@@ -20,6 +22,8 @@ Where = Annotated[
 BoxText = Annotated[
     str | None, Query(description="X0,Y0,X1,Y1: a region, in pixels of the upright picture.")
 ]
+Using = Annotated[query.Using | None, Query(description="Use only one. By default, both.")]
+AtLeast = Annotated[MatchName, Query(description="Only hits whose `match` is this sure.")]
 Start = Annotated[int, Query(ge=0, le=2**53, description="How many to pass over.")]
 
 
@@ -56,6 +60,10 @@ class Record(BaseModel):
         return cls(**shown | more)
 
 
+class Details(Record):
+    frame: Box = Field(description="The photograph within the scan, which is what is searched.")
+
+
 class Records(BaseModel):
     total: int
     records: list[Record]
@@ -63,7 +71,9 @@ class Records(BaseModel):
 
 class Hit(Record):
     score: float = Field(description="Higher is better. Scores compare within one search.")
-    box: Box | None = Field(description="The region that matched, or null for the whole picture.")
+    box: Box | None = Field(description="The region that matched, if one stands out.")
+    match: MatchName = Field(description="How sure it is, strongest first.")
+    why: str = Field(description="That, as a short sentence for a reader.")
 
 
 class Hits(BaseModel):
@@ -76,6 +86,7 @@ class Location(BaseModel):
     grid: list[list[float]] = Field(description="The heatmap's rows, from 0 to 1.")
     peak: tuple[int, int]
     focus: Box = Field(description="The part that a search with these words describes.")
+    found: bool = Field(description="False if the picture does not seem to show the thing.")
 
 
 class Value(BaseModel):

@@ -9,6 +9,7 @@ from tgir.arrays import Floats, Ints, Mask, Pixels
 
 # BM25 for a word such as "the" would take most of a query's time, and decide nothing.
 MOST_SCORED_MATCHES = 5000
+QUICK_MATCHES = 200
 
 
 @dataclass(frozen=True)

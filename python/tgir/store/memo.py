@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
-MOST_ANSWERS = 256
+MOST_ANSWERS = 512
 
 T = TypeVar("T")
 
@@ -18,7 +18,13 @@ class Memo:
         self._answers: OrderedDict[Hashable, Any] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, commit: str | None, question: Hashable, answer: Callable[[], T]) -> T:
+    def get(
+        self,
+        commit: str | None,
+        question: Hashable,
+        answer: Callable[[], T],
+        is_slow: Callable[[T], bool],
+    ) -> T:
         """The least recently used is dropped. Nothing is kept for a commit that has no name."""
         with self._lock:
             if commit != self._commit or commit is None:
@@ -26,7 +32,8 @@ class Memo:
             if question in (answers := self._answers):
                 answers.move_to_end(question)
                 return cast("T", answers[question])
-        found = answer()
+        if not is_slow(found := answer()):
+            return found
         with self._lock:
             answers[question] = found
             if len(answers) > MOST_ANSWERS:

@@ -6,31 +6,35 @@ import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from tgir.arrays import Array, Ints
-from tgir.errors import InputError
+from tgir.errors import InputError, StoreError
+from tgir.io.boxes import as_box
 from tgir.io.source import Source
 from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
 from tgir.store.filters import Filter, as_typed, comparable
-from tgir.store.keywords import MOST_SCORED_MATCHES, Postings, quoted
+from tgir.store.keywords import MOST_SCORED_MATCHES, QUICK_MATCHES, Postings, quoted
 from tgir.store.memo import Memo
 from tgir.store.rows import Provenance, StoredRecord
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
+T = TypeVar("T")
+
 _RECORDS = """
     SELECT key, id, caption, metadata, root, path, page, stamp, fingerprint, width, height,
-        deferred, blank, caption_by, fields_by
-    FROM records LEFT JOIN marks ON marks.record = key
+        deferred, blank, caption_by, fields_by, box
+    FROM records LEFT JOIN marks ON marks.record = key LEFT JOIN frames ON frames.record = key
         LEFT JOIN provenance ON provenance.record = key
 """
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -167,6 +171,15 @@ class Reader:
         smallest.verify()
         return {name: column[0] for name, column in smallest.columns.items()}
 
+    def stored_row(self, key: int) -> dict[str, Array]:
+        """A record's vectors, unchecked. Nothing, if their file is damaged."""
+        query = "SELECT segment, row FROM records WHERE key = ?"
+        for segment, row in self._rows(query, key):
+            for entry in (entry for entry in self.segments() if entry.key == segment):
+                with suppress(StoreError, IndexError):
+                    return {k: v[row] for k, v in Segment(self._folder, entry).columns.items()}
+        return {}
+
     def roots(self) -> list[Path]:
         return sorted(root for _, root in self._used_roots())
 
@@ -271,17 +284,28 @@ class Reader:
             scores = self._values(f"SELECT -rank {match} ORDER BY rowid", quoted(term))
             return Postings(len(keys), keys, np.array(scores, np.float32))
 
-        return self._memo.get(self.records_version(), ("term", term), postings)
+        return self.remembered(("term", term), postings, lambda found: found.count > QUICK_MATCHES)
+
+    def remembered(
+        self,
+        question: Hashable,
+        answer: Callable[[], T],
+        is_slow: Callable[[T], bool] = lambda _: True,
+    ) -> T:
+        """What `answer` gives. If it `is_slow`, it is kept until a record changes."""
+        return self._memo.get(self.records_version(), question, answer, is_slow)
+
+    def captions(self, keys: Sequence[int]) -> dict[int, str]:
+        """By key, those of the records that there are."""
+        query = f"SELECT key, caption FROM records WHERE key {AMONG}"
+        return dict(self._rows(query, json.dumps(keys)))
 
     def captions_with(self, phrase: str) -> dict[int, str]:
         """By key, those that hold the phrase's words in a row. None, if it is very common."""
         query = f"""SELECT json_group_array(rowid) FROM
             (SELECT rowid FROM keywords WHERE keywords MATCH ? LIMIT {MOST_SCORED_MATCHES + 1})"""
-        keys = self._memo.get(
-            self.records_version(), ("phrase", phrase), lambda: self._keys(query, quoted(phrase))
-        )
-        listed = json.dumps(keys.tolist() if len(keys) <= MOST_SCORED_MATCHES else [])
-        return dict(self._rows(f"SELECT key, caption FROM records WHERE key {AMONG}", listed))
+        keys = self.remembered(("phrase", phrase), lambda: self._keys(query, quoted(phrase)))
+        return self.captions(keys.tolist()) if len(keys) <= MOST_SCORED_MATCHES else {}
 
     def segments(self) -> list[SegmentEntry]:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
@@ -377,10 +401,11 @@ class Reader:
 
     def _record(self, roots: dict[int, Path], *row: Any) -> StoredRecord:
         name, caption, metadata, root, path, page, stamp, fingerprint, *rest = row
-        width, height, deferred, blank, caption_by, fields_by = rest
+        width, height, deferred, blank, caption_by, fields_by, box = rest
         try:
             fields, authors = json.loads(metadata), json.loads(fields_by or "{}")
-        except (ValueError, TypeError):
+            frame = box and as_box(json.loads(box))
+        except (ValueError, TypeError, InputError):
             fields = authors = None
         kinds = tuple(map(type, (name, caption, fields, authors, page, fingerprint, width, height)))
         if kinds != (str, str, dict, dict, int, str, int, int):
@@ -388,4 +413,6 @@ class Reader:
         source = Source(roots.get(root), path and self._path(path), page, stamp, fingerprint)
         provenance = Provenance(caption_by or "catalogue", authors)
         marks = bool(deferred), bool(blank)
-        return StoredRecord(name, caption, fields, source, (width, height), *marks, provenance)
+        return StoredRecord(
+            name, caption, fields, source, (width, height), *marks, provenance, frame
+        )

@@ -90,7 +90,7 @@ class RestrictedReader(Reader):
 
     def visible_keys(self) -> Ints:
         query = "SELECT json_group_array(key) FROM records"
-        return self._memo.get(self.records_version(), "visible", lambda: self._keys(query))
+        return self.remembered("visible", lambda: self._keys(query))
 
     def version(self) -> str:
         return xxhash.xxh3_128_hexdigest(super().version().encode() + self.visible_keys().tobytes())

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tgir.errors import ImageError
+from tgir.io.boxes import Box
 from tgir.io.record import Author
 from tgir.io.source import Source
 
@@ -36,6 +37,10 @@ class StoredRecord:
     blank: bool = False
     """It shows nothing, so searches put it last."""
     provenance: Provenance = field(default_factory=Provenance, compare=False, repr=False)
+    stated_frame: Box | None = None
+    """The frame that it was given, if it was given one."""
+    frame: Box | None = field(default=None, compare=False)
+    """The part of the scan that is described, in pixels. Only `Index.get` fills it in."""
 
     def original(self) -> Path:
         """Its file. Raises ImageError if it has none, or that has gone."""

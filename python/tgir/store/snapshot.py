@@ -48,6 +48,11 @@ class Snapshot:
             raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
         return found
 
+    def find(self, keys: Ints) -> tuple[Ints, Mask]:
+        """For keys of any commit: the positions of those that are here, and which they are."""
+        found = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
+        return found[is_held := self.keys[found] == keys], is_held
+
     def mask(self, keys: Ints | None) -> Mask | None:
         """True at these records' positions. None stands for all."""
         if keys is None:

@@ -318,6 +318,9 @@ class Writer(Reader):
             (deferred, blank),
         )
         self._database.execute(f"DELETE FROM provenance WHERE record IN (SELECT key {written})")
+        self._database.execute(f"DELETE FROM frames WHERE record IN (SELECT key {written})")
+        stated = [(key, json.dumps(r.stated_frame)) for key, r in by_key.items() if r.stated_frame]
+        self._insert("INSERT INTO frames", stated)
         usual = Provenance()
         authors = ((key, r.provenance) for key, r in by_key.items() if r.provenance != usual)
         self._insert(

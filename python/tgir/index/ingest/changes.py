@@ -76,10 +76,15 @@ def assess(
     was = stored and (stored.source.fingerprint, stored.source.page)
     is_same_picture = was == (source.fingerprint, source.page)
     after = replace(reworded(record, stored, describer.recipe), source=source)
+    if record.frame is not None:
+        is_same_picture &= (record.frame or None) == after.stated_frame
+        after = replace(after, stated_frame=record.frame or None)
     if is_same_picture and (defer or not after.deferred):
         return Change(stored, after, None)
     picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
-    inputs = describer.prepare(picture, describer.frame(picture))
+    if record.frame is None and stored and stored.size != picture.size:  # it was another scan's
+        after = replace(after, stated_frame=None)
+    inputs = describer.prepare(picture, describer.frame(picture, after.stated_frame))
     after = replace(after, size=picture.size, deferred=False, blank=inputs.is_blank)
     return Change(stored, after, inputs, is_same_picture)
 

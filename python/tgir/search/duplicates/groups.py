@@ -12,7 +12,7 @@ from tgir.arrays import Array, Ints, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS, THUMBNAIL
 from tgir.progress import Progress, ProgressCallback
 from tgir.search.duplicates import neighbours
-from tgir.search.duplicates.pairs import Link, as_link, compared
+from tgir.search.duplicates.pairs import VERDICT_WIDTH, Link, as_link, compared
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.rerank.regions import SIGNATURES, whole_signatures
@@ -20,7 +20,7 @@ from tgir.settings import current_settings, usable_cores
 from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
 
 # Raise this when signatures or verdicts change, so that saved ones are made again.
-VERSION = "1"
+VERSION = "2"
 FREQUENCIES = 16
 PAIRS_PER_TASK = 256
 
@@ -30,11 +30,11 @@ Findings = Mapping[str, Array]
 def linked_groups(
     gallery: Gallery, positions: Ints, saved: TierFiles, progress: ProgressCallback
 ) -> list[list[Link]]:
-    """Among these pictures alone. Each group's links join its pictures as a tree."""
+    """Among these pictures alone. A group's links join it as a tree, or are one that is unsure."""
     earlier = _read(saved)
     found, now = candidate_pairs(gallery, positions, earlier)
     pairs = positions[found["pairs"]]
-    verdicts = found["verdicts"] = np.full((len(pairs), 6), np.nan)
+    verdicts = found["verdicts"] = np.full((len(pairs), VERDICT_WIDTH), np.nan)
     if earlier:
         _, ours, theirs = np.intersect1d(
             _numbered(found["pairs"]), _numbered(now[earlier["pairs"]]), return_indices=True
@@ -46,14 +46,18 @@ def linked_groups(
         saved.write("extending", lambda writer: _save(writer, found))
 
     is_linked = verdicts[:, 0] > 0
-    groups, links = scipy.cluster.hierarchy.DisjointSet(np.unique(pairs[is_linked]).tolist()), []
-    for link in map(as_link, pairs[is_linked], verdicts[is_linked]):
-        if groups.merge(link.copy, link.source):
-            links.append(link)
+    groups = scipy.cluster.hierarchy.DisjointSet(np.unique(pairs[is_linked]).tolist())
+    every = list(map(as_link, pairs[is_linked], verdicts[is_linked]))
+    links = [link for link in every if link.is_sure and groups.merge(link.copy, link.source)]
+    doubts = {
+        frozenset([groups[link.copy], groups[link.source]]): [link]
+        for link in every
+        if not groups.connected(link.copy, link.source)
+    }
     by_group: dict[int, list[Link]] = {}
     for link in links:
         by_group.setdefault(groups[link.copy], []).append(link)
-    return list(by_group.values())
+    return [*by_group.values(), *doubts.values()]
 
 
 def candidate_pairs(
@@ -118,7 +122,7 @@ def _spectra(thumbnails: Pixels) -> Pixels:
 
 
 def _verdicts(snapshot: Snapshot, pairs: Ints, progress: ProgressCallback) -> Array:
-    alone, verdicts = replace(current_settings(), threads=1), [np.empty((0, 6))]
+    alone, verdicts = replace(current_settings(), threads=1), [np.empty((0, VERDICT_WIDTH))]
 
     def work(start: int) -> Array:
         with alone.applied():

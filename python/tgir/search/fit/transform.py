@@ -13,12 +13,13 @@ from tgir.arrays import Array, Floats, Ints, unit_length
 from tgir.describe.columns import GROUNDING, SENTENCE, guided_column, heat_column, mass_column
 from tgir.recipe import DATASET_PRIOR, Part, Recipe, WhiteningSettings
 from tgir.search.fit.codes import Quantiser, fit_code
-from tgir.search.fit.whitening import PcaWhitening, Whitening
+from tgir.search.fit.whitening import MOST_AXES, PcaWhitening, Whitening
 from tgir.store import Snapshot
 
 SAMPLE_VECTORS = 50_000
 # Indexes store these names, and "prior0" and so on, for what `learn_from` gave them.
 WHITENING, QUANTISER, CAPTION_FREQUENCIES = "whitening", "quantiser", "frequencies"
+PLACE = "place"
 
 Arrays = dict[str, Array]
 Parameters = Mapping[str, Arrays]
@@ -45,6 +46,10 @@ class DescriptorTransform:
             fitted[WHITENING] = _whitening(sample(), recipe.whitening)
         if recipe.code and QUANTISER not in given:
             fitted[QUANTISER] = fit_code(transform.apply(sample()), recipe.code)
+        if recipe.verification and recipe.place_part and PLACE not in given:
+            rows = np.linspace(0, len(snapshot) - 1, min(len(snapshot), SAMPLE_VECTORS)).astype(int)
+            places = transform._place_of(lambda name: snapshot.read(name, rows))
+            fitted[PLACE] = asdict(Whitening.fit(places, recipe.verification.shrinkage, MOST_AXES))
         return transform
 
     def joined(self, column: Callable[[str], Array], guidance: Floats | None = None) -> Floats:
@@ -74,6 +79,19 @@ class DescriptorTransform:
         kind = PcaWhitening if settings.method == "pca" else Whitening
         whitened = kind(**self.parameters[WHITENING]).apply(joined.reshape(-1, joined.shape[-1]))
         return whitened.reshape(*joined.shape[:-1], -1)
+
+    def places(self, column: Callable[[str], Array]) -> Floats:
+        """One part, whitened so strongly that an era or a medium no longer shows in it.
+
+        That would scatter a much-photographed building too, so it only orders the short list.
+        """
+        return Whitening(**self.parameters[PLACE]).apply(self._place_of(column))
+
+    def _place_of(self, column: Callable[[str], Array]) -> Floats:
+        part = self.recipe.place_part
+        assert part
+        plain = part.model_copy(update={"beta": 0})
+        return unit_length(self._part(self.recipe.ranked_parts.index(part), plain, column, None))
 
     def quantiser(self) -> Quantiser:
         """For a recipe with a code."""

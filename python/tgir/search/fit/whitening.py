@@ -65,9 +65,9 @@ class Whitening:
     """(R): one minus the scale along each axis."""
 
     @classmethod
-    def fit(cls, descriptors: Floats, shrinkage: float) -> Self:
-        """e is `shrinkage` times the mean eigenvalue."""
-        return cls._damping(descriptors, PrincipalAxes.of(descriptors), shrinkage, None)
+    def fit(cls, descriptors: Floats, shrinkage: float, most: int | None = None) -> Self:
+        """e is `shrinkage` times the mean eigenvalue. At `most` so many axes are scaled."""
+        return cls._damping(descriptors, PrincipalAxes.of(descriptors), shrinkage, most)
 
     @classmethod
     def fit_on_neighbours(cls, descriptors: Floats, shrinkage: float) -> Self:

@@ -89,7 +89,9 @@ def derivation_key(recipe: Recipe, derivations: Sequence[Derivation]) -> str:
     """Two rankings of one index that have the same key can share their tiers."""
     weights = [(part.name, part.weight) for part in recipe.ranked_parts]
     fitted = recipe.grounding, recipe.whitening, recipe.code, recipe.text and recipe.text.part
-    return xxhash.xxh3_64_hexdigest(repr((DERIVATION, weights, fitted, derivations)).encode())
+    place = recipe.verification and recipe.place_part and recipe.verification.shrinkage
+    facts = DERIVATION, weights, fitted, place, derivations
+    return xxhash.xxh3_64_hexdigest(repr(facts).encode())
 
 
 @dataclass(frozen=True)

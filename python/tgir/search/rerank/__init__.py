@@ -2,8 +2,11 @@
 
 from tgir.search.rerank import (
     blanks,
+    captions,
+    copies,
     diffusion,
     expansion,
+    likeness,
     local_matching,
     phrase,
     regions,
@@ -11,11 +14,14 @@ from tgir.search.rerank import (
 )
 
 RERANKERS = (
+    likeness.Likeness,
     blanks.BlankDemotion,
     expansion.QueryExpansion,
     regions.RegionShortList,
     local_matching.LocalMatching,
-    verification.TemplateVerification,
+    verification.GeometricVerification,
+    copies.TemplateMatching,
     diffusion.Diffusion,
+    captions.CaptionGuidance,
     phrase.PhraseScore,
 )

@@ -1,4 +1,4 @@
-"""Local matching: each of the query's binary local descriptors finds its nearest in a picture."""
+"""Local matching: each of the query's cells finds its nearest in a picture, and RANSAC a map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,71 +6,66 @@ from typing import Self
 
 import numpy as np
 
-from tgir import ops
-from tgir.arrays import Array, Floats, Ints, Pixels
+from tgir.arrays import Floats, Pixels
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS
 from tgir.io.boxes import Box, area
 from tgir.recipe import LocalSettings, Recipe
-from tgir.search.candidates import Candidates
+from tgir.search.candidates import Candidates, Matches
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.geometry import Fits, match, mutual
 from tgir.search.orientation import Augmentation
 from tgir.search.stages import Reranker
+from tgir.search.verdicts import Verdict, among
 
 # What a lead over the median is worth. It orders the many hits of a thing that is often pictured.
 MEDIAN_WEIGHT = 1 / 8
+INLIER_RIVALS = 10
 # A whole picture gets a box only in a hit of which it clearly is a part.
-LARGEST_PART, LEAST_SUPPORT = 0.6, 0.3
-# Matches that agree on no place still pile up somewhere, and then win at the smallest size.
-STRAY_AREA = 0.01
+LARGEST_PART = 0.6
+SAME = "Many of its details match, in the same arrangement."
 
 
-def match(query: Pixels, pictures: Pixels) -> tuple[Floats, Array]:
-    """For (S, S, B) and (N, S, S, B) descriptors, the best matches' cosines and numbers."""
-    width = query.shape[-1]
-    flat = pictures.reshape(len(pictures), query.size // width, width)
-    distances, nearest = ops.match_cells(query.reshape(-1, width), flat)
-    cosines = 1 - distances.astype(np.float32) / (4 * width)
-    return cosines.reshape(pictures.shape[:3]), nearest.reshape(pictures.shape[:3])
+def leads(cosines: Floats, rivals: int, median_weight: float = MEDIAN_WEIGHT) -> Floats:
+    """From (N, cells): by how much each picture matches each cell better than the background does.
 
-
-def match_scores(cosines: Floats, background_rank: int) -> Floats:
-    """From (N, descriptors): by how much each picture matches better than the background does.
-
-    The background is the next best after `background_rank` pictures. Sky and grass match
-    everywhere, so count for nothing.
+    The background is the next best after `rivals` pictures. Sky and grass match everywhere, so
+    count for nothing. Nor does lying in the same place, which any two pictures' cells favour.
     """
     ranked = np.sort(cosines, axis=0)
-    background = ranked[-min(background_rank + 1, len(ranked))]
-    over_median = (cosines - ranked[(len(ranked) - 1) // 2]).clip(min=0)
-    return np.asarray(((cosines - background).clip(min=0) + MEDIAN_WEIGHT * over_median).mean(1))
+    background, median = ranked[-min(rivals + 1, len(ranked))], ranked[(len(ranked) - 1) // 2]
+    over_median = (cosines - median).clip(min=0)
+    return np.asarray((cosines - background).clip(min=0) + median_weight * over_median)
 
 
 def match_augmented(
-    queries: Pixels, ways: Sequence[Augmentation], pictures: Pixels
-) -> tuple[Ints, Floats, Array]:
-    """Each picture's best augmentation of the query, with its cosines and matches.
+    queries: Pixels, ways: Sequence[Augmentation], pictures: Pixels, aspects: tuple[Floats, Floats]
+) -> Matches:
+    """With each picture's best augmentation. `aspects` are the queries' and the pictures'."""
+    found, rows = [match(query, pictures) for query in queries], np.arange(len(pictures))
+    # Turned back, so that all pictures' cosines compare place for place.
+    upright = [np.rot90(c, -way.quarters, (1, 2)) for (c, _), way in zip(found, ways, strict=True)]
+    best = np.mean(upright, axis=(2, 3)).argmax(0)
+    cosines, nearest = np.stack(upright)[best, rows], np.stack([n for _, n in found])[best, rows]
+    # A floor, so that a list of nothing but copies still gives maps.
+    weights = leads(cosines, INLIER_RIVALS, MEDIAN_WEIGHT / 2) + np.float32(1e-4)
+    is_mutual = np.empty(nearest.shape, bool)
+    for at in np.unique(best):
+        own = best == at
+        is_mutual[own] = mutual(queries[at], pictures[own], nearest[own])
+        weights[own] = np.rot90(weights[own], ways[at].quarters, (1, 2))
+    fits = Fits.of(nearest, is_mutual, weights, np.stack([aspects[0][best], aspects[1]], axis=1))
+    return Matches(best, cosines.reshape(len(pictures), -1), fits)
 
-    The cosines, (N, descriptors), are turned back, so that all pictures' compare place for place.
-    """
-    found = [match(query, pictures) for query in queries]
-    cosines = np.stack(
-        [np.rot90(c, -a.quarters, (1, 2)) for (c, _), a in zip(found, ways, strict=True)]
-    ).reshape(len(queries), len(pictures), -1)
-    best, rows = cosines.mean(2).argmax(0), np.arange(len(pictures))
-    return best, cosines[best, rows], np.stack([nearest for _, nearest in found])[best, rows]
 
-
-def worth_showing(box: Box, is_supported: bool, is_region: bool) -> Box | None:
+def worth_showing(box: Box, is_same: bool, is_region: bool) -> Box | None:
     """The box, if a hit should have it."""
-    if is_region:
-        return box if is_supported or area(box) > STRAY_AREA else None
-    return box if is_supported and area(box) <= LARGEST_PART else None
+    return box if is_region or (is_same and area(box) <= LARGEST_PART) else None
 
 
 @dataclass(frozen=True)
 class LocalMatching(Reranker):
-    """It scores the short list. Hough voting then gives a hit its box."""
+    """It gives the short list's pictures their boxes, and says which show the same place."""
 
     settings: LocalSettings
     columns = (LOCAL_DESCRIPTORS, ASPECT)
@@ -82,22 +77,20 @@ class LocalMatching(Reranker):
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
         if not ((picture := query.picture) and len(positions := found.positions)):
             return found
-        theirs = gallery.snapshot.read(LOCAL_DESCRIPTORS, positions)
-        best, cosines, nearest = match_augmented(
-            picture.column(LOCAL_DESCRIPTORS), picture.ways, theirs
-        )
-        stretches = picture.column(ASPECT)[best, 0] / gallery.snapshot.read(ASPECT, positions)[:, 0]
-        rows = {position: row for row, position in enumerate(positions.tolist())}
+        theirs, shapes = (gallery.snapshot.read(name, positions) for name in self.columns)
+        aspects = picture.column(ASPECT)[:, 0], shapes[:, 0]
+        matches = match_augmented(picture.column(LOCAL_DESCRIPTORS), picture.ways, theirs, aspects)
+        fits, is_same = matches.fits, matches.fits.is_same & (not picture.is_blank)
+        rows = {int(positions[row]): int(row) for row in np.flatnonzero(fits.is_placed)}
 
         def locate(position: int, size: tuple[int, int]) -> Box | None:
-            if (row := rows.get(position)) is None:
-                return None
-            vote = ops.hough_vote(nearest[row], float(stretches[row]))
-            return worth_showing(vote.box, vote.strength >= LEAST_SUPPORT, query.is_region)
+            row = rows.get(position)
+            return (
+                None if row is None else worth_showing(fits.box(row), is_same[row], query.is_region)
+            )
 
-        scores = np.float32(self.settings.weight) * match_scores(cosines, self.settings.rivals)
-        return replace(
-            found.with_evidence("local matching", scores, positions),
-            augmentations=best,
-            locate=locate,
-        )
+        found = replace(found, matches=matches, locate=locate)
+        if weight := np.float32(self.settings.weight):
+            scores = leads(matches.cosines, self.settings.rivals).mean(1)
+            found = found.with_evidence("local matching", weight * scores, positions)
+        return found.with_verdict(Verdict("same", SAME, among(positions[is_same])))

@@ -70,10 +70,12 @@ class RegionShortList(Reranker):
         return cls(recipe.cells.short_list) if recipe.cells else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
-        if not (query.picture and found.allowed.any()):
+        if not query.picture:
             return found
-        eligible = found.allowed.copy()
-        eligible[query.own] = True  # what matches the query's own picture leads the diffusion
+        # Whatever the filter, so that no score or verdict depends on it. The query's own picture
+        # is listed too, as it leads the diffusion.
+        eligible = np.ones(len(gallery), bool) if query.visible is None else query.visible.copy()
+        eligible[gallery.blanks] &= query.picture.is_blank
         positions = np.sort(found.similarity.nearest(self.length, eligible))
         if not query.picture.is_stored:
             own = query.picture.column(LOCAL_DESCRIPTORS)

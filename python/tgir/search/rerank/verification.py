@@ -1,76 +1,43 @@
-"""Verification by template matching: the query's very pixels, in the leaders' thumbnails."""
+"""Geometric verification: matches that agree on one map are the evidence for "the same place"."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from tgir import ops
-from tgir.arrays import Pixels
-from tgir.describe.columns import ASPECT, THUMBNAIL
-from tgir.io.boxes import Box
-from tgir.recipe import Recipe
+from tgir.recipe import Recipe, VerificationSettings
 from tgir.search.candidates import Candidates
-from tgir.search.encoding import PictureFeatures, QueryFeatures
+from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.rerank.local_matching import worth_showing
+from tgir.search.rerank.local_matching import leads
 from tgir.search.stages import Reranker
-
-# Enough to put the picture that a query was cut from before those that only resemble it.
-LEAST_AGREEMENT, WEIGHT = 0.8, 30
 
 
 @dataclass(frozen=True)
-class TemplateVerification(Reranker):
-    """It tries so many of the short list's `leaders`, for a query that the networks saw."""
+class GeometricVerification(Reranker):
+    """It reorders only the first few. Among many views of one thing, diffusion knows better."""
 
-    leaders: int
-    columns = (THUMBNAIL, ASPECT)
+    settings: VerificationSettings
+    rivals: int
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
-        return cls(recipe.cells.sightings) if recipe.cells and recipe.cells.sightings else None
+        cells, settings = recipe.cells, recipe.verification
+        return cls(settings, cells.rivals) if settings and cells else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
-        if not query.picture or query.picture.is_stored or found.augmentations is None:
+        rows = np.flatnonzero(~np.isin(found.positions, query.own))
+        if not (query.picture and (matches := found.matches) and len(rows)):
             return found
-        verified = {}
-        for row in np.argsort(-found.scores(found.positions), kind="stable")[: self.leaders]:
-            position, augmentation = int(found.positions[row]), int(found.augmentations[row])
-            if alignment := _verified(gallery, query.picture, position, augmentation):
-                verified[position] = alignment
-
-        def locate(position: int, size: tuple[int, int]) -> Box | None:
-            if position in verified:
-                return worth_showing(verified[position].box, True, query.is_region)
-            return found.locate(position, size) if found.locate else None
-
-        terms = np.array(
-            [WEIGHT * (each.strength - LEAST_AGREEMENT) for each in verified.values()], np.float32
-        )
-        return replace(
-            found.with_evidence("verification", terms, np.array([*verified], np.int64)),
-            locate=locate,
-        )
-
-
-def _verified(
-    gallery: Gallery, picture: PictureFeatures, position: int, augmentation: int
-) -> ops.Placement | None:
-    """Under the augmentation that local matching chose, or else as the query was given."""
-    thumbnail, aspect = (
-        gallery.snapshot.read(n, np.array([position]))[0] for n in (THUMBNAIL, ASPECT)
-    )
-    for way in dict.fromkeys((augmentation, 0)):
-        stretch = float(picture.column(ASPECT)[way, 0] / aspect[0])
-        alignment = match_template(picture.column(THUMBNAIL)[way], thumbnail, stretch)
-        if alignment and alignment.strength > LEAST_AGREEMENT:
-            return alignment
-    return None
-
-
-def match_template(query: Pixels, thumbnail: Pixels, stretch: float) -> ops.Placement | None:
-    """By normalised cross-correlation. `stretch` is the query's aspect ratio over the picture's."""
-    if not (found := ops.slide(query, thumbnail, stretch)):
-        return None
-    return ops.align(query[:, ::-1] if found.mirrored else query, thumbnail, found.box)
+        settings, positions, places = self.settings, found.positions[rows], gallery.transform.places
+        theirs = places(partial(gallery.snapshot.read, positions=positions))
+        place = (theirs * places(query.picture.column)[matches.ways[rows]]).sum(1)
+        local = leads(matches.cosines[rows], self.rivals).mean(1)
+        # Roots, as the first few matches say the most. These take the cosine's place.
+        scores = settings.inliers * np.sqrt(matches.fits.scores[rows])
+        scores += settings.local * np.sqrt(local) + settings.place * place
+        scores -= found.similarity.of(positions)
+        gains = (scores - np.sort(scores)[-min(settings.leaders + 1, len(scores))]).clip(min=0)
+        terms = np.append(gains, [gains.max()] * len(query.own)).astype(np.float32)
+        return found.with_evidence("verification", terms, np.append(positions, query.own))
