@@ -42,7 +42,7 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
         theirs = 1000 * (time.perf_counter() - start)
         first, listed = (
             int(scores.argmax()),
-            next(pipeline.candidates(gallery, encoder, [query])).positions,
+            next(pipeline.candidates(gallery, encoder, [query]))[1].positions,
         )
         sources = ids[found[0].position] == record_id, ids[first] == record_id
         samples.append((ours, theirs, scores[listed].max() >= scores[first], *sources))

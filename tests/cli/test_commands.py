@@ -47,7 +47,7 @@ def test_captions_stay_text(command, empty):
     caption = "[bold]x[/red] :cat: \x1b[2J two\nlines " + "long " * 40
     empty.add([tgir.Record("[a]", noise(0), caption)])
     header, row = command("search", empty.path, "--text", "cat").out.splitlines()
-    assert header.split() == ["#", "score", "id", "caption"]
+    assert header.split() == ["#", "score", "match", "id", "caption"]
     assert r"[a]  [bold]x[/red] :cat: \x1b[2J two lines" in row
     assert "'[/x]'" in command("search", empty.path, "--id", "[/x]").err
 

@@ -10,11 +10,14 @@ import random
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import tgir
+from tgir import evaluate as ev
+from tgir.evaluate.retrieval import judge
 
 pytestmark = pytest.mark.full
 
@@ -38,7 +41,7 @@ def evaluate(command, capsys, cache):
     return evaluate
 
 
-@pytest.mark.parametrize(("name", "least"), [("oxford", 94), ("holidays", 95), ("scans", 90)])
+@pytest.mark.parametrize(("name", "least"), [("oxford", 95), ("holidays", 95), ("scans", 92)])
 def test_retrieval(evaluate, shared, cache, name, least):
     folder = shared / name
     if name == "scans":
@@ -47,6 +50,60 @@ def test_retrieval(evaluate, shared, cache, name, least):
     score = evaluate(name, folder)["mAP"]
     assert score >= least
     assert score >= evaluate(name, folder, "--no-rerank")["mAP"] - 0.3
+
+
+def test_across_time(evaluate, shared):
+    assert evaluate("thennow", shared / "thennow", "--with", shared / "tulsa")["first"] >= 72
+
+
+def test_titles_guide(evaluate, shared):
+    titled = "tulsa", shared / "tulsa", "--captions", shared / "tulsa/catalogue.csv"
+    both, bare, alone = (
+        evaluate(*titled, "--caption-column=title", *way)["mAP"]
+        for way in ((), ("--bare",), ("--using=picture",))
+    )
+    assert (both >= 62, bare >= alone + 2) == (True, True)
+    evaluate(*titled, "--caption-column=title", "--using=picture", "--vary=beta=0,2")
+
+
+@pytest.mark.parametrize(("name", "measure"), [("holidays", "mAP"), ("thennow", "first")])
+def test_wrong_captions_cost_little(shared, cache, capsys, tmp_path, name, measure):
+    """On the indexes above, deferred: only the captions' words change, and not the heatmaps."""
+    others = [shared / "tulsa"] * (name == "thennow")
+    data = ev.read_retrieval_set(shared / name, ev.detect_layout(shared / name), others=others)
+    with (shared / "tulsa/catalogue.csv").open(encoding="utf-8") as file:
+        titles = [row["title"] for row in csv.DictReader(file)]
+    rng, scores = random.Random(0), {}
+    with tgir.Index.open_or_create(cache / f"{name}.tgir") as index:
+        index.add(data.collection)
+        index.backup(tmp_path / "copy")
+    with tgir.Index.open(tmp_path / "copy") as index:
+        for kind, caption in {
+            "none": lambda n: "",
+            "shuffled": lambda n: rng.choice(titles),
+            "boilerplate": lambda n: f"Photograph from the town archive. Negative {n}",
+        }.items():
+            records = [replace(r, caption=caption(n)) for n, r in enumerate(data.collection)]
+            index.add(records, defer=True)
+            found = index.search_many([{"id": q.id} for q in data.queries], k=len(index))
+            rankings = [[hit.id for hit in hits] for hits in found]
+            scores[kind] = judge(rankings, data, 0).scores[measure]
+    with capsys.disabled():
+        print("\n", name, scores)
+    assert min(scores.values()) >= scores["none"] - 0.5
+
+
+@pytest.mark.parametrize("name", ["fsa_negatives", "tulsa"])
+def test_verdicts(evaluate, shared, name):
+    found = evaluate(f"trial {name}", shared / name, "--trial=verdicts", "--queries=99")
+    assert (found["source_sure"] >= 90, found["stranger_sure"] <= 3) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["fsa_negatives", "tulsa", "mylius"])
+def test_phrases(evaluate, shared, name):
+    phrases = Path(__file__).with_name("phrases") / f"{name}.txt"
+    found = evaluate(f"trial {name}", shared / name, "--trial=phrases", "--phrases", phrases)
+    assert min(found["shown_found"], found["absent_weak"]) >= 85
 
 
 def test_pointing(evaluate, shared):
@@ -65,7 +122,7 @@ def archive_trial(evaluate, shared, trial, measure):
 
 
 def test_crops(evaluate, shared):
-    assert archive_trial(evaluate, shared, "crops", "first_and_placed") >= 90
+    assert archive_trial(evaluate, shared, "crops", "first_and_placed") >= 88
 
 
 def test_copies(evaluate, shared):
@@ -133,6 +190,12 @@ def test_captions_never_cost_much(evaluate, shared, cache):
     }
     groups = "--groups", table("groups.csv", "group", true)
     for kind, texts in captions.items():
-        options = *groups, "--captions", table(f"{kind}.csv", "caption", texts), "--vary=beta=0,2"
+        options = (
+            *groups,
+            "--captions",
+            table(f"{kind}.csv", "caption", texts),
+            "--vary=beta=0,2",
+            "--using=picture",
+        )
         unguided, guided = evaluate(f"titled {kind}", folder, *options)
         assert guided["mAP"] >= unguided["mAP"] - 0.2

@@ -8,6 +8,7 @@ import pytest
 import tgir
 from support.pictures import PHOTOS, noise, photo, side_by_side
 from tgir import Record
+from tgir.search.rerank.local_matching import LocalMatching
 
 
 def ids(hits):
@@ -34,7 +35,15 @@ def captions_only(presets, tmp_path):
 def test_a_picture_finds_itself_first(index, archive, rerank):
     for name, (caption, year) in PHOTOS.items():
         hits = index.search(image=archive.images / name, k=3, rerank=rerank)
-        assert hits[0] == tgir.Hit(name, hits[0].score, caption, {"year": str(year)}, None)
+        assert hits[0] == tgir.Hit(
+            name,
+            hits[0].score,
+            caption,
+            {"year": str(year)},
+            None,
+            "copy" if rerank else "likely",
+            hits[0].why,
+        )
         assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
         assert len(hits) == 3
 
@@ -145,13 +154,18 @@ def test_a_date_matches_in_any_spelling_that_leaves_no_doubt(empty):
         assert found == (sure if date in sure else [date])
 
 
-def test_a_filter_does_not_crowd_out_the_matching_of_regions(presets, tmp_path):
-    recipe = tgir.load_preset(presets.default, {"cells.short_list": 2})
+def test_a_filter_does_not_crowd_out_the_matching_of_copies(presets, tmp_path):
+    recipe = tgir.load_preset(presets.default, {"cells.short_list": 2, "cells.weight": 1})
     with tgir.Index.create(tmp_path, recipe) as index:
-        index.add(Record(str(n), noise(n), metadata={"n": n}) for n in range(40))
-        hits = index.search(image=noise(0), box=(0, 0, 3, 3), where={"n": [17, 31]})
-    assert set(ids(hits)) == {"17", "31"}
-    assert all(0 <= x0 < x1 <= 6 and 0 <= y0 < y1 <= 6 for x0, y0, x1, y1 in (h.box for h in hits))
+        index.add(Record(str(n), noise(n % 2), metadata={"n": n}) for n in range(40))
+        examined, look = [], LocalMatching.rerank
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                LocalMatching, "rerank", lambda *a: (examined.extend(a[3].positions), look(*a))[1]
+            )
+            hits = index.search(image=noise(0), where={"n": [18, 31]})
+        assert {18, 31} < set(examined)
+        assert hits == [h for h in index.search(image=noise(0), k=40) if h.id in ("18", "31")]
 
 
 def test_a_caption_that_many_pictures_share_guides_less(empty):

@@ -59,7 +59,7 @@ def test_what_is_stored_cannot_be_changed_so(command, index, key):
 
 
 def test_a_later_frame_finders_index_is_refused(presets):
-    settings = tgir.load_preset(presets.default).model_dump() | {"versions": {"frame_finder": 2}}
+    settings = tgir.load_preset(presets.default).model_dump() | {"versions": {"frame_finder": 3}}
     with pytest.raises(tgir.InputError, match="frame_finder"):
         tgir.Recipe.parse(settings, "a later release")
 

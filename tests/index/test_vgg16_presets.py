@@ -33,7 +33,7 @@ def test_spatial_search_finds_a_small_thing_and_says_where(command, tmp_path):
     assert first["id"] == "wall.png"
     assert overlap(first["box"], (600, 225, 1000, 525)) > 0.6
     table = command("search", path, "--id", "coins.png", "--sheet", tmp_path / "sheet.png").out
-    assert table.split()[:4] == ["#", "score", "id", "box"]
+    assert table.split()[:5] == ["#", "score", "match", "id", "box"]
     assert Image.open(tmp_path / "sheet.png").width > 500
 
 

@@ -90,3 +90,24 @@ def test_real_borders_are_cut_and_real_pictures_kept(shared, name, step, least, 
     areas = np.array([overlap(find_frame(Image.open(p).convert("RGB")), WHOLE) for p in paths])
     assert least <= np.mean(areas < 1) <= most
     assert np.mean(areas < 0.5) <= 0.02
+
+
+def test_an_oval_print_is_cut_to_its_box():
+    mount, oval = Image.new("RGB", (600, 400), "#e8d8c0"), Image.new("L", (600, 400))
+    ImageDraw.Draw(oval).ellipse((50, 30, 550, 370), 255)
+    mount.paste(photo("coffee.png"), mask=oval)
+    assert overlap(find_frame(mount), np.divide((50, 30, 550, 370), (600, 400) * 2)) > 0.95
+    assert ops.find_frame(np.asarray(mount), version=1) == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("name", "box"),
+    [
+        ("C11974", (0.08, 0.05, 0.92, 0.92)),  # oval
+        ("Ph22383", (0.1, 0.08, 0.92, 0.93)),
+        ("C22599", (0.04, 0.02, 0.97, 0.93)),  # of its mount's colour
+        ("Ph19741,14", (0.03, 0.02, 0.97, 0.98)),  # a doorway in a pale wall
+    ],
+)
+def test_hard_mounts(shared, name, box):
+    assert overlap(find_frame(Image.open(shared / f"mylius/images/{name}_001.jpg")), box) > 0.93

@@ -56,12 +56,42 @@ def test_a_piece_is_found_and_aligned_even_as_a_negative(box):
 
 
 @pytest.mark.parametrize(
+    "affine",
+    [[[0.7, 0.1, 0.1], [-0.05, 0.8, 0.1]], [[0, -1, 1], [1, 0, 0]], [[-1, 0, 1], [0, 1, 0]]],
+)
+def test_ransac_finds_the_map_among_two_thirds_of_wrong_matches(affine):
+    rng, (y, x) = np.random.default_rng(0), (np.indices((16, 16)) + 0.5) / 16
+    u, v = np.int64(16 * np.tensordot(affine, [x, y, np.ones_like(x)], 1))
+    is_right, noise = rng.random((16, 16)) < 1 / 3, rng.integers(256, size=(16, 16))
+    nearest = np.stack([np.where(is_right, 16 * v + u, noise), noise, noise])
+    weights = np.ones(nearest.shape) * np.reshape([1, 1, 0], (3, 1, 1))
+    maps, fits = ops.verify(nearest, weights, np.ones((3, 2)))
+    assert_allclose(maps[0], affine, atol=0.03)
+    u, v = 16 * np.tensordot(maps[0], [x, y, np.ones_like(x)], 1) - 0.5
+    squares = (u - nearest[0] % 16) ** 2 + (v - nearest[0] // 16) ** 2
+    assert_allclose(fits[0], (1 - squares / 6).clip(min=0) ** 3, atol=0.01)
+    assert fits[1].sum() < 20
+    assert not maps[2].any()
+    assert not fits[2].any()
+
+
+@pytest.mark.parametrize("cells", [(256, 256), (21, 70)])
+def test_many_cells_match_as_few_do(cells):
+    rng = np.random.default_rng(0)
+    query, gallery = (rng.integers(256, size=(2, n, 48), dtype=np.uint8) for n in cells)
+    gallery[0, 5] = gallery[0, 9] = ~query[0, 3]
+    distances = np.bitwise_count(query[0, :, None] ^ gallery[:, None]).sum(3)
+    assert_array_equal(ops.match_cells(query[0], gallery), (distances.min(2), distances.argmin(2)))
+
+
+@pytest.mark.parametrize(
     "call",
     [
         lambda: ops.resize(np.zeros((4, 4, 2), "u1"), []),
         lambda: ops.resize(np.zeros((4, 4, 3), "u1"), [(0, 1, ops.Filter.BOX)]),
         lambda: ops.find_frame(np.zeros((0, 4, 3), "u1")),
-        lambda: ops.hough_vote(np.full((4, 4), 16), 1),
+        lambda: ops.verify(np.full((1, 4, 4), 16), np.ones((1, 4, 4)), np.ones((1, 2))),
+        lambda: ops.verify(np.zeros((1, 4, 4), int), np.full((1, 4, 4), np.nan), np.ones((1, 2))),
         lambda: ops.slide(texture(60), texture(61), 1),
         lambda: ops.slide(texture(), texture(), np.nan),
         lambda: ops.align(texture(), texture(), (1, 1, 0, 0)),

@@ -7,11 +7,19 @@ from PIL import ImageOps
 
 from support.pictures import photo
 from tgir.evaluate.trials import overlap
-from tgir.ops import hough_vote
+from tgir.search.geometry import Fits
 from tgir.search.orientation import AS_GIVEN, TURNS
-from tgir.search.rerank.local_matching import match_augmented, match_scores
+from tgir.search.rerank.copies import match_template
+from tgir.search.rerank.local_matching import leads, match_augmented
 from tgir.search.rerank.regions import nearest_by_region, regional_signatures
-from tgir.search.rerank.verification import match_template
+
+
+def matched(queries, ways, gallery):
+    def column(cells):
+        return lambda name, *_: cells if name == "_cells" else np.ones((len(cells), 1))
+
+    picture = SimpleNamespace(column=column(queries), ways=ways)
+    return match_augmented(picture, SimpleNamespace(read=column(gallery)), None, None)
 
 
 def descriptors(count, seed=0):
@@ -28,9 +36,10 @@ def test_a_box_is_placed_although_half_the_matches_are_wrong(box, mirrored):
     nearest = 16 * rows[:, None] + (columns[::-1] if mirrored else columns)
     rng = np.random.default_rng(0)
     nearest = np.where(rng.random((16, 16)) < 0.5, nearest, rng.integers(256, size=(16, 16)))
-    placed = hough_vote(nearest, (x1 - x0) / (y1 - y0))
-    assert overlap(placed.box, box) > 0.75
-    assert (placed.mirrored, placed.strength) == (mirrored, pytest.approx(0.5, abs=0.1))
+    aspects, ones = np.array([[(x1 - x0) / (y1 - y0), 1]]), np.ones((1, 16, 16))
+    fits = Fits.of(nearest[None], ones > 0, ones, ones, aspects)
+    assert overlap(fits.box(0), box) > 0.8
+    assert (fits.maps[0, 0, 0] < 0, fits.support[0]) == (mirrored, pytest.approx(0.5, abs=0.1))
 
 
 def test_a_region_has_its_descriptors_majority():
@@ -53,7 +62,8 @@ def test_descriptors_that_every_picture_has_earn_nothing():
     gallery, query = descriptors(8), descriptors(1, seed=1)
     gallery[:, :8] = query[0, :8]  # the sky
     gallery[5, 8:12] = query[0, 8:12]
-    found = match_scores(match_augmented(query, [AS_GIVEN], gallery)[1], background_rank=2)
+    cosines = matched(query, [AS_GIVEN], gallery).cosines
+    found = leads(cosines, cosines, rivals=2).mean(1)
     assert found[5] == pytest.approx(0.85 / 4 * 9 / 8, abs=0.01)
     assert np.delete(found, 5).max() < 0.005
 
@@ -61,9 +71,10 @@ def test_descriptors_that_every_picture_has_earn_nothing():
 def test_a_turned_query_is_compared_place_for_place():
     upright, turned, gallery = descriptors(1, seed=1)[0], descriptors(1, seed=2)[0], descriptors(2)
     gallery[0, :4], gallery[1, :, :4] = upright[:4], turned[:, :4]  # its top is now on the left
-    turns, cosines, _ = match_augmented(np.stack([upright, turned]), [AS_GIVEN, TURNS[0]], gallery)
-    assert turns.tolist() == [0, 1]
-    assert_allclose(cosines[:, :64], 1)
+    found = matched(np.stack([upright, turned]), [AS_GIVEN, TURNS[0]], gallery)
+    assert found.ways.tolist() == [0, 1]
+    assert_allclose(found.cosines[:, :64], 1)
+    assert_allclose(found.fits.inliers, 64, atol=2)
 
 
 def thumbnail(image):

@@ -102,7 +102,7 @@ def test_keywords_and_filters_are_rebuilt(index, statement):
 
 
 @pytest.mark.parametrize(
-    ("text", "damaged"), [(b"Rocket launch", ["rocket.jpg"]), (b'"short_list":5', [])]
+    ("text", "damaged"), [(b"Rocket launch", ["rocket.jpg"]), (b'"short_list":1', [])]
 )
 def test_a_changed_byte_in_the_database_is_found(index, text, damaged):
     database = index.path / "index.sqlite"

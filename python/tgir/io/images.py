@@ -65,7 +65,8 @@ class Picture:
 
     def within(self, frame: Box) -> tuple[Pixels, tuple[int, int]]:
         """The pixels inside `frame`, which is in normalised coordinates, and the size of that."""
-        (left, top, right, bottom), size = self._cut(inside(frame, (0, 0, *self.size)))
+        box = [round(edge, 6) for edge in inside(frame, (0, 0, *self.size))]  # whole pixels stay so
+        (left, top, right, bottom), size = self._cut(box)
         return self.pixels[top:bottom, left:right], size
 
     def crop(self, box: Sequence[float]) -> "Picture":

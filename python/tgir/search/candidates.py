@@ -97,8 +97,9 @@ class Cosine(Similarity):
 
 @dataclass(frozen=True)
 class Matches:
-    """A row for each picture of the short list."""
+    """A row for each picture of a short list."""
 
+    positions: Ints
     ways: Ints
     """The number of the query's augmentation that suits it."""
     cosines: Floats
@@ -120,6 +121,10 @@ class Candidates:
     """The short list, for stages that can afford only a few pictures."""
     matches: Matches | None = None
     """What local matching found in those."""
+    reference: Matches | None = None
+    """In a second look, the first short list. Scores are set against it, whatever the filter."""
+    floors: Mapping[str, float] = field(default_factory=dict)
+    """By stage, what a picture had to beat in that first list."""
     verdicts: Sequence[Verdict] = ()
     locate: Locator | None = None
     demoted: Ints = field(default_factory=lambda: np.empty(0, np.int64))
@@ -131,10 +136,14 @@ class Candidates:
         return sum((terms[positions] for terms in self.evidence.values()), scores)
 
     def with_evidence(self, name: str, terms: Floats, positions: Ints | None = None) -> Self:
-        """`terms` are for these positions, or for all."""
+        """`terms` are for these positions, or for all. They add to any of that name."""
         if positions is not None:
             terms, given = np.zeros(len(self.allowed), np.float32), terms
             terms[positions] = given
+        if self.reference:  # as the first look's have been weighted since, or dropped
+            if name not in self.evidence:
+                return self
+            terms = self.evidence[name] + np.float32(self.weight) * terms
         return replace(self, evidence={**self.evidence, name: terms})
 
     def with_verdict(self, verdict: Verdict) -> Self:

@@ -154,10 +154,10 @@ class QueryEncoder:
             return replace(plain, picture=picture, descriptors=gallery.transform.apply(joined))
 
         queries = list(map(features, lookups))
-        return self.augmented(gallery, queries, [None] * len(queries))
+        return self.augmented(gallery, queries, [np.empty(0, np.int64)] * len(queries))
 
     def augmented(
-        self, gallery: Gallery, queries: Sequence[QueryFeatures], leaders: Sequence[Ints | None]
+        self, gallery: Gallery, queries: Sequence[QueryFeatures], leaders: Sequence[Ints]
     ) -> list[QueryFeatures]:
         """Each query, described in any further ways that it or its `leaders` call for."""
         wanted: dict[int, tuple[Seen, list[Augmentation]]] = {}
@@ -169,7 +169,7 @@ class QueryEncoder:
                 and gallery.recipe.turns
                 and not query.text
             ):
-                theirs = None if best is None else partial(gallery.snapshot.read, positions=best)
+                theirs = partial(gallery.snapshot.read, positions=best) if len(best) else None
                 ways = worth_trying(gallery.recipe, picture.column, theirs)
                 if more := [way for way in ways if way not in picture.ways]:
                     wanted[at] = picture.seen, [*picture.ways, *more]

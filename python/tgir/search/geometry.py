@@ -14,6 +14,7 @@ SURE_INLIERS, FEWEST_SURE, SURE_SHARE = 30, 14, 0.5
 FEWEST_PLACED, PLACED_SHARE, PLACED_SUPPORT = 5, 0.2, 0.3
 # Many of a small crop's cells share one match, of which only one can be mutual.
 ONE_WAY_WEIGHT = 0.15
+CLOSENESS_WEIGHT = 0.05
 
 
 def match(query: Pixels, pictures: Pixels) -> tuple[Floats, Array]:
@@ -49,9 +50,13 @@ class Fits:
     """The share of all matches that fit."""
 
     @classmethod
-    def of(cls, nearest: Array, is_mutual: Mask, weights: Floats, aspects: Array) -> Self:
+    def of(
+        cls, nearest: Array, is_mutual: Mask, cosines: Floats, weights: Floats, aspects: Array
+    ) -> Self:
         """All are (N, S, S), but for the (N, 2) aspect ratios of the query and the picture."""
-        maps, fits = ops.verify(nearest, weights * np.where(is_mutual, 1, ONE_WAY_WEIGHT), aspects)
+        # Among nothing but copies no match leads, and yet the close ones must decide the map.
+        pull = weights + CLOSENESS_WEIGHT * cosines.clip(min=0) ** 3
+        maps, fits = ops.verify(nearest, pull * np.where(is_mutual, 1, ONE_WAY_WEIGHT), aspects)
         zooms = abs(maps[:, 0, 0] * maps[:, 1, 1] - maps[:, 0, 1] * maps[:, 1, 0]).clip(min=1e-6)
         overlaps = nearest[0].size * np.minimum(zooms, 1 / zooms)
         scores, inliers = ((fits * is_mutual * each).sum((1, 2)) for each in (weights, 1))

@@ -20,7 +20,8 @@ from tgir.recipe import Recipe
 CALIBRATION = Path(__file__).with_suffix(".json")
 # The probe gives about 0 for no, and 1 for yes.
 LEAST_SUSPICION, LEAST_DIFFERENCE = 0.3, 0.4
-LEADERS = 5
+# So many of the nearest are asked too, if they are this like the query.
+LEADERS, LEAST_COSINE = 5, 0.2
 
 
 class Augmentation(NamedTuple):

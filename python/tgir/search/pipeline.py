@@ -1,7 +1,7 @@
 """The one search pipeline: encode, retrieve, re-rank, box. Its stages are chosen by the recipe."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tgir.arrays import Array
 from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
@@ -13,7 +13,7 @@ from tgir.search.encoding import QueryEncoder, QueryFeatures
 from tgir.search.fit.codes import code_bytes
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
-from tgir.search.orientation import LEADERS
+from tgir.search.orientation import LEADERS, LEAST_COSINE
 from tgir.search.query import Lookup, Query
 from tgir.search.rerank import RERANKERS
 from tgir.search.rerank.regions import regional_signatures
@@ -22,7 +22,7 @@ from tgir.search.stages import Reranker, Retriever
 from tgir.search.verdicts import Verdict, is_at_least, strongest
 from tgir.store import Snapshot
 
-JUDGED_BEYOND_K = 1000
+JUDGED_BEYOND_K, MOST_LOOKED_AT = 200, 1000
 
 
 @dataclass(frozen=True)
@@ -61,22 +61,39 @@ class SearchPipeline:
             raise StoreError(f"The index lacks the column {min(lacking)}. Run `tgir verify`.")
         queries = encoder.encode(gallery, lookups)
         found = self.candidates(gallery, encoder, queries)
-        return [_judged(own, each.query) for each, own in zip(lookups, found, strict=True)]
+        return [
+            _judged(self._looked_at_again(gallery, query, own, each.query), each.query)
+            for each, (query, own) in zip(lookups, found, strict=True)
+        ]
 
     def candidates(
         self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]
-    ) -> Iterator[Candidates]:
+    ) -> Iterator[tuple[QueryFeatures, Candidates]]:
         """Retrieved and re-ranked. One at a time, as each holds a few numbers for every picture."""
         for first, found in zip(queries, self._retrieve(gallery, queries), strict=True):
             query = first
             if gallery.recipe.turns and first.picture and not first.picture.is_stored:
                 leaders = found.similarity.nearest(LEADERS, first.visible)
+                leaders = leaders[found.similarity.of(leaders) >= LEAST_COSINE]
                 (query,) = encoder.augmented(gallery, [first], [leaders])
                 found = found if query is first else next(self._retrieve(gallery, [query]))
             for reranker in self.rerankers:
                 if not reranker.is_optional or (query.rerank and query.picture):
                     found = reranker.rerank(gallery, query, found)
-            yield found
+            yield query, found
+
+    def _looked_at_again(
+        self, gallery: Gallery, query: QueryFeatures, found: Candidates, asked: Query
+    ) -> Candidates:
+        """So a hit gets the same score and verdict, whichever filter or `k` has brought it up."""
+        if not found.matches:
+            return found
+        hits, _ = found.best(min(_depth(asked), MOST_LOOKED_AT))
+        found = replace(found, positions=hits[found.allowed[hits]], reference=found.matches)
+        for reranker in (each for each in self.rerankers if each.looks_again):
+            if not len((found := reranker.rerank(gallery, query, found)).positions):
+                break
+        return found
 
     def _retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         chosen = [next(at for at, r in enumerate(self.retrievers) if r.takes(q)) for q in queries]
@@ -112,10 +129,13 @@ def frame_of(snapshot: Snapshot, position: int, size: tuple[int, int]) -> Box:
     return inside(frame, (0, 0, *size))
 
 
-def _judged(found: Candidates, query: Query) -> list[Match]:
+def _depth(query: Query) -> int:
     """A sure hit may score under a doubtful one, so `at_least` looks further down than `k`."""
-    k = int(query.k)
-    positions, scores = found.best(k + JUDGED_BEYOND_K * (query.at_least != "weak"))
+    return int(query.k) + JUDGED_BEYOND_K * (query.at_least != "weak")
+
+
+def _judged(found: Candidates, query: Query) -> list[Match]:
+    positions, scores = found.best(_depth(query))
     rows = zip(
         positions.tolist(), scores.tolist(), strongest(found.verdicts, positions), strict=True
     )
@@ -123,4 +143,4 @@ def _judged(found: Candidates, query: Query) -> list[Match]:
         Match(at, score, found.locate if found.allowed[at] else None, verdict)
         for at, score, verdict in rows
         if is_at_least(verdict.match, query.at_least)
-    ][:k]
+    ][: int(query.k)]

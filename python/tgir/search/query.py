@@ -17,6 +17,7 @@ from tgir.localise.text import require_words
 from tgir.search.text import terms
 from tgir.search.verdicts import MATCHES, MatchName
 from tgir.store import Filter, Postings, Reader, StoredRecord
+from tgir.store.keywords import are_common_together
 
 Using: TypeAlias = Literal["picture", "catalogue"]
 Reading = Callable[[], AbstractContextManager[Reader]]
@@ -117,6 +118,8 @@ def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Loo
     keys = [] if query.id is None else [reader.require_key(query.id)]
     record = next(iter(reader.require_records(keys)), None) if keys else None
     words = terms(text) if text and not query.has_picture and query.using != "picture" else []
+    matches = [reader.keyword_matches(word) for word in words]
+    may_be_a_name = words and not are_common_together(matches)
     return Lookup(
         query,
         text,
@@ -125,8 +128,8 @@ def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Loo
         picture=record if record and query.is_region else query.image,
         passing=reader.keys_where(query.where) if query.where and not reader.is_empty() else None,
         visible=reader.visible_keys(),
-        keyword_matches=[reader.keyword_matches(word) for word in words],
-        quoting=reader.captions_with(" ".join(str(text).split())) if words else {},
+        keyword_matches=matches,
+        quoting=reader.captions_with(" ".join(str(text).split())) if may_be_a_name else {},
         is_captioned=bool(record and record.caption.strip() and not query.is_region),
         reading=reading,
     )

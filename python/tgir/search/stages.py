@@ -42,6 +42,8 @@ class Reranker(Stage):
 
     is_optional: ClassVar[bool] = True
     """Then it runs only for a query by picture, and `rerank=False` skips it."""
+    looks_again: ClassVar[bool] = False
+    """Then it also runs on the hits that were not short-listed, with `Candidates.reference`."""
 
     @abstractmethod
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:

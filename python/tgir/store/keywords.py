@@ -1,5 +1,6 @@
 """Which records hold a word."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,3 +39,13 @@ class Postings:
 def quoted(text: str) -> str:
     """So that it is never FTS5 syntax."""
     return '"' + text.replace('"', '""') + '"'
+
+
+def are_common_together(words: Sequence[Postings]) -> bool:
+    """Whether so many records hold them all that looking for their order would take too long."""
+    bits = [each.bits for each in words if each.bits is not None]
+    if not bits or len(bits) < len(words):
+        return False
+    length = min(map(len, bits))
+    together = np.bitwise_and.reduce([each[:length] for each in bits])
+    return bool(np.bitwise_count(together).sum() > MOST_SCORED_MATCHES)

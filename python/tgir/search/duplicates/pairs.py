@@ -55,7 +55,9 @@ def compared(snapshot: Snapshot, pairs: Ints) -> Array:
             cosines, nearest = match(local[part], local[[whole]])
             if cosines.mean() >= LEAST_LOCAL_COSINE:
                 is_mutual = mutual(local[part], local[[whole]], nearest)
-                fits = Fits.of(nearest, is_mutual, cosines.clip(min=0), aspects[[part, whole]].T)
+                fits = Fits.of(
+                    nearest, is_mutual, cosines, cosines.clip(min=0), aspects[[part, whole]].T
+                )
                 share = float(fits.inliers[0] / fits.overlaps[0])
                 if (
                     fits.is_same[0]

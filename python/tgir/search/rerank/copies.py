@@ -28,7 +28,7 @@ class TemplateMatching(Reranker):
     """It tries all that most cells match and, if the networks saw the query, so many `leaders`."""
 
     leaders: int
-    columns = (THUMBNAIL, ASPECT)
+    columns, looks_again = (THUMBNAIL, ASPECT), True
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
@@ -39,9 +39,10 @@ class TemplateMatching(Reranker):
             return found
         positions, shares = found.positions, matches.fits.inliers / matches.fits.overlaps
         order = np.argsort(-found.scores(positions), kind="stable")
-        leaders = order[: 0 if picture.is_stored else self.leaders]
+        first = 0 if found.reference else self.leaders
+        leaders = order[: 0 if picture.is_stored else first]
         is_close = matches.fits.is_same & (shares >= STAINED_SHARE / 2)
-        is_close[order[self.leaders :]] &= shares[order[self.leaders :]] >= STAINED_SHARE
+        is_close[order[first:]] &= shares[order[first:]] >= STAINED_SHARE
         rows = np.union1d(leaders, np.flatnonzero(is_close & ~np.isin(positions, query.own)))
         agreeing, copies = {}, []
         thumbnails, aspects = (gallery.snapshot.read(n, positions[rows]) for n in self.columns)
@@ -58,7 +59,7 @@ class TemplateMatching(Reranker):
 
         seen = np.array([*agreeing], np.int64)
         revised = replace(found, locate=locate).with_verdict(Verdict("same", SAME, among(seen)))
-        if len(leaders):
+        if self.leaders and not picture.is_stored:
             terms = [WEIGHT * (each.strength - LEAST_AGREEMENT) for each in agreeing.values()]
             revised = revised.with_evidence("template", np.array(terms, np.float32), seen)
         return revised.with_verdict(Verdict("copy", COPY, among(np.array(copies, np.int64))))

@@ -11,7 +11,7 @@ from tgir.arrays import Array, Ints, Mask, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.recipe import Recipe
 from tgir.search.candidates import Candidates
-from tgir.search.encoding import QueryFeatures
+from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
 from tgir.search.stages import Reranker
@@ -63,7 +63,7 @@ class RegionShortList(Reranker):
     """A stored picture is a whole one, so only a query that the networks saw looks for regions."""
 
     length: int
-    columns, derivations = (LOCAL_DESCRIPTORS,), (SIGNATURES,)
+    columns, derivations, looks_again = (LOCAL_DESCRIPTORS,), (SIGNATURES,), True
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
@@ -72,14 +72,24 @@ class RegionShortList(Reranker):
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
         if not query.picture:
             return found
+        if found.reference:
+            wanted = found.positions
+            if query.is_filtered:  # or look-alikes outside it would crowd out all that pass
+                wanted = np.append(
+                    wanted, self._listed(gallery, query.picture, found, found.allowed)
+                )
+            return replace(found, positions=np.setdiff1d(wanted, found.reference.positions))
         # Whatever the filter, so that no score or verdict depends on it. The query's own picture
         # is listed too, as it leads the diffusion.
         eligible = np.ones(len(gallery), bool) if query.visible is None else query.visible.copy()
         eligible[gallery.blanks] &= query.picture.is_blank
+        return replace(found, positions=self._listed(gallery, query.picture, found, eligible))
+
+    def _listed(
+        self, gallery: Gallery, picture: PictureFeatures, found: Candidates, eligible: Mask
+    ) -> Ints:
         positions = np.sort(found.similarity.nearest(self.length, eligible))
-        if not query.picture.is_stored:
-            own = query.picture.column(LOCAL_DESCRIPTORS)
-            positions = np.union1d(
-                positions, nearest_by_region(gallery, own, self.length, eligible)
-            )
-        return replace(found, positions=positions)
+        if picture.is_stored:
+            return positions
+        own = picture.column(LOCAL_DESCRIPTORS)
+        return np.union1d(positions, nearest_by_region(gallery, own, self.length, eligible))

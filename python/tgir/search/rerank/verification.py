@@ -1,6 +1,6 @@
 """Geometric verification: matches that agree on one map are the evidence for "the same place"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -13,6 +13,8 @@ from tgir.search.gallery import Gallery
 from tgir.search.rerank.local_matching import leads
 from tgir.search.stages import Reranker
 
+NAME = "verification"
+
 
 @dataclass(frozen=True)
 class GeometricVerification(Reranker):
@@ -20,6 +22,7 @@ class GeometricVerification(Reranker):
 
     settings: VerificationSettings
     rivals: int
+    looks_again = True
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
@@ -33,11 +36,20 @@ class GeometricVerification(Reranker):
         settings, positions, places = self.settings, found.positions[rows], gallery.transform.places
         theirs = places(partial(gallery.snapshot.read, positions=positions))
         place = (theirs * places(query.picture.column)[matches.ways[rows]]).sum(1)
-        local = leads(matches.cosines[rows], self.rivals).mean(1)
+        first = found.reference or matches
+        usual = first.cosines[~np.isin(first.positions, query.own)]
+        local = leads(
+            matches.cosines[rows], usual if len(usual) else first.cosines, self.rivals
+        ).mean(1)
         # Roots, as the first few matches say the most. These take the cosine's place.
         scores = settings.inliers * np.sqrt(matches.fits.scores[rows])
         scores += settings.local * np.sqrt(local) + settings.place * place
         scores -= found.similarity.of(positions)
-        gains = (scores - np.sort(scores)[-min(settings.leaders + 1, len(scores))]).clip(min=0)
-        terms = np.append(gains, [gains.max()] * len(query.own)).astype(np.float32)
-        return found.with_evidence("verification", terms, np.append(positions, query.own))
+        if not found.reference:
+            floor = float(np.sort(scores)[-min(settings.leaders + 1, len(scores))])
+            found = replace(found, floors={**found.floors, NAME: floor})
+            # The query's own picture must lead the diffusion, but not drown the other seeds.
+            scores = np.append(scores, [scores.max()] * len(query.own))
+            positions = np.append(positions, query.own)
+        gains = (scores - found.floors.get(NAME, np.inf)).clip(min=0)
+        return found.with_evidence(NAME, gains.astype(np.float32), positions)
