@@ -88,17 +88,19 @@ def _peers(network: Network) -> Iterator[tuple[str, Peer]]:
 
     def compiled(model: Any, options: dict[str, object], threads: int, streams: int) -> Run:
         options = options | {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": streams}
-        queue = openvino.AsyncInferQueue(core.compile_model(model, "CPU", options), streams)
+        engine = core.compile_model(model, "CPU", options)
+        requests = [engine.create_infer_request() for _ in range(streams)]
 
         def run(pixels: Pixels) -> Array:
-            outputs: dict[int, Array] = {}
-            queue.set_callback(
-                lambda done, at: outputs.update({at: done.get_output_tensor(0).data.copy()})
-            )
-            for at, picture in enumerate(pixels):
-                queue.start_async([picture[None]], at)
-            queue.wait_all()
-            return np.concatenate([outputs[at] for at in range(len(pixels))])
+            outputs = []
+            for at in range(len(pixels) + streams):  # each stream takes its next picture at once
+                request = requests[at % streams]
+                if at >= streams:
+                    request.wait()
+                    outputs.append(request.get_output_tensor(0).data.copy())
+                if at < len(pixels):
+                    request.start_async([pixels[at, None]])
+            return np.concatenate(outputs)
 
         return run
 

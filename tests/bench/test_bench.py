@@ -1,9 +1,11 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
 
-from tgir_bench.cli import main
+from tgir_bench.cli import ON_REQUEST, main
 
 SMALL = ("--count", 5, "--gallery", 50, "--maps", 2, "--nodes", 300, "--repeats", 1, "--rounds", 1)
 
@@ -12,6 +14,7 @@ SMALL = ("--count", 5, "--gallery", 50, "--maps", 2, "--nodes", 300, "--repeats"
 def bench(command, monkeypatch):
     monkeypatch.setattr("tgir_bench.timing.SETTLE_SECONDS", 0)
     monkeypatch.setattr("tgir_bench.timing.WARM_SECONDS", 0)
+    monkeypatch.setattr("tgir_bench.cli.ON_REQUEST", ON_REQUEST | {"networks"})
     monkeypatch.setattr("tgir_bench.decoding.MASTER", (1600, 1200))
     return lambda *arguments: command(*SMALL, *arguments, main=main)
 
@@ -27,6 +30,8 @@ def test_one_run_gives_a_table_json_and_a_plot(bench, presets, tmp_path):
         }
     stages = {row["stage"] for row in results["stages"]}
     assert stages == {"decode", "dinov2", "siglip", "text", "localiser", "pool", "store", "total"}
+    assert [row["query"] for row in results["http"]] == ["id", "text", "image"]
+    assert (len(results["starts"]), results["host"][1]["per_one_core"]) == (3, 1)
     assert {row["gallery"] for row in results["queries"]} == {50}
     assert [row["clients"] for row in results["queries"] if row["query"] == "id"] == [1, 2, 3]
 
@@ -84,3 +89,12 @@ def test_pytorch_gives_the_same_descriptors(bench, archive, preset):
 def test_a_wrong_kernel_is_not_timed(bench, monkeypatch, suite, kernel, wrong):
     monkeypatch.setattr(f"tgir.ops.{kernel}", wrong)
     assert "disagree" in bench(suite).err
+
+
+def test_openvino_is_timed_at_equal_accuracy(presets):
+    """In a process of its own, as it brings its own threads and allocator."""
+    options = "networks", "--preset", presets.fast, "--count=2", "--rounds=1", "--json"
+    run = subprocess.run([sys.executable, "-m", "tgir_bench", *options], capture_output=True)
+    assert run.returncode == 0, run.stderr
+    for row in json.loads(run.stdout)["networks"]:
+        assert (row["baseline"][:8], row["baseline_cosine_%"] >= 99.5) == ("OpenVINO", True)

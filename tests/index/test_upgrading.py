@@ -10,6 +10,7 @@ import tgir
 from support.pictures import noise, photo
 from tgir import Record
 from tgir.presets import preset_names
+from tgir.recipe import Versions
 from tgir.search.gallery.derivations import derivation_key
 from tgir.search.pipeline import derivations_of
 
@@ -154,3 +155,20 @@ def test_a_preset_derives_the_same_once_it_has_been_stored(name):
     recipe = tgir.load_preset(name, {"diffusion": "on"} if name == "vgg16-guided" else {})
     stored = tgir.Recipe.model_validate_json(recipe.model_dump_json())
     assert len({derivation_key(each, derivations_of(each)) for each in (recipe, stored)}) == 1
+
+
+def test_an_earlier_default_gets_verdicts_and_then_the_new_ranking(archive, tmp_path, runs):
+    earlier = tgir.load_preset(
+        "default", {"verification": "off", "captions": "off", "cells.weight": 16}
+    )
+    with tgir.Index.create(
+        tmp_path / "old", earlier.model_copy(update={"versions": Versions()})
+    ) as old:
+        old.add([tgir.Record(name, archive.images / "coins.png") for name in "ab"])
+        assert [hit.match for hit in old.search(id="a")] == ["copy"]
+        runs.clear()
+        assert old.upgrade(tmp_path / "new").added == 2
+        old.adopt_ranking()
+        assert old.recipe == tgir.Index.open(tmp_path / "new").recipe
+        assert (old.recipe.verification.place, old.recipe.versions.frame_finder) == (4, 1)
+        assert not runs

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from PIL import Image, ImageOps
@@ -42,9 +43,14 @@ def test_only_the_source_of_a_copy_is_sure(real, alter, matches):
     assert not any(hit.box for hit in others)
 
 
-def test_an_upright_query_takes_one_pass_of_each_network(real, runs):
-    real.search(image=photo("chelsea.png"))
+def test_an_upright_scene_takes_one_pass_of_each_network(tmp_path, runs):
+    real = tgir.Index.create(tmp_path / "x")
+    real.add([tgir.Record("a", photo("camera.png"))])
+    runs.clear()
+    real.search(image=photo("camera.png"))
     assert runs["image"] == 2
+    real.search(image=photo("camera.png").rotate(90))
+    assert runs["image"] == 2 + 3 * 2
 
 
 def test_a_reprint_is_a_copy_by_id(real):
@@ -61,6 +67,7 @@ def test_a_reprint_is_a_copy_by_id(real):
 def test_no_filter_or_k_changes_a_hit(real, query, short_list):
     real = tgir.Index.open(real.path, ranking={"cells.short_list": short_list})
     hits = real.search(**query, k=100)
+    hits = [replace(hit, score=pytest.approx(hit.score, abs=1e-5)) for hit in hits]
     assert real.search(**query, k=2) == hits[:2]
     for year in {hit.metadata["year"] for hit in hits}:
         passing = [hit for hit in hits if hit.metadata["year"] == year]

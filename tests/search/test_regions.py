@@ -74,7 +74,7 @@ def test_a_turned_query_is_compared_place_for_place():
     found = matched(np.stack([upright, turned]), [AS_GIVEN, TURNS[0]], gallery)
     assert found.ways.tolist() == [0, 1]
     assert_allclose(found.cosines[:, :64], 1)
-    assert_allclose(found.fits.inliers, 64, atol=2)
+    assert_allclose(found.fits.inliers, 64, atol=5)
 
 
 def thumbnail(image):

@@ -16,7 +16,7 @@ from tgir.server import thumbnails
 def as_hits(response):
     assert response.status == 200, response.json
     return [
-        {name: hit[name] for name in ("id", "score", "caption", "metadata")}
+        {name: hit[name] for name in ("id", "score", "caption", "metadata", "match", "why")}
         | {"box": hit["box"] and tuple(hit["box"])}
         for hit in response.json["hits"]
     ]
@@ -66,6 +66,7 @@ def test_browsing(api, index):
     assert [record["id"] for record in api("records").json["records"]] == sorted(PHOTOS)
     assert api("record", id="coins.png").json == {
         "id": "coins.png",
+        "frame": [0, 0, 192, 152],
         "caption": "Coins",
         "metadata": {"year": "1938"},
         "size": [192, 152],

@@ -115,6 +115,7 @@ def test_ones_own_picture(visit, api, index, way):
 
 
 def test_a_box_is_drawn_in_the_pictures_own_pixels(visit, api, index):
+    index.add([tgir.Record("another", index.get("coffee.png").original())])  # which gets a box
     shows(page := visit(api, "?id=coffee.png"), found(index, id="coffee.png"))
     x, y, width, height = page.locator("#stage .sheet").bounding_box().values()
     page.mouse.move(x + 0.8 * width, y + 0.75 * height)

@@ -76,12 +76,14 @@ def filled(question, word):
 def calls(view, id, text, field, containing, where):
     picture, box = photo("chelsea.png"), (20, 20, 120, 120)
     ways = [{"id": id}, {"text": text}, {"id": id, "box": box}, {"id": id, "text": text}]
+    ways += [{"id": id, "using": "catalogue"}]
     return {
         "search": lambda: view.search(image=picture, text=text, where=where, k=99),
         "search_many": lambda: view.search_many(ways, where=where, k=99),
         "locate": lambda: view.locate(text, id=id).peak,
         "load": view.load,
-        "duplicates": lambda: view.duplicates(where),
+        "holds": lambda: view.holds(picture, where=where),
+        "duplicates": lambda: view.duplicates(where, possible=True),
         "compare": lambda: [c.rankings for c in view.compare([view.recipe], [(id, None)])],
         "get": lambda: view.get(id),
         "get_many": lambda: view.get_many([id], where),

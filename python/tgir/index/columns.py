@@ -65,7 +65,7 @@ def fitted_elsewhere(recipe: Recipe) -> Parameters:
 
 def on_stored_parts(stored: Recipe, wanted: Recipe, place: object) -> Recipe:
     """`wanted`, with its ranked parts under their names in `stored`. Both are resolved."""
-    parts = []
+    parts, wanted = [], wanted.model_copy(update={"versions": stored.versions})
     for part in wanted.ranked_parts:
         if (twin := _twin(stored, wanted, part)) is None:
             raise InputError(
@@ -132,6 +132,7 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
             parts.setdefault((unguided, part.beta), part.model_copy(update=update))
     return Recipe(
         name="sweep",
+        versions=recipes[0].versions,
         find_frame=recipes[0].find_frame,
         networks=tuple(networks.values()),
         parts=_with_one_ranked(list(parts.values())),
@@ -174,7 +175,11 @@ def _network(recipe: Recipe, name: str | None) -> object:
 
 
 def _local(recipe: Recipe) -> object:
-    return recipe.cells and (recipe.find_frame, _network(recipe, recipe.cells.network))
+    return recipe.cells and (
+        recipe.find_frame,
+        recipe.versions,
+        _network(recipe, recipe.cells.network),
+    )
 
 
 def _guide(recipe: Recipe) -> object:

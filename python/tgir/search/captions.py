@@ -15,6 +15,8 @@ from tgir.store import Reader
 
 MOST_WORDS = 32
 ALIKE = 0.6
+LEAST_RARITY = 6
+"""That of a word in one of 400 records. Among fewer, even "the" can seem rare."""
 SAMPLE, NEIGHBOURS, STRANGERS = 256, 3, 8
 # Too few pictures cannot show anything, so captions get the benefit of the doubt.
 PRESUMED_TRUST, PRESUMED_FOR = 0.5, 30
@@ -44,7 +46,7 @@ def caption_similarities(reader: Reader, gallery: Gallery, position: int, count:
             positions, is_held = snapshot.find(found.keys)
             scores[positions] += np.float32(rarity) * found.bm25[is_held] / own
     # A caption that shares only common words with others is no evidence.
-    scores /= np.float32(max(possible, math.log(count + 1)))
+    scores /= np.float32(max(possible, math.log(count + 1), LEAST_RARITY))
     return scores.clip(max=1)
 
 

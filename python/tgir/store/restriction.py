@@ -66,6 +66,10 @@ class Restriction:
             "provenance": "SELECT 0 AS record, '' AS caption_by, '' AS fields_by WHERE false",
             "withdrawn": "SELECT '' AS digest WHERE false",
         }
+        if database.execute("SELECT 1 FROM main.sqlite_master WHERE name = 'frames'").fetchall():
+            views["frames"] = (
+                f"SELECT * FROM main.frames AS own WHERE {self._is_open('own.record')}"
+            )
         for table, rows in views.items():
             database.execute(f"CREATE TEMP VIEW {table} AS {rows}")
 

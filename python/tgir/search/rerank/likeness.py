@@ -16,7 +16,7 @@ from tgir.search.verdicts import Verdict
 
 SAMPLE = 256
 DEVIATIONS_PER_MAD = 1.4826
-LEAST_LEAD = 0.25
+LEAST_LEAD, MOST_LEAD = 0.25, 0.75
 """Of the way from the median to a perfect match."""
 # For SigLIP 2. Among more pictures, the best of those that do not show the words scores higher.
 LEAST_CONTRAST, PER_E_FOLD, FEWEST, MOST = 0.057, 0.005, 100, 5000
@@ -41,7 +41,7 @@ class Likeness(Reranker):
             median = np.median(usual := similarity.of(sample))
             deviation = DEVIATIONS_PER_MAD * np.median(abs(usual - median))
             luck = math.sqrt(2 * math.log(count + 1))
-            lead = max(luck * deviation, LEAST_LEAD * (1 - median))
+            lead = np.clip(luck * deviation, LEAST_LEAD * (1 - median), MOST_LEAD * (1 - median))
             return np.asarray(similarity.of(positions) > median + lead)
 
         def shows_the_words(positions: Ints) -> Mask:
