@@ -89,9 +89,8 @@ def describer(runtime: Runtime) -> "Describer":
     from tgir.localise.text import TextEncoder
 
     loaded, made = networks(runtime), Describer.__new__(Describer)
-    recipe: Any = SimpleNamespace(
-        find_frame=True, cells=True, versions=SimpleNamespace(frame_finder=2)
-    )
+    recipe: Any = SimpleNamespace(versions=SimpleNamespace(frame_finder=2))
+    recipe.find_frame = recipe.cells = recipe.uses_captions = recipe.grounds_captions = True
     tokeniser: Any = SimpleNamespace(ids=_token_ids)
     made.text = TextEncoder(loaded["siglip"], tokeniser)
     made.recipe, made.device, made.largest_side = recipe, runtime.device, 256

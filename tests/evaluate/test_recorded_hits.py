@@ -1,7 +1,7 @@
-"""The top 20 hits of every preset and kind of query, as commit 0fb9837 gave them.
+"""The top 20 hits of every preset and kind of query.
 
 A change that is not meant to alter rankings must keep them. After one that is, run this file
-with a folder for its indexes, to record them again.
+with a folder for its indexes and the presets that have changed, to record them again.
 """
 
 import json
@@ -44,7 +44,7 @@ def queries(folder, recipe):
 
 
 def without_profiles(folder, cache):
-    """That commit ignored colour profiles, and half of these pictures have one."""
+    """Half of these pictures have a colour profile, and the hits were recorded without."""
     if not (copy := cache / "recorded-pictures").exists():
         shutil.copytree(folder, copy, copy_function=shutil.copyfile)
         for file in (copy / "images").iterdir():
@@ -76,5 +76,6 @@ def test_the_recorded_hits_are_kept(shared, tmp_path, preset):
 
 if __name__ == "__main__":
     photographs = Path(__file__).resolve().parents[3] / "shared/data/fsa_negatives"
-    hits = {preset: found(photographs, preset, Path(sys.argv[1])) for preset in preset_names()}
+    hits = json.loads(RECORDED.read_text())
+    hits |= {preset: found(photographs, preset, Path(sys.argv[1])) for preset in sys.argv[2:]}
     RECORDED.write_text(json.dumps(hits).replace('}, "', '},\n"') + "\n")
