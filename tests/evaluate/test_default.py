@@ -135,7 +135,8 @@ def test_pairs(evaluate, shared):
 
 def test_text_is_no_worse_than_plain_siglip(evaluate, shared, tmp_path):
     plain = tmp_path / "plain.toml"
-    plain.write_text(
+    plain.write_text(  # one picture has a thin border, so both sides find frames
+        "find_frame = true\nversions = {frame_finder = 2}\n"
         'networks = [{name = "siglip", model = "siglip2-base-patch16-256"}]\n'
         'parts = [{name = "embedding", network = "siglip", layer = "embedding"}]\n'
         'text = {part = "embedding"}\n'

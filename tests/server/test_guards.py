@@ -209,3 +209,14 @@ def test_a_running_server_drops_its_thumbnails(serve, index, tmp_path, eventuall
     assert api("thumbnail", id="coins.png").status == 404
     eventually(lambda: len(list(tmp_path.rglob("*.thumbnail"))) == 1)
     assert next(tmp_path.rglob("*.thumbnail")).read_bytes() == kept
+
+
+def test_an_answer_is_not_held_back_by_nagles_algorithm(command, empty, monkeypatch):
+    options = []
+
+    def accept_one(self, listeners):
+        with socket.create_connection(listeners[0].getsockname()), listeners[0].accept()[0] as peer:
+            options.append(peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+
+    monkeypatch.setattr("uvicorn.Server.run", accept_one)
+    assert (command("serve", empty.path, "--port=0").status, options) == (0, [1])

@@ -32,6 +32,8 @@ def serve(
     app = create_app(index, settings)
     with _explained(host, port):
         listener = socket.create_server(address, family=family, backlog=1024)
+        # asyncio leaves Nagle's algorithm on for such a socket, which holds each body for 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener:
         # An access log would keep what everyone searched for.
         config = uvicorn.Config(
