@@ -167,3 +167,10 @@ def test_blank_pages_and_slivers_are_nobodys_neighbours(gallery, tmp_path):
         assert np.isfinite([hit.score for hit in hits]).all()
     assert index.search(id="white")[0].id in blanks
     assert index.duplicates() == []
+
+
+def test_no_query_waits_for_the_tokeniser_after_load(gallery, monkeypatch):
+    with tgir.Index.open(gallery.path) as index:
+        index.load()
+        monkeypatch.setattr("tgir.localise.tokenising._loaded", lambda _: pytest.fail("it loaded"))
+        assert index.search(text="a sleepy cat")[0].id == "chelsea.png"

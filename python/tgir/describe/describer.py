@@ -94,4 +94,4 @@ class Describer:
         grey = self.prepare(Picture(Image.new("L", (1, 1)), (1, 1)))
         self.pipeline.submit([grey], ["a photograph"])()
         if self.text:
-            self.text.encode(["a photograph"])
+            self.text.encode(["a street", "a house"])  # a lone text would skip the full tokeniser
