@@ -450,7 +450,7 @@ class Index:
         self.search_many([{"id": record_id} for record_id in first])
         self._parts.indexer.describer().load()
         if first and self.recipe.text:  # a verdict on words needs the phrases to compare them with
-            self.search(text="a photograph")
+            self.search_many([{"text": "a photograph"}])
 
     @_at_work
     def duplicates(self, where: Where = None, *, possible: bool = False) -> list[list[Duplicate]]:
