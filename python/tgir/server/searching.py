@@ -1,9 +1,10 @@
 """The routes that run networks: search and locate."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 import tgir
 from tgir.io.boxes import parse_box
@@ -18,6 +19,7 @@ from tgir.server.uploads import BODY, Uploads
 from tgir.store.filters import parse_where
 
 T = TypeVar("T")
+Search = Callable[..., list[tgir.Hit]]
 Words = Annotated[
     str | None, Query(description="Words to search for, or to point at a thing in the picture.")
 ]
@@ -65,66 +67,42 @@ def search_routes(
             ]
         )
 
+    async def asked(
+        where: Where,
+        text: Words = None,
+        box: BoxText = None,
+        k: Annotated[int, most] = ten,
+        rerank: bool = True,
+        using: shapes.Using = None,
+        at_least: shapes.AtLeast = "weak",
+    ) -> Search:
+        """The search that the parameters describe, still to be given its picture."""
+        return partial(
+            index.search,
+            text=text,
+            box=parse_box(box),
+            where=parse_where(where),
+            k=k,
+            rerank=rerank,
+            using=using,
+            at_least=at_least,
+        )
+
     @router.get("/search")
     async def search(
         request: Request,
-        where: Where,
-        text: Words = None,
+        find: Annotated[Search, Depends(asked)],
         id: Annotated[str | None, Query(description="Find pictures like this record.")] = None,
-        box: BoxText = None,
-        k: Annotated[int, most] = ten,
-        rerank: bool = True,
-        using: shapes.Using = None,
-        at_least: shapes.AtLeast = "weak",
     ) -> shapes.Hits:
         """Search by words, by a record, or by a region or named thing in that record."""
-        part, passing = parse_box(box), parse_where(where)
-
-        def task() -> shapes.Hits:
-            return with_sizes(
-                index.search(
-                    id=id,
-                    text=text,
-                    box=part,
-                    where=passing,
-                    k=k,
-                    rerank=rerank,
-                    using=using,
-                    at_least=at_least,
-                )
-            )
-
-        return await with_record(request, id, task)
+        return await with_record(request, id, lambda: with_sizes(find(id=id)))
 
     @router.post("/search", openapi_extra=BODY)
     async def search_by_upload(
-        request: Request,
-        where: Where,
-        text: Words = None,
-        box: BoxText = None,
-        k: Annotated[int, most] = ten,
-        rerank: bool = True,
-        using: shapes.Using = None,
-        at_least: shapes.AtLeast = "weak",
+        request: Request, find: Annotated[Search, Depends(asked)]
     ) -> shapes.Hits:
         """Search by a picture of your own, which is not kept."""
-        part, passing = parse_box(box), parse_where(where)
-
-        def task(image: bytes) -> shapes.Hits:
-            return with_sizes(
-                index.search(
-                    image=image,
-                    text=text,
-                    box=part,
-                    where=passing,
-                    k=k,
-                    rerank=rerank,
-                    using=using,
-                    at_least=at_least,
-                )
-            )
-
-        return await with_upload(request, task)
+        return await with_upload(request, lambda image: with_sizes(find(image=image)))
 
     @router.get("/locate")
     async def locate(
