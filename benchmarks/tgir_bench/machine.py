@@ -5,9 +5,8 @@ import re
 import threading
 from importlib import metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Self
-
-import psutil
 
 import tgir
 from tgir.settings import setting, usable_cores
@@ -16,7 +15,19 @@ from tgir_bench.timing import Row
 SAMPLE_SECONDS = 0.02
 
 
+def _psutil() -> ModuleType:
+    try:
+        import psutil
+    except ModuleNotFoundError as error:
+        raise tgir.Error(
+            "Measuring needs psutil. In tgir's checkout, run: pip install '.[bench]'. "
+            "To go without the baselines, run: pip install psutil"
+        ) from error
+    return psutil
+
+
 def machine() -> Row:
+    """What a run was measured on."""
     listing = Path("/proc/cpuinfo")
     named = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
     packages = {each.name.lower(): each.version for each in metadata.distributions()}
@@ -27,7 +38,7 @@ def machine() -> Row:
         "threads": usable_cores(),
         "simd": tgir.ops.simd_path(),
         "cpu_precision": setting("cpu_precision"),
-        "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB",
+        "memory": f"{_psutil().virtual_memory().total / 1e9:.0f} GB",
         "packages": ", ".join(f"{name} {packages[name]}" for name in shown if name in packages),
     }
 
@@ -37,6 +48,7 @@ class PeakMemory:
 
     def __init__(self) -> None:
         self.gigabytes, self._done = 0.0, threading.Event()
+        self._process = _psutil().Process()
         self._sampler = threading.Thread(target=self._sample, daemon=True)
 
     def __enter__(self) -> Self:
@@ -48,7 +60,7 @@ class PeakMemory:
         self._sampler.join()
 
     def _sample(self) -> None:
-        process, is_done = psutil.Process(), False
+        is_done = False
         while not is_done:
-            is_done, memory = self._done.wait(SAMPLE_SECONDS), process.memory_info()
+            is_done, memory = self._done.wait(SAMPLE_SECONDS), self._process.memory_info()
             self.gigabytes = max(self.gigabytes, (memory.rss - getattr(memory, "shared", 0)) / 1e9)

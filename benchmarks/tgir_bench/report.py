@@ -7,6 +7,7 @@ from pathlib import Path
 import tgir
 from tgir.cli.terminal import print_table
 from tgir.errors import explain
+from tgir.render.plot import can_plot
 from tgir_bench.timing import Results, Row
 
 
@@ -61,6 +62,9 @@ def _label(row: Row) -> str:
 
 
 def plot(results: Results, path: Path) -> None:
+    """Draws the main measures as bars, if the extra `plot` is installed."""
+    if not can_plot(path):
+        return
     import matplotlib
     from matplotlib.figure import Figure
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib.util
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,10 +18,26 @@ MOST_NAMED_LINES = 12
 
 Labels = Mapping[str, str]
 
+logger = logging.getLogger(__name__)
+
+
+def can_plot(path: Path) -> bool:
+    """Whether matplotlib is installed. If not, warns that `path` is left out."""
+    if importlib.util.find_spec("matplotlib"):
+        return True
+    logger.warning(
+        "%s is left out, as it needs matplotlib. In tgir's checkout, run: pip install '.[plot]'",
+        path,
+    )
+    return False
+
 
 def sweep_plot(
     labels: Sequence[Labels], scores: Sequence[float], measure: str, title: str, path: Path
 ) -> None:
+    """Draws the scores into `path`, if the extra `plot` is installed."""
+    if not can_plot(path):
+        return
     import matplotlib
     from matplotlib.figure import Figure
 
