@@ -67,7 +67,7 @@ pybind11_add_module(_native NO_EXTRAS
 target_link_libraries(_native PRIVATE tgir_cpu)
 install(TARGETS _native DESTINATION tgir)
 
-option(TGIR_CUDA "Build the CUDA kernels if nvcc is found" ON)
+set(TGIR_CUDA ON CACHE STRING "Build the CUDA kernels: ON (if nvcc is found), REQUIRED or OFF")
 if(TGIR_CUDA)
   include(csrc/cuda/kernels.cmake)
 endif()

@@ -1,9 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
+DIST ?= dist
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+BUILD_INPUTS := pyproject.toml CMakeLists.txt csrc/cuda/kernels.cmake $(CXX_SOURCES)
 
 .PHONY: demo test-fast test test-full lint format bench bench-kernels gpu-check gpu-rehearsal
+.PHONY: wheel test-aarch64
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py demo "$$IMAGES"
@@ -37,6 +40,13 @@ bench: $(VENV)/dev.installed
 bench-kernels: $(VENV)/dev.installed
 	$(BIN)/pytest benchmarks/kernels --benchmark-autosave
 
+# These two fetch their own tools into build/, and leave $(VENV) alone.
+wheel:
+	PYTHON=$(PYTHON) csrc/wheel.sh "$(DIST)"
+
+test-aarch64:
+	PYTHON=$(PYTHON) tests/ops/aarch64.sh
+
 # These use the Python at hand, not $(VENV): a GPU machine may have no network.
 gpu-check:
 	PYTHON=$(PYTHON) tests/gpu/check.sh
@@ -45,8 +55,15 @@ gpu-rehearsal:
 	PYTHON=$(PYTHON) TGIR_TEST_GPU=simulated tests/gpu/check.sh
 
 # Editable, so that only a change to the C++ or to the packaging installs again.
-$(VENV)/%.installed: pyproject.toml CMakeLists.txt csrc/cuda/kernels.cmake $(CXX_SOURCES) | $(BIN)/pip
+$(VENV)/%.installed: $(BUILD_INPUTS) | $(BIN)/pip
 	$(BIN)/pip install --editable ".[$*]"
+	touch $@
+
+# The first step brings the build tools. The second keeps its objects, which an isolated build
+# cannot: only what has changed is compiled again, and the test of the wheel compiles nothing.
+$(VENV)/dev.installed: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --editable ".[dev]" --config-settings=wheel.cmake=false
+	$(BIN)/pip install --editable . --no-deps --no-build-isolation --config-settings=build-dir=build/dev
 	touch $@
 
 $(BIN)/pip:

@@ -1,21 +1,35 @@
 import json
 import os
+import platform
 import re
 import shutil
 import sqlite3
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import tgir
+from support import wheels
 from support.forms import LOSSLESS, LOSSY
 from support.pictures import photo
+from tgir.evaluate import write_report
+from tgir_bench.report import plot
 
 ROOT = Path(__file__).resolve().parents[1]
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="manylinux wheels are for Linux")
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
 
 
 def run(*command, **options):
@@ -39,47 +53,159 @@ assert "torch" not in sys.modules and "transformers" not in sys.modules
     assert not list(home.iterdir())
 
 
-@pytest.mark.parametrize(
-    "route",
-    [
-        "wheel",
-        pytest.param("sdist", marks=pytest.mark.full),
-        pytest.param("git", marks=pytest.mark.full),
-    ],
-)
-def test_a_plain_install_works_outside_the_checkout(route, archive, tmp_path):
+def fresh_venv(folder, package):
+    """Returns its programs' folder, and an environment in which those are the only programs."""
+    run(sys.executable, "-m", "venv", folder)
+    tools = folder / "bin"
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("CUDA", "LD_"))}
+    environment["PATH"] = str(tools)
+    if str(package).endswith(".whl"):
+        only_wheels = "--no-compile", "--only-binary=:all:"
+        run(tools / "pip", "install", *only_wheels, package, env=environment)
+    else:
+        run(tools / "pip", "install", "--no-compile", package)
+    return tools, environment
+
+
+def check_plain_install(tools, archive, folder, within=(), **options):
+    """Runs the main job with no extra. `within` goes before each command."""
+    options["cwd"], program = folder, (*within, tools / "tgir")
+    listed = json.loads(run(*within, tools / "pip", "list", "--format=json", **options))
+    assert not {"torch", "matplotlib", "psutil"} & {package["name"] for package in listed}
+
+    run(*program, "index", archive.images, "x.tgir", **options)
+    search = "search", "x.tgir", "--text", "kitten", "--json", "--sheet", "s.png"
+    assert json.loads(run(*program, *search, **options))[0]["id"] == "chelsea.png"
+    assert "pooling" in run(*within, tools / "tgir-bench", "--help", **options)
+    for extra, *command in (
+        ("export", *program, "export", "x", "--out", "y"),
+        ("serve", *program, "serve", "x.tgir"),
+        ("bench", *within, tools / "tgir-bench", "diffusion"),
+    ):
+        lacking = subprocess.run(command, capture_output=True, text=True, **options)
+        assert (lacking.returncode, f"[{extra}]" in lacking.stderr) == (1, True)
+
+
+@on_linux
+def test_a_wheel_works_with_neither_compiler_nor_cuda(archive, tmp_path):
+    # `make` has left its objects in build/dev, so that nothing is compiled twice.
+    build = "build", "--wheel", "--no-isolation", "-Cbuild-dir=build/dev"
+    run(sys.executable, "-m", *build, "--outdir", tmp_path / "plain", cwd=ROOT)
+    repair = "auditwheel", "repair", "--wheel-dir", tmp_path / "dist", *tmp_path.glob("plain/*")
+    with_patchelf = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
+    run(sys.executable, "-m", *repair, env=os.environ | {"PATH": with_patchelf})
+    (wheel,) = tmp_path.glob("dist/*manylinux*.whl")
+
+    needed = {"tgir/py.typed", "tgir/_native.pyi", "tgir/server/page/index.html"}
+    assert needed <= set(zipfile.ZipFile(wheel).namelist())
+    links = wheels.links(wheel)
+    assert set(links) == {name for name in ("_native", "_cuda") if find_spec(f"tgir.{name}")}
+    assert set().union(*links.values()) <= wheels.EVERYWHERE | {"libstdc++"}
+
+    tools, environment = fresh_venv(tmp_path / "venv", wheel)
+    check_plain_install(tools, archive, tmp_path, env=environment)
+
+
+@pytest.fixture(scope="module")
+def released_wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run("make", "wheel", f"PYTHON={sys.executable}", f"DIST={folder}", cwd=ROOT)
+    (wheel,) = folder.iterdir()
+    return wheel
+
+
+@pytest.mark.full
+@on_linux
+@needs("micromamba")
+def test_the_released_wheel_has_both_modules_and_needs_only_glibc(released_wheel):
+    assert released_wheel.name.endswith(f"-manylinux_2_28_{platform.machine()}.whl")
+    links = wheels.links(released_wheel)
+    assert set(links) == {"_native", "_cuda"}
+    assert set().union(*links.values()) <= wheels.EVERYWHERE
+
+
+BARE_SYSTEM = """
+import os, types, onnxruntime, pytest, tgir._cuda
+assert os.confstr("CS_GNU_LIBC_VERSION") == "glibc 2.28"
+for folder, folders, files in os.walk("/"):
+    folders[:] = set(folders) - {"proc", "dev"} if folder == "/" else folders
+    tools = [name for name in files if name in ("cc1", "cc1plus", "clang", "nvcc")]
+    assert not tools + [name for name in files if name.startswith("libcuda")], folder
+
+def array(*shape, kind="<f4"):
+    described = {"data": (0, False), "shape": shape, "typestr": kind}
+    return types.SimpleNamespace(__cuda_array_interface__=described)
+
+# The CUDA runtime is inside the module, and its errors get out although libstdc++ is too.
+with pytest.raises(RuntimeError, match="CUDA driver"):
+    tgir._cuda.keep_best(array(9, 2), 0, array(2, 3), array(2, 3, kind="<i8"), 0)
+"""
+
+
+@pytest.mark.full
+@on_linux
+@needs("micromamba")
+def test_the_released_wheel_works_on_a_bare_system_with_glibc_2_28(
+    released_wheel, archive, tmp_path
+):
+    python, within = wheels.bare_system(tmp_path)
+    # pip would choose wheels for this machine's glibc, so it is told the bare system's.
+    run(python, "-m", "venv", tmp_path / "venv")
+    tools = tmp_path / "venv" / "bin"
+    tags = (f"--platform=manylinux{v}_{platform.machine()}" for v in wheels.UP_TO_2_28)
+    fetch = "download", "--only-binary=:all:", *tags, "--dest", tmp_path / "wheels"
+    run(tools / "pip", *fetch, released_wheel, "hypothesis", "pytest")
+    install = "install", "--no-compile", "--no-index", "--find-links", tmp_path / "wheels"
+    run(*within, tools / "pip", *install, "tgir", "hypothesis", "pytest")
+
+    # The bare system has no network, so the weights are fetched here.
+    with tgir.Index.create(tmp_path / "outside.tgir") as index:
+        index.add(archive.read())
+        index.search(text="kitten")
+    check_plain_install(tools, archive, tmp_path, within)
+    run(*within, tools / "python", "-c", BARE_SYSTEM)
+
+    for name in ("ops", "support"):
+        shutil.copytree(ROOT / "tests" / name, tmp_path / "tests" / name)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    run(*within, tools / "pytest", "tests/ops", cwd=tmp_path)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("route", ["sdist", "git"])
+def test_an_install_from_source_works_outside_the_checkout(route, archive, tmp_path):
     if route == "git":
         package = f"git+{ROOT.as_uri()}"
     else:
-        run(sys.executable, "-m", "build", f"--{route}", "--outdir", tmp_path / "dist", ROOT)
+        run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path / "dist", ROOT)
         (package,) = (tmp_path / "dist").iterdir()
-    if route == "wheel":
-        needed = {"tgir/py.typed", "tgir/_native.pyi", "tgir/server/page/index.html"}
-        assert needed <= set(zipfile.ZipFile(package).namelist())
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    tools = tmp_path / "venv" / "bin"
-    run(tools / "pip", "install", "--no-compile", package)
-    assert "torch" not in run(tools / "pip", "list")
+    tools, environment = fresh_venv(tmp_path / "venv", package)
+    check_plain_install(tools, archive, tmp_path, env=environment)
 
-    run(tools / "tgir", "index", archive.images, "x.tgir", cwd=tmp_path)
-    found = run(
-        tools / "tgir",
-        "search",
-        "x.tgir",
-        "--text",
-        "kitten",
-        "--json",
-        "--sheet",
-        "s.png",
-        cwd=tmp_path,
-    )
-    assert json.loads(found)[0]["id"] == "chelsea.png"
-    assert "pooling" in run(tools / "tgir-bench", "--help", cwd=tmp_path)
-    for extra, *arguments in (("export", "x", "--out", "y"), ("serve", "x.tgir")):
-        lacking = subprocess.run(
-            [tools / "tgir", extra, *arguments], capture_output=True, text=True
-        )
-        assert (lacking.returncode, f"[{extra}]" in lacking.stderr) == (1, True)
+
+@pytest.mark.full
+@needs("aarch64-linux-gnu-g++", "qemu-aarch64", "cmake", "micromamba")
+def test_the_kernels_tests_pass_on_aarch64():
+    out = run("make", "test-aarch64", f"PYTHON={sys.executable}", cwd=ROOT)
+    assert len(re.findall(r"^\d+ passed", out, re.MULTILINE)) == 2  # portable, and dotprod
+
+
+def test_cibuildwheel_would_build_each_python_for_both_processors():
+    pytest.importorskip("cibuildwheel")
+    listing = "cibuildwheel", "--platform=linux", "--print-build-identifiers"
+    assert set(run(sys.executable, "-m", *listing, cwd=ROOT).split()) == {
+        f"cp3{minor}-manylinux_{machine}"
+        for minor in (11, 12, 13, 14)
+        for machine in ("x86_64", "aarch64")
+    }
+
+
+def test_without_matplotlib_only_the_plots_are_left_out(tmp_path, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    write_report(tmp_path, [{"preset": "default"}], [{"mAP": 50.0}], "A set")
+    plot({"memory": [{"suite": "host", "peak_private_GB": 1.0}]}, tmp_path / "bench.png")
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+    assert caplog.text.count("pip install '.[plot]'") == 2
 
 
 def test_the_demo_writes_its_sheets(tmp_path):
