@@ -6,9 +6,9 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import sysconfig
 import tomllib
 import zipfile
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -88,12 +88,13 @@ def check_plain_install(tools, archive, folder, within=(), **options):
 
 @on_linux
 def test_a_wheel_works_with_neither_compiler_nor_cuda(archive, tmp_path):
+    pytest.importorskip("auditwheel")
     # `make` has left its objects in build/dev, so that nothing is compiled twice.
     build = "build", "--wheel", "--no-isolation", "-Cbuild-dir=build/dev"
     run(sys.executable, "-m", *build, "--outdir", tmp_path / "plain", cwd=ROOT)
     repair = "auditwheel", "repair", "--wheel-dir", tmp_path / "dist", *tmp_path.glob("plain/*")
-    with_patchelf = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
-    run(sys.executable, "-m", *repair, env=os.environ | {"PATH": with_patchelf})
+    (patchelf,) = (file.locate() for file in metadata.files("patchelf") if file.name == "patchelf")
+    run(sys.executable, "-m", *repair, env=os.environ | {"PATH": str(patchelf.parent)})
     (wheel,) = tmp_path.glob("dist/*manylinux*.whl")
 
     needed = {"tgir/py.typed", "tgir/_native.pyi", "tgir/server/page/index.html"}
