@@ -13,7 +13,7 @@ from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.io.images import ImageSource, read_picture
 from tgir.search.encoding import RememberingEncoder
 from tgir.search.geometry import match
-from tgir.search.query import Query, look_up
+from tgir.search.query import Query, plan
 from tgir.store import Snapshot
 from tgir_bench.timing import Row, milliseconds, versus
 
@@ -31,11 +31,11 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
     for record_id, source in pictures.items():
         (width, height), (x, y) = read_picture(source).size, rng.uniform(0.05, 0.95 - CROP_SIDE, 2)
         box = x * width, y * height, (x + CROP_SIDE) * width, (y + CROP_SIDE) * height
-        with parts.store.reading() as reader:
-            lookups = [look_up(reader, Query(image=source, box=box))]
-        (found,) = pipeline.run(gallery, encoder, lookups)
-        ours = milliseconds(partial(pipeline.run, gallery, encoder, lookups))
-        (query,) = encoder.encode(gallery, lookups)
+        with parts.store.searching() as reader:
+            plans = [plan(reader, Query(image=source, box=box))]
+        (found,) = pipeline.run(gallery, encoder, plans)
+        ours = milliseconds(partial(pipeline.run, gallery, encoder, plans))
+        (query,) = encoder.encode(gallery, plans[0].wanted)
         assert query.picture
         start = time.perf_counter()
         scores = _matched(gallery.snapshot, query.picture.column(LOCAL_DESCRIPTORS)[0])

@@ -20,9 +20,9 @@ import numpy as np
 import tgir
 from tgir.arrays import Floats, Ints
 from tgir.progress import ProgressCallback, silent
+from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.gallery.gallery import VectorIndex
-from tgir.search.retrievers import EMBEDDINGS
 from tgir_bench import made_up
 from tgir_bench.machine import PeakMemory
 from tgir_bench.queries import under_load

@@ -17,9 +17,12 @@ from tgir.errors import (
 
 # Each name is imported on first use, so that the kernels run without the index's dependencies.
 _HOMES = {
+    "Between": "store.filters",
     "Collection": "io.collection",
+    "Contains": "store.filters",
     "Duplicate": "index",
     "Failure": "index",
+    "FieldInfo": "index",
     "Heatmap": "localise.heatmap",
     "Hit": "index",
     "Holding": "index",
@@ -27,6 +30,7 @@ _HOMES = {
     "Info": "index",
     "Localiser": "localise.localiser",
     "Location": "index",
+    "Not": "store.filters",
     "Progress": "progress",
     "Recipe": "recipe",
     "Record": "io.record",
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from tgir.index import (
         Duplicate,
         Failure,
+        FieldInfo,
         Hit,
         Holding,
         Index,
@@ -65,6 +70,7 @@ if TYPE_CHECKING:
     from tgir.recipe import Recipe
     from tgir.settings import Settings
     from tgir.store import StoredRecord
+    from tgir.store.filters import Between, Contains, Not
 else:
 
     def __getattr__(name: str) -> object:
@@ -79,11 +85,14 @@ else:
 
 
 __all__ = [
+    "Between",
     "Collection",
+    "Contains",
     "DeviceError",
     "Duplicate",
     "Error",
     "Failure",
+    "FieldInfo",
     "Heatmap",
     "Hit",
     "Holding",
@@ -95,6 +104,7 @@ __all__ = [
     "Location",
     "MassRemovalError",
     "ModelError",
+    "Not",
     "Progress",
     "Recipe",
     "Record",

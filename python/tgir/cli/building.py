@@ -16,6 +16,7 @@ import tgir
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, say, say_some
+from tgir.describe.lettering import require_rapidocr
 from tgir.io.collection import NoPicturesError
 from tgir.presets import Preset
 from tgir.progress import ProgressCallback
@@ -70,6 +71,9 @@ def index(
             "--defer-captions", help="Store changed captions now. A later run redoes their vectors."
         ),
     ] = False,
+    ocr: Annotated[
+        bool, Option("--ocr", help="Then read signs and inscriptions into the field 'lettering'.")
+    ] = False,
     max_megapixels: options.MaxMegapixels = None,
     preset: Annotated[str | None, Option(help=f"For a new index: {options.PRESET_HELP}")] = None,
     settings: options.Changes = None,
@@ -88,6 +92,8 @@ def index(
     """Build an index, or bring one up to date. Only new and changed pictures are described."""
     started, changes = time.monotonic(), options.changes(settings, localiser)
     recipe = tgir.load_preset(preset or "default", changes) if changes else preset
+    if ocr:
+        require_rapidocr()  # now, and not after hours of indexing
     if dry_run and moved_from:
         raise BadParameter("--moved-from changes the index, so it cannot go with --dry-run.")
     try:
@@ -132,6 +138,9 @@ def index(
             if dry_run:
                 return report, len(archive) + report.added - report.removed, ""
             archive.refit()
+            _say_lists(archive)
+            if ocr:
+                _read_lettering(archive, report)
             return report, len(archive), "actors" if ray else archive.runtime
 
     try:
@@ -177,6 +186,19 @@ def _opened(
         ) as archive,
     ):
         yield archive
+
+
+def _say_lists(archive: tgir.Index) -> None:
+    if lists := [repr(field.label) for field in archive.field_info() if field.kind == "list"]:
+        say(f"Columns that hold lists, where a filter matches each term: {', '.join(lists)}.")
+
+
+def _read_lettering(archive: tgir.Index, report: tgir.Report) -> None:
+    read, failed = archive.read_lettering(), {failure.id for failure in report.failed}
+    archive.refit()
+    say(f"Read the lettering of {read.updated:,} pictures, in {read.seconds['lettering']:.1f} s.")
+    report.failed += [failure for failure in read.failed if failure.id not in failed]
+    report.seconds |= read.seconds
 
 
 def _report_losses(report: tgir.Report, prune: bool) -> None:

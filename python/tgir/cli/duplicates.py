@@ -9,7 +9,7 @@ from typer import BadParameter, Exit, Option
 
 import tgir
 from tgir.cli import options
-from tgir.cli.pictures import check_output, save
+from tgir.cli.pictures import check_output, require_new, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, print_table, say
 from tgir.io.spelling import id_spelling
@@ -46,8 +46,7 @@ def duplicates(
 ) -> None:
     """List the groups of reprints, crops and rescans, or look for some prints."""
     check_output(sheet)
-    if table and table.exists():  # it might be the catalogue
-        raise BadParameter(f"{table} already exists. Name a new file for --csv.")
+    require_new(table)
     if image and sheet:
         raise BadParameter(
             "--sheet draws groups. For one print, use `tgir search --image --sheet`."

@@ -62,11 +62,15 @@ Changes = Annotated[
 ]
 Where = Annotated[
     list[str] | None,
-    Option(metavar="FIELD=VALUE", help="Only records with this. Repeat a field for either value."),
+    Option(
+        metavar="FIELD=VALUE",
+        help="Only records with this. Also FIELD=LOW..HIGH, FIELD~PART and FIELD!=VALUE. "
+        "Repeat a field for either value.",
+    ),
 ]
 
 
-def conditions(where: list[str] | None) -> dict[str, list[str]]:
+def conditions(where: list[str] | None) -> dict[str, list[object]]:
     try:
         return parse_where(where or ())
     except InputError as error:

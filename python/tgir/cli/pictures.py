@@ -21,6 +21,12 @@ def check_output(path: Path | None, original: Path | None = None) -> None:
         raise tgir.InputError(f"{path} is the query picture itself. Write to another file.")
 
 
+def require_new(table: Path | None) -> None:
+    """For --csv, as a file that is there might be the catalogue."""
+    if table and table.exists():
+        raise BadParameter(f"{table} already exists. Name a new file for --csv.")
+
+
 def save(picture: Image.Image, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     picture.save(path)

@@ -8,11 +8,11 @@ from typer import Argument, BadParameter, Option
 
 import tgir
 from tgir.cli import options
-from tgir.cli.pictures import check_output, save
+from tgir.cli.pictures import check_output, require_new, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
 from tgir.io.boxes import Box, parse_box
-from tgir.render import overlay, results_sheet
+from tgir.render import hits_csv, overlay, results_sheet
 from tgir.search.verdicts import MATCHES
 
 
@@ -26,8 +26,22 @@ def search(
     text: Annotated[
         str | None, Option(help="Words to search for, or to point at a thing in the picture.")
     ] = None,
+    like: Annotated[
+        list[str] | None, Option(metavar="ID|FILE", help="An example of what is wanted. Repeat it.")
+    ] = None,
+    unlike: Annotated[
+        list[str] | None, Option(metavar="ID|FILE", help="An example of what is not. Repeat it.")
+    ] = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="WORDS", help="Things that the hits should not show.")
+    ] = None,
+    correct: Annotated[bool, Option(help="Also look for near spellings of unknown words.")] = True,
     where: options.Where = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
+    start: Annotated[int, Option(min=0, help="How many hits to pass over.")] = 0,
+    sort: Annotated[
+        str | None, Option(metavar="FIELD", help="Order the hits above weak. -FIELD reverses it.")
+    ] = None,
     rerank: options.Rerank = True,
     using: options.Using = None,
     at_least: Annotated[
@@ -35,14 +49,17 @@ def search(
     ] = "weak",
     changes: options.RankingChanges = None,
     as_json: options.Json = False,
+    table: Annotated[
+        Path | None, Option("--csv", metavar="OUT.csv", help="Write the hits to a new file.")
+    ] = None,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
     max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
     models: options.Models = None,
 ) -> None:
     """Search by picture, region, words, or a picture and words together."""
-    if image is None and record_id is None and text is None and not where:
-        raise BadParameter("give --image, --id, --text or --where.")
+    if image is None and record_id is None and text is None and not (where or like):
+        raise BadParameter("give --image, --id, --text, --like or --where.")
     if image is not None and record_id is not None:
         raise BadParameter("give --image or --id, not both.")
     if box is not None and image is None and record_id is None:
@@ -52,29 +69,42 @@ def search(
     except tgir.InputError as error:
         raise BadParameter(f"--box: {error}") from None
     check_output(sheet, image)
+    require_new(table)
     with (
         progress_bars() as progress,
         tgir.Index.open(
             path, ranking=options.changes(changes), device=device, models=models, progress=progress
         ) as archive,
     ):
-        query = {"image": image, "id": record_id, "box": region, "text": text}
+        query: dict[str, object] = {"image": image, "id": record_id, "box": region, "text": text}
+        query |= {"like": _examples(archive, like), "unlike": _examples(archive, unlike)}
+        query |= {"without": without, "correct": correct, "start": start, "sort": sort}
         query |= {"using": using and using.lower(), "at_least": at_least.lower()}
         (hits,) = archive.search_many([query], where=conditions, k=k, rerank=rerank)
         if sheet:
             drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=text)
             save(drawn, sheet)
+    if table:
+        table.parent.mkdir(parents=True, exist_ok=True)
+        table.write_bytes(hits_csv(hits))
+    for typed, word in dict.fromkeys(pair for hit in hits for pair in hit.corrected.items()):
+        say(f"Corrected {typed!r} to {word!r}. --no-correct turns that off.")
     if as_json:
         print_json([asdict(hit) for hit in hits])
     elif hits:
         boxes = any(hit.box for hit in hits)
         rows = (
             (rank, f"{h.score:.3f}", h.match, h.id, *[_spelt(h.box)] * boxes, h.caption)
-            for rank, h in enumerate(hits, 1)
+            for rank, h in enumerate(hits, start + 1)
         )
         print_table(("#", "score", "match", "id", *["box"] * boxes, "caption"), rows)
     else:
         say("Nothing found.")
+
+
+def _examples(archive: tgir.Index, names: list[str] | None) -> list[str | Path]:
+    """A name is a record's if the index has that id, and else a file's if there is one."""
+    return [n if n in archive or not Path(n).is_file() else Path(n) for n in names or ()]
 
 
 def _spelt(box: Box | None) -> str:

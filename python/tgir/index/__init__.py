@@ -1,5 +1,6 @@
 """The facade: `Index`, and what it answers."""
 
+from tgir.index.fields import FieldInfo
 from tgir.index.index import Index
 from tgir.index.results import Duplicate, Failure, Holding, Info, Report, Verification
 from tgir.search.query import Hit, Location
@@ -7,6 +8,7 @@ from tgir.search.query import Hit, Location
 __all__ = [
     "Duplicate",
     "Failure",
+    "FieldInfo",
     "Hit",
     "Holding",
     "Index",

@@ -23,9 +23,9 @@ def duplicates(
 ) -> list[list[Duplicate]]:
     """Among the records that pass `where`."""
     for _ in range(UNLOCKED_TRIES):
-        if (groups := _groups(store.reading, store, galleries, where, progress)) is not None:
+        if (groups := _groups(store.searching, store, galleries, where, progress)) is not None:
             return groups
-    with store.reading() as reader:  # commits wait, but nearly all is known by now
+    with store.searching() as reader:  # commits wait, but nearly all is known by now
         return _groups(lambda: nullcontext(reader), store, galleries, where, progress) or []
 
 

@@ -15,12 +15,14 @@ from tgir.describe.describer import Describer
 from tgir.describe.resolving import resolve
 from tgir.errors import InputError, StoreError
 from tgir.forks import guarded
-from tgir.index import maintenance
+from tgir.index import fields, maintenance
 from tgir.index.columns import fitted_elsewhere, on_stored_parts
 from tgir.index.duplicates import duplicates
+from tgir.index.fields import FieldInfo
 from tgir.index.ingest import run
 from tgir.index.ingest.indexer import Indexer
 from tgir.index.ingest.planning import Wishes
+from tgir.index.lettering import read_lettering
 from tgir.index.results import Comparison, Duplicate, Failure, Holding, Info, Report, Verification
 from tgir.index.upgrade import upgrade
 from tgir.io.boxes import WHOLE, Box, inside, rounded
@@ -34,8 +36,9 @@ from tgir.recipe import Recipe
 from tgir.runtimes import Runtime, runtime_chooser
 from tgir.search.fit.transform import pack_parameters
 from tgir.search.pipeline import searched_bytes
-from tgir.search.query import Hit, Location, Query, Using, require_page
+from tgir.search.query import Examples, Hit, Location, Query, Using, require_page
 from tgir.search.searcher import Searcher, Trial
+from tgir.search.text import lexicon
 from tgir.search.verdicts import MatchName
 from tgir.settings import Settings, applied_settings, current_settings
 from tgir.store import Filter, Restriction, Store, StoredRecord
@@ -197,7 +200,7 @@ class Index:
         filtered on.
         """
         narrower, rule = copy.copy(self), (self.restriction or UNRESTRICTED).narrowed(where, fields)
-        narrower._open = replace(self._parts, store=Store(self.path, rule))
+        narrower._open = replace(self._parts, store=self._parts.store.restricted(rule))
         return narrower
 
     @property
@@ -294,6 +297,14 @@ class Index:
         with self._parts.store.writing() as writer:
             return self._parts.indexer.describe_again(writer, writer.deferred_ids())
 
+    @_at_work
+    def read_lettering(self) -> Report:
+        """Read signs and inscriptions by OCR, into the field "lettering". It needs the extra `ocr`.
+
+        Only pictures that have not been read are, so it can be stopped and called again.
+        """
+        return read_lettering(self._parts.store, self._parts.indexer.library.progress)
+
     def remove(
         self, ids: str | Iterable[str], *, missing_ok: bool = False, erase: bool = False
     ) -> int:
@@ -329,6 +340,7 @@ class Index:
         All is fitted afresh if they come to over a quarter of the index, or with `afresh`.
         """
         self._parts.store.require_unrestricted()
+        self._parts.store.tidy_inverted_index()
         galleries = self._parts.searcher.galleries
         galleries.refit(-1 if afresh else maintenance.MOST_DRIFT)
         if afresh:
@@ -396,16 +408,30 @@ class Index:
         rerank: bool = True,
         using: Using | None = None,
         at_least: MatchName = "weak",
+        like: Examples = (),
+        unlike: Examples = (),
+        without: str | Iterable[str] | None = None,
+        start: int = 0,
+        sort: str | None = None,
+        correct: bool = True,
     ) -> list[Hit]:
-        """The best `k` records, best first.
+        """The best `k` records after the first `start`, best first.
 
         The query is a picture (`image`, or the record `id`, which is left out), or its region
-        `box`, or the thing in it that `text` names; or `text` alone. `where` keeps records whose
-        metadata has each value, or one of a list. `using` keeps to the "picture" or to the
-        "catalogue", and `at_least` to the hits whose `match` is that sure.
+        `box`, or the thing in it that `text` names; or `text` alone, whose spelling it may
+        `correct`. `like` and `unlike` add examples: a str is an id, and anything else an image.
+        `without` names things that are not wanted.
+
+        `where` keeps records whose metadata has each value, or one of a list. `using` keeps to the
+        "picture" or to the "catalogue", and `at_least` to the hits whose `match` is that sure.
+        `sort` orders those above "weak" by a field: "date", or "-date" for the latest first.
         """
-        query = Query(image, id, box, text, Filter.of(where), k, rerank, using, at_least)
-        return self._search([query])[0]
+        query: dict[str, Any] = {"image": image, "id": id, "box": box, "text": text}
+        query |= {"like": like, "unlike": unlike, "without": without, "correct": correct}
+        query |= {"start": start, "sort": sort}
+        return self.search_many(
+            [query], where=where, k=k, rerank=rerank, using=using, at_least=at_least
+        )[0]
 
     def search_many(
         self,
@@ -449,6 +475,7 @@ class Index:
             first = reader.ids(limit=1)
         self.search_many([{"id": record_id} for record_id in first])
         self._parts.indexer.describer().load()
+        lexicon.counts()
         if first and self.recipe.text:  # a verdict on words needs the phrases to compare them with
             self.search_many([{"text": "a photograph"}])
 
@@ -517,7 +544,8 @@ class Index:
     def get_many(self, ids: Iterable[str], where: Where = None) -> dict[str, StoredRecord]:
         """By id, those that the index holds and that pass `where`."""
         wanted, passing = list(ids), Filter.of(where)
-        with self._parts.store.reading() as reader:
+        store = self._parts.store
+        with store.searching() if passing else store.reading() as reader:
             keys = {name: key for name in wanted if (key := reader.find_key(name))}
             records = reader.records(reader.keys_where(passing, list(keys.values())))
         return {name: records[key] for name, key in keys.items() if key in records}
@@ -528,28 +556,50 @@ class Index:
         """A page of the records that pass `where`, in the order of their ids."""
         require_page(start=start, count=count)
         passing = Filter.of(where)
-        with self._parts.store.reading() as reader:
+        with self._parts.store.searching() as reader:
             return reader.page(passing, int(start), int(count))
 
     def count(self, where: Where = None) -> int:
         """How many records pass `where`."""
-        passing = Filter.of(where)
-        with self._parts.store.reading() as reader:
+        passing, store = Filter.of(where), self._parts.store
+        with store.searching() if passing else store.reading() as reader:
             return len(reader.keys_where(passing)) if passing else reader.count()
 
-    def fields(self) -> list[str]:
-        """The names that `where` takes."""
+    def changes(self, since: int | None = None, count: int = 500) -> tuple[list[StoredRecord], int]:
+        """The next records that were added or changed, and the `since` for the ones after them."""
+        require_page(since=since or 0, count=count)
         with self._parts.store.reading() as reader:
-            return reader.field_names()
+            found = reader.changed_after(int(since or 0), int(count))
+            records = reader.require_records([key for _, key in found])
+        return records, found[-1][0] if found else since or 0
+
+    def fields(self) -> list[str]:
+        """The names that `where` and `sort` take."""
+        with self._parts.store.searching() as reader:
+            return list(reader.inverted.fields)
+
+    def field_info(self) -> list[FieldInfo]:
+        """What each field holds. Those that are the most use as facets come first."""
+        with self._parts.store.searching() as reader:
+            return fields.field_info(reader)
 
     def values(
         self, field: str, *, containing: str = "", count: int = 50, where: Where = None
     ) -> list[tuple[str, int]]:
-        """A field's commonest values among the records that pass `where`, with their counts."""
+        """A field's commonest values or terms among the records that pass `where`, with counts."""
         require_page(count=count)
         passing = Filter.of(where)
-        with self._parts.store.reading() as reader:
-            return reader.field_values(field, containing, int(count), passing)
+        with self._parts.store.searching() as reader:
+            return fields.commonest_values(reader, field, containing, int(count), passing)
+
+    def histogram(
+        self, field: str, *, bins: int = 40, where: Where = None
+    ) -> list[tuple[int, int, int]]:
+        """Up to `bins` runs of years: the first, the last, and how many records overlap it."""
+        require_page(bins=bins)
+        passing = Filter.of(where)
+        with self._parts.store.searching() as reader:
+            return fields.histogram(reader, field, int(bins), passing)
 
     def fingerprints(self) -> set[str]:
         """The SHA-256 of every original, by which a cache can tell what to drop."""
@@ -585,7 +635,7 @@ class Index:
     def info(self) -> Info:
         """Counts, sizes, and the pictures that failed."""
         store = self._parts.store
-        with store.reading() as reader:
+        with store.searching() as reader:
             row, images = reader.sample_row(), reader.count()
             row_bytes = sum(values.nbytes for values in row.values())
             return Info(
@@ -594,7 +644,7 @@ class Index:
                 preset=self.recipe.name,
                 images=images,
                 captioned=reader.count_captioned(),
-                fields=reader.field_names(),
+                fields=list(reader.inverted.fields),
                 roots=reader.roots(),
                 bytes_per_image=searched_bytes(self.recipe, row) if row else 0,
                 vector_bytes_per_image=row_bytes,

@@ -11,7 +11,15 @@ import numpy as np
 
 from tgir.arrays import Array
 
-DTYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "I32": "<i4", "I8": "|i1", "U8": "|u1"}
+DTYPES = {
+    "F16": "<f2",
+    "F32": "<f4",
+    "F64": "<f8",
+    "I64": "<i8",
+    "I32": "<i4",
+    "I8": "|i1",
+    "U8": "|u1",
+}
 CACHE_LINE = 64
 
 

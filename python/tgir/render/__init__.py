@@ -1,7 +1,8 @@
-"""Results as pictures."""
+"""Results as pictures and tables."""
 
 from tgir.render.duplicates import duplicates_sheet
+from tgir.render.hits import hits_csv
 from tgir.render.overlay import overlay
 from tgir.render.results import results_sheet
 
-__all__ = ["duplicates_sheet", "overlay", "results_sheet"]
+__all__ = ["duplicates_sheet", "hits_csv", "overlay", "results_sheet"]

@@ -129,6 +129,8 @@ class Candidates:
     locate: Locator | None = None
     demoted: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """These come after all that are allowed."""
+    named: Mask | None = None
+    """The pictures that the words or the filter name, however far down they rank."""
 
     def scores(self, positions: Ints) -> Floats:
         """As they stand."""

@@ -1,53 +1,50 @@
 """How alike two captions are, and how far a collection's captions can be trusted."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
 
 from tgir.arrays import Floats, Ints
+from tgir.io.words import spellings, words_of
+from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.verdicts import Verdict
 from tgir.store import Reader
+from tgir.store.inverted import pair_terms, word_term
 
 MOST_WORDS = 32
 ALIKE = 0.6
 LEAST_RARITY = 6
 """That of a word in one of 400 records. Among fewer, even "the" can seem rare."""
+NEGLIGIBLE_RARITY = 0.01
 SAMPLE, NEIGHBOURS, STRANGERS = 256, 3, 8
 # Too few pictures cannot show anything, so captions get the benefit of the doubt.
 PRESUMED_TRUST, PRESUMED_FOR = 0.5, 30
 
 
-def caption_similarities(reader: Reader, gallery: Gallery, position: int, count: int) -> Floats:
-    """From 0 to 1: how much of this picture's caption each holds, among `count` records.
+def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) -> Floats:
+    """From 0 to 1: how much of this picture's caption each holds.
 
     It is BM25 over its words and pairs of words, as a share of its own. A pair tells "6th & Main"
     from "6th & Boston: Main Post Office".
     """
-    snapshot, key = gallery.snapshot, int(gallery.snapshot.keys[position])
-    words = _words(reader.captions([key]).get(key, ""))
-    postings = {word: reader.keyword_matches(word) for word in words}
-    for pair in pairwise(words):
-        if min(postings[word].count for word in pair) > 1 and any(
-            postings[word].bits is None
-            for word in pair  # or finding them would be slow
-        ):
-            postings[" ".join(pair)] = reader.keyword_matches(" ".join(pair))
-    scores, possible = np.zeros(len(snapshot), np.float32), 0.0
-    for found in (each for each in postings.values() if each.count > 1):
-        possible += (rarity := math.log((count + 1) / (min(found.count, count) - 0.5)))
-        if found.bits is not None:
-            scores += np.float32(rarity) * found.among(snapshot.keys)
-        elif len(own := found.bm25[found.keys == key]):
-            positions, is_held = snapshot.find(found.keys)
-            scores[positions] += np.float32(rarity) * found.bm25[is_held] / own
+    assert query.catalogue
+    assert query.inverted
+    index, key, count = query.inverted, int(gallery.snapshot.keys[position]), query.inverted.count
+    with query.catalogue() as reader:
+        words = [word_term(word) for word in _words(reader.captions([key]).get(key, ""))]
+    scores, possible = np.zeros(len(index.visible), np.float32), 0.0
+    for term in dict.fromkeys([*words, *pair_terms(words).tolist()]):
+        if len(keys := index.caption_holders(term)) > 1:
+            possible += (rarity := math.log((count + 1) / (len(keys) - 0.5)))
+            if rarity > NEGLIGIBLE_RARITY:
+                np.add.at(scores, keys, np.float32(rarity))
+    scores *= index.brevity
     # A caption that shares only common words with others is no evidence.
-    scores /= np.float32(max(possible, math.log(count + 1), LEAST_RARITY))
-    return scores.clip(max=1)
+    scores /= index.brevity[key] * np.float32(max(possible, math.log(count + 1), LEAST_RARITY))
+    return gallery.snapshot.by_position(scores).clip(max=1)
 
 
 def like_captions(similarities: Floats) -> Verdict:
@@ -85,7 +82,7 @@ def trust(reader: Reader, gallery: Gallery) -> float:
 
 
 def _words(caption: str) -> list[str]:
-    return re.findall(r"[^\W_]+", caption.lower())[:MOST_WORDS]
+    return [spellings(word)[0] for word in words_of(caption)[:MOST_WORDS]]
 
 
 def _weighted_words(captions: Mapping[int, str]) -> dict[int, dict[str, float]]:

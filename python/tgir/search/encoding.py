@@ -1,6 +1,6 @@
 """Query encoding: from a query's picture, box and words to its features."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -17,8 +17,10 @@ from tgir.recipe import Recipe
 from tgir.search.gallery import Gallery
 from tgir.search.orientation import AS_GIVEN, Augmentation, worth_trying
 from tgir.search.query import Location, Lookup, Reading
-from tgir.search.text import keyword_scores
-from tgir.store import Postings, StoredRecord
+from tgir.search.text import Keywords, KeywordScores, keyword_scores
+from tgir.store import StoredRecord
+from tgir.store.inverted import InvertedIndex
+from tgir.store.rows import LETTERING
 
 # Words may crop a picture down to one place of a heatmap's grid.
 WORDS_ZOOM = 8
@@ -77,12 +79,15 @@ class QueryFeatures:
     """Opens a short transaction. None if the query leaves the catalogue out."""
     is_captioned: bool = False
     """It is a whole record, whose caption may guide."""
-    keyword_matches: Sequence[Postings] = ()
-    quoting: Mapping[int, str] = field(default_factory=dict)
+    inverted: InvertedIndex | None = None
+    words: Keywords | None = None
+    """The text, looked up in the records, if it is a query by words alone."""
+    keywords: KeywordScores | None = None
+    """What that found."""
     own: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """The position of the record that it names, if any."""
-    passing: Ints | None = None
-    """The keys that its filter passes."""
+    passing: Mask | None = None
+    """The pictures that its filter passes."""
     visible: Mask | None = None
     """What a restricted view shows. Nothing else may sway a score."""
 
@@ -93,14 +98,10 @@ class QueryFeatures:
 
     def allowed(self, gallery: Gallery) -> Mask:
         """The pictures that may be its hits."""
-        shown = gallery.snapshot.mask(self.passing) if self.is_filtered else self.visible
+        shown = self.passing if self.is_filtered else self.visible
         allowed = np.ones(len(gallery), bool) if shown is None else shown.copy()
         allowed[self.own] = False
         return allowed
-
-    def keyword_scores(self, gallery: Gallery) -> Floats:
-        """From 0 to 1 for each position: how well its caption answers the words."""
-        return keyword_scores(self.keyword_matches, gallery.snapshot, self.visible_count(gallery))
 
     def visible_count(self, gallery: Gallery) -> int:
         """How many pictures its reader may see."""
@@ -122,13 +123,17 @@ class QueryEncoder:
         seen = [self.seen(each) for each in lookups if each.picture is not None]
         self.describe([(each, AS_GIVEN) for each in seen])
         plain_pictures = (each.features([AS_GIVEN]) for each in seen)
-        visible = gallery.snapshot.mask(lookups[0].visible) if lookups else None
+        snapshot = gallery.snapshot
 
         def features(lookup: Lookup) -> QueryFeatures:
             query, own = lookup.query, gallery.snapshot.positions(lookup.own_keys)
             embedding = None if query.using == "catalogue" else embeddings.get(lookup.text or "")
+            words = None
+            if lookup.text and not query.has_picture:  # lettering is part of a picture
+                only = LETTERING if query.using == "picture" else None
+                words = Keywords(lookup.inverted, lookup.text, query.correct, only)
             plain = QueryFeatures(
-                k=int(query.k),
+                k=query.end,
                 rerank=query.rerank,
                 is_region=query.is_region,
                 text=lookup.text,
@@ -136,11 +141,12 @@ class QueryEncoder:
                 contrast=embedding - encoder.common if encoder and embedding is not None else None,
                 catalogue=None if query.using == "picture" else lookup.reading,
                 is_captioned=lookup.is_captioned,
-                keyword_matches=lookup.keyword_matches,
-                quoting=lookup.quoting,
+                inverted=lookup.inverted,
+                words=words,
+                keywords=keyword_scores(words, snapshot, lookup.named_key) if words else None,
                 own=own,
-                passing=lookup.passing,
-                visible=visible,
+                passing=None if lookup.passing is None else snapshot.by_position(lookup.passing),
+                visible=None if lookup.visible is None else snapshot.by_position(lookup.visible),
             )
             if lookup.picture is not None:
                 picture = next(plain_pictures)

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from tgir.arrays import Array
+import numpy as np
+
+from tgir.arrays import Array, Floats, Ints
 from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
 from tgir.errors import StoreError
 from tgir.io.boxes import WHOLE, Box, inside, rounded
 from tgir.recipe import Recipe
 from tgir.search.candidates import Candidates, Locator
 from tgir.search.encoding import QueryEncoder, QueryFeatures
+from tgir.search.feedback import combined
 from tgir.search.fit.codes import code_bytes
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
 from tgir.search.orientation import LEADERS, LEAST_COSINE
-from tgir.search.query import Lookup, Query
+from tgir.search.query import Plan, Query
 from tgir.search.rerank import RERANKERS
 from tgir.search.rerank.regions import regional_signatures
 from tgir.search.retrievers import RETRIEVERS
 from tgir.search.stages import Reranker, Retriever
-from tgir.search.verdicts import Verdict, is_at_least, strongest
+from tgir.search.verdicts import WEAK, Verdict, is_at_least, strongest
 from tgir.store import Snapshot
 
 JUDGED_BEYOND_K, MOST_LOOKED_AT = 200, 1000
@@ -54,17 +58,22 @@ class SearchPipeline:
         self.derivations = list(dict.fromkeys(d for stage in stages for d in stage.derivations))
 
     def run(
-        self, gallery: Gallery, encoder: QueryEncoder, lookups: Sequence[Lookup]
+        self, gallery: Gallery, encoder: QueryEncoder, plans: Sequence[Plan]
     ) -> list[list[Match]]:
-        """Each query's best matches. The batch shares the networks' runs and the k-NN search."""
+        """Each query's page of matches. The batch shares the networks' runs and the k-NN search."""
         if lacking := self.columns.difference(gallery.snapshot.column_names):
             raise StoreError(f"The index lacks the column {min(lacking)}. Run `tgir verify`.")
-        queries = encoder.encode(gallery, lookups)
-        found = self.candidates(gallery, encoder, queries)
-        return [
-            _judged(self._looked_at_again(gallery, query, own, each.query), each.query)
-            for each, (query, own) in zip(lookups, found, strict=True)
-        ]
+        lookups = [each for plan in plans for each in (*plan.wanted, *plan.unlike)]
+        ranked = self.candidates(gallery, encoder, encoder.encode(gallery, lookups))
+        pages = []
+        for plan in plans:
+            wanted, unlike = (list(islice(ranked, len(own))) for own in (plan.wanted, plan.unlike))
+            query, found = wanted[0]
+            if wanted[1:] or unlike or plan.without:
+                without = encoder.encode(gallery, plan.without)
+                found = combined(gallery, wanted, unlike, without, _depth(plan.query))
+            pages.append(self._page(gallery, query, found, plan))
+        return pages
 
     def candidates(
         self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]
@@ -82,13 +91,30 @@ class SearchPipeline:
                     found = reranker.rerank(gallery, query, found)
             yield query, found
 
+    def _page(
+        self, gallery: Gallery, query: QueryFeatures, first: Candidates, plan: Plan
+    ) -> list[Match]:
+        asked, start = plan.query, int(plan.query.start)
+        found = self._looked_at_again(gallery, query, first, _depth(asked))
+        positions, scores = found.best(_depth(asked))
+        if plan.sort_keys is not None:
+            keys = gallery.snapshot.by_position(plan.sort_keys)
+            positions, scores = _sorted(found, positions, scores, keys, asked.end)
+        matches = _judged(found, positions, scores, asked)
+        if start and plan.sort_keys is None and found is not first and _differ(positions, first):
+            # The second look has lifted a hit into the pages before, which did not see it.
+            before = replace(plan, query=replace(asked, start=0, k=start))
+            shown = {match.position for match in self._page(gallery, query, first, before)}
+            return [match for match in matches if match.position not in shown][: asked.k]
+        return matches[start : asked.end]
+
     def _looked_at_again(
-        self, gallery: Gallery, query: QueryFeatures, found: Candidates, asked: Query
+        self, gallery: Gallery, query: QueryFeatures, found: Candidates, depth: int
     ) -> Candidates:
         """So a hit gets the same score and verdict, whichever filter or `k` has brought it up."""
         if not found.matches:
             return found
-        hits, _ = found.best(min(_depth(asked), MOST_LOOKED_AT))
+        hits, _ = found.best(min(depth, MOST_LOOKED_AT))
         found = replace(found, positions=hits[found.allowed[hits]], reference=found.matches)
         for reranker in (each for each in self.rerankers if each.looks_again):
             if not len((found := reranker.rerank(gallery, query, found)).positions):
@@ -130,12 +156,35 @@ def frame_of(snapshot: Snapshot, position: int, size: tuple[int, int]) -> Box:
 
 
 def _depth(query: Query) -> int:
-    """A sure hit may score under a doubtful one, so `at_least` looks further down than `k`."""
-    return int(query.k) + JUDGED_BEYOND_K * (query.at_least != "weak")
+    """A sure hit may score under a doubtful one, so `at_least` and `sort` look further down."""
+    if query.sort is not None:
+        return max(query.end, MOST_LOOKED_AT)
+    return query.end + JUDGED_BEYOND_K * (query.at_least != "weak")
 
 
-def _judged(found: Candidates, query: Query) -> list[Match]:
-    positions, scores = found.best(_depth(query))
+def _differ(positions: Ints, first: Candidates) -> bool:
+    return not np.array_equal(positions, first.best(len(positions) or 1)[0])
+
+
+def _sorted(
+    found: Candidates, positions: Ints, scores: Floats, keys: Array, end: int
+) -> tuple[Ints, Floats]:
+    """Those above weak come first, by their keys and then by their scores."""
+    leaders = positions[:MOST_LOOKED_AT]
+    sure = leaders[[verdict is not WEAK for verdict in strongest(found.verdicts, leaders)]]
+    is_rest = ~np.isin(positions, sure)
+    if found.named is not None:
+        named = np.flatnonzero(found.named)
+        is_rest &= ~found.named[positions]
+        if len(named) > end:
+            named = named[keys[named] <= np.partition(keys[named], end)[end]]
+        sure = np.union1d(sure, named)
+    own = found.scores(sure)
+    order = np.lexsort((sure, -own, keys[sure]))[: end + MOST_LOOKED_AT]
+    return np.append(sure[order], positions[is_rest]), np.append(own[order], scores[is_rest])
+
+
+def _judged(found: Candidates, positions: Ints, scores: Floats, query: Query) -> list[Match]:
     rows = zip(
         positions.tolist(), scores.tolist(), strongest(found.verdicts, positions), strict=True
     )
@@ -143,4 +192,4 @@ def _judged(found: Candidates, query: Query) -> list[Match]:
         Match(at, score, found.locate if found.allowed[at] else None, verdict)
         for at, score, verdict in rows
         if is_at_least(verdict.match, query.at_least)
-    ][: int(query.k)]
+    ]

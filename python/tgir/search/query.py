@@ -1,25 +1,29 @@
 """A search's arguments, what the database says of them, and its answers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
+from itertools import islice
 from numbers import Integral
 from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
-from tgir.arrays import Ints
+from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError
 from tgir.io.boxes import Box, inside
 from tgir.io.images import ImageSource
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import require_words
-from tgir.search.text import terms
 from tgir.search.verdicts import MATCHES, MatchName
-from tgir.store import Filter, Postings, Reader, StoredRecord
-from tgir.store.keywords import are_common_together
+from tgir.store import Filter, Reader, StoredRecord
+from tgir.store.inverted import InvertedIndex
+
+MOST_EXAMPLES, MOST_EXCLUDED = 32, 16
 
 Using: TypeAlias = Literal["picture", "catalogue"]
+Examples: TypeAlias = ImageSource | Iterable[ImageSource] | None
+"""A str is an id. Anything else is an image."""
 Reading = Callable[[], AbstractContextManager[Reader]]
 
 
@@ -43,10 +47,16 @@ class Query:
     rerank: bool = True
     using: Using | None = None
     at_least: MatchName = "weak"
+    like: Sequence[ImageSource] = ()
+    unlike: Sequence[ImageSource] = ()
+    without: Sequence[str] = ()
+    start: int = 0
+    sort: str | None = None
+    correct: bool = True
 
     @classmethod
     def of(cls, given: object, shared: Mapping[str, Any]) -> Self:
-        """From one of `search_many`'s mappings, with `shared` for the keys that it lacks."""
+        """From a mapping of a caller's arguments, with `shared` for the keys that it lacks."""
         names = [each.name for each in fields(cls)]
         if not isinstance(given, Mapping) or not set(given) <= set(names):
             what = list(given) if isinstance(given, Mapping) else type(given).__name__
@@ -54,7 +64,12 @@ class Query:
                 f"A query is a mapping with some of the keys {', '.join(names)}, not {what}."
             )
         arguments = {**shared, **given}
-        arguments["where"] = Filter.of(arguments["where"])
+        arguments["where"] = Filter.of(arguments.get("where"))
+        for name in ("like", "unlike"):
+            arguments[name] = _listed(name, arguments.get(name), MOST_EXAMPLES)
+        texts = map(require_words, _listed("without", arguments.get("without"), MOST_EXCLUDED))
+        things = [thing for text in texts for thing in text.split(",") if thing.strip()]
+        arguments["without"] = _listed("without", things, MOST_EXCLUDED)
         return cls(**arguments)
 
     @property
@@ -65,13 +80,21 @@ class Query:
     def is_region(self) -> bool:
         return self.has_picture and (self.box is not None or self.text is not None)
 
+    @property
+    def end(self) -> int:
+        """How many hits there are up to the end of its page."""
+        return int(self.start) + int(self.k)
+
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
             raise InputError(f"k is a whole number from 1 up, not {self.k!r}.")
+        require_page(start=self.start)
         if not isinstance(self.at_least, str) or self.at_least not in MATCHES:
             raise InputError(f"at_least is one of {', '.join(MATCHES)}, not {self.at_least!r:.80}.")
         if not isinstance(self.using, str | None) or self.using not in (None, *get_args(Using)):
             raise InputError(f"using is 'picture' or 'catalogue', not {self.using!r:.80}.")
+        if not isinstance(self.sort, str | None):
+            raise InputError(f"sort is a field's name, such as 'date', not {self.sort!r:.80}.")
         if self.using == "catalogue" and (self.image is not None or self.is_region):
             raise InputError(
                 "The catalogue alone is searched by `text`, or by a whole record's `id`."
@@ -80,15 +103,27 @@ class Query:
             raise InputError("Search by `image` or by `id`, not both.")
         if self.box is not None and not self.has_picture:
             raise InputError("A box is a region of a picture. Give `image` or `id` too.")
-        if not self.has_picture and self.text is None and not self.where:
+        if self.has_picture or self.text is not None or self.like:
+            return
+        if self.unlike or self.without:
+            raise InputError("`unlike` and `without` refine a search. Give words or a picture too.")
+        if not self.where:
             raise InputError(
-                "There is nothing to search for. Give `image`, `id`, `text` or `where`."
+                "There is nothing to search for. Give `image`, `id`, `text`, `like` or `where`."
             )
+
+
+def _listed(name: str, given: Any, most: int) -> list[Any]:
+    is_one = isinstance(given, str | bytes | np.ndarray) or not isinstance(given, Iterable)
+    items = [] if given is None else [given] if is_one else list(islice(given, most + 1))
+    if len(items) > most:
+        raise InputError(f"`{name}` takes at most {most}. Give fewer.")
+    return items
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A query, with all that it needs from the database. Pictures are known by their keys."""
+    """One picture or text, with all that it needs from the database. Records go by their keys."""
 
     query: Query
     text: str | None
@@ -97,12 +132,11 @@ class Lookup:
     """That of `record`, if it is to be left out of the hits."""
     picture: StoredRecord | ImageSource | None
     """What the networks must see. A whole stored picture needs none."""
-    passing: Ints | None
-    visible: Ints | None
-    keyword_matches: Sequence[Postings]
-    """For each word, the captions that hold it."""
-    quoting: Mapping[int, str]
-    """The captions that hold all the words in a row."""
+    passing: Mask | None
+    visible: Mask | None
+    inverted: InvertedIndex
+    named_key: int | None
+    """That of the record whose id is the text."""
     is_captioned: bool
     reading: Reading | None
     """For the stages that ask the catalogue more. It may be at a later commit by then."""
@@ -112,24 +146,64 @@ class Lookup:
         return replace(self, picture=self.record, own_keys=self.own_keys[:0], is_captioned=False)
 
 
-def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Lookup:
+@dataclass(frozen=True)
+class Plan:
+    """A query as the lookups that make it up."""
+
+    query: Query
+    wanted: Sequence[Lookup]
+    unlike: Sequence[Lookup] = ()
+    without: Sequence[Lookup] = ()
+    sort_keys: Array | None = None
+    """By record key."""
+
+
+def plan(reader: Reader, query: Query, reading: Reading | None = None) -> Plan:
     """Raises InputError for an id or a field that the index lacks."""
+    shared: dict[str, Any] = {
+        "where": query.where,
+        "k": query.end,
+        "rerank": query.rerank,
+        "using": query.using,
+    }
+
+    def part(**own: Any) -> Lookup:
+        return look_up(reader, Query(**(shared | own)), reading)
+
+    def examples(given: Sequence[ImageSource]) -> list[Lookup]:
+        ids = dict.fromkeys(each for each in given if isinstance(each, str))
+        images = (each for each in given if not isinstance(each, str))
+        return [*(part(id=name) for name in ids), *(part(image=image) for image in images)]
+
+    has_own = query.has_picture or query.text is not None or not query.like
+    wanted = ([look_up(reader, query, reading)] if has_own else []) + examples(query.like)
+    unlike = examples(query.unlike)
+    if both := {e.query.id for e in wanted} & {e.query.id for e in unlike} - {None}:
+        raise InputError(f"{both.pop()!r:.200} is both like and unlike. Mark it one way.")
+    without = [part(text=thing, correct=False) for thing in query.without]
+    sort_keys = None
+    if query.sort is not None and reader.count():
+        column, descending = reader.column(query.sort.removeprefix("-")), query.sort[:1] == "-"
+        sort_keys = reader.remembered(("sort", query.sort), lambda: column.sort_keys(descending))
+    return Plan(query, wanted, unlike, without, sort_keys)
+
+
+def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Lookup:
+    """For its own picture and text."""
     text = None if query.text is None else require_words(query.text)
     keys = [] if query.id is None else [reader.require_key(query.id)]
     record = next(iter(reader.require_records(keys)), None) if keys else None
-    words = terms(text) if text and not query.has_picture and query.using != "picture" else []
-    matches = [reader.keyword_matches(word) for word in words]
-    may_be_a_name = words and not are_common_together(matches)
+    may_be_an_id = text and not query.has_picture and query.using != "picture"
     return Lookup(
         query,
         text,
         record,
         own_keys=np.array(keys, np.int64),
         picture=record if record and query.is_region else query.image,
-        passing=reader.keys_where(query.where) if query.where and not reader.is_empty() else None,
-        visible=reader.visible_keys(),
-        keyword_matches=matches,
-        quoting=reader.captions_with(" ".join(str(text).split())) if may_be_a_name else {},
+        passing=reader.passing(query.where) if reader.count() else None,
+        visible=None if reader.visible_keys() is None else reader.inverted.visible,
+        inverted=reader.inverted,
+        named_key=reader.find_key(str(text).strip()) if may_be_an_id else None,
         is_captioned=bool(record and record.caption.strip() and not query.is_region),
         reading=reading,
     )
@@ -150,6 +224,8 @@ class Hit:
     """How sure it is: "copy", "same", "named", "likely" or "weak"."""
     why: str = ""
     """That, as a short sentence for a reader."""
+    corrected: dict[str, str] = field(default_factory=dict)
+    """Each word of the query that it holds only in another spelling, with that spelling."""
 
 
 @dataclass(frozen=True)

@@ -8,41 +8,34 @@ from typing import Self
 import numpy as np
 
 from tgir import ops
-from tgir.arrays import Array, Floats, Ints, Mask, unit_length
+from tgir.arrays import Array, Floats, Ints
 from tgir.describe.patches import patch_box
 from tgir.io.boxes import Box
 from tgir.recipe import Part, Recipe, TextSettings
 from tgir.search.candidates import Candidates, Cosine, Scanned
 from tgir.search.captions import caption_similarities, like_captions
+from tgir.search.embeddings import EMBEDDINGS, margins
 from tgir.search.encoding import QueryFeatures
 from tgir.search.fit.transform import DescriptorTransform
 from tgir.search.gallery import Gallery
-from tgir.search.gallery.derivations import DESCRIPTORS, PATCHES, RowTable, VectorTable
+from tgir.search.gallery.derivations import DESCRIPTORS, PATCHES, RowTable
 from tgir.search.orientation import LEADERS
 from tgir.search.stages import Retriever
-from tgir.search.text import exact_matches
+from tgir.search.text import explain
 from tgir.search.verdicts import WEAK, Verdict
 from tgir.store import Snapshot
 
-# More than a cosine and keywords can differ by.
-EXACT_BONUS = 3
-# The keyword score of a caption that holds three quarters of the words, by their rarity.
-MOST_WORDS = 0.5
 # The further the nearest reach, the fewer others can win a place by their keywords.
 TEXT_DEPTH = 300
+# So many mentions are lifted at most, and their own cosines order them by this much.
+MOST_MENTIONS, AMONG_MENTIONS = 5000, 0.002
 
 
 def _encoded(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
     return transform.quantiser().encode(transform.apply(transform.stored(snapshot, positions)))
 
 
-def _embeddings(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
-    """Not whitened: a text's embedding compares only with the model's own."""
-    assert transform.recipe.text
-    return unit_length(snapshot.read(transform.recipe.text.part, positions)).astype(np.float16)
-
-
-CODES, EMBEDDINGS = RowTable("codes", _encoded), VectorTable("embeddings", _embeddings)
+CODES = RowTable("codes", _encoded)
 
 
 class PictureRetriever(Retriever):
@@ -132,7 +125,7 @@ class CodeRetriever(PictureRetriever):
 
 
 class WordRetriever(Retriever):
-    """By the captions' keywords and, with an image-text model, by what the pictures show."""
+    """By the records' words and, with an image-text model, by what the pictures show."""
 
     def __init__(self, settings: TextSettings | None) -> None:
         self._settings = settings
@@ -158,39 +151,51 @@ class WordRetriever(Retriever):
         ]
         Cosine.batched_knn([each for each in cosines if each])
         for cosine, query in zip(cosines, queries, strict=True):
-            weight = self._settings.keyword_weight if self._settings and cosine else 1
-            keywords, allowed = query.keyword_scores(gallery), query.allowed(gallery)
-            exact = gallery.snapshot.positions(exact_matches(str(query.text), query.quoting))
-            keywords[exact] = np.maximum(keywords[exact], MOST_WORDS)
-            named = Verdict("named", "Its caption holds the words.", partial(_hold, keywords))
-            terms = keywords * np.float32(weight)
-            terms[exact] += EXACT_BONUS + weight * bool(cosine)
-            if cosine:
-                yield Candidates(cosine, allowed, evidence={"keywords": terms}, verdicts=[named])
-            else:
-                yield Candidates(Scanned(terms), allowed & (terms > 0), verdicts=[named])
+            assert query.words
+            assert query.keywords
+            keywords, allowed = query.keywords, query.allowed(gallery)
+            # Squared, so that a few shared words only nudge the ranking, and all decide it.
+            terms = np.square(keywords.closeness)
+            if self._settings and cosine:
+                terms *= np.float32(self._settings.keyword_weight)
+                _lift_mentions(gallery, query, cosine, terms)
+            for positions, bonus in keywords.bonuses:
+                terms[positions] += bonus
+            holds, why = keywords.is_named.__getitem__, partial(explain, query.words)
+            found = Candidates(
+                cosine or Scanned(terms),
+                allowed if cosine else allowed & (terms > 0),
+                evidence={"keywords": terms} if cosine else {},
+                named=keywords.is_named & allowed,
+            )
+            yield found.with_verdict(Verdict("named", "Its record holds the words.", holds, why))
 
 
-def _hold(keywords: Floats, positions: Ints) -> Mask:
-    return keywords[positions] >= MOST_WORDS
+def _lift_mentions(gallery: Gallery, query: QueryFeatures, cosine: Cosine, terms: Floats) -> None:
+    """Lake Harbor comes after the pictures that show a harbour, but before those that show none."""
+    assert query.keywords
+    assert query.contrast is not None
+    if not 0 < len(mentions := query.keywords.mentions) <= MOST_MENTIONS:
+        return
+    nearest = cosine.nearest(TEXT_DEPTH, query.visible)
+    shown = np.count_nonzero(
+        margins(gallery, query.contrast, query.visible_count(gallery), nearest) >= 0
+    )
+    level = cosine.of(nearest[: shown or 1])[-1] + (0 if shown else 2 * AMONG_MENTIONS)
+    own = cosine.of(mentions)
+    lifted = level + AMONG_MENTIONS * (own + terms[mentions] - 1)
+    terms[mentions] = np.maximum(terms[mentions], lifted - own)
 
 
 class CaptionRetriever(Retriever):
     """For a record's caption alone."""
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        return cls()
 
     def takes(self, query: QueryFeatures) -> bool:
         return bool(len(query.own))
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         for query in queries:
-            assert query.catalogue
-            with query.catalogue() as reader:
-                count = query.visible_count(gallery)
-                alike = caption_similarities(reader, gallery, int(query.own[0]), count)
+            alike = caption_similarities(gallery, query, int(query.own[0]))
             allowed = query.allowed(gallery) & (alike > 0)
             yield Candidates(Scanned(alike), allowed, verdicts=[like_captions(alike)])
 
@@ -198,20 +203,16 @@ class CaptionRetriever(Retriever):
 class FilterRetriever(Retriever):
     """For a filter alone: all that pass, in the order in which they were indexed."""
 
-    @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        return cls()
-
     def takes(self, query: QueryFeatures) -> bool:
         return True
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         equal = Scanned(np.ones(len(gallery), np.float32))
         for query in queries:
-            allowed = query.allowed(gallery)
-            allowed[np.flatnonzero(allowed)[query.k :]] = False  # which spares sorting the ties
+            allowed, first = query.allowed(gallery), np.zeros(len(gallery), bool)
+            first[np.flatnonzero(allowed)[: query.k]] = True  # which spares sorting the ties
             passing = Verdict("named", "It passes the filter.", WEAK.holds)
-            yield Candidates(equal, allowed, verdicts=[passing])
+            yield Candidates(equal, first, verdicts=[passing], named=allowed)
 
 
 RETRIEVERS = (

@@ -21,8 +21,9 @@ from tgir.search.gallery.derivations import TierBuilder
 from tgir.search.gallery.tiers import Slots
 from tgir.search.orientation import AS_GIVEN
 from tgir.search.pipeline import Match, SearchPipeline, derivations_of
-from tgir.search.query import Hit, Query, Reading, look_up
-from tgir.store import Store, TierDraft
+from tgir.search.query import Hit, Plan, Query, Reading, look_up, plan
+from tgir.search.text import Explanation
+from tgir.store import Store, StoredRecord, TierDraft
 
 BATCH = 64
 UNLOCKED_TRIES = 2
@@ -91,7 +92,7 @@ class Searcher:
         A query names a record. With a box or `as_files`, it stands for that record's original.
         If `bare`, its caption is taken to be unknown.
         """
-        with store.reading() as reader:
+        with store.searching() as reader:
             ids, keys, open_snapshot = reader.ids(), reader.visible_keys(), reader.open_snapshot()
             lookups = [
                 look_up(reader, replace(query, k=len(ids) or 1), store.reading) for query in queries
@@ -126,7 +127,8 @@ class Searcher:
             gallery = Gallery(
                 trial.recipe, snapshot, snapshot.positions(blanks), partial(_in_memory, builder)
             )
-            batches = (lookups[start : start + BATCH] for start in range(0, len(lookups), BATCH))
+            plans = [Plan(each.query, [each]) for each in lookups]
+            batches = (plans[start : start + BATCH] for start in range(0, len(plans), BATCH))
             found = (each for batch in batches for each in pipeline.run(gallery, encoder, batch))
             yield [[id_at[match.position] for match in matches] for matches in found]
 
@@ -137,24 +139,25 @@ class Searcher:
         """
         for _ in range(UNLOCKED_TRIES):
             with suppress(_StaleHitError):
-                return self._search(store.reading, queries)
-        with store.reading() as reader:
+                return self._search(store.searching, queries)
+        with store.searching() as reader:
             return self._search(lambda: nullcontext(reader), queries)
 
     def _search(self, reading: Reading, queries: Sequence[Query]) -> list[list[Hit]]:
         with reading() as reader:
             if not self._recipe.text and any(
-                q.using == "picture" and not q.has_picture and q.text for q in queries
+                q.using == "picture" and ((q.text and not q.has_picture) or q.without)
+                for q in queries
             ):
                 raise InputError(
                     f"The preset {self._recipe.name!r} cannot tell what pictures show from words. "
                     "Leave out `using`."
                 )
-            lookups = [look_up(reader, query, reading) for query in queries]
-            if reader.is_empty():
+            plans = [plan(reader, query, reading) for query in queries]
+            if not reader.count():
                 return [[] for _ in queries]
             load = self.galleries.open(reader)
-        found = self.pipeline.run(gallery := load(), self.encoder, lookups)
+        found = self.pipeline.run(gallery := load(), self.encoder, plans)
         return [_hits(reading, gallery, *each) for each in zip(queries, found, strict=True)]
 
 
@@ -171,14 +174,15 @@ def _hits(reading: Reading, gallery: Gallery, query: Query, matches: Sequence[Ma
     if records.keys() != set(keys):
         raise _StaleHitError
     return [
-        Hit(
-            r.id,
-            match.score,
-            r.caption,
-            r.metadata,
-            match.box(gallery.snapshot, r.size),
-            match.verdict.match,
-            match.verdict.why,
-        )
-        for match, r in zip(matches, map(records.__getitem__, keys), strict=True)
+        _hit(gallery, *each) for each in zip(matches, map(records.__getitem__, keys), strict=True)
     ]
+
+
+def _hit(gallery: Gallery, match: Match, record: StoredRecord) -> Hit:
+    verdict = match.verdict
+    said = verdict.explain(record) if verdict.explain else Explanation(verdict.why)
+    box = said.box or match.box(gallery.snapshot, record.size)
+    return Hit(
+        *(record.id, match.score, record.caption, record.metadata),
+        *(box, verdict.match, said.why, said.corrected),
+    )

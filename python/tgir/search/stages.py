@@ -11,7 +11,7 @@ from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
 
 
-class Stage(ABC):
+class Stage:
     """It is made once for a recipe, and holds no state, so that threads may share it."""
 
     columns: Sequence[str] = ()
@@ -20,12 +20,12 @@ class Stage(ABC):
     """What it needs the gallery to have derived."""
 
     @classmethod
-    @abstractmethod
     def of(cls, recipe: Recipe) -> Self | None:
         """None, if the recipe has no use for it."""
+        return cls()
 
 
-class Retriever(Stage):
+class Retriever(Stage, ABC):
     """The first stage. Each query goes to the first retriever that takes it."""
 
     @abstractmethod
@@ -37,7 +37,7 @@ class Retriever(Stage):
         """For each query in turn. The batch may share a pass over the gallery."""
 
 
-class Reranker(Stage):
+class Reranker(Stage, ABC):
     """A later stage, which leaves its evidence on the candidates."""
 
     is_optional: ClassVar[bool] = True

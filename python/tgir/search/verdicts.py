@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from tgir.arrays import Ints, Mask
+from tgir.search.text import Explanation
+from tgir.store import StoredRecord
 
 MatchName: TypeAlias = Literal["copy", "same", "named", "likely", "weak"]
 MATCHES: tuple[MatchName, ...] = get_args(MatchName)
@@ -22,6 +24,8 @@ class Verdict:
     """A sentence for a reader."""
     holds: Callable[[Ints], Mask]
     """For which of these positions."""
+    explain: Callable[[StoredRecord], Explanation] | None = None
+    """It says more than `why`, once the hit's record has been read."""
 
 
 WEAK = Verdict("weak", "Nothing better was left.", lambda at: np.ones(len(at), bool))

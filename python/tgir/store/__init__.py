@@ -2,7 +2,6 @@
 
 from tgir.store.derived import Derived, TierFiles, TierWriter
 from tgir.store.filters import Filter
-from tgir.store.keywords import Postings
 from tgir.store.reader import Reader
 from tgir.store.restriction import Restriction
 from tgir.store.rows import Provenance, StoredRecord
@@ -15,7 +14,6 @@ __all__ = [
     "DamagedTierError",
     "Derived",
     "Filter",
-    "Postings",
     "Provenance",
     "Reader",
     "Restriction",

@@ -1,6 +1,5 @@
 """Looking for damage in one commit's database and segments."""
 
-import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,12 +7,9 @@ from typing import Any
 
 from tgir.errors import StoreError
 from tgir.progress import Progress, ProgressCallback
-from tgir.store.filters import filter_fields
 from tgir.store.formats import (
     HAS_SOUND_RECIPE,
     RECORD_CHECKSUM,
-    RECORDS_VERSION,
-    SOUND_METADATA,
     VECTORS_VERSION,
     with_checksums,
 )
@@ -31,7 +27,7 @@ class Audit:
     without_vectors: list[str] = field(default_factory=list)
     garbled: list[str] = field(default_factory=list)
     has_bad_lookups: bool = False
-    """SQLite's indexes, the keywords, fields or versions. `Writer.rebuild_lookups` mends those."""
+    """SQLite's indexes, the log or the versions. `Writer.rebuild_lookups` mends those."""
 
 
 def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback) -> Audit:
@@ -82,20 +78,15 @@ def _check_segment(
 
 def _has_sound_lookups(database: sqlite3.Connection) -> bool:
     try:
-        database.execute("INSERT INTO keywords (keywords, rank) VALUES ('integrity-check', 1)")
         if _column(database, "PRAGMA integrity_check(1)") != ["ok"]:
             return False
-        query = "SELECT value FROM settings WHERE name IN (?, ?)"
-        versions = _column(database, query, VECTORS_VERSION, RECORDS_VERSION)
-        if [isinstance(token, str) and token.isascii() for token in versions] != [True, True]:
-            return False
+        tokens = _column(database, "SELECT value FROM settings WHERE name = ?", VECTORS_VERSION)
+        tokens += _column(database, "SELECT token FROM commits ORDER BY number DESC LIMIT 1")
+        unlogged = "SELECT key FROM records WHERE key NOT IN (SELECT record FROM changes) LIMIT 1"
+        are_sound = [isinstance(token, str) and token.isascii() for token in tokens]
+        return are_sound == [True, True] and not _column(database, unlogged)
     except sqlite3.DatabaseError:
         return False
-    return all(
-        set(database.execute("SELECT name, value FROM fields WHERE record = ?", (key,)))
-        == set(filter_fields(json.loads(metadata)))
-        for key, metadata in database.execute(SOUND_METADATA)
-    )
 
 
 def _column(database: sqlite3.Connection, query: str, *parameters: object) -> list[Any]:

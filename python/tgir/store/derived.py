@@ -141,12 +141,16 @@ class Derived:
         """What the last search for duplicates found: in the whole index, or in a part of it."""
         return TierFiles(self._folder / f"{TIERS}_duplicates{'' if is_whole else '_in_part'}", key)
 
+    def inverted_files(self, key: str) -> TierFiles:
+        """The blocks of the records' words and values."""
+        return TierFiles(self._folder / f"{TIERS}_inverted", key)
+
     def damaged(self) -> list[Path]:
         """The folders of tiers that fail a checksum."""
         return [folder for folder in self.folders() if TierFiles(folder, "").is_damaged()]
 
     def folders(self) -> list[Path]:
-        """One for each ranking, and those of the duplicates."""
+        """One for each ranking, and those of the duplicates and the inverted index."""
         return list(self._folder.glob(f"{TIERS}*"))
 
     def delete(self, folders: Sequence[Path]) -> None:

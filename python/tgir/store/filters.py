@@ -1,24 +1,123 @@
 """Filters on metadata, and the form in which their names and values compare."""
 
+import datetime
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeGuard
 
 from tgir.errors import InputError
+from tgir.io.dates import EARLIEST, LATEST, Interval, read_exact_date, read_number, years
 from tgir.io.record import MOST_METADATA_LETTERS
-from tgir.io.spelling import date_spellings, folded, plain_number
+from tgir.io.spelling import folded, plain_number
 
-MOST_FIELDS, MOST_VALUES = 100, 100_000
+MOST_FIELDS, MOST_VALUES, MOST_TESTS = 100, 100_000, 100
 
 Where = Mapping[str, object] | None
+Bound = float | str | datetime.date | None
+
+_CONDITION = re.compile(r"([^=]+?)(!?[=~])(.*)", re.DOTALL)
+_RANGE = re.compile(r"(.*?)(?:(?<!\.)\.\.(?!\.)|(?<=\d)\.\.\.(?=\d))(.*)")
+
+
+@dataclass(frozen=True)
+class Between:
+    """Numbers from `low` to `high`, or dates that overlap them. Both count, and None is open."""
+
+    low: Bound = None
+    high: Bound = None
+    numbers: tuple[float, float] | None = field(init=False, repr=False, compare=False)
+    days: Interval | None = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        low, high = (None if end is None else _term(end) for end in (self.low, self.high))
+        numbers = (
+            -math.inf if low is None else read_number(low),
+            math.inf if high is None else read_number(high),
+        )
+        first, last = _days(low), _days(high)
+        days = (first[0], last[1]) if first and last else None
+        has_numbers = not any(map(math.isnan, numbers))
+        if not (has_numbers or days) or low is high is None:
+            raise InputError(
+                f"The range {self} cannot be read. Give two numbers, or two years or dates, such "
+                "as 1860..1875 or 1938-05-01..1938-06. One end may be left out."
+            )
+        if (ends := numbers if has_numbers else days) and ends[0] > ends[1]:
+            raise InputError(f"The range {self} ends before it starts. Swap its ends.")
+        object.__setattr__(self, "numbers", numbers if has_numbers else None)
+        object.__setattr__(self, "days", days)
+
+    def __str__(self) -> str:
+        return "..".join("" if end is None else f"{end!s:.40}" for end in (self.low, self.high))
+
+
+@dataclass(frozen=True)
+class Contains:
+    """Values that hold `text` anywhere, in any letter case."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Not:
+    """Records that `value` would not pass. It is anything else that `where` takes."""
+
+    value: object
+
+
+@dataclass(frozen=True)
+class _Dotted:
+    """Typed text that has two dots but is no range. It is an error, unless a record has it."""
+
+    text: str
+    fault: str
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A value is chosen if it meets any one of these."""
+
+    values: frozenset[str] = frozenset()
+    ranges: tuple[Between, ...] = ()
+    parts: tuple[str, ...] = ()
+    dotted: tuple[_Dotted, ...] = ()
+
+    @classmethod
+    def of(cls, items: list[object]) -> Self:
+        """From what a caller gave for one field."""
+        tests = [item for item in items if isinstance(item, Between | Contains | _Dotted)]
+        if len(tests) > MOST_TESTS:
+            raise InputError(f"A field takes at most {MOST_TESTS} ranges and parts. Use fewer.")
+        parts = tuple(_term(item.text) for item in tests if isinstance(item, Contains))
+        if not all(parts):
+            raise InputError("Contains, or FIELD~TEXT, needs some text to look for.")
+        plain = (i.text if isinstance(i, _Dotted) else i for i in items)
+        return cls(
+            frozenset(_term(item) for item in plain if not isinstance(item, Between | Contains)),
+            tuple(item for item in tests if isinstance(item, Between)),
+            parts,
+            tuple(item for item in tests if isinstance(item, _Dotted)),
+        )
+
+
+@dataclass(frozen=True)
+class Condition:
+    """On one field, whose name is in the comparable form."""
+
+    field: str
+    wanted: Choices | None = Choices()
+    """None passes any record."""
+    unwanted: Choices | None = None
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Each condition is a field's name, and the stored forms of the values that meet it."""
+    """A record passes if it meets every condition."""
 
-    conditions: tuple[tuple[str, frozenset[str]], ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
     @classmethod
     def of(cls, where: Where | Self) -> Self:
@@ -31,26 +130,47 @@ class Filter:
             )
         if len(where or {}) > MOST_FIELDS:
             raise InputError(f"A filter names at most {MOST_FIELDS} fields. Use fewer.")
-        conditions, room = [], MOST_VALUES
-        for name, value in (where or {}).items():
+        room = MOST_VALUES
+
+        def listed(value: object) -> list[object]:
+            nonlocal room
             items = list(itertools.islice(value, room + 1)) if _is_several(value) else [value]
             if (room := room - len(items)) < 0:
                 raise InputError(f"A filter lists at most {MOST_VALUES:,} values. Use fewer.")
-            forms = {form for text in map(_term, items) for form in (text, *date_spellings(text))}
-            conditions.append((_term(name), frozenset(forms)))
+            return items
+
+        conditions = []
+        for name, value in (where or {}).items():
+            items = listed(value)
+            wanted = [item for item in items if not isinstance(item, Not)]
+            unwanted = [v for item in items if isinstance(item, Not) for v in listed(item.value)]
+            if any(isinstance(item, Not) for item in unwanted):
+                raise InputError("A Not cannot hold another Not. Give the value itself.")
+            conditions.append(
+                Condition(
+                    _term(name),
+                    Choices.of(wanted) if wanted or not items else None,
+                    Choices.of(unwanted) if unwanted else None,
+                )
+            )
         return cls(tuple(conditions))
 
     def __bool__(self) -> bool:
         return bool(self.conditions)
 
 
-def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
-    """From FIELD=VALUE, as the command line and HTTP take it. A repeated field has either value."""
-    values: dict[str, list[str]] = {}
-    for field, equals, value in (text.partition("=") for text in texts):
-        if not (field.strip() and equals):
-            raise InputError(f"where takes FIELD=VALUE, not {field + equals + value!r:.80}.")
-        values.setdefault(comparable(field), []).append(value)
+def parse_where(texts: Iterable[str]) -> dict[str, list[object]]:
+    """From FIELD=VALUE, FIELD=LOW..HIGH, FIELD~PART, or any of those with ! before its sign."""
+    values: dict[str, list[object]] = {}
+    for text in texts:
+        if not ((found := _CONDITION.fullmatch(text)) and found[1].strip()):
+            raise InputError(
+                f"where takes FIELD=VALUE, FIELD=LOW..HIGH, FIELD~PART or FIELD!=VALUE, "
+                f"not {text!r:.80}."
+            )
+        name, sign, typed = found.groups()
+        value = Contains(typed) if sign.endswith("~") else _value_or_range(typed)
+        values.setdefault(comparable(name), []).append(Not(value) if "!" in sign else value)
     return values
 
 
@@ -59,21 +179,24 @@ def comparable(value: object) -> str:
     return plain_number(folded(str(value).replace("\0", " ")))
 
 
-def filter_fields(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """A record's rows of the table `fields`. A list stands for each of its items."""
-    for name, value in metadata.items():
-        if value is not None:
-            yield from ((comparable(name), comparable(item)) for item in _items(value))
+def items_of(value: Any) -> Iterable[object]:
+    """A field's values. A list stands for each of its items."""
+    return () if value is None else value if isinstance(value, list | tuple) else [value]
 
 
-def as_typed(metadata: Mapping[str, Any], form: str) -> str:
-    """The value in `metadata` that compares as `form`."""
-    items = (item for value in metadata.values() for item in _items(value))
-    return next((str(item) for item in items if comparable(item) == form), form)
+def _value_or_range(text: str) -> object:
+    if not (ends := _RANGE.fullmatch(text)):
+        return text
+    try:
+        return Between(ends[1].strip() or None, ends[2].strip() or None)
+    except InputError as error:
+        return _Dotted(text, str(error))
 
 
-def _items(value: Any) -> Iterable[object]:
-    return value if isinstance(value, list | tuple) else [value]
+def _days(end: str | None) -> Interval | None:
+    if end is None:
+        return EARLIEST, LATEST
+    return years(int(end), int(end)) if re.fullmatch(r"-?\d{1,4}", end) else read_exact_date(end)
 
 
 def _is_several(value: Any) -> TypeGuard[Iterable[object]]:

@@ -15,21 +15,20 @@ APPLICATION_ID = int.from_bytes(b"tgir")
 # SQLite checks its own structure, but not what a row says.
 RECORD_CHECKSUM = """crc32(CAST(id || '|' || caption || '|' || metadata || '|' || hex(path) || '|'
     || page || '|' || fingerprint || '|' || width || '|' || height AS BLOB))"""
-SOUND_METADATA = f"""SELECT key, metadata FROM records JOIN marks ON record = key
-    WHERE checksum = {RECORD_CHECKSUM}"""
 SETTINGS_CHECKSUM = """crc32(CAST((SELECT value FROM settings WHERE name = 'recipe')
     || hex((SELECT value FROM settings WHERE name = 'lessons')) AS BLOB))"""
 HAS_SOUND_RECIPE = f"""SELECT {SETTINGS_CHECKSUM}
     IS (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'checksum')"""
 
-# Settings that say only whether something has changed, so any new value mends them.
-VECTORS_VERSION, RECORDS_VERSION = "vectors_version", "records_version"
+# It says only whether something has changed, so any new value mends it.
+VECTORS_VERSION = "vectors_version"
+NEW_COMMIT = "INSERT INTO commits (token) VALUES (hex(randomblob(16)))"
 UPGRADE_OF = "upgrade_of"
 
 _FILLING = {
     2: f"""INSERT INTO marks SELECT key, {RECORD_CHECKSUM}, false, false FROM records;
         INSERT INTO settings VALUES ('checksum', {SETTINGS_CHECKSUM});""",
-    3: f"INSERT INTO settings VALUES ('{RECORDS_VERSION}', hex(randomblob(16)));",
+    3: f"{NEW_COMMIT};",
 }
 
 
@@ -75,6 +74,10 @@ def migrate(database: sqlite3.Connection) -> None:
 
 def read_as_current(database: sqlite3.Connection, version: int) -> None:
     """Lends one connection the tables that its format lacks, as the index may be read-only."""
+    if version < 3:
+        database.execute(
+            "CREATE TEMP VIEW changes (number, record) AS SELECT key, key FROM main.records"
+        )
     for number in _later_than(version):
         for table in re.findall(r"CREATE TABLE ([^;]+)", _script(f"format_{number}.sql")):
             database.execute(f"CREATE TEMP TABLE IF NOT EXISTS {table}")

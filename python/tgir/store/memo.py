@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
-MOST_ANSWERS = 512
+MOST_ANSWERS = 64
 
 T = TypeVar("T")
 
@@ -18,22 +18,15 @@ class Memo:
         self._answers: OrderedDict[Hashable, Any] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(
-        self,
-        commit: str | None,
-        question: Hashable,
-        answer: Callable[[], T],
-        is_slow: Callable[[T], bool],
-    ) -> T:
-        """The least recently used is dropped. Nothing is kept for a commit that has no name."""
+    def get(self, commit: str, question: Hashable, answer: Callable[[], T]) -> T:
+        """The least recently used is dropped."""
         with self._lock:
-            if commit != self._commit or commit is None:
+            if commit != self._commit:
                 self._commit, self._answers = commit, OrderedDict()
             if question in (answers := self._answers):
                 answers.move_to_end(question)
                 return cast("T", answers[question])
-        if not is_slow(found := answer()):
-            return found
+        found = answer()
         with self._lock:
             answers[question] = found
             if len(answers) > MOST_ANSWERS:

@@ -8,13 +8,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from tgir.arrays import Array, Ints
+from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError, StoreError
 from tgir.io.boxes import as_box
 from tgir.io.source import Source
@@ -22,10 +22,11 @@ from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
-from tgir.store.filters import Filter, as_typed, comparable
-from tgir.store.keywords import MOST_SCORED_MATCHES, QUICK_MATCHES, Postings, quoted
+from tgir.store.filters import Filter, comparable
+from tgir.store.inverted import Column, InvertedIndex
+from tgir.store.log import ChangeLog
 from tgir.store.memo import Memo
-from tgir.store.rows import Provenance, StoredRecord
+from tgir.store.rows import Provenance, StoredRecord, Word
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
 
@@ -33,9 +34,10 @@ T = TypeVar("T")
 
 _RECORDS = """
     SELECT key, id, caption, metadata, root, path, page, stamp, fingerprint, width, height,
-        deferred, blank, caption_by, fields_by, box
+        deferred, blank, caption_by, fields_by, box, words
     FROM records LEFT JOIN marks ON marks.record = key LEFT JOIN frames ON frames.record = key
         LEFT JOIN provenance ON provenance.record = key
+        LEFT JOIN lettering ON lettering.record = key
 """
 AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -49,9 +51,20 @@ class Reader:
     """One transaction's view of an index."""
 
     def __init__(
-        self, folder: Path, database: sqlite3.Connection, memo: Memo | None = None
+        self,
+        folder: Path,
+        database: sqlite3.Connection,
+        memo: Memo | None = None,
+        inverted: InvertedIndex | None = None,
     ) -> None:
         self._folder, self._database, self._memo = folder, database, memo or Memo()
+        self._inverted = inverted
+
+    @property
+    def inverted(self) -> InvertedIndex:
+        """The records' words and values, which only a reader from `Store.searching` has."""
+        assert self._inverted
+        return self._inverted
 
     def setting(self, name: str) -> str:
         if (value := self._setting(name)) is None:
@@ -93,10 +106,6 @@ class Reader:
         """Changes whenever a vector is added, replaced or removed."""
         return self.setting(formats.VECTORS_VERSION)
 
-    def records_version(self) -> str | None:
-        """Changes whenever a record does. Formats 1 and 2 have none."""
-        return cast("str | None", self._setting(formats.RECORDS_VERSION))
-
     def version(self) -> str:
         """Changes with the pictures that this reader can see."""
         return self.vectors_version()
@@ -110,6 +119,8 @@ class Reader:
         return f"{name!r:.200}"
 
     def count(self) -> int:
+        if self._inverted:
+            return self._inverted.count
         return int(self._values("SELECT count(*) FROM records")[0])
 
     def count_captioned(self) -> int:
@@ -129,7 +140,7 @@ class Reader:
         return self._values("SELECT id FROM marks JOIN records ON key = record WHERE deferred")
 
     def blank_keys(self) -> Ints:
-        return self._keys("SELECT json_group_array(record) FROM marks WHERE blank")
+        return np.unique(self._listed("SELECT json_group_array(record) FROM marks WHERE blank"))
 
     def failures(self) -> list[tuple[str, str]]:
         """Each id with its reason."""
@@ -183,35 +194,43 @@ class Reader:
     def roots(self) -> list[Path]:
         return sorted(root for _, root in self._used_roots())
 
-    def field_names(self) -> list[str]:
-        """Hops from each to the next, where DISTINCT would read every row."""
-        return self._values(
-            """WITH RECURSIVE names (last) AS (
-                SELECT min(name) FROM fields UNION ALL
-                SELECT (SELECT min(name) FROM fields WHERE name > last) FROM names
-                WHERE last NOTNULL
-            ) SELECT last FROM names WHERE last NOTNULL"""
-        )
+    def column(self, name: str) -> Column:
+        """A field that no record has is a slip, which must not pass for an empty answer."""
+        if not (column := self.inverted.column(comparable(name))):
+            raise InputError(
+                f"No record has a field {self.naming(name)}. "
+                f"The fields are: {', '.join(self.inverted.fields) or 'none'}."
+            )
+        return column
 
-    def field_values(
-        self, name: str, containing: str, count: int, where: Filter
-    ) -> list[tuple[str, int]]:
-        """The commonest, each spelt as one of its records has it, with how many do."""
-        condition, passing = self._passing("+record", where)
-        query = f"""SELECT value, count(*), min(record) FROM fields
-            WHERE name = ? AND instr(value, ?) AND {condition} GROUP BY value
-            ORDER BY count(*) DESC, value LIMIT ?"""
-        rows = self._rows(query, self._field(name), comparable(containing), *passing, count)
-        records = self.require_records([key for *_, key in rows])
-        return [
-            (as_typed(record.metadata, value), held)
-            for (value, held, _), record in zip(rows, records, strict=True)
-        ]
+    def passing(self, where: Filter) -> Mask | None:
+        """By key, the records that meet every condition. None, if there is no condition."""
+
+        def found() -> Mask:
+            masks = (self.column(each.field).passing(each) for each in where.conditions)
+            return reduce(np.logical_and, masks, self.inverted.visible)
+
+        return self.remembered(where, found) if where else None
 
     def page(self, where: Filter, start: int, count: int) -> list[StoredRecord]:
-        condition, passing = self._passing("key", where)
-        query = f"SELECT key FROM records WHERE {condition} ORDER BY id LIMIT ? OFFSET ?"
-        return self.require_records(self._values(query, *passing, count, start))
+        """In the order of their ids."""
+        query = "SELECT json_group_array(key) FROM (SELECT key FROM records ORDER BY id)"
+        keys = self.remembered("by id", lambda: self._listed(query))
+        if (passing := self.passing(where)) is not None:
+            keys = keys[passing[keys]]
+        return self.require_records(keys[start:][:count].tolist())
+
+    def changed_after(self, number: int, count: int) -> list[tuple[int, int]]:
+        """The number and key of the next changes to records that are still there."""
+        query = """SELECT number, record FROM changes CROSS JOIN records ON key = record
+            WHERE number > ? ORDER BY number LIMIT ?"""
+        return self._rows(query, number, count)
+
+    def unlettered(self) -> list[int]:
+        """The keys of the records whose lettering has not been read."""
+        return self._values(
+            "SELECT key FROM records WHERE key NOT IN (SELECT record FROM lettering) ORDER BY key"
+        )
 
     def key_of(self, record_id: str) -> int | None:
         return next(iter(self._values("SELECT key FROM records WHERE id = ?", record_id)), None)
@@ -258,54 +277,23 @@ class Reader:
         return self._records("true")
 
     def keys_where(self, where: Filter, among: Sequence[int] | None = None) -> Ints:
-        """The records, in order, that meet every condition. With none, those of `among` do.
+        """The records, in order, that meet every condition, out of all or of those `among`."""
+        passing = self.passing(where)
+        if among is None:
+            return np.flatnonzero(self.inverted.visible if passing is None else passing)
+        keys = np.unique(np.array(among, np.int64))
+        return keys if passing is None else keys[passing.take(keys, mode="clip")]
 
-        A field that no record has is a slip, which must not pass for an empty answer.
-        """
-        query = f"SELECT json_group_array(record) FROM fields WHERE name = ? AND value {AMONG}"
-        found, chosen = [], []
-        if among is not None:  # then it is quicker to start from the records
-            query = (
-                query.replace("name = ? AND value", "+name = ? AND +value") + f" AND record {AMONG}"
-            )
-            found, chosen = [np.unique(np.array(among, np.int64))], [json.dumps(list(among))]
-        for name, forms in where.conditions:
-            found.append(self._keys(query, self._field(name), json.dumps(list(forms)), *chosen))
-        return reduce(partial(np.intersect1d, assume_unique=True), found)
-
-    def keyword_matches(self, term: str) -> Postings:
-        """The records whose caption holds `term`."""
-
-        def postings() -> Postings:
-            match = "FROM keywords WHERE keywords MATCH ?"
-            keys = self._keys(f"SELECT json_group_array(rowid) {match}", quoted(term))
-            if len(keys) > MOST_SCORED_MATCHES:
-                return Postings.unscored(keys)
-            scores = self._values(f"SELECT -rank {match} ORDER BY rowid", quoted(term))
-            return Postings(len(keys), keys, np.array(scores, np.float32))
-
-        return self.remembered(("term", term), postings, lambda found: found.count > QUICK_MATCHES)
-
-    def remembered(
-        self,
-        question: Hashable,
-        answer: Callable[[], T],
-        is_slow: Callable[[T], bool] = lambda _: True,
-    ) -> T:
-        """What `answer` gives. If it `is_slow`, it is kept until a record changes."""
-        return self._memo.get(self.records_version(), question, answer, is_slow)
+    def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """What `answer` gives, which is kept until a record changes."""
+        with explained("read", self._folder):
+            version = ChangeLog(self._folder, self._database).version
+        return self._memo.get(version, question, answer)
 
     def captions(self, keys: Sequence[int]) -> dict[int, str]:
         """By key, those of the records that there are."""
         query = f"SELECT key, caption FROM records WHERE key {AMONG}"
         return dict(self._rows(query, json.dumps(keys)))
-
-    def captions_with(self, phrase: str) -> dict[int, str]:
-        """By key, those that hold the phrase's words in a row. None, if it is very common."""
-        query = f"""SELECT json_group_array(rowid) FROM
-            (SELECT rowid FROM keywords WHERE keywords MATCH ? LIMIT {MOST_SCORED_MATCHES + 1})"""
-        keys = self.remembered(("phrase", phrase), lambda: self._keys(query, quoted(phrase)))
-        return self.captions(keys.tolist()) if len(keys) <= MOST_SCORED_MATCHES else {}
 
     def segments(self) -> list[SegmentEntry]:
         rows = self._rows("SELECT key, file, rows, sha256 FROM segments ORDER BY key")
@@ -339,14 +327,6 @@ class Reader:
 
         return load
 
-    def _field(self, name: str) -> str:
-        if not self._values("SELECT 1 FROM fields WHERE name = ? LIMIT 1", comparable(name)):
-            raise InputError(
-                f"No record has a field {self.naming(name)}. "
-                f"The fields are: {', '.join(map(str, self.field_names())) or 'none'}."
-            )
-        return comparable(name)
-
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with explained("read", self._folder):
             try:
@@ -359,23 +339,16 @@ class Reader:
     def _values(self, query: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self._rows(query, *parameters)]
 
-    def _keys(self, query: str, *parameters: object) -> Ints:
-        """Those in one JSON array, in order. SQLite hands that over far faster than rows."""
-        (listed,) = self._values(query, *parameters)
+    def _listed(self, query: str) -> Ints:
+        """The keys in one JSON array. SQLite hands that over far faster than rows."""
+        (listed,) = self._values(query)
         try:
-            keys = np.sort(np.fromstring(listed[1:-1], np.int64, sep=","))
+            return np.fromstring(listed[1:-1], np.int64, sep=",")
         except ValueError as error:
             raise damaged(self._folder, "its keys are garbled") from error
-        return keys[np.diff(keys, prepend=-1) > 0]
 
     def _setting(self, name: str) -> object:
         return next(iter(self._values("SELECT value FROM settings WHERE name = ?", name)), None)
-
-    def _passing(self, key: str, where: Filter) -> tuple[str, list[str]]:
-        """An SQL condition on the column `key`, and its parameters."""
-        if not where:
-            return "true", []
-        return f"{key} {AMONG}", [json.dumps(self.keys_where(where).tolist())]
 
     def _used_roots(self) -> list[tuple[int, Path]]:
         is_used = "key IN (SELECT root FROM records)"
@@ -401,10 +374,11 @@ class Reader:
 
     def _record(self, roots: dict[int, Path], *row: Any) -> StoredRecord:
         name, caption, metadata, root, path, page, stamp, fingerprint, *rest = row
-        width, height, deferred, blank, caption_by, fields_by, box = rest
+        width, height, deferred, blank, caption_by, fields_by, box, words = rest
         try:
             fields, authors = json.loads(metadata), json.loads(fields_by or "{}")
             frame = box and as_box(json.loads(box))
+            lettering = words and tuple(Word(t, as_box(b), n) for t, b, n in json.loads(words))
         except (ValueError, TypeError, InputError):
             fields = authors = None
         kinds = tuple(map(type, (name, caption, fields, authors, page, fingerprint, width, height)))
@@ -414,5 +388,14 @@ class Reader:
         provenance = Provenance(caption_by or "catalogue", authors)
         marks = bool(deferred), bool(blank)
         return StoredRecord(
-            name, caption, fields, source, (width, height), *marks, provenance, frame
+            name,
+            caption,
+            fields,
+            source,
+            (width, height),
+            *marks,
+            provenance,
+            frame,
+            None,
+            lettering,
         )

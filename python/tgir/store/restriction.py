@@ -1,7 +1,8 @@
 """Restricted views: the one place where closed records and hidden fields are kept from a reader.
 
 Each table that holds anything of a record is shadowed by a temporary SQL view of the same name, so
-a query sees only the open part without having to ask for that.
+a query sees only the open part without having to ask for that. The inverted index is narrowed
+to the same records and fields.
 """
 
 import json
@@ -14,8 +15,10 @@ import xxhash
 
 from tgir.arrays import Ints
 from tgir.errors import InputError
-from tgir.store.filters import Filter, Where, comparable
+from tgir.store.filters import Condition, Filter, Where, comparable
+from tgir.store.inverted import InvertedIndex
 from tgir.store.reader import Reader
+from tgir.store.rows import LETTERING
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Restriction:
         """What both this and the new rule allow."""
         # A rule on a hidden field would give its values away, so it passes nothing.
         rules = tuple(
-            (name, forms if self.shows(name) else frozenset())
-            for name, forms in Filter.of(where).conditions
+            each if self.shows(each.field) else Condition(each.field)
+            for each in Filter.of(where).conditions
         )
         shown = self.fields
         if fields is not None:
@@ -48,39 +51,29 @@ class Restriction:
         """Whether the field is not hidden."""
         return self.fields is None or comparable(field) in self.fields
 
-    def impose(self, database: sqlite3.Connection) -> None:
-        """On one connection, for as long as it lasts."""
+    def narrow(self, whole: InvertedIndex) -> InvertedIndex:
+        """To the open records and the fields that show."""
+        return whole.narrowed(whole.wholly_passing(self.where), self.shows)
+
+    def impose(self, database: sqlite3.Connection, narrowed: InvertedIndex) -> None:
+        """On one connection, for as long as it lasts. `narrowed` is of its commit."""
         database.create_function("shown", 1, self._shown)
-        is_shown = "true" if self.fields is None else f"name IN ({_listed(self.fields)})"
+        database.create_function("is_open", 1, narrowed.visible.data.__getitem__)
         views = {
-            "records": f"""SELECT key, id, caption, shown(metadata) AS metadata, root, path, page,
+            "records": """SELECT key, id, caption, shown(metadata) AS metadata, root, path, page,
                 stamp, fingerprint, width, height, segment, row
-                FROM main.records WHERE {self._is_open("key")}""",
-            "fields": f"""SELECT * FROM main.fields AS own
-                WHERE {is_shown} AND {self._is_open("own.record")}""",
-            "keywords": f"""SELECT own.rowid AS rowid, keywords, rank, caption
-                FROM main.keywords AS own WHERE {self._is_open("own.rowid")}""",
+                FROM main.records WHERE is_open(key)""",
             "roots": """SELECT * FROM main.roots AS own
                 WHERE EXISTS (SELECT 1 FROM temp.records WHERE root = own.key)""",
+            "frames": "SELECT * FROM main.frames WHERE is_open(record)",
+            "lettering": f"""SELECT * FROM main.lettering
+                WHERE {self.shows(LETTERING)} AND is_open(record)""",
             "failures": "SELECT '' AS id, 0 AS root, '' AS reason WHERE false",
             "provenance": "SELECT 0 AS record, '' AS caption_by, '' AS fields_by WHERE false",
             "withdrawn": "SELECT '' AS digest WHERE false",
         }
-        if database.execute("SELECT 1 FROM main.sqlite_master WHERE name = 'frames'").fetchall():
-            views["frames"] = (
-                f"SELECT * FROM main.frames AS own WHERE {self._is_open('own.record')}"
-            )
-        for table, rows in views.items():
-            database.execute(f"CREATE TEMP VIEW {table} AS {rows}")
-
-    def _is_open(self, key: str) -> str:
-        """With no value at all, min() is NULL, which passes nothing."""
-        tests = [
-            f"""(SELECT min(value IN ({_listed(forms)})) FROM main.fields
-            WHERE record = {key} AND name = {_listed([name])})"""
-            for name, forms in self.where.conditions
-        ]
-        return " AND ".join(tests) or "true"
+        for table, rows in views.items():  # an older format has been lent some, which are empty
+            database.execute(f"CREATE TEMP VIEW IF NOT EXISTS {table} AS {rows}")
 
     def _shown(self, metadata: str) -> str:
         return json.dumps({k: v for k, v in json.loads(metadata).items() if self.shows(k)})
@@ -93,19 +86,10 @@ class RestrictedReader(Reader):
     """It sees what a `Restriction` has been imposed to show."""
 
     def visible_keys(self) -> Ints:
-        query = "SELECT json_group_array(key) FROM records"
-        return self.remembered("visible", lambda: self._keys(query))
+        return self.remembered("visible", lambda: self.keys_where(Filter()))
 
     def version(self) -> str:
         return xxhash.xxh3_128_hexdigest(super().version().encode() + self.visible_keys().tobytes())
 
-    def count(self) -> int:
-        return len(self.visible_keys())
-
     def naming(self, name: str) -> str:
         return "of that name"
-
-
-def _listed(texts: Iterable[str]) -> str:
-    """As SQL literals, since a view takes no parameters. In hex, no text can be syntax."""
-    return ", ".join(f"CAST(x'{text.encode(errors='replace').hex()}' AS TEXT)" for text in texts)

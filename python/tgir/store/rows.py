@@ -1,14 +1,40 @@
 """A record as the database holds it."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tgir.errors import ImageError
 from tgir.io.boxes import Box
 from tgir.io.record import Author
 from tgir.io.source import Source
+
+LETTERING = "lettering"
+"""The field under which what OCR has read is searched."""
+
+
+class Word(NamedTuple):
+    """One that OCR has read in a picture."""
+
+    text: str
+    box: Box
+    line: int
+    """Words of one line share a number."""
+
+
+class Change(NamedTuple):
+    """A row of the log, with the text that its record has now. A removed one's id is None."""
+
+    number: int
+    key: int
+    id: str | None
+    caption: str
+    metadata: Mapping[str, Any]
+    uncatalogued: Container[str]
+    """The fields that a program or a file gave."""
+    lettering: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -41,6 +67,14 @@ class StoredRecord:
     """The frame that it was given, if it was given one."""
     frame: Box | None = field(default=None, compare=False)
     """The part of the scan that is described, in pixels. Only `Index.get` fills it in."""
+    lettering: tuple[Word, ...] | None = None
+    """None until `Index.read_lettering` has read this picture."""
+
+    @property
+    def lettered_lines(self) -> list[str]:
+        """Its lettering, as text."""
+        lines = itertools.groupby(self.lettering or (), lambda word: word.line)
+        return [" ".join(word.text for word in words) for _, words in lines]
 
     def original(self) -> Path:
         """Its file. Raises ImageError if it has none, or that has gone."""

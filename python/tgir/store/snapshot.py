@@ -53,11 +53,12 @@ class Snapshot:
         found = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
         return found[is_held := self.keys[found] == keys], is_held
 
-    def mask(self, keys: Ints | None) -> Mask | None:
-        """True at these records' positions. None stands for all."""
-        if keys is None:
-            return None
-        return np.isin(self.keys, keys)
+    def by_position(self, by_key: Array) -> Array:
+        """From an array that has a place for each key of this commit."""
+        first, last = self.keys[0], self.keys[-1]
+        if last >= len(by_key):
+            raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
+        return by_key[first : last + 1] if last - first < len(self) else by_key.take(self.keys)
 
     def blocks(self, positions: Ints) -> Iterator[Ints]:
         """`positions` in runs that are small enough to hold in memory."""

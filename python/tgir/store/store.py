@@ -6,6 +6,8 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from copy import copy as shallow_copy
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +20,8 @@ from tgir.store import formats
 from tgir.store.audit import Audit, Mapped, audit
 from tgir.store.derived import Derived
 from tgir.store.faults import DATABASE, connect, explained
+from tgir.store.inverted import BlockSet
+from tgir.store.log import ChangeLog
 from tgir.store.memo import Memo
 from tgir.store.reader import Reader
 from tgir.store.restriction import RestrictedReader, Restriction
@@ -31,11 +35,11 @@ LOCK = "writer.lock"
 class Store:
     """Holds no connection between calls, so any thread, or a forked child, may use it."""
 
-    def __init__(self, folder: Path, restriction: Restriction | None = None) -> None:
-        self.folder, self.restriction = folder.absolute(), restriction
-        self._memo = Memo()
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._memo = folder.absolute(), Memo()
+        self.restriction: Restriction | None = None
         self.derived = Derived(self.folder / "derived")
-        self._writer_turn = threading.RLock()
+        self._blocks, self._writer_turn = BlockSet(self.derived), threading.RLock()
 
     @classmethod
     def create(cls, folder: Path, recipe: str, fitted: bytes | None = None) -> Self:
@@ -54,16 +58,42 @@ class Store:
     def exists(folder: Path) -> bool:
         return (folder / DATABASE).is_file()
 
+    def restricted(self, restriction: Restriction) -> Self:
+        """The same index, as a reader under that rule sees it."""
+        view = shallow_copy(self)
+        view.restriction, view._memo = restriction, Memo()
+        return view
+
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         """One consistent view. Keep it short: commits wait for it."""
-        with self._one_view() as database:
-            version = formats.version_of(database, self.folder)
-            if self.restriction:
-                self.restriction.impose(database)
-            formats.read_as_current(database, version)
-            kind = RestrictedReader if self.restriction else Reader
-            yield kind(self.folder, database, self._memo)
+        if self.restriction:
+            with self.searching() as reader:
+                yield reader
+        else:
+            with self._as_current() as database:
+                yield Reader(self.folder, database, self._memo)
+
+    @contextmanager
+    def searching(self) -> Iterator[Reader]:
+        """The same, with the inverted index. If that is far behind, it catches up beforehand."""
+        for has_caught_up in (False, True):
+            with self._as_current() as database:
+                log = ChangeLog(self.folder, database)
+                if inverted := self._blocks.at(log, patiently=has_caught_up):
+                    if rule := self.restriction:
+                        inverted = self._memo.get(log.version, rule, partial(rule.narrow, inverted))
+                        rule.impose(database, inverted)
+                    kind = RestrictedReader if rule else Reader
+                    yield kind(self.folder, database, self._memo, inverted)
+                    return
+            with guarded():
+                self._blocks.catch_up(self._log)
+
+    def tidy_inverted_index(self) -> None:
+        """Takes in the latest changes, and merges what searches have left unmerged."""
+        with guarded():
+            self._blocks.catch_up(self._log, thoroughly=True)
 
     def require_unrestricted(self) -> None:
         """For all that writes, copies or checks the whole index."""
@@ -138,6 +168,17 @@ class Store:
             segments = [(e, mapped(e)) for e in Reader(self.folder, database).segments()]
             database.backup(copy)
         return segments
+
+    @contextmanager
+    def _log(self) -> Iterator[ChangeLog]:
+        with self._as_current() as database:
+            yield ChangeLog(self.folder, database)
+
+    @contextmanager
+    def _as_current(self) -> Iterator[sqlite3.Connection]:
+        with self._one_view() as database:
+            formats.read_as_current(database, formats.version_of(database, self.folder))
+            yield database
 
     @contextmanager
     def _one_view(self) -> Iterator[sqlite3.Connection]:

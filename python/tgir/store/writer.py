@@ -18,12 +18,10 @@ from tgir.io.tensors import Column
 from tgir.store.compaction import next_merge
 from tgir.store.derived import Derived
 from tgir.store.faults import connect, explained
-from tgir.store.filters import filter_fields
 from tgir.store.formats import (
+    NEW_COMMIT,
     RECORD_CHECKSUM,
-    RECORDS_VERSION,
     SETTINGS_CHECKSUM,
-    SOUND_METADATA,
     UPGRADE_OF,
     VECTORS_VERSION,
     with_checksums,
@@ -42,6 +40,8 @@ from tgir.store.snapshot import Snapshot
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 ROWS_PER_STATEMENT = 512
+# An inverted index that is more commits behind is made afresh.
+KEPT_COMMITS = 100_000
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class Writer(Reader):
             columns = {**self._present_columns(records), **columns}
         with self._transaction():
             segment = self._reserve_segment(len(records))
-            self._stage(records)
+            replaced = self._stage(records)
             self._database.execute(
                 f"""INSERT INTO records (id, {_DETAILS}, segment, row)
                 SELECT id, {_DETAILS}, ?1, row FROM incoming WHERE true ORDER BY row
@@ -85,31 +85,33 @@ class Writer(Reader):
                 = (SELECT {_DETAILS}, ?1, row FROM incoming WHERE id = excluded.id)""",
                 (segment,),
             )
-            keys = self._derive(records)
+            keys = self._derive(records, replaced)
             self._forget([record.id for record in records])
             whole = {**columns, RECORD_KEYS: np.array(keys, np.int64)}
             self._fill_segment(segment, {name: Column.of(v) for name, v in whole.items()})
-            self._renew(VECTORS_VERSION, RECORDS_VERSION)
+            self._renew_vectors()
+            self._log_commit()
         self._compact()
 
     def amend(self, records: Sequence[StoredRecord]) -> None:
         """Change existing records and keep their vectors."""
         with self._transaction():
-            self._stage(records)
+            replaced = self._stage(records)
             self._database.execute(
                 f"""UPDATE records
                 SET ({_DETAILS}) = (SELECT {_DETAILS} FROM incoming WHERE id = records.id)
                 WHERE id IN (SELECT id FROM incoming)"""
             )
-            self._derive(records)
-            self._renew(RECORDS_VERSION)
+            self._derive(records, replaced)
+            self._log_commit()
 
     def remove(self, ids: Sequence[str], withdraw: bool = False) -> None:
         """Their failures go too. With `withdraw`, runs over a folder leave them out from now on."""
         with self._transaction():
             self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
             if self._database.executemany("DELETE FROM records WHERE id = ?", zip(ids)).rowcount:
-                self._renew(VECTORS_VERSION, RECORDS_VERSION)
+                self._renew_vectors()
+                self._log_commit()
             if withdraw:
                 self._database.executemany(
                     "REPLACE INTO withdrawn VALUES (?)", zip(map(withdrawal, ids))
@@ -123,7 +125,7 @@ class Writer(Reader):
             self._database.execute(
                 f"REPLACE INTO settings VALUES ('checksum', {SETTINGS_CHECKSUM})"
             )
-            self._renew(VECTORS_VERSION)
+            self._renew_vectors()
 
     def begin_upgrade(self, source: str, withdrawals: Sequence[bytes]) -> None:
         """Marks the index as a copy of `source`, until another writer changes a record."""
@@ -143,16 +145,17 @@ class Writer(Reader):
                     self.rewrite([Segment(self._folder, entry)], dead)
                     self.sweep()
         with self._transaction():  # so that other processes let go of what they have derived
-            self._renew(VECTORS_VERSION)
+            self._renew_vectors()
 
     def scrub_database(self) -> None:
-        """Deleted text lingers in the keyword index and in free pages, until both are rebuilt."""
+        """Deleted text lingers in free pages, and in an older format's keyword index."""
         with self._transaction():
             self._database.execute(
                 """DELETE FROM roots WHERE key NOT IN (SELECT root FROM records WHERE root NOTNULL
                 UNION SELECT root FROM failures WHERE root NOTNULL)"""
             )
-            self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
+            if self.format() < 3:
+                self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
         with explained("write to", self._folder):
             self._database.execute("VACUUM")
 
@@ -199,12 +202,15 @@ class Writer(Reader):
     def rebuild_lookups(self) -> None:
         with self._transaction():
             self._database.execute("REINDEX")
-            self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
-            self._set_fields({key: json.loads(text) for key, text in self._rows(SOUND_METADATA)})
             self._database.execute(
                 "DELETE FROM settings WHERE name NOT IN ('recipe', 'lessons', 'checksum')"
             )
-            self._renew(VECTORS_VERSION, RECORDS_VERSION)
+            # With no earlier commit, all that was derived from the log is made again.
+            self._database.execute("DELETE FROM commits")
+            self._database.execute("DELETE FROM changes")
+            self._database.execute("INSERT INTO changes (record) SELECT key FROM records")
+            self._renew_vectors()
+            self._log_commit()
 
     def repoint(self, moves: Mapping[Path, Path]) -> None:
         with self._transaction():
@@ -260,12 +266,17 @@ class Writer(Reader):
             "UPDATE segments SET file = ?, sha256 = ? WHERE key = ?", (file, sha256, segment)
         )
 
-    def _renew(self, *versions: str) -> None:
-        if RECORDS_VERSION in versions and not self._is_upgrading:
-            self._database.execute("DELETE FROM settings WHERE name = ?", (UPGRADE_OF,))
-        self._database.executemany(
-            "REPLACE INTO settings VALUES (?, ?)", ((name, uuid.uuid4().hex) for name in versions)
+    def _renew_vectors(self) -> None:
+        self._database.execute(
+            "REPLACE INTO settings VALUES (?, ?)", (VECTORS_VERSION, uuid.uuid4().hex)
         )
+
+    def _log_commit(self) -> None:
+        """For each one that changes a record."""
+        if not self._is_upgrading:
+            self._database.execute("DELETE FROM settings WHERE name = ?", (UPGRADE_OF,))
+        number = self._database.execute(NEW_COMMIT).lastrowid or 0
+        self._database.execute("DELETE FROM commits WHERE number < ?", (number - KEPT_COMMITS,))
 
     def _forget(self, ids: Sequence[str]) -> None:
         """That these failed, or were withdrawn."""
@@ -275,8 +286,8 @@ class Writer(Reader):
                 "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, ids))
             )
 
-    def _stage(self, records: Sequence[StoredRecord]) -> None:
-        """Fills a temporary table, as the keyword index writes a new piece for every statement."""
+    def _stage(self, records: Sequence[StoredRecord]) -> set[int]:
+        """Fills a temporary table, for one statement. Returns the keys that get other pictures."""
         roots = {root: root and self._root_key(root) for root in {r.source.root for r in records}}
         self._database.execute(
             f"""CREATE TEMP TABLE IF NOT EXISTS incoming
@@ -292,6 +303,9 @@ class Writer(Reader):
             for row, r in enumerate(records)
         ]
         self._insert("REPLACE INTO incoming", rows)
+        query = """SELECT key FROM incoming AS new CROSS JOIN records AS old USING (id)
+            WHERE (new.fingerprint, new.page) != (old.fingerprint, old.page)"""
+        return set(self._values(query))
 
     def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         """Many rows to a statement. `executemany` would give up the GIL after each."""
@@ -305,20 +319,26 @@ class Writer(Reader):
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
 
-    def _derive(self, records: Sequence[StoredRecord]) -> list[int]:
+    def _derive(self, records: Sequence[StoredRecord], replaced: set[int]) -> list[int]:
         """Fills the other tables for records that have just been written. Returns their keys."""
         written = "FROM records WHERE id IN (SELECT id FROM incoming)"
         key_of = dict(self._rows(f"SELECT id, key {written}"))
         by_key = {key_of[record.id]: record for record in records}
-        self._set_fields({key: record.metadata for key, record in by_key.items()})
         deferred = json.dumps([key for key, record in by_key.items() if record.deferred])
         blank = json.dumps([key for key, record in by_key.items() if record.blank])
         self._database.execute(
             f"REPLACE INTO marks SELECT key, {RECORD_CHECKSUM}, key {AMONG}, key {AMONG} {written}",
             (deferred, blank),
         )
-        self._database.execute(f"DELETE FROM provenance WHERE record IN (SELECT key {written})")
-        self._database.execute(f"DELETE FROM frames WHERE record IN (SELECT key {written})")
+        for table in ("provenance", "frames", "lettering"):
+            self._database.execute(f"DELETE FROM {table} WHERE record IN (SELECT key {written})")
+        read = (
+            (key, r) for key, r in by_key.items() if r.lettering is not None and key not in replaced
+        )
+        self._insert(
+            "INSERT INTO lettering",
+            [(key, "\n".join(r.lettered_lines), json.dumps(r.lettering)) for key, r in read],
+        )
         stated = [(key, json.dumps(r.stated_frame)) for key, r in by_key.items() if r.stated_frame]
         self._insert("INSERT INTO frames", stated)
         usual = Provenance()
@@ -327,10 +347,3 @@ class Writer(Reader):
             "INSERT INTO provenance", [(k, by.caption, json.dumps(by.fields)) for k, by in authors]
         )
         return [key_of[record.id] for record in records]
-
-    def _set_fields(self, metadata: Mapping[int, Mapping[str, object]]) -> None:
-        self._database.execute(
-            f"DELETE FROM fields WHERE record {AMONG}", [json.dumps([*metadata])]
-        )
-        rows = [(*field, key) for key, own in metadata.items() for field in filter_fields(own)]
-        self._insert("INSERT OR IGNORE INTO fields", rows)

@@ -34,9 +34,10 @@ class CaptionGuidance(Reranker):
         source, share = (int(query.own[0]), 1.0) if query.is_captioned else _lender(query, found)
         if not share:
             return found
+        if not (alike := caption_similarities(gallery, query, source)).any():
+            return found
         with query.catalogue() as reader:
-            alike = caption_similarities(reader, gallery, source, query.visible_count(gallery))
-            if not (alike.any() and (trusted := trust(reader, gallery))):
+            if not (trusted := trust(reader, gallery)):
                 return found
         found = found.with_evidence("captions", np.float32(self._weight * trusted * share) * alike)
         is_reason = query.is_captioned and trusted >= LEAST_TRUST

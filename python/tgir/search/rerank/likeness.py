@@ -1,16 +1,14 @@
 """The verdict "likely". A cosine means little alone, so it is set against a background."""
 
 import math
-from typing import Self
 
 import numpy as np
 
 from tgir.arrays import Ints, Mask
-from tgir.recipe import Recipe
 from tgir.search.candidates import Candidates
+from tgir.search.embeddings import margins
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.retrievers import EMBEDDINGS
 from tgir.search.stages import Reranker
 from tgir.search.verdicts import Verdict
 
@@ -18,18 +16,12 @@ SAMPLE = 256
 DEVIATIONS_PER_MAD = 1.4826
 LEAST_LEAD, MOST_LEAD = 0.25, 0.75
 """Of the way from the median to a perfect match."""
-# For SigLIP 2. Among more pictures, the best of those that do not show the words scores higher.
-LEAST_CONTRAST, PER_E_FOLD, FEWEST, MOST = 0.057, 0.005, 100, 5000
 
 
 class Likeness(Reranker):
     """It changes no score."""
 
     is_optional = False
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        return cls()
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
         count, similarity = query.visible_count(gallery), found.similarity
@@ -45,11 +37,8 @@ class Likeness(Reranker):
             return np.asarray(similarity.of(positions) > median + lead)
 
         def shows_the_words(positions: Ints) -> Mask:
-            """More than that picture shows common things."""
             assert query.contrast is not None
-            least = LEAST_CONTRAST + PER_E_FOLD * math.log(min(max(count, FEWEST), MOST) / FEWEST)
-            contrasts = gallery.vectors(EMBEDDINGS.name).cosines(query.contrast, positions)
-            return (contrasts >= least) & ~np.isin(positions, gallery.blanks)
+            return margins(gallery, query.contrast, count, positions) >= 0
 
         if query.picture and count:
             return found.with_verdict(Verdict("likely", "It looks like the picture.", stands_out))

@@ -7,9 +7,9 @@ import numpy as np
 
 from tgir.recipe import Recipe, TextSettings
 from tgir.search.candidates import Candidates
+from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.retrievers import EMBEDDINGS
 from tgir.search.stages import Reranker
 
 

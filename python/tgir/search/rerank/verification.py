@@ -52,4 +52,6 @@ class GeometricVerification(Reranker):
             scores = np.append(scores, [scores.max()] * len(query.own))
             positions = np.append(positions, query.own)
         gains = (scores - found.floors.get(NAME, np.inf)).clip(min=0)
+        if found.reference:  # or a longer list would reorder a shorter one's hits by mere luck
+            gains *= matches.fits.is_same[rows]
         return found.with_evidence(NAME, gains.astype(np.float32), positions)

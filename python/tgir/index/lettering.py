@@ -1,0 +1,62 @@
+"""The pass that reads the lettering of the pictures that an index holds."""
+
+import time
+from dataclasses import replace
+
+from tgir.describe.lettering import LONGEST_SIDE, LetterReader
+from tgir.errors import ImageError
+from tgir.index.results import Failure, Report
+from tgir.io.images import read_picture
+from tgir.progress import Progress, ProgressCallback
+from tgir.settings import setting
+from tgir.store import Store, StoredRecord
+from tgir.store.rows import Word
+
+
+def read_lettering(store: Store, progress: ProgressCallback) -> Report:
+    """It holds the write lock only to commit, as a large archive takes days."""
+    store.require_unrestricted()
+    reader_of_letters, started = LetterReader(), time.monotonic()
+    with store.reading() as reader:
+        keys, total = reader.unlettered(), reader.count()
+    report, done, committed_at = Report(unchanged=total - len(keys)), list[StoredRecord](), started
+    try:
+        for at, key in enumerate(keys):
+            progress(Progress("Reading lettering", at, len(keys)))
+            with store.reading() as reader:
+                record = reader.records([key]).get(key)
+            if record is None:
+                continue
+            try:
+                picture = read_picture(
+                    record.original(), page=record.source.page, enough=LONGEST_SIDE // 3
+                )
+            except ImageError as error:
+                report.failed.append(Failure(record.id, str(error)))
+                continue
+            words = tuple(Word(*found) for found in reader_of_letters.read(picture))
+            done.append(replace(record, lettering=words))
+            if time.monotonic() - committed_at >= setting("commit_seconds"):
+                report.updated += _commit(store, done)
+                committed_at = time.monotonic()
+    finally:
+        report.updated += _commit(store, done)
+    progress(Progress("Reading lettering", len(keys), len(keys)))
+    report.seconds["lettering"] = time.monotonic() - started
+    return report
+
+
+def _commit(store: Store, done: list[StoredRecord]) -> int:
+    """Onto the records as they are now, unless their pictures have been replaced meanwhile."""
+    if not done:
+        return 0
+    with store.writing() as writer:
+        now = writer.records_by_id([record.id for record in done])
+        fitting = [
+            replace(now[read.id], lettering=read.lettering)
+            for read in done
+            if read.id in now and now[read.id].source.fingerprint == read.source.fingerprint
+        ]
+        writer.amend(fitting)
+    done.clear()
+    return len(fitting)

@@ -1,0 +1,209 @@
+"""Dates as archives write them, read as intervals of days."""
+
+import datetime
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from anyascii import anyascii
+
+# Days are counted as if each month had 31. Only their order matters.
+DAYS_A_YEAR = 372
+EARLIEST, LATEST = -(10**9), 10**9
+"""The ends of an open interval."""
+LONGEST_DATE = 120
+
+Interval = tuple[int, int]
+"""The first and the last day."""
+
+# In English, German, French, Spanish, Italian and Dutch.
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio januari",
+    "february februar fevrier febrero febbraio februari",
+    "march marz maerz mrz mars marzo maart",
+    "april avril abril aprile",
+    "may mai mayo maggio mei",
+    "june juni juin junio giugno",
+    "july juli juillet julio luglio",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre",
+    "october oktober octobre octubre ottobre",
+    "november novembre noviembre",
+    "december dezember decembre diciembre dicembre",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, None)
+    if name[:length] != "jui"
+}
+_SEASONS = {
+    name: months
+    for names, months in (
+        ("21 spring fruhling fruhjahr printemps", (3, 5)),
+        ("22 summer sommer ete", (6, 8)),
+        ("23 autumn fall herbst automne", (9, 11)),
+        ("24 winter hiver", (1, 12)),
+    )
+    for name in names.split()
+}
+_THIRDS = {
+    name: third
+    for third, names in enumerate(("early anfang debut", "mid mitte milieu", "late ende fin"))
+    for name in names.split()
+}
+
+_Y, _M, _D = r"(?P<y>1\d{3}|20\d\d)", r"(?P<m>\d\d?)", r"(?P<d>\d\d?)"
+_NAME, _NTH = r"(?P<m>[a-z]{3,10})\.?", r"(?:st|nd|rd|th|er|\.)?"
+_DAY_FORMS = [
+    re.compile(form)
+    for form in (
+        rf"{_Y}[-/.:]{_M}[-/.:]{_D}(?:[ t]\d\d?:\d\d[\d:.+z -]*)?",
+        rf"{_Y}(?P<m>\d\d)(?P<d>\d\d)",
+        rf"{_D}\. ?{_M}\. ?{_Y}",
+        rf"{_D}[-/]{_M}[-/]{_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
+        rf"{_M}[-/]{_D}[-/]{_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
+        rf"{_D}{_NTH}[ -](?:de |of )?{_NAME},?[ -](?:de )?{_Y}",
+        rf"{_NAME} {_D}{_NTH},? {_Y}",
+        rf"{_Y},?[ -]{_NAME}[ -]{_D}",
+    )
+]
+_MONTH_FORMS = [
+    re.compile(form)
+    for form in (
+        rf"{_Y}[-/](?P<m>\d\d)(?:-(?:00|xx))?",
+        rf"{_M}[-/.]{_Y}",
+        rf"{_NAME},?[ -](?:de |of )?{_Y}",
+        rf"{_Y},?[ -]{_NAME}",
+    )
+]
+_YEAR = re.compile(rf"{_Y}(?:-(?:00|xx)){{0,2}}")
+_DECADE = re.compile(r"(?:the |annees )?(1\d\d|20\d)(?:0 ?'?s|0er(?: jahre)?|[xu_-])")
+_CENTURY = re.compile(
+    rf"(1\d|20)(?:xx|uu|--)|([12]\d){_NTH}e? ?(?:century|jahrhunderts?|jh|siecle)\.?"
+)
+_THIRD = re.compile(rf"({'|'.join(_THIRDS)})[ -](?:der |des |du )?(.+)")
+_SHORT_RANGE = re.compile(rf"{_Y} ?[-/] ?(\d\d)")
+_BETWEEN = re.compile(r"\.\.|[-/,;]| (?:to|and|or|bis|und|oder|et|ou|a|tot) ")
+_OPEN = re.compile(
+    r"(?P<before>before|vor|avant|pre)[ -]|(?P<after>after|nach|apres|post)[ -]"
+    r"|(?P<until>not after|until|by|bis) |(?P<since>not before|since|from|ab|seit) "
+)
+_HEDGES = re.compile(
+    r"\b(?:circa|ca|c|about|around|approx(?:imately)?|probably|possibly|between|um|etwa|wohl"
+    r"|vermutlich|zwischen|vers|entre|hacia|omstreeks)(?:\.|\b|(?=\d))|[][(){}?~%]"
+)
+_REMARK = re.compile(r"(?<=\S) ?\([^()]*\)")
+
+
+def years(first: int, last: int) -> Interval:
+    """From the start of one to the end of the other."""
+    return first * DAYS_A_YEAR, (last + 1) * DAYS_A_YEAR - 1
+
+
+def read_date(text: str) -> Interval | None:
+    """What a catalogue's cell means. "ca. 1938" is 1938, and 3/4/1953 spans both of its days."""
+    if len(text) > LONGEST_DATE or not re.search(r"\d\d", text):
+        return None
+    plain = re.sub(r"(?<!\d)(\d{3})\?", r"\1x", _plain(text))
+    bare = " ".join(_HEDGES.sub("", _REMARK.sub("", plain)).split())
+    return _hull(_readings(bare) or _readings(bare.removesuffix(".")))
+
+
+def read_exact_date(text: str) -> Interval | None:
+    """What a filter means. It is None if the text hedges, or could be two days."""
+    found = set(_readings(_plain(text))) if len(text) <= LONGEST_DATE else set()
+    return found.pop() if len(found) == 1 else None
+
+
+def read_number(text: str) -> float:
+    """With a decimal point or comma, or commas between thousands. NaN for anything else."""
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
+        return float(text.replace(",", ""))
+    if re.fullmatch(r"[-+]?(\d+([.,]\d+)?|\.\d+)(e[-+]\d+)?", text):
+        return float(text.replace(",", "."))
+    return math.nan
+
+
+def _plain(text: str) -> str:
+    return " ".join(anyascii(text).lower().split())
+
+
+def _hull(intervals: list[Interval]) -> Interval | None:
+    return (min(intervals)[0], max(last for _, last in intervals)) if intervals else None
+
+
+@lru_cache(4096)
+def _readings(text: str) -> list[Interval]:
+    if single := list(_single(text)):
+        return single
+    if (side := _OPEN.match(text)) and (found := _hull(list(_single(text[side.end() :])))):
+        first, last = found
+        ends = {"before": (EARLIEST, first - 1), "after": (last + 1, LATEST)}
+        ends |= {"until": (EARLIEST, last), "since": (first, LATEST)}
+        return [ends[str(side.lastgroup)]]
+    text = text.removeprefix("from ").removeprefix("von ")
+    for cut in _BETWEEN.finditer(text):
+        if found := _joined(text[: cut.start()].strip(), text[cut.end() :].strip(), cut[0]):
+            return [found]
+    return []
+
+
+def _joined(left: str, right: str, between: str) -> Interval | None:
+    """A range, or EDTF's set. "May-June 1938" lends its year to the left."""
+    is_open = between in ("..", "/", "-")
+    if not (ends := _hull(_readings(right))):
+        starts = _hull(list(_single(left)))
+        return (starts[0], LATEST) if starts and is_open and right in ("", "..") else None
+    if left in ("", ".."):
+        return (EARLIEST, ends[1]) if is_open and between != "-" else None
+    borrowed = f"{left} {ends[0] // DAYS_A_YEAR}", " ".join([left, *right.split()[1:]])
+    starts = next(filter(None, (_hull(list(_single(each))) for each in (left, *borrowed))), None)
+    return (starts[0], ends[1]) if starts and starts[0] <= ends[1] else None
+
+
+def _single(text: str) -> Iterator[Interval]:
+    if found := _YEAR.fullmatch(text):
+        yield years(int(found["y"]), int(found["y"]))
+    elif found := _DECADE.fullmatch(text):
+        yield years(10 * int(found[1]), 10 * int(found[1]) + 9)
+    elif found := _CENTURY.fullmatch(text):
+        start = 100 * (int(found[1]) if found[1] else int(found[2]) - 1)
+        yield years(start, start + 99)
+    elif found := _THIRD.fullmatch(text):
+        for first, last in _single(found[2]):
+            third, length = _THIRDS[found[1]], last - first
+            yield first + third * length // 3, first + (third + 1) * length // 3
+    elif (found := _SHORT_RANGE.fullmatch(text)) and _is_later_year(found):
+        yield years(int(found["y"]), int(found["y"][:2] + found[2]))
+    elif not (days := list(_days(text))):
+        yield from _months(text)
+    else:
+        yield from days
+
+
+def _is_later_year(found: re.Match[str]) -> bool:
+    """1935-40 and 1908/09 are two years, but 1908-09 is ISO's September."""
+    is_month = "-" in found[0] and int(found[2]) <= 12
+    return found[2] > found["y"][2:] and not is_month
+
+
+def _days(text: str) -> Iterator[Interval]:
+    for found in filter(None, (form.fullmatch(text) for form in _DAY_FORMS)):
+        with suppress(ValueError):
+            month = _MONTHS.get(found["m"]) or int(found["m"])
+            date = datetime.date(int(found["y"]), month, int(found["d"]))
+            day = date.year * DAYS_A_YEAR + 31 * (month - 1) + date.day - 1
+            yield day, day
+
+
+def _months(text: str) -> Iterator[Interval]:
+    for found in filter(None, (form.fullmatch(text) for form in _MONTH_FORMS)):
+        month = int(found["m"]) if found["m"].isdigit() else _MONTHS.get(found["m"], 0)
+        first, last = _SEASONS.get(found["m"], (month, month))
+        if 1 <= first <= 12:
+            start = int(found["y"]) * DAYS_A_YEAR
+            yield start + 31 * (first - 1), start + 31 * last - 1

@@ -1,0 +1,7 @@
+"""A query's words against the records' own: matching, scoring and explaining."""
+
+from tgir.search.text.explaining import Explanation, explain
+from tgir.search.text.scoring import KeywordScores, keyword_scores
+from tgir.search.text.terms import Keywords
+
+__all__ = ["Explanation", "KeywordScores", "Keywords", "explain", "keyword_scores"]

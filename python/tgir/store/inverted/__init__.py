@@ -1,0 +1,21 @@
+"""The inverted index: from a word or a field's value to the records that hold it.
+
+It is derived from the database, in immutable blocks that follow its log of changes.
+"""
+
+from tgir.store.inverted.block import CAPTION, ID, Postings, code_term, pair_terms, word_term
+from tgir.store.inverted.block_set import BlockSet
+from tgir.store.inverted.column import Column
+from tgir.store.inverted.index import InvertedIndex
+
+__all__ = [
+    "CAPTION",
+    "ID",
+    "BlockSet",
+    "Column",
+    "InvertedIndex",
+    "Postings",
+    "code_term",
+    "pair_terms",
+    "word_term",
+]

@@ -1,0 +1,115 @@
+"""The blocks of one commit, as one reader may see them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from tgir.arrays import Floats, Ints, Mask
+from tgir.store.filters import Filter
+from tgir.store.inverted.block import CAPTION, ID, Block, Postings
+from tgir.store.inverted.column import Column
+
+KEPT_COLUMNS = 24
+BM25_K1, BM25_B = 1.2, 0.75
+
+
+class InvertedIndex:
+    """It never changes, so it can be used after its transaction. Its masks are by record key."""
+
+    def __init__(
+        self,
+        blocks: Sequence[tuple[Block, Mask | None]],
+        visible: Mask,
+        shows: Callable[[str], bool] = lambda field: True,
+    ) -> None:
+        """Each block comes with its records that count, or None if all do."""
+        self._blocks, self._shows, self.visible = blocks, shows, visible
+        self.count = int(np.count_nonzero(visible))
+        self.column = lru_cache(KEPT_COLUMNS)(self._column)
+        """A field by its comparable name. None, if no record that is visible shows it."""
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block]) -> Self:
+        """In the log's order."""
+        size = 1 + max((int(block.changed.max(initial=0)) for block in blocks), default=0)
+        overruled, visible = np.zeros((2, size), bool)
+        counted: list[tuple[Block, Mask | None]] = []
+        for block in reversed(blocks):
+            live = block.keys[~overruled[block.keys]]
+            visible[live] = overruled[block.changed] = True
+            counted.insert(0, (block, None if len(live) == len(block.keys) else _mask(live, size)))
+        return cls(counted, visible)
+
+    def narrowed(self, visible: Mask, shows: Callable[[str], bool]) -> Self:
+        """To these records, and to their ids, captions and the fields that it `shows`."""
+        blocks = [(b, visible if live is None else visible & live) for b, live in self._blocks]
+        return type(self)(blocks, visible, lambda field: self._shows(field) and shows(field))
+
+    def wholly_passing(self, rule: Filter) -> Mask:
+        """The records that an access rule opens."""
+        passing = self.visible.copy()
+        for condition in rule.conditions:
+            column = self.column(condition.field)
+            passing &= column.wholly_passing(condition) if column else False
+        return passing
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """The comparable names of those that some visible record shows, in order."""
+        held = (
+            name
+            for block, live in self._blocks
+            for name in block.fields
+            if self._shows(name) and (found := block.values(name, live)) and len(found[0].keys)
+        )
+        return sorted(set(held))
+
+    @cached_property
+    def brevity(self) -> Floats:
+        """BM25's factor for the length of each caption, up to 1."""
+        lengths = np.zeros(len(self.visible), np.uint8)
+        for block, _ in self._blocks:
+            lengths[block.keys] = block.caption_lengths
+        mean = max(lengths.sum(where=self.visible) / max(self.count, 1), 1)
+        factors = 1 / (1 + BM25_K1 * (1 - BM25_B + BM25_B * np.arange(256) / mean))
+        return np.asarray(factors / factors[0], np.float32).take(lengths)
+
+    def postings(self, term: int, field: str | None = None) -> list[Postings]:
+        """In that field, or in all. None is empty, and a record may be in several."""
+        pieces = defaultdict(list)
+        for block, live in self._blocks:
+            for keys, own, spelling, is_in_name in block.postings(term):
+                if field in (None, own) and (own in (CAPTION, ID) or self._shows(own)):
+                    shown = keys if live is None else keys[live.take(keys)]
+                    pieces[own, spelling, is_in_name].append(shown)
+        joined = (Postings(np.concatenate(keys, dtype=int), *e) for e, keys in pieces.items())
+        return [each for each in joined if len(each.keys)]
+
+    def caption_holders(self, term: int) -> Ints:
+        """The keys of the captions that hold it, each once."""
+        found = [each.keys for each in self.postings(term, CAPTION)]
+        if len(found) == 1:
+            return found[0]
+        return np.flatnonzero(_mask(np.concatenate([np.empty(0, int), *found]), len(self.visible)))
+
+    def words_holding(self, part: str) -> set[str]:
+        """Spellings that some record has had. Only `postings` tells whether a reader may know."""
+        return {word for block, _ in self._blocks for word in block.words_holding(part)}
+
+    def words_near(self, word: str, edits: int) -> set[str]:
+        """The same, within so many edits."""
+        return {near for block, _ in self._blocks for near in block.words_near(word, edits)}
+
+    def _column(self, name: str) -> Column | None:
+        found = (block.values(name, live) for block, live in self._blocks if self._shows(name))
+        pieces = [piece for piece in found if piece and len(piece[0].keys)]
+        return Column(name, pieces, len(self.visible)) if pieces else None
+
+
+def _mask(keys: Ints, size: int) -> Mask:
+    mask = np.zeros(size, bool)
+    mask[keys] = True
+    return mask
