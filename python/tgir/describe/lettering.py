@@ -45,8 +45,8 @@ class LetterReader:
             return
         found = self._engine(image, return_word_box=True)
         scale = np.divide(picture.size, image.size)
-        for line, words in enumerate(getattr(found, "word_results", ())):
-            if sum(len(word[0]) for word in words if word) < FEWEST_LETTERS:
+        for line, words in enumerate(found.word_results if getattr(found, "txts", None) else ()):
+            if sum(len(text) for text, *_ in words) < FEWEST_LETTERS:
                 continue
             for text, confidence, corners in words:
                 if confidence >= LEAST_CONFIDENCE and corners and any(map(str.isalnum, text)):

@@ -16,6 +16,7 @@ from tgir.describe.resolving import resolve
 from tgir.errors import InputError, StoreError
 from tgir.forks import guarded
 from tgir.index import fields, maintenance
+from tgir.index.alignment import Affine, alignment
 from tgir.index.columns import fitted_elsewhere, on_stored_parts
 from tgir.index.duplicates import duplicates
 from tgir.index.fields import FieldInfo
@@ -499,6 +500,15 @@ class Index:
         return Holding(
             "no" if not hits else "held" if hits[0].match == "copy" else "same view", hits
         )
+
+    @_at_work
+    def align(self, id: str, onto: str) -> Affine | None:
+        """The map from one record's pixels to another's, if both show the same thing.
+
+        No network runs, and no original is read.
+        """
+        with self._parts.store.reading() as reader:
+            return alignment(reader, id, onto)
 
     def compare(
         self,
