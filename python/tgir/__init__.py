@@ -42,6 +42,7 @@ _HOMES = {
     "diagnose": "doctor",
     "load_preset": "presets",
     "read_collection": "io.collection",
+    "read_iiif": "io.iiif.reading",
     "read_picture": "io.images",
 }
 
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
         Verification,
     )
     from tgir.io.collection import Collection, read_collection
+    from tgir.io.iiif.reading import read_iiif
     from tgir.io.images import check_picture, read_picture
     from tgir.io.record import Record
     from tgir.localise.heatmap import Heatmap
@@ -119,6 +121,7 @@ __all__ = [
     "load_preset",
     "ops",
     "read_collection",
+    "read_iiif",
     "read_picture",
     "render",
 ]

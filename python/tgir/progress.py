@@ -12,9 +12,9 @@ class Progress:
     task: str
     done: int
     total: int | None
-    unit: Literal["images", "queries", "recipes", "batches", "pairs", "segments", "bytes"] = (
-        "images"
-    )
+    unit: Literal[
+        "images", "queries", "recipes", "batches", "pairs", "segments", "documents", "bytes"
+    ] = "images"
 
 
 ProgressCallback = Callable[[Progress], None]

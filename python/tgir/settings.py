@@ -37,8 +37,8 @@ def _cpu_quota(root: Path) -> int:
     return min(quotas)
 
 
-def _engines() -> str:
-    return str(Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "tgir", "engines"))
+def _cache(name: str) -> str:
+    return str(Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "tgir", name))
 
 
 def _given(name: str, usual: Any) -> Any:
@@ -61,11 +61,11 @@ def _checked(name: str, value: Any, kind: type, spelling: str) -> Any:
     if kind is str:
         is_valid = value in _CHOICES[name] if name in _CHOICES else isinstance(value, str | Path)
         wanted = " or ".join(filter(None, _CHOICES.get(name, ["text"])))
-    elif name == "threads":
+    elif name in ("threads", "connections", "object_reads"):
         is_valid = isinstance(value, int) and 1 <= value <= MOST_THREADS
         wanted = f"a number from 1 to {MOST_THREADS}"
     else:
-        least = math.ulp(0) if name == "max_megapixels" else 0
+        least = math.ulp(0) if name in ("max_megapixels", "timeout_seconds") else 0
         is_valid = isinstance(value, int if kind is int else int | float) and value >= least
         wanted = "a number over 0" if least else "a number from 0 up"
     if not is_valid:
@@ -85,10 +85,23 @@ class Settings:
     """Of the built-in networks on the CPU: "int8" or "float32"."""
     runner: str = _given("runner", "")
     """On a GPU, "tensorrt" or "onnxruntime-gpu". By default, the first that works."""
-    engines: str = _given("engines", _engines)
+    engines: str = _given("engines", partial(_cache, "engines"))
     """The folder for TensorRT's engines, and for the CPU's int8 weights."""
     simd: str = _given("simd", "")
     """The CPU kernels' code path. By default, the best."""
+
+    connections: int = _given("connections", 4)
+    """How many requests one web server gets at once."""
+    timeout_seconds: float = _given("timeout_seconds", 30.0)
+    """For how long a web server may be silent."""
+    private_hosts: str = _given("private_hosts", "")
+    """Hosts with private addresses that even a public manifest may name, with commas between."""
+    max_documents: int = _given("max_documents", 100_000)
+    """The most manifests and pages that are read of one IIIF collection."""
+    object_reads: int = _given("object_reads", 16)
+    """How many objects a process reads at once from an object store."""
+    remote_cache: str = _given("remote_cache", partial(_cache, "remote"))
+    """The folder for IIIF documents and objects' headers, which spares fetching them again."""
 
     commit_seconds: float = _given("commit_seconds", 20.0)
     """How often indexing commits."""

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,12 +14,10 @@ import psutil
 import pytest
 import ray
 from numpy.testing import assert_array_equal
-from ray._private import node as ray_node
-from ray._private import ray_constants
-from ray.cluster_utils import Cluster
 
 import tgir
 from support import pictures
+from support.cluster import running_nodes
 from tgir.index.ingest import actors as pool
 
 COUNT = 200
@@ -33,28 +30,10 @@ def fair_priority():
         yield
 
 
-@contextmanager
-def kept_private():
-    """Ray has no public switch for its API server, which asks the clouds where it runs."""
-    variables = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with (
-        patch.dict(os.environ, variables),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.object(ray_node.Node, "start_api_server", lambda *_, **__: None),
-    ):
-        yield
-
-
 @pytest.fixture(scope="module")
 def two_nodes():
-    with kept_private():
-        node = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100 << 20}
-        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-        cluster.add_node(**node)
-        cluster.wait_for_nodes()
-        assert cluster.address.startswith("127.0.0.1:")
-        yield cluster.address
-        cluster.shutdown()
+    with running_nodes() as address:
+        yield address
 
 
 @pytest.fixture(scope="module")

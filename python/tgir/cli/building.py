@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
@@ -18,6 +19,7 @@ from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, say, say_some
 from tgir.describe.lettering import require_rapidocr
 from tgir.io.collection import NoPicturesError
+from tgir.io.remote.address import Address, place_of
 from tgir.presets import Preset
 from tgir.progress import ProgressCallback
 from tgir.store import Store
@@ -26,9 +28,15 @@ SOME_FAILED = 3
 
 
 def index(
-    images: options.Images,
+    images: Annotated[
+        str,
+        Argument(
+            metavar="IMAGES|URL",
+            help="A folder of pictures, one in an object store, or a IIIF manifest or collection.",
+        ),
+    ],
     path: options.IndexPath,
-    captions: options.Captions = None,
+    captions: Annotated[str | None, Option(metavar="FILE|URL", help=options.CAPTIONS_HELP)] = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumns = None,
     skip_column: Annotated[
@@ -60,7 +68,7 @@ def index(
     ] = False,
     prefix: Annotated[str, Option(help="Put before each id, to tell two folders apart.")] = "",
     moved_from: Annotated[
-        Path | None, Option(help="Where IMAGES was when it was last indexed.")
+        str | None, Option(metavar="FOLDER|URL", help="Where IMAGES was when it was last indexed.")
     ] = None,
     prune: Annotated[
         bool, Option("--prune", help="Remove the records whose files have left IMAGES.")
@@ -96,18 +104,27 @@ def index(
         require_rapidocr()  # now, and not after hours of indexing
     if dry_run and moved_from:
         raise BadParameter("--moved-from changes the index, so it cannot go with --dry-run.")
+    is_iiif = isinstance(place := place_of(images), Address) and place.is_web
+    if is_iiif and (
+        captions or image_column or caption_column or listed_as or keep_unlisted or only_catalogued
+    ):
+        raise BadParameter("A IIIF manifest is its own catalogue. Leave out the options for one.")
     try:
-        collection = tgir.read_collection(
-            images,
-            captions,
-            image_column=image_column,
-            caption_columns=caption_column or (),
-            skip_columns=skip_column or (),
-            encoding=encoding,
-            prefix=prefix,
-            listed_as=listed_as,
-            keep_unlisted=keep_unlisted,
-            only_catalogued=only_catalogued,
+        collection = (
+            _read_iiif(images, prefix, skip_column or ())
+            if is_iiif
+            else tgir.read_collection(
+                images,
+                captions,
+                image_column=image_column,
+                caption_columns=caption_column or (),
+                skip_columns=skip_column or (),
+                encoding=encoding,
+                prefix=prefix,
+                listed_as=listed_as,
+                keep_unlisted=keep_unlisted,
+                only_catalogued=only_catalogued,
+            )
         )
     except NoPicturesError as error:
         if captions and Store.exists(path) and not dry_run:  # closing cannot wait for a disk
@@ -117,6 +134,8 @@ def index(
                 say(f"The catalogue's changes to {changed:,} records have been stored.")
         raise
     gaps = report_gaps(collection)
+    if is_iiif and not (collection or collection.unread):
+        raise tgir.InputError(f"{place} holds no pictures, so nothing was changed.")
 
     def run(allow_mass_removal: bool) -> tuple[tgir.Report, int, str]:
         with (
@@ -168,6 +187,11 @@ def index(
     exit_if_any_failed(report.failed)
 
 
+def _read_iiif(url: str, prefix: str, skipped: Sequence[str]) -> tgir.Collection:
+    with progress_bars() as progress:
+        return tgir.read_iiif(url, prefix=prefix, skip_columns=skipped, progress=progress)
+
+
 @contextmanager
 def _opened(
     path: Path,
@@ -203,7 +227,7 @@ def _read_lettering(archive: tgir.Index, report: tgir.Report) -> None:
 
 def _report_losses(report: tgir.Report, prune: bool) -> None:
     advice = (
-        "Their folders are empty or unreadable, as if unmounted; `tgir remove` drops them"
+        "Their folders or manifests are empty or unreadable; `tgir remove` drops them"
         if prune
         else "--prune removes them"
     )
@@ -253,7 +277,13 @@ def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
     for heading, items in zip(headings, gaps.values(), strict=True):
         if items:
             say_some(heading, items)
-    return gaps | {"notes": collection.notes}
+    by_reason = defaultdict(list)
+    for name, reason in collection.skipped:
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        say_some(f"Skipped, as {reason} ({len(names):,})", names)
+    skipped = [f"{name}: {reason}" for name, reason in collection.skipped]
+    return gaps | {"skipped": skipped, "notes": collection.notes}
 
 
 def remove(

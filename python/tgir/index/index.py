@@ -29,6 +29,7 @@ from tgir.index.upgrade import upgrade
 from tgir.io.boxes import WHOLE, Box, inside, rounded
 from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.io.record import Record
+from tgir.io.remote.address import Place, place_of, resolved
 from tgir.localise.text import require_words
 from tgir.models.library import ModelLibrary
 from tgir.presets import Preset, load_preset, preset_names, reranked
@@ -320,19 +321,9 @@ class Index:
         return removed
 
     def repoint(self, old: PathLike, new: PathLike) -> None:
-        """Tell the index that the originals under the folder `old` are now under `new`."""
-        before, after = Path(old).resolve(), Path(new).resolve()
-        if not after.is_dir():
-            raise InputError(f"{new} is not a folder. Name the originals' new place.")
+        """Tell the index that the originals under `old`, a folder or URL, are now under `new`."""
         with self._parts.store.writing() as writer:
-            roots = writer.roots()
-            moves = {r: after / r.relative_to(before) for r in roots if r.is_relative_to(before)}
-            if not moves and not any(root.is_relative_to(after) for root in roots):
-                raise InputError(
-                    f"No original was indexed from {before}. "
-                    f"The index's folders are: {', '.join(map(str, roots)) or 'none'}."
-                )
-            writer.repoint(moves)
+            maintenance.repoint(writer, resolved(place_of(old)), resolved(place_of(new)))
 
     @_at_work
     def refit(self, *, afresh: bool = False) -> None:
@@ -616,8 +607,8 @@ class Index:
         with self._parts.store.reading() as reader:
             return reader.fingerprints()
 
-    def missing_roots(self) -> list[Path]:
-        """The source folders that lack most of a sample of their originals, as if unmounted."""
+    def missing_roots(self) -> list[Place]:
+        """The local folders that lack most of a sample of their originals, as if unmounted."""
         with self._parts.store.reading() as reader:
             samples = reader.sample_sources(SAMPLED_ROOTS, SAMPLED_FILES)
         return [

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from tgir.errors import ImageError
+from tgir.errors import ImageError, InputError
 from tgir.index.ingest.indexer import Indexer
 from tgir.index.ingest.wording import afresh, reworded
 from tgir.index.results import Verification
 from tgir.io.images import ImageSource
 from tgir.io.record import Record
+from tgir.io.remote.address import Address, Place, path_inside
 from tgir.io.spelling import id_spelling
 from tgir.search.gallery.cache import GalleryCache
 from tgir.store import Store, StoredRecord, Writer
@@ -34,6 +36,22 @@ def remove(store: Store, names: Sequence[str], missing_ok: bool, erase: bool) ->
         if erase:
             writer.erase(store.derived)
     return len(found)
+
+
+def repoint(writer: Writer, old: Place, new: Place) -> None:
+    """Files may move between disks and object stores, and a IIIF collection to another address."""
+    if isinstance(new, Path) and not new.is_dir():
+        raise InputError(f"{new} is not a folder. Name the originals' new place.")
+    if len({isinstance(place, Address) and place.is_web for place in (old, new)}) > 1:
+        raise InputError("Canvases and files have different ids. Index the new place afresh.")
+    roots = writer.roots()
+    inner = {root: path for root in roots if (path := path_inside(root, old)) is not None}
+    if not inner and all(path_inside(root, new) is None for root in roots):
+        raise InputError(
+            f"No original was indexed from {old}. "
+            f"The index's folders are: {', '.join(map(str, roots)) or 'none'}."
+        )
+    writer.repoint({root: new / path if path else new for root, path in inner.items()})
 
 
 def update(

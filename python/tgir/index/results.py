@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tgir.io.boxes import Box
+from tgir.io.remote.address import Place
 from tgir.search.query import Hit
 
 
@@ -85,7 +86,7 @@ class Info:
     images: int
     captioned: int
     fields: list[str]
-    roots: list[Path]
+    roots: list[Place]
     bytes_per_image: int
     """What a search by picture holds in memory, and scans."""
     vector_bytes_per_image: int

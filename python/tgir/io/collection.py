@@ -1,22 +1,29 @@
-"""A folder of scans, with its catalogue, as records."""
+"""A folder of scans, on disk or in an object store, with its catalogue, as records."""
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from tgir.errors import InputError
 from tgir.io.catalogue import Row, read_catalogue
-from tgir.io.decoding import pages_of
-from tgir.io.embedded import embedded_wording
+from tgir.io.listing import Contents, Page, contents_of, name_of
 from tgir.io.matching import FileNames, Matches, match_rows
 from tgir.io.record import Record
+from tgir.io.remote.address import Address, Place, place_of, resolved
+from tgir.io.remote.visit import RemoteError
 from tgir.io.source import Source
-from tgir.io.spelling import folded, id_spelling
+from tgir.io.spelling import folded
 from tgir.io.suffixes import FORMATS
+
+
+class Skipped(NamedTuple):
+    """A canvas or document that gives no record, such as a sound."""
+
+    id: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -24,27 +31,27 @@ class _Listing:
     """A catalogue, and how it bears on one folder."""
 
     rows: Sequence[Row]
-    roots: tuple[Path, Path]
+    roots: tuple[Place, Place]
     listed_as: str | None
     keep_unlisted: bool
 
     def match(self, files: FileNames) -> Matches:
         return match_rows(self.rows, files, self.roots, self.listed_as)
 
-    def record(self, id: str, name: str, file: Path, page: int, matches: Matches) -> Record:
+    def record(self, id: str, name: str, source: Source, matches: Matches) -> Record:
         """`name` is the id without its prefix."""
-        root = self.roots[-1]
-        said = matches.rows_of.get(name) or matches.rows_of.get(name_in(root, file), [])
+        image, page, root = source.image, source.page, source.root
+        said = matches.rows_of.get(name) or matches.rows_of.get(name_of(source.path), [])
         if not said and self.keep_unlisted:
-            return Record(id, file, page=page, root=root)
-        return Record(id, file, *_merge(said), page=page, root=root, author="catalogue")
+            return Record(id, image, page=page, root=root)
+        return Record(id, image, *_merge(said), page=page, root=root, author="catalogue")
 
 
 @dataclass(frozen=True, repr=False)
 class Collection(Sequence[Record]):
     """A sequence of records, which also tells what could not be matched or was passed over."""
 
-    root: Path
+    root: Place
     records: list[Record]
     rows_without_file: list[Row]
     ambiguous_rows: list[Row]
@@ -58,8 +65,14 @@ class Collection(Sequence[Record]):
     only_catalogued: bool = False
     left_out: list[Record] = field(default_factory=list)
     """With `only_catalogued`, the pictures that have no row."""
+    skipped: list[Skipped] = field(default_factory=list)
+    """The canvases and IIIF documents that hold no picture, each with its reason."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """Why, for each manifest or object that could not be read. Their records are never removed."""
     _listing: _Listing | None = None
     _names: Sequence[str] = ()
+    _doubtful: frozenset[str] = frozenset()
+    """The names of objects, and addresses of IIIF documents, that may hold more than was seen."""
 
     @overload
     def __getitem__(self, at: int) -> Record: ...
@@ -74,15 +87,20 @@ class Collection(Sequence[Record]):
     def __iter__(self) -> Iterator[Record]:
         return iter(self.records)
 
-    def records_for(self, known: Mapping[str, tuple[Path, int]]) -> list[Record]:
-        """What the catalogue says of ids that this folder once gave, with their files and pages."""
-        starts = {id: id.rfind(name_in(self.root, file)) for id, (file, _) in known.items()}
+    def records_for(self, known: Mapping[str, Source]) -> list[Record]:
+        """What the catalogue says of ids that this folder once gave, with their sources."""
+        starts = {id: id.rfind(name_of(source.path)) for id, source in known.items()}
         names = {id: id[start:] for id, start in starts.items() if start >= 0}
         if not (self._listing and names):
             return []
-        files = (name_in(self.root, known[id][0]) for id in names)
+        files = (name_of(known[id].path) for id in names)
         matches = self._listing.match(FileNames({*self._names, *names.values(), *files}))
-        return [self._listing.record(id, name, *known[id], matches) for id, name in names.items()]
+        return [self._listing.record(id, name, known[id], matches) for id, name in names.items()]
+
+    def may_hide(self, source: Source) -> bool:
+        """Whether it lay in a part that could not be read, and so may still be there."""
+        places = (self.root, *source.iiif.trail) if source.iiif else (name_of(source.path),)
+        return not self._doubtful.isdisjoint(places)
 
 
 class NoPicturesError(InputError):
@@ -108,6 +126,7 @@ def read_collection(
 ) -> Collection:
     """A record for each picture under `folder`, captioned by the table `captions` or by its file.
 
+    Either may be in an object store, as "s3://bucket/scans/".
     An id is `prefix` followed by the file's path inside the folder. `listed_as` is what the
     catalogue's paths call the folder, if that is not plain. When it is indexed, a file without a
     row loses what a catalogue gave it, unless `keep_unlisted`; `only_catalogued` removes it.
@@ -116,23 +135,31 @@ def read_collection(
         raise InputError("Give --keep-unlisted or --only-catalogued, not both.")
     if captions is None and (image_column or caption_columns or skip_columns or only_catalogued):
         raise InputError("Those options are for a catalogue. Name it with --captions.")
-    root = Path(folder).resolve()
-    pages, others = _pictures_in(root)
-    sidecars = {str(path).lower(): path for path in others if path.suffix.lower() == ".xmp"}
-    names = [name for name, _, _ in pages]
+    root = resolved(folder := place_of(folder))
+    if isinstance(root, Address) and root.is_web:
+        raise InputError(f"{root} cannot be listed as a folder. For IIIF, use tgir.read_iiif.")
+    fault = None
+    if isinstance(root, Path) and not root.is_dir():
+        fault = f"{folder} is not a folder. Name the folder that holds the pictures."
+    try:
+        contents = contents_of(root, with_wording=captions is None)
+    except RemoteError as error:
+        contents, fault = Contents(), f"Cannot list {root}: {error}."
+    pages = contents.pages
+    names = [*(page.name for page in pages), *contents.unread]
     listing, matches, notes = None, Matches(), list[str]()
     if captions is not None:
         files = FileNames(dict.fromkeys(names))
         catalogue = read_catalogue(
-            Path(captions),
+            captions := place_of(captions),
             image_column,
             _several(caption_columns),
             encoding,
             _several(skip_columns),
             files.has,
         )
-        roots = Path(os.path.normpath(Path(folder).absolute())), root
-        listing = _Listing(catalogue.rows, roots, listed_as, keep_unlisted)
+        given = Path(os.path.normpath(folder.absolute())) if isinstance(folder, Path) else root
+        listing = _Listing(catalogue.rows, (given, root), listed_as, keep_unlisted)
         matches, notes = listing.match(files), catalogue.notes
         if pages and listing.rows and not matches.rows_of and not matches.ambiguous:
             raise InputError(
@@ -143,70 +170,46 @@ def read_collection(
             )
 
     records = [
-        listing.record(prefix + name, name, file, page, matches)
+        listing.record(prefix + page.name, page.name, page.source, matches)
         if listing
-        else _self_described(Record(prefix + name, file, page=page, root=root), file, sidecars)
-        for name, file, page in pages
+        else _self_described(prefix, page)
+        for page in pages
     ]
     if captioned := 0 if listing else sum(bool(record.caption) for record in records):
         notes.append(f"{captioned:,} of {len(records):,} files have captions of their own.")
-    own_names = dict.fromkeys(name_in(root, file) for _, file, _ in pages) if listing else ()
+    own_names = dict.fromkeys(name_of(page.source.path) for page in pages) if listing else ()
     collection = Collection(
         root,
         [record for record in records if record.caption is not None or not only_catalogued],
         matches.without_file,
         matches.ambiguous,
         [name for name in own_names if name not in matches.rows_of],
-        Counter(path.suffix.lower() for path in others),
+        Counter(contents.other_suffixes),
         list(_disagreements(matches)),
         notes,
         only_catalogued,
         [record for record in records if record.caption is None and only_catalogued],
-        listing,
-        names,
+        unread={prefix + name: reason for name, reason in contents.unread.items()},
+        _listing=listing,
+        _names=names,
+        _doubtful=frozenset(contents.unread),
     )
-    if not root.is_dir():
-        raise NoPicturesError(
-            f"{folder} is not a folder. Name the folder that holds the pictures.", collection
-        )
-    if not pages:
-        raise NoPicturesError(
-            f"{folder} holds no pictures. tgir reads {', '.join(FORMATS)} files.", collection
-        )
+    if fault or not names:
+        empty = f"{folder} holds no pictures. tgir reads {', '.join(FORMATS)} files."
+        raise NoPicturesError(fault or empty, collection)
     return collection
 
 
-def name_in(root: Path, file: Path) -> str:
-    """A file's id, but for any prefix. It is the same in every locale."""
-    inside = os.fsencode(file).removeprefix(os.fsencode(root)).lstrip(b"/")
-    return id_spelling(inside.decode(errors="surrogateescape")) or "."
-
-
-def _pictures_in(root: Path) -> tuple[list[tuple[str, Path, int]], list[Path]]:
-    """Each page's name, file and frame; and the files that are not pictures."""
-    pages, others = [], []
-    for source in Source.listed(root) if root.is_dir() else ():
-        name = name_in(root, path := root / str(source.path))
-        frames = pages_of(source) or [0] * path.is_dir()
-        pages += [
-            (name + (f"#{number}" if number > 1 else ""), path, frame)
-            for number, frame in enumerate(frames, 1)
-        ]
-        if not frames:
-            others.append(path)
-    return pages, others
-
-
-def _self_described(record: Record, file: Path, sidecars: Mapping[str, Path]) -> Record:
-    """`sidecars` are keyed by their paths in lower case."""
-    names = (f"{file}.xmp", str(file.with_suffix(".xmp"))) if sidecars else ()
-    sidecar = next(filter(None, (sidecars.get(name.lower()) for name in names)), None)
-    source, beside = Source.of(file, record.page), Source.of(sidecar) if sidecar else None
-    with suppress(OSError):  # it then keeps its wording, and fails as a picture
-        if source.is_there() and (beside is None or beside.is_there()):
-            caption, metadata = embedded_wording(source, beside)
-            return replace(record, caption=caption, metadata=metadata, author="file")
-    return record
+def _self_described(prefix: str, page: Page) -> Record:
+    name, source, wording = page
+    return Record(
+        prefix + name,
+        source.image,
+        *(wording or (None, None)),
+        page=source.page,
+        root=source.root,
+        author="file" if wording else "caller",
+    )
 
 
 def _several(names: str | Sequence[str]) -> Sequence[str]:

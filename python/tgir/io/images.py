@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,16 +14,19 @@ from PIL import Image
 from tgir import ops
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, TooLargeError, explain
-from tgir.io.boxes import Box, as_box, inside
+from tgir.io.boxes import WHOLE, Box, as_box, inside
 from tgir.io.canvas import Canvas
 from tgir.io.decoding import open_scan
 from tgir.io.decoding.base import Scan
 from tgir.io.decoding.pillow import open_image
 from tgir.io.decoding.samples import shrunk
+from tgir.io.remote.fetching import Fetched, Fetcher
+from tgir.io.remote.objects import Copy
+from tgir.io.remote.visit import RemoteError, Visit
 from tgir.io.source import Source
-from tgir.settings import setting
+from tgir.settings import current_settings, setting
 
-ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
+ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image | Source
 
 MOST_KEPT_PIXELS = 25_000_000
 _RAISE_LIMIT = "Raise it with --max-megapixels or TGIR_MAX_MEGAPIXELS"
@@ -75,20 +78,24 @@ class Picture:
         return self if size == self.size else Picture(self.decoded.crop(bounds), size)
 
     def _cut(self, box: Sequence[float]) -> tuple[tuple[int, int, int, int], tuple[int, int]]:
-        (width, height), (x0, y0, x1, y1) = self.size, as_box(box)
-        if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
-            raise InputError(
-                f"The box {x0:g},{y0:g},{x1:g},{y1:g} is empty or leaves the picture. "
-                f"It needs 0 <= x0 < x1 <= {width} and 0 <= y0 < y1 <= {height}."
-            )
+        (width, height), (x0, y0, x1, y1), size = self.size, as_box(box), _size_of(box, self.size)
         image = self.decoded
         across, down = image.width / width, image.height / height
         right, bottom = (
             min(math.ceil(x1 * across), image.width),
             min(math.ceil(y1 * down), image.height),
         )
-        size = math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)
         return (math.floor(x0 * across), math.floor(y0 * down), right, bottom), size
+
+
+def _size_of(box: Sequence[float], within: tuple[int, int]) -> tuple[int, int]:
+    (width, height), (x0, y0, x1, y1) = within, as_box(box)
+    if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
+        raise InputError(
+            f"The box {x0:g},{y0:g},{x1:g},{y1:g} is empty or leaves the picture. "
+            f"It needs 0 <= x0 < x1 <= {width} and 0 <= y0 < y1 <= {height}."
+        )
+    return math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)
 
 
 def read_picture(
@@ -98,9 +105,56 @@ def read_picture(
 
     With a `box` too, it is the box's sides that do.
     """
+    if not (isinstance(source, Source) and source.is_remote):
+        return _decoded(source, page, enough, box)
+    enough = None if source.iiif and box is not None else enough
+    fetched = Fetcher(Visit.brief(), enough).with_content(replace(source, page=page or source.page))
+    picture = read_fetched(fetched, enough, box)
+    return replace(picture, size=(source.iiif and source.iiif.indexed_size) or picture.size)
+
+
+def read_part(
+    source: ImageSource, box: Box, *, page: int = 0, enough: int | None = None
+) -> tuple[tuple[int, int], Picture]:
+    """The picture's size, and its part inside `box`. An image server is asked for only that."""
+    if not (isinstance(source, Source) and source.iiif and (size := source.iiif.indexed_size)):
+        whole = read_picture(source, page=page, enough=enough, box=box)
+        return whole.size, whole.crop(box)
+    (width, height), (x0, y0, x1, y1), own_size = size, as_box(box), _size_of(box, size)
+    focus = x0 / width, y0 / height, x1 / width, y1 / height
+    fetched = Fetcher(Visit.brief(), enough).with_content(source, focus)
+    return size, replace(read_fetched(fetched, enough, focus=focus), size=own_size)
+
+
+def read_fetched(
+    fetched: Fetched, enough: int | None, box: Box | None = None, focus: Box = WHOLE
+) -> Picture:
+    """Decodes a remote original. `focus` is the part of a canvas that was fetched."""
+    source, content = fetched.source, fetched.content
+    if isinstance(content, Copy):
+        return _decoded(content, source.page, enough, box, str(source))
+    from tgir.io.iiif.cutting import cut  # it needs the extra
+
+    assert content
+    assert source.iiif
+
+    def decode(may_shrink: bool) -> tuple[Image.Image, tuple[int, int]]:
+        sent = content.answer.content or b""
+        picture = _decoded(sent, 0, enough if may_shrink else None, None, str(source))
+        return picture.decoded, picture.size
+
+    try:
+        return Picture(*cut(source.iiif, content, focus, decode))
+    except RemoteError as error:
+        raise ImageError(f"Cannot read {source}: {error}.") from None
+
+
+def _decoded(
+    source: ImageSource | Copy, page: int, enough: int | None, box: Box | None, name: str = ""
+) -> Picture:
     limit = setting("max_megapixels")
     x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else as_box(box)
-    with _opened(source, page, limit, _RAISE_LIMIT) as scan:
+    with _opened(source, page, limit, _RAISE_LIMIT, name) as scan:
         factor, size = 1, scan.square_size
         stretch = size[0] / scan.size[0], size[1] / scan.size[1]
         if enough:  # twice that, for a clean final resize
@@ -119,17 +173,27 @@ def read_picture(
 
 
 def check_picture(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
-    """Raises ImageError if `source` is no picture, or too large a one. It reads just the header."""
+    """Raises ImageError if `source` is no picture, or too large. A file's header is enough."""
+    if isinstance(source, Source) and source.is_remote:
+        with replace(
+            current_settings(), max_megapixels=megapixels or setting("max_megapixels")
+        ).applied():
+            read_picture(source, page=page, enough=64)
+        return
     remedy = "Use a smaller copy" if megapixels else _RAISE_LIMIT
     with _opened(source, page, megapixels or setting("max_megapixels"), remedy):
         pass
 
 
 @contextmanager
-def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterator[Scan]:
+def _opened(
+    source: ImageSource | Copy, page: int, limit: float, remedy: str, name: str = ""
+) -> Iterator[Scan]:
+    if isinstance(source, Source):
+        page, source = page or source.page, str(source.file)
     if isinstance(source, np.ndarray):
         source = _from_array(source)
-    if not isinstance(source, str | os.PathLike | bytes | Image.Image):
+    if not isinstance(source, str | os.PathLike | bytes | Image.Image | Copy):
         raise ImageError(
             f"An image is a path, bytes, an array or a PIL image, not {type(source).__name__}."
         )
@@ -140,11 +204,12 @@ def _opened(source: ImageSource, page: int, limit: float, remedy: str) -> Iterat
             elif isinstance(source, bytes):
                 scan = open_scan(io.BytesIO(source), page, limit)
             else:
-                scan = open_scan(held.enter_context(Source.of(source).open()), page, limit)
+                file = (source if isinstance(source, Copy) else Source.of(source)).open()
+                scan = open_scan(held.enter_context(file), page, limit)
             scan.require_at_most(limit)
             yield scan
     except Exception as error:  # decoders raise nearly anything on damaged files
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else name or "the image"
         reason = f"Cannot read {name}: {explain(error).rstrip('.')}."
         if isinstance(error, TooLargeError):
             raise TooLargeError(f"{reason} {remedy}.") from error

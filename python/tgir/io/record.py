@@ -1,6 +1,7 @@
 """One picture, as it is handed to an index."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any, Literal
 from tgir.errors import InputError, explain
 from tgir.io.boxes import Box, as_box
 from tgir.io.images import ImageSource
+from tgir.io.remote.address import Address, Place, is_address, place_of
+from tgir.io.source import Source
 
 MOST_ID_LETTERS, MOST_CAPTION_LETTERS, MOST_METADATA_LETTERS = 10_000, 100_000, 1_000_000
 DEEPEST_METADATA = 32
@@ -26,12 +29,13 @@ class Record:
 
     id: str
     image: ImageSource = field(repr=False)
+    """A file, a picture in memory, or the address of an object, such as "s3://bucket/a.tif"."""
     caption: str | None = None
     metadata: Mapping[str, Any] | None = None
     _: KW_ONLY
     page: int = 0
     """The frame of a multi-page file, from 0."""
-    root: Path | None = None
+    root: Place | None = None
     """The collection's folder, which holds `image`. An id belongs to one root."""
     author: Author = "caller"
     """Who gives the caption and metadata. A catalogue's or file's None takes back its own."""
@@ -54,6 +58,10 @@ class Record:
             )
         if not isinstance(self.page, int) or self.page < 0:
             raise InputError(f"The page of {self.id!r} is not a whole number from 0 up.")
+        if is_address(self.image):
+            object.__setattr__(self, "image", _object_at(str(self.image), self.page))
+        elif isinstance(self.image, Source) and not self.image.is_remote:
+            object.__setattr__(self, "image", self.image.image)
         if self.frame is not None and not (isinstance(self.frame, tuple | list) and not self.frame):
             object.__setattr__(self, "frame", as_box(self.frame))
         metadata = {} if self.metadata is None else self.metadata
@@ -69,6 +77,19 @@ class Record:
                 f"Record {self.id!r} cannot be stored: {explain(error)}. "
                 "Use valid Unicode text, numbers, booleans and lists."
             ) from error
+
+    @property
+    def file(self) -> Place | None:
+        """Where its picture is, as `Source.file` has it."""
+        if isinstance(self.image, Source):
+            return self.image.file
+        return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
+
+
+def _object_at(address: str, page: int) -> Source:
+    if not isinstance(file := place_of(address), Address) or file.is_web:
+        raise InputError("A record's image is not fetched from the web. Use tgir.read_iiif.")
+    return Source(file.parent, file.name, page)
 
 
 def _excess(metadata: Mapping[str, Any]) -> str | None:

@@ -9,22 +9,35 @@ from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
+from tgir.io.iiif.image import IiifImage
+from tgir.io.remote import objects
+from tgir.io.remote.address import Address, Place
+from tgir.io.remote.credentials import masked
+
 # Where file servers and Windows keep previews and deleted files.
 SYSTEM_FOLDERS = ("@eadir", "#recycle", "$recycle.bin", "system volume information")
 
 
 @dataclass(frozen=True)
 class Source:
-    """A page of a file under a root. A picture that was given in memory has no root or path."""
+    """A page of a file or object under a root, or a canvas of a IIIF collection.
 
-    root: Path | None
-    path: Path | None
-    """Relative to `root`."""
+    A picture that was given in memory has no root or path.
+    """
+
+    root: Place | None
+    path: Path | str | None
+    """Relative to `root`. It is text for an object, and for a canvas its name."""
     page: int = 0
     stamp: str | None = None
-    """As `current_stamp` gave it. While that stays the same, the file is not read again."""
+    """It changes with the original. While it stays the same, that is not read again."""
     fingerprint: str = ""
     """SHA-256 of the content."""
+    iiif: IiifImage | None = None
+    """What its manifest says, if it is a canvas."""
+
+    def __str__(self) -> str:
+        return masked(self.iiif.base or self.iiif.plain) if self.iiif else str(self.file)
 
     @classmethod
     def of(cls, file: str | os.PathLike[str], page: int = 0) -> Self:
@@ -32,13 +45,19 @@ class Source:
         return cls(Path(file).parent, Path(Path(file).name), page)
 
     @classmethod
-    def listed(cls, root: Path) -> Iterator[Self]:
+    def listed(cls, root: Place) -> Iterator[Self]:
         """Files that are not hidden, then unreadable folders, so that those fail with a reason."""
+        if isinstance(root, Address):
+            found = ((key.split("/"), key, stamp) for key, stamp in objects.listing(root).items())
+            for (*folders, name), key, stamp in sorted(found, key=lambda e: (e[0][:-1], e[1])):
+                if name and name[0] != "." and not any(map(_is_hidden, folders)):
+                    yield cls(root, key, stamp=stamp)
+            return
         unreadable: list[OSError] = []
         linked: set[Path] = set()
 
         def worth_entering(folder: Path) -> bool:
-            if folder.name.startswith(".") or folder.name.lower() in SYSTEM_FOLDERS:
+            if _is_hidden(folder.name):
                 return False
             if not folder.is_symlink():
                 return True
@@ -54,32 +73,82 @@ class Source:
         yield from (cls(root, Path(error.filename).relative_to(root)) for error in unreadable)
 
     @property
-    def file(self) -> Path | None:
-        """Its whole path."""
+    def file(self) -> Place | None:
+        """Its whole path or address; for a canvas, its name."""
+        if self.iiif:
+            return Address(self.path)
         return self.root / self.path if self.root and self.path else None
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is an object or a canvas."""
+        return isinstance(self.root, Address)
+
+    @property
+    def image(self) -> "Path | Source":
+        """As a `Record` takes it."""
+        return self if self.is_remote else Path(self.file or "")
+
     def open(self) -> BinaryIO:
-        """Raises OSError."""
+        """A file, or a listed object for its headers. Raises OSError."""
+        if isinstance(self.root, Address):
+            return cast("BinaryIO", objects.Ranged(self.root, str(self.path), self.stamp or "0"))
         return Path(self.file or "").open("rb")
 
     def current_stamp(self) -> str:
-        """Its size and times, with colons. Raises OSError unless it is a plain file."""
+        """Its size and times, with colons. Raises OSError unless it is a plain file.
+
+        No server is asked, so that of a remote original changes only when it is indexed.
+        """
+        if self.is_remote:
+            return f"remote:{self.fingerprint}"
         if not stat.S_ISREG((status := Path(self.file or "").stat()).st_mode):
             raise OSError("it is not a file, or is a folder that cannot be listed")
         # The change time catches a replacement that kept the size and modification time.
         return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
     def is_there(self) -> bool:
-        """Whether it is a plain file that can be stamped."""
+        """Whether it can be stamped."""
         try:
             return bool(self.current_stamp())
         except OSError:
             return False
 
+    def packed_path(self) -> bytes | None:
+        """As an index stores it. A canvas's has all that is needed to fetch its picture."""
+        if self.iiif:
+            return f"{self.path}\n{self.iiif.packed()}".encode()
+        return os.fsencode(self.path) if self.path else None
+
+    @classmethod
+    def unpacked(
+        cls,
+        root: Place | None,
+        path: bytes | None,
+        page: int = 0,
+        stamp: str | None = None,
+        fingerprint: str = "",
+    ) -> Self:
+        """The reverse of `packed_path`. Raises ValueError or TypeError if it is garbled."""
+        if path is None:
+            return cls(root, None, page, stamp, fingerprint)
+        if b"\0" in path:
+            raise ValueError(path)
+        if not isinstance(root, Address):
+            return cls(root, Path(os.fsdecode(path)), page, stamp, fingerprint)
+        if not root.is_web:
+            return cls(root, os.fsdecode(path), page, stamp, fingerprint)
+        name, _, image = path.decode().rpartition("\n")
+        return cls(root, name, page, stamp, fingerprint, IiifImage.unpacked(image))
+
     def sha256(self) -> str:
         """Of its content now. Raises OSError."""
         with self.open() as file:
             return hashlib.file_digest(cast("BufferedReader", file), "sha256").hexdigest()
+
+
+def _is_hidden(folder: str) -> bool:
+    return folder.startswith(".") or folder.lower() in SYSTEM_FOLDERS
 
 
 def sha256_of(path: Path) -> str:

@@ -11,7 +11,7 @@ from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
 from tgir.errors import InputError
 from tgir.io.boxes import Box, as_box, inside, rounded
-from tgir.io.images import ImageSource, Picture, read_picture
+from tgir.io.images import ImageSource, Picture, read_part, read_picture
 from tgir.localise.heatmap import Heatmap
 from tgir.recipe import Recipe
 from tgir.search.gallery import Gallery
@@ -235,13 +235,12 @@ class QueryEncoder:
             else (source, 0)
         )
         enough = describer.largest_side * (WORDS_ZOOM if text else 1)
-        scan = read_picture(image, page=page, enough=enough, box=box)
+        if box is not None:
+            size, part = read_part(image, box, page=page, enough=enough)
+            return size, as_box(box), part
+        scan = read_picture(image, page=page, enough=enough)
         stated = source.stated_frame if isinstance(source, StoredRecord) else None
-        area = (
-            as_box(box)
-            if box is not None
-            else inside(describer.frame(scan, stated), (0, 0, *scan.size))
-        )
+        area = inside(describer.frame(scan, stated), (0, 0, *scan.size))
         return scan.size, area, scan.crop(area)
 
     def _heatmap(self, picture: Picture, text: str) -> Heatmap:

@@ -17,6 +17,7 @@ import numpy as np
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError, StoreError
 from tgir.io.boxes import as_box
+from tgir.io.remote.address import Address, Place, is_address
 from tgir.io.source import Source
 from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
@@ -154,14 +155,14 @@ class Reader:
     def fingerprints(self) -> set[str]:
         return set(self._values("SELECT fingerprint FROM records"))
 
-    def sources_under(self, root: Path) -> dict[str, tuple[Path, int]]:
-        """By id, the file and page of each record that came from this folder."""
+    def sources_under(self, root: Place) -> dict[str, Source]:
+        """By id, the source of each record that came from this folder."""
         query = """SELECT id, path, page FROM records
             WHERE root = (SELECT key FROM roots WHERE path = ?)"""
         rows = self._rows(query, os.fsencode(root))
-        return {name: (root / self._path(path), page) for name, path, page in rows}
+        return {name: self._source(root, path, page) for name, path, page in rows}
 
-    def sample_sources(self, roots: int, each: int) -> dict[Path, list[Source]]:
+    def sample_sources(self, roots: int, each: int) -> dict[Place, list[Source]]:
         """Up to `each` originals of up to so many `roots`, both spread evenly."""
         used, samples = self._used_roots(), {}
         rest = "FROM records WHERE root = ?1 AND key >= ?2 ORDER BY key"
@@ -171,7 +172,7 @@ class Reader:
             ]
             starts = set(np.linspace(ends[0], ends[1], each).round().astype(int).tolist())
             paths = {self._values(f"SELECT path {rest} LIMIT 1", key, at)[0] for at in starts}
-            samples[root] = [Source(root, self._path(path)) for path in paths]
+            samples[root] = [self._source(root, path) for path in paths]
         return samples
 
     def sample_row(self) -> dict[str, Array]:
@@ -191,8 +192,8 @@ class Reader:
                     return {k: v[row] for k, v in Segment(self._folder, entry).columns.items()}
         return {}
 
-    def roots(self) -> list[Path]:
-        return sorted(root for _, root in self._used_roots())
+    def roots(self) -> list[Place]:
+        return sorted((root for _, root in self._used_roots()), key=str)
 
     def column(self, name: str) -> Column:
         """A field that no record has is a slip, which must not pass for an empty answer."""
@@ -350,29 +351,35 @@ class Reader:
     def _setting(self, name: str) -> object:
         return next(iter(self._values("SELECT value FROM settings WHERE name = ?", name)), None)
 
-    def _used_roots(self) -> list[tuple[int, Path]]:
+    def _used_roots(self) -> list[tuple[int, Place]]:
         is_used = "key IN (SELECT root FROM records)"
         if self.format() >= 3:  # which has an index for this
             is_used = "EXISTS (SELECT 1 FROM records WHERE root = roots.key)"
         rows = self._rows(f"SELECT key, path FROM roots WHERE {is_used} ORDER BY key")
-        return [(key, self._path(path)) for key, path in rows]
+        return [(key, self._root(path)) for key, path in rows]
 
-    def _path(self, stored: object) -> Path:
+    def _root(self, stored: object) -> Place:
         if not isinstance(stored, bytes) or b"\0" in stored:
             raise damaged(self._folder, "a path is garbled")
-        return Path(os.fsdecode(stored))
+        return Address(text) if is_address(text := os.fsdecode(stored)) else Path(text)
+
+    def _source(self, root: Place | None, *stored: Any) -> Source:
+        try:
+            return Source.unpacked(root, *stored)
+        except (ValueError, TypeError):
+            raise damaged(self._folder, "a path is garbled") from None
 
     def _records(self, condition: str, *parameters: str) -> dict[int, StoredRecord]:
         rows = self._rows(f"{_RECORDS} WHERE {condition}", *parameters)
         query = "SELECT path FROM roots WHERE key = ?"
         roots = {
-            key: self._path(path)
+            key: self._root(path)
             for key in {row[4] for row in rows}
             for path in self._values(query, key)
         }
         return {row[0]: self._record(roots, *row[1:]) for row in rows}
 
-    def _record(self, roots: dict[int, Path], *row: Any) -> StoredRecord:
+    def _record(self, roots: dict[int, Place], *row: Any) -> StoredRecord:
         name, caption, metadata, root, path, page, stamp, fingerprint, *rest = row
         width, height, deferred, blank, caption_by, fields_by, box, words = rest
         try:
@@ -384,7 +391,7 @@ class Reader:
         kinds = tuple(map(type, (name, caption, fields, authors, page, fingerprint, width, height)))
         if kinds != (str, str, dict, dict, int, str, int, int):
             raise damaged(self._folder, "a record is garbled")
-        source = Source(roots.get(root), path and self._path(path), page, stamp, fingerprint)
+        source = self._source(roots.get(root), path, page, stamp, fingerprint)
         provenance = Provenance(caption_by or "catalogue", authors)
         marks = bool(deferred), bool(blank)
         return StoredRecord(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,8 +76,10 @@ class StoredRecord:
         lines = itertools.groupby(self.lettering or (), lambda word: word.line)
         return [" ".join(word.text for word in words) for _, words in lines]
 
-    def original(self) -> Path:
-        """Its file. Raises ImageError if it has none, or that has gone."""
+    def original(self) -> Path | Source:
+        """Its file or remote source. Raises ImageError if it has none, or the file has gone."""
+        if image := self.source.iiif:
+            return replace(self.source, iiif=replace(image, indexed_size=self.size))
         if (file := self.source.file) is None:
             raise ImageError(
                 f"{self.id!r} was added from memory, so the index has no file for it. "
@@ -88,4 +90,4 @@ class StoredRecord:
                 f"The original of {self.id!r} is no longer at {file}. "
                 "If its folder has moved, run `tgir index` on the new one with --moved-from."
             )
-        return file
+        return self.source.image

@@ -14,6 +14,7 @@ import numpy as np
 
 from tgir.arrays import Array
 from tgir.errors import StoreError, explain
+from tgir.io.remote.address import Place
 from tgir.io.tensors import Column
 from tgir.store.compaction import next_merge
 from tgir.store.derived import Derived
@@ -179,9 +180,9 @@ class Writer(Reader):
 
     def note_failures(
         self,
-        failures: Sequence[tuple[str, Path | None, str]],
+        failures: Sequence[tuple[str, Place | None, str]],
         tried: Container[str],
-        folder: Path | None,
+        folder: Place | None,
     ) -> None:
         """These ids, roots and reasons replace those of all that was `tried`, or is in `folder`."""
         query = "SELECT id, path FROM failures LEFT JOIN roots ON key = root"
@@ -212,7 +213,7 @@ class Writer(Reader):
             self._renew_vectors()
             self._log_commit()
 
-    def repoint(self, moves: Mapping[Path, Path]) -> None:
+    def repoint(self, moves: Mapping[Place, Place]) -> None:
         with self._transaction():
             keys = {self._root_key(old): self._root_key(new) for old, new in moves.items()}
             for table in ("records", "failures"):
@@ -297,7 +298,7 @@ class Writer(Reader):
         rows = [
             (
                 *(row, r.id, r.caption, json.dumps(r.metadata, ensure_ascii=False)),
-                *(roots[r.source.root], r.source.path and os.fsencode(r.source.path)),
+                *(roots[r.source.root], r.source.packed_path()),
                 *(r.source.page, r.source.stamp, r.source.fingerprint, *r.size),
             )
             for row, r in enumerate(records)
@@ -314,7 +315,7 @@ class Writer(Reader):
             places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
             self._database.execute(f"{statement} VALUES {places}", [*chain.from_iterable(some)])
 
-    def _root_key(self, root: Path) -> int:
+    def _root_key(self, root: Place) -> int:
         path = os.fsencode(root)
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])

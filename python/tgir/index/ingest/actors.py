@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from tgir.errors import DeviceError, InputError, NoGpuError
 from tgir.index.ingest.changes import detached
 from tgir.index.ingest.describing import Describing, Outcome, Task
 from tgir.index.results import Failure
+from tgir.io.remote import credentials
 from tgir.io.source import Source
 from tgir.models.library import ModelLibrary
 from tgir.ops.cuda.driver import Driver
@@ -45,6 +46,9 @@ class Orders:
     models: Path | None
     settings: Settings
     defer: bool
+    logins: dict[credentials.Origin, credentials.Given] = field(
+        default_factory=lambda: dict(credentials.given)
+    )
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Worker:
 
     def ready(self, orders: Orders, seat: Seat) -> None:
         """Loads the networks."""
+        credentials.given.update(orders.logins)
         self._defer, self._settings = (
             orders.defer,
             replace(orders.settings, threads=max(1, seat.cores)),
@@ -171,6 +176,8 @@ def on_actors(
 
             held.enter_context(ray_actors.connected(address))
             seats, start = ray_actors.seats(device), ray_actors.RayActor
+        share = max(1, orders.settings.connections // len(seats))  # a server sees them all
+        orders = replace(orders, settings=replace(orders.settings, connections=share))
         pool = held.enter_context(closing(ActorPool(orders, seats, start)))
         portable = (t if isinstance(t, Failure) else (detached(t[0]), t[1]) for t in tasks)
         for outcomes, unseen in pool.results(portable):

@@ -15,9 +15,11 @@ from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
 from tgir.index.ingest.wording import reworded
 from tgir.index.results import Report
-from tgir.io.images import check_picture, read_picture
+from tgir.io.images import check_picture, read_fetched, read_picture
 from tgir.io.record import Record
+from tgir.io.remote.fetching import Fetched, Fetcher
 from tgir.io.source import Source
+from tgir.recipe import Recipe
 from tgir.store import StoredRecord
 
 SLOW_TO_HASH = 32 << 20
@@ -60,7 +62,7 @@ def require_same_root(record: Record, stored: StoredRecord | None) -> None:
     """An id belongs to the folder that it came from."""
     if stored is None or stored.source.root is None or record.root is None:
         return
-    if record.root != stored.source.root and str(record.image) != str(stored.source.file):
+    if record.root != stored.source.root and str(record.image) != str(stored.source):
         raise InputError(
             f"{record.id!r} is already indexed from {stored.source.root}, and {record.root} would "
             "overwrite it. Give a second folder a --prefix. If this is the first one, moved, "
@@ -68,20 +70,46 @@ def require_same_root(record: Record, stored: StoredRecord | None) -> None:
         )
 
 
-def assess(
-    record: Record, stored: StoredRecord | None, describer: Describer, defer: bool
-) -> Change:
-    """Raises ImageError if the picture cannot be read."""
-    source = source_of(record, stored)
+def fetch(
+    record: Record, stored: StoredRecord | None, fetcher: Fetcher, recipe: Recipe, defer: bool
+) -> Fetched:
+    """All the waiting that `assess` would do for a remote picture. Raises ImageError."""
+    assert isinstance(record.image, Source)
+    found = fetcher.look(replace(record.image, page=record.page), stored.source if stored else None)
+    after, is_same_picture = _planned(record, stored, found.source, recipe)
+    is_needed = not is_same_picture or (after.deferred and not defer)
+    return fetcher.with_content(found.source) if is_needed and not found.content else found
+
+
+def _planned(
+    record: Record, stored: StoredRecord | None, source: Source, recipe: Recipe
+) -> tuple[StoredRecord, bool]:
+    """With whether the networks have seen the same picture."""
     was = stored and (stored.source.fingerprint, stored.source.page)
     is_same_picture = was == (source.fingerprint, source.page)
-    after = replace(reworded(record, stored, describer.recipe), source=source)
+    after = replace(reworded(record, stored, recipe), source=source)
     if record.frame is not None:
         is_same_picture &= (record.frame or None) == after.stated_frame
         after = replace(after, stated_frame=record.frame or None)
+    return after, is_same_picture
+
+
+def assess(
+    record: Record,
+    stored: StoredRecord | None,
+    describer: Describer,
+    defer: bool,
+    fetched: Fetched | None = None,
+) -> Change:
+    """A remote picture has been `fetched`. Raises ImageError if the picture cannot be read."""
+    source = fetched.source if fetched else source_of(record, stored)
+    after, is_same_picture = _planned(record, stored, source, describer.recipe)
     if is_same_picture and (defer or not after.deferred):
         return Change(stored, after, None)
-    picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
+    if fetched:
+        picture = read_fetched(fetched, describer.largest_side)
+    else:
+        picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
     if record.frame is None and stored and stored.size != picture.size:  # it was another scan's
         after = replace(after, stated_frame=None)
     inputs = describer.prepare(picture, describer.frame(picture, after.stated_frame))
@@ -90,7 +118,7 @@ def assess(
 
 
 def source_of(record: Record, stored: StoredRecord | None) -> Source:
-    """Where the picture is now. It is hashed only if it may have changed."""
+    """Where a local picture is now. It is hashed only if it may have changed."""
     known = stored.source if stored else None
     if not isinstance(record.image, str | os.PathLike):
         return Source(None, None, record.page, None, _memory_fingerprint(record))
@@ -99,7 +127,7 @@ def source_of(record: Record, stored: StoredRecord | None) -> Source:
     file = given.absolute() if as_indexed else given.parent.resolve() / given.name
     known = known if known and known.file == file else None
     roots = (record.root, known and known.root, file.parent)
-    root = next(root for root in roots if root and file.is_relative_to(root))
+    root = next(root for root in roots if isinstance(root, Path) and file.is_relative_to(root))
     source = Source(root, file.relative_to(root), record.page)
     try:
         stamp = source.current_stamp()

@@ -1,10 +1,10 @@
-"""Describing records in one process: threads decode ahead of the networks."""
+"""Describing records in one process: threads fetch and decode ahead of the networks."""
 
 import contextvars
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,9 +14,12 @@ from tgir.arrays import Array
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import Pending
 from tgir.errors import ImageError
-from tgir.index.ingest.changes import Change, assess, is_mutable
+from tgir.index.ingest.changes import Change, assess, fetch, is_mutable
 from tgir.index.results import Failure, Report
 from tgir.io.record import Record
+from tgir.io.remote.fetching import Fetched, Fetcher
+from tgir.io.remote.visit import Visit
+from tgir.io.source import Source
 from tgir.settings import setting, usable_cores
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord
@@ -85,30 +88,49 @@ class Describing:
         """In order, with a bounded number being decoded ahead."""
         decoders, patience = min(usable_cores(), MOST_DECODERS), setting("commit_seconds")
         ahead: deque[tuple[float, Future[Change | Failure] | Failure]] = deque()
-        pool = ThreadPoolExecutor(decoders, "tgir-decode")
+        pool, visit = ThreadPoolExecutor(decoders, "tgir-decode"), Visit()
+        # Each reader holds one download until it is decoded, which bounds memory and disk.
+        readers = decoders + max(setting("object_reads"), setting("connections"))
+        reading = ThreadPoolExecutor(readers, "tgir-fetch")
+        fetcher, room = Fetcher(visit, self._describer.largest_side), decoders
         try:
             for task in tasks:
                 if isinstance(task, Failure):
                     ahead.append((time.monotonic(), task))
-                else:  # in a copy of the context, which holds the settings
-                    future = pool.submit(
-                        contextvars.copy_context().run, partial(self._assess, *task)
-                    )
+                elif isinstance(task[0].image, Source):
+                    work, room = partial(self._fetch, *task, fetcher, pool), readers
+                    ahead.append((time.monotonic(), _submitted(reading, work)))
+                else:
+                    future = _submitted(pool, partial(self._assess, *task))
                     ahead.append((time.monotonic(), future))
                     if is_mutable(task[0]):
                         future.result()
-                is_full = len(ahead) > 2 * self._pipeline.batch_size + decoders
+                is_full = len(ahead) > 2 * self._pipeline.batch_size + room
                 # A slow source would leave minutes of records waiting for a GPU's queue to fill.
                 if is_full or time.monotonic() - ahead[0][0] >= patience:
                     yield _result(ahead.popleft()[1])
             yield from (_result(pending) for _, pending in ahead)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a master
+            visit.ended.set()
+            for threads in (reading, pool):
+                threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for no master
 
-    def _assess(self, record: Record, stored: StoredRecord | None) -> Change | Failure:
+    def _fetch(
+        self, record: Record, stored: StoredRecord | None, fetcher: Fetcher, decoders: Executor
+    ) -> Change | Failure:
+        try:
+            fetched = fetch(record, stored, fetcher, self._describer.recipe, self._defer)
+        except ImageError as error:
+            return Failure(record.id, str(error))
+        work = partial(self._assess, record, stored, fetched)
+        return _submitted(decoders, work).result() if fetched.content else work()
+
+    def _assess(
+        self, record: Record, stored: StoredRecord | None, fetched: Fetched | None = None
+    ) -> Change | Failure:
         with self._stopwatch.timing("decode"):
             try:
-                return assess(record, stored, self._describer, self._defer)
+                return assess(record, stored, self._describer, self._defer, fetched)
             except ImageError as error:
                 return Failure(record.id, str(error))
 
@@ -129,6 +151,11 @@ class Describing:
             for change in batch:
                 change.count_in(outcome.report)
         return outcome
+
+
+def _submitted(threads: Executor, work: Callable[[], Change | Failure]) -> Future[Change | Failure]:
+    """In a copy of the context, which holds the settings."""
+    return threads.submit(contextvars.copy_context().run, work)
 
 
 def _result(pending: Future[Change | Failure] | Failure) -> Change | Failure:

@@ -12,6 +12,7 @@ from tgir.index.ingest.folders import Absent, absent_from, require_no_doubles, s
 from tgir.index.ingest.wording import afresh, differs, is_catalogued, is_unlisted, reworded
 from tgir.io.collection import Collection
 from tgir.io.record import Record
+from tgir.io.source import Source
 from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
 from tgir.store import Reader, StoredRecord
@@ -109,7 +110,7 @@ def plan_run(reading: Reading, recipe: Recipe, records: Sequence[Record], wishes
     if wishes.is_sync:
         with reading() as reader:
             held = dict.fromkeys([*reader.ids(), *(name for name, _ in reader.failures())])
-        plan.unwanted = [name for name in held if name not in firsts]
+        plan.unwanted = [name for name in held if name not in firsts and name not in plan.absent]
 
     new = []
     for name, stored in stored_records(reading, reversed(firsts)):
@@ -147,9 +148,13 @@ def _plan_folder(
     with reading() as reader:
         plan.withdrawn = reader.withdrawn(r.id for r in collection if r.id not in restored)
         known = reader.sources_under(collection.root)
+    hidden = {name: source for name, source in known.items() if collection.may_hide(source)}
     staying_out = set(plan.withdrawn)
+    if collection.unread:
+        staying_out.update(r.id for r in collection if _usurps(r, hidden.get(r.id)))
     plan.records = [record for record in collection if record.id not in staying_out]
     if wishes.is_sync:
+        plan.absent = {name: hidden[name] for name in hidden.keys() - (ids - staying_out)}
         return []
 
     plan.absent = absent_from(collection, known)
@@ -163,6 +168,12 @@ def _plan_folder(
         plan.unwanted = [r.id for r in (*collection.left_out, *filter(is_unlisted, said))]
         said = [record for record in said if not is_unlisted(record)]
     return said
+
+
+def _usurps(record: Record, hidden: Source | None) -> bool:
+    """Whether another manifest's canvas would take the id of one whose manifest is down."""
+    own = record.image.iiif if isinstance(record.image, Source) else None
+    return bool(own and hidden and hidden.iiif and own.trail[-1:] != hidden.iiif.trail[-1:])
 
 
 def _is_many(lost: int, total: int) -> bool:

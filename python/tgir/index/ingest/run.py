@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 from tgir.errors import ImageError, InputError
 from tgir.index.ingest.changes import Change, detached, require_record_object, source_of
@@ -15,6 +14,9 @@ from tgir.index.results import Failure, Report
 from tgir.io.collection import Collection
 from tgir.io.images import check_picture
 from tgir.io.record import Record
+from tgir.io.remote.address import Place
+from tgir.io.remote.fetching import is_unchanged
+from tgir.io.source import Source
 from tgir.store import Store, StoredRecord, Writer
 
 
@@ -64,12 +66,13 @@ def add(store: Store, indexer: Indexer, records: Iterable[Record], wishes: Wishe
                 plan.require_few_losses(of_at_least=writer.count())
             _store_leftover_wording(writer, plan, plan.stripped)
 
-        writer.note_failures(
-            [(failure.id, roots[failure.id], failure.reason) for failure in report.failed],
-            tried=roots,
-            folder=collection.root if collection else None,
-        )
         report = _concluded(report, plan, collection, wishes)
+        folder = None if collection is None else collection.root
+        writer.note_failures(
+            [(each.id, roots.get(each.id, folder), each.reason) for each in report.failed],
+            tried=roots,
+            folder=folder if collection or report.failed else None,
+        )
         if lost_pages := set(report.removed_ids).difference(plan.removed, plan.pruned):
             writer.remove(sorted(lost_pages))
     return report
@@ -81,7 +84,7 @@ def _store_wording(writer: Writer, records: Sequence[StoredRecord]) -> None:
 
 
 def _noting(
-    writer: Writer, records: Iterable[Record], plan: Plan, roots: dict[str, Path | None]
+    writer: Writer, records: Iterable[Record], plan: Plan, roots: dict[str, Place | None]
 ) -> Iterator[Record]:
     """Plans a stream as it passes. Stripping waits for its end, when the guard can count."""
     for record in map(require_record_object, records):
@@ -108,13 +111,13 @@ def _require_right_disk(plan: Plan, collection: Collection | None) -> None:
     if plan.is_wrong_disk and collection is not None:
         raise InputError(
             f"None of the {len(plan.absent):,} pictures that were indexed from {collection.root} "
-            "is there now, so none was added or removed. Check that the right disk is mounted. To "
-            "drop them all, use `tgir remove`."
+            "is there now, so none was added or removed. Check the address, or that the right "
+            "disk is mounted. To drop them all, use `tgir remove`."
         )
 
 
 def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
-    """What indexing would report. Of a new picture, only the header is read."""
+    """What indexing would report. Of a new file only the header is read, and nothing is fetched."""
     report, seen = Report(), set()
     stored_ones = stored_records(store.reading, (record.id for record in plan.records))
     for record, (_, stored) in zip(plan.records, stored_ones, strict=True):
@@ -125,9 +128,14 @@ def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
         stored = plan.reworded[record.id][0] if record.id in plan.reworded else stored
         try:
             after = reworded(record, stored, plan.recipe)
-            after = replace(after, source=source_of(record, stored) if stored else after.source)
-            if not stored or after.source.fingerprint != stored.source.fingerprint:
-                check_picture(record.image, page=record.page)
+            if isinstance(source := record.image, Source):
+                is_same = is_unchanged(source, known := after.source)
+                source = replace(source, fingerprint=known.fingerprint if is_same else "new")
+                after = replace(after, source=source)
+            else:
+                after = replace(after, source=source_of(record, stored) if stored else after.source)
+                if not stored or after.source.fingerprint != stored.source.fingerprint:
+                    check_picture(record.image, page=record.page)
         except ImageError as error:
             report.failed.append(Failure(record.id, str(error)))
         else:
@@ -138,6 +146,8 @@ def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
 def _concluded(report: Report, plan: Plan, collection: Collection | None, wishes: Wishes) -> Report:
     """With what became of the records that the run did not bring."""
     gone = list(plan.removed)
+    if collection is not None:
+        report.failed += [Failure(*each) for each in collection.unread.items()]
     if collection is not None and wishes.prune:
         gone += surely_gone(collection, plan.absent, {failure.id for failure in report.failed})
     report.removed_ids = list(dict.fromkeys(gone))

@@ -5,7 +5,6 @@ import io
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import webencodings
 
@@ -15,8 +14,14 @@ from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
 from tgir.io.catalogue.delimited import delimited_rows
 from tgir.io.catalogue.objects import json_lines_rows, json_rows
 from tgir.io.catalogue.workbook import workbook_rows
+from tgir.io.remote import objects
+from tgir.io.remote.address import Address, Place
+from tgir.io.remote.guard import Reach
+from tgir.io.remote.visit import Visit
 
 __all__ = ["Catalogue", "Row", "read_catalogue"]
+
+MOST_WEB_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Catalogue:
 
 
 def read_catalogue(
-    path: Path,
+    path: Place,
     image_column: str | None = None,
     caption_columns: Sequence[str] = (),
     encoding: str = "utf-8",
@@ -48,7 +53,7 @@ def read_catalogue(
 def _rows(columns: Columns, encoding: str) -> list[Row]:
     path, suffix = columns.path, columns.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
-        return workbook_rows(columns)
+        return workbook_rows(columns, io.BytesIO(_content(path)))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"tgir does not read {suffix} files. Save {path} as xlsx or CSV UTF-8.")
     text = _read_text(path, encoding)
@@ -63,18 +68,34 @@ def _rows(columns: Columns, encoding: str) -> list[Row]:
     return delimited_rows(columns, lines)
 
 
-def _read_text(path: Path, encoding: str) -> str:
+def _content(path: Place) -> bytes:
+    try:
+        if not isinstance(path, Address):
+            return path.read_bytes()
+        if not path.is_web:
+            return objects.content(path)
+        from tgir.io.remote import web  # it needs the extra
+
+        return web.get(path, Reach.ANY, Visit(), MOST_WEB_BYTES).content or b""
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
+
+
+def _read_text(path: Place, encoding: str) -> str:
     """A byte-order mark overrules `encoding`."""
+    content = _content(path)
     try:
         "a".encode(encoding)  # refuses codecs that are not for text, such as "hex"
         named = webencodings.Encoding(encoding, codecs.lookup(encoding))
-        text, _ = webencodings.decode(path.read_bytes(), named, errors="strict")
+        text, _ = webencodings.decode(content, named, errors="strict")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"Line {line} of {path} is not {encoding} text. Save the file as CSV UTF-8, "
             "or name its encoding, such as --encoding windows-1252."
         ) from error
-    except (OSError, LookupError, ValueError) as error:
+    except (LookupError, ValueError) as error:
         raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
     return unicodedata.normalize("NFC", text)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from tgir.errors import InputError, explain
 from tgir.io.catalogue.columns import Row
+from tgir.io.remote.address import Place
 
 # A spreadsheet may have changed the tab, and added quotes and empty cells.
 PADDING = " \t\n,;"
@@ -39,7 +39,7 @@ def is_token_file(first_lines: Sequence[str]) -> bool:
     return any(match and match[2] == "0" for match in matches)
 
 
-def token_entries(path: Path, lines: Sequence[str]) -> list[Row]:
+def token_entries(path: Place, lines: Sequence[str]) -> list[Row]:
     """Lines before the first entry are titles."""
     entries = []
     for number, line in enumerate((line.strip(PADDING) for line in lines), 1):
@@ -56,7 +56,7 @@ def token_entries(path: Path, lines: Sequence[str]) -> list[Row]:
     return entries
 
 
-def coco_entries(path: Path, text: str) -> list[Row]:
+def coco_entries(path: Place, text: str) -> list[Row]:
     """An annotation's place in the list stands for its line."""
     try:
         coco = _Coco.model_validate_json(text)

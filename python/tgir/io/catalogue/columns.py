@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tgir.errors import InputError
 from tgir.io.catalogue import headers
+from tgir.io.remote.address import Place
 from tgir.io.spelling import folded
 from tgir.io.suffixes import SUFFIXES
 
@@ -38,7 +39,7 @@ class Row:
 class Columns:
     """Those of the catalogue at `path` that the user has named, and what became of the others."""
 
-    path: Path
+    path: Place
     image: str | None
     captions: Sequence[str]
     skipped: Sequence[str] = ()

@@ -4,11 +4,11 @@ import csv
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 from tgir.errors import InputError
 from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
+from tgir.io.remote.address import Place
 
 SEPARATORS = ",;\t|"
 
@@ -47,7 +47,9 @@ def _find_header(columns: Columns, lines: list[str]) -> tuple[int, str]:
     return max(itertools.product(filled[:HEADER_SEARCH_LINES], SEPARATORS), key=likeness)
 
 
-def _table(path: Path, lines: list[str], start: int, separator: str) -> list[tuple[int, list[str]]]:
+def _table(
+    path: Place, lines: list[str], start: int, separator: str
+) -> list[tuple[int, list[str]]]:
     """Many programs write tabs with no quoting, so a quotation mark there may be plain text."""
     if separator != "\t":
         return list(_parse(path, lines, start, separator, csv.QUOTE_MINIMAL))
@@ -59,7 +61,7 @@ def _table(path: Path, lines: list[str], start: int, separator: str) -> list[tup
 
 
 def _parse(
-    path: Path, lines: list[str], start: int, separator: str, quoting: Literal[0, 3]
+    path: Place, lines: list[str], start: int, separator: str, quoting: Literal[0, 3]
 ) -> Iterator[tuple[int, list[str]]]:
     # Strict, because a quote left open would otherwise swallow the rows after it.
     trimmed = (line.rstrip(" \n\x1a") + "\n" for line in lines[start:])

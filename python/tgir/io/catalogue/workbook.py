@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tgir.errors import InputError, explain
 from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
 from tgir.io.catalogue.number_formats import shown
+from tgir.io.remote.address import Place
 
 MOST_UNPACKED_BYTES, MOST_MERGED_CELLS = 1 << 30, 2_000_000
 MOST_EMPTY_CELLS, EMPTY_PER_FILLED = 1_000_000, 10
@@ -29,12 +29,12 @@ class _Sheet:
     hidden_columns: set[int] = field(default_factory=set)
 
 
-def workbook_rows(columns: Columns) -> list[Row]:
+def workbook_rows(columns: Columns, file: BinaryIO) -> list[Row]:
     """Those of every visible sheet that has both columns."""
     try:
-        _require_usual_size(columns.path)
+        _require_usual_size(columns.path, file)
         with warnings.catch_warnings(action="ignore"):  # of styles and charts
-            sheets = list(_visible_sheets(columns))
+            sheets = list(_visible_sheets(columns, file))
     except InputError:
         raise
     except Exception as error:  # a damaged file makes it raise nearly anything
@@ -90,9 +90,9 @@ def _header(columns: Columns, sheet: _Sheet) -> tuple[int, list[str]] | None:
     return start, [sheet.cells[start].get(at, "") for at in range(width)]
 
 
-def _require_usual_size(path: Path) -> None:
+def _require_usual_size(path: Place, workbook: BinaryIO) -> None:
     """Counting tags is some thirty times as fast as parsing them."""
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(workbook) as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
         if sum(part.file_size for part in parts) > MOST_UNPACKED_BYTES:
             raise _too_large(path, f"unpacks to over {MOST_UNPACKED_BYTES >> 30} GiB")
@@ -110,14 +110,14 @@ def _require_usual_size(path: Path) -> None:
                         )
 
 
-def _too_large(path: Path, excess: str) -> InputError:
+def _too_large(path: Place, excess: str) -> InputError:
     return InputError(f"The catalogue {path} {excess}, which is the limit. Save it as CSV UTF-8.")
 
 
-def _visible_sheets(columns: Columns) -> Iterator[_Sheet]:
+def _visible_sheets(columns: Columns, file: BinaryIO) -> Iterator[_Sheet]:
     import openpyxl  # slow to import, and seldom needed
 
-    with closing(openpyxl.load_workbook(columns.path, read_only=True, keep_links=False)) as book:
+    with closing(openpyxl.load_workbook(file, read_only=True, keep_links=False)) as book:
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible":
                 yield _read(columns.path, book, sheet)
@@ -125,7 +125,7 @@ def _visible_sheets(columns: Columns) -> Iterator[_Sheet]:
                 columns.notes.append(f"The hidden sheet {sheet.title!r} was skipped.")
 
 
-def _read(path: Path, book: Any, source: Any) -> _Sheet:
+def _read(path: Place, book: Any, source: Any) -> _Sheet:
     """By openpyxl's parser: its public readers either make every empty cell, or hide no row."""
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import WorkSheetParser

@@ -1,11 +1,11 @@
 """From a picture file to 8-bit RGB, in bounded memory. A file's first bytes choose its library."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tgir.io.decoding import jpeg2000, others, pillow, tiff
 from tgir.io.decoding.base import Scan, content_of
+from tgir.io.remote.visit import RemoteError
 from tgir.io.source import Source
 from tgir.io.suffixes import FORMATS, SUFFIXES
 from tgir.settings import setting
@@ -35,12 +35,21 @@ def open_scan(file: BinaryIO, page: int, megapixels: float) -> Scan:
 def pages_of(source: Source) -> list[int]:
     """Each picture's frame. A file that promises one has one, which may then fail with a reason."""
     suffix = Path(source.path or "").suffix.lower()
-    is_unnamed = not suffix.strip(".0123456789")
-    if (is_unnamed or suffix in (*FORMATS["TIFF"], *FORMATS["PDF"])) and source.is_there():
-        with suppress(Exception), source.open() as file:
-            if (head := file.read(8)).startswith(tiff.MAGIC):
-                return tiff.Frames(file, setting("max_megapixels")).pages()
-            if head.startswith(others.PDF_MAGIC):
-                return list(range(others.pdf_pages(file)))
-            return [0] * bool(not is_unnamed or head.startswith(_UNMISTAKABLE))
+    if has_its_pages_inside(source) and source.is_there():
+        try:
+            with source.open() as file:
+                if (head := file.read(8)).startswith(tiff.MAGIC):
+                    return tiff.Frames(file, setting("max_megapixels")).pages()
+                if head.startswith(others.PDF_MAGIC):
+                    return list(range(others.pdf_pages(file)))
+                return [0] * (suffix in SUFFIXES or head.startswith(_UNMISTAKABLE))
+        except Exception as error:  # decoders raise nearly anything on damaged files
+            if isinstance(error, RemoteError):
+                raise
     return [0] * (suffix in SUFFIXES)
+
+
+def has_its_pages_inside(source: Source) -> bool:
+    """Whether its name does not tell how many pictures it holds."""
+    suffix = Path(source.path or "").suffix.lower()
+    return not suffix.strip(".0123456789") or suffix in (*FORMATS["TIFF"], *FORMATS["PDF"])

@@ -50,7 +50,7 @@ class Frames:
         file.seek(0)
         self._file, self._megapixels, self._outline = file, megapixels, cache(self._outlined)
         self._tiff = TiffFile(file, is_lsm=False, is_scanimage=False)  # those read all frames
-        status = None if isinstance(file, io.BytesIO) else os.fstat(file.fileno())
+        status = os.fstat(file.fileno()) if isinstance(file, io.BufferedReader) else None
         key = status and (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
         self._offsets = _chains.get(key) or self._walk()
         if key and len(self._offsets) > 9:
@@ -226,7 +226,7 @@ def _blocks(file: BinaryIO, page: TiffPage, as_rgb: bool) -> Iterator[tuple[Arra
 
 def _by_libtiff(file: BinaryIO, page: TiffPage, as_rgb: bool) -> Array:
     """From a private view of the file, in which this frame comes first and is upright."""
-    is_file, form = not isinstance(file, io.BytesIO), page.parent.tiff
+    is_file, form = isinstance(file, io.BufferedReader), page.parent.tiff
     view = (
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         if is_file

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from tgir.io.catalogue.columns import Row
 from tgir.io.matching.names import Folders, Name, names_in, spellings
 from tgir.io.matching.places import Places
+from tgir.io.remote.address import Place
 
 
 @dataclass
@@ -78,7 +78,7 @@ class FileNames:
 
 
 def match_rows(
-    rows: Sequence[Row], files: FileNames, roots: Sequence[Path], listed_as: str | None = None
+    rows: Sequence[Row], files: FileNames, roots: Sequence[Place], listed_as: str | None = None
 ) -> Matches:
     """`roots` are the folder's paths, and `listed_as` is the catalogue's name for it."""
     readings = cache(lambda cell: [Name.parse(path) for path in spellings(cell)])

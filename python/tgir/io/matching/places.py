@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
 
 from tgir.io.matching.names import Folders, Name, is_copy_folder
+from tgir.io.remote import objects
+from tgir.io.remote.address import Address, Place
 from tgir.io.spelling import folded
 
 
@@ -18,9 +19,9 @@ class Places:
     """
 
     def __init__(
-        self, roots: Sequence[Path], listed_as: str | None, named: Iterable[Folders]
+        self, roots: Sequence[Place], listed_as: str | None, named: Iterable[Folders]
     ) -> None:
-        self._paths = [
+        self._paths: list[list[Place]] = [
             [part for part in (root, *root.parents)[:-1] if not is_copy_folder(folded(part.name))]
             for root in roots
         ]
@@ -70,5 +71,7 @@ def _unnumbered(folder: str) -> str:
     return re.sub(r"\d+[a-z]?|(?<![^\W_])[a-z](?![^\W_])|[\W_]", "", folder)
 
 
-def _subfolders(folder: Path) -> set[str]:
+def _subfolders(folder: Place) -> set[str]:
+    if isinstance(folder, Address):
+        return set(map(folded, objects.subfolders(folder)))
     return set(map(folded, next(os.walk(folder), ("", [], []))[1]))

@@ -1,0 +1,1 @@
+"""IIIF in: collections and manifests as records, and their pictures through the Image API."""

@@ -1,0 +1,1 @@
+"""Reaching originals on other machines: web servers and object stores."""
