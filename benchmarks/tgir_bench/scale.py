@@ -26,7 +26,7 @@ from tgir.search.gallery.gallery import VectorIndex
 from tgir_bench import made_up
 from tgir_bench.machine import PeakMemory
 from tgir_bench.queries import under_load
-from tgir_bench.synthetic import Synthesiser, id_of
+from tgir_bench.synthetic import Synthesiser, id_of, name_of
 from tgir_bench.timing import Results, Row, contest, milliseconds, require_agreement
 
 TOP, QUERIES, TIMED, CHANGE, CHANGES, ROWS_PER_BLOCK = 100, 200, 3, 100, 5, 8192
@@ -101,7 +101,13 @@ def _build(opener: Opener, size: int) -> Row:
     with PeakMemory() as peak, opener() as index:
         seconds = milliseconds(index.refit) / 1000
         disk = index.info().bytes_on_disk / 1e9
-    return {"refit_s": seconds, "refit_private_GB": peak.gigabytes, "disk_GB": disk}
+        inverted = sum(f.stat().st_size for f in index.path.glob("derived/tiers_inverted/*/*"))
+    return {
+        "words_and_filters_bytes_each": inverted / size,
+        "refit_s": seconds,
+        "refit_private_GB": peak.gigabytes,
+        "disk_GB": disk,
+    }
 
 
 def _search(opener: Opener, size: int) -> Row:
@@ -111,6 +117,19 @@ def _search(opener: Opener, size: int) -> Row:
         "id_in_1%": [{"id": i, "where": {"year": 1900}} for i in ids[::4]],
         "id_in_50%": [{"id": i, "where": {"year": range(1850, 1900)}} for i in ids[::10]],
         "text": [{"text": made_up.caption(n)} for n in range(QUERIES // 10)],
+    }
+    # Each of these is asked once, so nothing is remembered from an earlier turn.
+    few, names = range(QUERIES // 10), [name_of(n) for n in range(QUERIES // 10)]
+    kinds |= {
+        "words_name": [{"text": name} for name in names],
+        "words_part": [{"text": name[:9]} for name in names],
+        "words_misspelt": [{"text": name[:4] + name[5:]} for name in names],
+        "words_id": [{"text": ids[n]} for n in few],
+        "range": [{"where": {"date": tgir.Between(1850 + n, 1865 + 2 * n)}} for n in few],
+        "list": [{"where": {"subjects": [made_up.NOUNS[n % 9], f"Series {n}"]}} for n in few],
+        "id_in_range": [
+            {"id": ids[n], "where": {"date": tgir.Between(1851 + n, 1880)}} for n in few
+        ],
     }
     with PeakMemory() as peak:
         start = time.perf_counter()

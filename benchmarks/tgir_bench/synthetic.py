@@ -20,7 +20,8 @@ from tgir_bench.made_up import NOUNS
 
 ROWS_PER_COMMIT = 4096
 LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
-YEARS = 100
+YEARS, NAMES, SUBJECTS = 100, 50_021, 211
+SYLLABLES = ("bor", "dan", "fel", "gru", "hok", "lim", "mas", "rit", "sul", "wen")
 CELL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
 # Beside a group's centre, whose real part has length 1.
 QUIRK, LEANING, OWN_MIXTURE, NOISE = 0.4, 0.7, 0.5, 0.5
@@ -66,9 +67,7 @@ class Synthesiser:
             for start in range(0, len(numbers), ROWS_PER_COMMIT):
                 block = numbers[start : start + ROWS_PER_COMMIT]
                 records = [
-                    StoredRecord(
-                        id_of(n), _caption(n), {"year": 1850 + n % YEARS}, nowhere, (640, 480)
-                    )
+                    StoredRecord(id_of(n), _caption(n), _fields(n), nowhere, (640, 480))
                     for n in block
                 ]
                 writer.put(records, self._columns(np.array(block), names))
@@ -131,3 +130,22 @@ def id_of(number: int) -> str:
 def _caption(number: int) -> str:
     first, second = divmod(number * 7919 % len(NOUNS) ** 2, len(NOUNS))
     return f"A {NOUNS[first]} near the {NOUNS[second]}, negative {number}"
+
+
+def name_of(number: int) -> str:
+    """One of many made-up surnames."""
+    digits = f"{number * 7919 % NAMES:05}"
+    return "".join(SYLLABLES[int(digit)] for digit in digits).title()
+
+
+def _fields(number: int) -> dict[str, object]:
+    """A year, a date in one of four spellings, a name, and a list."""
+    year, month, day = 1850 + number % YEARS, 1 + number % 11, 1 + number % 27
+    dates = f"{month}/{day}/{year}", f"ca. {year}", f"{year}/{year + 5}", f"{year}-{month:02}"
+    subjects = NOUNS[number % len(NOUNS)], f"Series {number % SUBJECTS}", "Photographs"
+    return {
+        "year": year,
+        "date": dates[number // YEARS % len(dates)],
+        "photographer": name_of(number),
+        "subjects": "; ".join(subjects),
+    }

@@ -43,6 +43,9 @@ def evaluate(
     ] = False,
     using: options.Using = None,
     bare: Annotated[bool, Option("--bare", help="Leave out each query's own caption.")] = False,
+    feedback: Annotated[
+        bool, Option("--feedback", help="Score the rest after marking each query's first five.")
+    ] = False,
     phrases: Annotated[
         Path | None, Option(help="For a trial, lines of + or - and a phrase: shown, or not.")
     ] = None,
@@ -73,6 +76,10 @@ def evaluate(
         raise BadParameter("a trial takes no --using, --bare or --caption-column.")
     if not trial:
         layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
+    if feedback and (trial or is_sweep or out or as_files or bare or layout is Layout.POINTING):
+        raise BadParameter(
+            "--feedback takes a retrieval set and one recipe, and no --out, --as-files or --bare."
+        )
     variants = ev.variants(presets, changes, axes, models)
     labels, recipes = [v.labels for v in variants], [v.recipe for v in variants]
     if out:
@@ -109,10 +116,15 @@ def evaluate(
             )
             if is_sweep:
                 outcomes = ev.sweep_retrieval(recipes, data, path, **asking, **running)
+                scores = [outcome.scores for outcome in outcomes]
             else:
                 with tgir.Index.open_or_create(path, recipes[0], **running) as index:
-                    outcomes = [ev.score_retrieval(index, data, **asking, progress=progress)]
-            scores = [outcome.scores for outcome in outcomes]
+                    if feedback:
+                        del asking["as_files"], asking["bare"]
+                        scores = [ev.score_feedback(index, data, **asking, progress=progress)]
+                    else:
+                        outcomes = [ev.score_retrieval(index, data, **asking, progress=progress)]
+                        scores = [outcomes[0].scores]
 
     if is_sweep:
         _print_rows([{**names, **row} for names, row in zip(labels, scores, strict=True)], as_json)

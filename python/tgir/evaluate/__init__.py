@@ -2,6 +2,7 @@
 
 from tgir.evaluate.combinations import Variant, variants
 from tgir.evaluate.datasets import Layout, Query, RetrievalSet, detect_layout, read_retrieval_set
+from tgir.evaluate.feedback import score_feedback
 from tgir.evaluate.pointing import pointing_game, read_phrases
 from tgir.evaluate.report import require_vacant, write_grids, write_report
 from tgir.evaluate.retrieval import Outcome, average_precision, score_retrieval
@@ -23,6 +24,7 @@ __all__ = [
     "read_trial_set",
     "require_vacant",
     "run_trial",
+    "score_feedback",
     "score_retrieval",
     "sweep_retrieval",
     "variants",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import cycle
+from itertools import cycle, permutations
 from pathlib import Path
 from statistics import fmean
 from typing import TypeVar
@@ -29,7 +29,7 @@ CROP_SIDE, LEAST_OVERLAP = 0.1**0.5, 0.3
 PAIR_HEIGHT = 448
 
 T = TypeVar("T")
-Outcomes = Iterator[dict[str, bool]]
+Outcomes = Iterator[Mapping[str, float]]
 
 
 class Trial(StrEnum):
@@ -39,6 +39,7 @@ class Trial(StrEnum):
     TEXT = "text"
     VERDICTS = "verdicts"
     PHRASES = "phrases"
+    WITHOUT = "without"
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,8 @@ def read_trial_set(
         raise InputError("The trial 'text' searches for captions. Name them with --captions.")
     gallery = [replace(record, caption="", metadata={}) for record in own]
     gallery += [record for other in others for record in records(other)]
-    if (trial is Trial.PHRASES) != bool(phrases):
-        raise InputError("The trial 'phrases', and no other, takes --phrases.")
+    if (trial in (Trial.PHRASES, Trial.WITHOUT)) != bool(phrases):
+        raise InputError("The trials 'phrases' and 'without', and no others, take --phrases.")
     groups = {}
     if trial is Trial.VERDICTS:
         with suppress(InputError):  # with no ground truth, each picture is its own group
@@ -195,6 +196,31 @@ class _Runner:
                 yield {"shown_found": self.index.search(text=phrase, k=1)[0].match != "weak"}
             else:
                 yield {"absent_weak": not self.index.search(text=phrase, at_least="likely")}
+
+    def without(self) -> Outcomes:
+        """Each pair of things of which the first brings up the second, but can be had alone."""
+        captions = {name: set(_stems(" ".join(own))) for name, own in self.data.words.items()}
+        naming = {
+            thing: {name for name, own in captions.items() if own.issuperset(_stems(thing))}
+            for thing in self.data.phrases
+        }
+
+        def first_ten(text: str, without: str | None = None) -> set[str]:
+            return {hit.id for hit in self.index.search(text=text, without=without)}
+
+        plain = {thing: first_ten(thing) for thing in naming}
+        pairs = [
+            (ours, theirs)
+            for ours, theirs in permutations(naming, 2)
+            if len(plain[ours] & naming[theirs]) >= 3 and len(naming[ours] - naming[theirs]) >= 10
+        ]
+        for ours, theirs in self._sample(pairs):
+            ways = {"plain": plain[ours], "typed": first_ten(f"{ours} without {theirs}")}
+            yield {
+                f"{way}_{kind}": len(hits & naming[thing]) / 10
+                for way, hits in (ways | {"excluded": first_ten(ours, theirs)}).items()
+                for kind, thing in (("unwanted", theirs), ("wanted", ours))
+            }
 
     def _cropped(self, image: Image.Image, side: float) -> tuple[Image.Image, Box]:
         width, height = (max(1, round(side * length)) for length in image.size)

@@ -10,6 +10,7 @@ from tgir.io.spelling import folded
 
 # A separator inside brackets or quotation marks belongs to its term.
 _TERM = re.compile(r'(?:\([^()]*\)|\[[^][]*]|"[^"]*"|[^;|])+')
+_DOUBT = re.compile(r"(?<=\w) ?(?:\?|\(\?\)|\[\?])$")
 _ACCESS_FIELD = re.compile(
     r"acc[eè]s(?!ion|s?ion|s?[ _]?point)|right|restrict|status|visib|permi|licen[cs]|lizenz|embargo"
     r"|public(?!ation)|publish(?!er)|confiden|priva|secur|sensitiv|clearance|classified|release"
@@ -26,10 +27,10 @@ _LIST_FIELD = re.compile(r"subject|keyword|\btags?\b|topic|material|schlagw|stic
 
 
 def terms_of(field: str, cell: str) -> list[str]:
-    """Those between semicolons or bars, as typed. Nothing, if the cell must stay whole."""
+    """Those between semicolons or bars, less any question mark. Nothing, if the cell must stay whole."""
     if (";" not in cell and "|" not in cell) or _ACCESS_FIELD.search(folded(field)):
         return []
-    terms = [term for found in _TERM.findall(cell) if (term := found.strip())]
+    terms = [term for found in _TERM.findall(cell) if (term := _DOUBT.sub("", found.strip()))]
     is_whole = terms == [cell.strip()] or any(_ACCESS_TERM.fullmatch(folded(t)) for t in terms)
     return [] if is_whole else terms
 

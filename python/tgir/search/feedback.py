@@ -1,11 +1,11 @@
 """Relevance feedback: one ranking from several examples, words, and what is not wanted."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from tgir.arrays import Floats, Ints
+from tgir.io.boxes import Box
 from tgir.search.candidates import Candidates, Scanned
 from tgir.search.embeddings import margins
 from tgir.search.encoding import QueryFeatures
@@ -13,9 +13,9 @@ from tgir.search.gallery import Gallery
 
 # Each wanted query nominates its best. It does not depend on `k`, so that pages agree.
 NOMINATED = 500
-UNLIKE_WEIGHT = 0.25
-# A picture loses from this far under "it shows the thing", by this many times as much.
-WITHOUT_FROM, WITHOUT_WEIGHT = 0.057, 1.0
+UNLIKE_WEIGHT = 0.5
+# A picture starts to lose this far under the margin at which it shows the thing, and at this rate.
+WITHOUT_FROM, WITHOUT_WEIGHT = 0.1, 0.6
 
 Ranked = tuple[QueryFeatures, Candidates]
 
@@ -47,27 +47,32 @@ def combined(
     allowed, everywhere = np.zeros(len(gallery), bool), np.zeros(len(gallery), np.float32)
     allowed[np.setdiff1d(pool, demoted)] = True
     for query in without:
-        penalties, shows = _unwanted(gallery, query, pool)
+        penalties, shows = _unwanted(gallery, query, pool, wanted[0][0].contrast)
         scores -= scale * penalties
         allowed[shows] = False
     everywhere[pool] = scores
 
-    def locate(position: int, size: tuple[int, int]) -> tuple[float, float, float, float] | None:
+    def locate(position: int, size: tuple[int, int]) -> Box | None:
         boxes = (found.locate(position, size) for _, found in wanted if found.locate)
         return next(filter(None, boxes), None)
 
     verdicts = [verdict for _, found in wanted for verdict in found.verdicts]
-    return replace(
-        Candidates(Scanned(everywhere), allowed, verdicts=verdicts, locate=locate), demoted=demoted
+    return Candidates(
+        Scanned(everywhere), allowed, verdicts=verdicts, locate=locate, demoted=demoted
     )
 
 
-def _unwanted(gallery: Gallery, query: QueryFeatures, pool: Ints) -> tuple[Floats, Ints]:
+def _unwanted(
+    gallery: Gallery, query: QueryFeatures, pool: Ints, subject: Floats | None
+) -> tuple[Floats, Ints]:
     """What each loses, and those that go: their records name the thing, or they surely show it."""
     penalties, goes = np.zeros(len(pool), np.float32), np.zeros(len(pool), bool)
     if (keywords := query.keywords) is not None:
         goes |= keywords.is_named[pool] & ~np.isin(pool, keywords.mentions)
     if query.contrast is not None:
-        margin = margins(gallery, query.contrast, query.visible_count(gallery), pool)
+        contrast = query.contrast
+        if subject is not None:  # Gram-Schmidt, or streets would lose for being like cars
+            contrast = contrast - max(contrast @ subject, 0) / (subject @ subject) * subject
+        margin = margins(gallery, contrast, query.visible_count(gallery), pool)
         penalties, goes = WITHOUT_WEIGHT * (margin + WITHOUT_FROM).clip(min=0), goes | (margin >= 0)
     return penalties, pool[goes]
