@@ -106,6 +106,23 @@ def test_phrases(evaluate, shared, name):
     assert min(found["shown_found"], found["absent_weak"]) >= 85
 
 
+@pytest.mark.parametrize("name", ["oxford", "tulsa"])
+def test_marks_improve_the_rest(evaluate, shared, name):
+    titled = "--captions", shared / "tulsa/catalogue.csv", "--caption-column=title"
+    found = evaluate(name, shared / name, *titled * (name == "tulsa"), "--feedback")
+    assert found["mAP_marked"] > found["mAP_unmarked"]
+
+
+def test_without_halves_the_unwanted(evaluate, shared):
+    things = Path(__file__).with_name("phrases") / "things.txt"
+    captions = "--captions", shared / "flickr/val_captions.csv"
+    found = evaluate(
+        "text", shared / "flickr/val", "--trial=without", *captions, "--phrases", things
+    )
+    assert found["excluded_unwanted"] <= found["plain_unwanted"] / 2
+    assert found["excluded_wanted"] >= max(0.9 * found["plain_wanted"], found["typed_wanted"])
+
+
 def test_pointing(evaluate, shared):
     assert evaluate("none", shared / "flickr")["pointing"] >= 81
 

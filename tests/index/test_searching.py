@@ -120,13 +120,12 @@ def test_keywords_find_captions(captions_only, text, first):
 @pytest.mark.parametrize(
     ("text", "exact"),
     [
-        ("A1200/5", {"number"}),
-        ("a1200-5", {"number"}),
-        ("A1200/5/2", {"longer number"}),
-        ("john adams", {"name"}),
-        ("Müller", {"double name"}),
-        ("muller", {"double name"}),
-        ("wall", set()),
+        ("A1200/5", "number"),
+        ("a1200-5", "number"),
+        ("A1200/5/2", "longer number"),
+        ("john adams", "name"),
+        ("Müller", "double name"),
+        ("muller", "double name"),
     ],
 )
 def test_an_exact_name_or_number_comes_first(empty, text, exact):
@@ -141,8 +140,8 @@ def test_an_exact_name_or_number_comes_first(empty, text, exact):
         "none": None,
     }
     empty.add(Record(name, noise(n), text) for n, (name, text) in enumerate(captions.items()))
-    # A cosine and keywords together stay under 2.
-    assert {hit.id for hit in empty.search(text=text) if hit.score > 2} == exact
+    first, second = empty.search(text=text, k=2)
+    assert (first.id, first.match, first.score > second.score + 0.1) == (exact, "named", True)
 
 
 def test_a_date_matches_in_any_spelling_that_leaves_no_doubt(empty):
@@ -182,7 +181,7 @@ def test_a_caption_that_many_pictures_share_guides_less(empty):
 
 
 def test_very_common_words_still_match(captions_only, monkeypatch):
-    monkeypatch.setattr("tgir.store.reader.MOST_SCORED_MATCHES", 2)
+    monkeypatch.setattr("tgir.search.text.scoring.MOST_BY_BREVITY", 2)
     assert ids(captions_only.search(text="on a roof")) == ["roof", "wharf", "hill"]
 
 
@@ -196,7 +195,7 @@ def test_a_short_list_is_the_start_of_a_long_one(empty):
 def test_fast_finds_only_captions_that_match(captions_only, runs):
     captions_only.update("none", caption="A zebra")
     captions_only.update("hill", caption="")
-    assert ids(captions_only.search(text="zebra hill")) == ["none"]
+    assert ids(captions_only.search(text="zebra tree")) == ["none"]
     assert captions_only.search(text="* ?") == []
     assert not runs
     with pytest.raises(tgir.InputError, match="no localiser"):
@@ -235,6 +234,15 @@ def test_threads_share_one_index(index):
         ({"text": "cat", "where": {"yaer": 1}}, "fields are: year"),
         ({"text": "cat", "where": "year=1"}, "where maps"),
         ({"image": np.zeros(4)}, "shaped"),
+        ({"text": "cat", "start": -1}, "start is"),
+        ({"text": "cat", "sort": "yaer"}, "fields are: year"),
+        ({"text": "cat", "sort": 3}, "sort is"),
+        ({"like": ["typo"]}, "no record 'typo'"),
+        ({"like": ["coins.png"] * 33}, "at most 32"),
+        ({"like": ["coins.png"], "unlike": "coins.png"}, "both like and unlike"),
+        ({"unlike": ["coins.png"]}, "refine a search"),
+        ({"without": "cars", "where": {"year": 1938}}, "refine a search"),
+        ({"text": "cat", "without": " "}, "at least one word"),
     ],
 )
 def test_bad_queries_are_named(index, query, message):

@@ -52,6 +52,7 @@ def add_noise(path):
 @pytest.mark.parametrize("is_running", [False, True])
 def test_no_damaged_tier_file_changes_an_answer(tiered, runs, damage, is_running):
     def files():
+        tiered.refit()
         found = (tiered.path / "derived").rglob("*.[jn]*")
         return sorted((path for path in found if path.is_file()), key=lambda path: path.name)
 

@@ -28,8 +28,9 @@ def rows_of(index):
 
 
 @pytest.fixture
-def traces(empty, archive):
+def traces(empty, archive, monkeypatch):
     """Of the record "quokka-7", which shares a segment with others, and of a replaced caption."""
+    monkeypatch.setattr("tgir.store.inverted.block_set.FEWEST_SAVED", 1)
     secret = Record("quokka-7", photo("moon.png"), "Zanzibar informant", {"vaultname": "xylophone"})
     empty.add([secret, Record("recaptioned", noise(0), "Yggdrasil"), *archive.read()])
     empty.refit()

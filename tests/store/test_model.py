@@ -78,8 +78,7 @@ def test_changes_agree_with_a_dictionary(presets, tmp_path, monkeypatch, tiered)
             hits = self.index.search(image=files[0], where={"tag": tag}, k=9)
             assert {h.id for h in hits} == {i for i, held in self.model.items() if held[2] == tag}
             expected = {name for name, held in self.model.items() if held[1] == caption}
-            with self.index._parts.store.reading() as reader:
-                assert set(reader.ids_of(reader.keyword_matches(caption).keys.tolist())) == expected
+            assert {h.id for h in self.index.search(text=caption, using="catalogue")} == expected
 
         @invariant()
         def holds_the_same(self):

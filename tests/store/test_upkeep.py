@@ -85,16 +85,12 @@ def test_every_damaged_derived_file_is_rebuilt(index, runs):
     assert not runs
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "DELETE FROM fields WHERE value = '1938'",
-        "INSERT INTO keywords (keywords) VALUES ('delete-all')",
-    ],
-)
-def test_keywords_and_filters_are_rebuilt(index, statement):
+def test_keywords_and_filters_are_rebuilt(index):
     hits = index.search(text="coins", where={"year": 1938})
-    execute(index, statement)
+    execute(
+        index,
+        "DELETE FROM changes WHERE record IN (SELECT key FROM records WHERE caption = 'Coins')",
+    )
     assert tgir.Index.open(index.path).search(text="coins", where={"year": 1938}) != hits
     found = index.verify()
     assert (found.ok, len(found.mended)) == (True, 1)

@@ -61,11 +61,11 @@ _NAME, _NTH = r"(?P<m>[a-z]{3,10})\.?", r"(?:st|nd|rd|th|er|\.)?"
 _DAY_FORMS = [
     re.compile(form)
     for form in (
-        rf"{_Y}[-/.:]{_M}[-/.:]{_D}(?:[ t]\d\d?:\d\d[\d:.+z -]*)?",
+        rf"{_Y}(?P<s>[-/.:]){_M}(?P=s){_D}(?:[ t]\d\d?:\d\d[\d:.+z -]*)?",
         rf"{_Y}(?P<m>\d\d)(?P<d>\d\d)",
         rf"{_D}\. ?{_M}\. ?{_Y}",
-        rf"{_D}[-/]{_M}[-/]{_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
-        rf"{_M}[-/]{_D}[-/]{_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
+        rf"{_D}(?P<s>[-/]){_M}(?P=s){_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
+        rf"{_M}(?P<s>[-/]){_D}(?P=s){_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
         rf"{_D}{_NTH}[ -](?:de |of )?{_NAME},?[ -](?:de )?{_Y}",
         rf"{_NAME} {_D}{_NTH},? {_Y}",
         rf"{_Y},?[ -]{_NAME}[ -]{_D}",
@@ -146,7 +146,7 @@ def _readings(text: str) -> list[Interval]:
         ends |= {"until": (EARLIEST, last), "since": (first, LATEST)}
         return [ends[str(side.lastgroup)]]
     text = text.removeprefix("from ").removeprefix("von ")
-    for cut in _BETWEEN.finditer(text):
+    for cut in sorted(_BETWEEN.finditer(text), key=lambda cut: cut[0] == "-"):  # as days have those
         if found := _joined(text[: cut.start()].strip(), text[cut.end() :].strip(), cut[0]):
             return [found]
     return []

@@ -27,7 +27,7 @@ _LIST_FIELD = re.compile(r"subject|keyword|\btags?\b|topic|material|schlagw|stic
 
 
 def terms_of(field: str, cell: str) -> list[str]:
-    """Those between semicolons or bars, less any question mark. Nothing, if the cell must stay whole."""
+    """Those between semicolons or bars, less a question mark. None, if the cell stays whole."""
     if (";" not in cell and "|" not in cell) or _ACCESS_FIELD.search(folded(field)):
         return []
     terms = [term for found in _TERM.findall(cell) if (term := _DOUBT.sub("", found.strip()))]

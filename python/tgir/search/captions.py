@@ -37,10 +37,10 @@ def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) 
         words = [word_term(word) for word in _words(reader.captions([key]).get(key, ""))]
     scores, possible = np.zeros(len(index.visible), np.float32), 0.0
     for term in dict.fromkeys([*words, *pair_terms(words).tolist()]):
-        if len(keys := index.caption_holders(term)) > 1:
-            possible += (rarity := math.log((count + 1) / (len(keys) - 0.5)))
+        if len(holders := index.caption_holders(term)) > 1:
+            possible += (rarity := math.log((count + 1) / (len(holders) - 0.5)))
             if rarity > NEGLIGIBLE_RARITY:
-                np.add.at(scores, keys, np.float32(rarity))
+                np.add.at(scores, holders.keys, np.float32(rarity))
     scores *= index.brevity
     # A caption that shares only common words with others is no evidence.
     scores /= index.brevity[key] * np.float32(max(possible, math.log(count + 1), LEAST_RARITY))

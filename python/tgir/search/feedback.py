@@ -72,7 +72,9 @@ def _unwanted(
     if query.contrast is not None:
         contrast = query.contrast
         if subject is not None:  # Gram-Schmidt, or streets would lose for being like cars
-            contrast = contrast - max(contrast @ subject, 0) / (subject @ subject) * subject
+            contrast = (
+                contrast - max(float(contrast @ subject), 0) / float(subject @ subject) * subject
+            )
         margin = margins(gallery, contrast, query.visible_count(gallery), pool)
         penalties, goes = WITHOUT_WEIGHT * (margin + WITHOUT_FROM).clip(min=0), goes | (margin >= 0)
     return penalties, pool[goes]

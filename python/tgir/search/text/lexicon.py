@@ -1,7 +1,7 @@
 """What English words there are. A word that a catalogue lacks is not therefore misspelt."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 # Of its count in pyspellchecker's list. Most names, and most words of other languages, have less.
 EVERYDAY = 1000
@@ -32,5 +32,6 @@ def counts() -> dict[str, int]:
     return dict(SpellChecker("en").word_frequency.dictionary)
 
 
+@lru_cache(1 << 14)
 def _count(spelling: str) -> int:
     return counts().get(spelling) or counts().get(american(spelling), 0)

@@ -40,24 +40,22 @@ class KeywordScores:
 def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) -> KeywordScores:
     """`own_key` is that of the record whose id is the whole text."""
     index, terms = keywords.index, keywords.terms
-    counts = [max((len(each.keys) for _, each in term.found), default=0) for term in terms]
+    counts = [max((len(each) for _, each in term.found), default=0) for term in terms]
     rarities = [math.log((index.count + 1) / (max(count, 1) - 0.5)) for count in counts]
-    closeness, held, scratch = np.zeros((3, len(index.visible)), np.float32)
+    closeness, held = np.zeros((2, len(index.visible)), np.float32)
     is_name = False
     for term, rarity in zip(terms, rarities, strict=True):
         if term.found and (share := np.float32(rarity / sum(rarities))) > NEGLIGIBLE:
-            keys, worth = _best_forms(keywords, term, scratch)
-            closeness[keys] += share * worth
-            held[keys] += share
+            keys, worth = _best_forms(keywords, term)
+            np.add.at(closeness, keys, share * worth)
+            np.add.at(held, keys, share)
             is_name |= not term.is_everyday
     closeness, held = snapshot.by_position(closeness), snapshot.by_position(held)
     named = np.flatnonzero(is_named := held >= MOST_WORDS)
 
     def holders(postings: Iterable[Postings]) -> Ints:
-        found = np.zeros(len(index.visible), bool)
-        for each in postings:
-            found[each.keys] = True
-        return np.flatnonzero(snapshot.by_position(found) & is_named)
+        positions = snapshot.positions(np.unique(np.concatenate([each.keys for each in postings])))
+        return positions[is_named[positions]]
 
     bonuses: list[tuple[Ints, Floats | float]] = []
     if is_name:
@@ -75,16 +73,18 @@ def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) 
     return KeywordScores(closeness, is_named, bonuses, mentions)
 
 
-def _best_forms(keywords: Keywords, term: Term, scratch: Floats) -> tuple[Ints, Floats]:
-    """The keys of its records, some perhaps twice, with what its best form in each is worth."""
+def _best_forms(keywords: Keywords, term: Term) -> tuple[Ints, Floats]:
+    """The keys of its records, with what its best form in each is worth."""
     is_everyday, found = term.is_everyday, []
     for form, each in term.found:
         is_mention = is_everyday and (each.is_in_name or form is Form.PART)
         worth = form.value * (1 if each.field == CAPTION else OTHER_FIELD)
         found.append((worth * (MENTION if is_mention else 1), each))
-    for worth, each in sorted(found, key=lambda pair: pair[0]):
-        is_by_brevity = each.field == CAPTION and len(each.keys) <= MOST_BY_BREVITY
-        brevity = keywords.index.brevity[each.keys] if is_by_brevity else 1
-        scratch[each.keys] = worth * (1 - BREVITY + BREVITY * brevity)
-    keys = np.concatenate([each.keys for _, each in found])
-    return keys, scratch[keys]
+    keys, worths, seen = list[Ints](), [], np.zeros(len(keywords.index.visible), bool)
+    for worth, each in sorted(found, key=lambda pair: -pair[0]):
+        keys.append(new := each.keys[~seen[each.keys]] if keys else each.keys)
+        seen[new] = True
+        is_by_brevity = each.field == CAPTION and len(each) <= MOST_BY_BREVITY
+        brevity = keywords.index.brevity[new] if is_by_brevity else np.ones(len(new), np.float32)
+        worths.append(np.float32(worth) * (1 - BREVITY + BREVITY * brevity))
+    return np.concatenate(keys), np.concatenate(worths)

@@ -4,11 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache, reduce
+from functools import cache
 
-import numpy as np
-
-from tgir.arrays import Ints
 from tgir.io.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 from tgir.search.text import lexicon
 from tgir.store.inverted import InvertedIndex, Postings, code_term, pair_terms, word_term
@@ -87,7 +84,8 @@ class Keywords:
             for stem_term in stems
             for each in self._postings(stem_term)
         ]
-        if not (term.is_word and is_varied):
+        is_everywhere = sum(len(each) for _, each in term.found) > max(self.index.count / 5, 10_000)
+        if is_everywhere or not (term.is_word and is_varied):
             return
         word, known = own[0], {each.spelling for _, each in term.found}
         term.found += itertools.islice(self._variants(word, known), 8 * MOST_VARIANTS)
@@ -123,10 +121,11 @@ class Keywords:
         self, word: str, found: list[tuple[Form, Postings]]
     ) -> list[tuple[Form, Postings]]:
         """The nearest words that the records hold at least as often as the word itself."""
-        own, known = sum(len(each.keys) for _, each in found), {each.spelling for _, each in found}
+        own = sum(len(each) for form, each in found if form is not Form.PART)
+        known = {each.spelling for _, each in found}
         for edits in range(1, 2 + (len(word) >= SHORTEST_CORRECTED_TWICE and not own)):
             near = map(self._spelt, sorted(self.index.words_near(word, edits) - known))
-            if commoner := [p for p in near if p and sum(len(each.keys) for each in p) >= own]:
+            if commoner := [p for p in near if p and sum(map(len, p)) >= own]:
                 return [(Form.CORRECTED, each) for postings in commoner for each in postings]
         return []
 
@@ -157,11 +156,8 @@ def _shared(lists: Iterable[list[Postings]]) -> list[Postings]:
         if not postings:
             return []
         found.append(postings)
-    rarest, *others = sorted(found, key=lambda own: sum(len(each.keys) for each in own)) or [[]]
-
-    def also_in(ours: Postings, theirs: list[Postings]) -> Postings:
-        keys: list[Ints] = [each.keys for each in theirs if each.field == ours.field]
-        is_held = np.isin(ours.keys, np.concatenate([ours.keys[:0], *keys]), kind="table")
-        return ours._replace(keys=ours.keys[is_held])
-
-    return [each for first in rarest if len((each := reduce(also_in, others, first)).keys)]
+    shared, *others = sorted(found, key=lambda own: sum(map(len, own))) or [[]]
+    for theirs in others:
+        cut = (ours.also_in(t for t in theirs if t.field == ours.field) for ours in shared)
+        shared = list(filter(len, cut))
+    return shared

@@ -1,10 +1,13 @@
 """The words and values of one run of changed records, as flat arrays."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import xxhash
@@ -17,6 +20,8 @@ from tgir.store.tier_arrays import TierArray
 
 # No field's comparable name holds a NUL.
 CAPTION, ID = "\0caption", "\0id"
+# Past this share of the words, one scan of them all is quicker than reading each.
+MOST_READ_SINGLY = 0.01
 _ODD_MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
 
@@ -26,15 +31,38 @@ class Kind(IntEnum):
     PLAIN, COMPOUND, TERM = range(3)
 
 
-class Postings(NamedTuple):
+@dataclass(frozen=True)
+class Postings:
     """The records that hold one term, in one spelling and one field."""
 
-    keys: Array
     field: str
     spelling: str | None
     """None for a number, a pair of words, or a letter of an unspaced script."""
     is_in_name: bool
     """It has a capital, and so has a word beside it."""
+    runs: Sequence[Array] = dataclasses.field(compare=False)
+    """Of keys, each in order. A word such as "the" is mostly just counted, so they stay apart."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.runs))
+
+    @cached_property
+    def keys(self) -> Ints:
+        """Of all the runs."""
+        return np.concatenate(self.runs, dtype=np.int64)
+
+    def also_in(self, others: Iterable["Postings"]) -> Self:
+        """Cut down to the records that are in any of those."""
+
+        def shared(ours: Array) -> Array:
+            is_held = np.zeros(len(ours), bool)
+            for theirs in runs:
+                if len(ours) and ours[0] <= theirs[-1] and theirs[0] <= ours[-1]:
+                    is_held |= theirs.take(theirs.searchsorted(ours), mode="clip") == ours
+            return ours[is_held]
+
+        runs = [run for each in others for run in each.runs if len(run)]
+        return dataclasses.replace(self, runs=list(map(shared, self.runs)))
 
 
 def hashes(texts: Iterable[str]) -> Ints:
@@ -125,15 +153,19 @@ class Block:
             field, is_in_name = divmod(int(arrays["entry_places"][at]), 2)
             word = int(arrays["entry_words"][at])
             yield Postings(
-                arrays["entry_keys"][starts[at] : starts[at + 1]],
                 self.fields[field],
                 None if word < 0 else self._words[word],
                 bool(is_in_name),
+                [arrays["entry_keys"][starts[at] : starts[at + 1]]],
             )
 
     def words_holding(self, part: str) -> Iterator[str]:
         """Spellings."""
-        return map(self._words.__getitem__, self._words.holding(part).tolist())
+        letters = np.int32(letter_set(part))
+        near = np.flatnonzero(self._arrays["letter_sets"] & letters == letters)
+        if len(near) > MOST_READ_SINGLY * len(self._words.starts):
+            near = self._words.holding(part)
+        return (word for word in map(self._words.__getitem__, near.tolist()) if part in word)
 
     def words_near(self, word: str, edits: int) -> Iterator[str]:
         """Spellings within that optimal string alignment distance."""

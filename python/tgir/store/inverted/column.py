@@ -226,7 +226,7 @@ class Column:
         if self.is_date:
             spans = [s for s in map(read_exact_date, choices.values) if s and s[0] < s[1]]
             found.append(self._overlapping(spans))
-        return self._any(found) & ((self._values.kinds != Kind.TERM) | self.is_split)
+        return np.asarray(self._any(found) & ((self._values.kinds != Kind.TERM) | self.is_split))
 
     def _equal(self, texts: frozenset[str]) -> Mask:
         """A day equals its other spellings too."""
@@ -235,7 +235,8 @@ class Column:
             return equal
         spans = (read_exact_date(t) for t in texts if not (t.isdigit() or _TIME_OF_DAY.search(t)))
         days = [span[0] for span in spans if span and span[0] == span[1]]
-        return equal | ((values.first_days == values.last_days) & np.isin(values.first_days, days))
+        is_a_day: Mask = values.first_days == values.last_days
+        return equal | (is_a_day & np.isin(values.first_days, days))
 
     def _holding(self, parts: Sequence[str]) -> Mask:
         found = np.zeros(self._offsets[-1], bool)

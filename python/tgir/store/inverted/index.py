@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints, Mask
+from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.store.filters import Filter
 from tgir.store.inverted.block import CAPTION, ID, Block, Postings
 from tgir.store.inverted.column import Column
@@ -24,9 +25,11 @@ class InvertedIndex:
         blocks: Sequence[tuple[Block, Mask | None]],
         visible: Mask,
         shows: Callable[[str], bool] = lambda field: True,
+        whole: "InvertedIndex | None" = None,
     ) -> None:
         """Each block comes with its records that count, or None if all do."""
         self._blocks, self._shows, self.visible = blocks, shows, visible
+        self._whole = whole
         self.count = int(np.count_nonzero(visible))
         self.column = lru_cache(KEPT_COLUMNS)(self._column)
         """A field by its comparable name. None, if no record that is visible shows it."""
@@ -46,7 +49,7 @@ class InvertedIndex:
     def narrowed(self, visible: Mask, shows: Callable[[str], bool]) -> Self:
         """To these records, and to their ids, captions and the fields that it `shows`."""
         blocks = [(b, visible if live is None else visible & live) for b, live in self._blocks]
-        return type(self)(blocks, visible, lambda field: self._shows(field) and shows(field))
+        return type(self)(blocks, visible, lambda field: self._shows(field) and shows(field), self)
 
     def wholly_passing(self, rule: Filter) -> Mask:
         """The records that an access rule opens."""
@@ -79,21 +82,26 @@ class InvertedIndex:
 
     def postings(self, term: int, field: str | None = None) -> list[Postings]:
         """In that field, or in all. None is empty, and a record may be in several."""
-        pieces = defaultdict(list)
+        runs: dict[Postings, list[Array]] = defaultdict(list)
         for block, live in self._blocks:
-            for keys, own, spelling, is_in_name in block.postings(term):
-                if field in (None, own) and (own in (CAPTION, ID) or self._shows(own)):
-                    shown = keys if live is None else keys[live.take(keys)]
-                    pieces[own, spelling, is_in_name].append(shown)
-        joined = (Postings(np.concatenate(keys, dtype=int), *e) for e, keys in pieces.items())
-        return [each for each in joined if len(each.keys)]
+            for each in block.postings(term):
+                if field in (None, each.field) and (
+                    each.field in (CAPTION, ID) or self._shows(each.field)
+                ):
+                    runs[each] += [
+                        run if live is None else run[live.take(run)] for run in each.runs
+                    ]
+        return list(filter(len, (replace(each, runs=own) for each, own in runs.items())))
 
-    def caption_holders(self, term: int) -> Ints:
-        """The keys of the captions that hold it, each once."""
-        found = [each.keys for each in self.postings(term, CAPTION)]
+    def caption_holders(self, term: int) -> Postings:
+        """The captions that hold it in any form, each once."""
+        found = self.postings(term, CAPTION)
         if len(found) == 1:
             return found[0]
-        return np.flatnonzero(_mask(np.concatenate([np.empty(0, int), *found]), len(self.visible)))
+        keys = np.concatenate([np.empty(0, np.int64), *(each.keys for each in found)])
+        is_few = 50 * len(keys) < len(self.visible)
+        keys = np.unique(keys) if is_few else np.flatnonzero(_mask(keys, len(self.visible)))
+        return Postings(CAPTION, None, False, [keys])
 
     def words_holding(self, part: str) -> set[str]:
         """Spellings that some record has had. Only `postings` tells whether a reader may know."""
@@ -106,7 +114,12 @@ class InvertedIndex:
     def _column(self, name: str) -> Column | None:
         found = (block.values(name, live) for block, live in self._blocks if self._shows(name))
         pieces = [piece for piece in found if piece and len(piece[0].keys)]
-        return Column(name, pieces, len(self.visible)) if pieces else None
+        if not pieces:
+            return None
+        column = Column(name, pieces, len(self.visible))
+        if self._whole and (whole := self._whole.column(name)):
+            column.is_split = whole.is_split  # as `tgir index` has said
+        return column
 
 
 def _mask(keys: Ints, size: int) -> Mask:

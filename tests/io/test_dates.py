@@ -1,0 +1,76 @@
+import math
+import random
+
+import pytest
+from edtf import parse_edtf
+
+from tgir.io.dates import DAYS_A_YEAR, EARLIEST, LATEST, read_date, read_exact_date, read_number
+
+
+def spelt(day):
+    if day in (EARLIEST, LATEST):
+        return ".."
+    year, rest = divmod(day, DAYS_A_YEAR)
+    return f"{year}-{rest // 31 + 1:02}-{rest % 31 + 1:02}"
+
+
+MEANINGS = {
+    "1938-01-01 1938-12-31": "1938|ca. 1938|c1938|c. 1938|[1938?]|um 1938|1938~|(1938)|1938-00-00"
+    "|Circa 1938.|1938 (Neuabzug; 1950)|1938-XX|vers 1938|Winter 1938",
+    "1953-03-22 1953-03-22": "3/22/1953|22.03.1953|22. März 1953|March 22nd, 1953|1953 Mar. 22"
+    "|1953-03-22T10:15:00Z|19530322|22-Mar-1953|22 mars 1953|1953:03:22 10:15:00|3/22/1953 0:00",
+    "1953-03-04 1953-04-03": "3/4/1953",
+    "1860-09-01 1860-09-31": "September 1860|Sept. 1860|1860-09|9/1860|1860 Sept.",
+    "1935-01-01 1940-12-31": "1935/1940|1935-1940|1935 \u2013 1940|1935-40|1935/40|1935 bis 1940"
+    "|[between 1935 and 1940]|ca. 1935-ca. 1940|[1935..1940]|from 1935 to 1940|1935, 1937, 1940",
+    "1930-01-01 1939-12-31": "1930s|1930's|193X|[193-]|[193-?]|193?|1930er Jahre|the 1930s",
+    "1800-01-01 1899-12-31": "19th century|19. Jahrhundert|18XX|19. Jh.",
+    "1900-01-01 1933-04-31": "Anfang 20. Jahrhundert|early 20th century",
+    "1886-06-01 1886-08-31": "Sommer 1886|1886-22",
+    "1938-05-01 1938-06-31": "May-June 1938|1938-05/1938-06",
+    "1908-01-01 1909-12-31": "1908/09",
+    ".. 1866-12-31": "vor 1867|before 1867|../1866|not after 1866",
+    "1868-01-01 ..": "nach 1867|1868/..|1868-",
+}
+
+
+@pytest.mark.parametrize("meaning", MEANINGS)
+def test_dates_as_archives_write_them(meaning):
+    texts = MEANINGS[meaning].split("|")
+    found = {text: (days := read_date(text)) and " ".join(map(spelt, days)) for text in texts}
+    assert found == dict.fromkeys(texts, meaning)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "n.d.", "3/22/53", "1940-1935", "31.02.1938", "A1938", "36.1569", "1-" * 59, "0042"],
+)
+def test_what_is_no_date(text):
+    assert read_date(text) is None
+
+
+def test_a_filters_date_leaves_no_doubt():
+    assert [read_exact_date(text) for text in ("3/4/1953", "ca. 1938")] == [None, None]
+    assert read_exact_date("1930s") == read_date("1930/1939")
+
+
+def test_edtf_is_read_as_its_library_reads_it():
+    rng = random.Random(0)
+
+    def date(year):
+        forms = "{y}", "{y}-{m:02}", "{y}-{m:02}-{d:02}", "{y}?", "{y}-{m:02}~", "{y}-{m:02}-XX"
+        return rng.choice(forms).format(y=year, m=rng.randint(1, 12), d=rng.randint(1, 28))
+
+    for _ in range(60):
+        year = rng.randint(1820, 2000)
+        ends = [date(year).replace("-XX", ""), date(year + 3).replace("-XX", "")]
+        text = rng.choice([date(year), "/".join(ends), f"{year // 10}X"])
+        theirs, (first, last) = parse_edtf(text), map(spelt, read_date(text))
+        assert first == "{}-{:02}-{:02}".format(*theirs.lower_strict()), text
+        assert last.startswith("{}-{:02}".format(*theirs.upper_strict())), text
+
+
+def test_numbers():
+    texts = "42", "-95.98", "17,9", "1,200", "0042"
+    assert list(map(read_number, texts)) == [42, -95.98, 17.9, 1200, 42]
+    assert all(math.isnan(read_number(text)) for text in ("nan", "inf", "1_0", "17 cm", ""))
