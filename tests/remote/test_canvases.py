@@ -79,6 +79,20 @@ def test_no_more_pixels_are_asked_for_than_are_needed(site, master, offer, asked
     assert difference(picture.image, master) < 2
 
 
+def test_sizes_that_only_the_manifest_lists(site, master, empty):
+    body = site.served("a", master, level=0, widths=(300, 1200))
+    body["service"][0] |= site.services["a"].info()
+    site.faults["info.json"] = itertools.repeat((404, {}))
+    url = site.put("/m", manifest(canvas("a", body)))
+    assert (empty.add(tgir.read_iiif(url)).added, empty.add(tgir.read_iiif(url)).unchanged) == (
+        1,
+        1,
+    )
+    site.requests.clear()
+    assert empty.picture("urn:canvas:a", enough=400).size == master.size
+    assert site.pictures_sent() == ["/image/a/full/1200,800/0/default.jpg"]
+
+
 def test_the_plain_image_stands_in_for_a_broken_service(site, master):
     body = site.served("a", master) | site.plain("a", master.reduce(4))
     site.faults["/image/"] = itertools.repeat((404, {}))

@@ -5,7 +5,10 @@ import gzip
 import itertools
 import json
 import logging
+import shutil
 import socket
+import ssl
+import subprocess
 import threading
 from types import SimpleNamespace
 
@@ -168,6 +171,35 @@ def test_the_address_that_was_checked_is_the_one_that_is_used(world):
     assert "private" in str(tgir.read_iiif("https://archive.example/c").unread)
     (request,) = world.requests
     assert (request.url.host, request.extensions["sni_hostname"]) == (PUBLIC, "archive.example")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_certificate_is_checked_against_the_name(tmp_path, monkeypatch):
+    making = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out own -subj /CN=archive"
+    names = ["-addext", "subjectAltName=DNS:archive.example"]
+    subprocess.run([*making.split(), *names], cwd=tmp_path, check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(
+        tmp_path / "own", tmp_path / "key"
+    )
+    trusting, resolve = ssl.create_default_context(cafile=tmp_path / "own"), socket.getaddrinfo
+    monkeypatch.setattr("tgir.io.remote.web._tls", lambda: trusting)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: resolve("127.0.0.1", *a, **k))
+    with iiif.running(tls) as site:
+        url = site.put("/m", ALBUM).replace("http://127.0.0.1", "https://archive.example")
+        assert len(tgir.read_iiif(url)) == 1
+        with pytest.raises(tgir.InputError, match="certificate"):
+            tgir.read_iiif(url.replace("archive", "other"))
+
+
+def test_a_proxy_is_asked_by_name_and_only_for_public_hosts(world, monkeypatch):
+    monkeypatch.setattr("urllib.request.getproxies", lambda: {"http": "http://127.0.0.1:9"})
+    monkeypatch.setattr("urllib.request.proxy_bypass", lambda _: False)
+    world.pages = {
+        "intranet/c": collection("http://archive.example/c"),
+        "archive.example/c": collection("http://intranet/m"),
+    }
+    assert "private" in str(tgir.read_iiif("http://intranet/c").unread)
+    assert [request.url.host for request in world.requests] == ["10.1.2.3", "archive.example"]
 
 
 def test_trust_ends_at_the_first_public_document(world, empty):

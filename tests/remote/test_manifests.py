@@ -114,6 +114,17 @@ def test_labels_and_metadata(site):
     assert second.caption == "Views of the Rhine\np. 2"
     assert second.metadata["town"] == ["Deutz", "Cologne", "Köln"]
     assert second.metadata["navDate"] == "1875-01-01"
+    with pytest.raises(tgir.InputError, match=r"'doner'.*Donor"):
+        tgir.read_iiif(f"{site.url}/m", skip_columns="doner")
+
+
+def test_parts_that_are_only_linked(site):
+    page = site.put("/page", canvas("a", PICTURE)["items"][0])
+    linked = [canvas(name, None, items=[{"id": url}]) for name, url in (("a", page), ("b", "/no"))]
+    sequences = [{"canvases": linked}, {"@id": "/another-order"}]
+    found = tgir.read_iiif(site.put("/m", {"@type": "sc:Manifest", "sequences": sequences}))
+    assert [each.id[-1] for each in (*found, *found.skipped)] == ["a", "b"]
+    assert found[0].image.iiif.image == PICTURE["id"]
 
 
 def test_nested_and_paged_collections_are_read_once_and_in_order(site):

@@ -113,7 +113,7 @@ class Site:
 
 
 @contextmanager
-def running():
+def running(tls=None):
     site, counting = Site(), threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
@@ -147,6 +147,8 @@ def running():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         site.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -99,6 +99,8 @@ class Collection(Sequence[Record]):
 
     def may_hide(self, source: Source) -> bool:
         """Whether it lay in a part that could not be read, and so may still be there."""
+        if not self._doubtful:
+            return False
         places = (self.root, *source.iiif.trail) if source.iiif else (name_of(source.path),)
         return not self._doubtful.isdisjoint(places)
 

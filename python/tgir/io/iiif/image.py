@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import Any, Self
 
 from tgir.io.remote.credentials import unsigned
 
@@ -22,6 +22,8 @@ class IiifImage:
     level: int = 0
     """The service's Image API version and compliance level, as the manifest states them."""
     stated_size: tuple[int, int] | None = None
+    sizes: tuple[tuple[int, int], ...] = ()
+    """Those that the manifest lists for a service of level 0."""
     region: str = "full"
     rotation: int = 0
     """The part that the canvas shows, as the Image API writes it, and its clockwise turn."""
@@ -73,9 +75,11 @@ class IiifImage:
     @classmethod
     def unpacked(cls, text: str) -> Self:
         """Raises ValueError or TypeError."""
-        values = dict(json.loads(text))
-        values |= {name: tuple(v) for name, v in values.items() if isinstance(v, list)}
-        return cls(**values)
+        return cls(**{name: _frozen(value) for name, value in dict(json.loads(text)).items()})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def request(

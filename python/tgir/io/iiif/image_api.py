@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from tgir.io.boxes import WHOLE, Box, inside
 from tgir.io.iiif.documents import ACCEPT, parsed
 from tgir.io.iiif.image import IiifImage, below, request
 from tgir.io.iiif.painting import dialect_of
-from tgir.io.iiif.values import Node, nodes, number, several, size_of
+from tgir.io.iiif.values import Node, nodes, number, several, size_of, sizes_of
 from tgir.io.remote import web
 from tgir.io.remote.guard import Reach
 from tgir.io.remote.visit import RemoteError, Visit
@@ -43,7 +43,7 @@ class _Offer:
     version: int
     level: int
     size: Size | None
-    sizes: list[Size] = field(default_factory=list)
+    sizes: tuple[Size, ...] = ()
     features: frozenset[str] = frozenset()
     limits: tuple[float, float, float] = (math.inf, math.inf, math.inf)
     """The most width, height and area."""
@@ -60,7 +60,7 @@ class _Offer:
             version or image.version,
             image.level if level is None else level,
             size_of(info) or image.stated_size,
-            sorted(filter(None, map(size_of, nodes(info.get("sizes"))))),
+            sizes_of(info) or image.sizes,
             frozenset(map(str, features)),
             (width or math.inf, height or width or math.inf, area or math.inf),
         )

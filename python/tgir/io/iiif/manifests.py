@@ -49,7 +49,13 @@ def read_manifest(
     reaches = [reach]
 
     def load(address: str) -> Node:
-        reaches.append((page := fetch_document(address, reach, visit)).reach)
+        try:
+            page = fetch_document(address, reach, visit)
+        except RemoteError as error:
+            if error.may_pass:
+                raise
+            raise NoImageError("it has no image, but only a link that cannot be read") from None
+        reaches.append(page.reach)
         return page.node
 
     for number, canvas in enumerate(canvases, 1):
@@ -69,14 +75,14 @@ def read_manifest(
 
 
 def _canvases(document: Document, visit: Visit) -> Iterator[Node]:
-    """A later sequence mostly has the first one's canvases in another order."""
+    """A later sequence has the first one's canvases in another order, so none is fetched."""
     node, url, reach = document
     yield from nodes(node.get("items"))
     seen: set[str] = set()
     for sequence in nodes(node.get("sequences")):
         if sequence.get("compatibilityHint") == "displayIfContentUnsupported":
             continue  # IxIF's placeholder
-        if "canvases" not in sequence and (address := address_of(sequence, url)):
+        if not seen and "canvases" not in sequence and (address := address_of(sequence, url)):
             sequence, _, onward = fetch_document(address, reach, visit)
             if onward < reach:
                 raise RemoteError("it is private, but takes its canvases from a public server")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from tgir.io.iiif.image import IiifImage, request
-from tgir.io.iiif.values import Node, address_of, kind_of, nodes, several, size_of
+from tgir.io.iiif.values import Node, address_of, kind_of, nodes, several, size_of, sizes_of
 
 _MEDIA = {
     **dict.fromkeys(("image", "stillimage"), "image"),
@@ -123,13 +123,19 @@ def _image(body: Node, canvas: str, document: str) -> IiifImage:
         is_evident = plain.startswith(f"{base}/full/")
         if base.lower().startswith("http") and (version or level is not None or is_evident):
             version = version or (2 if "@id" in service else 3)
-            services.append((level or 0, version, base, size_of(service) or size_of(body)))
+            services.append((level or 0, version, base, service))
     if not services:
         return IiifImage(canvas, plain, stated_size=size_of(body))
-    level, version, base, size = max(services, key=lambda each: each[:2])
+    level, version, base, service = max(services, key=lambda each: each[:2])
     is_file = plain.lower().startswith("http") and plain.rstrip("/") != base
     return IiifImage(
-        canvas, plain if is_file else request(base, version), base, version, level, size
+        canvas,
+        plain if is_file else request(base, version),
+        base,
+        version,
+        level,
+        size_of(service) or size_of(body),
+        () if level else sizes_of(service),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tgir.errors import InputError
 from tgir.io.collection import Collection, Skipped
@@ -11,6 +12,9 @@ from tgir.io.remote.visit import RemoteError
 from tgir.io.source import Source
 from tgir.io.spelling import folded, id_spelling
 from tgir.progress import ProgressCallback, silent
+
+if TYPE_CHECKING:
+    from tgir.io.iiif.manifests import Manifest
 
 
 def read_iiif(
@@ -40,6 +44,8 @@ def read_iiif(
         raise InputError(f"Cannot read {root}: {error}.") from None
 
     unwanted = set(map(folded, [skip_columns] if isinstance(skip_columns, str) else skip_columns))
+    if unwanted and not walk.unread:
+        _require_fields(unwanted, [manifest for _, manifest in walk.manifests])
     records: dict[str, Record] = {}
     shown: dict[str, str] = {}
     skipped, composite = [Skipped(*each) for each in walk.skipped], []
@@ -83,3 +89,14 @@ def read_iiif(
         unread=walk.unread,
         _doubtful=frozenset(walk.doubtful),
     )
+
+
+def _require_fields(wanted: set[str], manifests: Sequence["Manifest"]) -> None:
+    """A misspelt name would let a private field into the index."""
+    parts = (part for manifest in manifests for part in (manifest, *manifest.canvases))
+    held = {folded(name): name for part in parts for name in part.wording.names()}
+    if unknown := wanted - held.keys():
+        raise InputError(
+            f"No manifest has a field {min(unknown)!r} to skip. "
+            f"The fields are: {', '.join(held.values()) or 'none':.2000}."
+        )

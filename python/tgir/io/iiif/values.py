@@ -12,6 +12,7 @@ from urllib.parse import urljoin
 from tgir.io.remote.credentials import without_given
 
 Node = dict[str, Any]
+MOST_SIZES = 64
 
 _BLOCKS = "p|br|div|li|ul|ol|tr|td|th|table|h[1-6]|hr|dd|dt|dl|blockquote"
 _INLINE = "a|b|i|u|em|strong|span|small|sub|sup|img|font|cite|abbr|script|style|iframe|svg"
@@ -53,6 +54,11 @@ def size_of(node: Node) -> tuple[int, int] | None:
     """Its width and height, if it has both."""
     width, height = number(node.get("width")), number(node.get("height"))
     return (width, height) if width and height else None
+
+
+def sizes_of(service: Node) -> tuple[tuple[int, int], ...]:
+    """Those that an image service lists, smallest first."""
+    return tuple(sorted(filter(None, map(size_of, nodes(service.get("sizes"))[:MOST_SIZES]))))
 
 
 def number(value: Any) -> int:

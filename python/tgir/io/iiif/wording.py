@@ -45,6 +45,10 @@ class Wording:
         said = (("", self.labels), *self.metadata, *self.properties.items())
         return sum(len(name) + sum(map(len, values)) for name, values in said)
 
+    def names(self) -> list[str]:
+        """Of its fields."""
+        return [*(name for name, _ in self.metadata), *self.properties]
+
     def caption(self, manifest: "Wording") -> str:
         """The text model reads only a caption's start, so a mere page number comes last."""
         numbers = [label for label in self.labels if _NUMBERING.fullmatch(label[:80])]
