@@ -4,6 +4,7 @@ PYTHONPATH=tests python tests/remote/rate.py FOLDER_OF_JPEGS [--count N] [--pres
 """
 
 import argparse
+import itertools
 import multiprocessing
 import os
 import statistics
@@ -19,19 +20,19 @@ DELAY = 0.05
 
 
 def timed(kind, place, catalogue, preset):
-    """Seconds to list and index, with the networks loaded and the libraries imported."""
+    """Seconds to list and index, by the clock and of CPU time, with the networks loaded."""
     with (
         tempfile.TemporaryDirectory() as folder,
         tgir.Settings(remote_cache=folder).applied(),
         tgir.Index.create(Path(folder, "index"), preset) as index,
     ):
         index.load()
-        started = time.perf_counter()
+        started = time.perf_counter(), time.process_time()
         records = (
             tgir.read_iiif(place) if kind == "IIIF" else tgir.read_collection(place, catalogue)
         )
         assert index.add(records).added == len(records)
-        return time.perf_counter() - started
+        return time.perf_counter() - started[0], time.process_time() - started[1]
 
 
 def main():
@@ -70,11 +71,12 @@ def main():
             for _ in range(given.rounds):
                 for kind, place in places.items():
                     seconds[kind].append(process.submit(timed, kind, *place, given.preset).result())
-    for kind, own in seconds.items():
-        ratios = [local / each for local, each in zip(seconds["local"], own, strict=True)]
+    for (kind, own), (at, clock) in itertools.product(seconds.items(), enumerate(("wall", "CPU"))):
+        ratios = [local[at] / each[at] for local, each in zip(seconds["local"], own, strict=True)]
         print(
-            f"{kind}: {len(files) / statistics.median(own):.1f} images/s, "
-            f"{statistics.median(ratios):.2f} of local ({min(ratios):.2f} to {max(ratios):.2f})"
+            f"{kind}: {len(files) / statistics.median(each[at] for each in own):.1f} images a "
+            f"{clock} second, {statistics.median(ratios):.2f} of local "
+            f"({min(ratios):.2f} to {max(ratios):.2f})"
         )
 
 
