@@ -63,8 +63,9 @@ def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) 
         bonuses.append((whole, NAME_BONUS * closeness[whole]))
     if len(named):
         codes = keywords.whole_codes()
-        rows = [each for each in keywords.in_a_row() if is_name or each.is_in_name]
-        for postings in filter(None, (rows, codes, [each for each in codes if each.field == ID])):
+        if rows := [each for each in keywords.in_a_row() if is_name or each.is_in_name]:
+            bonuses.append((in_a_row := holders(rows), 2 * NAME_BONUS * closeness[in_a_row]))
+        for postings in filter(None, (codes, [each for each in codes if each.field == ID])):
             bonuses.append((holders(postings), NAME_BONUS))
     if own_key is not None:
         is_named[own := snapshot.positions(np.array([own_key]))] = True

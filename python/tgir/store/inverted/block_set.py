@@ -54,7 +54,7 @@ class BlockSet:
         """Saves blocks for the latest changes, in short reads. `thoroughly` merges large ones."""
         with self._lock:
             erasure = self._derived.last_erasure()
-            blocks = self._furthest(opening, self._listed(), self._held)
+            blocks = self._furthest(opening, self._listed(), () if thoroughly else self._held)
             if _first_to_build(opening, blocks, thoroughly) is not None:
                 blocks = self._files.write(EXTENDING, partial(self._extend, opening, thoroughly))
             if erasure != self._derived.last_erasure():  # it may have saved erased words
