@@ -1,6 +1,9 @@
 import http.client
 import json
+import shutil
 import socket
+import subprocess
+import tarfile
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -9,14 +12,22 @@ from urllib.parse import urlencode
 
 import pytest
 import uvicorn
+from playwright.sync_api import sync_playwright
 
 import tgir
+from support.pictures import noise
 from tgir.server import Settings, create_app
+
+QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--no-proxy-server"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
 
 
 class Client:
-    def __init__(self, port):
-        self.port, self.address = port, f"http://127.0.0.1:{port}/"
+    def __init__(self, port, stop):
+        self.port, self.address, self.stop = port, f"http://127.0.0.1:{port}/", stop
 
     def __call__(self, route, body=None, headers=None, method=None, **query):
         """A route under /api, or a path from the root."""
@@ -25,7 +36,7 @@ class Client:
             method = method or ("GET" if body is None else "POST")
             link.request(method, f"{path}?{urlencode(query, doseq=True)}", body, headers or {})
             content = (response := link.getresponse()).read()
-        is_json = response.headers["content-type"] == "application/json"
+        is_json = "json" in response.headers.get("content-type", "")
         return SimpleNamespace(
             status=response.status,
             headers=response.headers,
@@ -39,15 +50,18 @@ def serve(tmp_path):
     """Serves an index on loopback, from an Index of its own."""
     with ExitStack() as running:
 
-        def serve(index, **settings):
+        def serve(index, port=0, **settings):
             settings = Settings(cache=tmp_path / "thumbnails", **settings)
             app = create_app(index if index.restriction else tgir.Index.open(index.path), settings)
             server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-            listener = running.enter_context(socket.create_server(("127.0.0.1", 0)))
+            listener = (own := running.enter_context(ExitStack())).enter_context(
+                socket.create_server(("127.0.0.1", port))
+            )
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             (thread := threading.Thread(target=server.run, args=[[listener]])).start()
-            running.callback(thread.join)
-            running.callback(setattr, server, "should_exit", True)
-            return Client(listener.getsockname()[1])
+            own.callback(thread.join)
+            own.callback(setattr, server, "should_exit", True)
+            return Client(listener.getsockname()[1], own.close)
 
         yield serve
 
@@ -68,3 +82,58 @@ def eventually():
         return result
 
     return eventually
+
+
+@pytest.fixture
+def crowded(index):
+    """With two pages of records."""
+    index.add(tgir.Record(f"z{n:02}", noise(n), "", {"year": 1900 + n}) for n in range(65))
+    return index
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Opens a page, which must throw nothing and load nothing from elsewhere."""
+    pages, faults = [], []
+
+    def visit(api, query="", before=lambda page: None, **device):
+        pages.append(page := browser.new_page(**device))
+        ours = api.address, f"blob:{api.address}"
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        before(page)
+        page.goto(api.address + query)
+        return page
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+@pytest.fixture
+def npm(tmp_path):
+    """Unpacks a package from npm's registry, and runs none of its scripts."""
+
+    def npm(package):
+        if not shutil.which("npm"):
+            pytest.skip(f"needs npm on the PATH, to fetch {package}")
+        command = ["npm", "pack", "--silent", "--prefer-offline", "--no-update-notifier", package]
+        packed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        if packed.returncode:
+            pytest.skip(f"npm cannot fetch {package}")
+        with tarfile.open(tmp_path / packed.stdout.strip()) as archive:
+            archive.extractall(tmp_path / package, filter="data")
+        return tmp_path / package / "package"
+
+    return npm

@@ -10,13 +10,14 @@ from PIL import Image
 import tgir
 from support.forms import LOSSLESS
 from support.pictures import PHOTOS, encoded, noise, photo
+from tgir.render import hits_csv
 from tgir.server import thumbnails
 
 
 def as_hits(response):
     assert response.status == 200, response.json
     return [
-        {name: hit[name] for name in ("id", "score", "caption", "metadata", "match", "why")}
+        {name: value for name, value in hit.items() if name != "size"}
         | {"box": hit["box"] and tuple(hit["box"])}
         for hit in response.json["hits"]
     ]
@@ -30,6 +31,12 @@ def as_hits(response):
         ({"id": "coins.png", "box": "10, 20,100,90.5"}, {"box": (10, 20, 100, 90.5)}),
         ({"id": "coins.png", "text": "cup"}, {}),
         ({"text": "cup", "where": ["Year=1938", "year=2015"]}, {"where": {"year": [1938, 2015]}}),
+        ({"where": ["year=1900..2011", "year!=1999"]}, {"where": {"year": [1938, 2011]}}),
+        ({"text": "cup", "where": "year~01"}, {"where": {"year": tgir.Contains("01")}}),
+        ({"like": ["coins.png", "brick.png"], "unlike": ["rocket.jpg"], "without": "cat"}, {}),
+        ({"text": "a", "start": 2, "k": 3, "sort": "-year"}, {}),
+        ({"text": "astronuat"}, {}),
+        ({"text": "astronuat", "correct": "false"}, {"correct": False}),
     ],
 )
 def test_a_search_answers_as_the_library_does(api, index, asked, meant):
@@ -69,6 +76,10 @@ def test_browsing(api, index):
         "frame": [0, 0, 192, 152],
         "caption": "Coins",
         "metadata": {"year": "1938"},
+        "entries": [
+            {"name": "year", "label": "year", "kind": "date", "is_facet": True, "terms": ["1938"]}
+        ],
+        "lettering": [],
         "size": [192, 152],
     }
     assert api("collection").json["fields"] == ["place", "year"]
@@ -81,6 +92,28 @@ def test_browsing(api, index):
     ]
 
 
+def test_hits_as_csv(serve, index):
+    api, content = serve(index, max_k=2), encoded(photo("coins.png"))
+    answer = api("search.csv", text="cat", k=5)
+    assert answer.content == hits_csv(index.search(text="cat", k=5))
+    assert "attachment" in answer.headers["content-disposition"]
+    assert api("search.csv", content).content == hits_csv(index.search(image=content, k=2))
+
+
+def test_each_facet_is_counted_within_the_others_filters(api, index):
+    for at, (name, (_, year)) in enumerate(PHOTOS.items()):
+        sizes = "; ".join(["Klein", "Quer"][: 1 + at % 2])
+        index.update(name, metadata={"year": year, "Maße": sizes.split("; "), "number": f"n{at}"})
+    facets = {f["label"]: f for f in api("facets", where=["Maße=Quer", "year=..1950"]).json}
+    assert set(facets) == {"Maße", "year"}
+    counts = [(each["value"], each["count"]) for each in facets["Maße"]["values"]]
+    assert counts == [("Klein", 3), ("Quer", 2)]
+    assert [tuple(each.values()) for each in facets["year"]["histogram"]] == index.histogram(
+        "year", where={"Maße": "Quer"}
+    )
+    assert api("facets", where="yaer=1").status == 400
+
+
 def test_it_sees_what_another_writer_does(api, index, archive, eventually):
     def groups():
         found = eventually(lambda: (answer := api("duplicates").json)["ready"] and answer)
@@ -90,7 +123,7 @@ def test_it_sees_what_another_writer_does(api, index, archive, eventually):
     copy = shutil.copy(archive.images / "coins.png", archive.images / "copy.png")
     index.add([tgir.Record("a/b?#%&.png", copy, "Zebra")])
     assert api("health").json["images"] == 8
-    assert api("search", text="Zebra").json["hits"][0]["id"] == "a/b?#%&.png"
+    assert api("search", text="Zebra", at_least="named").json["hits"][0]["id"] == "a/b?#%&.png"
     assert api("thumbnail", id="a/b?#%&.png").status == 200
     assert groups() == [{"coins.png", "a/b?#%&.png"}]
     index.remove("a/b?#%&.png")
@@ -102,7 +135,7 @@ def test_the_description_covers_every_route_and_none_writes(api):
     for route in ("search", "locate", "record", "thumbnail", "health"):
         assert "200" in paths[f"/api/{route}"]["get"]["responses"]
     posts = {path for path, methods in paths.items() if set(methods) != {"get"}}
-    assert posts == {"/api/search", "/api/locate", "/api/preview"}
+    assert posts == {"/api/search", "/api/search.csv", "/api/locate", "/api/preview"}
     assert api("record", method="DELETE", id="coins.png").status == 405
 
 
@@ -137,10 +170,17 @@ def test_a_master_is_decoded_once_until_it_changes(serve, empty, tmp_path, decod
 
 def test_large_masters_are_made_ahead(serve, index, decodes, eventually, monkeypatch, tmp_path):
     monkeypatch.setattr(thumbnails, "SLOW_PIXELS", 65_000)
+    monkeypatch.setattr(thumbnails, "AHEAD_SECONDS", 0.02)
+    seen, is_slow = [], thumbnails._is_slow
+    monkeypatch.setattr(thumbnails, "_is_slow", lambda each: seen.append(each.id) or is_slow(each))
     api = serve(index)
     eventually(lambda: len(list(tmp_path.rglob("*.thumbnail"))) >= 4 and "rocket.jpg" in decodes)
     assert api("thumbnail", id="astronaut.png").status == 200
-    assert decodes == ["astronaut.png", "brick.png", "camera.png", "rocket.jpg"]
+    assert sorted(decodes) == ["astronaut.png", "brick.png", "camera.png", "rocket.jpg"]
+    photo("coffee.png").save(tmp_path / "new.png")
+    index.add([tgir.Record("new", tmp_path / "new.png")])
+    eventually(lambda: "new" in decodes)
+    assert sorted(seen) == sorted([*PHOTOS, "new"])  # none was looked at again
 
 
 def test_a_slow_master_holds_up_nothing_else(api, monkeypatch, eventually):

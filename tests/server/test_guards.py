@@ -112,6 +112,12 @@ def test_bad_requests_are_explained(api):
         ("search", {"id": "coins.png", "box": "0,0,9999,9"}, "leaves the picture"),
         ("locate", {"id": "coins.png", "text": " "}, "one word"),
         ("thumbnail", {"id": "coins.png", "size": "huge"}, "small"),
+        ("search", {"text": "cat", "start": 10_001}, "start: .* 10000"),
+        ("search.csv", {"text": "cat", "k": 10_001}, "k: .* 10000"),
+        ("search", {"unlike": "coins.png"}, "(?i)like"),
+        ("search", {"like": "gone"}, "gone"),
+        ("search", {"text": "cat", "sort": "yaer"}, "fields are: year"),
+        ("records", {"where": "year=1950..1940"}, "ends before it starts"),
         ("records", {"start": 10**30}, "start"),
     ]:
         answer = api(route, **query)
@@ -157,7 +163,7 @@ def test_an_unknown_or_repeated_parameter_is_refused(api):
         for method, name in itertools.product(methods, ("where[]", "wher", "Where")):
             answer = api(path, b"", method=method.upper(), **{name: "year=1938"})
             assert (answer.status, name in answer.json["error"]) == (400, True), path
-    assert api("search", text="cat", start=2).status == 400
+    assert api("search", text="cat", offset=2).status == 400
     assert "twice" in api("record", id=["coins.png", "brick.png"]).json["error"]
 
 

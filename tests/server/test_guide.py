@@ -30,4 +30,5 @@ def test_the_embedding_guide_runs(serve, archive, tmp_path, monkeypatch):
     assert (health["images"], len(region["hits"]), record["caption"]) == (2, 1, "A cup of coffee")
     assert (words["hits"][0]["id"], upload["hits"][0]["id"]) == ("F-0001", "F-0002")
     assert 150 < place["peak"][0] < 220  # the spoon lies to the right of the cup
+    assert "F-0002,A cup of coffee" in Path("hits.csv").read_text("utf-8")
     assert Image.open("F-0002.jpg").size == (300, 200)

@@ -1,10 +1,13 @@
 """Marker words are planted in closed records and hidden fields, and sought in every answer."""
 
+import base64
 import inspect
 import itertools
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -20,7 +23,9 @@ MARKER, DECOY = "zqx", "zqy"
 """The decoy is nowhere in the index, so asking for the marker must be no different."""
 CLOSED = ["closed", ["open", "closed"], "not open", "open to staff", "", None, [], {"a": "open"}]
 WRITING = {"add", "sync", "update", "remove", "catch_up", "repoint", "refit", "verify", "backup"}
-WRITING |= {"adopt_ranking", "upgrade"}
+WRITING |= {"adopt_ranking", "upgrade", "read_lettering"}
+WITHOUT_ARGUMENTS = ("ids", "fields", "field_info", "changes", "info", "fingerprints")
+WITHOUT_ARGUMENTS += ("missing_roots", "__len__")
 NOT_OF_A_VIEW = {"create", "open", "open_or_create", "close"}
 
 
@@ -90,15 +95,14 @@ def calls(view, id, text, field, containing, where):
         "records": lambda: view.records(where),
         "count": lambda: view.count(where),
         "values": lambda: view.values(field, containing=containing, where=where),
+        "histogram": lambda: view.histogram(field, where=where),
+        "align": lambda: view.align(id, "coins.png"),
         "picture": lambda: view.picture(id).size,
         "descriptor": lambda: view.descriptor(id).tolist(),
         "restricted": lambda: view.restricted(where, [field, "note"]).records(),
         "__contains__": lambda: id in view,
         "sheet": lambda: results_sheet(view, view.search(id=id), id=id).size,
-        **{
-            name: getattr(view, name)
-            for name in ("ids", "fields", "info", "fingerprints", "missing_roots", "__len__")
-        },
+        **{name: getattr(view, name) for name in WITHOUT_ARGUMENTS},
     }
 
 
@@ -145,11 +149,20 @@ def test_no_route_shows_a_marker_or_answers_to_one(serve, view, questions, event
     def ask(path, method, question):
         names = {each["name"] for each in paths[path][method].get("parameters", ())}
         query = {**question, "where": [f"{k}={v}" for k, v in question["where"].items()]}
+        query |= {"onto": question["id"], "id": "coins.png"} if "onto" in names else {}
+        if question["containing"] == "z" and "like" in names:
+            query |= {"like": query.pop("id"), "sort": question["field"]}
         query = {k: v for k, v in query.items() if k in names}
+        name = base64.urlsafe_b64encode(question["id"].encode()).decode().rstrip("=")
+        path = path.format(name=name, region="0,0,226,150", size="226,")
 
         def finished():
             answer = api(path, upload if method == "post" else None, **query)
-            return b'"ready":false' not in answer.content and (answer.status, answer.content)
+            content = answer.content
+            if answer.status == 200 and path == "/iiif/search":  # which quotes the question
+                canvases = answer.json["items"]
+                content = repr([(each["label"], each["metadata"]) for each in canvases]).encode()
+            return b'"ready":false' not in content and (answer.status, content)
 
         return eventually(finished)
 
@@ -158,7 +171,7 @@ def test_no_route_shows_a_marker_or_answers_to_one(serve, view, questions, event
             answer, other = (ask(path, method, filled(question, w)) for w in (MARKER, DECOY))
             assert answer[0] < 500
             assert answer[1][:2] == b"\xff\xd8" or MARKER.encode() not in answer[1] + other[1]
-            if not ("{}" in question["text"] and path.endswith(("search", "locate"))):
+            if not ("{}" in question["text"] and path.endswith(("search", "csv", "locate"))):
                 assert answer == other, path
 
     check(25, questions, test)
@@ -203,7 +216,7 @@ def test_a_view_follows_changes_and_makes_none(planted, view, tmp_path):
 def test_a_new_table_cannot_be_forgotten(empty):
     """Each is shadowed, or holds no text of a record."""
     with closing(sqlite3.connect(empty.path / "index.sqlite")) as database:
-        UNRESTRICTED.impose(database)
+        UNRESTRICTED.impose(database, SimpleNamespace(visible=np.ones(1, bool)))
         tables, views = (
             {
                 name
@@ -211,8 +224,8 @@ def test_a_new_table_cannot_be_forgotten(empty):
             }
             for schema, kind in (("sqlite_master", "table"), ("sqlite_temp_master", "view"))
         )
-    own = {name for name in tables - views if not name.startswith(("keywords_", "sqlite_"))}
-    assert own == {"settings", "segments", "tombstones", "marks"}
+    own = {name for name in tables - views if not name.startswith("sqlite_")}
+    assert own == {"settings", "segments", "tombstones", "marks", "commits", "changes"}
 
 
 def test_a_rule_is_text_and_never_sql(empty):

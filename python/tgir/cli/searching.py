@@ -1,8 +1,10 @@
 """tgir search and locate."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 from typer import Argument, BadParameter, Option
 
@@ -13,6 +15,7 @@ from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
 from tgir.io.boxes import Box, parse_box
 from tgir.render import hits_csv, overlay, results_sheet
+from tgir.render.iiif import hits_manifest
 from tgir.search.verdicts import MATCHES
 
 
@@ -52,6 +55,15 @@ def search(
     table: Annotated[
         Path | None, Option("--csv", metavar="OUT.csv", help="Write the hits to a new file.")
     ] = None,
+    iiif: Annotated[
+        Path | None,
+        Option(
+            metavar="OUT.json", help="Write a new IIIF manifest of the hits that came from IIIF."
+        ),
+    ] = None,
+    iiif_url: Annotated[
+        str | None, Option(metavar="URL", help="Where that manifest will be published: its id.")
+    ] = None,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
     max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
@@ -70,6 +82,10 @@ def search(
         raise BadParameter(f"--box: {error}") from None
     check_output(sheet, image)
     require_new(table)
+    if iiif and iiif.exists():
+        raise BadParameter(f"{iiif} already exists. Name a new file for --iiif.")
+    if iiif_url and not iiif:
+        raise BadParameter("--iiif-url needs --iiif.")
     with (
         progress_bars() as progress,
         tgir.Index.open(
@@ -81,6 +97,8 @@ def search(
         query |= {"without": without, "correct": correct, "start": start, "sort": sort}
         query |= {"using": using and using.lower(), "at_least": at_least.lower()}
         (hits,) = archive.search_many([query], where=conditions, k=k, rerank=rerank)
+        if iiif:
+            _write_manifest(archive, hits, iiif, iiif_url, text)
         if sheet:
             drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=text)
             save(drawn, sheet)
@@ -100,6 +118,20 @@ def search(
         print_table(("#", "score", "match", "id", *["box"] * boxes, "caption"), rows)
     else:
         say("Nothing found.")
+
+
+def _write_manifest(
+    archive: tgir.Index, hits: list[tgir.Hit], path: Path, address: str | None, text: str | None
+) -> None:
+    address = address or f"http://localhost/{quote(path.name, errors='replace')}"
+    manifest = hits_manifest(archive, hits, address, label=text or "Search results")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(manifest, indent=1, ensure_ascii=False), "utf-8")
+    left_out = len(hits) - len(manifest["items"])
+    say(
+        f"Wrote {path}"
+        + f". Hits left out, as they are not from IIIF: {left_out}." * bool(left_out)
+    )
 
 
 def _examples(archive: tgir.Index, names: list[str] | None) -> list[str | Path]:

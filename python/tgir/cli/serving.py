@@ -29,6 +29,18 @@ def serve(
         list[str] | None,
         Option(metavar="NAME", help="A proxy's name for it. Needs a token, or --public."),
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="ORIGIN", help="A IIIF viewer's site, such as https://viewer.example.org."),
+    ] = None,
+    url: Annotated[
+        str | None, Option(help="Its address behind a proxy, for the links in IIIF manifests.")
+    ] = None,
+    title: Annotated[
+        str | None, Option(help="The page's. The default is the index's name.")
+    ] = None,
+    credit: Annotated[str | None, Option(help="A line for the page and for manifests.")] = None,
+    zoom: Annotated[bool, Option(help="Show originals in full, or only up to 1,600 px.")] = True,
     max_upload_mb: Annotated[float | None, Option(help="The default is 32.")] = None,
     max_upload_megapixels: Annotated[float | None, Option(help="The default is 100.")] = None,
     max_k: Annotated[int | None, Option(help="The most hits. The default is 200.")] = None,
@@ -50,6 +62,11 @@ def serve(
         ) from error
 
     chosen: dict[str, Any] = {
+        "origins": tuple(allow_origin or ()),
+        "url": url,
+        "title": title,
+        "credit": credit,
+        "zoom": zoom,
         "max_upload_mb": max_upload_mb,
         "max_upload_megapixels": max_upload_megapixels,
         "max_k": max_k,
@@ -73,7 +90,7 @@ def serve(
 
 
 def _restricted(
-    archive: tgir.Index, where: dict[str, list[str]], fields: list[str] | None
+    archive: tgir.Index, where: dict[str, list[object]], fields: list[str] | None
 ) -> tgir.Index:
     if not where and fields is None:
         return archive

@@ -19,15 +19,16 @@ from tgir.server import shapes
 from tgir.server.auth import AuthMiddleware, refusal
 from tgir.server.duplicates import REMEMBERED_FILTERS, duplicate_routes
 from tgir.server.executor import BoundedExecutor
+from tgir.server.iiif import iiif_routes
 from tgir.server.originals import Originals
-from tgir.server.pictures import thumbnail_routes
+from tgir.server.pictures import Pictures, thumbnail_routes
 from tgir.server.records import record_routes
-from tgir.server.searching import search_routes
+from tgir.server.searching import Searches, search_routes
 from tgir.server.settings import Settings
 from tgir.server.thumbnails import Thumbnails
 
 PAGE = Path(__file__).with_name("page")
-LOOKUP_THREADS, MOST_DECODERS, LIGHT_QUEUE = 8, 8, 512
+LOOKUP_THREADS, MOST_DECODERS, LIGHT_QUEUE, TILING_QUEUE = 8, 8, 512, 8
 
 logger = logging.getLogger(__name__)
 
@@ -46,12 +47,15 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
     originals = Originals(index)
     thumbnails = Thumbnails(index, settings.cache, settings.cache_mb)
     # Apart, so that neither slow masters nor a burst of searches hold up the rest.
-    executors = searches, lookups, decoding, comparing = (
+    executors = searching, lookups, decoding, tiling, comparing = (
         BoundedExecutor(settings.workers, settings.queue),
         BoundedExecutor(LOOKUP_THREADS, LIGHT_QUEUE),
         BoundedExecutor(min(index.settings.threads, MOST_DECODERS), LIGHT_QUEUE),
+        BoundedExecutor(1, TILING_QUEUE),  # so one master at a time is in memory whole
         BoundedExecutor(1, REMEMBERED_FILTERS),
     )
+    searches = Searches(index, settings, originals, searching)
+    pictures = Pictures(thumbnails, originals, lookups, decoding, tiling)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -82,14 +86,14 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
     if settings.token:  # this only describes the token, which the middleware checks
         checks.append(Depends(HTTPBearer(auto_error=False)))
     for router in (
-        search_routes(index, settings, originals, searches),
+        search_routes(index, settings, searches),
         record_routes(index, settings, originals, lookups),
-        thumbnail_routes(index, thumbnails, originals, lookups, decoding),
+        thumbnail_routes(index, pictures, lookups),
         duplicate_routes(index, lookups, comparing),
+        iiif_routes(index, settings, searches, pictures, lookups),
     ):
         app.include_router(
             router,
-            prefix="/api",
             responses={"4XX": {"model": shapes.Refusal}, "5XX": {"model": shapes.Refusal}},
             dependencies=checks,
         )
@@ -102,9 +106,9 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
 
 async def _require_known_parameters(request: Request) -> None:
     """A misspelt filter that was dropped in silence would show what it was meant to hide."""
-    route = request.scope["route"].path.rpartition("/")[2]
-    operation = request.app.openapi()["paths"][f"/api/{route}"][request.method.lower()]
-    kinds = {each["name"]: each["schema"].get("type") for each in operation.get("parameters", ())}
+    operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    taken = (each for each in operation.get("parameters", ()) if each["in"] == "query")
+    kinds = {each["name"]: each["schema"].get("type") for each in taken}
     for name in request.query_params:
         if name not in kinds:
             known = ", ".join(kinds) or "none"

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tgir.server.settings import Settings
+from tgir.server.settings import ORIGIN, Settings
 
 SAFETY_HEADERS = {
     "Content-Security-Policy": (
@@ -21,6 +21,10 @@ SAFETY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
+PREFLIGHT_HEADERS = {
+    "Access-Control-Allow-Methods": "GET",
+    "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type",
+}
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
@@ -31,26 +35,53 @@ class AuthMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._token = app, settings.token
         self._hosts = {"localhost", *(host.lower() for host in settings.hosts)}
+        self._origins = set(map(_origin, settings.origins))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        viewer = self._viewer(scope)
+
         async def send_safely(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(SAFETY_HEADERS)
+                (headers := MutableHeaders(scope=message)).update(SAFETY_HEADERS)
+                if viewer:
+                    headers["Access-Control-Allow-Origin"] = viewer
+                    headers["Cross-Origin-Resource-Policy"] = "cross-origin"
+                if self._origins:
+                    headers.add_vary_header("Origin")
             await send(message)
 
-        refused = self._refusal(scope) if scope["type"] == "http" else None
-        await (refused or self._app)(scope, receive, send_safely)
+        await (self._interception(scope, viewer) or self._app)(scope, receive, send_safely)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
+    def _viewer(self, scope: Scope) -> str | None:
+        """The origin of a viewer that may have this answer. It gets only the IIIF routes'."""
+        if "/iiif/" not in scope["path"] or "/api/" in scope["path"]:
+            return None
+        if "*" in self._origins:
+            return "*"
+        headers = Headers(scope=scope)
+        # An <img> names its site only as the referrer.
+        origin = _origin(headers.get("origin") or headers.get("referer", ""))
+        return origin if origin in self._origins else None
+
+    def _interception(self, scope: Scope, viewer: str | None) -> Response | None:
         headers = Headers(scope=scope)
         # Another site could point its own name at loopback, and then read the answers.
         if not self._is_ours(headers.get("host", "")):
             return refusal(400, "This server does not answer to that host name. See --allow-host.")
-        if "/api/" not in scope["path"]:  # the page's own files hold nothing of the archive
-            return None
+        if not re.search("/(api|iiif)/", scope["path"]):
+            return None  # the page's own files hold nothing of the archive
+        if viewer and scope["method"] == "OPTIONS":
+            return Response(None, 204, PREFLIGHT_HEADERS)
         is_link = headers.get("sec-fetch-dest") == "document" and scope["method"] == "GET"
-        if headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link:
-            return refusal(403, "Another site's page may not use this API. Call it from a server.")
+        if headers.get("sec-fetch-site") in ("cross-site", "same-site") and not (is_link or viewer):
+            return refusal(
+                403,
+                "Another site's page may not use this API. Call it from a server, or for a IIIF "
+                "viewer see --allow-origin.",
+            )
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if self._token and not (
             scheme.lower() == "bearer"
@@ -68,3 +99,9 @@ class AuthMiddleware:
             return ipaddress.ip_address(name.removeprefix("[").removesuffix("]")).is_loopback
         except ValueError:
             return False
+
+
+def _origin(address: str) -> str:
+    """As a browser spells it."""
+    found = re.match(ORIGIN, address.lower())
+    return re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", found[0]) if found else address

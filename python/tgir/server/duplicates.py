@@ -10,7 +10,7 @@ import tgir
 from tgir.server import shapes
 from tgir.server.executor import BoundedExecutor, busy
 from tgir.server.records import HURRIED_SECONDS
-from tgir.store.filters import Filter, parse_where
+from tgir.store.filters import Filter, Where, parse_where
 
 REMEMBERED_FILTERS = 8
 
@@ -26,9 +26,10 @@ class _Job:
 def duplicate_routes(
     index: tgir.Index, executor: BoundedExecutor, comparing: BoundedExecutor
 ) -> APIRouter:
-    router, jobs = APIRouter(), dict[Filter, _Job]()
+    """GET /api/duplicates."""
+    router, jobs = APIRouter(prefix="/api"), dict[Filter, _Job]()
 
-    def job_for(where: dict[str, list[str]], state: object) -> _Job:
+    def job_for(where: Where, state: object) -> _Job:
         job = jobs.pop(key := Filter.of(where), None)
         # An index that keeps changing must still get to show each result once.
         if not job or (job.has_been_seen and (state != job.state or job.task.exception())):

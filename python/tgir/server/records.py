@@ -1,18 +1,20 @@
 """The routes that show what an index holds."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException
 
 import tgir
 from tgir.server import shapes
 from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
-from tgir.server.settings import Settings
-from tgir.store.filters import Where, parse_where
+from tgir.server.settings import MOST_HITS, Settings
+from tgir.store.filters import Where, comparable, parse_where
 
-JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
+JPEG: shapes.Responses = {200: {"content": {"image/jpeg": {}}}}
 HURRIED_SECONDS = 0.5
+MOST_FACETS = 8
 
 
 def require(index: tgir.Index, record_id: str, where: Where = None) -> tgir.StoredRecord:
@@ -22,11 +24,17 @@ def require(index: tgir.Index, record_id: str, where: Where = None) -> tgir.Stor
     return record
 
 
+def index_name(index: tgir.Index) -> str:
+    """Its folder's, as text that can be sent."""
+    return index.path.name.removesuffix(".tgir").encode(errors="replace").decode()
+
+
 def record_routes(
     index: tgir.Index, settings: Settings, originals: Originals, executor: BoundedExecutor
 ) -> APIRouter:
-    router = APIRouter()
-    most, usual = Query(ge=1, le=settings.max_k), min(50, settings.max_k)
+    """Those that run no network, and read no original."""
+    router = APIRouter(prefix="/api")
+    most, usual = shapes.how_many(settings.max_k), min(50, settings.max_k)
 
     @router.get("/health")
     async def health() -> shapes.Health:
@@ -37,22 +45,27 @@ def record_routes(
     @router.get("/collection")
     async def collection() -> shapes.Collection:
         """What this index holds and can do, and the server's limits."""
-        images, fields = await executor.run(lambda: (len(index), index.fields()))
+        images, fields = await executor.run(lambda: (len(index), index.field_info()))
         return shapes.Collection(
-            name=index.path.name.removesuffix(".tgir").encode(errors="replace").decode(),
+            name=index_name(index),
+            title=settings.title or index_name(index),
+            credit=settings.credit,
             images=images,
-            fields=fields,
+            fields=sorted(field.name for field in fields),
+            field_info=list(map(shapes.FieldInfo.showing, fields)),
             can_locate=bool(index.recipe.localiser),
             can_find_duplicates=bool(index.recipe.cells),
+            can_zoom=settings.zoom,
             max_k=settings.max_k,
+            max_hits=MOST_HITS,
+            max_marked=shapes.MOST_MARKED,
             max_upload_mb=settings.max_upload_mb,
         )
 
     @router.get("/record")
     async def record(id: shapes.Id, where: shapes.Where) -> shapes.Details:
-        """One record's caption, metadata and frame."""
-        found = await executor.run(lambda: index.get(require(index, id, parse_where(where)).id))
-        return shapes.Details.showing(found, frame=found.frame)
+        """One record's caption, metadata, lettering and frame."""
+        return await executor.run(lambda: _details(index, require(index, id, parse_where(where))))
 
     @router.get("/records")
     async def records(
@@ -75,6 +88,60 @@ def record_routes(
                 field, containing=containing, count=count, where=parse_where(where)
             )
         )
-        return [shapes.Value(value=value, count=records) for value, records in found]
+        return _values(found)
+
+    @router.get("/facets")
+    async def facets(
+        where: shapes.Where, count: Annotated[int, most] = min(10, settings.max_k)
+    ) -> list[shapes.Facet]:
+        """The fields most worth filtering by. Each is counted within the others' filters."""
+        passing = parse_where(where)
+
+        def counted() -> list[shapes.Facet]:
+            index.get_many([], passing)  # which refuses a field that no record has
+            fields = [field for field in index.field_info() if field.is_facet]
+            # A catalogue's further dates mostly repeat its first.
+            further_dates = [field for field in fields if field.kind == "date"][1:]
+            fields.sort(key=further_dates.__contains__)
+            return [_facet(index, field, passing, count) for field in fields[:MOST_FACETS]]
+
+        return await executor.run(counted)
+
+    @router.get("/alignment")
+    async def alignment(id: shapes.Id, onto: shapes.Id) -> shapes.Alignment:
+        """The map from one record's pixels to another's."""
+        found = await executor.run(
+            lambda: index.align(require(index, id).id, require(index, onto).id)
+        )
+        return shapes.Alignment(map=found)
 
     return router
+
+
+def _details(index: tgir.Index, record: tgir.StoredRecord) -> shapes.Details:
+    values = {comparable(name): value for name, value in record.metadata.items()}
+    entries = [
+        shapes.Entry.showing(field, is_facet=field.is_facet, terms=terms)
+        for field in index.field_info()
+        if values.get(field.name) is not None and (terms := field.terms(values[field.name]))
+    ]
+    lettering = [shapes.Lettering(text=each.text, box=each.box) for each in record.lettering or ()]
+    frame = index.get(record.id).frame
+    return shapes.Details.showing(record, frame=frame, entries=entries, lettering=lettering)
+
+
+def _facet(
+    index: tgir.Index, field: tgir.FieldInfo, where: Mapping[str, object], count: int
+) -> shapes.Facet:
+    # Within its own filter, a field would offer no other value to add.
+    others = {name: values for name, values in where.items() if name != field.name}
+    if field.kind == "date":
+        spans = index.histogram(field.name, where=others)
+        bins = [shapes.Bin(first=first, last=last, count=held) for first, last, held in spans]
+        return shapes.Facet.showing(field, values=[], histogram=bins)
+    found = index.values(field.name, where=others, count=count)
+    return shapes.Facet.showing(field, values=_values(found), histogram=[])
+
+
+def _values(found: list[tuple[str, int]]) -> list[shapes.Value]:
+    return [shapes.Value(value=value, count=records) for value, records in found]

@@ -8,101 +8,143 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 import tgir
 from tgir.io.boxes import parse_box
+from tgir.render import hits_csv
 from tgir.server import shapes
 from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
 from tgir.server.records import JPEG, require
-from tgir.server.settings import Settings
-from tgir.server.shapes import BoxText, Where
+from tgir.server.settings import MOST_HITS, Settings
+from tgir.server.shapes import BoxText, QueryId, Where
 from tgir.server.thumbnails import SIDES, as_jpeg
 from tgir.server.uploads import BODY, Uploads
 from tgir.store.filters import parse_where
 
 T = TypeVar("T")
 Search = Callable[..., list[tgir.Hit]]
-Words = Annotated[
-    str | None, Query(description="Words to search for, or to point at a thing in the picture.")
-]
+CSV: shapes.Responses = {200: {"content": {"text/csv": {}}}}
 
 
-def search_routes(
-    index: tgir.Index, settings: Settings, originals: Originals, executor: BoundedExecutor
-) -> APIRouter:
-    router = APIRouter()
-    most = Query(ge=1, le=settings.max_k, description="How many hits.")
-    ten = min(10, settings.max_k)
-    uploads = Uploads(settings.max_upload_mb, at_once=settings.workers + settings.queue)
+class Searches:
+    """Runs what needs the networks, in turn, on a record or on an upload."""
 
-    async def with_upload(request: Request, task: Callable[[bytes], T]) -> T:
+    def __init__(
+        self, index: tgir.Index, settings: Settings, originals: Originals, executor: BoundedExecutor
+    ) -> None:
+        self._index, self._settings = index, settings
+        self._originals, self._executor = originals, executor
+        self._uploads = Uploads(settings.max_upload_mb, at_once=settings.workers + settings.queue)
+
+    async def with_upload(self, request: Request, task: Callable[[bytes], T]) -> T:
+        """`task` gets the body, once that is known to be a picture within the limits."""
+
         def checked(content: bytes) -> T:
-            with index.settings.applied():
-                tgir.check_picture(content, megapixels=settings.max_upload_megapixels)
+            with self._index.settings.applied():
+                tgir.check_picture(content, megapixels=self._settings.max_upload_megapixels)
                 return task(content)
 
-        async with uploads.body_of(request) as content:
+        async with self._uploads.body_of(request) as content:
             try:
-                return await executor.run(lambda: checked(content), request)
+                return await self._executor.run(lambda: checked(content), request)
             except tgir.ImageError as error:
                 is_large = isinstance(error, tgir.TooLargeError)
                 raise HTTPException(413 if is_large else 400, str(error)) from error
 
-    async def with_record(request: Request, record_id: str | None, task: Callable[[], T]) -> T:
+    async def with_record(
+        self, request: Request, record_id: str | None, task: Callable[[], T]
+    ) -> T:
+        """404, if the record or its original is not there."""
+
         def checked() -> T:
             if record_id is not None:
-                require(index, record_id)
-            with originals.unnamed():
+                require(self._index, record_id)
+            with self._originals.unnamed():
                 return task()
 
-        return await executor.run(checked, request)
+        return await self._executor.run(checked, request)
+
+
+async def asked(
+    where: Where,
+    like: shapes.Marked,
+    unlike: shapes.Marked,
+    text: shapes.Words = None,
+    box: BoxText = None,
+    without: shapes.Without = None,
+    start: Annotated[int, Query(ge=0, le=MOST_HITS, description="How many to pass over.")] = 0,
+    sort: shapes.Sort = None,
+    correct: Annotated[bool, Query(description="Whether to correct misspelt words.")] = True,
+    rerank: bool = True,
+    using: shapes.Using = None,
+    at_least: shapes.AtLeast = "weak",
+) -> Search:
+    """The search that the parameters describe, still to be given its index, picture and `k`."""
+    return partial(
+        tgir.Index.search,
+        text=text,
+        box=parse_box(box),
+        where=parse_where(where),
+        like=like,
+        unlike=unlike,
+        without=without,
+        start=start,
+        sort=sort,
+        correct=correct,
+        rerank=rerank,
+        using=using,
+        at_least=at_least,
+    )
+
+
+def search_routes(index: tgir.Index, settings: Settings, searches: Searches) -> APIRouter:
+    """Those of search, locate and preview."""
+    router, ten = APIRouter(prefix="/api"), min(10, settings.max_k)
+    page, export = shapes.how_many(settings.max_k), shapes.how_many(MOST_HITS)
+    with_record, with_upload = searches.with_record, searches.with_upload
 
     def with_sizes(hits: list[tgir.Hit]) -> shapes.Hits:
         records = index.get_many(hit.id for hit in hits)
+        own = shapes.Hit.model_fields.keys() - shapes.Record.model_fields.keys()
         return shapes.Hits(
             hits=[
-                shapes.Hit.showing(
-                    records[hit.id], score=hit.score, box=hit.box, match=hit.match, why=hit.why
-                )
+                shapes.Hit.showing(records[hit.id], **{name: getattr(hit, name) for name in own})
                 for hit in hits
                 if hit.id in records
             ]
-        )
-
-    async def asked(
-        where: Where,
-        text: Words = None,
-        box: BoxText = None,
-        k: Annotated[int, most] = ten,
-        rerank: bool = True,
-        using: shapes.Using = None,
-        at_least: shapes.AtLeast = "weak",
-    ) -> Search:
-        """The search that the parameters describe, still to be given its picture."""
-        return partial(
-            index.search,
-            text=text,
-            box=parse_box(box),
-            where=parse_where(where),
-            k=k,
-            rerank=rerank,
-            using=using,
-            at_least=at_least,
         )
 
     @router.get("/search")
     async def search(
         request: Request,
         find: Annotated[Search, Depends(asked)],
-        id: Annotated[str | None, Query(description="Find pictures like this record.")] = None,
+        id: QueryId = None,
+        k: Annotated[int, page] = ten,
     ) -> shapes.Hits:
-        """Search by words, by a record, or by a region or named thing in that record."""
-        return await with_record(request, id, lambda: with_sizes(find(id=id)))
+        """Search by words, by records, or by a region or named thing in a record."""
+        return await with_record(request, id, lambda: with_sizes(find(index, id=id, k=k)))
 
     @router.post("/search", openapi_extra=BODY)
     async def search_by_upload(
-        request: Request, find: Annotated[Search, Depends(asked)]
+        request: Request, find: Annotated[Search, Depends(asked)], k: Annotated[int, page] = ten
     ) -> shapes.Hits:
         """Search by a picture of your own, which is not kept."""
-        return await with_upload(request, lambda image: with_sizes(find(image=image)))
+        return await with_upload(request, lambda image: with_sizes(find(index, image=image, k=k)))
+
+    @router.get("/search.csv", response_class=Response, responses=CSV)
+    async def search_as_csv(
+        request: Request,
+        find: Annotated[Search, Depends(asked)],
+        id: QueryId = None,
+        k: Annotated[int, export] = ten,
+    ) -> Response:
+        """The hits as a table for a spreadsheet."""
+        return await with_record(request, id, lambda: _as_csv(find(index, id=id, k=k)))
+
+    @router.post("/search.csv", openapi_extra=BODY, response_class=Response, responses=CSV)
+    async def search_by_upload_as_csv(
+        request: Request, find: Annotated[Search, Depends(asked)], k: Annotated[int, export] = ten
+    ) -> Response:
+        """The same, for a picture of your own."""
+        return await with_upload(request, lambda image: _as_csv(find(index, image=image, k=k)))
 
     @router.get("/locate")
     async def locate(
@@ -125,11 +167,16 @@ def search_routes(
         def task(content: bytes) -> Response:
             picture = tgir.read_picture(content, enough=SIDES["large"] // 2)
             size = {"Picture-Size": "{},{}".format(*picture.size)}
-            return Response(as_jpeg(picture.image, SIDES["large"]), 200, size, "image/jpeg")
+            return Response(as_jpeg(picture, SIDES["large"]), 200, size, "image/jpeg")
 
         return await with_upload(request, task)
 
     return router
+
+
+def _as_csv(hits: list[tgir.Hit]) -> Response:
+    saved = {"Content-Disposition": 'attachment; filename="hits.csv"'}
+    return Response(hits_csv(hits), 200, saved, "text/csv")
 
 
 def _shown(found: tgir.Location) -> shapes.Location:

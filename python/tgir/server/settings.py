@@ -1,4 +1,4 @@
-"""Who may ask, and for how much."""
+"""Who may ask, for how much, and what the page is called."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,15 +9,29 @@ from platformdirs import user_cache_path
 from tgir.errors import InputError
 
 SHORTEST_TOKEN = 16
+MOST_HITS = 10_000
+"""How far a search can be paged, and how many hits its CSV can hold."""
+ORIGIN = r"https?://[^/?#@\s]+"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The options of `tgir serve`."""
+
     token: str | None = field(default=None, repr=False)
     public: bool = False
     """Anyone may ask, with no token. The index must be a view that names its fields."""
     hosts: tuple[str, ...] = ()
     """Names beside loopback's that a Host header may have, such as a proxy's. "*" is any."""
+    origins: tuple[str, ...] = ()
+    """Of the IIIF viewers that may ask from another site. "*" is any, if it is public."""
+    url: str = ""
+    """Where readers reach the page, for the addresses in manifests. By default, as they asked."""
+    title: str = ""
+    """By default, the index's name."""
+    credit: str = ""
+    zoom: bool = True
+    """Whether originals are shown in full resolution, or only up to 1,600 px."""
     max_upload_mb: float = 32
     max_upload_megapixels: float = 100
     max_k: int = 200
@@ -39,6 +53,16 @@ class Settings:
             raise InputError(
                 "Serving beyond this machine needs a token. Make one with `openssl rand -hex 16`, "
                 "and give it as TGIR_TOKEN or --token. Or serve the open part, with --public."
+            )
+        for origin in self.origins:
+            if not (re.fullmatch(f"{ORIGIN}/?", origin) or (origin == "*" and self.public)):
+                raise InputError(
+                    "--allow-origin takes a scheme and a host, such as https://viewer.example.org, "
+                    f"or with --public '*', not {origin!r}."
+                )
+        if self.url and not re.fullmatch(rf"{ORIGIN}[^?#\s]*", self.url):
+            raise InputError(
+                f"--url takes an address such as https://example.org/photos/, not {self.url!r}."
             )
         for name in ("max_upload_mb", "max_upload_megapixels", "max_k", "workers", "cache_mb"):
             if not getattr(self, name) > 0:

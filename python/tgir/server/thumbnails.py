@@ -1,4 +1,4 @@
-"""Small JPEGs of the originals, kept on disk."""
+"""Small JPEGs of the originals, and their tiles, kept on disk."""
 
 import hashlib
 import io
@@ -6,15 +6,19 @@ import logging
 import os
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image
 
 import tgir
+from tgir.io.images import Picture
+from tgir.server.tiles import TILE_SIDE, Size, pyramid, tile_of
 
 SIDES = {"small": 480, "large": 1600}
+TILES = "tiles"
+"""In place of a size: the whole pyramid."""
 SLOW_PIXELS = 8_000_000
 """Masters from this size have their small thumbnails made ahead."""
 PAGE, POLL_SECONDS, AHEAD_SECONDS, NEARLY_FULL = 500, 1, 10, 0.8
@@ -22,9 +26,16 @@ PAGE, POLL_SECONDS, AHEAD_SECONDS, NEARLY_FULL = 500, 1, 10, 0.8
 logger = logging.getLogger(__name__)
 
 
-def as_jpeg(image: Image.Image, side: int) -> bytes:
+def fitted(size: Sequence[int], side: int) -> Size:
+    """Shrunk, if need be, to lie within a square."""
+    scale = side / max(side, *size)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def as_jpeg(picture: Picture, side: int) -> bytes:
     """With none of the original's tags."""
-    image.thumbnail((side, side), Image.Resampling.LANCZOS)
+    size = fitted(picture.size, side)
+    image = picture.image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
     image.info = {}
     image.save(file := io.BytesIO(), "JPEG", quality=85)
     return file.getvalue()
@@ -38,7 +49,12 @@ def name_of(record: tgir.StoredRecord, size: str) -> str:
         place = record.source.file or "memory, from which it was added"
         raise tgir.ImageError(f"The original of {record.id!r} is not in {place}.") from error
     facts = record.source.fingerprint, record.source.page, stamp
-    return f"{record.source.fingerprint or '00'}-{_digest((*facts, SIDES[size]))}"
+    return f"{record.source.fingerprint or '00'}-{_digest((*facts, SIDES.get(size, TILE_SIDE)))}"
+
+
+def _is_slow(record: tgir.StoredRecord) -> bool:
+    """An image service sends a small copy at once, and is asked only when a reader looks."""
+    return record.size[0] * record.size[1] >= SLOW_PIXELS and not record.source.iiif
 
 
 def _digest(value: object) -> str:
@@ -52,22 +68,31 @@ class Thumbnails:
         self._index, self._cache, self._limit = index, folder, megabytes * 1e6
         self._folder = folder / _digest((index.path.resolve(), index.restriction is None))
         self._held: int | None = None
-        self._counting = threading.Lock()
+        self._counting, self._latest_pyramid = threading.Lock(), ("", b"")
+        self._ahead_mark: int | None = None
         folder.mkdir(0o700, parents=True, exist_ok=True)
 
-    def kept(self, name: str) -> bytes | None:
-        try:
-            content = self._path(name).read_bytes()
-            os.utime(self._path(name))
-        except OSError:
-            return None
-        return content if content.endswith(b"\xff\xd9") else None  # a power cut may cut it short
+    def kept(self, name: str, tile: str | None = None) -> bytes | None:
+        """A thumbnail, or one tile of a pyramid, if it has been made."""
+        with suppress(OSError):
+            os.utime(path := self._path(name))
+            content = tile_of(path, tile) if tile else path.read_bytes()
+            if content and content.endswith(b"\xff\xd9"):  # a power cut may cut it short
+                return content
+        # Or a cache that is full or too small would have a master decoded for each tile.
+        latest, tiles = self._latest_pyramid
+        return tile_of(tiles, tile) if tile and name == latest else None
 
-    def make(self, record_id: str, size: str, name: str) -> bytes:
-        if content := self.kept(name):
-            return content
-        picture = self._index.picture(record_id, enough=SIDES[size] // 2)
-        content, path = as_jpeg(picture.image, SIDES[size]), self._path(name)
+    def make(self, record: tgir.StoredRecord, size: str, name: str) -> bytes:
+        """From the original, and keeps it."""
+        if size == TILES:
+            content = pyramid(self._index.picture(record.id).decoded, record.size)
+            self._latest_pyramid = name, content
+        elif kept := self.kept(name):
+            return kept
+        else:
+            content = as_jpeg(self._index.picture(record.id, enough=SIDES[size] // 2), SIDES[size])
+        path = self._path(name)
         draft = path.with_stem(f"{name}-{uuid.uuid4().hex}")
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -77,7 +102,7 @@ class Thumbnails:
             logger.warning("A thumbnail was not kept: %s", error)
             with suppress(OSError):
                 draft.unlink()
-        if record_id not in self._index:  # it has gone since, and its thumbnails with it
+        if record.id not in self._index:  # it has gone since, and its thumbnails with it
             path.unlink(missing_ok=True)
         self._count(len(content))
         return content
@@ -112,16 +137,17 @@ class Thumbnails:
                     path.unlink(missing_ok=True)
 
     def _make_slow_ones(self, stop: threading.Event) -> None:
-        for start in range(0, len(self._index), PAGE):
-            for record in self._index.records(start=start, count=PAGE):
-                if stop.is_set():
+        while True:
+            records, mark = self._index.changes(self._ahead_mark, count=PAGE)
+            for record in filter(_is_slow, records):
+                if stop.is_set() or self._count(0) > NEARLY_FULL * self._limit:
                     return
-                if record.size[0] * record.size[1] >= SLOW_PIXELS:
-                    if self._count(0) > NEARLY_FULL * self._limit:
-                        return
-                    with suppress(tgir.ImageError, tgir.InputError):
-                        if not self._path(name := name_of(record, "small")).exists():
-                            self.make(record.id, "small", name)
+                with suppress(tgir.ImageError, tgir.InputError):
+                    if not self._path(name := name_of(record, "small")).exists():
+                        self.make(record, "small", name)
+            self._ahead_mark = mark
+            if stop.is_set() or not records:
+                return
 
     def _path(self, name: str) -> Path:
         # Not .jpg, or a cache inside the archive's folder would be indexed.

@@ -1,0 +1,149 @@
+"""The routes for IIIF viewers: hits as a manifest, and pictures by the Image API's level 0."""
+
+import base64
+import re
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi.responses import JSONResponse
+
+import tgir
+from tgir.render.iiif import CONTEXT, Json, hits_manifest
+from tgir.server import shapes
+from tgir.server.executor import BoundedExecutor
+from tgir.server.pictures import Pictures
+from tgir.server.records import JPEG, index_name, require
+from tgir.server.searching import Search, Searches, asked
+from tgir.server.settings import Settings
+from tgir.server.thumbnails import SIDES, TILES, fitted
+from tgir.server.tiles import TILE_SIDE, Size, scale_factors, tile_name
+
+IMAGE_CONTEXT = "http://iiif.io/api/image/3/context.json"
+SERVICE = {"type": "ImageService3", "profile": "level0"}
+
+# Proxies decode a path's %2F, and tidy its dots and slashes.
+Name = Annotated[str, Path(description="A record's id, in unpadded base64url.")]
+
+
+def iiif_routes(
+    index: tgir.Index,
+    settings: Settings,
+    searches: Searches,
+    pictures: Pictures,
+    executor: BoundedExecutor,
+) -> APIRouter:
+    """Those under /iiif."""
+    router, ten = APIRouter(prefix="/iiif"), min(10, settings.max_k)
+
+    def base_of(request: Request) -> str:
+        # Starlette's own `base_url` leaves out the path at which an application is mounted.
+        own = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
+        return f"{(settings.url or own).rstrip('/')}/iiif"
+
+    async def named(name: Name) -> tgir.StoredRecord:
+        try:
+            record_id = base64.urlsafe_b64decode(f"{name}==").decode()
+        except ValueError:
+            record_id = ""
+        return await executor.run(lambda: require(index, record_id))
+
+    def is_tiled(record: tgir.StoredRecord) -> bool:
+        pixels = record.size[0] * record.size[1]
+        return settings.zoom and pixels <= index.settings.max_megapixels * 1e6
+
+    @router.get("/search")
+    async def iiif_search(
+        request: Request,
+        find: Annotated[Search, Depends(asked)],
+        id: shapes.QueryId = None,
+        k: Annotated[int, shapes.how_many(settings.max_k)] = ten,
+    ) -> Response:
+        """The hits of a search as a Presentation 3 manifest. If there are none, 404."""
+        base, words = base_of(request), request.query_params.get("text")
+
+        def manifest() -> Json:
+            if not (hits := find(index, id=id, k=k)):
+                raise HTTPException(404, "Nothing was found, and a manifest cannot be empty.")
+            return hits_manifest(
+                index,
+                hits,
+                f"{base}/search?{request.url.query}",
+                label=": ".join(filter(None, [settings.title or index_name(index), words])),
+                credit=settings.credit,
+                local=partial(_images, base),
+            )
+
+        return _linked_data(await searches.with_record(request, id, manifest), CONTEXT)
+
+    @router.get("/image/{name}/info.json")
+    async def iiif_info(
+        request: Request, record: Annotated[tgir.StoredRecord, Depends(named)]
+    ) -> Response:
+        """The sizes and tiles in which a record's picture can be had."""
+        sizes = sorted({fitted(record.size, side) for side in SIDES.values()})
+        info = {
+            "@context": IMAGE_CONTEXT,
+            "id": _service(base_of(request), record),
+            **SERVICE,
+            "protocol": "http://iiif.io/api/image",
+            **_sides(record.size),
+            "maxWidth": SIDES["large"],
+            "maxHeight": SIDES["large"],
+            "sizes": list(map(_sides, sizes)),
+        }
+        if is_tiled(record):
+            info["tiles"] = [{"width": TILE_SIDE, "scaleFactors": scale_factors(record.size)}]
+        return _linked_data(info, IMAGE_CONTEXT)
+
+    @router.get(
+        "/image/{name}/{region}/{size}/0/default.jpg",
+        response_class=Response,
+        responses={**JPEG, 202: {}, 304: {}},
+    )
+    async def iiif_image(
+        request: Request,
+        record: Annotated[tgir.StoredRecord, Depends(named)],
+        region: Annotated[str, Path(pattern=r"^(full|[0-9]{1,9}(,[0-9]{1,9}){3})$")],
+        size: Annotated[str, Path(pattern=r"^(max|[0-9]{1,9},[0-9]{0,9})$")],
+        wait: shapes.Wait = True,
+    ) -> Response:
+        """One of those sizes or tiles. The first tile waits while the original is cut up."""
+        whole = (0, 0, *record.size)
+        part = whole if region == "full" else _numbers(region)
+        wanted = fitted(part[2:], SIDES["large"]) if size == "max" else _numbers(size)
+        for kind, side in SIDES.items():
+            if part == whole and wanted[0] == fitted(record.size, side)[0]:
+                return await pictures.answer(request, record, kind, wait=wait)
+        if not (is_tiled(record) and (tile := tile_name(record.size, part, wanted))):
+            raise HTTPException(404, "There is no such size or tile. See the image's info.json.")
+        return await pictures.answer(request, record, TILES, tile, wait)
+
+    return router
+
+
+def _service(base: str, record: tgir.StoredRecord) -> str:
+    return f"{base}/image/{base64.urlsafe_b64encode(record.id.encode()).decode().rstrip('=')}"
+
+
+def _images(base: str, record: tgir.StoredRecord) -> tuple[Json, Json]:
+    service = _service(base, record)
+
+    def image(side: int) -> Json:
+        width, height = size = fitted(record.size, side)
+        address = f"{service}/full/{width},{height}/0/default.jpg"
+        return {"id": address, "type": "Image", "format": "image/jpeg", **_sides(size)}
+
+    return image(SIDES["large"]) | {"service": [{"id": service, **SERVICE}]}, image(SIDES["small"])
+
+
+def _sides(size: Size) -> Json:
+    return {"width": size[0], "height": size[1]}
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", text)))
+
+
+def _linked_data(content: Json, context: str) -> Response:
+    return JSONResponse(content, media_type=f'application/ld+json;profile="{context}"')
