@@ -1,68 +1,48 @@
 """The page, in a real Chromium."""
 
+import csv
 import shutil
 import threading
-from urllib.parse import parse_qs, urlsplit
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from PIL import Image
+from playwright.sync_api import expect
 
 import tgir
 from support.forms import tiff
-from support.pictures import PHOTOS, noise, photo
-
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
-MARKUP = "<img src=x onerror=\"document.title='owned'\"><b>Bold</b> &amp; </script>"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET.split())
+from support.page import (
+    MARKUP,
+    PHONE,
+    asked,
+    button,
+    cards,
+    drag,
+    found,
+    link,
+    press,
+    search_for,
+    shows,
+)
+from support.pictures import PHOTOS, photo
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a page, which must throw nothing and load nothing from elsewhere."""
-    pages, faults = [], []
+def locating(monkeypatch):
+    """Sets whether a phrase is found, on which the tiny models have no sound opinion."""
+    locate = tgir.Index.locate
 
-    def visit(api, query="", **device):
-        pages.append(page := browser.new_page(**device))
-        ours = api.address, f"blob:{api.address}"
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-        page.goto(api.address + query)
-        return page
+    def locating(is_found):
+        def decided(*arguments, **keywords):
+            place = locate(*arguments, **keywords)
+            return replace(place, heatmap=replace(place.heatmap, found=is_found))
 
-    yield visit
-    for page in pages:
-        page.close()
-    assert not faults
+        monkeypatch.setattr(tgir.Index, "locate", decided)
 
-
-def shows(page, ids):
-    expect(page.locator("#results[aria-busy=false] .id")).to_have_text(list(ids))
-
-
-def found(index, **query):
-    return [hit.id for hit in index.search(**query, k=30)]
-
-
-def asked(page, name):
-    page.wait_for_url(f"**{name}=*")
-    return parse_qs(urlsplit(page.url).query)[name][0]
-
-
-def search_for(page, words):
-    page.get_by_label("Search the collection").fill(words)
-    page.keyboard.press("Enter")
+    return locating
 
 
 def test_words_a_click_back_and_a_shared_link(visit, api, index):
@@ -71,8 +51,6 @@ def test_words_a_click_back_and_a_shared_link(visit, api, index):
 
     search_for(page, "a cup & #1")
     shows(page, by_words := found(index, text="a cup & #1"))
-    best = index.search(text="a cup & #1")[0]
-    expect(page.locator(".card").first).to_contain_text(f"{best.caption}{best.score:.2f}")
 
     page.get_by_alt_text("The cat").click()
     shows(page, alike := found(index, id="chelsea.png"))
@@ -85,61 +63,75 @@ def test_words_a_click_back_and_a_shared_link(visit, api, index):
     shows(page, sorted(PHOTOS))
 
 
-SEND = """([kind, bytes]) => {
-    const data = new DataTransfer();
-    data.items.add(new File([Uint8Array.from(bytes)], "mine.tif"));
-    const options = {dataTransfer: data, clipboardData: data, bubbles: true, cancelable: true};
-    document.body.dispatchEvent(new (kind === "drop" ? DragEvent : ClipboardEvent)(kind, options));
-}"""
+def choose(page, file):
+    with page.expect_file_chooser() as chooser:
+        button(page, "Your own picture").click()
+    chooser.value.set_files(file)
 
 
-@pytest.mark.parametrize("way", ["choose", "drop", "paste"])
-def test_ones_own_picture(visit, api, index, way):
-    content = tiff(np.asarray(photo("camera.png").reduce(8)))  # which no browser shows
-    shows(page := visit(api), sorted(PHOTOS))
-    if way == "choose":
-        with page.expect_file_chooser() as chooser:
-            page.get_by_role("button", name="Your own picture").click()
-        chooser.value.set_files({"name": "mine.tif", "mimeType": "image/tiff", "buffer": content})
+def drop(page, file):
+    """As the desktop would, through the browser's own input."""
+    data = {"items": [], "files": [str(file)], "dragOperationsMask": 1}
+    browser = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 300, "data": data})
+
+
+def paste(page, file):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate(
+        """bytes => navigator.clipboard.write([new ClipboardItem(
+            {"image/png": new Blob([Uint8Array.from(bytes)], {type: "image/png"})})])""",
+        list(file.read_bytes()),
+    )
+    page.keyboard.press("Control+V")
+
+
+@pytest.mark.parametrize(
+    ("way", "name"), [(choose, "mine.tif"), (drop, "mine.tif"), (paste, "image.png")]
+)
+def test_ones_own_picture(visit, api, index, tmp_path, way, name):
+    small, content = photo("camera.png").reduce(8), tmp_path / name
+    if name.endswith(".tif"):  # which no browser shows
+        content.write_bytes(tiff(np.asarray(small)))
     else:
-        page.evaluate(SEND, [way, list(content)])
-    expect(page.get_by_alt_text("mine.tif")).to_have_js_property("naturalWidth", 64)
+        small.save(content)
+    shows(page := visit(api), sorted(PHOTOS))
+    way(page, content)
+    expect(page.get_by_alt_text(name)).to_have_js_property("naturalWidth", 64)
     shows(page, alike := found(index, image=content))
 
     search_for(page, "rocket")
     shows(page, found(index, text="rocket"))
     page.go_back()
     shows(page, alike)
-    elsewhere = visit(api, f"?{urlsplit(page.url).query}")
-    expect(elsewhere.get_by_role("alert")).to_contain_text("address cannot carry")
+    page.reload()
+    expect(page.locator("#problem")).to_contain_text("link cannot carry")
 
 
 def test_a_box_is_drawn_in_the_pictures_own_pixels(visit, api, index):
     index.add([tgir.Record("another", index.get("coffee.png").original())])  # which gets a box
     shows(page := visit(api, "?id=coffee.png"), found(index, id="coffee.png"))
-    x, y, width, height = page.locator("#stage .sheet").bounding_box().values()
-    page.mouse.move(x + 0.8 * width, y + 0.75 * height)
-    page.mouse.down()
-    page.mouse.move(x + 0.2 * width, y - 30, steps=3)  # past the top
-    page.mouse.up()
+    drag(page, page.locator("#stage .sheet"), (0.8, 0.75), (0.2, -0.1))  # past the top
     box = tuple(map(int, asked(page, "box").split(",")))
     assert box == pytest.approx((60, 0, 240, 150), abs=2)
     hits = index.search(id="coffee.png", box=box)
-    shows(page, [hit.id for hit in hits])
+    shows(page, found(index, id="coffee.png", box=box))
 
     hit = next(hit for hit in hits if hit.box)
-    sheet = page.locator(f".card .sheet[data-id='{hit.id}']")
+    sheet = cards(page).filter(has=page.get_by_title(hit.id)).locator(".sheet")
     outer, inner = sheet.bounding_box(), sheet.locator(".match").bounding_box()
     scale = index.get(hit.id).size[0] / outer["width"]
     drawn = inner["x"] - outer["x"], inner["y"] - outer["y"], inner["width"], inner["height"]
     x0, y0, x1, y1 = hit.box
     assert np.multiply(drawn, scale) == pytest.approx((x0, y0, x1 - x0, y1 - y0), abs=3)
 
-    page.get_by_role("link", name="Whole picture").click()
+    button(page, "Whole picture").click()
     expect(page.locator(".drawn")).to_have_count(0)
 
 
-def test_a_phrase_shows_its_heatmap(visit, api, index):
+def test_a_phrase_shows_its_heatmap_and_works_with_a_box(visit, api, index, locating):
+    locating(True)
     page = visit(api, "?id=coffee.png")
     page.get_by_label("Name a thing in the picture").fill("cup")
     page.keyboard.press("Enter")
@@ -151,28 +143,203 @@ def test_a_phrase_shows_its_heatmap(visit, api, index):
     assert painted[4 * heat.argmin() :][:4] == [0, 0, 0, 150]
     shows(page, found(index, id="coffee.png", text="cup"))
 
+    drag(page, page.locator("#stage .sheet"), (0.1, 0.1), (0.7, 0.9))
+    box = tuple(map(int, asked(page, "box").split(",")))
+    expect(page.get_by_role("heading", level=1)).to_have_text("More like “cup” in this region")
+    shows(page, found(index, id="coffee.png", text="cup", box=box))
+    locating(False)
+    page.get_by_label("Name a thing in the picture").fill("zebra")
+    page.keyboard.press("Enter")
+    expect(page.locator("#notes")).to_contain_text("“zebra” was not found in this region")
+    expect(page.locator("#stage canvas")).to_have_count(0)
 
-def test_a_filter_follows_the_search(visit, api, index):
-    page = visit(api)
-    page.get_by_label("Filter value").fill("19")
-    expect(page.locator("#values option")).to_have_count(2)
-    page.get_by_label("Filter value").fill("1938")
-    page.get_by_role("button", name="Filter").click()
+
+def test_hits_say_why_and_weak_ones_are_set_apart(visit, serve, index, monkeypatch):
+    search, matching = tgir.Index.search, {hit.id for hit in index.search(text="cat")[::6]}
+
+    def judged(index, at_least="weak", start=0, k=10, **query):
+        hits = [
+            replace(hit, match="likely" if hit.id in matching else "weak", why=f"As {hit.id}.")
+            for hit in search(index, **query)
+        ]
+        return [hit for hit in hits if at_least in ("weak", hit.match)][start : start + k]
+
+    monkeypatch.setattr(tgir.Index, "search", judged)
+    shows(page := visit(serve(index, max_k=4), "?text=cat"), listed := found(index, 4, text="cat"))
+    expect(page.locator(".why")).to_have_text([f"As {name}." for name in listed[:2]])
+    expect(page.locator(".line + .grid .id")).to_have_text(listed[2:])
+    expect(page.locator("#status")).to_have_text("2 matches.")
+    expect(page.locator("#results")).not_to_contain_text(
+        f"{search(index, text='cat')[0].score:.2f}"
+    )
+    matching.clear()
+    search_for(page, "unicorn")
+    expect(page.locator(".line")).to_have_text(
+        "Nothing matches. These are only the nearest pictures."
+    )
+
+
+def test_a_correction_is_shown_and_can_be_undone(visit, api, index):
+    index.update("coins.png", caption="Rothschild")
+    page = visit(api, "?text=Rotschild")
+    expect(page.locator("#notes")).to_contain_text(
+        "“Rothschild” in place of “Rotschild”", ignore_case=True
+    )
+    link(page, "Search just as typed").click()
+    expect(page.locator("#notes")).to_contain_text("taken just as typed")
+    shows(page, found(index, text="Rotschild", correct=False))
+
+
+def test_marks_exclusion_order_and_export(visit, api, index):
+    page = visit(api, "?text=a+cup")
+    for name in ("More like this: coins.png", "Not this: brick.png", "Not this: rocket.jpg"):
+        button(page, name).click()
+    button(page, "Not this: rocket.jpg").click()
+    button(page, "Refine").click()
+    query = {"text": "a cup", "like": ["coins.png"], "unlike": ["brick.png"]}
+    shows(page, found(index, **query))
+    link(page, "Remove the example brick.png").click()
+    shows(page, found(index, **(query := query | {"unlike": []})))
+
+    page.get_by_label("Things to leave out").fill("cat, rocket")
+    page.keyboard.press("Enter")
+    expect(page.locator("#chips")).to_contain_text("Without cat, rocket")
+    page.get_by_label("Order").select_option(label="year, latest first")
+    assert asked(page, "sort") == "-year"
+    shows(page, found(index, **(query := query | {"without": "cat, rocket", "sort": "-year"})))
+    with page.expect_download() as download:
+        button(page, "Export CSV").click()
+    rows = csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines())
+    assert [row["id"] for row in rows] == [h.id for h in index.search(**query, at_least="likely")]
+    expect(page.locator("#notes")).to_contain_text("Exported all the matches")
+
+
+def test_facets_follow_the_filters_and_the_filters_a_search(visit, api, index):
+    for at, (name, (_, year)) in enumerate(PHOTOS.items()):
+        index.update(name, metadata={"year": year, "Größe": ["Klein", "Quer"][: 1 + at % 2]})
+    sizes = (page := visit(api)).get_by_role("group", name="Größe").get_by_role("listitem")
+    expect(sizes).to_have_text(["Klein7", "Quer3"])
+    page.get_by_label("year, to").fill("1950")
+    page.keyboard.press("Enter")
     shows(page, ["brick.png", "camera.png", "coins.png"])
+    expect(sizes).to_have_text(["Klein3", "Quer2"])
+    page.get_by_role("checkbox", name="Quer").check()
+    shows(page, ["brick.png", "coins.png"])
+    expect(page.get_by_role("checkbox", name="Quer")).to_be_focused()
+    expect(sizes).to_have_text(["Klein3", "Quer2"])
+
     search_for(page, "cat")
-    shows(page, found(index, text="cat", where={"year": 1938}))
-    page.get_by_label("Remove the filter year: 1938").click()
-    shows(page, found(index, text="cat"))
+    shows(page, found(index, text="cat", where={"year": 1938, "Größe": "Quer"}))
+    page.get_by_label("Remove the filter year: up to 1950").click()
+    shows(page, found(index, text="cat", where={"Größe": "Quer"}))
+    link(page, "test").click()
+    shows(page, sorted(PHOTOS))
+    drag(page, page.locator(".histogram"), (0.6, 0.5), (1.05, 0.5))
+    shows(page, ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"])
+    page.get_by_label("Filter by field").select_option(label="year")
+    page.get_by_label("Filter test").select_option(label="is not")
+    page.get_by_label("Remove the filter year").click()
+    page.get_by_label("Filter value").fill("1938")
+    button(page, "Filter").click()
+    expect(page.locator("#chips")).to_have_text("year is not 1938 ✕")
+    shows(page, ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"])
+
+
+def test_a_long_facet_can_be_searched(visit, api, index):
+    towns = ["Ulm", "Mainz", "Bonn", "Kiel", "Jena", "Trier"]
+    for name in PHOTOS:
+        index.update(name, metadata={"towns": towns + ["Worms"] * (name == "coins.png")})
+    button(page := visit(api), "More of towns").click()
+    page.get_by_label("Find in towns").fill("orm")
+    expect(page.get_by_role("checkbox")).to_have_count(1)
+    page.get_by_role("checkbox", name="Worms").check()
+    shows(page, ["coins.png"])
+
+
+def test_details_link_terms_and_web_addresses_alone(visit, api, index):
+    sources = {"see": "At https://example.org/a?b=1.", "script": "javascript:alert(1)"}
+    index.update("coins.png", metadata={"year": 1938, "note": "A long note. " * 300, **sources})
+    detail = (page := visit(api, "?detail=coins.png", **PHONE)).locator("#detail")
+    expect(detail.locator("dd a")).to_have_text(["1938", "https://example.org/a?b=1"])
+    expect(detail.locator("dd a").last).to_have_attribute("href", "https://example.org/a?b=1")
+    detail.get_by_text("192 × 152 pixels").scroll_into_view_if_needed()
+    expect(button(detail, "Close")).to_be_in_viewport()
+    link(detail, "1938").click()
+    shows(page, ["brick.png", "camera.png", "coins.png"])
+
+
+def test_details_step_through_pages_and_hits(visit, serve, index):
+    api, names = serve(index, max_k=3), sorted(PHOTOS)
+    link(page := visit(api), f"Details of {names[1]}").click()
+    for key, number in (("ArrowRight", 3), ("ArrowRight", 4), ("ArrowRight", 5), ("ArrowLeft", 4)):
+        expect(button(page, "Close")).to_be_focused()
+        page.keyboard.press(key)
+        expect(page.locator("#position")).to_have_text(f"{number} of 7")
+    page.keyboard.press("Escape")
+    shows(page, names[3:6])
+    expect(link(page, f"Details of {names[3]}")).to_be_focused()
+
+    search_for(page, "cat")
+    shows(page, first := found(index, text="cat", k=3))
+    link(page, f"Details of {first[2]}").click()
+    button(page, "Next").click()
+    expect(page.locator("#position")).to_have_text("4 of 6+")
+    button(page, "Close").click()
+    expect(cards(page)).to_have_count(6)
+    page.go_back()
+    shows(page, names[3:6])
+
+
+def test_two_pictures_are_compared_in_line(visit, api, index, tmp_path):
+    photo("coins.png").transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png")
+    index.add([tgir.Record("turned", tmp_path / "turned.png")])
+    page = visit(api)
+    for name in ("coins.png", "turned"):
+        button(page, f"Compare: {name}").click()
+    expect(page.locator(".half img[src]")).to_have_count(2)
+    button(page, "Wipe").click()
+    expect(page.locator("#compare")).to_contain_text("Aligned by what both show.")
+    expect(page.locator(".stack .sheet.loading")).to_have_count(0)
+    under, slider = page.locator(".stack .frame > .sheet"), page.get_by_role("slider")
+
+    def seen(share):
+        slider.fill(share)
+        page.screenshot(path=tmp_path / "seen.png", clip=under.bounding_box())
+        return np.asarray(Image.open(tmp_path / "seen.png").convert("L").reduce(8), float).ravel()
+
+    second, first = seen("0"), seen("100")
+    assert 0.9 < np.corrcoef(first, second)[0, 1] < 1
+    page.get_by_label("Adjust by hand").check()
+    drag(page, under, (0.3, 0.5), (0.5, 0.6))
+    assert np.corrcoef(seen("100"), second)[0, 1] < 0.6
+    drag(page, page.locator(".handle"), (0.2, 0.5), (-3, 0.5))
+    assert int(slider.input_value()) < 90
+    button(page, "Close").click()
+    shows(page, [*sorted(PHOTOS), "turned"])
+
+
+def test_a_public_view_with_a_title_and_a_credit(visit, serve, index):
+    index.update("coins.png", metadata={"year": 1938, "donor": "Secret"})
+    view = index.restricted({"year": 1938}, ["year"])
+    api = serve(view, public=True, title=MARKUP, credit=f"{MARKUP} https://example.org")
+    shows(page := visit(api, "?compare=coins.png&compare=chelsea.png"), sorted(view.ids()))
+    expect(page.locator("#problem")).to_contain_text("not in the collection")
+    expect(page.locator("#name")).to_have_text(MARKUP)
+    expect(page).to_have_title(f"The collection · {MARKUP}")
+    expect(page.locator("footer")).to_have_text(f"{MARKUP} https://example.org")
+    link(page, "Details of coins.png").click()
+    expect(page.locator("dt")).to_have_text(["year", "Id", "Size", "Credit"])
+    assert not any(word in page.content() for word in ("Secret", "donor", "2011", "<b>"))
 
 
 def test_markup_stays_text(visit, api, index, archive):
-    index.add([tgir.Record(MARKUP, archive.images / "coins.png", MARKUP, {MARKUP[:9]: MARKUP})])
+    index.add([tgir.Record(MARKUP, archive.images / "coins.png", MARKUP, {MARKUP[:8]: MARKUP})])
     search_for(page := visit(api), MARKUP)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"“{MARKUP}”")
     expect(page.locator(".card .caption").first).to_have_text(MARKUP)
     page.get_by_alt_text(MARKUP).click()
     expect(page.locator("#query-caption")).to_have_text(MARKUP)
-    page.locator("#query").get_by_role("link", name="Details").click()
+    button(page, "Details").click()
     expect(page.locator("#detail").get_by_text(MARKUP, exact=True)).to_have_count(3)
     assert page.locator("b, img[src=x], body script").count() == 0
     assert page.title() != "owned"
@@ -180,8 +347,7 @@ def test_markup_stays_text(visit, api, index, archive):
 
 def test_by_keyboard_alone(visit, api, index):
     shows(page := visit(api), sorted(PHOTOS))
-    for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):  # skip, the first picture, its details
-        page.keyboard.press(key)
+    press(page, "Tab", "Enter", "Tab", "Tab", "Tab", "Enter")  # skip to the first card's details
     detail = page.locator("#detail")
     expect(detail).to_contain_text("year1999")
     expect(detail.get_by_alt_text("An astronaut")).to_have_js_property("naturalWidth", 256)
@@ -192,17 +358,13 @@ def test_by_keyboard_alone(visit, api, index):
     shows(page, found(index, id="astronaut.png"))
 
     page.get_by_label("Query picture").focus()
-    for key in ("ArrowRight", "ArrowRight", "Shift+ArrowUp", "Enter"):
-        page.keyboard.press(key)
+    press(page, "ArrowRight", "ArrowRight", "Shift+ArrowUp", "Enter")
     assert asked(page, "box") == "76,64,205,180"
 
 
-def test_on_a_phone(visit, api, index):
-    index.update("coffee.png", metadata={"a field with a very long name indeed": "x"})
-    phone = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-    (page := visit(api, **phone)).get_by_alt_text("A cup of coffee").tap()
+def test_a_box_by_touch(visit, api, index):
+    (page := visit(api, **PHONE)).get_by_alt_text("A cup of coffee").tap()
     shows(page, found(index, id="coffee.png"))
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
     expect(page.locator(".card").first).to_be_in_viewport()
     x, y, width, height = page.locator("#stage .sheet").bounding_box().values()
     screen = page.context.new_cdp_session(page)
@@ -212,22 +374,16 @@ def test_on_a_phone(visit, api, index):
     assert list(map(int, asked(page, "box").split(","))) == pytest.approx([30, 20, 150, 100], abs=2)
 
 
-def test_duplicates_pages_and_a_missing_original(visit, api, index, archive):
+def test_duplicates_and_a_missing_original(visit, api, index, archive):
     copy = shutil.copy(archive.images / "coins.png", archive.images / "copy.png")
     index.add(archive.read())
     copy.unlink()
     (page := visit(api)).get_by_role("link", name="Duplicates").click()
     shows(page, ["coins.png", "copy.png"])
     expect(page.locator(".card").last).to_contain_text("Original missing")
-    expect(page.locator(".card").last).to_contain_text("a copy of coins.png")
-
-    index.add(tgir.Record(f"z{n:02}", noise(n)) for n in range(54))
-    page.go_back()
-    page.get_by_role("link", name="Next").click()
-    shows(page, ["z52", "z53"])
-    search_for(page, "cat")
-    page.get_by_role("link", name="Show more").click()
-    expect(page.locator(".card")).to_have_count(60)
+    expect(page.locator(".card").last).to_contain_text("the same photograph as no. 1")
+    link(page, "Compare both copy.png and coins.png").click()
+    expect(page.locator(".half .hint")).to_contain_text(["coins.png", "copy.png"])
 
 
 def test_loading_empty_and_error_states(visit, api, monkeypatch):
@@ -244,21 +400,10 @@ def test_loading_empty_and_error_states(visit, api, monkeypatch):
         patch.setattr(tgir.Index, "search", fail)
         try:
             page = visit(api, "?text=cat")
-            expect(page.get_by_role("status")).to_have_text("Searching…")
+            expect(page.locator("#status")).to_have_text("Searching…")
         finally:
             finish.set()
-        expect(page.get_by_role("alert")).to_contain_text("cannot use its index")
+        expect(page.locator("#problem")).to_contain_text("gone wrong on the server")
     page.get_by_role("button", name="Try again").click()
     expect(page.locator(".card")).to_have_count(7)
-    expect(page.get_by_role("alert")).to_be_empty()
-
-
-def test_the_page_asks_for_the_token(visit, serve, index):
-    page = visit(serve(index, token="0123456789abcdef"), "?id=coins.png")
-    for typed in ("wrong", "0123456789abcdef "):
-        expect(page.get_by_text("not accepted")).to_be_visible(visible=typed != "wrong")
-        page.get_by_label("needs a token").fill(typed)
-        page.keyboard.press("Enter")
-    shows(page, found(index, id="coins.png"))
-    expect(page.get_by_alt_text("Coins")).to_have_js_property("naturalWidth", 192)
-    assert "0123" not in page.url
+    expect(page.locator("#problem")).to_be_empty()

@@ -2,15 +2,36 @@
 
 import { make } from "./dom.js";
 
-const SINGLE = ["view", "id", "upload", "text", "box", "k", "start", "detail"];
+const SINGLE = ["view", "id", "upload", "text", "box", "without", "sort", "correct", "k", "start", "detail"];
+const SEVERAL = ["where", "like", "unlike", "compare"];
 const uploads = new Map();
 let onChange = () => {};
 
-export function current() {
-  const query = new URLSearchParams(location.search);
-  const search = Object.fromEntries(SINGLE.map((name) => [name, query.get(name) || null]));
-  return { ...search, where: query.getAll("where") };
+// What cannot mean anything, as in a link that was cut short, is left out.
+function read(text) {
+  const query = new URLSearchParams(text);
+  const search = Object.fromEntries([
+    ...SINGLE.map((name) => [name, query.get(name)?.trim() ? query.get(name) : null]),
+    ...SEVERAL.map((name) => [name, [...new Set(query.getAll(name))].filter(Boolean)]),
+  ]);
+  for (const name of ["k", "start"]) search[name] = /^\d{1,15}$/.test(search[name]) && Number(search[name]) || null;
+  if (search.correct !== "false") search.correct = null;
+  if (search.view === "duplicates") {
+    const { view, start, detail, compare } = search;
+    return { ...read(""), view, start, detail, compare };
+  }
+  search.view = null;
+  if (search.id) search.upload = null;
+  if (!hasPicture(search)) search.box = null;
+  if (!hasQuery(search)) Object.assign(search, { unlike: [], without: null, sort: null, k: null });
+  return search;
 }
+
+export const hasPicture = ({ id, upload }) => Boolean(id || upload);
+
+export const hasQuery = (search) => hasPicture(search) || Boolean(search.text || search.like.length);
+
+export const current = () => read(location.search);
 
 export const uploaded = () => uploads.get(current().upload);
 
@@ -20,25 +41,61 @@ export function queryString(values) {
   return `?${new URLSearchParams(pairs)}`;
 }
 
+export const withoutOverlay = (search) => ({ ...search, detail: null, compare: [] });
+
+const hasOverlay = ({ detail, compare }) => Boolean(detail || compare.length);
+
+// The same for all addresses that show one list.
+export const listOf = (search) => queryString({ ...withoutOverlay(search), k: null });
+
+// Another search, like this one but for `changes`.
+export const changed = (search, changes) => ({ ...withoutOverlay(search), k: null, start: null, ...changes });
+
+const newEntry = () => Math.random().toString(36).slice(2);
+
+// Names this step of the browser's history, also across a reload.
+export const entry = () => history.state?.entry;
+
 export function go(search, file) {
   if (file) uploads.set(search.upload, file);
-  const address = queryString(search);
-  const isSame = address === queryString(current());
-  if (!isSame) history.pushState({ isInner: true }, "", address);
+  const next = read(queryString(search)), address = queryString(next), isAgain = address === queryString(current());
+  const isOverlay = !isAgain && hasOverlay(next) && listOf(next) === listOf(current());
+  history[isAgain ? "replaceState" : "pushState"]({ entry: newEntry(), isOverlay }, "", address);
+  onChange(isAgain);
+}
+
+export const refine = (changes) => go(changed(current(), changes));
+
+// Corrects the address, with no new step for Back and no new drawing.
+export const amend = (changes) => history.replaceState(history.state, "", queryString({ ...current(), ...changes }));
+
+// Shows something else in an overlay, with no new step for Back.
+export function turnTo(changes) {
+  if ("start" in changes) history.replaceState({ entry: newEntry() }, ""); // Back would undo the paging
+  amend(changes);
   onChange();
+}
+
+export function closeOverlay() {
+  if (history.state?.isOverlay) history.back();
+  else turnTo(current().compare.length ? { compare: [] } : { detail: null });
 }
 
 export const link = (search, properties, ...children) =>
   make("a", { href: queryString(search), ...properties }, ...children);
 
+// `listener` hears whether the same address was asked for again.
 export function watch(listener) {
   onChange = listener;
+  if (!entry()) history.replaceState({ entry: newEntry() }, "");
   addEventListener("popstate", () => onChange());
   document.addEventListener("click", (event) => {
-    const target = event.target.closest("a[href^='?']");
+    const target = event.target.closest("a[href^='?'], a[href^='#']");
     if (!target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    const query = new URLSearchParams(target.search);
-    go({ ...Object.fromEntries(query), where: query.getAll("where") });
+    if (target.hash) return document.querySelector(target.hash).focus();
+    const search = read(target.search);
+    // An overlay lies on the list as it is now, which may have grown since the link was made.
+    go(hasOverlay(search) ? { ...search, k: current().k } : search);
   });
 }

@@ -1,44 +1,71 @@
-import { queryString } from "./address.js";
-import { byId } from "./dom.js";
+// Asking the server: the token, time-outs, and refusals in a reader's words.
 
-const TOKEN = "tgir-token";
+import { queryString } from "./address.js";
+import { byId, fill } from "./dom.js";
+
+const TOKEN = "tgir-token", PATIENCE_SECONDS = 30, UPLOAD_SECONDS = 150;
 let asking = null;
+
+export const token = () => sessionStorage.getItem(TOKEN);
 
 function askForToken() {
   asking ??= new Promise((resolve) => {
-    const dialog = byId("unlock");
-    byId("wrong-token").hidden = !sessionStorage.getItem(TOKEN);
+    const dialog = byId("unlock"), form = dialog.querySelector("form");
+    form.reset();
     dialog.onclose = () => {
-      const typed = dialog.querySelector("form").token.value;
-      sessionStorage.setItem(TOKEN, typed.replace(/[^!-~]/g, ""));
+      if (form.token.value) sessionStorage.setItem(TOKEN, form.token.value.replace(/[^!-~]/g, "") || "?");
+      fill(byId("wrong-token"));
       asking = null;
       resolve();
     };
     dialog.showModal();
+    form.token.focus();
+    fill(byId("wrong-token"), token() && "That token was not accepted. Type it again.");
   });
   return asking;
 }
 
-export async function request(route, values = {}, { file, signal } = {}) {
-  for (;;) {
-    const token = sessionStorage.getItem(TOKEN);
-    const headers = token ? { Authorization: `Bearer ${token}` } : {};
-    if (file) headers["Content-Type"] = "application/octet-stream";
-    const options = { method: file ? "POST" : "GET", body: file, headers, signal };
-    const response = await fetch(`api/${route}${queryString(values)}`, options).catch((error) => {
-      throw signal?.aborted ? error : new Error("The server cannot be reached.");
-    });
-    if (response.ok) return response;
-    if (response.status === 401) {
-      await askForToken();
-      continue;
-    }
-    const { error } = await response.json().catch(() => ({}));
-    const message = error ?? `The server answered ${response.status}.`;
-    throw Object.assign(new Error(message), { status: response.status });
+async function once(address, sent, { file, signal }) {
+  const headers = sent ? { Authorization: `Bearer ${sent}` } : {};
+  if (file) headers["Content-Type"] = "application/octet-stream";
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), 1000 * (file ? UPLOAD_SECONDS : PATIENCE_SECONDS));
+  try {
+    const either = AbortSignal.any([patience.signal, signal].filter(Boolean));
+    const response = await fetch(address, { method: file ? "POST" : "GET", body: file, headers, signal: either });
+    return { status: response.status, headers: response.headers, blob: await response.blob() };
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    throw new Error(patience.signal.aborted ? "The server is taking too long to answer." : "The server cannot be reached.");
+  } finally {
+    clearTimeout(timer);
   }
 }
 
-export const ask = async (...query) => (await request(...query)).json();
+async function refusal({ status, blob }) {
+  const said = await blob.text().then(JSON.parse).catch(() => null);
+  const isOurs = said?.error && (status < 500 || status === 503);
+  return Object.assign(new Error(isOurs ? said.error : "Something has gone wrong on the server."), { status });
+}
+
+// Gives the answer's status, headers and blob. An error has no `status` if there was no answer.
+export async function request(path, values = {}, options = {}) {
+  for (;;) {
+    const sent = token(), answer = await once(path + queryString(values), sent, options);
+    if (answer.status < 300) return answer;
+    if (answer.status !== 401) throw await refusal(answer);
+    if (token() === sent) await askForToken();
+  }
+}
+
+export async function ask(route, values, options) {
+  const text = await (await request(`api/${route}`, values, options)).blob.text();
+  options?.signal?.throwIfAborted();
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error("The server's answer cannot be read. If this site has a login, reload the page.");
+  }
+}
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));

@@ -1,18 +1,27 @@
-import { link } from "./address.js";
+// A record in a list.
+
+import { link, withoutOverlay } from "./address.js";
 import { make } from "./dom.js";
+import { markButton } from "./marks.js";
 import { picture } from "./pictures.js";
 
-export function card(record, search, note) {
-  const { id, caption, score } = record;
-  return make("li", { className: "card" },
-    link({ id, where: search.where }, { className: "mat", title: "More like this" }, picture(record)),
-    make("p", { className: caption ? "caption" : "caption untitled", title: caption },
+export function card(record, search) {
+  const { id, caption, match, why, note, of } = record, here = withoutOverlay(search);
+  const marks = search.view ? ["pick"] : ["like", "unlike", "pick"];
+  return make("li", { className: "card", tabIndex: -1 },
+    link({ id, where: search.where }, { className: "mat", title: "Find similar" }, picture(record)),
+    make("p", { className: caption ? "caption" : "caption untitled", title: caption, dir: "auto" },
       caption || "No caption"),
+    make("p", { className: "id", title: id }, id),
     note && make("p", { className: "note" }, note),
+    match && match !== "weak" && make("p", { className: `why ${match}` }, why),
     make("p", { className: "foot" },
-      score !== undefined && make("span", { className: "score", title: "Score" }, score.toFixed(2)),
-      make("span", { className: "id", title: id }, make("bdi", {}, id)),
-      link({ ...search, detail: id }, { ariaLabel: `Details of ${id}` }, "Details")));
+      link({ ...here, detail: id }, { ariaLabel: `Details of ${id}`, key: `details ${id}` }, "Details"),
+      of && link({ ...here, compare: [of, id] }, { ariaLabel: `Compare both ${id} and ${of}` }, "Compare both"),
+      ...marks.map((kind) => markButton(kind, id))));
 }
 
 export const grid = (cards) => make("ul", { className: "grid" }, ...cards);
+
+// For the keyboard, as a page of cards is hundreds of Tabs long.
+export const skipLink = () => make("a", { className: "skip", href: "#pages" }, "Skip past the pictures");

@@ -2,12 +2,42 @@
 
 export const byId = (id) => document.getElementById(id);
 
-export function make(tag, properties = {}, ...children) {
+// A `key` names a control, so that its successor gets the focus when the page is drawn again.
+export function make(tag, { key, ...properties } = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
+  if (key) node.dataset.key = key;
   node.append(...children.filter(Boolean));
   return node;
 }
 
 export const fill = (node, ...children) => node.replaceChildren(...children.filter(Boolean));
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const button = (label, onclick, properties) =>
+  make("button", { type: "button", onclick, ...properties }, label);
+
+export const icon = (name) => {
+  const svg = byId("icons").content.getElementById(name).cloneNode(true);
+  svg.removeAttribute("id");
+  return svg;
+};
+
+export const focusedKey = () => document.activeElement?.dataset.key;
+
+// Only if what had the focus is gone.
+export function refocus(key, fallback) {
+  if (document.activeElement !== document.body) return;
+  const successor = key && document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  (successor || fallback)?.focus({ preventScroll: true });
+}
+
+// A form's handler, which stays on the page.
+export const submitting = (handle) => (event) => {
+  event.preventDefault();
+  handle(event.target.elements);
+};
+
+export const figure = (count) => count.toLocaleString("en");
+
+export const counted = (count, noun, nouns = `${noun}s`) => `${figure(count)} ${count === 1 ? noun : nouns}`;
+
+export const within = (value, low, high) => Math.min(Math.max(value, low), high);

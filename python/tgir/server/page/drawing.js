@@ -1,11 +1,10 @@
 // Drawing a box on the query, by pointer or by keyboard.
 
+import { within } from "./dom.js";
+import { ARROWS } from "./gestures.js";
 import { outline } from "./pictures.js";
 
 const SMALLEST_DRAG = 8, KEY_STEP = 0.05;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-
-const within = (value, low, high) => Math.min(Math.max(value, low), high);
 
 // Shows `given`, and calls `choose` with each new box, or with null for none.
 export function drawOn(stage, sheet, size, given, choose) {

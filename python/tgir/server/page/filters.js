@@ -1,39 +1,111 @@
-import { current, go, link } from "./address.js";
+// Facets, a form for any field, and the filters in use.
+
+import { changed, current, hasQuery, link, refine } from "./address.js";
 import { ask } from "./api.js";
-import { byId, counted, fill, make } from "./dom.js";
+import { condition, inWords, isFilterable, isOn, parts } from "./conditions.js";
+import { button, byId, figure, fill, focusedKey, make, refocus, submitting } from "./dom.js";
+import { dateRange } from "./histogram.js";
 
-const form = byId("filter");
-let suggesting = null;
+const FEW = 5, MANY = 100;
+const form = byId("filter"), sought = new Map(); // by the name of each facet that is unfolded
 
-const filtered = (search, where) => ({ ...search, where, start: null, detail: null });
+const apartFrom = (field) => current().where.filter((text) => !isOn(text, field));
 
-async function suggest() {
-  suggesting?.abort();
-  const { signal } = (suggesting = new AbortController());
-  const query = { field: form.field.value, containing: form.value.value };
-  const found = await ask("values", query, { signal }).catch(() => []);
+const chosenOf = (field) =>
+  current().where.filter((text) => isOn(text, field) && parts(text).test === "=");
+
+// Gives null, if it fails or the reader has typed on.
+async function lookUp(field, input, count) {
+  const containing = input.value, query = { field: field.name, containing, count, where: apartFrom(field) };
+  const found = await ask("values", query).catch(() => null);
+  return containing === input.value ? found : null;
+}
+
+function choices(facet, values) {
+  const chosen = chosenOf(facet), is = (text, value) => parts(text).value.toLowerCase() === value.toLowerCase();
+  const unlisted = chosen.filter((text) => !values.some(({ value }) => is(text, value))).map(parts);
+  return [...unlisted, ...values].map(({ value, count }) => {
+    const own = chosen.find((text) => is(text, value)), text = own ?? condition(facet, "=", value);
+    const box = make("input", { type: "checkbox", checked: Boolean(own), key: condition(facet, "=", value) });
+    box.onchange = () => {
+      const others = current().where.filter((other) => other !== text);
+      refine({ where: box.checked ? [...others, text] : others });
+    };
+    return make("li", {}, make("label", { className: "choice", title: value },
+      box, make("span", { className: "term" }, value), count && make("span", { className: "count" }, figure(count))));
+  });
+}
+
+function termList(facet, about) {
+  const list = make("ul", {}, ...choices(facet, facet.values.slice(0, FEW)));
+  const finder = make("input", { type: "search", placeholder: "Find", hidden: true, key: `${facet.name} find` });
+  Object.assign(finder, { ariaLabel: `Find in ${facet.label}`, value: sought.get(facet.name) ?? "", oninput: unfold });
+  const more = button("More…", () => unfold().then(() => finder.focus()), { className: "plain" });
+  Object.assign(more, { ariaLabel: `More of ${facet.label}`, hidden: facet.values.length <= FEW });
+
+  async function unfold() {
+    sought.set(facet.name, finder.value);
+    const found = await lookUp(facet, finder, Math.min(MANY, about.max_k));
+    if (!found) return;
+    const key = focusedKey();
+    fill(list, ...choices(facet, found), !found.length && make("li", { className: "hint" }, "None has that."));
+    [finder.hidden, more.hidden, list.className] = [false, true, "long"];
+    refocus(key);
+  }
+
+  return { content: [finder, list, more], ready: sought.has(facet.name) && unfold() };
+}
+
+function years(facet) {
+  const [, from = "", to = ""] = parts(chosenOf(facet)[0] ?? "").value.match(/^(\d{4})?(?:\.\.(\d{4})?)?$/) ?? [];
+  const isOneYear = from && !chosenOf(facet)[0].includes("..");
+  const content = dateRange(facet, [from, isOneYear ? from : to], ([first, last]) => {
+    const span = first === last ? first : `${first}..${last}`;
+    refine({ where: [...apartFrom(facet), ...(span ? [condition(facet, "=", span)] : [])] });
+  });
+  return { content };
+}
+
+export async function showFacets({ where }, about, signal) {
+  const asked = ask("facets", { where, count: Math.min(FEW + 1, about.max_k) }, { signal });
+  const facets = (await asked.catch(() => [])).filter((facet) => // the pictures matter more
+    isFilterable(facet) && facet.values.length + facet.histogram.length);
+  const lists = facets.map((facet) => (facet.histogram.length ? years(facet) : termList(facet, about)));
+  await Promise.all(lists.map(({ ready }) => ready));
   if (signal.aborted) return;
-  fill(byId("values"), ...found.map(({ value, count }) =>
-    make("option", { value, label: counted(count, "picture") })));
+  const key = focusedKey();
+  fill(byId("facets"), ...facets.map(({ label }, at) =>
+    make("div", { className: "facet", role: "group", ariaLabel: label }, make("h2", {}, label), ...lists[at].content)));
+  refocus(key);
 }
 
-form.value.onfocus = form.value.oninput = suggest;
-form.field.onchange = () => (form.value.value = "");
-form.onsubmit = (event) => {
-  event.preventDefault();
-  const search = current(), added = `${form.field.value}=${form.value.value.trim()}`;
-  form.value.value = "";
-  go(filtered(search, [...new Set([...search.where, added])]));
-};
+export function showFilters(search, about) {
+  const fields = about.field_info.filter(isFilterable), { field, test, value } = form.elements;
+  const chosen = () => fields.find(({ name }) => name === field.value), before = field.value;
+  byId("filters").hidden = !(fields.length || hasQuery(search)) || Boolean(search.view);
+  byId("without").hidden = byId("facet-scope").hidden = !hasQuery(search);
+  byId("without").elements.words.value = search.without ?? "";
+  form.hidden = !fields.length;
+  fill(field, ...fields.map(({ name, label }) => make("option", { value: name, selected: name === before }, label)));
+  field.onchange = () => {
+    value.value = "";
+    value.placeholder = { date: "1860..1875", number: "10..20" }[chosen()?.kind] ?? "value";
+  };
+  field.onchange();
+  value.onfocus = value.oninput = async () => {
+    const found = await lookUp(chosen(), value, Math.min(20, about.max_k));
+    if (found) fill(byId("values"), ...found.map((each) => make("option", { value: each.value })));
+  };
+  form.onsubmit = submitting(() =>
+    refine({ where: [...current().where, condition(chosen(), test.value, value.value.trim())] }));
 
-export function showFilters(search, fields) {
-  const chosen = form.field.value, usable = fields.filter((name) => !name.includes("="));
-  form.hidden = !usable.length || search.view === "duplicates";
-  fill(form.field, ...usable.map((name) => make("option", { value: name, selected: name === chosen }, name)));
-  fill(byId("chips"), ...search.where.map((condition) => {
-    const label = condition.replace("=", ": ");
-    const without = filtered(search, search.where.filter((other) => other !== condition));
-    const properties = { className: "button", ariaLabel: `Remove the filter ${label}` };
-    return make("li", {}, link(without, properties, `${label} ✕`));
-  }));
+  const chip = (label, changes) => make("li", {},
+    link(changed(search, changes), { className: "button", ariaLabel: `Remove the filter ${label}` }, `${label} ✕`));
+  fill(byId("chips"),
+    ...search.where.map((text) =>
+      chip(inWords(text, about.field_info), { where: search.where.filter((other) => other !== text) })),
+    search.without && chip(`Without ${search.without}`, { without: null }));
 }
+
+byId("without").onsubmit = submitting(({ words }) => refine({ without: words.value.trim() || null }));
+byId("filters").open = matchMedia("(min-width: 46.01rem)").matches;

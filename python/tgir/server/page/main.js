@@ -1,90 +1,145 @@
 // Draws the page from its address.
 
-import { current, go, queryString, watch } from "./address.js";
+import { amend, current, go, hasPicture, link, listOf, watch, withoutOverlay } from "./address.js";
 import { ask } from "./api.js";
-import { showDetail } from "./detail.js";
-import { byId, fill, make } from "./dom.js";
-import { showFilters } from "./filters.js";
-import "./own.js";
-import { release } from "./pictures.js";
-import { hideQuery, showHeatmap, showQuery } from "./query.js";
+import { hideComparison, showComparison } from "./compare.js";
+import { hideDetail, showDetail } from "./detail.js";
+import { button, byId, fill, focusedKey, make, refocus, submitting } from "./dom.js";
+import { showFacets, showFilters } from "./filters.js";
+import { showExamples, showTray } from "./marks.js";
+import { mend } from "./mending.js";
+import { choosePicture } from "./own.js";
+import { refill } from "./pictures.js";
+import { clearQuery, queryRecord, showHeatmap, showQuery } from "./query.js";
+import { arrive, leave } from "./scrolling.js";
+import { withLinks } from "./text.js";
 import { viewOf } from "./views.js";
 
-const results = byId("results"), scrolls = new Map();
-let running = null, drawn = null;
+const results = byId("results");
+const GONE = "This link is to a picture that is not in the collection.";
+let about = null, drawn = null, drawing = null, opening = null;
 
-const keyOf = (search) => queryString({ ...search, detail: null });
+// What still belongs to the search before can be seen, but not used.
+function setBusy(isBusy) {
+  results.ariaBusy = String(isBusy);
+  for (const id of ["results", "pages", "tools", "chips", "notes", "examples"]) byId(id).inert = isBusy;
+}
+
+function present({ status = "", notes = [], tools = [], content = [], empty, pages = [], records }) {
+  const isEmpty = records && !records().length;
+  refill(results, ...(isEmpty ? [make("p", { className: "empty" }, empty)] : content));
+  fill(byId("status"), status);
+  fill(byId("notes"), ...notes.filter(Boolean).map((note) => make("p", {}, ...note)));
+  fill(byId("tools"), ...tools);
+  fill(byId("pages"), ...pages);
+  setBusy(false);
+  showTray();
+}
 
 function report(error) {
-  fill(byId("problem"), `${error.message} `, make("button", { onclick: render }, "Try again"));
+  const isGone = error.status === 404 && current().id && !queryRecord();
+  const remedy = error.needsFile ? button("Choose a picture", choosePicture)
+    : [400, 404].includes(error.status) ? link({}, { className: "button" }, "Show the collection")
+    : button("Try again", () => render(true));
+  fill(byId("problem"), make("span", {}, isGone ? GONE : error.message), remedy);
 }
 
-function present(status, content, more = []) {
-  release(results);
-  fill(results, content);
-  fill(byId("status"), status);
-  fill(byId("pages"), ...more);
-  results.ariaBusy = "false";
-  if (document.activeElement === document.body && history.state?.isInner) {
-    results.focus({ preventScroll: true }); // what had the focus is gone
-  }
+async function loadCollection(signal) {
+  about ??= await ask("collection", {}, { signal });
+  fill(byId("name"), about.title);
+  fill(byId("credit"), ...withLinks(about.credit));
+  byId("credit").hidden = !about.credit;
+  byId("to-duplicates").hidden = !about.can_find_duplicates;
 }
 
-async function drawSearch(search, signal) {
-  const view = viewOf(search), hasPicture = search.id || search.upload;
+async function load(search, signal) {
+  const view = viewOf(search);
   fill(byId("heading"), view.heading(search));
   fill(byId("status"), view.waiting);
-  fill(byId("problem"));
-  results.ariaBusy = "true";
-  byId("words").text.value = hasPicture ? "" : search.text ?? "";
-
-  const about = await ask("collection", {}, { signal });
-  document.title = `${view.heading(search)} · ${about.name}`;
-  fill(byId("name"), about.name);
-  byId("to-duplicates").hidden = !about.can_find_duplicates;
-  showFilters(search, about.fields);
-  if (hasPicture) await showQuery(search, about, signal);
-  else hideQuery();
-  const heatmap = hasPicture && search.text && showHeatmap(search, signal);
-  const [found] = await Promise.all([view.load(search, about, signal), heatmap]);
-  signal.throwIfAborted();
-  const content = found.records.length ? found.content : make("p", { className: "empty" }, found.empty);
-  present(found.status, content, found.more);
-  return found.records;
+  byId("words").elements.text.value = hasPicture(search) ? "" : search.text ?? "";
+  clearQuery(search);
+  await loadCollection(signal);
+  document.title = `${view.heading(search)} · ${about.title}`;
+  showFilters(search, about);
+  if (!search.view) showFacets(search, about, signal);
+  await showQuery(search, about, signal);
+  const [listing, warning] = await Promise.all([
+    view.load(search, about, signal),
+    hasPicture(search) && search.text && showHeatmap(search, signal),
+    showExamples(search, about, signal),
+  ]);
+  return { ...listing, notes: [warning, ...listing.notes] };
 }
 
-async function render() {
-  running?.abort();
-  const { signal } = (running = new AbortController()), search = current();
+async function loadOrMend(signal) {
   try {
-    if (!search.detail) showDetail(null);
-    if (drawn?.key !== keyOf(search)) {
-      const before = drawn, place = keyOf({ ...search, k: null });
-      if (before) scrolls.set(before.place, scrollY);
-      drawn = null;
-      drawn = { key: keyOf(search), place, records: await drawSearch(search, signal) };
-      scrollTo(0, scrolls.get(place) ?? 0);
-    }
-    if (search.detail) {
-      const listed = drawn.records.find(({ id }) => id === search.detail);
-      showDetail(listed ?? (await ask("record", { id: search.detail }, { signal })));
-    }
+    return await load(current(), signal);
   } catch (error) {
-    if (signal.aborted) return;
-    if (!drawn) present("");
-    report(error);
+    if (!about || ![400, 404].includes(error.status)) throw error;
+    const { changes, notes } = await mend(current(), about, signal);
+    if (!notes.length) throw error;
+    amend(changes);
+    const listing = await load(current(), signal);
+    return { ...listing, notes: [...notes.map((note) => [note]), ...listing.notes] };
   }
 }
 
-byId("words").onsubmit = (event) => {
-  event.preventDefault();
-  drawn = null; // the same words again look for what is new
-  go({ text: event.target.text.value.trim() || null, where: current().where });
-};
-byId("skip").onclick = (event) => {
-  event.preventDefault();
-  results.focus();
-};
-history.scrollRestoration = "manual";
+// Gives whether it got to the end.
+async function redraw() {
+  drawing?.abort();
+  const { signal } = (drawing = new AbortController()), key = focusedKey();
+  const hadFocus = document.activeElement !== document.body;
+  drawn = null;
+  fill(byId("problem"));
+  setBusy(true);
+  scrollTo(0, 0);
+  try {
+    const listing = await loadOrMend(signal);
+    signal.throwIfAborted();
+    drawn = { key: listOf(current()), listing };
+    present(listing);
+    arrive({ isRedrawn: true });
+  } catch (error) {
+    if (signal.aborted) return false;
+    present({});
+    report(error);
+  }
+  if (hadFocus) refocus(key, byId("problem").querySelector("a, button") ?? results);
+  return true;
+}
+
+function hideOverlays({ detail, compare }) {
+  if (!compare.length) hideComparison();
+  const id = detail && !compare.length ? null : hideDetail();
+  // Previous and Next may have led far from the card that was opened.
+  if (id && !compare.length) results.querySelector(`[data-key="${CSS.escape(`details ${id}`)}"]`)?.focus();
+}
+
+async function showOverlay(search, signal) {
+  const show = search.compare.length ? showComparison : search.detail && showDetail;
+  try {
+    if (show) await show(search, drawn.listing, about, signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    amend(withoutOverlay(search));
+    hideOverlays(current());
+    fill(byId("problem"), error.status === 404 ? GONE : error.message);
+    byId("problem").scrollIntoView({ block: "center" });
+  }
+}
+
+async function render(isAgain) {
+  leave();
+  opening?.abort();
+  const { signal } = (opening = new AbortController());
+  hideOverlays(current());
+  if (isAgain) about = null;
+  if (!isAgain && drawn?.key === listOf(current())) arrive({ isRedrawn: false });
+  else if (!(await redraw())) return;
+  if (drawn) await showOverlay(current(), signal);
+  else hideOverlays(withoutOverlay(current()));
+}
+
+byId("words").onsubmit = submitting(({ text }) => go({ text: text.value.trim() || null, where: current().where }));
 watch(render);
 render();

@@ -9,7 +9,9 @@ function searchBy(file) {
 
 const showTarget = (isShown) => document.body.classList.toggle("dropping", isShown);
 
-byId("choose").onclick = () => byId("file").click();
+export const choosePicture = () => byId("file").click();
+
+byId("choose").onclick = choosePicture;
 byId("file").onchange = ({ target }) => {
   searchBy(target.files[0]);
   target.value = "";

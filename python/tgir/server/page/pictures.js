@@ -1,10 +1,10 @@
-// A browser opens six connections to a server. Thumbnails take only four, so a search never waits.
+// A browser opens six connections to a server. Pictures take only four, so a search never waits.
 
 import { pause, request } from "./api.js";
-import { make } from "./dom.js";
+import { byId, fill, make } from "./dom.js";
 
-const AT_ONCE = 4;
-const waiting = [];
+const AT_ONCE = 4, RETRY_SECONDS = 2;
+const jobs = new WeakMap(), waiting = [], unanswered = new Set();
 let running = 0;
 
 const nearby = new IntersectionObserver((entries) => {
@@ -15,42 +15,61 @@ const nearby = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "600px" });
 
-function enqueue(sheet) {
-  waiting[sheet.dataset.size === "large" ? "unshift" : "push"](sheet);
+function enqueue(holder) {
+  waiting[jobs.get(holder)?.isUrgent ? "unshift" : "push"](holder);
   if (running < AT_ONCE) drain();
 }
 
 async function drain() {
   running++;
-  for (let sheet; (sheet = waiting.shift()); ) if (sheet.isConnected) await load(sheet);
+  for (let holder; (holder = waiting.shift()); ) if (jobs.has(holder)) await load(holder);
   running--;
 }
 
-async function load(sheet) {
-  const again = () => pause(0.5).then(() => enqueue(sheet));
+function setUnanswered(holder, isSo) {
+  unanswered[isSo ? "add" : "delete"](holder);
+  const notice = unanswered.size ? "The server is not answering. The pictures will come back when it does." : "";
+  if (byId("offline").textContent !== notice) fill(byId("offline"), notice);
+}
+
+async function load(holder) {
+  const { path, values, controller } = jobs.get(holder);
+  const again = (seconds) => void pause(seconds).then(() => enqueue(holder));
   try {
-    const response = await request("thumbnail", { ...sheet.dataset, wait: false });
-    if (response.status === 202) again();
-    else show(sheet, await response.blob());
+    const { status, blob } = await request(path, { ...values, wait: false }, { signal: controller.signal });
+    setUnanswered(holder, false);
+    if (status === 202) again(0.5);
+    else if (jobs.has(holder)) show(holder, blob);
   } catch (error) {
-    if (error.status === 503) return void again();
-    sheet.classList.replace("loading", "missing");
-    sheet.append(error.status === 404 ? "Original missing" : "Not loaded");
+    if (controller.signal.aborted) return;
+    const isLasting = error.status < 500;
+    setUnanswered(holder, !isLasting);
+    if (!isLasting) return again(RETRY_SECONDS);
+    holder.classList.replace("loading", "missing");
+    holder.append(make("span", {}, "Original missing"));
   }
 }
 
-function show(sheet, blob) {
-  const image = sheet.querySelector("img");
-  image.onload = () => sheet.classList.remove("loading");
+function show(holder, blob) {
+  const image = holder.querySelector("img");
+  image.onload = () => holder.classList.remove("loading");
   image.src = URL.createObjectURL(blob);
 }
 
-// Frees the pictures of a part of the page that is about to be replaced.
+// Frees the pictures in a part of the page that is about to go.
 export function release(node) {
-  for (const sheet of node.querySelectorAll(".sheet")) {
-    nearby.unobserve(sheet);
-    URL.revokeObjectURL(sheet.querySelector("img").src);
+  for (const holder of [node, ...node.querySelectorAll("*")].filter((each) => jobs.has(each))) {
+    nearby.unobserve(holder);
+    jobs.get(holder).controller.abort();
+    jobs.delete(holder);
+    setUnanswered(holder, false);
+    URL.revokeObjectURL(holder.querySelector("img").src);
   }
+}
+
+export function refill(node, ...children) {
+  release(node);
+  fill(node, ...children);
 }
 
 export function place(node, [x0, y0, x1, y1], [width, height]) {
@@ -64,19 +83,35 @@ export function place(node, [x0, y0, x1, y1], [width, height]) {
   return node;
 }
 
-export const outline = (box, size, kind) => place(make("div", { className: `box ${kind}` }), box, size);
+export const outline = (box, size, kind, label) =>
+  place(make("div", { className: `box ${kind}` }, label && make("span", {}, label)), box, size);
 
-// `record` has a size, and an id or a blob. Its box, if it has one, is drawn.
+function holding(kind, alt, job) {
+  const holder = make("div", { className: `${kind} loading` }, make("img", { alt, draggable: false }));
+  jobs.set(holder, { ...job, controller: new AbortController() });
+  return holder;
+}
+
+// `record` has a size, and an id or a blob. Its `box` and its labelled `crops` are outlined.
 export function picture(record, size = "small") {
-  const image = make("img", { alt: record.caption || record.id, draggable: false });
-  const sheet = make("div", { className: "sheet loading" }, image);
+  const { id, caption, blob, box, crops = [] } = record, isUrgent = size === "large";
+  const sheet = holding("sheet", caption || id, { path: "api/thumbnail", values: { id, size }, isUrgent });
   sheet.style.setProperty("--shape", record.size[0] / record.size[1]);
-  if (record.box) sheet.append(outline(record.box, record.size, "match"));
-  if (record.blob) {
-    show(sheet, record.blob);
-  } else {
-    Object.assign(sheet.dataset, { id: record.id, size });
-    nearby.observe(sheet);
-  }
+  if (box) sheet.append(outline(box, record.size, "match"));
+  sheet.append(...crops.map((crop) => outline(crop.box, record.size, "match", crop.label)));
+  if (blob) show(sheet, blob);
+  else if (isUrgent) enqueue(sheet);
+  else nearby.observe(sheet);
   return sheet;
+}
+
+// A part of a record's picture, `factor` times smaller, from its IIIF image service.
+export function tile({ id, size }, [x0, y0, x1, y1], factor) {
+  const base64 = btoa(String.fromCharCode(...new TextEncoder().encode(id)));
+  const name = base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  const extent = [x1 - x0, y1 - y0], shrunk = extent.map((length) => Math.ceil(length / factor));
+  const path = `iiif/image/${name}/${[x0, y0, ...extent]}/${shrunk}/0/default.jpg`;
+  const holder = place(holding("tile", "", { path, isUrgent: true }), [x0, y0, x1, y1], size);
+  enqueue(holder);
+  return holder;
 }

@@ -1,61 +1,72 @@
 // The panel with the query picture, its box and its heatmap.
 
-import { go, link, uploaded } from "./address.js";
+import { current, go, hasPicture, refine, uploaded, withoutOverlay } from "./address.js";
 import { ask, request } from "./api.js";
-import { byId, fill, make } from "./dom.js";
+import { byId, fill, make, submitting } from "./dom.js";
 import { drawOn } from "./drawing.js";
-import { outline, picture, place, release } from "./pictures.js";
+import { outline, picture, place, refill } from "./pictures.js";
 
+const phrase = byId("phrase"), stage = byId("stage");
 let shown = null;
 
-async function ownPicture(about, signal) {
-  const file = uploaded();
-  if (!file) throw new Error("An address cannot carry your own picture. Choose or drop it again.");
-  if (file.size > about.max_upload_mb * 1e6) {
-    throw new Error(`The picture is over ${about.max_upload_mb} MB. Use a smaller copy.`);
-  }
-  const response = await request("preview", {}, { file, signal });
-  const size = response.headers.get("Picture-Size").split(",").map(Number);
-  return { caption: file.name || "Your picture", size, blob: await response.blob() };
+export const queryRecord = () => shown?.record;
+
+// Null, unless it lies within the query picture.
+export function boxOf({ box }) {
+  const edges = box?.split(",").map(Number) ?? [];
+  const fits = (axis) => 0 <= edges[axis] && edges[axis] < edges[axis + 2] && edges[axis + 2] <= shown.record.size[axis];
+  return edges.length === 4 && fits(0) && fits(1) ? edges : null;
 }
 
-export function hideQuery() {
+async function ownPicture(about, signal) {
+  const file = uploaded(), name = file?.name || "Your picture";
+  const needsAnother = (message) => Object.assign(new Error(message), { needsFile: true });
+  if (!file) throw needsAnother("A link cannot carry your own picture. Choose or drop it again.");
+  if (file.size > about.max_upload_mb * 1e6) {
+    throw needsAnother(`“${name}” is over ${about.max_upload_mb} MB. Use a smaller copy.`);
+  }
+  const { headers, blob } = await request("api/preview", {}, { file, signal }).catch((error) => {
+    if (![400, 413].includes(error.status)) throw error;
+    throw needsAnother(`“${name}” cannot be used: ${error.message.replace("Cannot read the image: ", "")}`);
+  });
+  return { caption: name, size: headers.get("Picture-Size").split(",").map(Number), blob };
+}
+
+// At once, so that no box is drawn on the picture of the search before.
+export function clearQuery({ id, upload }) {
+  for (const old of stage.querySelectorAll("canvas, .focus")) old.remove();
+  if (shown?.key === `${id} ${upload}`) return;
   byId("query").hidden = true;
-  release(byId("stage"));
-  fill(byId("stage"));
+  refill(stage);
   shown = null;
 }
 
 export async function showQuery(search, about, signal) {
-  const { id, upload, text, where } = search, stage = byId("stage"), key = `${id} ${upload}`;
-  if (shown?.key !== key) {
-    hideQuery();
+  const { id, upload, text, box } = search;
+  if (!hasPicture(search)) return;
+  if (!shown) {
     const record = await (id ? ask("record", { id }, { signal }) : ownPicture(about, signal));
     signal.throwIfAborted();
-    shown = { key, record, sheet: picture(record, "large") };
+    shown = { key: `${id} ${upload}`, record, sheet: picture(record, "large") };
     fill(stage, shown.sheet);
     fill(byId("query-caption"), record.caption || record.id);
   }
-  const { sheet, record } = shown, same = { id, upload, where };
-  for (const old of sheet.querySelectorAll("canvas, .focus")) old.remove();
-  drawOn(stage, sheet, record.size, search.box?.split(",").map(Number), (box) =>
-    go({ ...same, box: box?.join(",") }));
-
-  const phrase = byId("phrase");
+  const words = () => phrase.elements.text.value.trim() || null;
+  drawOn(stage, shown.sheet, shown.record.size, boxOf(search), (drawn) => refine({ box: drawn?.join(","), text: words() }));
   phrase.hidden = !about.can_locate;
-  phrase.text.value = text ?? "";
-  phrase.onsubmit = (event) => {
-    event.preventDefault();
-    go({ ...same, text: phrase.text.value.trim() || null });
-  };
-  fill(byId("query-actions"),
-    (search.box || text) && link(same, { className: "button" }, "Whole picture"),
-    id && link({ ...search, detail: id }, { className: "button" }, "Details"));
+  phrase.elements.text.value = text ?? "";
+  phrase.onsubmit = submitting(() => refine({ text: words() }));
+  byId("query-details").hidden = !id;
+  byId("query").classList.toggle("narrowed", Boolean(box || text));
   byId("query").hidden = false;
 }
 
-export async function showHeatmap({ id, upload, text, box }, signal) {
-  const found = await ask("locate", { id, text, box }, { file: upload && uploaded(), signal });
+// Gives a note, if the picture does not seem to show the thing.
+export async function showHeatmap({ id, text, box }, signal) {
+  const found = await ask("locate", { id, text, box }, { file: uploaded(), signal });
+  if (!found.found) {
+    return [`“${text}” was not found in this ${box ? "region" : "picture"}, so the hits may not show it. Try other words, or draw a box.`];
+  }
   const canvas = make("canvas", { width: found.grid[0].length, height: found.grid.length });
   Object.assign(canvas, { role: "img", ariaLabel: `Heatmap of “${text}”` });
   // Cold parts are dimmed, and hot ones glow.
@@ -63,6 +74,12 @@ export async function showHeatmap({ id, upload, text, box }, signal) {
     heat < 0.5 ? [0, 0, 0, 150 * (1 - 2 * heat)] : [255, 150, 0, 130 * (2 * heat - 1)]);
   const pixels = new ImageData(Uint8ClampedArray.from(colours), canvas.width);
   canvas.getContext("2d").putImageData(pixels, 0, 0);
-  signal.throwIfAborted();
   shown.sheet.append(place(canvas, found.area, found.size), outline(found.focus, found.size, "focus"));
+  return null;
 }
+
+byId("whole").onclick = () => {
+  stage.focus({ preventScroll: true }); // as the button goes
+  refine({ box: null, text: null });
+};
+byId("query-details").onclick = () => go({ ...withoutOverlay(current()), detail: current().id });

@@ -1,86 +1,115 @@
-// What the main column shows. Each gives its heading, a count, the records, and links to more.
+// What the main column shows. A view loads a listing, which has:
+//   status, notes, tools, content, empty, pages    what is drawn
+//   records()                                      those shown, in order
+//   placeOf(id), beside(id, step)                  for Previous and Next in Details
 
-import { link, uploaded } from "./address.js";
+import { amend, changed, hasQuery, link } from "./address.js";
 import { ask, pause } from "./api.js";
-import { card, grid } from "./cards.js";
-import { counted, make } from "./dom.js";
+import { card, grid, skipLink } from "./cards.js";
+import { counted, figure, make } from "./dom.js";
+import { hits } from "./hits.js";
+import { exporting } from "./tools.js";
 
-const PAGE = 60, HITS = 30, GROUPS = 20;
-const KINDS = { copy: "a copy of", crop: "cropped from", uncropped: "shows more than" };
+const PAGE = 60, GROUPS = 20;
+const KINDS = { copy: "the same photograph as", crop: "a part of", uncropped: "shows more than" };
 
-function pages(search, total, size) {
-  const start = Number(search.start);
-  const to = (at, label) => link({ ...search, start: at || null }, { className: "button" }, label);
-  return total > size && start < total ? [
-    start > 0 && to(Math.max(0, start - size), "Previous"),
-    `Page ${Math.ceil(start / size) + 1} of ${Math.ceil(total / size).toLocaleString("en")}`,
-    start + size < total && to(start + size, "Next"),
-  ] : [];
+// `load` gives what starts at a place, with the `total`. A link may point past the end.
+async function paged(search, size, load) {
+  let start = search.start ?? 0, found = await load(start);
+  const isPast = start > 0 && start >= found.total;
+  if (isPast) {
+    start = Math.max(0, Math.ceil(found.total / size) - 1) * size;
+    found = await load(start);
+    amend({ start: start || null });
+  }
+  const pager = () => {
+    const to = (at, label) =>
+      link(changed(search, { start: at || null }), { className: "button", key: label }, label);
+    return found.total > size || start ? [
+      start > 0 && to(Math.max(0, start - size), "Previous"),
+      make("span", { className: "hint" },
+        `${figure(start + 1)}–${figure(Math.min(start + size, found.total))} of ${figure(found.total)}`),
+      start + size < found.total && to(start + size, "Next"),
+    ] : [];
+  };
+  const notes = [isPast && found.total && ["The list is shorter than this link expects. This is its last page."]];
+  // Both have the same keys, so paging from the foot leaves the focus at the head, in view.
+  return { found, start, notes, here: { ...search, start: start || null }, tools: pager(), pages: pager() };
 }
 
 const collection = {
   heading: () => "The collection",
   waiting: "Loading…",
   async load(search, about, signal) {
-    const { where, start } = search, count = Math.min(PAGE, about.max_k);
-    const { total, records } = await ask("records", { where, start, count }, { signal });
+    const { where } = search, size = Math.min(PAGE, about.max_k);
+    const load = (start, count = size) => ask("records", { where, start, count }, { signal });
+    const { found: { total, records }, start, here, notes, tools, pages } = await paged(search, size, load);
+    const numberOf = (id) => records.findIndex((each) => each.id === id);
     return {
-      records,
       status: `${counted(total, "picture")}.${total ? " Click one for more like it." : ""}`,
-      content: grid(records.map((record) => card(record, search))),
-      more: pages(search, total, count),
-      empty: where.length ? "No picture passes these filters."
-        : total ? "There is no such page." : "This index has no pictures yet.",
+      notes,
+      tools: [where.length && total && exporting(search, about, () => ({ count: total, name: counted(total, "picture") })), ...tools],
+      content: [skipLink(), grid(records.map((record) => card(record, here)))],
+      empty: where.length ? "No picture passes these filters." : "There are no pictures here yet.",
+      pages,
+      records: () => records,
+      placeOf(id) {
+        const number = start + numberOf(id) + 1;
+        return numberOf(id) >= 0 && { number, total, isLast: number === total };
+      },
+      async beside(id, step) {
+        const at = numberOf(id) + step;
+        if (records[at]) return { detail: records[at].id };
+        const [next] = start + at < 0 ? [] : (await load(start + at, 1)).records;
+        return next && { detail: next.id, start: Math.max(0, start + step * size) || null };
+      },
     };
   },
 };
 
-const hits = {
-  heading({ id, upload, text, box }) {
-    if (!id && !upload) return `“${text}”`;
-    return `More like ${text ? `“${text}” in ` : ""}this ${box ? "region" : "picture"}`;
-  },
-  waiting: "Searching…",
-  async load(search, about, signal) {
-    const { id, text, box, where } = search, k = Number(search.k ?? Math.min(HITS, about.max_k));
-    const file = search.upload && uploaded();
-    const { hits: records } = await ask("search", { id, text, box, where, k }, { file, signal });
-    const deeper = { ...search, k: Math.min(2 * k, about.max_k) };
-    return {
-      records,
-      status: records.length ? `${counted(records.length, "picture")}, best first.` : "No pictures.",
-      content: grid(records.map((record) => card(record, search))),
-      more: [records.length === k && k < about.max_k && link(deeper, { className: "button" }, "Show more")],
-      empty: `Nothing found. ${where.length ? "Try without a filter." : text ? "Try other words." : ""}`,
-    };
-  },
-};
+// Each member gets a number, and a note that its own size and its box bear out.
+function described(group) {
+  const numberOf = (id) => group.findIndex((member) => member.id === id) + 1;
+  const pixels = ({ size }) => size[0] * size[1];
+  return group.map((member) => {
+    const { id, kind, of, size } = member;
+    const isLargest = group.every((other) => other === member || pixels(other) < pixels(member));
+    const name = `No. ${numberOf(id)}${of ? `: ${KINDS[kind]} no. ${numberOf(of)}` : ""}`;
+    const extent = `${size[0]} × ${size[1]} pixels${isLargest ? ", the most in this group" : ""}`;
+    // A crop's box lies in its source, not in itself.
+    const crops = group.filter((other) => other.of === id && other.box)
+      .map((other) => ({ box: other.box, label: String(numberOf(other.id)) }));
+    return { ...member, box: null, crops, note: `${name}\n${extent}` };
+  });
+}
 
 const duplicates = {
   heading: () => "Duplicates",
   waiting: "Comparing the pictures. In a large collection this takes minutes…",
   async load(search, about, signal) {
-    let found;
-    const values = { start: search.start, count: GROUPS };
-    while (!(found = await ask("duplicates", values, { signal })).ready) await pause(1);
-    // A crop's box lies in its source, not in itself.
-    const groups = found.groups.map((group) => group.map((member) =>
-      ({ ...member, box: group.find((other) => other.of === member.id && other.box)?.box })));
-    const note = ({ kind, of, size }) =>
-      `${size[0]} × ${size[1]}: ${of ? `${KINDS[kind]} ${of}` : "the largest"}`;
+    if (!about.can_find_duplicates) throw Object.assign(new Error("This collection cannot list its duplicates."), { status: 404 });
+    const { found, start, here, notes, tools, pages } = await paged(search, GROUPS, async (start) => {
+      for (;; await pause(1)) {
+        const answer = await ask("duplicates", { start, count: GROUPS }, { signal });
+        if (answer.ready) return answer;
+      }
+    });
+    const groups = found.groups.map(described), records = groups.flat();
+    const numberOf = (id) => records.findIndex((each) => each.id === id) + 1;
     return {
-      records: groups.flat(),
       status: `${counted(found.total, "group")} of reprints, crops and rescans.`,
-      content: make("div", { className: "groups" }, ...groups.map((group, at) => make("section", { className: "group" },
-        make("h2", {}, `Group ${Number(search.start) + at + 1}`),
-        grid(group.map((member) => card(member, search, note(member))))))),
-      more: pages(search, found.total, GROUPS),
+      notes,
+      tools,
+      content: [skipLink(), make("div", { className: "groups" }, ...groups.map((group, at) =>
+        make("div", { className: "group" },
+          make("h2", {}, `Group ${start + at + 1}`), grid(group.map((member) => card(member, here))))))],
       empty: "No duplicates found.",
+      pages,
+      records: () => records,
+      placeOf: (id) => numberOf(id) && { number: numberOf(id), total: records.length, isLast: numberOf(id) === records.length },
+      beside: async (id, step) => records[numberOf(id) - 1 + step] && { detail: records[numberOf(id) - 1 + step].id },
     };
   },
 };
 
-export function viewOf(search) {
-  if (search.view === "duplicates") return duplicates;
-  return search.id || search.upload || search.text ? hits : collection;
-}
+export const viewOf = (search) => (search.view ? duplicates : hasQuery(search) ? hits : collection);

@@ -1,0 +1,54 @@
+// A date facet: how many pictures each span of years has, and the range that is chosen.
+
+import { counted, make, submitting, within } from "./dom.js";
+
+// `chosen` has the first and last year, either of which may be "". `choose` hears new ones.
+export function dateRange({ name, label, histogram }, chosen, choose) {
+  const most = Math.max(1, ...histogram.map(({ count }) => count));
+  const ends = [histogram[0].first, histogram.at(-1).last];
+  const bars = histogram.map(({ first, last, count }) => {
+    const bar = make("div", { title: `${first === last ? first : `${first} to ${last}`}: ${counted(count, "picture")}` });
+    bar.style.setProperty("--height", count ? `max(2px, ${(100 * count) / most}%)` : "0px");
+    return bar;
+  });
+  const chart = make("div", { className: "histogram", role: "img" }, ...bars);
+  chart.ariaLabel = `Pictures by year, from ${ends[0]} to ${ends[1]}`;
+  const inputs = ["from", "to"].map((word, end) => make("input", {
+    type: "number", value: chosen[end], placeholder: ends[end], ariaLabel: `${label}, ${word}`, key: `${name} ${word}`,
+  }));
+  let anchor = null;
+
+  function show(years) {
+    const [from, to] = [years[0] || -Infinity, years[1] || Infinity];
+    inputs.forEach((input, end) => (input.value = years[end]));
+    histogram.forEach(({ first, last }, at) => bars[at].classList.toggle("out", last < from || first > to));
+  }
+
+  function binAt({ clientX }) {
+    const { x, width } = chart.getBoundingClientRect();
+    return histogram[within(Math.floor(((clientX - x) / width) * bars.length), 0, bars.length - 1)];
+  }
+
+  function finish() {
+    const [from, to] = inputs.map(({ value }) => value);
+    choose(from && to && Number(from) > Number(to) ? [to, from] : [from, to]);
+  }
+
+  chart.onpointerdown = (event) => {
+    if (event.button !== 0) return;
+    chart.setPointerCapture(event.pointerId);
+    anchor = binAt(event);
+    chart.onpointermove(event);
+  };
+  chart.onpointermove = (event) => {
+    if (anchor) show([Math.min(anchor.first, binAt(event).first), Math.max(anchor.last, binAt(event).last)]);
+  };
+  chart.onpointerup = chart.onpointercancel = ({ type }) => {
+    if (anchor && type === "pointerup") finish();
+    else show(chosen);
+    anchor = null;
+  };
+  show(chosen);
+  return [chart, make("form", { className: "years", onsubmit: submitting(finish) },
+    inputs[0], "to", inputs[1], make("button", { ariaLabel: `Set ${label}`, key: `${name} set` }, "Set"))];
+}

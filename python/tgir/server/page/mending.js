@@ -1,0 +1,37 @@
+// A link may be old or damaged. When the server refuses its search, this finds the parts at fault.
+
+import { ask } from "./api.js";
+import { inWords } from "./conditions.js";
+import { boxOf, queryRecord } from "./query.js";
+
+async function refusedAmong(items, probe) {
+  const isRefused = (item) => probe(item).then(() => false, (error) => [400, 404].includes(error.status));
+  const verdicts = await Promise.all(items.map(isRefused));
+  return items.filter((_, at) => verdicts[at]);
+}
+
+// Gives the `changes` that leave those parts out, and `notes` that say so.
+export async function mend(search, about, signal) {
+  const changes = {}, notes = [];
+  const leaveOut = (name, refused, note) => {
+    if (!refused.length) return;
+    changes[name] = Array.isArray(search[name]) ? search[name].filter((item) => !refused.includes(item)) : null;
+    notes.push(...new Set(refused.map(note)));
+  };
+
+  leaveOut("where", await refusedAmong(search.where, (where) => ask("records", { where, count: 1 }, { signal })), (text) =>
+    `The filter “${inWords(text, about.field_info).replace(/: $/, "")}” does not fit this collection, and was left out.`);
+  for (const name of ["like", "unlike"]) {
+    const gone = await refusedAmong(search[name], (id) => ask("record", { id }, { signal }));
+    leaveOut(name, [...gone, ...search[name].slice(about.max_marked)], () =>
+      "A marked picture is not in the collection, and was left out.");
+  }
+  if (search.box && queryRecord() && !boxOf(search)) {
+    leaveOut("box", [search.box], () => "This link's box does not fit the picture, so the whole picture was used.");
+  }
+  if (search.sort && !about.fields.includes(search.sort.replace(/^-/, ""))) {
+    leaveOut("sort", [search.sort], () => "This link's order is not one that the collection has, and was left out.");
+  }
+  signal.throwIfAborted();
+  return { changes, notes };
+}

@@ -1,0 +1,50 @@
+// The controls over a list of hits.
+
+import { queryString, refine, uploaded } from "./address.js";
+import { request, token } from "./api.js";
+import { button, byId, figure, fill, make } from "./dom.js";
+
+const ORDERS = { date: ["earliest first", "latest first"], number: ["lowest first", "highest first"] };
+
+// What the server's search takes of an address.
+export const searchValues = ({ id, text, box, where, like, unlike, without, sort, correct }) =>
+  ({ id, text, box, where, like, unlike, without, sort, correct });
+
+export function ordering({ sort }, about) {
+  const orders = about.field_info.flatMap(({ name, label, kind }) =>
+    (ORDERS[kind] ?? []).map((words, at) => [at ? `-${name}` : name, `${label}, ${words}`]));
+  if (sort && !orders.some(([value]) => value === sort)) orders.push([sort, `By ${sort}`]);
+  const onchange = ({ target }) => refine({ sort: target.value || null });
+  return orders.length && make("select", { ariaLabel: "Order", key: "order", onchange },
+    ...[["", "Best first"], ...orders].map(([value, label]) => make("option", { value, selected: value === sort }, label)));
+}
+
+// `selection` gives what is exported: its `name`, its `count`, and any further `values` of the search.
+export function exporting(search, about, selection) {
+  const note = make("p");
+  const save = button("Export CSV", async () => {
+    if (save.ariaDisabled === "true") return;
+    const { values, count, name } = selection(), k = Math.min(count, about.max_hits);
+    const limit = Math.min(count, about.images) > k ? `, up to the first ${figure(k)}` : "";
+    save.ariaDisabled = "true";
+    try {
+      const { blob } = await request("api/search.csv", { ...searchValues(search), ...values, k }, { file: uploaded() });
+      const href = URL.createObjectURL(blob);
+      make("a", { href, download: `${about.name}.csv` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      fill(note, `Exported ${name}${limit}.`);
+    } catch (error) {
+      fill(note, `Nothing was exported. ${error.message}`);
+    }
+    save.ariaDisabled = null;
+    if (save.isConnected) byId("notes").append(note);
+  });
+  return save;
+}
+
+// A viewer could send neither the token nor the reader's own picture.
+export const manifestLink = (search, about, { values, count }) => !token() && !search.upload && make("a", {
+  className: "button",
+  href: `iiif/search${queryString({ ...searchValues(search), ...values, k: Math.min(count, about.max_k) })}`,
+  title: "These hits as a manifest. Copy this link into a IIIF viewer.",
+}, "IIIF");
