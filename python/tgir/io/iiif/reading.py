@@ -93,8 +93,9 @@ def read_iiif(
 
 def _require_fields(wanted: set[str], manifests: Sequence["Manifest"]) -> None:
     """A misspelt name would let a private field into the index."""
-    parts = (part for manifest in manifests for part in (manifest, *manifest.canvases))
-    held = {folded(name): name for part in parts for name in part.wording.names()}
+    wordings = [manifest.wording for manifest in manifests]
+    wordings += [canvas.wording for manifest in manifests for canvas in manifest.canvases]
+    held = {folded(name): name for wording in wordings for name in wording.names()}
     if unknown := wanted - held.keys():
         raise InputError(
             f"No manifest has a field {min(unknown)!r} to skip. "
