@@ -4,8 +4,8 @@ import http.client
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
@@ -42,28 +42,41 @@ def measure_http(index: tgir.Index, options: Sequence[str], repeats: int) -> lis
         "text": lambda n: ({"text": f"{made_up.caption(n)} query"}, None),
         "image": lambda n: ({}, made_up.jpeg(n)),
     }
-    command = [*TGIR, "serve", "--port=0", *options, "--", str(index.path)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            address = urlsplit(server.stdout.readline().rpartition(" ")[2].strip()).netloc
-            with closing(http.client.HTTPConnection(address)) as client:
-                _ask(client, *kinds["id"](0))  # it is answered once the networks have loaded
-                times = {
-                    kind: [milliseconds(partial(_ask, client, *make(n))) for n in range(repeats)]
-                    for kind, make in kinds.items()
-                }
-        finally:
-            server.terminate()
+    with serving(index, options) as ask:
+        ask("search", *kinds["id"](0))  # it is answered once the networks have loaded
+        times = {
+            kind: [milliseconds(partial(ask, "search", *make(n))) for n in range(repeats)]
+            for kind, make in kinds.items()
+        }
     return [
         {"query": kind, "gallery": len(ids), "first_ms": own[0], "p50_ms": float(np.median(own))}
         for kind, own in times.items()
     ]
 
 
-def _ask(client: http.client.HTTPConnection, query: dict[str, str], body: bytes | None) -> None:
-    client.request("POST" if body else "GET", f"/api/search?{urlencode(query)}", body)
+@contextmanager
+def serving(index: tgir.Index, options: Sequence[str]) -> Iterator[Callable[..., bytes]]:
+    """Runs `tgir serve`. What it gives asks a route, with a query and any body."""
+    command = [*TGIR, "serve", "--port=0", *options, "--", str(index.path)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            address = urlsplit(server.stdout.readline().rpartition(" ")[2].strip()).netloc
+            with closing(http.client.HTTPConnection(address)) as client:
+                yield partial(_ask, client)
+        finally:
+            server.terminate()
+
+
+def _ask(
+    client: http.client.HTTPConnection,
+    route: str,
+    query: Mapping[str, object],
+    body: bytes | None = None,
+) -> bytes:
+    client.request("POST" if body else "GET", f"/api/{route}?{urlencode(query, doseq=True)}", body)
     answer = client.getresponse()
     content = answer.read()
     if answer.status != http.client.OK:
-        raise tgir.Error(f"The server refused a search: {content.decode()}")
+        raise tgir.Error(f"The server refused /api/{route}: {content.decode()}")
+    return content
