@@ -66,16 +66,17 @@ def test_a_manifest_has_the_hits_and_their_boxes(serve, index):
 def test_records_from_iiif_point_at_their_own_service(command, api, index, tmp_path, monkeypatch):
     iiif.keep_to_loopback(monkeypatch, tmp_path / "remote")
     out = tmp_path / "out.json"
-    assert "No hit came from IIIF" in command("search", index.path, "--text=cup", "--iiif", out).err
+    assert "No hit came from" in command("search", index.path, "--text=cup", "--iiif", out).err
     with iiif.running() as site:
         cup = photo("coffee.png")
         bodies = [site.served("2", cup, version=2), site.served("3", cup), site.plain("p", cup)]
+        bodies.append({**bodies[2], "id": f"{bodies[2]['id']}?token=hush"})
         canvases = (iiif.canvas(str(at), body, str(at)) for at, body in enumerate(bodies))
         index.add(tgir.read_iiif(site.put("/manifest", iiif.manifest(*canvases))))
         assert opened(api("thumbnail", id="urn:canvas:0")).size == (480, 320)
         assert opened(api("/iiif/image/dXJuOmNhbnZhczox/512,0,88,400/88,400/0/default.jpg"))
     asking = "search", index.path, "--id=coffee.png", "--iiif", out, "--iiif-url", VIEWER
-    assert "not from IIIF: 6" in command(*asking).err
+    assert "no open IIIF server has them: 7" in command(*asking).err
     assert "already exists" in command(*asking).err
     for manifest in json.loads(out.read_bytes()), api("/iiif/search", id="coffee.png").json:
         iiif_prezi3.Manifest(**manifest)
@@ -83,7 +84,8 @@ def test_records_from_iiif_point_at_their_own_service(command, api, index, tmp_p
             c["label"]["none"][0]: c["items"][0]["items"][0]["body"] for c in manifest["items"]
         }
         older = {"@id": f"{site.url}/image/2", "@type": "ImageService2", "profile": "level1"}
-        assert (shown["0"]["service"], shown["1"], shown["2"]) == ([older], *bodies[1:])
+        assert (shown["0"]["service"], shown["1"], shown["2"]) == ([older], *bodies[1:3])
+        assert "hush" not in json.dumps(manifest)
 
 
 def test_behind_a_proxy_the_links_are_to_its_address(serve, index):

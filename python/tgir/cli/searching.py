@@ -130,7 +130,7 @@ def _write_manifest(
     left_out = len(hits) - len(manifest["items"])
     say(
         f"Wrote {path}"
-        + f". Hits left out, as they are not from IIIF: {left_out}." * bool(left_out)
+        + f". Hits left out, as no open IIIF server has them: {left_out}." * bool(left_out)
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from tgir.errors import InputError
 from tgir.index import Index
+from tgir.io.remote.credentials import masked
 from tgir.search.query import Hit
 from tgir.store import StoredRecord
 
@@ -30,20 +31,23 @@ def hits_manifest(
 ) -> Json:
     """A manifest to be published at `address`: a canvas for each hit, with its box annotated.
 
-    Records from IIIF point at their own image service. The others are left out, unless `local`
-    says where they are served. It raises InputError if none is left, as IIIF has no empty manifest.
+    Records from IIIF point at their own image service, unless its address holds a secret. The
+    others are left out, unless `local` says where they are served. It raises InputError if none is
+    left, as IIIF has no empty manifest.
     """
     if not address.startswith(("http://", "https://")):
         raise InputError(f"A manifest's address starts with http:// or https://, not {address!r}.")
     records, canvases = index.get_many(hit.id for hit in hits), []
     for hit in hits:
-        if (record := records.get(hit.id)) and (images := _remote if record.source.iiif else local):
+        if (record := records.get(hit.id)) and (
+            images := _remote if _is_shareable(record) else local
+        ):
             digest = hashlib.sha256(f"{address} {hit.id}".encode()).hexdigest()[:16]
             name = f"{address.partition('?')[0]}/canvas/{digest}"
             canvases.append(_canvas(name, hit, record, *images(record)))
     if not canvases:
         raise InputError(
-            "No hit came from IIIF, so a viewer could not reach any. For your own files, run "
+            "No hit came from an open IIIF server, so a viewer could not reach any. Run "
             "`tgir serve`, and ask it for /iiif/search."
             if hits
             else "Nothing was found, and a manifest cannot be empty. Try another search."
@@ -51,6 +55,12 @@ def hits_manifest(
     manifest = {"@context": CONTEXT, "id": address, "type": "Manifest", "label": {"none": [label]}}
     statement = {"requiredStatement": _entry("Credit", credit)} if credit else {}
     return {**manifest, **statement, "behavior": ["individuals"], "items": canvases}
+
+
+def _is_shareable(record: StoredRecord) -> bool:
+    """Whether it is from IIIF, at addresses that hold no login or signature."""
+    origin = record.source.iiif
+    return bool(origin and all(masked(url) == url for url in (origin.image, origin.service or "")))
 
 
 def _remote(record: StoredRecord) -> tuple[Json, None]:
