@@ -1,10 +1,12 @@
 """The page, in a real Chromium."""
 
 import csv
+import re
 import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -101,6 +103,13 @@ def test_ones_own_picture(visit, api, index, tmp_path, way, name):
     expect(page.get_by_alt_text(name)).to_have_js_property("naturalWidth", 64)
     shows(page, alike := found(index, image=content))
 
+    button(page, "Compare: camera.png").click()
+    button(page, "Compare with query").click()
+    button(page, "Fade").click()
+    expect(page.locator(".over").get_by_alt_text(name)).to_have_js_property("naturalWidth", 64)
+    button(page, "Close").click()
+    expect(page).not_to_have_url(re.compile("compare"))
+
     search_for(page, "rocket")
     shows(page, found(index, text="rocket"))
     page.go_back()
@@ -195,7 +204,7 @@ def test_marks_exclusion_order_and_export(visit, api, index):
     for name in ("More like this: coins.png", "Not this: brick.png", "Not this: rocket.jpg"):
         button(page, name).click()
     button(page, "Not this: rocket.jpg").click()
-    button(page, "Refine").click()
+    press(page, "Tab", "Tab", "Enter", "Tab", "Enter")  # past Compare, skip to Refine
     query = {"text": "a cup", "like": ["coins.png"], "unlike": ["brick.png"]}
     shows(page, found(index, **query))
     link(page, "Remove the example brick.png").click()
@@ -266,6 +275,18 @@ def test_details_link_terms_and_web_addresses_alone(visit, api, index):
     expect(button(detail, "Close")).to_be_in_viewport()
     link(detail, "1938").click()
     shows(page, ["brick.png", "camera.png", "coins.png"])
+
+
+def test_details_show_where_lettering_was_read(visit, api, monkeypatch):
+    get_many, read = tgir.Index.get_many, [SimpleNamespace(text=MARKUP, box=(0, 0, 96, 76))]
+    monkeypatch.setattr(
+        tgir.Index,
+        "get_many",
+        lambda *given: {k: replace(v, lettering=read) for k, v in get_many(*given).items()},
+    )
+    (page := visit(api, "?detail=coins.png")).locator("#detail").get_by_text(MARKUP).hover()
+    whole, box = (page.locator(f"#detail {part}").bounding_box() for part in (".sheet", ".box"))
+    assert box["width"] == pytest.approx(whole["width"] / 2, abs=1)
 
 
 def test_details_step_through_pages_and_hits(visit, serve, index):

@@ -6,7 +6,7 @@ import { card, grid, skipLink } from "./cards.js";
 import { button, byId, counted, figure, fill, make } from "./dom.js";
 import { exporting, manifestLink, ordering, searchValues } from "./tools.js";
 
-const FIRST = 30, MOST_AT_ONCE = 120;
+const FIRST = 30, MOST_AT_ONCE = 120, MOST_RESTORED = 1000;
 
 function heading(search) {
   const { text, box, like } = search, part = box ? "region" : "picture";
@@ -104,7 +104,7 @@ async function load(search, about, signal) {
     Object.assign(more, { textContent: "Show more", ariaDisabled: null });
   }
 
-  await fetchSome(search.k ?? Math.min(FIRST, about.max_k));
+  await fetchSome(Math.min(search.k ?? Math.min(FIRST, about.max_k), MOST_RESTORED));
   const placeOf = (id) => records().findIndex((each) => each.id === id);
   return {
     status: status(),

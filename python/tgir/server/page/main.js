@@ -90,7 +90,6 @@ async function redraw() {
   const { signal } = (drawing = new AbortController()), key = focusedKey();
   const hadFocus = document.activeElement !== document.body;
   drawn = null;
-  fill(byId("problem"));
   setBusy(true);
   scrollTo(0, 0);
   try {
@@ -102,6 +101,7 @@ async function redraw() {
   } catch (error) {
     if (signal.aborted) return false;
     present({});
+    byId("examples").hidden = true;
     report(error);
   }
   if (hadFocus) refocus(key, byId("problem").querySelector("a, button") ?? results);
@@ -117,6 +117,7 @@ function hideOverlays({ detail, compare }) {
 
 async function showOverlay(search, signal) {
   const show = search.compare.length ? showComparison : search.detail && showDetail;
+  byId("main").classList.toggle("opening", Boolean(show));
   try {
     if (show) await show(search, drawn.listing, about, signal);
   } catch (error) {
@@ -125,6 +126,8 @@ async function showOverlay(search, signal) {
     hideOverlays(current());
     fill(byId("problem"), error.status === 404 ? GONE : error.message);
     byId("problem").scrollIntoView({ block: "center" });
+  } finally {
+    byId("main").classList.remove("opening");
   }
 }
 
@@ -133,6 +136,7 @@ async function render(isAgain) {
   opening?.abort();
   const { signal } = (opening = new AbortController());
   hideOverlays(current());
+  fill(byId("problem"));
   if (isAgain) about = null;
   if (!isAgain && drawn?.key === listOf(current())) arrive({ isRedrawn: false });
   else if (!(await redraw())) return;

@@ -7,6 +7,7 @@ import { picture, refill } from "./pictures.js";
 
 const NAMES = { like: "More like this", unlike: "Not this", pick: "Compare" };
 const marks = new Map(); // by id: "like" or "unlike", until the search is refined
+const toTray = make("a", { className: "skip", href: "#tray" }, "Skip to Refine");
 let picked = null, mostMarked = Infinity;
 
 const isSet = (kind, id) => (kind === "pick" ? picked === id : marks.get(id) === kind);
@@ -15,7 +16,8 @@ const marked = (kind) => [...marks.keys()].filter((id) => isSet(kind, id));
 
 function refined() {
   const search = current();
-  const all = (kind) => [...search[kind].filter((id) => !marks.has(id)), ...marked(kind)].slice(-mostMarked);
+  const all = (kind) => [...search[kind].filter((id) => !marks.has(id)), ...marked(kind)]
+    .filter((id) => id !== search.id).slice(-mostMarked);
   return changed(search, { view: null, like: all("like"), unlike: all("unlike") });
 }
 
@@ -43,6 +45,7 @@ export function showTray() {
   const canRefine = hasQuery(refined()), key = focusedKey();
   const advice = [marks.size && !canRefine && "Also mark one that you want more of.", picked && "Choose another to compare."];
   byId("tray").hidden = !marks.size && !picked;
+  toTray.hidden = !marks.size;
   fill(byId("tray"),
     make("span", { role: "status" }, [...counts, ...advice].filter(Boolean).join(" ")),
     marks.size && canRefine && button("Refine", () => finish(refined()), { className: "primary", key: "refine" }),
@@ -51,7 +54,10 @@ export function showTray() {
   refocus(key);
 }
 
-export const markButton = (kind, id) => button(icon(kind), () => toggle(kind, id), {
+export const markButton = (kind, id) => button(icon(kind), ({ currentTarget }) => {
+  currentTarget.closest(".card").append(toTray);
+  toggle(kind, id);
+}, {
   className: "mark", name: kind, value: id, title: NAMES[kind],
   ariaLabel: `${NAMES[kind]}: ${id}`, ariaPressed: String(isSet(kind, id)),
 });

@@ -20,7 +20,8 @@ export async function mend(search, about, signal) {
   };
 
   leaveOut("where", await refusedAmong(search.where, (where) => ask("records", { where, count: 1 }, { signal })), (text) =>
-    `The filter “${inWords(text, about.field_info).replace(/: $/, "")}” does not fit this collection, and was left out.`);
+    `The filter “${inWords(text, about.field_info).replace(/: $/, "")}” does not fit this collection, and was left out.`
+    + (text.includes("..") ? " A range is two years or numbers, the lower first, as in 1860..1875." : ""));
   for (const name of ["like", "unlike"]) {
     const gone = await refusedAmong(search[name], (id) => ask("record", { id }, { signal }));
     leaveOut(name, [...gone, ...search[name].slice(about.max_marked)], () =>

@@ -29,7 +29,9 @@ async function drain() {
 function setUnanswered(holder, isSo) {
   unanswered[isSo ? "add" : "delete"](holder);
   const notice = unanswered.size ? "The server is not answering. The pictures will come back when it does." : "";
-  if (byId("offline").textContent !== notice) fill(byId("offline"), notice);
+  if (byId("offline").textContent === notice) return;
+  byId("offline").togglePopover(Boolean(notice)); // so that it also shows over Details
+  fill(byId("offline"), notice);
 }
 
 async function load(holder) {
@@ -43,7 +45,7 @@ async function load(holder) {
   } catch (error) {
     if (controller.signal.aborted) return;
     const isLasting = error.status < 500;
-    setUnanswered(holder, !isLasting);
+    setUnanswered(holder, !isLasting && error.status !== 503);
     if (!isLasting) return again(RETRY_SECONDS);
     holder.classList.replace("loading", "missing");
     holder.append(make("span", {}, "Original missing"));
