@@ -1,6 +1,7 @@
 // Filters as the address and the server spell them. Only the server decides what one means.
 
 const FORM = /^(.*?)(!?[=~])(.*)$/s;
+const TESTS = { "~": " contains", "!=": " is not", "!~": " does not contain" };
 
 export const isFilterable = ({ name }) => !/[=~]|!$/.test(name);
 
@@ -18,5 +19,5 @@ export function inWords(text, fields) {
   const { name, test, value } = parts(text), field = fields.find((each) => isOn(text, each));
   const [, first, last] = (["date", "number"].includes(field?.kind) && value.match(/^(.*?)\.\.(.*)$/)) || [];
   const span = first && last ? `${first} to ${last}` : first ? `from ${first}` : last && `up to ${last}`;
-  return `${field?.label ?? name}${{ "~": " contains", "!=": " is not", "!~": " does not contain" }[test] ?? ":"} ${span || value}`;
+  return `${field?.label ?? name}${TESTS[test] ?? ":"} ${span || value}`;
 }

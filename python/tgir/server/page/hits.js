@@ -109,7 +109,9 @@ async function load(search, about, signal) {
   return {
     status: status(),
     notes: [spelling(search, records())],
-    tools: fetched ? [ordering(search, about), exporting(search, about, selection), manifestLink(search, about, selection())] : [],
+    tools: fetched
+      ? [ordering(search, about), exporting(search, about, selection), manifestLink(search, about, selection())]
+      : [],
     content: [skip, grids[0], line, grids[1]],
     empty: `Nothing matches. ${search.where.length ? "Try without a filter." : search.text ? "Try other words." : ""}`,
     pages: [more, ending, fault],

@@ -43,7 +43,9 @@ export function showTray() {
   const counts = ["like", "unlike"].filter((kind) => marked(kind).length)
     .map((kind) => `${NAMES[kind]}: ${marked(kind).length}.`);
   const canRefine = hasQuery(refined()), key = focusedKey();
-  const advice = [marks.size && !canRefine && "Also mark one that you want more of.", picked && "Choose another to compare."];
+  const advice = [
+    marks.size && !canRefine && "Also mark one that you want more of.", picked && "Choose another to compare.",
+  ];
   byId("tray").hidden = !marks.size && !picked;
   toTray.hidden = !marks.size;
   fill(byId("tray"),

@@ -37,6 +37,22 @@ async function paged(search, size, load) {
   return { found, start, notes, here: { ...search, start: start || null }, tools: pager(), pages: pager() };
 }
 
+// For records that come after `start` others, of `total`.
+function stepping(records, start, total) {
+  const indexOf = (id) => records.findIndex((each) => each.id === id);
+  return {
+    records: () => records,
+    placeOf(id) {
+      const number = start + indexOf(id) + 1;
+      return indexOf(id) >= 0 && { number, total, isLast: number === total };
+    },
+    async beside(id, step) {
+      const next = records[indexOf(id) + step];
+      return next && { detail: next.id };
+    },
+  };
+}
+
 const collection = {
   heading: () => "The collection",
   waiting: "Loading…",
@@ -44,23 +60,20 @@ const collection = {
     const { where } = search, size = Math.min(PAGE, about.max_k);
     const load = (start, count = size) => ask("records", { where, start, count }, { signal });
     const { found: { total, records }, start, here, notes, tools, pages } = await paged(search, size, load);
-    const numberOf = (id) => records.findIndex((each) => each.id === id);
+    const selection = () => ({ count: total, name: counted(total, "picture") });
+    const steps = stepping(records, start, total);
     return {
       status: `${counted(total, "picture")}.${total ? " Click one for more like it." : ""}`,
       notes,
-      tools: [where.length && total && exporting(search, about, () => ({ count: total, name: counted(total, "picture") })), ...tools],
+      tools: [where.length && total && exporting(search, about, selection), ...tools],
       content: [skipLink(), grid(records.map((record) => card(record, here)))],
       empty: where.length ? "No picture passes these filters." : "There are no pictures here yet.",
       pages,
-      records: () => records,
-      placeOf(id) {
-        const number = start + numberOf(id) + 1;
-        return numberOf(id) >= 0 && { number, total, isLast: number === total };
-      },
+      ...steps,
       async beside(id, step) {
-        const at = numberOf(id) + step;
-        if (records[at]) return { detail: records[at].id };
-        const [next] = start + at < 0 ? [] : (await load(start + at, 1)).records;
+        const onThisPage = await steps.beside(id, step), at = start + (step < 0 ? -1 : records.length);
+        if (onThisPage || at < 0) return onThisPage;
+        const [next] = (await load(at, 1)).records;
         return next && { detail: next.id, start: Math.max(0, start + step * size) || null };
       },
     };
@@ -87,7 +100,9 @@ const duplicates = {
   heading: () => "Duplicates",
   waiting: "Comparing the pictures. In a large collection this takes minutes…",
   async load(search, about, signal) {
-    if (!about.can_find_duplicates) throw Object.assign(new Error("This collection cannot list its duplicates."), { status: 404 });
+    if (!about.can_find_duplicates) {
+      throw Object.assign(new Error("This collection cannot list its duplicates."), { status: 404 });
+    }
     const { found, start, here, notes, tools, pages } = await paged(search, GROUPS, async (start) => {
       for (;; await pause(1)) {
         const answer = await ask("duplicates", { start, count: GROUPS }, { signal });
@@ -95,7 +110,6 @@ const duplicates = {
       }
     });
     const groups = found.groups.map(described), records = groups.flat();
-    const numberOf = (id) => records.findIndex((each) => each.id === id) + 1;
     return {
       status: `${counted(found.total, "group")} of reprints, crops and rescans.`,
       notes,
@@ -105,9 +119,7 @@ const duplicates = {
           make("h2", {}, `Group ${start + at + 1}`), grid(group.map((member) => card(member, here))))))],
       empty: "No duplicates found.",
       pages,
-      records: () => records,
-      placeOf: (id) => numberOf(id) && { number: numberOf(id), total: records.length, isLast: numberOf(id) === records.length },
-      beside: async (id, step) => records[numberOf(id) - 1 + step] && { detail: records[numberOf(id) - 1 + step].id },
+      ...stepping(records, 0, records.length),
     };
   },
 };
