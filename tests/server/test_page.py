@@ -90,7 +90,12 @@ def paste(page, file):
 
 
 @pytest.mark.parametrize(
-    ("way", "name"), [(choose, "mine.tif"), (drop, "mine.tif"), (paste, "image.png")]
+    ("way", "name"),
+    [
+        pytest.param(choose, "mine.tif", marks=pytest.mark.full),
+        (drop, "mine.tif"),
+        (paste, "image.png"),
+    ],
 )
 def test_ones_own_picture(visit, api, index, tmp_path, way, name):
     small, content = photo("camera.png").reduce(8), tmp_path / name
