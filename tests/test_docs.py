@@ -36,6 +36,23 @@ def test_the_tutorial_runs(command, archive, presets, tmp_path, monkeypatch):
     assert (served, Path("similar.png").exists()) == ([["0042.tif"]], True)
 
 
+def test_the_guide_to_asking_runs(command, archive, presets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(archive.images / "coins.png", "query.tif")
+    index = tgir.Index.create("photos.tgir", presets.default)
+    fields = {"photographer": "John Vachon", "year": "ca. 1938"}
+    index.add(
+        tgir.Record(name, archive.images / photo, "", fields)
+        for name, photo in (("0042.tif", "rocket.jpg"), ("0043.tif", "camera.png"))
+    )
+    text = (ROOT / "docs/guide/asking.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    exec(example, {"tgir": tgir, "index": index, "Path": Path})
+    for line in re.findall(r"^tgir (search .*)", text, re.MULTILINE):
+        assert command(*shlex.split(line), "--sheet", "sheet.png").status == 0, line
+    assert Path("hits.csv").read_text("utf-8").count("John Vachon") == 2
+
+
 def test_every_link_leads_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for link in re.findall(r'(?:\]\(|src=")((?!http)[^)"\s]+)', page.read_text("utf-8")):
