@@ -63,6 +63,7 @@ FOUND = {
     "Horses pulling a steamboat": ["horse", "pulled", "boat"],
     "Cathedral of Carolina, with a house and cattle": ["cathedrals"],
     "Boats in the harbor": ["harbour"],
+    "Zu den drei Hasen": ["Hase"],
 }
 
 
@@ -72,7 +73,7 @@ def test_spellings_forms_and_parts(holding):
         for text in texts:
             expected = ["n16", f"n{at}"] if text == "boat" else [f"n{at}"]
             assert named(index, text) == expected, text
-    for text in ("cat", "car", "castle", "mouse"):  # neither parts nor misspellings
+    for text in ("cat", "car", "castle", "mouse", "Hafen"):  # neither parts nor misspellings
         assert index.search(text=text) == [], text
 
 

@@ -1,37 +1,68 @@
-"""What English words there are. A word that a catalogue lacks is not therefore misspelt."""
+"""What words there are, by pyspellchecker's lists. One that a catalogue lacks may be spelt right."""
 
 import re
 from functools import cache, lru_cache
+from importlib.metadata import version
 
-# Of its count in pyspellchecker's list. Most names, and most words of other languages, have less.
+import numpy as np
+
+from tgir.arrays import Array
+from tgir.io.words import spellings
+from tgir.runtimes.cache import FileCache
+from tgir.store.inverted import hashes
+
+# Of its count in the English list. Most names, and most words of other languages, have less.
 EVERYDAY = 1000
+OTHER_LANGUAGES = {"de": "german", "fr": "french", "es": "spanish", "it": "italian", "nl": "dutch"}
 _BRITISH = (("our", "or"), ("re(s?)$", r"er\1"), ("is(e|ing|ation)", r"iz\1"), ("grey", "gray"))
 
 
-def is_known(spelling: str) -> bool:
+def is_english(spelling: str) -> bool:
     """Whether it is an English word, or a name that is common in English."""
-    return _count(spelling) > 0
+    return _count(american(spelling), "en") > 0
 
 
 def is_everyday(spelling: str) -> bool:
     """Whether English writes it in lower case, so that a capital makes it part of a name."""
-    return _count(spelling) >= EVERYDAY
+    return _count(american(spelling), "en") >= EVERYDAY
 
 
-def american(spelling: str) -> str:
-    """The list's spelling of a British word. Any other stays as it is."""
-    forms = [spelling, *(re.sub(british, theirs, spelling) for british, theirs in _BRITISH)]
-    return next((form for form in forms if form in counts()), spelling)
-
-
-@cache
-def counts() -> dict[str, int]:
-    """It takes a tenth of a second to load."""
-    from spellchecker import SpellChecker
-
-    return dict(SpellChecker("en").word_frequency.dictionary)
+def is_foreign(spelling: str) -> bool:
+    """Whether one of the other languages has it."""
+    return any(_count(spelling, language) for language in OTHER_LANGUAGES)
 
 
 @lru_cache(1 << 14)
-def _count(spelling: str) -> int:
-    return counts().get(spelling) or counts().get(american(spelling), 0)
+def american(spelling: str) -> str:
+    """The list's spelling of a British word. Any other stays as it is."""
+    forms = [spelling, *(re.sub(british, theirs, spelling) for british, theirs in _BRITISH)]
+    return next((form for form in dict.fromkeys(forms) if _count(form, "en")), spelling)
+
+
+def load() -> None:
+    """Now, and not in a query."""
+    for language in ("en", *OTHER_LANGUAGES):
+        _words(language)
+
+
+@lru_cache(1 << 14)
+def _count(spelling: str, language: str) -> int:
+    words, (wanted,) = _words(language), hashes([spelling])
+    at = words["hashes"].searchsorted(wanted, "right") - 1
+    return int(words["counts"][at]) if words["hashes"][at] == wanted else 0
+
+
+@cache
+def _words(language: str) -> dict[str, Array]:
+    """Reading a list takes up to a second, so its hashes are kept on disk."""
+
+    def made() -> dict[str, Array]:
+        from spellchecker import SpellChecker
+
+        listed = SpellChecker(language).word_frequency.dictionary
+        pairs = [(form, count) for word, count in listed.items() for form in spellings(word)]
+        found, counts = hashes(form for form, _ in pairs), np.array([count for _, count in pairs])
+        order = np.lexsort((counts, found))
+        return {"hashes": found[order], "counts": counts[order]}
+
+    return FileCache("words").tensors(f"words-{language}.{version('pyspellchecker')}", made)

@@ -14,7 +14,6 @@ SHORTEST_PART, SHORTEST_INNER_PART, SHORTEST_REST = 3, 5, 4
 SHORTEST_CORRECTED, SHORTEST_CORRECTED_TWICE = 5, 9
 # Past the first words of a long text, only whole words are looked for.
 MOST_VARIANTS, MOST_VARIED_WORDS = 200, 12
-OTHER_STEMMERS = ("german", "french", "spanish", "italian", "dutch", "swedish")
 
 
 class Form(Enum):
@@ -89,16 +88,20 @@ class Keywords:
             return
         word, known = own[0], {each.spelling for _, each in term.found}
         term.found += itertools.islice(self._variants(word, known), 8 * MOST_VARIANTS)
-        if correct and len(word) >= SHORTEST_CORRECTED and not lexicon.is_known(word):
+        if correct and len(word) >= SHORTEST_CORRECTED and not lexicon.is_english(word):
             term.found += self._corrections(word, term.found)
 
     def _variants(self, word: str, known: set[str | None]) -> Iterator[tuple[Form, Postings]]:
         """Compounds that hold it, and its forms in other languages."""
         if len(word) < SHORTEST_PART:
             return
-        is_foreign = not lexicon.is_known(word)
+        is_foreign = not lexicon.is_english(word)
         start = word[: max(len(word) - 2, SHORTEST_INNER_PART)] if is_foreign else word
-        stems = [(language, stem(word, language)) for language in OTHER_STEMMERS * is_foreign]
+        stems = [
+            (language, stem(word, language))
+            for language in lexicon.OTHER_LANGUAGES.values()
+            if is_foreign
+        ]
         for other in sorted(self.index.words_holding(start) - known, key=lambda w: (len(w), w)):
             if other.startswith(start) and any(stem(other, each) == s for each, s in stems):
                 yield from ((Form.INFLECTED, each) for each in self._spelt(other))
@@ -110,12 +113,14 @@ class Keywords:
         before, _, after = whole.partition(word)
         is_everyday = lexicon.is_everyday(word)
         if before and after:
-            return len(word) >= SHORTEST_INNER_PART and not (is_everyday or lexicon.is_known(whole))
+            return len(word) >= SHORTEST_INNER_PART and not (
+                is_everyday or lexicon.is_english(whole)
+            )
         rest = before or after
         if len(rest) >= SHORTEST_REST and (lexicon.is_everyday(rest) or self._spelt(rest)):
             return True
         is_long = len(word) >= SHORTEST_INNER_PART
-        return not is_everyday and (is_long or (len(rest) > 2 and not lexicon.is_known(whole)))
+        return not is_everyday and (is_long or (len(rest) > 2 and not lexicon.is_english(whole)))
 
     def _corrections(
         self, word: str, found: list[tuple[Form, Postings]]
@@ -126,6 +131,8 @@ class Keywords:
         for edits in range(1, 2 + (len(word) >= SHORTEST_CORRECTED_TWICE and not own)):
             near = map(self._spelt, sorted(self.index.words_near(word, edits) - known))
             if commoner := [p for p in near if p and sum(map(len, p)) >= own]:
+                if lexicon.is_foreign(word):  # Hafen is no slip for Hasen
+                    break
                 return [(Form.CORRECTED, each) for postings in commoner for each in postings]
         return []
 

@@ -3,7 +3,15 @@
 It is derived from the database, in immutable blocks that follow its log of changes.
 """
 
-from tgir.store.inverted.block import CAPTION, ID, Postings, code_term, pair_terms, word_term
+from tgir.store.inverted.block import (
+    CAPTION,
+    ID,
+    Postings,
+    code_term,
+    hashes,
+    pair_terms,
+    word_term,
+)
 from tgir.store.inverted.block_set import BlockSet
 from tgir.store.inverted.column import Column
 from tgir.store.inverted.index import InvertedIndex
@@ -16,6 +24,7 @@ __all__ = [
     "InvertedIndex",
     "Postings",
     "code_term",
+    "hashes",
     "pair_terms",
     "word_term",
 ]
