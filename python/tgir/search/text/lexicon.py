@@ -1,4 +1,4 @@
-"""What words there are, by pyspellchecker's lists. One that a catalogue lacks may be spelt right."""
+"""What words there are, by pyspellchecker's lists. A word that no record has may be right."""
 
 import re
 from functools import cache, lru_cache
