@@ -72,7 +72,8 @@ class Shrinker:
         self._depths = [Depth(size[0] * size[1] * n, stated, rings) for n in (self._colours, 1)]
         self._starts = np.arange(0, self._width, factor)
         self._spans = np.diff(self._starts, append=self._width)[:, None].astype(np.float32)
-        self._means = np.zeros((-(-size[1] // factor), len(self._starts), self._channels), "f4")
+        self._shape = -(-size[1] // factor), len(self._starts), self._channels
+        self._means: Array | None = None
         self._open_rows: dict[tuple[int, int], tuple[Array, int]] = {}
 
     def add(self, block: Array, top: int = 0, left: int = 0, channel: int = 0) -> None:
@@ -85,6 +86,9 @@ class Shrinker:
             if part.size:
                 depth.see(part)
         (rows, columns, channels), factor = block.shape, self._factor
+        if self._means is None:  # at full size, a master in float32 would take gigabytes
+            is_narrow = factor == 1 and block.itemsize < 4
+            self._means = np.zeros(self._shape, block.dtype if is_narrow else "f4")
         means = self._means[..., channel : channel + channels]
         if factor == 1:
             means[top : top + rows, left : left + columns] = block
@@ -102,11 +106,22 @@ class Shrinker:
 
     def image(self, profile: object = None, is_inverted: bool = False) -> Image.Image:
         """In 8 bits. The profile comes first, or a linear scan would lose its shadows."""
-        colours = self._depths[0].fractions(self._means[..., : self._colours])
+        means = np.zeros(self._shape, "f4") if self._means is None else self._means
+        (height, width, _), rows = self._shape, band_rows(self._shape[1], 1)
+        image = None
+        for top in range(0, height, rows):
+            band = self._band(means[top : top + rows], profile, is_inverted)
+            image = image or Image.new(band.mode, (width, height))
+            image.paste(band, (0, top))
+        assert image
+        return image
+
+    def _band(self, means: Array, profile: object, is_inverted: bool) -> Image.Image:
+        colours = self._depths[0].fractions(means[..., : self._colours])
         colours, mode = 1 - colours if is_inverted else colours, self._mode
         if mode != "LAB" and is_worth_applying(profile, self._colours):
             colours, mode = in_srgb(colours, profile), "RGB" + mode[self._colours :]
-        alpha = self._depths[1].fractions(self._means[..., self._colours :])
+        alpha = self._depths[1].fractions(means[..., self._colours :])
         planes = (plane for part in (colours, alpha) for plane in np.moveaxis(part, 2, 0))
         image = Image.merge(mode, [Image.fromarray(_as_bytes(plane)) for plane in planes])
         return image.convert(mode.upper()) if mode.endswith("a") else image
