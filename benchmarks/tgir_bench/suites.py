@@ -23,6 +23,7 @@ from tgir_bench.indexing import measure_indexing
 from tgir_bench.interfaces import measure_http, measure_starts
 from tgir_bench.matching import measure_matching
 from tgir_bench.networks import measure_networks
+from tgir_bench.page import measure_page
 from tgir_bench.queries import measure_queries
 from tgir_bench.regions import measure_regions
 from tgir_bench.scale import measure_scale, require_room
@@ -43,6 +44,7 @@ class Suite(StrEnum):
     QUERIES = "queries"
     STARTS = "starts"
     HTTP = "http"
+    PAGE = "page"
     REGIONS = "regions"
     SCALE = "scale"
     GPU = "gpu"
@@ -51,7 +53,12 @@ class Suite(StrEnum):
 def can_run(suite: Suite) -> bool:
     """Whether its baseline is installed."""
     needs = {"pooling": ["torch"], "gpu": ["torch"], "networks": ["openvino", "nncf"]}
-    return all(map(importlib.util.find_spec, (needs | {"http": ["fastapi"]}).get(suite, [])))
+    return all(
+        map(
+            importlib.util.find_spec,
+            (needs | {"http": ["fastapi"], "page": ["fastapi"]}).get(suite, []),
+        )
+    )
 
 
 def has_torch() -> bool:
@@ -104,13 +111,14 @@ class Bench:
                 )
                 return {suite: measure_host(*self._models, many, self.scratch, self.rounds)}
             case Suite.STARTS | Suite.HTTP:
-                options = [f"--{name}={value}" for name, value in self._opening.items() if value]
                 with self._open(self.existing or self._fresh) as index:
                     if suite == Suite.HTTP:
-                        return {suite: measure_http(index, options, self.repeats)}
-                    return {suite: measure_starts(index, options, self.scratch, self.rounds)}
+                        return {suite: measure_http(index, self._options, self.repeats)}
+                    return {suite: measure_starts(index, self._options, self.scratch, self.rounds)}
             case Suite.QUERIES:
                 return self._queries()
+            case Suite.PAGE:
+                return self._page()
             case Suite.REGIONS:
                 return self._regions()
             case Suite.SCALE:
@@ -124,6 +132,13 @@ class Bench:
             with self._open(path) as index:
                 rows += measure_queries(index, self.repeats, self.clients)
         return {"queries": rows}
+
+    def _page(self) -> Results:
+        rows = []
+        for size in self.galleries:
+            with self._open(self._padded(size)) as index:
+                rows += measure_page(index, self._options, self.rounds)
+        return {"page": rows}
 
     def _regions(self) -> Results:
         with self._open(self.existing or self._fresh) as real:
@@ -164,6 +179,10 @@ class Bench:
     @property
     def _opening(self) -> dict[str, Any]:
         return {"device": self.device, "models": self.models}
+
+    @property
+    def _options(self) -> list[str]:
+        return [f"--{name}={value}" for name, value in self._opening.items() if value]
 
     def _open(self, path: Path) -> tgir.Index:
         index = tgir.Index.open(path, progress=self.progress, **self._opening)

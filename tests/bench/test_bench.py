@@ -59,7 +59,10 @@ def test_two_runs_are_compared(bench, tmp_path):
 
 def test_a_users_pictures_and_index_are_left_as_they_are(bench, index, archive, presets):
     own = ("--images", archive.images, "--index", index.path, "--preset", presets.fast)
-    results = json.loads(bench("indexing", "queries", "regions", "scale", *own, "--json").out)
+    results = json.loads(
+        bench("indexing", "queries", "page", "regions", "scale", *own, "--json").out
+    )
+    assert [row["searches"] for row in results["page"]][:1] == [1]
     assert results["queries"][0]["gallery"] == len(index) == 7
     assert results["regions"][0]["its_first_hit_short_listed"] == 100
     assert results["search"][0]["recall_at_100"] == 100

@@ -126,6 +126,8 @@ def test_keywords_find_captions(captions_only, text, first):
         ("john adams", "name"),
         ("Müller", "double name"),
         ("muller", "double name"),
+        ("wall", "title"),
+        ("the house", "two words"),
     ],
 )
 def test_an_exact_name_or_number_comes_first(empty, text, exact):
@@ -137,6 +139,8 @@ def test_an_exact_name_or_number_comes_first(empty, text, exact):
         "apart": "Adams, John",
         "name": "A wall of the house in which John Adams was born",
         "double name": "Frau Müller-Lüdenscheidt",
+        "title": "Wall",
+        "two words": "The house.",
         "none": None,
     }
     empty.add(Record(name, noise(n), text) for n, (name, text) in enumerate(captions.items()))

@@ -467,7 +467,7 @@ class Index:
             first = reader.ids(limit=1)
         self.search_many([{"id": record_id} for record_id in first])
         self._parts.indexer.describer().load()
-        lexicon.counts()
+        lexicon.load()
         if first and self.recipe.text:  # a verdict on words needs the phrases to compare them with
             self.search_many([{"text": "a photograph"}])
 

@@ -12,7 +12,7 @@ from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 
 # Each wanted query nominates its best. It does not depend on `k`, so that pages agree.
-NOMINATED = 500
+NOMINATED = 1000
 UNLIKE_WEIGHT = 0.5
 # A picture starts to lose this far under the margin at which it shows the thing, and at this rate.
 WITHOUT_FROM, WITHOUT_WEIGHT = 0.1, 0.6
@@ -29,7 +29,7 @@ def combined(
 ) -> Candidates:
     """Rocchio's formula on scores, so that each example keeps its verification and diffusion."""
     marked = np.concatenate([query.own for query, _ in (*wanted, *unlike)])
-    lists = (found.best(max(NOMINATED, 2 * depth)) for _, found in wanted)
+    lists = (found.best(max(NOMINATED, depth)) for _, found in wanted)
     pool = np.setdiff1d(np.concatenate([positions for positions, _ in lists]), marked)
     demoted = np.intersect1d(pool, wanted[0][1].demoted)
     pictures = [

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException
 
 import tgir
+from tgir.search.query import MOST_EXAMPLES
 from tgir.server import shapes
 from tgir.server.executor import BoundedExecutor
 from tgir.server.originals import Originals
@@ -58,7 +59,7 @@ def record_routes(
             can_zoom=settings.zoom,
             max_k=settings.max_k,
             max_hits=MOST_HITS,
-            max_marked=shapes.MOST_MARKED,
+            max_marked=MOST_EXAMPLES,
             max_upload_mb=settings.max_upload_mb,
         )
 

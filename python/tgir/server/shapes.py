@@ -11,8 +11,6 @@ from tgir.io.boxes import Box
 from tgir.search import query
 from tgir.search.verdicts import MatchName
 
-MOST_MARKED = 50
-
 Responses = dict[int | str, dict[str, Any]]
 Id = Annotated[str, Query(description="A record's id.")]
 QueryId = Annotated[str | None, Query(description="Find pictures like this record.")]
@@ -27,7 +25,11 @@ Where = Annotated[
 ]
 Marked = Annotated[
     list[str],
-    Query(default_factory=list, max_length=MOST_MARKED, description="Records' ids, as examples."),
+    Query(
+        default_factory=list,
+        max_length=query.MOST_EXAMPLES,
+        description="Records' ids, as examples.",
+    ),
 ]
 Words = Annotated[
     str | None, Query(description="Words to search for, or to point at a thing in the picture.")

@@ -62,8 +62,9 @@ def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) 
         whole = named[held[named] >= ALL_WORDS]
         bonuses.append((whole, NAME_BONUS * closeness[whole]))
     if len(named):
-        codes = keywords.whole_codes()
-        if rows := [each for each in keywords.in_a_row() if is_name or each.is_in_name]:
+        codes, phrases = keywords.whole_codes(), keywords.in_a_row()
+        bonuses.append((snapshot.positions(keywords.whole_captions(phrases)), NAME_BONUS))
+        if rows := [each for each in phrases if is_name or each.is_in_name]:
             bonuses.append((in_a_row := holders(rows), 2 * NAME_BONUS * closeness[in_a_row]))
         for postings in filter(None, (codes, [each for each in codes if each.field == ID])):
             bonuses.append((holders(postings), NAME_BONUS))

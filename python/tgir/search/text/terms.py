@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
+import numpy as np
+
+from tgir.arrays import Ints
 from tgir.io.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 from tgir.search.text import lexicon
-from tgir.store.inverted import InvertedIndex, Postings, code_term, pair_terms, word_term
+from tgir.store.inverted import CAPTION, InvertedIndex, Postings, code_term, pair_terms, word_term
 
 SHORTEST_PART, SHORTEST_INNER_PART, SHORTEST_REST = 3, 5, 4
 SHORTEST_CORRECTED, SHORTEST_CORRECTED_TWICE = 5, 9
@@ -54,6 +57,7 @@ class Keywords:
         self, index: InvertedIndex, text: str, correct: bool = True, only: str | None = None
     ) -> None:
         self.index, self.text = index, text
+        self._words = [spellings(word)[0] for word in words_of(text)]
         self._postings = cache(lambda term: index.postings(term, only))
         self.terms = list({tuple(term.words): term for term in _terms(text)}.values())
         for at, term in enumerate(self.terms):
@@ -61,8 +65,14 @@ class Keywords:
 
     def in_a_row(self) -> list[Postings]:
         """The records that hold each word before the next, if there are several."""
-        words = [spellings(word)[0] for word in words_of(self.text)]
-        return self._pairs(words) if len(words) > 1 else []
+        return self._pairs(self._words) if self._words[1:] else []
+
+    def whole_captions(self, in_a_row: list[Postings]) -> Ints:
+        """The keys of the records whose caption is just these words."""
+        lone = (each for term in self.terms for form, each in term.found if form is Form.EXACT)
+        found = [p.keys for p in (in_a_row if self._words[1:] else lone) if p.field == CAPTION]
+        keys = np.concatenate([np.empty(0, np.int64), *found])
+        return keys[self.index.caption_lengths[keys] == len(self._words)]
 
     def whole_codes(self) -> list[Postings]:
         """The records that hold each of its references whole."""

@@ -71,11 +71,17 @@ class InvertedIndex:
         return sorted(set(held))
 
     @cached_property
-    def brevity(self) -> Floats:
-        """BM25's factor for the length of each caption, up to 1."""
+    def caption_lengths(self) -> Array:
+        """In words, up to 255."""
         lengths = np.zeros(len(self.visible), np.uint8)
         for block, _ in self._blocks:
             lengths[block.keys] = block.caption_lengths
+        return lengths
+
+    @cached_property
+    def brevity(self) -> Floats:
+        """BM25's factor for the length of each caption, up to 1."""
+        lengths = self.caption_lengths
         mean = max(lengths.sum(where=self.visible) / max(self.count, 1), 1)
         factors = 1 / (1 + BM25_K1 * (1 - BM25_B + BM25_B * np.arange(256) / mean))
         return np.asarray(factors / factors[0], np.float32).take(lengths)
