@@ -183,6 +183,18 @@ def test_a_server_that_is_down_removes_nothing(site, filled, albums, path, fault
     assert not filled.info().failed
 
 
+def test_two_collections_that_differ_only_in_a_secret_do_not_prune_each_other(site, empty, albums):
+    first, second = (
+        site.put(f"/m?key={n}", manifest(*c)) for n, c in enumerate(albums[0].values())
+    )
+    for url in (first, second):
+        empty.add(tgir.read_iiif(url))
+    with pytest.raises(tgir.MassRemovalError, match="another collection"):
+        empty.add(tgir.read_iiif(second), prune=True)
+    assert len(empty) == 7
+    assert empty.add(tgir.read_iiif(second), prune=True, allow_mass_removal=True).removed == 4
+
+
 def test_pictures_that_are_down_keep_their_records(site, filled, albums):
     site.faults["/image/"] = itertools.repeat((503, {}))
     assert counts(filled.add(tgir.read_iiif(albums[1]()), prune=True)) == (0, 0, 4, 3, 0)

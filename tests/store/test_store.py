@@ -79,6 +79,16 @@ def test_a_format_2_index_opens_whole(tmp_path):
     assert index.search(image=photo("coffee.png"))[0].id == "coffee"
 
 
+def test_a_format_3_index_opens_whole(tmp_path):
+    """This fixture must never be made again."""
+    index = tgir.Index.open(shutil.copytree(Path(__file__).parent / "format_3", tmp_path / "old"))
+    assert index.verify() == tgir.Verification(2, [], [], [])
+    assert index.get("coffee").frame == (30, 20, 270, 180)
+    (hit,) = index.search(text="espresso", where={"date": 1938, "subjects": "cups"})
+    assert (hit.id, hit.box) == ("coffee", (40, 30, 90, 50))
+    assert index.search(image=photo("chelsea.png"))[0].id == "cat"
+
+
 def test_stored_cells_and_frames_still_answer_new_queries(tmp_path):
     """This fixture, too, must never be made again."""
     old = Path(__file__).parent / "format_1_cells"

@@ -1,6 +1,7 @@
 """What the metadata's fields hold, for those who filter by them."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -40,9 +41,13 @@ class FieldInfo:
 def field_info(reader: Reader) -> list[FieldInfo]:
     """The most useful first."""
 
+    @cache
+    def labels(key: int) -> dict[str, str]:
+        (record,) = reader.require_records([key])
+        return {comparable(name): name for name in reversed(record.metadata)}
+
     def described(column: Column) -> tuple[float, FieldInfo]:
-        (record,) = reader.require_records([column.first_key])
-        label = next((n for n in record.metadata if comparable(n) == column.name), column.name)
+        label = labels(column.first_key).get(column.name, column.name)
         kind: Literal["text", "list", "date", "number"] = "number" if column.is_number else "text"
         kind = "date" if column.is_date else "list" if column.is_split else kind
         usefulness = _usefulness(column, reader.count())

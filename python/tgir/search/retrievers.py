@@ -1,5 +1,6 @@
 """The first stage of each kind of query."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,7 @@ from tgir.store import Snapshot
 
 # The further the nearest reach, the fewer others can win a place by their keywords.
 TEXT_DEPTH = 300
+DEEPEST_FOR_A_FILTER = 500
 # So many mentions are lifted at most, and their own cosines order them by this much.
 MOST_MENTIONS, AMONG_MENTIONS = 5000, 0.002
 
@@ -69,9 +71,13 @@ class DenseRetriever(PictureRetriever):
         diffusion, local = self.recipe.diffusion, self.recipe.cells
         if not (query.rerank and (diffusion or local)):
             return 0 if query.is_filtered else max(query.k + 1, LEADERS)
-        return max(
-            query.k + (diffusion.seeds if diffusion else 1), local.short_list + 1 if local else 0
-        )
+        depths = [query.k + (diffusion.seeds if diffusion else 1)]
+        depths += [local.short_list + 1] if local else []
+        if query.passing is not None:  # deep enough to hold k that pass, for one search less
+            share = max(np.count_nonzero(query.passing), 1) / len(query.passing)
+            enough = math.ceil((query.k + 3 * math.sqrt(query.k)) / share)
+            depths += [enough] * (enough <= DEEPEST_FOR_A_FILTER)
+        return max(depths)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tgir.index.ingest.folders import Absent, absent_from, require_no_doubles, s
 from tgir.index.ingest.wording import afresh, differs, is_catalogued, is_unlisted, reworded
 from tgir.io.collection import Collection
 from tgir.io.record import Record
+from tgir.io.remote.credentials import MASK
 from tgir.io.source import Source
 from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
@@ -162,6 +163,13 @@ def _plan_folder(
     if wishes.prune and not plan.is_wrong_disk:
         # Whether a file has lost a page, or is just damaged, shows only when it has been read.
         plan.pruned = surely_gone(collection, plan.absent, failed=ids)
+    is_asked = wishes.allow_mass_removal or wishes.dry_run
+    if MASK in str(collection.root) and not is_asked and _is_many(len(plan.pruned), len(known)):
+        raise MassRemovalError(
+            f"This run would prune {len(plan.pruned):,} of {len(known):,} records. Secrets are not "
+            f"stored, so they may be another collection's whose address is also {collection.root}. "
+            "If this is meant, give --allow-mass-removal."
+        )
     others = known.keys() - ids - {record.id for record in collection.left_out} - set(plan.pruned)
     said = collection.records_for({name: known[name] for name in sorted(others)})
     if collection.only_catalogued:

@@ -38,10 +38,9 @@ def fetch_document(url: str, reach: Reach, visit: Visit) -> Document:
 def parsed(content: bytes) -> Node:
     """Raises RemoteError unless it is a JSON object."""
     try:
-        try:
-            node = json.loads(content, strict=False)
-        except UnicodeDecodeError:
-            node = json.loads(content.decode("cp1252"), strict=False)
+        node = json.loads(content, strict=False)
+    except UnicodeDecodeError:
+        raise RemoteError("it is not UTF-8 text, as JSON must be. Tell its publisher") from None
     except (ValueError, RecursionError):
         is_page = content.lstrip().startswith(b"<")
         raise RemoteError(

@@ -72,7 +72,7 @@ class Keywords:
         lone = (each for term in self.terms for form, each in term.found if form is Form.EXACT)
         found = [p.keys for p in (in_a_row if self._words[1:] else lone) if p.field == CAPTION]
         keys = np.concatenate([np.empty(0, np.int64), *found])
-        return keys[self.index.caption_lengths[keys] == len(self._words)]
+        return np.asarray(keys[self.index.caption_lengths[keys] == len(self._words)])
 
     def whole_codes(self) -> list[Postings]:
         """The records that hold each of its references whole."""
