@@ -74,7 +74,7 @@ class DenseRetriever(PictureRetriever):
         depths = [query.k + (diffusion.seeds if diffusion else 1)]
         depths += [local.short_list + 1] if local else []
         if query.passing is not None:  # deep enough to hold k that pass, for one search less
-            share = max(np.count_nonzero(query.passing), 1) / len(query.passing)
+            share = max(int(np.count_nonzero(query.passing)), 1) / len(query.passing)
             enough = math.ceil((query.k + 3 * math.sqrt(query.k)) / share)
             depths += [enough] * (enough <= DEEPEST_FOR_A_FILTER)
         return max(depths)
