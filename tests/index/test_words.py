@@ -93,6 +93,18 @@ def test_exact_words_come_before_parts_and_corrections(holding):
     assert named(index, "Rotschild", correct=False) == ["exact", "field", "part"]
 
 
+def test_a_word_in_a_name_counts_for_more_than_a_common_one(holding):
+    index = holding(
+        plain="The church",
+        name="Saint Paul's Church",
+        barn="A barn",
+        farm="A farm",
+        mill="The mill",
+    )
+    index.add(Record(str(n), noise(0), "A wall") for n in range(2))
+    assert [hit.id for hit in index.search(text="a church", k=2)] == ["plain", "name"]
+
+
 def test_a_view_finds_and_corrects_by_nothing_that_it_hides(holding):
     index = holding(
         shown=("A wharf", {"access": "open", "town": "Ipswich", "donor": "Rothschild"}),

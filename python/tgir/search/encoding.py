@@ -128,10 +128,11 @@ class QueryEncoder:
         def features(lookup: Lookup) -> QueryFeatures:
             query, own = lookup.query, gallery.snapshot.positions(lookup.own_keys)
             embedding = None if query.using == "catalogue" else embeddings.get(lookup.text or "")
-            words = None
+            words = scores = None
             if lookup.text and not query.has_picture:  # lettering is part of a picture
                 only = LETTERING if query.using == "picture" else None
                 words = Keywords(lookup.inverted, lookup.text, query.correct, only)
+                scores = keyword_scores(words, snapshot, lookup.named_key, embedding is not None)
             plain = QueryFeatures(
                 k=query.end,
                 rerank=query.rerank,
@@ -143,7 +144,7 @@ class QueryEncoder:
                 is_captioned=lookup.is_captioned,
                 inverted=lookup.inverted,
                 words=words,
-                keywords=keyword_scores(words, snapshot, lookup.named_key) if words else None,
+                keywords=scores,
                 own=own,
                 passing=None if lookup.passing is None else snapshot.by_position(lookup.passing),
                 visible=None if lookup.visible is None else snapshot.by_position(lookup.visible),

@@ -14,7 +14,8 @@ from tgir.store.inverted import CAPTION, ID, Postings
 # Beside the caption, which counts 1.
 OTHER_FIELD = 0.82
 # "Bridge" in Princes Bridge Hotel, or in Bridgeport, says little of what a picture shows.
-MENTION = 0.4
+# With no picture to judge by, though, it is all there is.
+MENTION, UNSEEN_MENTION = 0.4, 0.85
 # Shorter captions win near ties, as in BM25. For a common word, that would decide nothing.
 BREVITY, MOST_BY_BREVITY = 0.02, 5000
 # Shares of a query's words, by their rarity.
@@ -37,7 +38,9 @@ class KeywordScores:
     """Those that are named, but hold everyday words only inside names and compounds."""
 
 
-def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) -> KeywordScores:
+def keyword_scores(
+    keywords: Keywords, snapshot: Snapshot, own_key: int | None, sees_pictures: bool
+) -> KeywordScores:
     """`own_key` is that of the record whose id is the whole text."""
     index, terms = keywords.index, keywords.terms
     counts = [max((len(each) for _, each in term.found), default=0) for term in terms]
@@ -46,7 +49,7 @@ def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) 
     is_name = False
     for term, rarity in zip(terms, rarities, strict=True):
         if term.found and (share := np.float32(rarity / sum(rarities))) > NEGLIGIBLE:
-            keys, worth = _best_forms(keywords, term)
+            keys, worth = _best_forms(keywords, term, MENTION if sees_pictures else UNSEEN_MENTION)
             np.add.at(closeness, keys, share * worth)
             np.add.at(held, keys, share)
             is_name |= not term.is_everyday
@@ -75,13 +78,13 @@ def keyword_scores(keywords: Keywords, snapshot: Snapshot, own_key: int | None) 
     return KeywordScores(closeness, is_named, bonuses, mentions)
 
 
-def _best_forms(keywords: Keywords, term: Term) -> tuple[Ints, Floats]:
+def _best_forms(keywords: Keywords, term: Term, mention: float) -> tuple[Ints, Floats]:
     """The keys of its records, with what its best form in each is worth."""
     is_everyday, found = term.is_everyday, []
     for form, each in term.found:
         is_mention = is_everyday and (each.is_in_name or form is Form.PART)
         worth = form.value * (1 if each.field == CAPTION else OTHER_FIELD)
-        found.append((worth * (MENTION if is_mention else 1), each))
+        found.append((worth * (mention if is_mention else 1), each))
     keys, worths, seen = list[Ints](), [], np.zeros(len(keywords.index.visible), bool)
     for worth, each in sorted(found, key=lambda pair: -pair[0]):
         keys.append(new := each.keys[~seen[each.keys]] if keys else each.keys)
