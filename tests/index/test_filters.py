@@ -111,6 +111,19 @@ def test_values_count_terms_within_a_filter_and_the_text_stays(catalogued):
             assert count == catalogued.count({"date": Between(first, last), **(where or {})})
 
 
+def test_a_column_says_how_its_numbers_are_written(catalogued):
+    for name, width, day in zip(
+        "abc", ("17,5", "1.200", "1,200"), (14021, 14022, 14023), strict=True
+    ):
+        catalogued.update(f"{name}.png", metadata={"width": width, "Datum": day})
+    assert [passing(catalogued, {"width": Between(*ends)}) for ends in ((1, 18), (1200, 1200))] == [
+        "ac",
+        "b",
+    ]
+    with pytest.raises(tgir.InputError, match="is a date, so the range"):
+        catalogued.count({"datum": Between(1938, 1940)})
+
+
 def test_a_programs_own_values_are_never_taken_apart(catalogued):
     catalogued.update("c.png", metadata={"Motiv": "ships; hoists"})
     assert passing(catalogued, {"motiv": "ships"}) == "ad"

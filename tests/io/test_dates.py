@@ -4,7 +4,8 @@ import random
 import pytest
 from edtf import parse_edtf
 
-from tgir.io.dates import DAYS_A_YEAR, EARLIEST, LATEST, read_date, read_exact_date, read_number
+from tgir.io.dates import DAYS_A_YEAR, EARLIEST, LATEST, read_date, read_exact_date
+from tgir.io.numbers import read_number
 
 
 def spelt(day):
@@ -73,4 +74,7 @@ def test_edtf_is_read_as_its_library_reads_it():
 def test_numbers():
     texts = "42", "-95.98", "17,9", "1,200", "0042"
     assert list(map(read_number, texts)) == [42, -95.98, 17.9, 1200, 42]
+    grouped = "1 234.5", "1.234,5", "1,234.5", "1'234.5", "\uff11234.5", "1\xa0234,5"
+    assert set(map(read_number, grouped)) == {1234.5}
+    assert list(map(read_number, ("1.200", "1.200.300", "0,125"))) == [1.2, 1200300, 0.125]
     assert all(math.isnan(read_number(text)) for text in ("nan", "inf", "1_0", "17 cm", ""))

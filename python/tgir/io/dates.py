@@ -1,7 +1,6 @@
 """Dates as archives write them, read as intervals of days."""
 
 import datetime
-import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -117,15 +116,6 @@ def read_exact_date(text: str) -> Interval | None:
     """What a filter means. It is None if the text hedges, or could be two days."""
     found = set(_readings(_plain(text))) if len(text) <= LONGEST_DATE else set()
     return found.pop() if len(found) == 1 else None
-
-
-def read_number(text: str) -> float:
-    """With a decimal point or comma, or commas between thousands. NaN for anything else."""
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
-        return float(text.replace(",", ""))
-    if re.fullmatch(r"[-+]?(\d+([.,]\d+)?|\.\d+)(e[-+]\d+)?", text):
-        return float(text.replace(",", "."))
-    return math.nan
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeGuard
 
 from tgir.errors import InputError
-from tgir.io.dates import EARLIEST, LATEST, Interval, read_exact_date, read_number, years
+from tgir.io.dates import EARLIEST, LATEST, Interval, read_exact_date, years
+from tgir.io.numbers import read_number
 from tgir.io.record import MOST_METADATA_LETTERS
 from tgir.io.spelling import folded, plain_number
 

@@ -118,7 +118,7 @@ class Values(NamedTuple):
     first_days: Array
     last_days: Array
     """Before the first day, if it is no date."""
-    has_digits: Array
+    notations: Array
     lengths: Array
     counts: Ints
     keys: Array

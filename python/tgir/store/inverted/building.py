@@ -12,8 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from tgir.arrays import Array, Ints
-from tgir.io.dates import read_date, read_number
+from tgir.io.dates import read_date
 from tgir.io.lists import terms_of
+from tgir.io.numbers import notation, read_number
 from tgir.io.tensors import Column, serialised
 from tgir.io.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 from tgir.store.filters import comparable, items_of
@@ -174,8 +175,8 @@ def _value_arrays(
     postings = _incidence(value_at, cell_at, (len(numbers), len(cells))) @ holders
     postings.sort_indices()
     texts = [text for *_, text in numbers]
-    digits = list(map(has_digit, texts))
-    pairs = list(zip(texts, digits, strict=True))
+    notations = list(map(notation, texts))
+    pairs = list(zip(texts, notations, strict=True))
     days = np.array([(is_some and read_date(t)) or (1, 0) for t, is_some in pairs], np.int32)
     letters, starts = _packed(texts)
     return {
@@ -185,7 +186,7 @@ def _value_arrays(
         "value_numbers": np.array([read_number(t) if some else math.nan for t, some in pairs]),
         "value_first_days": days.reshape(-1, 2)[:, 0],
         "value_last_days": days.reshape(-1, 2)[:, 1],
-        "value_has_digits": np.array(digits, np.uint8),
+        "value_notations": np.array(notations, np.uint8),
         "value_starts": postings.indptr.astype(np.int64),
         "value_keys": postings.indices.astype(np.int32),
         "text_letters": letters,

@@ -11,6 +11,7 @@ from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError
 from tgir.io.dates import DAYS_A_YEAR, EARLIEST, LATEST, Interval, read_exact_date
 from tgir.io.lists import is_named_like_a_list
+from tgir.io.numbers import Notation
 from tgir.store.filters import Between, Choices, Condition
 from tgir.store.inverted.block import Kind, Texts, Values, hashes
 
@@ -35,6 +36,11 @@ class Column:
             [*(each[self._used] for each in joined[:-1]), joined.keys.astype(int)]
         )
         self._starts = np.cumsum(self._values.counts) - self._values.counts
+        numbers, notations = self._values.numbers, self._values.notations
+        if (notations == Notation.DECIMAL_COMMA).any():
+            is_thousands = notations == Notation.POINT_AND_THREE
+            numbers[is_thousands] = np.round(numbers[is_thousands] * 1000)
+            numbers[notations == Notation.COMMA_AND_THREE] /= 1000
         self._is_dated: Mask = self._values.first_days <= self._values.last_days
 
     def __len__(self) -> int:
@@ -194,7 +200,7 @@ class Column:
 
     def _is_mostly(self, chosen: Mask) -> bool:
         counts = self._values.counts * self._is_counted
-        with_digits = counts[self._values.has_digits > 0].sum()
+        with_digits = counts[self._values.notations != Notation.NO_DIGITS].sum()
         return bool(counts[chosen].sum() >= max(LEAST_READABLE * with_digits, counts.sum() / 4))
 
     def _counts(self, among: Mask | None) -> Ints:
@@ -215,8 +221,12 @@ class Column:
             if not self._equal(Choices.of([dotted.text]).values).any():
                 raise InputError(dotted.fault)
         for each in choices.ranges:
-            if not self._readable(each).any():
-                kind = "number or date" if each.numbers else "date"
+            # A spreadsheet that has lost a date's format writes a count of days.
+            is_serial = each.days and _DATE_FIELD.search(self.name) and not self.is_date
+            if (is_serial and (self._values.numbers > 9999).all()) or not self._readable(
+                each
+            ).any():
+                kind = "number or date" if each.numbers and not is_serial else "date"
                 raise InputError(
                     f"No value of the field {self.name!r} is a {kind}, so the range {each} cannot "
                     f"apply. Its values look like {self._text(0)!r:.80}."
