@@ -58,7 +58,7 @@ def test_two_indexes_in_one_process_keep_their_own_settings(index, archive):
 def test_a_bad_setting_is_named(name, monkeypatch):
     with pytest.raises(tgir.InputError, match=name):
         tgir.Settings(**{name: -1})
-    if name not in ("engines", "simd"):
+    if name not in ("engines", "simd", "private_hosts", "remote_cache"):  # any text will do
         monkeypatch.setenv(f"TGIR_{name.upper()}", "many")
         with pytest.raises(tgir.InputError, match=f"TGIR_{name.upper()}"):
             tgir.Settings()

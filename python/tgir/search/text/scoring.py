@@ -20,6 +20,8 @@ MENTION, UNSEEN_MENTION = 0.4, 0.85
 BREVITY, MOST_BY_BREVITY = 0.02, 5000
 # Shares of a query's words, by their rarity.
 NEGLIGIBLE, MOST_WORDS, ALL_WORDS = 0.005, 0.707, 0.95
+# The closeness of a caption that has no word in another form.
+AS_TYPED = 0.97
 # Each step between forms and fields then outweighs what cosines differ by.
 NAME_BONUS = 3
 
@@ -66,7 +68,8 @@ def keyword_scores(
         bonuses.append((whole, NAME_BONUS * closeness[whole]))
     if len(named):
         codes, phrases = keywords.whole_codes(), keywords.in_a_row()
-        bonuses.append((snapshot.positions(keywords.whole_captions(phrases)), NAME_BONUS))
+        titles = snapshot.positions(keywords.whole_captions(phrases))
+        bonuses.append((titles[closeness[titles] >= AS_TYPED], NAME_BONUS))
         if rows := [each for each in phrases if is_name or each.is_in_name]:
             bonuses.append((in_a_row := holders(rows), 2 * NAME_BONUS * closeness[in_a_row]))
         for postings in filter(None, (codes, [each for each in codes if each.field == ID])):
