@@ -1,5 +1,7 @@
-"""Array types and the one normalisation that every layer shares."""
+"""Array types, and the few functions on them that every layer shares."""
 
+import threading
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,14 @@ Pixels = NDArray[np.uint8]
 Array = NDArray[Any]
 DeviceArray: TypeAlias = Any
 """An array where the work is done: CuPy's on a GPU, which has no type stubs, else NumPy's."""
+
+_parsing = threading.Lock()
+
+
+def mapped(path: Path) -> Array:
+    """An npy file. NumPy reads its header with `ast`, which is not thread-safe in Python 3.11."""
+    with _parsing:
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
 
 
 def unit_length(vectors: Array) -> Floats:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tgir.arrays import Array, Pixels
+from tgir.arrays import Array, Pixels, mapped
 from tgir.errors import ImageError, explain
 from tgir.index import Failure
 from tgir.io.images import read_picture
@@ -83,7 +83,7 @@ class FeatureCache:
     @staticmethod
     def _is_whole(path: Path) -> bool:
         try:
-            np.load(path, mmap_mode="r")
+            mapped(path)
         except (OSError, ValueError, EOFError):  # a power cut may leave a short file
             return False
         return True

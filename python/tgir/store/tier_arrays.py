@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from tgir.arrays import Array, Ints
+from tgir.arrays import Array, Ints, mapped
 from tgir.errors import StoreError
 
 # Past this share of a table's rows, one pass over it all is quicker than a check for each.
@@ -113,14 +113,14 @@ class TierDraft:
                     header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
                     np.lib.format.write_array_header_1_0(file, header)
                 file.write(block.data)
-        return _mapped(path)
+        return mapped(path)
 
 
 def map_array(folder: Path, name: str, seal: Seal) -> TierArray:
     """From a tier's folder. Only its header is read."""
     try:
-        values = _mapped(folder / f"{name}.npy")
-        sums = _mapped(folder / f"{name}.rows.npy") if values.ndim > 1 else None
+        values = mapped(folder / f"{name}.npy")
+        sums = mapped(folder / f"{name}.rows.npy") if values.ndim > 1 else None
     except Exception as error:  # damage makes NumPy raise nearly anything
         raise DamagedTierError(folder.name) from error
     is_sealed = (values.dtype.str, list(values.shape)) == (seal[0], seal[1])
@@ -133,7 +133,3 @@ def map_array(folder: Path, name: str, seal: Seal) -> TierArray:
 def row_checksums(rows: Iterable[Array]) -> Array:
     """The XXH3 of each."""
     return np.fromiter((xxhash.xxh3_64_intdigest(row.data) for row in rows), np.uint64)
-
-
-def _mapped(path: Path) -> Array:
-    return np.asarray(np.lib.format.open_memmap(path, mode="r"))
