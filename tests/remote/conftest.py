@@ -27,5 +27,6 @@ def store(seaweed, monkeypatch):
     for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
         monkeypatch.delenv(name, raising=False)
     seaweed.requests.clear()
+    seaweed.archived.clear()
     seaweed.refused, seaweed.delay, seaweed.busiest = None, 0, 0
     return seaweed

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,6 +22,11 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 KEY, SECRET = "TGIRTESTKEY", "tgir-test-secret-7c1e"
 STARTING_SECONDS = 120
+# What S3 answers to a GET of an object in Glacier.
+ARCHIVED = (
+    b"<Error><Code>InvalidObjectState</Code><Message>The operation is not valid for the object's "
+    b"storage class</Message></Error>"
+)
 
 
 def variables(endpoint):
@@ -47,6 +53,8 @@ class Store:
     requests: list = field(default_factory=list)
     refused: str | None = None
     """Requests whose path has this are denied."""
+    archived: dict = field(default_factory=dict)
+    """By key, the storage class that listings show for each object that cannot be read."""
     delay: float = 0
     busy: int = 0
     busiest: int = 0
@@ -119,6 +127,13 @@ def _takes_an_object(store):
     return False
 
 
+def _with_storage_classes(listing, classes):
+    for key, name in classes.items():
+        entry = f"(<Key>{re.escape(key)}</Key>.*?<StorageClass>)STANDARD"
+        listing = re.sub(entry, rf"\1{name}", listing)
+    return listing
+
+
 @contextmanager
 def _relay(store, port):
     counting = threading.Lock()
@@ -136,13 +151,19 @@ def _relay(store, port):
                 store.busy -= 1
             if store.refused and store.refused in self.path:
                 status, headers, content = 403, [("Content-Length", "0")], b""
+            elif self.command == "GET" and self.path.split("/", 2)[-1] in store.archived:
+                status, headers, content = 403, [("Content-Length", len(ARCHIVED))], ARCHIVED
             else:
                 with closing(http.client.HTTPConnection("127.0.0.1", port)) as server:
                     server.request(self.command, self.path, headers=dict(self.headers))
                     answer = server.getresponse()
                     status, content = answer.status, answer.read()
                     headers = [h for h in answer.getheaders() if h[0] != "Transfer-Encoding"]
-                    headers += [("Content-Length", len(content))] * bool(answer.chunked)
+                if "list-type" in self.path:
+                    content = _with_storage_classes(content.decode(), store.archived).encode()
+                if self.command == "GET":
+                    headers = [h for h in headers if h[0] != "Content-Length"]
+                    headers.append(("Content-Length", len(content)))
             self.send_response_only(status)
             for name, value in headers:
                 self.send_header(name, value)

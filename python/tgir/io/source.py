@@ -45,19 +45,17 @@ class Source:
         return cls(Path(file).parent, Path(Path(file).name), page)
 
     @classmethod
-    def listed(cls, root: Place) -> Iterator[Self]:
-        """Files that are not hidden, then unreadable folders, so that those fail with a reason."""
-        if isinstance(root, Address):
-            found = ((key.split("/"), key, stamp) for key, stamp in objects.listing(root).items())
-            for (*folders, name), key, stamp in sorted(found, key=lambda e: (e[0][:-1], e[1])):
-                if name and name[0] != "." and not any(map(_is_hidden, folders)):
-                    yield cls(root, key, stamp=stamp)
-            return
+    def listed(cls, root: Path) -> Iterator[Self]:
+        """Yield the files under a folder that are not hidden.
+
+        Folders that cannot be listed come last, as if they were files, so that they fail with a
+        reason.
+        """
         unreadable: list[OSError] = []
         linked: set[Path] = set()
 
         def worth_entering(folder: Path) -> bool:
-            if _is_hidden(folder.name):
+            if is_hidden_folder(folder.name):
                 return False
             if not folder.is_symlink():
                 return True
@@ -147,8 +145,9 @@ class Source:
             return hashlib.file_digest(cast("BufferedReader", file), "sha256").hexdigest()
 
 
-def _is_hidden(folder: str) -> bool:
-    return folder.startswith(".") or folder.lower() in SYSTEM_FOLDERS
+def is_hidden_folder(name: str) -> bool:
+    """Tell whether a folder of this name is passed over, on disk and in an object store."""
+    return name.startswith(".") or name.lower() in SYSTEM_FOLDERS
 
 
 def sha256_of(path: Path) -> str:

@@ -15,6 +15,7 @@ from tgir.io.boxes import WHOLE, Box
 from tgir.io.iiif.image import IiifImage
 from tgir.io.remote import objects
 from tgir.io.remote.address import Address
+from tgir.io.remote.stamps import Findings, version_in
 from tgir.io.remote.visit import RemoteError, Visit
 from tgir.io.source import Source
 
@@ -51,7 +52,9 @@ class Fetcher:
                     stamp = objects.current_stamp(source.root, str(source.path))
             source = replace(source, stamp=stamp)
             if is_unchanged(source, known):
-                return Fetched(replace(source, fingerprint=known.fingerprint))
+                # What was found in its headers still holds, even if this run has not looked.
+                stamp = stamp if Findings.in_stamp(stamp) else known.stamp
+                return Fetched(replace(source, stamp=stamp, fingerprint=known.fingerprint))
             copy = self._copy(source)
             return Fetched(replace(source, fingerprint=copy.fetch()), copy)
 
@@ -105,12 +108,12 @@ class Fetcher:
 
 
 def is_unchanged(source: Source, known: Source) -> bool:
-    """As far as its listing or manifest tells, with no request."""
+    """Tell from its listing or manifest alone, with no request, whether it is still `known`."""
     if not (known.stamp and known.fingerprint):
         return False
     if source.iiif:
         return _unpacked(known.stamp).get("of") == _version(source.iiif)
-    return (source.file, source.stamp) == (known.file, known.stamp)
+    return source.file == known.file and version_in(source.stamp) == version_in(known.stamp)
 
 
 def _stamp(image: IiifImage, url: str, answer: "Answer") -> str:

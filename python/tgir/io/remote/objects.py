@@ -6,35 +6,76 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, NamedTuple, cast
 
 from tgir.errors import Error, InputError, explain
 from tgir.io.remote.address import Address
 from tgir.io.remote.credentials import MASK, masked
+from tgir.io.remote.stamps import size_in, stamp_of
 from tgir.io.remote.visit import RemoteError
 from tgir.settings import setting
 
 BLOCK_BYTES, KEPT_BLOCKS, MOST_BYTES_IN_MEMORY = 128 << 10, 32, 16 << 20
-# What file systems call the thing that changes with the content, surest first.
-_VERSIONS = ("ETag", "etag", "generation", "CRC", "sha", "mtime", "modify", "last_modified")
+_ARCHIVE_CLASSES = ("GLACIER", "DEEP_ARCHIVE")
 _SECRET_VARIABLE = re.compile("(AWS|FSSPEC|AZURE)_.*(KEY|KEY_ID|SECRET|TOKEN|PASSWORD|STRING)")
 _connecting = threading.Lock()
 
 
-def listing(root: Address) -> dict[str, str]:
-    """The stamp of every object under `root`, by its path from there. It is whole, or it raises."""
+class ArchivedError(RemoteError):
+    """The object at `path` is in an archive tier, and cannot be read until it is restored."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path.rpartition('/')[2] or 'it'} is archived, as in S3 Glacier. Restore it, for "
+            "example with `aws s3api restore-object`, and run this again"
+        )
+        self.path = path
+
+
+class Listed(NamedTuple):
+    """What a listing tells of one object."""
+
+    stamp: str
+    is_archived: bool
+    """Whether its storage class is an archive tier. A restored copy may be readable even so."""
+
+
+def listing(root: Address) -> dict[str, Listed]:
+    """List every object under `root`, by its path from there.
+
+    Raises:
+        RemoteError: Any part of the listing has failed. A partial listing is never returned.
+    """
     with _using(root) as (store, base):
-        found = store.find(base, detail=True)
-    lead = f"{base.strip('/')}/".lstrip("/")
-    return {
-        path.removeprefix(lead): _stamp(details)
-        for name, details in found.items()
-        if (path := name.lstrip("/")).startswith(lead) and details["type"] != "directory"
-    }
+        found = _s3_objects(store, base) if _is_s3(root) else store.find(base, detail=True).items()
+        lead = f"{base.strip('/')}/".lstrip("/")
+        return {
+            path.removeprefix(lead): Listed(
+                stamp_of(details), is_archived=details.get("StorageClass") in _ARCHIVE_CLASSES
+            )
+            for name, details in found
+            if (path := name.lstrip("/")).startswith(lead) and details["type"] != "directory"
+        }
+
+
+def _s3_objects(store: Any, base: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the name and details of each object under `base`, as fsspec's `find` gives them.
+
+    s3fs's own `find` also builds a tree of folders, in time that is quadratic in their number.
+    """
+    bucket, folder, _ = store.split_path(base)
+    request = {"Bucket": bucket, "Prefix": f"{folder}/" if folder else ""}
+    while True:
+        page = store.call_s3("list_objects_v2", **request, **store.req_kw)
+        for entry in page.get("Contents", ()):
+            yield f"{bucket}/{entry['Key']}", {**entry, "type": "file", "size": entry["Size"]}
+        if not page.get("IsTruncated"):
+            return
+        request["ContinuationToken"] = page["NextContinuationToken"]
 
 
 def subfolders(folder: Address) -> list[str]:
@@ -48,7 +89,7 @@ def subfolders(folder: Address) -> list[str]:
 def current_stamp(root: Address, path: str) -> str:
     """As a listing would give it."""
     with _using(root, path) as (store, name):
-        return _stamp(store.info(name))
+        return stamp_of(store.info(name))
 
 
 def content(file: Address) -> bytes:
@@ -61,7 +102,7 @@ class Copy:
     """An object, which the first thread to `fetch` it downloads. A large one goes to disk."""
 
     def __init__(self, root: Address, path: str, stamp: str) -> None:
-        self._root, self._path, self._size = root, path, _size(stamp)
+        self._root, self._path, self._size = root, path, size_in(stamp)
         self._turn, self._content, self._sha256 = threading.Lock(), b"", ""
         self._spool: IO[bytes] | None = None
 
@@ -85,8 +126,8 @@ class Copy:
             if self._size > MOST_BYTES_IN_MEMORY:
                 self._spool = tempfile.NamedTemporaryFile(prefix="tgir-")  # noqa: SIM115
                 store.get_file(name, self._spool.name)
-            elif self._size:  # without a start, s3fs would first ask for the size
-                self._content = store.cat_file(name, start=0)
+            else:
+                self._content = store.cat_file(name)
 
 
 class Ranged(io.RawIOBase):
@@ -96,7 +137,7 @@ class Ranged(io.RawIOBase):
     """
 
     def __init__(self, root: Address, path: str, stamp: str) -> None:
-        self._root, self._path, self._size = root, path, _size(stamp)
+        self._root, self._path, self._size = root, path, size_in(stamp)
         self._at, self._blocks = 0, dict[int, bytes]()
         self._failure: RemoteError | None = None
 
@@ -150,21 +191,16 @@ class Ranged(io.RawIOBase):
         return b""
 
 
-def _stamp(details: Mapping[str, Any]) -> str:
-    version = next((details[name] for name in _VERSIONS if details.get(name)), None)
-    version = version or hashlib.sha256(repr(sorted(details.items())).encode()).hexdigest()
-    return f"{details['size']}:{version}".replace('"', "")
-
-
-def _size(stamp: str) -> int:
-    return int(stamp.partition(":")[0])
+def _is_s3(root: Address) -> bool:
+    """Tell whether it is plain S3, and not a chain of file systems such as a zip file in S3."""
+    return root.startswith("s3://") and "::" not in root
 
 
 @contextmanager
 def _using(root: Address, path: str = "") -> Iterator[tuple[Any, str]]:
     """The file system, and its name for the path. Whatever that raises becomes a RemoteError."""
     try:
-        is_s3 = root.startswith("s3://") and "::" not in root
+        is_s3 = _is_s3(root)
         with _connecting:
             store, base = _connected("s3://" if is_s3 else root, _identity())
         base = root.removeprefix("s3://") if is_s3 else base
@@ -172,7 +208,7 @@ def _using(root: Address, path: str = "") -> Iterator[tuple[Any, str]]:
     except (Error, MemoryError):
         raise
     except Exception as error:  # each file system has errors of its own
-        raise _explained(error) from None
+        raise _explained(error, path) from None
 
 
 def _identity() -> object:
@@ -190,6 +226,9 @@ def _connected(root: str, identity: object) -> tuple[Any, str]:
         if root == "s3://":
             own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
             options["config_kwargs"] = {"max_pool_connections": setting("object_reads"), **own}
+            # By default s3fs holds ten parts of 50 MB of each object in memory. With one part at
+            # a time it streams to disk, and tgir already reads several objects at once.
+            options["max_concurrency"] = 1
         store, base = fsspec.url_to_fs(root, **options)
         if root == "s3://":
             store.connect()  # or each of the first threads would make a client
@@ -202,7 +241,12 @@ def _connected(root: str, identity: object) -> tuple[Any, str]:
     return store, base
 
 
-def _explained(error: Exception) -> RemoteError:
+def _explained(error: Exception, path: str) -> RemoteError:
+    """Put a file system's error into words that name the remedy and hold no key."""
+    # s3fs raises a PermissionError for an archived object, with botocore's error as its cause.
+    answer = getattr(error.__cause__, "response", None)
+    if isinstance(answer, dict) and answer.get("Error", {}).get("Code") == "InvalidObjectState":
+        return ArchivedError(path)
     if isinstance(error, FileNotFoundError):
         return RemoteError("there is no such bucket or object. Check the address")
     reason = masked(explain(error)).rstrip(".")
