@@ -15,6 +15,25 @@ from tgir.runtimes.cpu import CpuRunner
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--record-hits", action="store_true", help="Replace the recorded hits with today's."
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "reproduce: the papers' runs, which `make reproduce` has")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Print the figures that the evaluations have reported, from whichever worker."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    figures = [text for each in reports for name, text in each.user_properties if name == "figures"]
+    if figures:
+        terminalreporter.section("figures")
+        terminalreporter.line("\n".join(figures))
+
+
 @pytest.fixture(autouse=True)
 def auto_means_cpu(request, monkeypatch):
     """Outside tests/gpu, results must not depend on whether the machine has a GPU."""
@@ -31,20 +50,12 @@ def shared():
 
 @pytest.fixture(scope="session")
 def tiny_checkpoints(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("checkpoints")
-    tiny.save_checkpoints(folder)
-    tiny.save_convnet(folder / "tiny-convnet")
-    return folder
+    return shutil.copytree(tiny.exported() / "checkpoints", tmp_path_factory.mktemp("tiny") / "in")
 
 
 @pytest.fixture(scope="session")
-def tiny_folder(tiny_checkpoints, tmp_path_factory):
-    from tgir_export import export_model
-
-    folder = tmp_path_factory.mktemp("models")
-    export_model(str(tiny_checkpoints / "tiny-dinov2"), folder / "tiny-dinov2", size=42)
-    export_model(str(tiny_checkpoints / "tiny-siglip"), folder / "tiny-siglip")
-    export_model(str(tiny_checkpoints / "tiny-convnet"), folder / "tiny-convnet", size=128)
+def tiny_folder(tmp_path_factory):
+    folder = shutil.copytree(tiny.exported() / "models", tmp_path_factory.mktemp("tiny") / "models")
     for name in preset_names():
         (folder / f"{name}.toml").write_text(tiny.preset_text(name))
     return folder

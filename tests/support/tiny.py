@@ -1,12 +1,39 @@
 """Random-weight DINOv2, SigLIP and convolutional checkpoints, small enough to export in seconds."""
 
 import re
+from importlib import metadata
+from pathlib import Path
 
+from support.cache import cache_folder, made_once
 from tgir.presets import PRESETS
 
+ROOT = Path(__file__).resolve().parents[2]
+EXPORTING_CODE = "tests/support/tiny.py", "export/tgir_export/*.py", "python/tgir/models/*.py"
+EXPORTING_PACKAGES = "onnx", "onnxscript", "timm", "tokenizers", "torch", "transformers"
 CONTEXT = 8
 WORDS = "a the of at cat coffee cup rocket launch man camera coins brick wall grass astronaut"
 LAYERS = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+def exported():
+    """Return a folder with the `checkpoints`, and the `models` that were exported from them.
+
+    Importing PyTorch and exporting would be most of a short test run, so the folder is kept until
+    the code or a package that made it changes.
+    """
+    code = [file.read_bytes() for files in EXPORTING_CODE for file in sorted(ROOT.glob(files))]
+    versions = [metadata.version(package) for package in EXPORTING_PACKAGES]
+    return made_once(cache_folder("tiny", code, versions), _save_and_export)
+
+
+def _save_and_export(folder):
+    from tgir_export import export_model
+
+    save_checkpoints(checkpoints := folder / "checkpoints")
+    save_convnet(checkpoints / "tiny-convnet")
+    (folder / "models").mkdir()
+    for name, size in {"tiny-dinov2": 42, "tiny-siglip": None, "tiny-convnet": 128}.items():
+        export_model(str(checkpoints / name), folder / "models" / name, size=size)
 
 
 def save_checkpoints(folder):
