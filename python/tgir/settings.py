@@ -92,6 +92,8 @@ class Settings:
 
     connections: int = _given("connections", 4)
     """How many requests one web server gets at once."""
+    requests_per_minute: float = _given("requests_per_minute", 0.0)
+    """The highest rate for one web server. With 0, tgir slows down only when it is refused."""
     timeout_seconds: float = _given("timeout_seconds", 30.0)
     """For how long a web server may be silent."""
     private_hosts: str = _given("private_hosts", "")

@@ -1,11 +1,30 @@
+from types import SimpleNamespace
+
 import pytest
 
 from support import buckets, iiif
+from tgir.io.remote.visit import Visit
 
 
 @pytest.fixture(autouse=True)
 def only_loopback(monkeypatch, tmp_path):
     iiif.keep_to_loopback(monkeypatch, tmp_path / "cache")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that tgir has waited. Their sum is the time on a clock of the test's own."""
+    waits = []
+
+    def wait(_, seconds=0):
+        if seconds:
+            waits.append(max(seconds, 1e-9))  # A shorter wait would be lost in rounding.
+
+    monkeypatch.setattr(Visit, "wait", wait)
+    clock = SimpleNamespace(monotonic=lambda: sum(waits), time=lambda: 0)
+    for module in ("web", "pacing", "visit"):
+        monkeypatch.setattr(f"tgir.io.remote.{module}.time", clock)
+    return waits
 
 
 @pytest.fixture

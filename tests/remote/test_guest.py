@@ -18,21 +18,11 @@ import pytest
 import tgir
 from support import iiif, pictures
 from support.iiif import canvas, collection, manifest
-from tgir.io.remote.visit import GIVEN_UP_AFTER, Visit
+from tgir.io.remote.visit import GIVEN_UP_AFTER
 
 PICTURE = {"id": "https://example.org/a.jpg", "type": "Image"}
 ALBUM = manifest(canvas("a", PICTURE))
 PUBLIC = "93.184.216.34"
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that tgir has waited, on a clock of the test's own."""
-    waits = []
-    monkeypatch.setattr(Visit, "wait", lambda _, seconds=0: seconds and waits.append(seconds))
-    clock = SimpleNamespace(monotonic=lambda: sum(waits), time=lambda: 0)
-    monkeypatch.setattr("tgir.io.remote.web.time", clock)
-    return waits
 
 
 @pytest.fixture

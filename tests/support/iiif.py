@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from tgir.io.remote import web
+
 
 class Request(NamedTuple):
     path: str
@@ -112,6 +114,33 @@ class Site:
         return 404 if content is None else 200, dict(self.headers), content or b""
 
 
+def rate_limit(clock, requests, seconds, counts_refusals=False, penalty=0):
+    """Return faults for a `Site` that answers 429, with no Retry-After, over this rate.
+
+    Args:
+        clock: Gives the time in seconds.
+        requests: How many are allowed in any window.
+        seconds: The window's length.
+        counts_refusals: Whether refused requests also count against the limit.
+        penalty: For how many seconds everything is refused once the limit is passed.
+    """
+    counted, turn, blocked_until = [], threading.Lock(), 0
+
+    def verdict():
+        nonlocal blocked_until
+        with turn:
+            now = clock()
+            is_over = sum(then > now - seconds for then in counted) >= requests
+            if is_over and now >= blocked_until:
+                blocked_until = now + penalty
+            is_refused = is_over or now < blocked_until
+            if counts_refusals or not is_refused:
+                counted.append(now)
+            return (429, {}) if is_refused else None
+
+    return iter(verdict, "never")
+
+
 @contextmanager
 def running(tls=None):
     site, counting = Site(), threading.Lock()
@@ -160,6 +189,7 @@ def running(tls=None):
 def keep_to_loopback(monkeypatch, cache):
     """No other host can be resolved, back-off is brief, and nothing is remembered."""
     resolve = socket.getaddrinfo
+    web._host.cache_clear()  # An earlier test's server may have had the same port.
 
     def only_loopback(host, *arguments, **keywords):
         assert host == "127.0.0.1", f"a test tried to reach {host}"

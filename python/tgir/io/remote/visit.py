@@ -1,6 +1,7 @@
 """How patient one run is with the machines that it asks."""
 
 import threading
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -18,14 +19,20 @@ class RemoteError(OSError):
 
 @dataclass
 class Visit:
-    """Threads share one. The next run starts with no memory of what was down."""
+    """One run's patience with the hosts that it asks.
+
+    Threads share one. The next run starts with no memory of what was down.
+    """
 
     tries: int = 5
     longest_wait: float = 300
-    """A server that asks for more seconds is left alone."""
+    """A server that asks for a longer wait, or refuses everything for longer, is left alone."""
     ended: threading.Event = field(default_factory=threading.Event)
     """Setting it cuts short the waits and downloads that are under way."""
     _failures: Counter[object] = field(default_factory=Counter)
+    _answers: Counter[object] = field(default_factory=Counter)
+    _refusing_since: dict[object, float] = field(default_factory=dict)
+    _unwilling: set[object] = field(default_factory=set)
 
     @classmethod
     def brief(cls) -> "Visit":
@@ -33,7 +40,14 @@ class Visit:
         return cls(tries=2, longest_wait=5)
 
     def tries_for(self, host: object) -> int:
-        """Raises RemoteError if the host seems to be down."""
+        """Return how often a request may be tried. Raises RemoteError if the host is given up."""
+        if host in self._unwilling:
+            raise RemoteError(
+                f"its server has refused every request for over {self.longest_wait:g} s with 429 "
+                "Too Many Requests. Run this again later, with TGIR_REQUESTS_PER_MINUTE set under "
+                "the server's limit",
+                may_pass=True,
+            )
         if self._failures[host] >= GIVEN_UP_AFTER:
             raise RemoteError(
                 f"its server has failed {GIVEN_UP_AFTER} times in a row, so it was not asked. "
@@ -43,8 +57,21 @@ class Visit:
         return 1 if self._failures[host] >= DOUBTED_AFTER else self.tries
 
     def note(self, host: object, *, has_answered: bool) -> None:
-        """The outcome of a request, after its retries."""
+        """Count the outcome of a request, after its retries."""
         self._failures[host] = 0 if has_answered else self._failures[host] + 1
+        if has_answered:
+            self._answers[host] += 1
+            self._refusing_since.pop(host, None)
+
+    def note_refusal(self, host: object) -> None:
+        """Count a 429, and give the host up if it has sent nothing else for too long."""
+        now = time.monotonic()
+        if now - self._refusing_since.setdefault(host, now) > self.longest_wait:
+            self._unwilling.add(host)
+
+    def answers_from(self, host: object) -> int:
+        """Return how many requests the host has answered."""
+        return self._answers[host]
 
     def wait(self, seconds: float = 0) -> None:
         """Raises RemoteError if the run has ended."""

@@ -18,6 +18,7 @@ from urllib.parse import urljoin
 from tgir.errors import InputError, explain
 from tgir.io.remote import credentials
 from tgir.io.remote.guard import Reach, permitted
+from tgir.io.remote.pacing import Pace
 from tgir.io.remote.visit import RemoteError, Visit
 from tgir.settings import setting
 
@@ -33,6 +34,7 @@ MOST_REDIRECTS, FIRST_BACK_OFF = 10, 0.5
 # An answer may take so many time-outs, and longer only at so many bytes a second.
 PATIENCE, SLOWEST = 2, 20_000
 _REDIRECTS, _MAY_PASS = (301, 302, 303, 307, 308), (408, 425, 429, 500, 502, 503, 504)
+_TOO_MANY = 429
 _LOG_IN = "Give a login as https://USER:PASSWORD@HOST/, or in ~/.netrc"
 
 Validators = Mapping[str, str]
@@ -60,7 +62,7 @@ class _Host:
     """All of a process's requests to it take turns."""
 
     turns: threading.Semaphore
-    not_before: float = 0
+    pace: Pace = field(default_factory=Pace)
     transports: dict[object, httpx.HTTPTransport] = field(default_factory=dict)
     """Its own, as a connection to a shared IP address is certified for only one name."""
 
@@ -96,45 +98,46 @@ def _retried(
     headers: dict[str, str],
     validators: Validators,
 ) -> tuple[httpx.Response, bytes | None, Reach]:
-    """With exponential back-off and jitter. `Retry-After` holds back every thread."""
+    """Send one request, and retry it with exponential back-off and jitter.
+
+    A 429 or a `Retry-After` holds back every thread's requests to the host.
+    """
     scheme, name, port = origin = credentials.origin_of(url)
     if scheme not in ("http", "https") or not name:
         raise RemoteError(f"{credentials.masked(url)!r:.200} is not an http or https address")
     with _hosts_turn:
         host = _host(name, port, setting("connections"), os.getpid())
-    attempt = status = 0
+    failures, answers_at_refusal = 0, None
     while True:
         with host.turns:
-            tries, attempt = visit.tries_for(origin), attempt + 1
-            _await_leave(host, visit)
+            sent_at, status = host.pace.await_turn(visit, origin), 0
+            tries = visit.tries_for(origin)
             try:
                 response, onward = _send(host, url, reach, {**headers, **validators})
                 with closing(response):
-                    if (status := response.status_code) not in _MAY_PASS:
+                    status = response.status_code
+                    host.pace.note(sent_at, is_refused=status == _TOO_MANY)
+                    if status not in _MAY_PASS:
                         content = _content(response, visit, most_bytes, validators)
                         visit.note(origin, has_answered=True)
                         return response, content, onward
                 reason = f"the server answers {_status(response)}"
-                host.not_before = max(host.not_before, time.monotonic() + _retry_after(response))
+                host.pace.hold(_retry_after(response))
             except httpx.TimeoutException:
                 reason = f"the server was silent for {setting('timeout_seconds'):g} s"
             except (httpx.RequestError, socket.gaierror) as error:
                 reason = f"the connection failed ({credentials.masked(explain(error))})"
-        if attempt >= tries:
-            visit.note(origin, has_answered=status == 500)  # that is one picture's fault
+        if status == _TOO_MANY:
+            visit.note_refusal(origin)
+            # While the host answers nobody, a refusal is not this request's fault, and uses up
+            # none of its tries. The visit limits how long that may last.
+            if answers_at_refusal == visit.answers_from(origin):
+                continue
+            answers_at_refusal = visit.answers_from(origin)
+        if (failures := failures + 1) >= tries:
+            visit.note(origin, has_answered=status == 500)  # That is one picture's fault.
             raise RemoteError(f"{reason}. Check the address, or try again later", may_pass=True)
-        visit.wait(FIRST_BACK_OFF * 2 ** (attempt - 1) * random.uniform(0.75, 1.25))
-
-
-def _await_leave(host: _Host, visit: Visit) -> None:
-    visit.wait()
-    while (seconds := host.not_before - time.monotonic()) > 0:
-        if seconds > visit.longest_wait:
-            raise RemoteError(
-                f"the server asks to be left alone for {seconds:,.0f} s. Try again then",
-                may_pass=True,
-            )
-        visit.wait(seconds)
+        visit.wait(FIRST_BACK_OFF * 2 ** (failures - 1) * random.uniform(0.75, 1.25))
 
 
 def _send(
