@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "bindings/bindings.h"
+#include "cpu/simd_check.h"
 
 namespace tgir::bindings {
 
@@ -17,6 +18,9 @@ PYBIND11_MODULE(_native, module) {
     std::vector<std::string> names;
     for (auto path = cpu::runnable_paths(); *path; ++path) names.emplace_back((*path)->name);
     return names;
+  });
+  module.def("disagreeing_kernel", [](const std::string& name) {
+    return cpu::disagreeing_kernel(simd_path_named(name), simd_path_named("portable"));
   });
   bind_pool(module);
   bind_diffuse(module);

@@ -123,6 +123,7 @@ struct CorrelationTask {
 struct SimdPath {
   const char* name;
   int lanes;
+  int byte_zero;  // what `quantise` adds to each signed byte, and `linear` takes away again
   // Writes (C) results. Returns false if the region holds a NaN or an infinity, except for kSum,
   // whose results show that.
   bool (*reduce)(const ReduceTask& task, float* out);

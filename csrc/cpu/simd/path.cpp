@@ -17,6 +17,7 @@ namespace tgir::cpu {
 
 extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH),
                                    kLanes,
+                                   kByteZero,
                                    reduce,
                                    sum_positive_channels,
                                    walk,

@@ -2,7 +2,7 @@
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
 from tgir.ops.matching import city_block, match_cells, match_patches, products
-from tgir.ops.native import simd_path, simd_paths
+from tgir.ops.native import simd_faults, simd_path, simd_paths
 from tgir.ops.pictures import (
     Filter,
     Placement,
@@ -33,6 +33,7 @@ __all__ = [
     "pool",
     "products",
     "resize",
+    "simd_faults",
     "simd_path",
     "simd_paths",
     "slide",

@@ -1,5 +1,6 @@
 """What every call into the extension needs."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,20 +13,54 @@ from tgir.arrays import Floats
 from tgir.errors import InputError, explain
 from tgir.settings import setting
 
-
-@cache
-def _best_path() -> str:
-    return simd_paths()[0]
+logger = logging.getLogger(__name__)
 
 
 def simd_paths() -> list[str]:
-    """The code paths that this processor can run, best first."""
+    """List the code paths whose instructions this processor has, best first."""
     return _native.simd_paths()
 
 
 def simd_path() -> str:
-    """The path in use: the best one, unless the settings name another."""
-    return str(setting("simd") or _best_path())
+    """Name the code path in use: the one in the settings, or else the best that is right.
+
+    Before its first use, a path's kernels are compared with the portable ones on small inputs. A
+    path that disagrees is passed over with a warning.
+
+    Raises:
+        InputError: If the settings name a path that disagrees.
+    """
+    if not (named := str(setting("simd"))):
+        return _best_path()
+    if fault := _fault_of(named):
+        raise InputError(f"{fault} Unset TGIR_SIMD, or set it to another path.")
+    return named
+
+
+def simd_faults() -> list[str]:
+    """Describe each of this processor's code paths that disagrees with the portable one."""
+    return [fault for path in simd_paths() if (fault := _fault_of(path))]
+
+
+@cache
+def _best_path() -> str:
+    *fast, portable = simd_paths()
+    for path in fast:
+        if not (fault := _fault_of(path)):
+            return path
+        logger.warning("%s", fault)
+    return portable
+
+
+@cache
+def _fault_of(path: str) -> str | None:
+    # A name that is no path is left to the kernels, which refuse it.
+    if path not in simd_paths() or not (kernel := _native.disagreeing_kernel(path)):
+        return None
+    return (
+        f"The SIMD path {path!r} is not used, because its kernel {kernel!r} gives wrong results on "
+        "this processor. Report this fault, with the output of `tgir doctor`."
+    )
 
 
 def dense_floats(values: ArrayLike) -> Floats:
