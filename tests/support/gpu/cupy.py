@@ -10,6 +10,10 @@ from support.gpu.machine import OutOfMemoryError
 DLPACK_CUDA = 2
 
 
+class CompileException(Exception):
+    pass
+
+
 def stand_in(machine):
     """The modules cupy and cupyx."""
 
@@ -193,6 +197,7 @@ def stand_in(machine):
             Stream=Stream,
             get_current_stream=get_current_stream,
             get_elapsed_time=get_elapsed_time,
+            compiler=SimpleNamespace(CompileException=CompileException),
             memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
             runtime=SimpleNamespace(runtimeGetVersion=lambda: 13000),
         ),
