@@ -18,6 +18,7 @@ from tgir.errors import (
 # Each name is imported on first use, so that the kernels run without the index's dependencies.
 _HOMES = {
     "Between": "store.filters",
+    "ChosenColumns": "io.catalogued",
     "Collection": "io.collection",
     "Contains": "store.filters",
     "Duplicate": "index",
@@ -41,7 +42,7 @@ _HOMES = {
     "check_picture": "io.images",
     "diagnose": "doctor",
     "load_preset": "presets",
-    "read_collection": "io.collection",
+    "read_collection": "io.folders",
     "read_iiif": "io.iiif.reading",
     "read_picture": "io.images",
 }
@@ -61,7 +62,9 @@ if TYPE_CHECKING:
         Report,
         Verification,
     )
-    from tgir.io.collection import Collection, read_collection
+    from tgir.io.catalogued import ChosenColumns
+    from tgir.io.collection import Collection
+    from tgir.io.folders import read_collection
     from tgir.io.iiif.reading import read_iiif
     from tgir.io.images import check_picture, read_picture
     from tgir.io.record import Record
@@ -88,6 +91,7 @@ else:
 
 __all__ = [
     "Between",
+    "ChosenColumns",
     "Collection",
     "Contains",
     "DeviceError",

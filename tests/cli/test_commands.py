@@ -81,7 +81,7 @@ def test_a_picture_is_never_overwritten_by_its_overlay(command, archive):
 def test_remove_and_info(command, index, archive):
     assert command("remove", index.path, "coins.png", "brick.png").out.startswith("2 removed")
     facts = json.loads(command("info", index.path, "--json").out)
-    assert (facts["images"], facts["captioned"], facts["format"]) == (5, 5, 3)
+    assert (facts["images"], facts["captioned"], facts["format"]) == (5, 5, 4)
     assert facts["roots"] == [str(archive.images)]
     assert "tiny-siglip" in command("info", index.path).out
 

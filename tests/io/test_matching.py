@@ -15,7 +15,8 @@ def match(tmp_path):
         """Each file's cells, and under None the ambiguous ones."""
         rows = [Row(line, cell, "", {}) for line, cell in enumerate(cells)]
         matches = match_rows(rows, FileNames(files), [tmp_path / folder], listed_as)
-        found = matches.rows_of | ({None: matches.ambiguous} if matches.ambiguous else {})
+        found = {name: each.rows for name, each in matches.by_picture.items() if each.rows}
+        found |= ({None: matches.ambiguous} if matches.ambiguous else {})
         return {name: [cells[row.line] for row in said] for name, said in found.items()}
 
     return match

@@ -115,4 +115,4 @@ def test_a_released_index_answers_without_being_changed(format, tmp_path):
     expected = ["coffee"], [("coffee", "Its field “box” holds the words.")]
     assert (answers(), (old / "index.sqlite").read_bytes()) == (expected, before)
     index.remove([])
-    assert (answers(), index.info().format) == (expected, 3)
+    assert (answers(), index.info().format) == (expected, 4)

@@ -62,7 +62,7 @@ def test_the_first_change_migrates_an_old_index(tmp_path, format):
     assert index.verify().ok
     assert (index.info().format, view.get("coffee").metadata) == (format, {"box": "0042"})
     assert {*index.add([Record("bad", b"junk")]).failed, *failed} == set(index.info().failed)
-    assert (index.info().format, view.get("coffee").metadata) == (3, {"box": "0042"})
+    assert (index.info().format, view.get("coffee").metadata) == (4, {"box": "0042"})
     assert [(index.get(name), index.descriptor(name).tolist()) for name in index.ids()] == before
     assert index.verify() == tgir.Verification(3, [], [], [])
 

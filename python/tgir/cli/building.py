@@ -18,8 +18,9 @@ from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, say, say_some
 from tgir.describe.lettering import require_rapidocr
-from tgir.io.collection import NoPicturesError
-from tgir.io.remote.address import Address, place_of
+from tgir.index.ingest.planning import holdings_of
+from tgir.io.folders import NoPicturesError
+from tgir.io.remote.address import Address, place_of, resolved
 from tgir.presets import Preset
 from tgir.progress import ProgressCallback
 from tgir.store import Store
@@ -40,7 +41,8 @@ def index(
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumns = None,
     skip_column: Annotated[
-        list[str] | None, Option(help="A column that is not to be stored. Repeat it for several.")
+        list[str] | None,
+        Option(help="A column never to store. Repeat it for several. '' stores all again."),
     ] = None,
     encoding: options.Encoding = "utf-8",
     listed_as: Annotated[
@@ -53,15 +55,17 @@ def index(
         bool,
         Option("--only-catalogued", help="Skip files without a row, and remove their records."),
     ] = False,
-    allow_mass_removal: Annotated[
-        bool, Option("--allow-mass-removal", help="Go on though many records lose their rows.")
-    ] = False,
+    allow_mass_removal: options.AllowMassRemoval = False,
     restore: Annotated[
         list[str] | None, Option(metavar="ID", help="Let a record that was removed come back.")
     ] = None,
     redo: Annotated[
         list[str] | None,
         Option(metavar="PATTERN", help="Read and describe again the ids that fit, as '*.tif'."),
+    ] = None,
+    rematch: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Let the ids that fit take a looser row than they had."),
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the columns, matches and changes. Change nothing.")
@@ -109,21 +113,26 @@ def index(
         captions or image_column or caption_column or listed_as or keep_unlisted or only_catalogued
     ):
         raise BadParameter("A IIIF manifest is its own catalogue. Leave out the options for one.")
+    holdings = None
+    if Store.exists(path):
+        root = resolved(place_of(moved_from or images))
+        holdings = holdings_of(Store.open(path).reading, root, redo or ())
     try:
         collection = (
-            _read_iiif(images, prefix, skip_column or ())
+            _read_iiif(images, prefix, skip_column or None)
             if is_iiif
             else tgir.read_collection(
                 images,
                 captions,
                 image_column=image_column,
                 caption_columns=caption_column or (),
-                skip_columns=skip_column or (),
+                skip_columns=skip_column or None,
                 encoding=encoding,
                 prefix=prefix,
                 listed_as=listed_as,
                 keep_unlisted=keep_unlisted,
                 only_catalogued=only_catalogued,
+                remembered=holdings.columns if holdings else None,
             )
         )
     except NoPicturesError as error:
@@ -133,6 +142,8 @@ def index(
             if changed := report.updated + report.removed:
                 say(f"The catalogue's changes to {changed:,} records have been stored.")
         raise
+    if holdings:  # Reporting the gaps would otherwise open every object in a bucket.
+        collection = collection.for_index(holdings)
     gaps = report_gaps(collection)
     if is_iiif and not (collection or collection.unread):
         raise tgir.InputError(f"{place} holds no pictures, so nothing was changed.")
@@ -151,6 +162,7 @@ def index(
                 ray=ray,
                 restore=restore or (),
                 redo=redo or (),
+                rematch=rematch or (),
                 dry_run=dry_run,
                 allow_mass_removal=allow_mass_removal,
             )
@@ -187,7 +199,7 @@ def index(
     exit_if_any_failed(report.failed)
 
 
-def _read_iiif(url: str, prefix: str, skipped: Sequence[str]) -> tgir.Collection:
+def _read_iiif(url: str, prefix: str, skipped: Sequence[str] | None) -> tgir.Collection:
     with progress_bars() as progress:
         return tgir.read_iiif(url, prefix=prefix, skip_columns=skipped, progress=progress)
 
@@ -234,6 +246,11 @@ def _report_losses(report: tgir.Report, prune: bool) -> None:
     for heading, remedy, ids in (
         ("Records removed", "", report.removed_ids),
         ("Records that lost their row", ", and with it their text", report.stripped),
+        (
+            "Files without the row that they had",
+            ". --rematch PATTERN lets one take the looser row that fits it now",
+            report.unmatched,
+        ),
         ("Files left out after `tgir remove`", ". --restore ID brings one back", report.withdrawn),
         (
             "Records without their files' own captions",
@@ -269,7 +286,7 @@ def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
         f"Catalogue rows without a file ({len(collection.rows_without_file):,})",
         f"Catalogue rows not used, as their file is ambiguous ({len(collection.ambiguous_rows):,})",
         f"Files without a catalogue row ({len(collection.files_without_row):,})",
-        f"Files whose rows disagree; all values are kept ({len(collection.disagreements):,})",
+        f"Files whose rows disagree; a view must pass all ({len(collection.disagreements):,})",
         "Files passed over, as they are not pictures",
     )
     for note in collection.notes:

@@ -37,6 +37,10 @@ CaptionColumns = Annotated[
 ]
 Encoding = Annotated[str, Option(help="The catalogue's encoding.")]
 Device = Annotated[str, Option(help="Where the networks run: auto, cpu, cuda or cuda:N.")]
+AllowMassRemoval = Annotated[
+    bool,
+    Option("--allow-mass-removal", help="Go on though many records go, or lose their rows."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Localiser = Annotated[Path | None, Option(help=LOCALISER_HELP)]
 MaxMegapixels = Annotated[

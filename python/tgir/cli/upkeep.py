@@ -80,6 +80,7 @@ def upgrade(
         str | None, Option(help=f"{options.PRESET_HELP} By default, the one that INDEX names.")
     ] = None,
     changes: options.Changes = None,
+    allow_mass_removal: options.AllowMassRemoval = False,
     max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
     models: options.Models = None,
@@ -96,7 +97,7 @@ def upgrade(
                 archive.refit()
                 _say_what_was_adopted(before, archive.recipe, wanted)
                 return
-            report = archive.upgrade(new, wanted)
+            report = archive.upgrade(new, wanted, allow_mass_removal=allow_mass_removal)
         with tgir.Index.open(new, **opening) as built:
             built.refit()
             size = len(built)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from tgir.errors import InputError
 from tgir.io.boxes import Box
-from tgir.io.collection import read_collection
+from tgir.io.folders import read_collection
 from tgir.io.record import Record
 
 GROUPS_FILE = "groups.csv"

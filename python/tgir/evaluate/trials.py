@@ -21,7 +21,7 @@ from tgir.evaluate.pointing import read_phrases
 from tgir.evaluate.retrieval import index_all
 from tgir.index import Hit, Index
 from tgir.io.boxes import Box
-from tgir.io.collection import read_collection
+from tgir.io.folders import read_collection
 from tgir.io.record import Record
 from tgir.progress import Progress, ProgressCallback, silent
 

@@ -22,11 +22,12 @@ from tgir.index.duplicates import duplicates
 from tgir.index.fields import FieldInfo
 from tgir.index.ingest import run
 from tgir.index.ingest.indexer import Indexer
-from tgir.index.ingest.planning import Wishes
+from tgir.index.ingest.planning import IngestOptions
 from tgir.index.lettering import read_lettering
 from tgir.index.results import Comparison, Duplicate, Failure, Holding, Info, Report, Verification
 from tgir.index.upgrade import upgrade
 from tgir.io.boxes import WHOLE, Box, inside, rounded
+from tgir.io.catalogued import ChosenColumns
 from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.io.record import Record
 from tgir.io.remote.address import Place, place_of, resolved
@@ -239,20 +240,41 @@ class Index:
         ray: str | None = None,
         restore: Iterable[str] = (),
         redo: Iterable[str] = (),
+        rematch: Iterable[str] = (),
         dry_run: bool = False,
         allow_mass_removal: bool = False,
     ) -> Report:
-        """Add new records and update changed ones. Unreadable pictures are reported, not raised.
+        """Add new records, and update those that have changed.
 
-        `prune` removes the records whose files have left a collection's folder, and `restore` lets
-        ids that were removed by name come back from it. `redo` has patterns, such as "*.tif", for
-        ids to describe again. `defer` stores changed captions, and leaves their vectors for
-        `catch_up`. `ray` spreads the work over a Ray cluster: "local", "auto", or its HOST:PORT.
-        `dry_run` and `allow_mass_removal` are as in `sync`.
+        Args:
+            records: The records, such as a collection.
+            prune: Remove the records whose files have left a collection's folder.
+            defer: Store changed captions now, and leave their vectors for `catch_up`.
+            ray: Spread the work over a Ray cluster: "local", "auto", or its HOST:PORT.
+            restore: Ids that were removed by name, and may now come back from a collection.
+            redo: Patterns, such as "*.tif", for the ids that are to be described again.
+            rematch: Patterns for the ids that may take a looser catalogue row than they had.
+            dry_run: Report what would change, and change nothing.
+            allow_mass_removal: Go on though many records are removed, or lose their rows.
+
+        Returns:
+            What became of each record. A picture that cannot be read is reported, not raised.
+
+        Raises:
+            MassRemovalError: The run would lose a large share of the records.
+            InputError: A record is malformed, or the catalogue has lost a column that was chosen.
         """
-        restored, patterns = frozenset(_several(restore)), tuple(map(str, _several(redo)))
-        wishes = Wishes(False, prune, restored, patterns, allow_mass_removal, dry_run, defer, ray)
-        return self._run(records, wishes)
+        options = IngestOptions(
+            prune=prune,
+            restore=frozenset(_several(restore)),
+            redo=list(map(str, _several(redo))),
+            rematch=list(map(str, _several(rematch))),
+            allow_mass_removal=allow_mass_removal,
+            dry_run=dry_run,
+            defer=defer,
+            ray=ray,
+        )
+        return self._run(records, options)
 
     def sync(
         self,
@@ -260,18 +282,29 @@ class Index:
         *,
         dry_run: bool = False,
         allow_mass_removal: bool = False,
+        rematch: Iterable[str] = (),
         defer: bool = False,
         ray: str | None = None,
     ) -> Report:
         """Make the index hold these records and no others. All are read before anything changes.
 
-        `dry_run` only reports. A run that would remove a large share raises MassRemovalError,
-        unless `allow_mass_removal`. `defer` and `ray` are as in `add`.
+        The options, the result and the errors are those of `add`.
         """
-        wishes = Wishes(
-            True, allow_mass_removal=allow_mass_removal, dry_run=dry_run, defer=defer, ray=ray
+        options = IngestOptions(
+            is_sync=True,
+            rematch=list(map(str, _several(rematch))),
+            allow_mass_removal=allow_mass_removal,
+            dry_run=dry_run,
+            defer=defer,
+            ray=ray,
         )
-        return self._run(records, wishes)
+        return self._run(records, options)
+
+    def chosen_columns(self, folder: PathLike) -> ChosenColumns:
+        """Return the columns by which a folder's catalogue was last read, for `read_collection`."""
+        self._parts.store.require_unrestricted()
+        with self._parts.store.reading() as reader:
+            return reader.chosen_columns(resolved(place_of(folder)))
 
     @_at_work
     def update(
@@ -312,6 +345,7 @@ class Index:
     ) -> int:
         """Remove records in one commit, and return how many. An unknown id stops it all.
 
+        A file's id stands for all its pages; "a.tif#1" is the first alone.
         They stay out of later runs over their folder. `erase` also wipes from the index's files
         whatever is left of them, and of all that was removed or replaced before.
         """
@@ -354,11 +388,14 @@ class Index:
         self._open = _Parts.of(parts.store, recipe, indexer.device, parts.runtime, indexer.library)
 
     @_at_work
-    def upgrade(self, path: PathLike, preset: Preset = "default") -> Report:
+    def upgrade(
+        self, path: PathLike, preset: Preset = "default", *, allow_mass_removal: bool = False
+    ) -> Report:
         """Build an index at `path` with another recipe, from this one's records.
 
         Columns that match are copied, and the others are made from the originals. Called again, it
-        resumes, and takes in what has changed here since.
+        resumes, and takes in what has changed here since, erasures too. `allow_mass_removal` is as
+        in `add`.
         """
         parts, library = self._parts, self._parts.indexer.library
         parts.store.require_unrestricted()
@@ -373,7 +410,13 @@ class Index:
             # With the frames that it has, its columns can be copied.
             preset = load_preset(preset).model_copy(update={"versions": self.recipe.versions})
         with self.open_or_create(path, preset, **opening) as new:
-            return upgrade(parts.store, new._parts.store, new._parts.indexer, new._parts.runtime)
+            return upgrade(
+                parts.store,
+                new._parts.store,
+                new._parts.indexer,
+                new._parts.runtime,
+                allow_mass_removal,
+            )
 
     @_at_work
     def verify(self, *, repair: bool = False) -> Verification:
@@ -681,11 +724,11 @@ class Index:
         return self._parts.searcher.search(self._parts.store, queries)
 
     @_at_work
-    def _run(self, records: Iterable[Record], wishes: Wishes) -> Report:
+    def _run(self, records: Iterable[Record], options: IngestOptions) -> Report:
         parts = self._parts
-        report = run.add(parts.store, parts.indexer, records, wishes)
+        report = run.add(parts.store, parts.indexer, records, options)
         # A search would only extend the tiers, and so keep a whitening that suits ever fewer.
-        if report.added and not wishes.dry_run and parts.searcher.galleries.has_outgrown_its_fit():
+        if report.added and not options.dry_run and parts.searcher.galleries.has_outgrown_its_fit():
             self.refit()
         return report
 

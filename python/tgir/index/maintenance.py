@@ -1,6 +1,7 @@
 """Changing records by id, and finding and mending damage."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,33 +10,67 @@ from tgir.index.ingest.indexer import Indexer
 from tgir.index.ingest.wording import afresh, reworded
 from tgir.index.results import Verification
 from tgir.io.images import ImageSource
+from tgir.io.listing import name_of
+from tgir.io.matching.names import split_page
 from tgir.io.record import Record
 from tgir.io.remote.address import Address, Place, path_inside
 from tgir.io.spelling import id_spelling
 from tgir.search.gallery.cache import GalleryCache
 from tgir.store import Store, StoredRecord, Writer
+from tgir.store.reader import EVERY_PAGE
 
 # `refit` fits afresh once this share of the rows that were last fitted has been added or removed.
 MOST_DRIFT = 0.25
 
 
 def remove(store: Store, names: Sequence[str], missing_ok: bool, erase: bool) -> int:
-    """An id that failed can be withdrawn too, and one that is withdrawn can still be erased."""
+    """Remove records by name, with all the pages of each file, and return how many there were.
+
+    An id that failed can be withdrawn too, and one that is withdrawn can still be erased.
+    """
     with store.writing() as writer:
-        spelt = [id_spelling(str(name)) for name in names]
-        failed = {name for name, _ in writer.failures()}.intersection([*map(str, names), *spelt])
-        known = failed.union(writer.withdrawn([*map(str, names), *spelt]) if erase else ())
-        keys = [
-            (writer.find_key if missing_ok or {str(name), ours} & known else writer.require_key)(
-                name
-            )
-            for name, ours in zip(names, spelt, strict=True)
-        ]
-        found = writer.ids_of(filter(None, keys))
-        writer.remove([*found, *failed], withdraw=True)
+        failed = {name for name, _ in writer.failures()}
+        failed_pages: dict[str, list[str]] = defaultdict(list)
+        for name in failed:
+            failed_pages[split_page(name)[0]].append(name)
+
+        ids, markers = list[str](), list[str]()
+        for given in names:
+            name, is_whole_file = _meant(writer, given, failed)
+            pages = [*_later_pages(writer, name), *failed_pages[name]] if is_whole_file else []
+            if writer.key_of(name) or name in failed or pages:
+                ids += [name, *pages]
+                markers += [name + EVERY_PAGE] if is_whole_file else []
+            elif not (missing_ok or (erase and writer.withdrawn([name]))):
+                writer.require_key(given)
+        found = writer.records_by_id(ids)
+        writer.remove(ids, withdrawing=[*ids, *markers])
         if erase:
             writer.erase(store.derived)
     return len(found)
+
+
+def _meant(writer: Writer, given: str, failed: Container[str]) -> tuple[str, bool]:
+    """Return the id that a caller's name stands for, and whether it means the file's pages too."""
+    if key := writer.find_key(given):
+        return writer.ids_of([key])[0], True
+    name = given if given in failed else id_spelling(given)
+    file, page = split_page(name)
+    if page == 1 and name not in failed:
+        return file, False
+    return name, True
+
+
+def _later_pages(writer: Writer, file_id: str) -> list[str]:
+    """Return the ids of the other pages of a file, but none that a program has merely spelt so."""
+    first = writer.record(file_id)
+    return [
+        name
+        for name, source in writer.pages_named_after(file_id).items()
+        if split_page(name)[0] == file_id
+        and source.file
+        and (source.file == first.source.file if first else file_id.endswith(name_of(source.path)))
+    ]
 
 
 def repoint(writer: Writer, old: Place, new: Place) -> None:

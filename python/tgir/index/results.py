@@ -68,6 +68,8 @@ class Report:
     """The collection's ids that stayed out, as they were removed by name."""
     uncaptioned: list[str] = field(default_factory=list, compare=False)
     """Those that have no caption though their files do. `redo` takes it."""
+    unmatched: list[str] = field(default_factory=list, compare=False)
+    """Those that have lost their own row, and were not given a looser one. `rematch` gives it."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
     """Time by stage. It is summed over threads. On a GPU, the networks' is the device's."""
 

@@ -11,11 +11,15 @@ from tgir.errors import ImageError, StoreError
 from tgir.index.columns import Reuse
 from tgir.index.ingest.describing import Described, Describing, Outcome, Task
 from tgir.index.ingest.indexer import CommitLoop, Indexer
+from tgir.index.ingest.removals import is_many, mass_removal
 from tgir.index.ingest.wording import afresh, differs, restated
 from tgir.index.results import Failure, Report
 from tgir.io.record import Record
+from tgir.io.source import Source
+from tgir.recipe import Recipe
 from tgir.runtimes import Runtime
 from tgir.store import Snapshot, Store, StoredRecord, Writer
+from tgir.store.reader import withdrawal
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,19 @@ class _Origin:
         return replace(record, deferred=record.deferred and self.reuse.copies_guidance)
 
 
-def upgrade(old: Store, new: Store, indexer: Indexer, runtime: Callable[[], Runtime]) -> Report:
-    """`indexer` is the new index's. Run again, it goes on, and takes in the old one's changes."""
+def upgrade(
+    old: Store,
+    new: Store,
+    indexer: Indexer,
+    runtime: Callable[[], Runtime],
+    allow_mass_removal: bool,
+) -> Report:
+    """Bring `new`, whose `indexer` this is, up to the records that `old` holds now."""
+    # An erasure commits its removals before it changes this, so the records are no older.
+    erasure = old.derived.last_erasure().decode(errors="replace")
     with old.reading() as reader:
         reader.require_sound_recipe()
-        by_key, withdrawals = reader.all_records(), reader.withdrawals()
+        by_key, heritage = reader.all_records(), reader.upgrade_heritage()
         reuse, open_snapshot = Reuse.of(reader.recipe(), indexer.recipe), reader.open_snapshot()
     records = {by_key[key].id: by_key[key] for key in sorted(by_key)}
     origin = _Origin(
@@ -55,7 +67,11 @@ def upgrade(old: Store, new: Store, indexer: Indexer, runtime: Callable[[], Runt
                 f"{new.folder} holds records of its own, which an upgrade would overwrite. "
                 "Choose a new path."
             )
-        writer.begin_upgrade(str(old.folder.resolve()), withdrawals)
+        held, by_name = writer.ids(), set(heritage.withdrawals)
+        lost = [name for name in held if name not in records and withdrawal(name) not in by_name]
+        if is_many(len(lost), len(held)) and not allow_mass_removal:
+            raise mass_removal(lost, len(held))
+        writer.begin_upgrade(str(old.folder.resolve()), heritage)
         report, wanted = _catch_up(writer, origin, indexer)
         loop = CommitLoop(writer, indexer.library.progress)
         if reuse.rest is None or not wanted:
@@ -78,6 +94,10 @@ def upgrade(old: Store, new: Store, indexer: Indexer, runtime: Callable[[], Runt
         )
         failures = [(each.id, records[each.id].source.root, each.reason) for each in report.failed]
         writer.note_failures(failures, tried=records, folder=None)
+        # The token may have been deleted with the old index's derived files, so a removal counts.
+        if held and (report.removed or erasure != writer.upgraded_erasure()):
+            writer.erase(new.derived)
+        writer.note_upgraded_erasure(erasure)
     return report
 
 
@@ -87,18 +107,21 @@ def _catch_up(
     """Mends what an earlier run wrote. Returns the records that are still to be built."""
     held = {record.id: record for record in writer.all_records().values()}
     gone = [name for name in held if name not in origin.records]
-    writer.remove(gone)
+    writer.remove([*gone, *(name for name, _ in writer.failures() if name not in origin.records)])
     amended = [
         after
         for name, before in held.items()
         if name in origin.records
-        and differs(before, after := restated(origin.records[name], before, indexer.recipe))
+        and differs(before, after := _updated(before, origin.records[name], indexer.recipe))
     ]
     writer.amend(amended)
 
     def is_built(record: StoredRecord) -> bool:
         """A file whose stamp alone is new was read later than the old index read it."""
         if (twin := held.get(record.id)) is None or not twin.source.fingerprint:
+            return False
+        has_frame = twin.stated_frame == record.stated_frame or not indexer.recipe.find_frame
+        if twin.source.page != record.source.page or not has_frame:
             return False
         return twin.source.fingerprint == record.source.fingerprint or (
             twin.source.is_there() and twin.source.stamp == twin.source.current_stamp()
@@ -110,6 +133,21 @@ def _catch_up(
     return Report(
         updated=updated, unchanged=kept - updated, removed=len(gone), removed_ids=gone
     ), wanted
+
+
+def _updated(twin: StoredRecord, record: StoredRecord, recipe: Recipe) -> StoredRecord:
+    """Return the new index's `twin` with all that `record` has gained without a new picture."""
+    twin = restated(record, twin, recipe)
+    if not _is_same_picture(twin.source, record.source):
+        return twin
+    has_moved = twin.source.file != record.source.file or twin.source.iiif != record.source.iiif
+    return replace(
+        twin, lettering=record.lettering, source=record.source if has_moved else twin.source
+    )
+
+
+def _is_same_picture(one: Source, other: Source) -> bool:
+    return (one.fingerprint, one.page) == (other.fingerprint, other.page)
 
 
 def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[Outcome, None, None]:
@@ -143,8 +181,10 @@ def _completed(origin: _Origin, outcomes: Iterator[Outcome]) -> Generator[Outcom
     def completed(fresh: StoredRecord) -> StoredRecord:
         old = origin.carried(fresh.id)
         record = replace(old, source=fresh.source, size=fresh.size, blank=fresh.blank)
-        is_mixed = origin.reuse.copied and fresh.source.fingerprint != old.source.fingerprint
-        return afresh(record) if is_mixed else record
+        if _is_same_picture(fresh.source, old.source):
+            return record
+        record = replace(record, lettering=None)
+        return afresh(record) if origin.reuse.copied else record
 
     for outcome in outcomes:
         described = [

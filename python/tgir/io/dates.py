@@ -57,14 +57,18 @@ _THIRDS = {
 
 _Y, _M, _D = r"(?P<y>1\d{3}|20\d\d)", r"(?P<m>\d\d?)", r"(?P<d>\d\d?)"
 _NAME, _NTH = r"(?P<m>[a-z]{3,10})\.?", r"(?:st|nd|rd|th|er|\.)?"
+# No time zone is over 14 hours off, so the end of a range, as in "10:00-2040", is not one.
+_TIME = (
+    r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|[-+](?:0\d|1[0-4])(?::?[0134][05])?))?"
+)
 _DAY_FORMS = [
     re.compile(form)
     for form in (
-        rf"{_Y}(?P<s>[-/.:]){_M}(?P=s){_D}(?:[ t]\d\d?:\d\d[\d:.+z -]*)?",
+        rf"{_Y}(?P<s>[-/.:]){_M}(?P=s){_D}(?:[ t]{_TIME})?",
         rf"{_Y}(?P<m>\d\d)(?P<d>\d\d)",
         rf"{_D}\. ?{_M}\. ?{_Y}",
-        rf"{_D}(?P<s>[-/]){_M}(?P=s){_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
-        rf"{_M}(?P<s>[-/]){_D}(?P=s){_Y}(?: \d\d?:\d\d[\d:apm ]*)?",
+        rf"{_D}(?P<s>[-/]){_M}(?P=s){_Y}(?: {_TIME})?",
+        rf"{_M}(?P<s>[-/]){_D}(?P=s){_Y}(?: {_TIME})?",
         rf"{_D}{_NTH}[ -](?:de |of )?{_NAME},?[ -](?:de )?{_Y}",
         rf"{_NAME} {_D}{_NTH},? {_Y}",
         rf"{_Y},?[ -]{_NAME}[ -]{_D}",
@@ -107,15 +111,30 @@ def read_date(text: str) -> Interval | None:
     """What a catalogue's cell means. "ca. 1938" is 1938, and 3/4/1953 spans both of its days."""
     if len(text) > LONGEST_DATE or not re.search(r"\d\d", text):
         return None
-    plain = re.sub(r"(?<!\d)(\d{3})\?", r"\1x", _plain(text))
-    bare = " ".join(_HEDGES.sub("", _REMARK.sub("", plain)).split())
-    return _hull(_readings(bare) or _readings(bare.removesuffix(".")))
+    return _read_hedged(_REMARK.sub("", _plain(text)))
+
+
+def is_read_whole(text: str) -> bool:
+    """Tell whether `read_date` accounts for all that a date says, as an access rule needs.
+
+    It passes over a remark, as in "1990 (closed until 2040)", and takes "the 2000s" for a decade
+    though it may be the century.
+    """
+    plain = _plain(text)
+    if re.search(r"\d\d00 ?'?s|\d\d00er", plain):
+        return False
+    return not _REMARK.search(plain) or _read_hedged(plain) == read_date(text)
 
 
 def read_exact_date(text: str) -> Interval | None:
     """What a filter means. It is None if the text hedges, or could be two days."""
     found = set(_readings(_plain(text))) if len(text) <= LONGEST_DATE else set()
     return found.pop() if len(found) == 1 else None
+
+
+def _read_hedged(plain: str) -> Interval | None:
+    bare = " ".join(_HEDGES.sub("", re.sub(r"(?<!\d)(\d{3})\?", r"\1x", plain)).split())
+    return _hull(_readings(bare) or _readings(bare.removesuffix(".")))
 
 
 def _plain(text: str) -> str:
@@ -152,7 +171,7 @@ def _joined(left: str, right: str, between: str) -> Interval | None:
         return (EARLIEST, ends[1]) if is_open and between != "-" else None
     borrowed = f"{left} {ends[0] // DAYS_A_YEAR}", " ".join([left, *right.split()[1:]])
     starts = next(filter(None, (_hull(list(_single(each))) for each in (left, *borrowed))), None)
-    return (starts[0], ends[1]) if starts and starts[0] <= ends[1] else None
+    return (starts[0], max(starts[1], ends[1])) if starts and starts[0] <= ends[1] else None
 
 
 def _single(text: str) -> Iterator[Interval]:

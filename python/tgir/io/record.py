@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from tgir.errors import InputError, explain
 from tgir.io.boxes import Box, as_box
+from tgir.io.catalogued import CatalogueEntry
 from tgir.io.images import ImageSource
 from tgir.io.remote.address import Address, Place, is_address, place_of
 from tgir.io.source import Source
@@ -41,6 +42,8 @@ class Record:
     """Who gives the caption and metadata. A catalogue's or file's None takes back its own."""
     frame: Box | tuple[()] | None = None
     """The photograph within the scan, in pixels. None keeps a stated one; () has it found again."""
+    entry: CatalogueEntry | None = field(default=None, repr=False)
+    """The rows and columns that gave it its wording. Only tgir's own readers set this."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:

@@ -23,11 +23,11 @@ CREATE TABLE commits (number INTEGER PRIMARY KEY, token TEXT NOT NULL UNIQUE);
 CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER NOT NULL UNIQUE);
 INSERT INTO changes SELECT key, key FROM records;
 
-DROP TRIGGER record_added;
-DROP TRIGGER caption_changed;
-DROP TRIGGER record_removed;
-DROP TABLE keywords;
-DROP TABLE fields;
+DROP TRIGGER IF EXISTS record_added;
+DROP TRIGGER IF EXISTS caption_changed;
+DROP TRIGGER IF EXISTS record_removed;
+DROP TABLE IF EXISTS keywords;
+DROP TABLE IF EXISTS fields;
 
 CREATE TRIGGER record_added AFTER INSERT ON records BEGIN
     INSERT INTO changes (record) VALUES (new.key);

@@ -9,8 +9,13 @@ from pathlib import Path
 
 from tgir.errors import StoreError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 APPLICATION_ID = int.from_bytes(b"tgir")
+
+OLDEST_SQLITE = (3, 26, 0)
+"""The oldest version of SQLite that tgir is tested on, which is that of RHEL 8."""
+# Formats 1 and 2 have a full-text table whose tokenizer came with this version.
+_OLDEST_SQLITE_FOR_KEYWORDS = (3, 27, 0)
 
 # SQLite checks its own structure, but not what a row says.
 RECORD_CHECKSUM = """crc32(CAST(id || '|' || caption || '|' || metadata || '|' || hex(path) || '|'
@@ -24,6 +29,7 @@ HAS_SOUND_RECIPE = f"""SELECT {SETTINGS_CHECKSUM}
 VECTORS_VERSION = "vectors_version"
 NEW_COMMIT = "INSERT INTO commits (token) VALUES (hex(randomblob(16)))"
 UPGRADE_OF = "upgrade_of"
+UPGRADED_ERASURE = "upgraded_erasure"
 
 _FILLING = {
     2: f"""INSERT INTO marks SELECT key, {RECORD_CHECKSUM}, false, false FROM records;
@@ -39,6 +45,7 @@ def with_checksums(database: sqlite3.Connection) -> None:
 
 def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) -> None:
     """An empty index, in the current format."""
+    _require_sqlite(OLDEST_SQLITE, "tgir")
     database.executescript(
         f"""BEGIN; {_script("schema.sql")}
         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"""
@@ -51,7 +58,8 @@ def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) 
 
 
 def version_of(database: sqlite3.Connection, folder: Path) -> int:
-    """Its format, if this tgir can read that."""
+    """Return the database's format, or raise StoreError if this tgir cannot read it."""
+    _require_sqlite(OLDEST_SQLITE, "tgir")
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,) or version < 1:
         raise StoreError(f"{folder} is damaged, or no tgir index. Restore it or check the path.")
@@ -66,8 +74,9 @@ def version_of(database: sqlite3.Connection, folder: Path) -> int:
 def migrate(database: sqlite3.Connection) -> None:
     """From any earlier format to the current one, in one commit."""
     with_checksums(database)
+    has_keywords(database)
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    steps = "".join(_script(f"format_{n}.sql") + _FILLING[n] for n in _later_than(version))
+    steps = "".join(_script(f"format_{n}.sql") + _FILLING.get(n, "") for n in _later_than(version))
     with database:
         database.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT_VERSION};")
 
@@ -81,6 +90,25 @@ def read_as_current(database: sqlite3.Connection, version: int) -> None:
     for number in _later_than(version):
         for table in re.findall(r"CREATE TABLE ([^;]+)", _script(f"format_{number}.sql")):
             database.execute(f"CREATE TEMP TABLE IF NOT EXISTS {table}")
+
+
+def has_keywords(database: sqlite3.Connection) -> bool:
+    """Tell whether the database has the full-text table of formats 1 and 2.
+
+    Raises:
+        StoreError: It has, and this SQLite is too old to change or drop that table.
+    """
+    if found := database.execute("SELECT 1 FROM sqlite_master WHERE name = 'keywords'").fetchone():
+        _require_sqlite(_OLDEST_SQLITE_FOR_KEYWORDS, "Changing an index of format 1 or 2")
+    return bool(found)
+
+
+def _require_sqlite(oldest: tuple[int, int, int], subject: str) -> None:
+    if sqlite3.sqlite_version_info < oldest:
+        raise StoreError(
+            f"{subject} needs SQLite {oldest[0]}.{oldest[1]} or later, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a Python with a newer one, such as conda-forge's."
+        )
 
 
 def _later_than(version: int) -> range:

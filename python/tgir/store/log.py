@@ -12,10 +12,11 @@ from tgir.store.rows import Change
 
 _CHANGES = """
     SELECT number, changes.record, CAST(id AS BLOB), CAST(caption AS BLOB), CAST(metadata AS BLOB),
-        CAST(fields_by AS BLOB), CAST(lines AS BLOB)
+        CAST(fields_by AS BLOB), CAST(lines AS BLOB), CAST(disputes AS BLOB)
     FROM changes LEFT JOIN main.records ON key = changes.record
         LEFT JOIN provenance ON provenance.record = key
         LEFT JOIN lettering ON lettering.record = key
+        LEFT JOIN catalogue_cells ON catalogue_cells.record = key
     WHERE number > ? AND number <= ? ORDER BY number LIMIT ?
 """
 
@@ -56,23 +57,26 @@ class ChangeLog:
 
     def changes(self, after: int, until: int, count: int) -> list[Change]:
         """The next ones. Garbled text is passed over: reading its record tells of the damage."""
-        return [
-            Change(
-                number,
-                key,
-                None if name is None else name.decode(errors="replace"),
-                (caption or b"").decode(errors="replace"),
-                _parsed(metadata),
-                _parsed(authors),
-                (lines or b"").decode(errors="replace").splitlines(),
-            )
-            for number, key, name, caption, metadata, authors, lines in self._database.execute(
-                _CHANGES, (after, until, count)
-            )
-        ]
+        return [_change(*row) for row in self._database.execute(_CHANGES, (after, until, count))]
 
     def _value(self, query: str, *parameters: object) -> Any:
         return (self._database.execute(query, parameters).fetchone() or [None])[0]
+
+
+def _change(number: int, key: int, name: bytes | None, *texts: bytes | None) -> Change:
+    caption, metadata, authors, lines, disputes = texts
+    fields = _parsed(metadata)
+    return Change(
+        number,
+        key,
+        id=None if name is None else name.decode(errors="replace"),
+        caption=(caption or b"").decode(errors="replace"),
+        metadata=fields,
+        uncatalogued=_parsed(authors),
+        lettering=(lines or b"").decode(errors="replace").splitlines(),
+        # Damage must not open a record, so garbled disputes count against every field.
+        disputes=(_parsed(disputes) or dict.fromkeys(fields)) if disputes else {},
+    )
 
 
 def _parsed(text: bytes | None) -> dict[str, Any]:

@@ -6,20 +6,21 @@ import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError, StoreError
 from tgir.io.boxes import as_box
+from tgir.io.catalogued import ChosenColumns, RowFit, digest_of
 from tgir.io.remote.address import Address, Place, is_address
 from tgir.io.source import Source
-from tgir.io.spelling import id_spelling
+from tgir.io.spelling import folded, id_spelling
 from tgir.recipe import Recipe
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
@@ -35,17 +36,29 @@ T = TypeVar("T")
 
 _RECORDS = """
     SELECT key, id, caption, metadata, root, path, page, stamp, fingerprint, width, height,
-        deferred, blank, caption_by, fields_by, box, words
+        deferred, blank, caption_by, fields_by, box, words, digests, disputes
     FROM records LEFT JOIN marks ON marks.record = key LEFT JOIN frames ON frames.record = key
         LEFT JOIN provenance ON provenance.record = key
         LEFT JOIN lettering ON lettering.record = key
+        LEFT JOIN catalogue_cells ON catalogue_cells.record = key
 """
+EVERY_PAGE = "#*"
+"""Withdrawing a file's id with this ending withdraws its pages, also those that it gains later."""
 AMONG = "IN (SELECT value FROM json_each(?))"
+SAMPLED_CAPTIONS = 200
 
 
 def withdrawal(record_id: str) -> bytes:
     """What is kept of a removed record: enough to know its id again, but not to read it."""
     return hashlib.sha256(record_id.encode(errors="surrogatepass")).digest()
+
+
+class Heritage(NamedTuple):
+    """The decisions that keep records closed or out of an index, as the database stores them."""
+
+    withdrawals: Sequence[bytes]
+    matched_rows: Sequence[tuple[str, str]]
+    chosen_columns: Mapping[Place, str]
 
 
 class Reader:
@@ -152,15 +165,60 @@ class Reader:
         digests = set(self.withdrawals())
         return [name for name in ids if withdrawal(name) in digests] if digests else []
 
+    def pages_named_after(self, record_id: str) -> dict[str, Source]:
+        """Return the source of each record whose id is this one followed by "#" and more."""
+        found = self._records("id > ? AND id < ?", f"{record_id}#", f"{record_id}$")
+        return {record.id: record.source for record in found.values()}
+
+    def row_fits(self, ids: Iterable[str]) -> dict[str, RowFit]:
+        """Return the fit of the row that each id last took, even if its record has gone since."""
+        names = {digest_of(name): name for name in ids}
+        query = f"SELECT id_digest, fit FROM matched_rows WHERE id_digest {AMONG}"
+        rows = self._rows(query, json.dumps(list(names)))
+        return {names[digest]: self._decoded(RowFit.from_json, fit) for digest, fit in rows}
+
+    def chosen_columns(self, root: Place) -> ChosenColumns:
+        """Return the columns by which this folder's catalogue was last read."""
+        under_root = "root = (SELECT key FROM roots WHERE path = ?)"
+        query = f"SELECT chosen FROM catalogue_columns WHERE {under_root}"
+        for chosen in self._values(query, os.fsencode(root)):
+            return self._decoded(ChosenColumns.from_json, chosen)
+        query = f"SELECT key FROM records WHERE {under_root} AND caption != '' ORDER BY key"
+        keys = self._values(query, os.fsencode(root))
+        sample = self.records(keys[:: len(keys) // SAMPLED_CAPTIONS + 1]).values()
+        catalogued = [record for record in sample if record.provenance.caption == "catalogue"]
+        return ChosenColumns(
+            captions=frozenset(record.caption for record in catalogued),
+            fields=frozenset(
+                folded(name)
+                for record in catalogued
+                for name in record.metadata
+                if record.provenance.of_field(name) == "catalogue"
+            ),
+        )
+
+    def upgrade_heritage(self) -> Heritage:
+        """Return what an upgrade must carry into a new index besides the records."""
+        query = "SELECT path, chosen FROM catalogue_columns JOIN roots ON key = root"
+        return Heritage(
+            withdrawals=self.withdrawals(),
+            matched_rows=self._rows("SELECT id_digest, fit FROM matched_rows"),
+            chosen_columns={self._root(path): chosen for path, chosen in self._rows(query)},
+        )
+
+    def upgraded_erasure(self) -> str:
+        """Return the token of the last erasure that an upgrade has carried into this index."""
+        return str(self._setting(formats.UPGRADED_ERASURE) or "")
+
     def fingerprints(self) -> set[str]:
         return set(self._values("SELECT fingerprint FROM records"))
 
     def sources_under(self, root: Place) -> dict[str, Source]:
         """By id, the source of each record that came from this folder."""
-        query = """SELECT id, path, page FROM records
+        query = """SELECT id, path, page, stamp FROM records
             WHERE root = (SELECT key FROM roots WHERE path = ?)"""
         rows = self._rows(query, os.fsencode(root))
-        return {name: self._source(root, path, page) for name, path, page in rows}
+        return {name: self._source(root, *source) for name, *source in rows}
 
     def sample_sources(self, roots: int, each: int) -> dict[Place, list[Source]]:
         """Up to `each` originals of up to so many `roots`, both spread evenly."""
@@ -258,9 +316,13 @@ class Reader:
         return next(iter(self._records("id = ?", record_id).values()), None)
 
     def records_by_id(self, ids: Sequence[str]) -> dict[str, StoredRecord]:
-        """For up to some thousands."""
-        found = self._records(f"id IN ({', '.join('?' * len(ids))})", *ids)
-        return {record.id: record for record in found.values()}
+        """Return those of these records that the index holds, by id."""
+        # The ids are not passed as JSON, as SQLite would cut one short at a NUL.
+        found: list[StoredRecord] = []
+        for start in range(0, len(ids), self._most_parameters):
+            some = ids[start : start + self._most_parameters]
+            found += self._records(f"id IN ({', '.join('?' * len(some))})", *some).values()
+        return {record.id: record for record in found}
 
     def records(self, keys: Iterable[int]) -> dict[int, StoredRecord]:
         listed = json.dumps(list(map(int, keys)))
@@ -328,6 +390,11 @@ class Reader:
 
         return load
 
+    @property
+    def _most_parameters(self) -> int:
+        """How many one statement may take. Before SQLite 3.32, that is only 999."""
+        return self._database.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with explained("read", self._folder):
             try:
@@ -347,6 +414,12 @@ class Reader:
             return np.fromstring(listed[1:-1], np.int64, sep=",")
         except ValueError as error:
             raise damaged(self._folder, "its keys are garbled") from error
+
+    def _decoded(self, from_json: Callable[[str], T], text: str) -> T:
+        try:
+            return from_json(text)
+        except (ValueError, TypeError):
+            raise damaged(self._folder, "what it remembers of a catalogue is garbled") from None
 
     def _setting(self, name: str) -> object:
         return next(iter(self._values("SELECT value FROM settings WHERE name = ?", name)), None)
@@ -381,9 +454,15 @@ class Reader:
 
     def _record(self, roots: dict[int, Place], *row: Any) -> StoredRecord:
         name, caption, metadata, root, path, page, stamp, fingerprint, *rest = row
-        width, height, deferred, blank, caption_by, fields_by, box, words = rest
+        width, height, deferred, blank, caption_by, fields_by, box, words, digests, disputes = rest
         try:
             fields, authors = json.loads(metadata), json.loads(fields_by or "{}")
+            provenance = Provenance(
+                caption=caption_by or "catalogue",
+                fields=authors,
+                digests=digests and dict(json.loads(digests)),
+                disputes=dict(json.loads(disputes or "{}")),
+            )
             frame = box and as_box(json.loads(box))
             lettering = words and tuple(Word(t, as_box(b), n) for t, b, n in json.loads(words))
         except (ValueError, TypeError, InputError):
@@ -392,7 +471,6 @@ class Reader:
         if kinds != (str, str, dict, dict, int, str, int, int):
             raise damaged(self._folder, "a record is garbled")
         source = self._source(roots.get(root), path, page, stamp, fingerprint)
-        provenance = Provenance(caption_by or "catalogue", authors)
         marks = bool(deferred), bool(blank)
         return StoredRecord(
             name,

@@ -70,6 +70,9 @@ class Restriction:
                 WHERE {self.shows(LETTERING)} AND is_open(record)""",
             "failures": "SELECT '' AS id, 0 AS root, '' AS reason WHERE false",
             "provenance": "SELECT 0 AS record, '' AS caption_by, '' AS fields_by WHERE false",
+            "catalogue_cells": "SELECT 0 AS record, '' AS digests, '' AS disputes WHERE false",
+            "catalogue_columns": "SELECT 0 AS root, '' AS chosen WHERE false",
+            "matched_rows": "SELECT '' AS id_digest, '' AS fit WHERE false",
             "withdrawn": "SELECT '' AS digest WHERE false",
         }
         for table, rows in views.items():  # an older format has been lent some, which are empty

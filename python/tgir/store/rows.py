@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tgir.errors import ImageError
 from tgir.io.boxes import Box
+from tgir.io.catalogued import Disputes
 from tgir.io.record import Author
 from tgir.io.source import Source
 
@@ -35,6 +36,7 @@ class Change(NamedTuple):
     uncatalogued: Container[str]
     """The fields that a program or a file gave."""
     lettering: Sequence[str]
+    disputes: Disputes
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Provenance:
 
     caption: Author = "catalogue"
     fields: Mapping[str, Author] = field(default_factory=dict)
+    """It also names a catalogue's field that a program has taken away."""
+    digests: Mapping[str, str] | None = None
+    """Those of the cells of its row as last read. It is None while the record is just that row."""
+    disputes: Disputes = field(default_factory=dict)
 
     def of_field(self, name: str) -> Author:
         """Who gave this field."""

@@ -1,4 +1,5 @@
--- Format 1. Released indexes must keep opening: formats.py migrates them, so never change this.
+-- What is still in use of format 1. A new index starts from this, and formats.py migrates it as it
+-- does a released one, so a change to the schema belongs in the newest format's script.
 
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
@@ -34,37 +35,7 @@ CREATE TABLE records (
 );
 CREATE INDEX records_by_segment ON records (segment);
 
-CREATE TABLE fields (
-    name TEXT NOT NULL,
-    value TEXT NOT NULL,
-    record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
-    PRIMARY KEY (name, value, record)
-) WITHOUT ROWID;
-CREATE INDEX fields_by_record ON fields (record);
-
-CREATE VIRTUAL TABLE keywords USING fts5 (
-    caption,
-    content = 'records',
-    content_rowid = 'key',
-    tokenize = 'porter unicode61 remove_diacritics 2'
-);
-
-CREATE TRIGGER record_added AFTER INSERT ON records BEGIN
-    INSERT INTO keywords (rowid, caption) VALUES (new.key, new.caption);
-END;
-
-CREATE TRIGGER caption_changed AFTER UPDATE OF caption ON records
-WHEN new.caption != old.caption BEGIN
-    INSERT INTO keywords (keywords, rowid, caption) VALUES ('delete', old.key, old.caption);
-    INSERT INTO keywords (rowid, caption) VALUES (new.key, new.caption);
-END;
-
 CREATE TRIGGER vectors_moved AFTER UPDATE OF segment ON records
 WHEN new.segment != old.segment BEGIN
-    INSERT INTO tombstones VALUES (old.segment, old.row);
-END;
-
-CREATE TRIGGER record_removed AFTER DELETE ON records BEGIN
-    INSERT INTO keywords (keywords, rowid, caption) VALUES ('delete', old.key, old.caption);
     INSERT INTO tombstones VALUES (old.segment, old.row);
 END;

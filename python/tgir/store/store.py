@@ -23,6 +23,7 @@ from tgir.store.faults import DATABASE, connect, explained
 from tgir.store.inverted import BlockSet
 from tgir.store.log import ChangeLog
 from tgir.store.memo import Memo
+from tgir.store.read_gate import ReadGate
 from tgir.store.reader import Reader
 from tgir.store.restriction import RestrictedReader, Restriction
 from tgir.store.segments import SEGMENTS, Segment, SegmentEntry, sync_folder
@@ -40,6 +41,7 @@ class Store:
         self.restriction: Restriction | None = None
         self.derived = Derived(self.folder / "derived")
         self._blocks, self._writer_turn = BlockSet(self.derived), threading.RLock()
+        self._gate = ReadGate.of(self.folder / DATABASE)
 
     @classmethod
     def create(cls, folder: Path, recipe: str, fitted: bytes | None = None) -> Self:
@@ -101,12 +103,17 @@ class Store:
             raise StoreError("A restricted view is read-only. Use the index that it came from.")
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
-        """The only writer. Threads that share this store queue; any other is refused."""
+    def writing(self, wait: bool = False) -> Iterator[Writer]:
+        """Become the index's only writer. Threads that share this store take turns.
+
+        Args:
+            wait: If another store or process is writing, wait for it to finish instead of
+                raising StoreError.
+        """
         self.require_unrestricted()
         with guarded(), self._writer_turn, ExitStack() as held:
             with explained("write to", self.folder):
-                held.enter_context(self._write_lock())
+                held.enter_context(self._write_lock(wait))
                 database = held.enter_context(closing(connect(self.folder, writing=True)))
                 if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
                     formats.migrate(database)
@@ -182,7 +189,12 @@ class Store:
 
     @contextmanager
     def _one_view(self) -> Iterator[sqlite3.Connection]:
-        with guarded(), explained("read", self.folder), closing(connect(self.folder)) as database:
+        with (
+            guarded(),
+            explained("read", self.folder),
+            self._gate.admitted(),
+            closing(connect(self.folder)) as database,
+        ):
             database.execute("PRAGMA temp_store = MEMORY")  # a full disk must not stop a search
             database.execute("BEGIN")
             yield database
@@ -219,9 +231,9 @@ class Store:
                 "Open it if it is an index, or choose another path."
             )
 
-    def _write_lock(self) -> AbstractContextManager[object]:
+    def _write_lock(self, wait: bool = False) -> AbstractContextManager[object]:
         try:
-            return FileLock(self.folder / LOCK).acquire(blocking=False)
+            return FileLock(self.folder / LOCK).acquire(blocking=wait)
         except Timeout:
             raise StoreError(
                 f"Another writer is changing {self.folder}. Try again when it has finished."

@@ -14,6 +14,7 @@ import numpy as np
 
 from tgir.arrays import Array
 from tgir.errors import StoreError, explain
+from tgir.io.catalogued import ChosenColumns, RowFit, digest_of
 from tgir.io.remote.address import Place
 from tgir.io.tensors import Column
 from tgir.store.compaction import next_merge
@@ -24,11 +25,14 @@ from tgir.store.formats import (
     RECORD_CHECKSUM,
     SETTINGS_CHECKSUM,
     UPGRADE_OF,
+    UPGRADED_ERASURE,
     VECTORS_VERSION,
+    has_keywords,
     with_checksums,
 )
-from tgir.store.reader import AMONG, Reader, withdrawal
-from tgir.store.rows import Provenance, StoredRecord
+from tgir.store.read_gate import announced_to_readers
+from tgir.store.reader import AMONG, EVERY_PAGE, Heritage, Reader, withdrawal
+from tgir.store.rows import StoredRecord
 from tgir.store.segments import (
     RECORD_KEYS,
     SEGMENTS,
@@ -40,7 +44,7 @@ from tgir.store.segments import (
 from tgir.store.snapshot import Snapshot
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
-ROWS_PER_STATEMENT = 512
+MOST_INSERTED_ROWS = 512
 # An inverted index that is more commits behind is made afresh.
 KEPT_COMMITS = 100_000
 
@@ -106,18 +110,24 @@ class Writer(Reader):
             self._derive(records, replaced)
             self._log_commit()
 
-    def remove(self, ids: Sequence[str], withdraw: bool = False) -> None:
-        """Their failures go too. With `withdraw`, runs over a folder leave them out from now on."""
+    def remove(self, ids: Sequence[str], withdrawing: Sequence[str] = ()) -> None:
+        """Remove records and their failures. Later runs leave out the ids in `withdrawing`."""
         with self._transaction():
             self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
             if self._database.executemany("DELETE FROM records WHERE id = ?", zip(ids)).rowcount:
                 self._renew_vectors()
                 self._log_commit()
-            if withdraw:
-                self._database.executemany(
-                    "REPLACE INTO withdrawn VALUES (?)", zip(map(withdrawal, ids))
-                )
+            self._insert("REPLACE INTO withdrawn", list(zip(map(withdrawal, withdrawing))))
         self._compact()
+
+    def remember(self, fits: Mapping[str, RowFit], columns: Mapping[Place, ChosenColumns]) -> None:
+        """Store the row that each id has taken, and the columns chosen for each folder."""
+        if fits or columns:
+            with self._transaction():
+                self._store_choices(
+                    [(digest_of(name), fit.to_json()) for name, fit in fits.items()],
+                    {root: chosen.to_json() for root, chosen in columns.items()},
+                )
 
     def set_recipe(self, recipe: str) -> None:
         """One that stores the same vectors."""
@@ -128,12 +138,19 @@ class Writer(Reader):
             )
             self._renew_vectors()
 
-    def begin_upgrade(self, source: str, withdrawals: Sequence[bytes]) -> None:
+    def begin_upgrade(self, source: str, heritage: Heritage) -> None:
         """Marks the index as a copy of `source`, until another writer changes a record."""
         self._is_upgrading = True
         with self._transaction():
             self._database.execute("REPLACE INTO settings VALUES (?, ?)", (UPGRADE_OF, source))
-            self._database.executemany("REPLACE INTO withdrawn VALUES (?)", zip(withdrawals))
+            self._database.execute("DELETE FROM withdrawn")
+            self._insert("INSERT INTO withdrawn", list(zip(heritage.withdrawals)))
+            self._store_choices(heritage.matched_rows, heritage.chosen_columns)
+
+    def note_upgraded_erasure(self, token: str) -> None:
+        """Record that this erasure in the source of an upgrade has been made here too."""
+        with self._transaction():
+            self._database.execute("REPLACE INTO settings VALUES (?, ?)", (UPGRADED_ERASURE, token))
 
     def erase(self, derived: Derived) -> None:
         """Wipes from the live files all that is left of removed records and replaced text."""
@@ -155,9 +172,10 @@ class Writer(Reader):
                 """DELETE FROM roots WHERE key NOT IN (SELECT root FROM records WHERE root NOTNULL
                 UNION SELECT root FROM failures WHERE root NOTNULL)"""
             )
-            if self.format() < 3:
+            if has_keywords(self._database):
                 self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
-        with explained("write to", self._folder):
+        _, _, file = self._rows("PRAGMA database_list")[0]  # A backup's is still a draft.
+        with explained("write to", self._folder), announced_to_readers(Path(file)):
             self._database.execute("VACUUM")
 
     def rewrite(self, segments: Sequence[Segment], dead: Mapping[int, Sequence[int]]) -> None:
@@ -216,12 +234,16 @@ class Writer(Reader):
     def repoint(self, moves: Mapping[Place, Place]) -> None:
         with self._transaction():
             keys = {self._root_key(old): self._root_key(new) for old, new in moves.items()}
-            for table in ("records", "failures"):
+            # One statement moves all, as one folder's new place may be another's old one.
+            self._database.execute("CREATE TEMP TABLE moves (old INTEGER PRIMARY KEY, new INTEGER)")
+            self._insert("INSERT INTO moves", list(keys.items()))
+            for table in ("records", "failures", "catalogue_columns"):
                 self._database.execute(
-                    f"""UPDATE {table} SET root = move.value FROM json_each(?) AS move
-                    WHERE {table}.root = CAST(move.key AS INTEGER)""",
-                    (json.dumps(keys),),
+                    f"""UPDATE OR REPLACE {table}
+                    SET root = (SELECT new FROM moves WHERE old = root)
+                    WHERE root IN (SELECT old FROM moves)"""
                 )
+            self._database.execute("DROP TABLE moves")
 
     def sweep(self) -> None:
         """Delete files that no commit lists: compacted ones, and those of a killed writer."""
@@ -229,6 +251,11 @@ class Writer(Reader):
         for path in (self._folder / SEGMENTS).glob(f"*{SUFFIX}"):
             if path.name not in live:
                 path.unlink()
+
+    def _store_choices(self, fits: Sequence[tuple[str, str]], columns: Mapping[Place, str]) -> None:
+        self._insert("REPLACE INTO matched_rows", fits)
+        rows = [(self._root_key(root), chosen) for root, chosen in columns.items()]
+        self._insert("REPLACE INTO catalogue_columns", rows)
 
     def _present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
         self._checked = live = self.open_snapshot(earlier=self._checked)(check=False)
@@ -283,8 +310,9 @@ class Writer(Reader):
         """That these failed, or were withdrawn."""
         self._database.execute("DELETE FROM failures WHERE id IN (SELECT id FROM incoming)")
         if self._values("SELECT 1 FROM withdrawn LIMIT 1"):
+            names = (name + ending for name in ids for ending in ("", EVERY_PAGE))
             self._database.executemany(
-                "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, ids))
+                "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, names))
             )
 
     def _stage(self, records: Sequence[StoredRecord]) -> set[int]:
@@ -310,8 +338,9 @@ class Writer(Reader):
 
     def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         """Many rows to a statement. `executemany` would give up the GIL after each."""
-        for start in range(0, len(rows), ROWS_PER_STATEMENT):
-            some = rows[start : start + ROWS_PER_STATEMENT]
+        step = min(MOST_INSERTED_ROWS, self._most_parameters // len(rows[0])) if rows else 1
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
             places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
             self._database.execute(f"{statement} VALUES {places}", [*chain.from_iterable(some)])
 
@@ -331,7 +360,7 @@ class Writer(Reader):
             f"REPLACE INTO marks SELECT key, {RECORD_CHECKSUM}, key {AMONG}, key {AMONG} {written}",
             (deferred, blank),
         )
-        for table in ("provenance", "frames", "lettering"):
+        for table in ("provenance", "frames", "lettering", "catalogue_cells"):
             self._database.execute(f"DELETE FROM {table} WHERE record IN (SELECT key {written})")
         read = (
             (key, r) for key, r in by_key.items() if r.lettering is not None and key not in replaced
@@ -342,9 +371,14 @@ class Writer(Reader):
         )
         stated = [(key, json.dumps(r.stated_frame)) for key, r in by_key.items() if r.stated_frame]
         self._insert("INSERT INTO frames", stated)
-        usual = Provenance()
-        authors = ((key, r.provenance) for key, r in by_key.items() if r.provenance != usual)
-        self._insert(
-            "INSERT INTO provenance", [(k, by.caption, json.dumps(by.fields)) for k, by in authors]
-        )
+        authors, cells = [], []
+        for key, record in by_key.items():
+            by = record.provenance
+            if by.caption != "catalogue" or by.fields:
+                authors.append((key, by.caption, json.dumps(by.fields)))
+            if by.digests is not None or by.disputes:
+                digests = None if by.digests is None else json.dumps(by.digests)
+                cells.append((key, digests, json.dumps(by.disputes) if by.disputes else None))
+        self._insert("INSERT INTO provenance", authors)
+        self._insert("INSERT INTO catalogue_cells", cells)
         return [key_of[record.id] for record in records]

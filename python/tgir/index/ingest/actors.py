@@ -176,8 +176,13 @@ def on_actors(
 
             held.enter_context(ray_actors.connected(address))
             seats, start = ray_actors.seats(device), ray_actors.RayActor
-        share = max(1, orders.settings.connections // len(seats))  # a server sees them all
-        orders = replace(orders, settings=replace(orders.settings, connections=share))
+        # A server sees all the actors at once, so they share its limits.
+        shares = replace(
+            orders.settings,
+            connections=max(1, orders.settings.connections // len(seats)),
+            requests_per_minute=orders.settings.requests_per_minute / len(seats),
+        )
+        orders = replace(orders, settings=shares)
         pool = held.enter_context(closing(ActorPool(orders, seats, start)))
         portable = (t if isinstance(t, Failure) else (detached(t[0]), t[1]) for t in tasks)
         for outcomes, unseen in pool.results(portable):

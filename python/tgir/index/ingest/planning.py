@@ -1,38 +1,44 @@
 """What a run over many records will change, worked out before anything does."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
-from tgir.errors import InputError, MassRemovalError
+from tgir.errors import InputError
 from tgir.index.ingest.changes import require_record_object, require_same_root
 from tgir.index.ingest.folders import Absent, absent_from, require_no_doubles, surely_gone
+from tgir.index.ingest.removals import is_many, mass_removal
+from tgir.index.ingest.rows import RowGuard
 from tgir.index.ingest.wording import afresh, differs, is_catalogued, is_unlisted, reworded
-from tgir.io.collection import Collection
+from tgir.io.catalogued import CatalogueReading, ChosenColumns
+from tgir.io.collection import Collection, Holdings
+from tgir.io.matching.names import split_page
 from tgir.io.record import Record
-from tgir.io.remote.credentials import MASK
+from tgir.io.remote.address import Place
 from tgir.io.source import Source
 from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
 from tgir.store import Reader, StoredRecord
+from tgir.store.reader import EVERY_PAGE
 
-# A run may lose this share of the records, and so many more, without asking.
-USUAL_SHARE, USUAL_EXTRA = 0.1, 2
 LOOKUPS_PER_READ = 2000
 
 Reading = Callable[[], AbstractContextManager[Reader]]
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Wishes:
+@dataclass(frozen=True, kw_only=True)
+class IngestOptions:
     """The options of `Index.add` and `Index.sync`."""
 
     is_sync: bool = False
     prune: bool = False
     restore: frozenset[str] = frozenset()
-    redo: tuple[str, ...] = ()
+    redo: Sequence[str] = ()
+    rematch: Sequence[str] = ()
     allow_mass_removal: bool = False
     dry_run: bool = False
     defer: bool = False
@@ -41,74 +47,126 @@ class Wishes:
 
 @dataclass
 class Plan:
-    """All but the pictures' part of a run."""
+    """All that a run will change, apart from what its pictures decide."""
 
     recipe: Recipe
-    redo: tuple[str, ...] = ()
+    options: IngestOptions
     records: list[Record] = field(default_factory=list)
     """Those whose pictures are to be looked at."""
     reworded: dict[str, tuple[StoredRecord, StoredRecord]] = field(default_factory=dict)
-    """Before and after."""
+    """Each record whose wording changes, before and after."""
     stripped: list[str] = field(default_factory=list)
     unwanted: list[str] = field(default_factory=list)
-    """To be removed, with any failure that is stored for them."""
+    """The ids to be removed, with any failure that is stored for them."""
     removed: list[str] = field(default_factory=list)
     """Those of the unwanted that are records."""
     pruned: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
     uncaptioned: list[str] = field(default_factory=list)
     absent: Absent = field(default_factory=dict)
+    columns: dict[Place, ChosenColumns] = field(default_factory=dict)
+    """The new choice of columns for each folder where it has changed."""
     is_wrong_disk: bool = False
     """Pruning was asked for, but none of the folder's records has its file."""
-    known: int = 0
+    held: int = 0
+    """How many of the index's records the run is about."""
     catalogued: int = 0
     catalogued_lost: int = 0
 
+    def __post_init__(self) -> None:
+        self.rows = RowGuard(lambda name: _fits_any(name, self.options.rematch))
+        self._readings: set[tuple[Place, CatalogueReading]] = set()
+
+    def check_columns(self, reader: Reader, root: Place, reading: CatalogueReading) -> None:
+        """Hold a reading of a folder's catalogue to the stored columns, and note its own."""
+        if (root, reading) in self._readings:
+            return
+        self._readings.add((root, reading))
+        if not reading.follows(stored := self.columns.get(root) or reader.chosen_columns(root)):
+            raise InputError(
+                f"These records were read by other columns than {root} was indexed with. Name the "
+                "columns, or give read_collection remembered=index.chosen_columns(folder)."
+            )
+        if (chosen := reading.replacing(stored)).to_json() != stored.to_json():
+            self.columns[root] = chosen
+
+    def admitted(self, reader: Reader, records: Sequence[Record]) -> list[Record]:
+        """Return the records, held to the columns and rows that the index remembers for them."""
+        for record in records:
+            if record.entry and record.root:
+                self.check_columns(reader, record.root, record.entry.reading)
+        return self.rows.judged(reader, records)
+
     def consider(self, record: Record, stored: StoredRecord | None) -> None:
-        """Notes what the record does to a known id's wording."""
+        """Note what the record does to the wording of the one that is stored under its id."""
         require_same_root(record, stored)
         if stored is None:
             return
-        self.known += 1
+        self.held += 1
         self.catalogued += is_catalogued(stored)
-        name = record.id.casefold()
-        is_redone = any(
-            name == each or fnmatchcase(name, each) for each in map(str.casefold, self.redo)
-        )
+        is_redone = _fits_any(record.id, self.options.redo)
         stored = afresh(stored) if is_redone else stored
         if record.author == "file" and not stored.caption and stored.provenance.caption != "file":
             if is_redone:
                 stored = replace(stored, provenance=replace(stored.provenance, caption="file"))
-            elif record.caption:  # taking it would describe the picture again, by surprise
+            elif record.caption:  # Taking it would describe the picture again, by surprise.
                 self.uncaptioned.append(record.id)
         if (is_new := differs(stored, after := reworded(record, stored, self.recipe))) or is_redone:
             self.reworded[record.id] = stored, after
             self.stripped += [record.id] * (is_new and is_unlisted(record))
 
-    def require_few_losses(self, of_at_least: int = 0) -> None:
-        """So that an export that was cut off, or an empty answer from a database, loses nothing."""
-        removed, stripped = len(self.removed), len(self.stripped)
-        total = max(self.known + removed, of_at_least)
-        catalogued = max(self.catalogued + self.catalogued_lost, of_at_least)
-        if _is_many(removed, total) or _is_many(stripped + self.catalogued_lost, catalogued):
-            losses = [f"remove {removed:,}"] * bool(removed)
-            losses += [f"strip the catalogue's text from {stripped:,}"] * bool(stripped)
-            raise MassRemovalError(
-                f"This run would {' and '.join(losses)} of {total:,} records, such as "
-                f"{(self.removed + self.stripped)[0]!r}, so it has stopped first. Check that the "
-                "export is whole. If this is meant, give --allow-mass-removal (in Python, "
-                "allow_mass_removal=True). For a partial catalogue, give --keep-unlisted."
-            )
+    def require_few_losses(self, pruned: Sequence[str] = (), of_at_least: int = 0) -> None:
+        """Stop a run whose source may have been cut off, before it loses many records.
+
+        Args:
+            pruned: The records whose files have gone, which count with the plan's other losses.
+            of_at_least: How many records to measure the losses against, if that is more than the
+                run has named.
+        """
+        removed = list(dict.fromkeys([*self.removed, *pruned]))
+        total = max(self.held, of_at_least)
+        uncatalogued = len(self.stripped) + self.catalogued_lost
+        is_mass = is_many(len(removed), total) or is_many(
+            uncatalogued, max(self.catalogued, of_at_least)
+        )
+        if is_mass and not self.options.allow_mass_removal:
+            advice = " For a partial catalogue, give --keep-unlisted." if uncatalogued else ""
+            if self.rows.refused:
+                advice += (
+                    " If the catalogue now names its files in another way, give --rematch '*'."
+                )
+            raise mass_removal(removed, total, self.stripped, advice)
 
 
-def plan_run(reading: Reading, recipe: Recipe, records: Sequence[Record], wishes: Wishes) -> Plan:
-    """It only reads, a little at a time."""
-    plan = Plan(recipe, wishes.redo, list(map(require_record_object, records)))
-    for_absent = (
-        _plan_folder(reading, plan, records, wishes) if isinstance(records, Collection) else []
+def holdings_of(reading: Reading, root: Place, redo: Sequence[str] = ()) -> Holdings:
+    """Return what an index has of a folder. Objects whose ids fit `redo` count as changed."""
+
+    def sources() -> dict[str, Source]:
+        with reading() as reader:
+            held = reader.sources_under(root)
+        return {k: replace(s, stamp=None) if _fits_any(k, redo) else s for k, s in held.items()}
+
+    with reading() as reader:
+        return Holdings(reader.chosen_columns(root), sources)
+
+
+def plan_run(
+    reading: Reading, recipe: Recipe, records: Sequence[Record], options: IngestOptions
+) -> Plan:
+    """Work out a run. This only reads, a little at a time, so that a dry run holds up no writer."""
+    plan = Plan(recipe, options, list(map(require_record_object, records)))
+    without_picture = (
+        _plan_folder(reading, plan, records) if isinstance(records, Collection) else []
     )
-    firsts = {record.id: record for record in reversed([*plan.records, *for_absent])}
-    if wishes.is_sync:
+
+    for batch in _batches([*plan.records, *without_picture]):
+        with reading() as reader:
+            plan.rows.survey(reader, batch)
+    plan.records = _admitted(reading, plan, plan.records)
+    without_picture = _admitted(reading, plan, without_picture)
+
+    firsts = {record.id: record for record in reversed([*plan.records, *without_picture])}
+    if options.is_sync:
         with reading() as reader:
             held = dict.fromkeys([*reader.ids(), *(name for name, _ in reader.failures())])
         plan.unwanted = [name for name in held if name not in firsts and name not in plan.absent]
@@ -120,8 +178,10 @@ def plan_run(reading: Reading, recipe: Recipe, records: Sequence[Record], wishes
     for name, stored in stored_records(reading, plan.unwanted):
         if stored:
             plan.removed.append(name)
+            plan.catalogued += is_catalogued(stored)
             plan.catalogued_lost += is_catalogued(stored)
-    if isinstance(records, Collection) and new and not wishes.is_sync:
+    plan.held += len({*plan.removed, *plan.absent} - firsts.keys())
+    if isinstance(records, Collection) and new and not options.is_sync:
         with reading() as reader:
             require_no_doubles(reader, records, new)
     return plan
@@ -130,59 +190,88 @@ def plan_run(reading: Reading, recipe: Recipe, records: Sequence[Record], wishes
 def stored_records(
     reading: Reading, ids: Iterable[str]
 ) -> Iterator[tuple[str, StoredRecord | None]]:
-    """In short reads, so that a dry run holds up no writer."""
-    rest = iter(ids)
-    while names := list(itertools.islice(rest, LOOKUPS_PER_READ)):
+    """Yield each id with its stored record, in short reads."""
+    for names in _batches(ids):
         with reading() as reader:
             found = reader.records_by_id(names)
         yield from ((name, found.get(name)) for name in names)
 
 
-def _plan_folder(
-    reading: Reading, plan: Plan, collection: Collection, wishes: Wishes
-) -> list[Record]:
-    """Returns what the catalogue says of its other records, such as those without files."""
-    ids = {record.id for record in collection}
-    restored = set(map(id_spelling, wishes.restore))
+def _admitted(reading: Reading, plan: Plan, records: Sequence[Record]) -> list[Record]:
+    """Hold the records to their rows, and drop those that may not stay without one."""
+    admitted = []
+    for batch in _batches(records):
+        with reading() as reader:
+            judged = plan.admitted(reader, batch)
+        for record in judged:
+            if is_unlisted(record) and record.entry and record.entry.reading.unlisted == "remove":
+                plan.unwanted.append(record.id)
+            else:
+                admitted.append(record)
+    return admitted
+
+
+def _plan_folder(reading: Reading, plan: Plan, collection: Collection) -> list[Record]:
+    """Plan what only a whole folder tells: which records stay out, and which have lost their files.
+
+    Returns:
+        What the catalogue says of the records whose pictures are not to be looked at.
+    """
+    options, ids = plan.options, {record.id for record in collection}
+    restored = set(map(id_spelling, options.restore))
     if unknown := restored - ids:
         raise InputError(f"{min(unknown)!r} cannot be restored: this run has no such id.")
     with reading() as reader:
-        plan.withdrawn = reader.withdrawn(r.id for r in collection if r.id not in restored)
+        if catalogue := collection.findings.reading:
+            plan.check_columns(reader, collection.root, catalogue)
         known = reader.sources_under(collection.root)
+        plan.withdrawn = _withdrawn(reader, collection, known, restored)
     hidden = {name: source for name, source in known.items() if collection.may_hide(source)}
-    staying_out = set(plan.withdrawn)
-    if collection.unread:
-        staying_out.update(r.id for r in collection if _usurps(r, hidden.get(r.id)))
+    waiting = [r for r in collection if r.id in hidden and _is_seen_in_part(r, hidden[r.id])]
+    staying_out = {*plan.withdrawn, *(record.id for record in waiting)}
     plan.records = [record for record in collection if record.id not in staying_out]
-    if wishes.is_sync:
+    # Such a canvas keeps its wording, but the manifests that could be read can still close it.
+    said = [replace(record, caption=None, metadata=None, author="caller") for record in waiting]
+    if options.is_sync:
         plan.absent = {name: hidden[name] for name in hidden.keys() - (ids - staying_out)}
-        return []
+        return said
 
     plan.absent = absent_from(collection, known)
-    plan.is_wrong_disk = wishes.prune and 0 < len(plan.absent) == len(known)
-    if wishes.prune and not plan.is_wrong_disk:
+    plan.is_wrong_disk = options.prune and 0 < len(plan.absent) == len(known)
+    if options.prune and not plan.is_wrong_disk:
         # Whether a file has lost a page, or is just damaged, shows only when it has been read.
         plan.pruned = surely_gone(collection, plan.absent, failed=ids)
-    is_asked = wishes.allow_mass_removal or wishes.dry_run
-    if MASK in str(collection.root) and not is_asked and _is_many(len(plan.pruned), len(known)):
-        raise MassRemovalError(
-            f"This run would prune {len(plan.pruned):,} of {len(known):,} records. Secrets are not "
-            f"stored, so they may be another collection's whose address is also {collection.root}. "
-            "If this is meant, give --allow-mass-removal."
-        )
-    others = known.keys() - ids - {record.id for record in collection.left_out} - set(plan.pruned)
-    said = collection.records_for({name: known[name] for name in sorted(others)})
-    if collection.only_catalogued:
-        plan.unwanted = [r.id for r in (*collection.left_out, *filter(is_unlisted, said))]
-        said = [record for record in said if not is_unlisted(record)]
-    return said
+    plan.unwanted = [record.id for record in collection.left_out]
+    others = known.keys() - ids - set(plan.unwanted) - set(plan.pruned)
+    return said + collection.records_for({name: known[name] for name in sorted(others)})
 
 
-def _usurps(record: Record, hidden: Source | None) -> bool:
-    """Whether another manifest's canvas would take the id of one whose manifest is down."""
+def _withdrawn(
+    reader: Reader, collection: Collection, known: Mapping[str, Source], restored: set[str]
+) -> list[str]:
+    """Return the collection's ids that were removed by name, alone or with their whole file."""
+    files = {record.id: split_page(record.id)[0] for record in collection}
+    files = {name: file for name, file in files.items() if not restored & {name, file}}
+    out = set(reader.withdrawn([*files, *(file + EVERY_PAGE for file in files.values())]))
+    return [
+        name
+        for name, file in files.items()
+        if name in out or (file + EVERY_PAGE in out and name not in known)
+    ]
+
+
+def _is_seen_in_part(record: Record, hidden: Source) -> bool:
+    """Tell whether a canvas has lost a manifest that listed it, which may only be down."""
     own = record.image.iiif if isinstance(record.image, Source) else None
-    return bool(own and hidden and hidden.iiif and own.trail[-1:] != hidden.iiif.trail[-1:])
+    return bool(own and hidden.iiif and set(hidden.iiif.trail) - set(own.trail))
 
 
-def _is_many(lost: int, total: int) -> bool:
-    return lost > USUAL_SHARE * total + USUAL_EXTRA or 0 < lost == total
+def _fits_any(record_id: str, patterns: Sequence[str]) -> bool:
+    name = record_id.casefold()
+    return any(name == each or fnmatchcase(name, each) for each in map(str.casefold, patterns))
+
+
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, LOOKUPS_PER_READ)):
+        yield batch

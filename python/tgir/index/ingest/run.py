@@ -8,7 +8,7 @@ from tgir.errors import ImageError, InputError
 from tgir.index.ingest.changes import Change, detached, require_record_object, source_of
 from tgir.index.ingest.folders import surely_gone
 from tgir.index.ingest.indexer import COMMIT_ROWS, Indexer, given_twice
-from tgir.index.ingest.planning import Plan, Wishes, plan_run, stored_records
+from tgir.index.ingest.planning import IngestOptions, Plan, holdings_of, plan_run, stored_records
 from tgir.index.ingest.wording import differs, is_unlisted, reworded
 from tgir.index.results import Failure, Report
 from tgir.io.collection import Collection
@@ -20,61 +20,81 @@ from tgir.io.source import Source
 from tgir.store import Store, StoredRecord, Writer
 
 
-def add(store: Store, indexer: Indexer, records: Iterable[Record], wishes: Wishes) -> Report:
-    """Wording and removals are committed first, so that closing a record waits for no picture."""
+def add(
+    store: Store, indexer: Indexer, records: Iterable[Record], options: IngestOptions
+) -> Report:
+    """Carry out a run.
+
+    Wording and removals are committed first, so that closing a record waits for no picture.
+    """
     store.require_unrestricted()
-    recipe, manner = indexer.recipe, (wishes.defer, wishes.ray)
     if not isinstance(records, Iterable):
         raise InputError("add and sync take several records. Put a single one in a list.")
-    collection = records if isinstance(records, Collection) else None
-    if (wishes.prune or wishes.restore) and collection is None:
+    collection = None
+    if isinstance(records, Collection):
+        holdings = holdings_of(store.reading, records.root, options.redo)
+        records = collection = records.for_index(holdings)
+    elif options.prune or options.restore:
         raise InputError(
             "Pruning and restoring need a whole folder, as `tgir.read_collection` gives it."
         )
-    if (wishes.is_sync or wishes.redo or wishes.dry_run) and not isinstance(records, Sequence):
+    if (options.is_sync or options.redo or options.dry_run) and not isinstance(records, Sequence):
         records = [detached(require_record_object(record)) for record in records]
-    if wishes.dry_run:
+    if options.dry_run:
         assert isinstance(records, Sequence)
-        plan = plan_run(store.reading, recipe, records, wishes)
+        plan = plan_run(store.reading, indexer.recipe, records, options)
         _require_right_disk(plan, collection)
-        return _concluded(_foreseen(store, plan, wishes.defer), plan, collection, wishes)
+        return _concluded(_foreseen(store, plan, options.defer), plan, collection)
 
     with store.writing() as writer:
         writer.require_sound_recipe()
-
         if isinstance(records, Sequence):
-            plan = plan_run(lambda: nullcontext(writer), recipe, records, wishes)
-            if not wishes.allow_mass_removal:
-                plan.require_few_losses()
-            _store_wording(writer, [after for _, after in plan.reworded.values()])
-            _require_right_disk(plan, collection)
-            if plan.unwanted or plan.pruned:
-                writer.remove([*plan.unwanted, *plan.pruned])
-            report = (
-                indexer.index(writer, plan.records, *manner, plan.reworded)
-                if plan.records
-                else Report()
-            )
+            plan = plan_run(lambda: nullcontext(writer), indexer.recipe, records, options)
+            report = _run_planned(writer, indexer, plan, collection)
             roots = {record.id: record.root for record in plan.records}
         else:
-            plan, roots = Plan(recipe), {}
-            try:
-                report = indexer.index(writer, _noting(writer, records, plan, roots), *manner)
-            finally:
-                _store_leftover_wording(writer, plan, plan.reworded.keys() - set(plan.stripped))
-            if not wishes.allow_mass_removal:
-                plan.require_few_losses(of_at_least=writer.count())
-            _store_leftover_wording(writer, plan, plan.stripped)
+            plan, roots = Plan(indexer.recipe, options), {}
+            report = _run_stream(writer, indexer, plan, _noting(writer, records, plan, roots))
 
-        report = _concluded(report, plan, collection, wishes)
+        report = _concluded(report, plan, collection)
         folder = None if collection is None else collection.root
         writer.note_failures(
             [(each.id, roots.get(each.id, folder), each.reason) for each in report.failed],
             tried=roots,
             folder=folder if collection or report.failed else None,
         )
-        if lost_pages := set(report.removed_ids).difference(plan.removed, plan.pruned):
-            writer.remove(sorted(lost_pages))
+        if lost_pages := sorted(set(report.removed_ids).difference(plan.removed, plan.pruned)):
+            plan.require_few_losses(pruned=[*plan.pruned, *lost_pages])
+            writer.remove(lost_pages)
+    return report
+
+
+def _run_planned(
+    writer: Writer, indexer: Indexer, plan: Plan, collection: Collection | None
+) -> Report:
+    plan.require_few_losses()
+    writer.remember(plan.rows.fits, plan.columns)
+    _store_wording(writer, [after for _, after in plan.reworded.values()])
+    if plan.unwanted:
+        writer.remove(plan.unwanted)
+    # Missing files say nothing against the catalogue, so they hold up no closing of a record.
+    _require_right_disk(plan, collection)
+    if plan.pruned:
+        plan.require_few_losses(pruned=plan.pruned)
+        writer.remove(plan.pruned)
+    if not plan.records:
+        return Report()
+    return indexer.index(writer, plan.records, plan.options.defer, plan.options.ray, plan.reworded)
+
+
+def _run_stream(writer: Writer, indexer: Indexer, plan: Plan, records: Iterator[Record]) -> Report:
+    try:
+        report = indexer.index(writer, records, plan.options.defer, plan.options.ray)
+    finally:
+        writer.remember(plan.rows.fits, plan.columns)
+        _store_leftover_wording(writer, plan, plan.reworded.keys() - set(plan.stripped))
+    plan.require_few_losses(of_at_least=writer.count())
+    _store_leftover_wording(writer, plan, plan.stripped)
     return report
 
 
@@ -90,8 +110,9 @@ def _noting(
     for record in map(require_record_object, records):
         if record.id not in roots:
             roots[record.id] = record.root
+            (record,) = plan.admitted(writer, [record])
             plan.consider(record, writer.record(record.id))
-        yield replace(record, author="caller") if is_unlisted(record) else record
+        yield replace(record, author="caller", entry=None) if is_unlisted(record) else record
 
 
 def _store_leftover_wording(writer: Writer, plan: Plan, ids: Iterable[str]) -> None:
@@ -143,17 +164,18 @@ def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
     return report
 
 
-def _concluded(report: Report, plan: Plan, collection: Collection | None, wishes: Wishes) -> Report:
-    """With what became of the records that the run did not bring."""
+def _concluded(report: Report, plan: Plan, collection: Collection | None) -> Report:
+    """Return the report with what became of the records that the run did not bring."""
     gone = list(plan.removed)
     if collection is not None:
         report.failed += [Failure(*each) for each in collection.unread.items()]
-    if collection is not None and wishes.prune:
+    if collection is not None and plan.options.prune:
         gone += surely_gone(collection, plan.absent, {failure.id for failure in report.failed})
     report.removed_ids = list(dict.fromkeys(gone))
     report.removed = len(report.removed_ids)
     report.missing = sorted(plan.absent.keys() - set(gone))
-    report.updated += len(plan.reworded.keys() & set(report.missing))
+    unseen = plan.reworded.keys() - {record.id for record in plan.records}
+    report.updated += len(unseen.difference(gone))
     report.stripped, report.withdrawn = plan.stripped, plan.withdrawn
-    report.uncaptioned = plan.uncaptioned
+    report.uncaptioned, report.unmatched = plan.uncaptioned, plan.rows.refused
     return report

@@ -1,110 +1,240 @@
-"""A record's caption and metadata: what a run makes of them, whatever becomes of its picture."""
+"""A record's caption and metadata: what a run makes of them, whatever becomes of its picture.
+
+Three authors give wording: a catalogue, a program (the "caller"), and the picture's own file.
+A catalogue's row is applied by a three-way merge, whose base is that row as it was last read. So
+a program's change to a cell stays until the catalogue changes that same cell.
+"""
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from tgir.describe.captions import changes_guidance
+from tgir.io.catalogued import Disputes, digest_of, disputes_over, values_of
 from tgir.io.record import Author, Record
 from tgir.io.source import Source
 from tgir.recipe import Recipe
 from tgir.store import Provenance, StoredRecord
 
+CAPTION = "\0caption"
+"""The name of the caption among a record's cells. No catalogue's column can have it."""
+
+# Before format 4, an index kept nothing of a cell that a program had changed.
+_UNKNOWN = "?"
 _NOWHERE = Source(None, None)
 
 
+@dataclass
+class _Wording:
+    """A record's caption and fields as one set of cells. An empty caption is no cell."""
+
+    cells: dict[str, Any]
+    authors: dict[str, Author]
+    """Who gave each cell, or took it away."""
+    digests: Mapping[str, str] | None
+    disputes: dict[str, Any]
+
+    @classmethod
+    def of(cls, stored: StoredRecord) -> Self:
+        given_by = stored.provenance
+        authors = {name: given_by.of_field(name) for name in (*stored.metadata, *given_by.fields)}
+        authors[CAPTION] = given_by.caption
+        cells = _cells(stored.caption, stored.metadata)
+        return cls(cells, authors, given_by.digests, dict(given_by.disputes))
+
+    def last_row(self) -> Mapping[str, str] | None:
+        """Return the digests of its catalogue row as last read, or None if it never had one."""
+        if self.digests is not None:
+            return self.digests
+        if not (own := {k: v for k, v in self.cells.items() if self.authors[k] == "catalogue"}):
+            return None
+        changed = (name for name in self.cells if self.authors[name] == "caller")
+        return dict.fromkeys(changed, _UNKNOWN) | _digests(own, self.disputes)
+
+    def put_into(self, old: StoredRecord, recipe: Recipe) -> StoredRecord:
+        metadata, authors = dict(self.cells), dict(self.authors)
+        caption, caption_by = metadata.pop(CAPTION, ""), authors.pop(CAPTION)
+        provenance = Provenance(
+            caption=caption_by,
+            fields={name: author for name, author in authors.items() if author != "catalogue"},
+            digests=self.digests,
+            disputes=self.disputes,
+        )
+        return _with(old, caption, metadata, provenance, recipe)
+
+
 def reworded(record: Record, stored: StoredRecord | None, recipe: Recipe) -> StoredRecord:
-    """`stored` with the record's wording, and deferred if its vectors no longer fit that."""
+    """Return `stored` with the record's wording, and deferred if its vectors no longer fit that."""
     old = stored or StoredRecord(
         record.id, "", {}, _NOWHERE, (0, 0), provenance=Provenance(record.author)
     )
-    given_by, takes_back = old.provenance, is_unlisted(record)
+    wording = _Wording.of(old)
     if record.author == "file":
-        return _from_file(record, old, recipe) if given_by.caption == "file" else old
-
-    def author(is_same: bool, before: Author) -> Author:
-        """A caller who hands a catalogue's value back has not made it their own."""
-        return before if is_same and record.author != "catalogue" else record.author
-
-    if record.caption is None:
-        caption = "" if takes_back and given_by.caption == "catalogue" else old.caption
-        caption_by = given_by.caption
+        _take_from_file(wording, record)
+    elif record.author == "caller":
+        _take_from_program(wording, record)
+    elif is_unlisted(record):
+        _take_row_away(wording)
     else:
-        caption = record.caption
-        caption_by = author(caption == old.caption, given_by.caption)
-
-    if record.metadata is None:
-        authors = {name: given_by.of_field(name) for name in old.metadata}
-        metadata = {
-            name: value
-            for name, value in old.metadata.items()
-            if not (takes_back and authors[name] == "catalogue")
-        }
-    else:
-        metadata = json.loads(json.dumps(dict(record.metadata)))  # as it will be read back
-        authors = {
-            name: author((name, value) in old.metadata.items(), given_by.of_field(name))
-            for name, value in metadata.items()
-        }
-    return _with(old, caption, metadata, caption_by, authors, recipe)
+        _merge_row(wording, record)
+    return wording.put_into(old, recipe)
 
 
-def _from_file(record: Record, old: StoredRecord, recipe: Recipe) -> StoredRecord:
-    """A file's own wording never replaces a field that a catalogue or a program gave."""
-    caption, given_by = record.caption or "", old.provenance
-    kept = {k: v for k, v in old.metadata.items() if given_by.of_field(k) != "file"}
-    metadata = {**(record.metadata or {}), **kept}
-    authors = {name: given_by.of_field(name) if name in kept else "file" for name in metadata}
-    return _with(old, caption, metadata, "file", authors, recipe)
+def _take_from_file(wording: _Wording, record: Record) -> None:
+    """Apply a file's own wording, which never replaces what a catalogue or a program gave."""
+    if wording.authors[CAPTION] != "file":
+        return
+    own = _cells(record.caption, record.metadata)
+    others: dict[str, Author] = {k: by for k, by in wording.authors.items() if by != "file"}
+    kept = {name: value for name, value in wording.cells.items() if name in others}
+    wording.cells = {name: value for name, value in own.items() if name not in others} | kept
+    wording.authors = dict.fromkeys([CAPTION, *own], "file")
+    wording.authors |= others
+
+
+def _take_from_program(wording: _Wording, record: Record) -> None:
+    """Apply a program's wording. A value that it only hands back stays its first author's."""
+    last_row, before = wording.last_row(), wording.cells
+    kept = {name: value for name, value in before.items() if not _speaks_of(record, name)}
+    wording.cells = after = kept | _cells(record.caption, record.metadata)
+    for name in before.keys() | after.keys():
+        if name in before and name in after and before[name] == after[name]:
+            continue
+        wording.authors[name], wording.digests = "caller", last_row
+        wording.disputes.pop(name, None)
+        if name not in after and name != CAPTION and name not in (last_row or ()):
+            del wording.authors[name]  # No row would bring it back.
+
+    if record.entry and record.entry.rows:
+        # It keeps its wording for want of a row of its own, but other rows can still close it.
+        given = {k: v for k, v in after.items() if wording.authors[k] == "catalogue"}
+        given.pop(CAPTION, None)
+        for name, values in disputes_over(given, record.entry.rows).items():
+            earlier = wording.disputes.get(name, [])
+            is_hopeless = values is None or earlier is None
+            wording.disputes[name] = None if is_hopeless else sorted({*earlier, *(values or ())})
+
+
+def _take_row_away(wording: _Wording) -> None:
+    """Drop what the catalogue gave, but remember the row, in case it comes back unchanged."""
+    wording.digests, wording.disputes = wording.last_row(), {}
+    wording.cells = {k: v for k, v in wording.cells.items() if wording.authors[k] != "catalogue"}
+
+
+def _merge_row(wording: _Wording, record: Record) -> None:
+    """Apply a catalogue's row, except where a program has changed a cell that the row has not."""
+    last_row, row = wording.last_row() or {}, _cells(record.caption, record.metadata)
+    disputes = _disputes(record)
+    digests = _digests(row, disputes)
+    cells: dict[str, Any] = {}
+    authors: dict[str, Author] = {}
+    for name in dict.fromkeys([*row, *wording.authors]):
+        author, own = wording.authors.get(name, "catalogue"), wording.cells.get(name)
+        is_changed = author == "caller" and (name in wording.cells, own) != (
+            name in row,
+            row.get(name),
+        )
+        if not _speaks_of(record, name):
+            digests |= {name: last_row[name]} if name in last_row else {}
+        elif not (is_changed and last_row.get(name) in (digests.get(name), _UNKNOWN)):
+            cells |= {name: row[name]} if name in row else {}
+            authors[name] = "catalogue"
+            continue
+        elif last_row.get(name) == _UNKNOWN and name in row and name != CAPTION:
+            # Nothing tells which of the two is newer, so an access rule must pass both.
+            own = [*values_of(own), *(v for v in values_of(row[name]) if v not in values_of(own))]
+        cells |= {name: own} if name in wording.cells else {}
+        authors[name] = author
+
+    wording.cells, wording.authors = cells, authors
+    wording.digests = digests if "caller" in authors.values() else None
+    if record.metadata is not None:
+        wording.disputes = {k: v for k, v in disputes.items() if authors[k] == "catalogue"}
+
+
+def changed_cells(record: Record, stored: StoredRecord) -> set[str] | None:
+    """Return the cells in which a row differs from the stored record's last, if that had a row."""
+    if (last_row := _Wording.of(stored).last_row()) is None:
+        return None
+    row = _digests(_cells(record.caption, record.metadata), _disputes(record))
+    names = row.keys() | last_row.keys()
+    return {name for name in names if last_row.get(name) not in (row.get(name), _UNKNOWN)}
 
 
 def restated(record: StoredRecord, twin: StoredRecord, recipe: Recipe) -> StoredRecord:
-    """`twin`, in an index with this recipe, with all the wording of `record`."""
-    given_by = record.provenance
-    return _with(twin, record.caption, record.metadata, given_by.caption, given_by.fields, recipe)
+    """Return `twin`, which is in an index with this recipe, with all the wording of `record`."""
+    return _with(twin, record.caption, record.metadata, record.provenance, recipe)
 
 
 def afresh(stored: StoredRecord) -> StoredRecord:
-    """So that the next run describes its picture again."""
+    """Return the record marked so that the next run describes its picture again."""
     return replace(stored, source=replace(stored.source, stamp=None, fingerprint=""))
 
 
-def _with(
-    old: StoredRecord,
-    caption: str,
-    metadata: dict[str, Any],
-    caption_by: Author,
-    authors: Mapping[str, Author],
-    recipe: Recipe,
-) -> StoredRecord:
-    return replace(
-        old,
-        caption=caption,
-        metadata=metadata,
-        deferred=old.deferred or changes_guidance(recipe, old.caption, caption),
-        provenance=Provenance(
-            caption_by, {k: by for k, by in authors.items() if by != "catalogue"}
-        ),
-    )
-
-
 def is_unlisted(record: Record) -> bool:
-    """Whether a catalogue was given that has no row for it."""
+    """Tell whether a catalogue was given that has no row for the record."""
     return record.author == "catalogue" and record.caption is None and record.metadata is None
 
 
+def without_row(record: Record) -> Record:
+    """Return a record from a catalogue as it would be had it found no row."""
+    assert record.entry
+    return replace(
+        record,
+        caption=None,
+        metadata=None,
+        author="caller" if record.entry.reading.unlisted == "keep" else "catalogue",
+        entry=replace(record.entry, fit=None),
+    )
+
+
 def is_catalogued(stored: StoredRecord) -> bool:
-    """Whether it holds anything that a catalogue gave it."""
+    """Tell whether the record holds anything that a catalogue gave it."""
     given_by = stored.provenance
     has_caption = bool(stored.caption) and given_by.caption == "catalogue"
     return has_caption or any(given_by.of_field(name) == "catalogue" for name in stored.metadata)
 
 
 def differs(before: StoredRecord, after: StoredRecord) -> bool:
-    """As `!=`, but it also sees who gave what, and that True is not 1."""
+    """Compare as `!=` does, but also see who gave what, and that True is not 1."""
     return (
         before != after
         or before.provenance != after.provenance
         or json.dumps(before.metadata, sort_keys=True) != json.dumps(after.metadata, sort_keys=True)
     )
+
+
+def _with(
+    old: StoredRecord,
+    caption: str,
+    metadata: dict[str, Any],
+    provenance: Provenance,
+    recipe: Recipe,
+) -> StoredRecord:
+    deferred = old.deferred or changes_guidance(recipe, old.caption, caption)
+    return replace(
+        old, caption=caption, metadata=metadata, deferred=deferred, provenance=provenance
+    )
+
+
+def _cells(caption: str | None, metadata: Mapping[str, Any] | None) -> dict[str, Any]:
+    # The round trip gives the values as they will be read back, with lists for tuples.
+    cells: dict[str, Any] = json.loads(json.dumps(dict(metadata or {})))
+    return cells | {CAPTION: caption} if caption else cells
+
+
+def _speaks_of(record: Record, name: str) -> bool:
+    """Tell whether the record gives this cell or takes it away. A None leaves its cells alone."""
+    return (record.caption if name == CAPTION else record.metadata) is not None
+
+
+def _disputes(record: Record) -> Disputes:
+    if not (record.entry and record.entry.has_several_rows):
+        return {}
+    return disputes_over(record.metadata or {}, record.entry.rows)
+
+
+def _digests(cells: Mapping[str, Any], disputes: Disputes) -> dict[str, str]:
+    """Hash each cell together with what other rows say against it."""
+    return {name: digest_of([value, disputes.get(name, [])]) for name, value in cells.items()}

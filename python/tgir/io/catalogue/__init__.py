@@ -14,12 +14,13 @@ from tgir.io.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
 from tgir.io.catalogue.delimited import delimited_rows
 from tgir.io.catalogue.objects import json_lines_rows, json_rows
 from tgir.io.catalogue.workbook import workbook_rows
+from tgir.io.catalogued import ChosenColumns, TableColumns
 from tgir.io.remote import objects
 from tgir.io.remote.address import Address, Place
 from tgir.io.remote.guard import Reach
 from tgir.io.remote.visit import Visit
 
-__all__ = ["Catalogue", "Row", "read_catalogue"]
+__all__ = ["Catalogue", "Row", "catalogue_content", "read_catalogue"]
 
 MOST_WEB_BYTES = 1 << 30
 
@@ -30,6 +31,7 @@ class Catalogue:
 
     rows: list[Row]
     notes: list[str]
+    tables: list[TableColumns]
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
@@ -40,23 +42,35 @@ def read_catalogue(
     image_column: str | None = None,
     caption_columns: Sequence[str] = (),
     encoding: str = "utf-8",
-    skip_columns: Sequence[str] = (),
+    skip_columns: Sequence[str] | None = None,
     names_a_file: Callable[[str], bool] = lambda cell: False,
+    remembered: ChosenColumns | None = None,
+    content: bytes | None = None,
 ) -> Catalogue:
-    """Columns other than the file's, the captions' and the skipped ones are metadata."""
-    columns = Columns(path, image_column, caption_columns, skip_columns, names_a_file)
-    rows = _rows(columns, encoding)
+    """Read a catalogue's rows, from its `content` if that has been read already.
+
+    Columns other than the file's, the captions' and the skipped ones become metadata.
+    """
+    columns = Columns(
+        path,
+        image=image_column,
+        captions=caption_columns,
+        skipped=skip_columns,
+        names_a_file=names_a_file,
+        remembered=remembered or ChosenColumns(),
+    )
+    rows = _rows(columns, catalogue_content(path) if content is None else content, encoding)
     columns.require_skipped_seen()
-    return Catalogue(rows, columns.notes)
+    return Catalogue(rows, columns.notes, columns.chosen)
 
 
-def _rows(columns: Columns, encoding: str) -> list[Row]:
+def _rows(columns: Columns, content: bytes, encoding: str) -> list[Row]:
     path, suffix = columns.path, columns.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
-        return workbook_rows(columns, io.BytesIO(_content(path)))
+        return workbook_rows(columns, io.BytesIO(content))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"tgir does not read {suffix} files. Save {path} as xlsx or CSV UTF-8.")
-    text = _read_text(path, encoding)
+    text = _decoded(path, content, encoding)
     if suffix == ".json":
         return json_rows(columns, text)
     lines = io.StringIO(text, newline=None).readlines()
@@ -68,7 +82,8 @@ def _rows(columns: Columns, encoding: str) -> list[Row]:
     return delimited_rows(columns, lines)
 
 
-def _content(path: Place) -> bytes:
+def catalogue_content(path: Place) -> bytes:
+    """Read the bytes of a catalogue on a disk, in an object store or on the web."""
     try:
         if not isinstance(path, Address):
             return path.read_bytes()
@@ -83,9 +98,8 @@ def _content(path: Place) -> bytes:
         raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
 
 
-def _read_text(path: Place, encoding: str) -> str:
+def _decoded(path: Place, content: bytes, encoding: str) -> str:
     """A byte-order mark overrules `encoding`."""
-    content = _content(path)
     try:
         "a".encode(encoding)  # refuses codecs that are not for text, such as "hex"
         named = webencodings.Encoding(encoding, codecs.lookup(encoding))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tgir.errors import InputError
 from tgir.io.catalogue import headers
+from tgir.io.catalogued import ChosenColumns, TableColumns
 from tgir.io.remote.address import Place
 from tgir.io.spelling import folded
 from tgir.io.suffixes import SUFFIXES
@@ -37,13 +38,20 @@ class Row:
 
 @dataclass(frozen=True)
 class Columns:
-    """Those of the catalogue at `path` that the user has named, and what became of the others."""
+    """Chooses the columns of each table in the catalogue at `path`, and makes its rows.
+
+    A column that the user has named comes first, then the one that the index has `remembered`.
+    Only when there is neither is one guessed.
+    """
 
     path: Place
     image: str | None
     captions: Sequence[str]
-    skipped: Sequence[str] = ()
+    skipped: Sequence[str] | None = None
+    """None skips those that were skipped before."""
     names_a_file: Callable[[str], bool] = lambda cell: False
+    remembered: ChosenColumns = field(default_factory=ChosenColumns)
+    chosen: list[TableColumns] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
 
@@ -53,7 +61,7 @@ class Columns:
 
     def require_skipped_seen(self) -> None:
         """A slip in such a name would publish the column."""
-        for name in self.skipped:
+        for name in self.skipped or ():
             if not any(_covers(name, column) for column in self.seen):
                 raise self._unsure("skip", f"has no column {name!r}", self.seen)
 
@@ -66,14 +74,16 @@ class Columns:
         if sum(map(bool, map(headers.key, cells))) < 2:
             return 0
         kinds = (
-            ([self.image] * bool(self.image), headers.image_rank),
-            (self.captions, headers.caption_rank),
+            ([self.image] * bool(self.image), "file", headers.image_rank),
+            (self.captions, "title", headers.caption_rank),
         )
+        stored = [table.roles for table in self.remembered.tables]
         return sum(
             any(_called(cells, name) for name in asked if name)
             if asked
             else any(rank(cell) is not None for cell in cells)
-            for asked, rank in kinds
+            or any(_called(cells, name) for roles in stored for name in roles.get(role, ()))
+            for asked, role, rank in kinds
         )
 
     def header_merit(self, cells: Sequence[str]) -> tuple[int, int]:
@@ -95,7 +105,10 @@ class Columns:
             for at, name in enumerate(header)
         }
         self.seen.extend(name for at, name in names.items() if not header[at])
-        names = {at: n for at, n in names.items() if not any(_covers(s, n) for s in self.skipped)}
+        whole_header = list(dict.fromkeys(filter(None, header)))
+        stored = self.remembered.for_table(whole_header)
+        skipped = self._skipped_columns(stored.get("skipped", ()), list(names.values()))
+        names = {at: n for at, n in names.items() if not any(_covers(s, n) for s in skipped)}
         lines, entries = [], list[_Entry]()
         for line, given in body:
             cells = {at: kept for at, values in given.items() if (kept := _tidy(values))}
@@ -108,10 +121,23 @@ class Columns:
 
         columns = list(dict.fromkeys(name for at, name in names.items() if header[at]))
         captions = [self._asked(columns, name, "caption") for name in self.captions]
-        captions = captions or [self._caption_column(columns, entries)]
-        image = self._asked(columns, self.image, "image") if self.image else None
-        image = image or self._file_column(columns, captions, entries)
+        captions = (
+            captions
+            or [self._as_before(columns, name, "caption") for name in stored.get("title", ())]
+            or self._columns_of_stored_captions(columns, entries)
+            or [self._new_caption_column(columns, entries)]
+        )
+        if self.image:
+            image = self._asked(columns, self.image, "image")
+        elif stored.get("file"):
+            image = self._as_before(columns, stored["file"][0], "image")
+        else:
+            image = self._file_column(columns, captions, entries)
+        roles = {"file": [image], "title": captions, "skipped": skipped}
+        self.chosen.append(TableColumns(whole_header, roles))
         note = f"Files are named by {image!r}, and captions by {' and '.join(map(repr, captions))}."
+        if skipped and self.skipped is None:
+            note += f" As before, it skips {' and '.join(map(repr, skipped))}."
         self.notes.extend([note] * (note not in self.notes))
 
         rows = []
@@ -129,6 +155,51 @@ class Columns:
         if not (found := _called(columns, name)):
             raise self._unsure(kind, f"has no column {name!r}", columns)
         return self._only(found, kind, columns)
+
+    def _as_before(self, columns: Sequence[str], name: str, kind: str) -> str:
+        if not (found := _called(columns, name)):
+            cause = f"no longer has {name!r}, which was its {kind} column"
+            raise self._unsure(kind, cause, columns)
+        return self._only(found, kind, columns)
+
+    def _skipped_columns(self, stored: Sequence[str], columns: Sequence[str]) -> list[str]:
+        """Return the names to skip in this table."""
+        if self.skipped is not None:
+            return [name for name in self.skipped if any(_covers(name, c) for c in columns)]
+        for name in stored:
+            # It may only have been renamed, and would then be published under its new name.
+            if not any(_covers(name, column) for column in self.seen):
+                cause = f"no longer has {name!r}, which was skipped (--skip-column '' skips none)"
+                raise self._unsure("skip", cause, columns)
+        return list(stored)
+
+    def _columns_of_stored_captions(
+        self, columns: Sequence[str], entries: Sequence[_Entry]
+    ) -> list[str]:
+        """Find the caption columns of an index that was built before the choice was stored."""
+        if not (captions := self.remembered.captions):
+            return []
+        lines = {line for caption in captions for line in caption.splitlines()}
+        held = {
+            column: lines
+            & {ln for e in entries for v in e.get(column, ()) for ln in v.splitlines()}
+            for column in columns
+            if folded(column) not in self.remembered.fields
+        }
+        found, covered = set(), set[str]()
+        for column in sorted(held, key=lambda column: -len(held[column])):
+            # A column that repeats a caption now and then is no caption column.
+            if 4 * len(held[column] - covered) >= len(lines):
+                found.add(column)
+                covered |= held[column]
+        return [column for column in columns if column in found]
+
+    def _new_caption_column(self, columns: Sequence[str], entries: Sequence[_Entry]) -> str:
+        """Guess it, but never make captions of what the index has held as a field."""
+        if folded(column := self._caption_column(columns, entries)) in self.remembered.fields:
+            cause = f"no longer has the column that gave its captions, and {column!r} is a field"
+            raise self._unsure("caption", cause, columns)
+        return column
 
     def _caption_column(self, columns: Sequence[str], entries: Sequence[_Entry]) -> str:
         ranks = {c: rank for c in columns if (rank := headers.caption_rank(c)) is not None}

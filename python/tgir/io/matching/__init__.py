@@ -1,198 +1,188 @@
-"""Deciding which files a catalogue row speaks of, in linear time and never by guessing."""
+"""Deciding which files a catalogue row speaks of, in linear time and never by guessing.
 
-import re
+Each distinct file cell is looked up once, and makes an offer to every picture that it could name.
+A picture takes its wording from the closest offers. The others are kept if they may mean it too,
+so that a closed row cannot be lost to an open one.
+"""
+
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from functools import cache
 from typing import NamedTuple
 
 from tgir.io.catalogue.columns import Row
-from tgir.io.matching.names import Folders, Name, names_in, spellings
+from tgir.io.catalogued import RowFit, digest_of
+from tgir.io.matching.files import Claim, FileNames, Found, Kind, claim_of
+from tgir.io.matching.names import Folders, Name, names_in, readings_of, split_page
 from tgir.io.matching.places import Places
 from tgir.io.remote.address import Place
+
+__all__ = ["FileNames", "Match", "Matches", "match_rows"]
+
+
+class Match(NamedTuple):
+    """What a catalogue holds for one picture."""
+
+    rows: list[Row]
+    """The rows that fit it best, and give it its wording. It may have none."""
+    fit: RowFit | None
+    cells: list[str]
+    """The file cells of all the rows that may mean it, whether they fit best or not."""
 
 
 @dataclass
 class Matches:
-    """Each file's rows, and the rows that found none."""
+    """Each picture's rows, and the rows that found none."""
 
-    rows_of: dict[str, list[Row]] = field(default_factory=dict)
+    by_picture: dict[str, Match] = field(default_factory=dict)
+    by_cell: dict[str, list[Row]] = field(default_factory=dict)
     without_file: list[Row] = field(default_factory=list)
     ambiguous: list[Row] = field(default_factory=list)
+    names_some_file: bool = False
+
+    def has_row(self, name: str) -> bool:
+        """Tell whether the picture gets its wording from some row."""
+        return name in self.by_picture and bool(self.by_picture[name].rows)
 
 
-class _Kind(IntEnum):
-    """How a row can name a file, closest first."""
+class _Distance(NamedTuple):
+    """The ways in which a cell is inexact as a name for one picture, the gravest first.
 
-    NAME = 0
-    LOST_ZEROS = 1
-    SIDE = 2
-    SCAN = 3
-    FOLDER = 4
+    Indexes store these, so a change to them needs a migration.
+    """
 
-
-class _Found(NamedTuple):
-    kind: _Kind
-    files: list[Name]
-    lead: Folders = ()
-    """The row's folders that come before the files' own, unless they are certainly ours."""
-    is_short: bool = False
-    """The row leaves out the files' leading folders."""
+    is_later_page_of_named_file: bool
+    kind: int
+    has_unknown_folders: bool
+    lacks_folders: bool
+    is_other_copy: bool
+    is_other_format: bool
+    lacks_page: bool
 
 
-class FileNames:
-    """A folder's files, by every way in which a row may name them."""
+class _Offer(NamedTuple):
+    """One cell's claim to one picture."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._by_path: dict[tuple[_Kind, Folders, str], list[Name]] = defaultdict(list)
-        self._by_tail: dict[tuple[_Kind, Folders, str], list[Name]] = defaultdict(list)
-        for name in map(Name.parse, names):
-            for kind, folders, key in _keys(name):
-                self._by_path[kind, folders, key].append(name)
-                for start in range(1, len(folders) + 1):
-                    self._by_tail[kind, folders[start:], key].append(name)
-
-    def has(self, cell: str) -> bool:
-        """Whether the cell could name a file, whatever its folders."""
-        names = (Name.parse(path) for name in {cell, *names_in(cell)} for path in spellings(name))
-        return any(self.has_stem(name.stem, kind) for name in names for kind in _Kind)
-
-    def has_stem(self, stem: str, kind: _Kind = _Kind.NAME) -> bool:
-        """In any folder."""
-        return (kind, (), stem) in self._by_path or (kind, (), stem) in self._by_tail
-
-    def find(self, wanted: Name, kind: _Kind, places: Places) -> _Found | None:
-        """The files that fit the row's folders best."""
-        folders, possible = wanted.folders, None
-        for start in range(len(folders) + 1):
-            if files := self._by_path.get((kind, folders[start:], wanted.stem)):
-                if places.is_certain(lead := folders[:start]):
-                    return _Found(kind, files)
-                if not possible and places.is_possible(lead, wanted):
-                    possible = _Found(kind, files, lead)
-        if files := self._by_tail.get((kind, folders, wanted.stem)):
-            return _Found(kind, files, is_short=True)
-        return possible
+    cell: str
+    distance: _Distance
+    claim: Claim
+    is_part: bool
+    """The picture is a side or a scan of the item that is named, or lies in its folder."""
+    is_anothers: bool
+    """The cell names another file exactly, with its suffix."""
 
 
 def match_rows(
     rows: Sequence[Row], files: FileNames, roots: Sequence[Place], listed_as: str | None = None
 ) -> Matches:
-    """`roots` are the folder's paths, and `listed_as` is the catalogue's name for it."""
-    readings = cache(lambda cell: [Name.parse(path) for path in spellings(cell)])
+    """Match a catalogue's rows to the pictures in a folder.
+
+    Args:
+        rows: All the rows, also those for other folders.
+        files: The pictures' names.
+        roots: The folder's paths, as given and with links resolved.
+        listed_as: The catalogue's name for the folder, if the user has given it.
+    """
     rows = [each for row in rows for each in _one_per_file(row, files)]
-    cells = dict.fromkeys(row.image for row in rows)
-    places = Places(roots, listed_as, (readings(cell)[0].folders for cell in cells))
-    claims = {cell: _claim(readings(cell), files, places) for cell in cells}
-    contested = _have_namesakes(claims.values())
-    is_plain = any(claim and not claim[0].folders for claim in claims.values())
-
-    matches, offers = Matches(), defaultdict[str, list[tuple[tuple[int, ...], int]]](list)
-    unused: dict[int, Row] = {}
+    places_of: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(rows):
-        if not (claim := claims[row.image]):
-            unused[at] = row
-            continue
-        wanted, (first, *_) = claim
-        if first.lead and is_plain and not (wanted.is_absolute or places.is_named(first.lead)):
-            unused[at] = row  # beside rows with no folder, a relative one is a subfolder
-        elif not first.files or (first.lead and contested):
-            matches.ambiguous.append(row)
-        else:
-            unused |= {at: row} if first.kind <= _Kind.LOST_ZEROS else {}
-            for found in claim[1]:
-                for name in found.files:
-                    offers[name.spelling].append((_distance(wanted, found, name), at))
-    for spelling, offered in offers.items():
-        closest = min(offered)[0]  # a row that fits less well than a file's own is another's
-        chosen = dict.fromkeys(at for distance, at in offered if distance == closest)
-        matches.rows_of[spelling] = [rows[at] for at in chosen]
-        for at in chosen:
-            unused.pop(at, None)
-    matches.without_file = list(unused.values())
+        places_of[row.image].append(at)
+    readings = {cell: readings_of(cell) for cell in places_of}
+    places = Places(roots, listed_as, (each[0].folders for each in readings.values()))
+    claims = {
+        cell: claim for cell, each in readings.items() if (claim := claim_of(each, files, places))
+    }
+    is_contested = _have_namesakes(claims.values())
+    is_plain = any(not claim.wanted.folders for claim in claims.values())
+
+    matches = Matches(by_cell={cell: [rows[at] for at in each] for cell, each in places_of.items()})
+    offers: dict[str, list[_Offer]] = defaultdict(list)
+    used, ambiguous = set[str](), set[str]()
+    for cell, claim in claims.items():
+        best = claim.found[0]
+        if best.lead and is_plain and not (claim.wanted.is_absolute or places.is_named(best.lead)):
+            continue  # Beside rows with no folder, a relative folder is a subfolder of ours.
+        matches.names_some_file = True
+        if is_ambiguous := claim.is_ambiguous or (bool(best.lead) and is_contested):
+            ambiguous.add(cell)
+        if is_ambiguous or best.kind > Kind.LOST_ZEROS:
+            used.add(cell)  # An item whose scans all have their own rows is not missing.
+        for name, offer in _offers(cell, claim._replace(is_ambiguous=is_ambiguous), files):
+            offers[name].append(offer)
+
+    for name, offered in offers.items():
+        own = _closest(offered)
+        used.update(offer.cell for offer in own)
+        # A picture that only shares another file's row has no more claim to it than to the others.
+        has_its_own = not any(offer.is_anothers or offer.is_part for offer in own)
+        matches.by_picture[name] = Match(
+            rows=[rows[at] for at in sorted(at for offer in own for at in places_of[offer.cell])],
+            fit=_fit(own, offered) if own else None,
+            cells=[offer.cell for offer in offered if not (offer.is_anothers and has_its_own)],
+        )
+    matches.without_file = [row for row in rows if row.image not in used]
+    matches.ambiguous = [row for row in rows if row.image in ambiguous]
     return matches
-
-
-_Claim = tuple[Name, list[_Found]]
-
-
-def _keys(name: Name) -> Iterator[tuple[_Kind, Folders, str]]:
-    yield _Kind.NAME, name.folders, name.stem
-    if side := name.item_of_side:
-        yield _Kind.SIDE, name.folders, side
-    if scan := name.item_of_scan:
-        yield _Kind.SCAN, name.folders, scan
-    if number := re.fullmatch(r"0+(\d+)", side or scan or name.stem):
-        yield _Kind.LOST_ZEROS, name.folders, number[1]
-    if name.folders:
-        yield _Kind.FOLDER, name.folders[:-1], name.folders[-1]
 
 
 def _one_per_file(row: Row, files: FileNames) -> list[Row]:
     if len(names := names_in(row.image)) == 1 and names[0] == row.image:
         return [row]
-    whole = Name.parse(row.image)
+    whole = Name.parse(split_page(row.image)[0])
     is_one_name = files.has_stem(whole.stem) and all(names_in(f) == [f] for f in whole.folders)
-    return [row] if is_one_name else [replace(row, image=name) for name in names]
+    return [row] if is_one_name else [replace(row, image=name) for name in dict.fromkeys(names)]
 
 
-def _claim(readings: Sequence[Name], files: FileNames, places: Places) -> _Claim | None:
-    """What a cell names, closest first. If that has no files, it names several items."""
-    first = readings[0]
-    marks = [] if first.suffix or not first.folders else ["_", "-"]  # A1200/5 as A1200_5.jpg
-    for wanted in (*readings, *(Name.parse(re.sub(r"/", m, first.spelling)) for m in marks)):
-        kinds = [kind for kind in _Kind if kind <= _Kind.SIDE or not wanted.suffix]
-        if found := [each for kind in kinds if (each := files.find(wanted, kind, places))]:
-            best = found[0]
-            parts = [
-                each
-                for each in found[1:]
-                if each.kind in (_Kind.SIDE, _Kind.SCAN) and each.lead == best.lead
-            ]
-            item = _one_item(wanted, best)
-            beside = [
-                each._replace(files=[f for f in each.files if f.folders == item[0].folders])
-                for each in (parts if item else ())
-            ]
-            return wanted, [best._replace(files=item), *beside]
-    return None
-
-
-def _one_item(wanted: Name, found: _Found) -> list[Name]:
-    """A master and its JPEG are one item; namesakes in two folders or letter cases are not."""
-
-    def is_one(names: list[Name]) -> bool:
-        if any(name.folders != names[0].folders for name in names):
-            return False
-        if found.kind == _Kind.LOST_ZEROS:
-            items = {name.item_of_side or name.item_of_scan or name.stem for name in names}
-            return len(items) == 1
-        return len({(name.stem, name.suffix, name.copy) for name in names}) == len(names)
-
-    if is_one(found.files):
-        return found.files
-    if found.files[0].folders != found.files[-1].folders:
-        return []
-    spelt = "/" + wanted.spelling.replace("\\", "/").removeprefix("./")
-
-    def is_spelt_so(name: Name) -> bool:
-        own = f"/{name.spelling if wanted.suffix else name.spelling.rpartition('.')[0]}"
-        return own.endswith(spelt) or spelt.endswith(own)
-
-    exact = list(filter(is_spelt_so, found.files))
-    return exact if exact and is_one(exact) else []
-
-
-def _have_namesakes(claims: Iterable[_Claim | None]) -> bool:
-    """Whether rows of two unknown folders name one file, which shows that folders matter."""
+def _have_namesakes(claims: Iterable[Claim]) -> bool:
+    """Tell whether rows of two unknown folders name one file, which shows that folders matter."""
     leads: dict[str, Folders] = {}
-    firsts = (found[0] for _, found in filter(None, claims) if found[0].lead and found[0].files)
+    firsts = (claim.found[0] for claim in claims if claim.found[0].lead and not claim.is_ambiguous)
     return any(leads.setdefault(f.files[0].spelling, f.lead) != f.lead for f in firsts)
 
 
-def _distance(wanted: Name, found: _Found, name: Name) -> tuple[int, ...]:
-    is_other_copy = bool(set(wanted.copy) - {"", *name.copy})
-    is_other_format = wanted.suffix not in ("", name.suffix)
-    return found.kind, bool(found.lead), found.is_short, is_other_copy, is_other_format
+def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _Offer]]:
+    """Yield the name of each picture that the cell could mean, with how well it fits."""
+    wanted = claim.wanted
+
+    def is_other_copy(file: Name) -> bool:
+        return bool(set(wanted.copy) - {"", *file.copy})
+
+    def is_exact(found: Found, file: Name) -> bool:
+        is_whole_name = found.kind == Kind.NAME and wanted.suffix == file.suffix
+        return is_whole_name and bool(wanted.suffix) and not is_other_copy(file)
+
+    reached = {file.spelling: (found, file) for found in claim.found[::-1] for file in found.files}
+    has_exact = not claim.is_ambiguous and any(is_exact(*each) for each in reached.values())
+    for found, file in reached.values():
+        is_part = found.kind > Kind.LOST_ZEROS or (
+            found.kind == Kind.LOST_ZEROS and not file.stem.isdecimal()
+        )
+        is_anothers = has_exact and not is_exact(found, file)
+        for page, name in files.pages_meant(wanted, file).items():
+            distance = _Distance(
+                is_later_page_of_named_file=page > 1 and not wanted.page,
+                kind=found.kind,
+                has_unknown_folders=bool(found.lead),
+                lacks_folders=found.is_short,
+                is_other_copy=is_other_copy(file),
+                is_other_format=wanted.suffix not in ("", file.suffix),
+                lacks_page=not wanted.page,
+            )
+            yield name, _Offer(cell, distance, claim, is_part, is_anothers)
+
+
+def _closest(offered: Sequence[_Offer]) -> list[_Offer]:
+    usable = [offer for offer in offered if not offer.claim.is_ambiguous]
+    least = min((offer.distance for offer in usable), default=None)
+    return [offer for offer in usable if offer.distance == least]
+
+
+def _fit(own: Sequence[_Offer], offered: Sequence[_Offer]) -> RowFit:
+    """Sum up a picture's closest offers for the index to remember."""
+    best, cells = own[0], {offer.cell for offer in own}
+    return RowFit(
+        names=tuple(sorted(map(digest_of, cells))),
+        distance=(*map(int, best.distance), int(not best.claim.is_by_spelling)),
+        other_names=tuple(sorted(digest_of(o.cell) for o in offered if o.cell not in cells)),
+        is_borrowed=best.is_anothers or best.is_part or best.distance.is_later_page_of_named_file,
+    )

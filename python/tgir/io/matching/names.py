@@ -1,7 +1,7 @@
 """File names as catalogues and folders spell them, in the form in which they compare."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -12,7 +12,8 @@ from tgir.io.suffixes import SUFFIXES
 Folders = tuple[str, ...]
 
 _SUFFIX = "|".join(re.escape(suffix) for suffix in SUFFIXES)
-_FILE = re.compile(rf"(.*?)({_SUFFIX})(#\d+)?", re.DOTALL)
+_FILE = re.compile(rf"(.*?)({_SUFFIX})", re.DOTALL)
+_PAGE = re.compile(r"(.+)#(?:page=)?(\d{1,9})", re.DOTALL | re.IGNORECASE)
 _BETWEEN_FILES = re.compile(rf"[|;\n]|({_SUFFIX})[,\s]+(?=.*?(?:{_SUFFIX}))", re.IGNORECASE)
 _URL = re.compile(r"[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _IIIF_REQUEST = re.compile(
@@ -41,6 +42,8 @@ class Name:
     copy: tuple[str, ...]
     """The folders and ending that say which copy it is."""
     is_absolute: bool
+    page: int | None = None
+    """The one page of the file that is meant, counted from 1."""
 
     @classmethod
     def parse(cls, spelling: str) -> Self:
@@ -48,14 +51,12 @@ class Name:
         *folders, name = re.split(r"[/\\]", folded(spelling))
         is_absolute = bool(folders and re.fullmatch("([a-z]:|~)?", folders[0]))
         named = [folder for folder in folders[is_absolute:] if folder not in ("", ".", "..")]
-        stem, suffix, page = (
-            found.groups("") if (found := _FILE.fullmatch(name)) else (name, "", "")
-        )
+        stem, suffix = found.groups() if (found := _FILE.fullmatch(name)) else (name, "")
         item = marked[1] if (marked := _COPY_STEM.fullmatch(stem)) else stem
         return cls(
             spelling,
             tuple(folder for folder in named if not is_copy_folder(folder)),
-            plain_number(item) + page,
+            plain_number(item),
             suffix,
             (*filter(is_copy_folder, named), stem.removeprefix(item)),
             is_absolute,
@@ -86,7 +87,23 @@ def names_in(cell: str) -> list[str]:
     return [name for piece in marked.split("|") if (name := piece.strip())] or [cell]
 
 
-def spellings(name: str) -> list[str]:
+def split_page(name: str) -> tuple[str, int | None]:
+    """Split "a.pdf#2" or "a.pdf#page=2" into the file's name and the page's number."""
+    return (found[1], int(found[2])) if (found := _PAGE.fullmatch(name)) else (name, None)
+
+
+def readings_of(cell: str) -> list[Name]:
+    """Return what a catalogue's name for a file may stand for, the likeliest first."""
+    readings = []
+    for path in _spellings(cell):
+        readings.append(Name.parse(path))
+        file, page = split_page(path)
+        if page is not None:
+            readings.append(replace(Name.parse(file), page=page))
+    return readings
+
+
+def _spellings(name: str) -> list[str]:
     """The paths that it may stand for, likeliest first. A URL's is absolute."""
     if not _URL.match(name):
         return list(dict.fromkeys([name, unquote(name)]))
@@ -94,6 +111,8 @@ def spellings(name: str) -> list[str]:
         url = urlsplit(name)
     except ValueError:
         return [name]
-    path = _IIIF_REQUEST.sub("", url.path) + (f"#{url.fragment}" * url.fragment.isdecimal())
-    asked = [f"/{value}" for _, value in parse_qsl(url.query) if _FILE.fullmatch(value.lower())]
-    return list(dict.fromkeys([unquote(path), path, *asked]))
+    path = _IIIF_REQUEST.sub("", url.path)
+    values = (value for _, value in parse_qsl(url.query))
+    asked = [f"/{value}" for value in values if _FILE.fullmatch(split_page(value)[0].lower())]
+    page = f"#{url.fragment}" if _PAGE.fullmatch(name) else ""
+    return list(dict.fromkeys(each + page for each in (unquote(path), path, *asked)))

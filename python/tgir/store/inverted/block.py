@@ -20,6 +20,8 @@ from tgir.store.tier_arrays import TierArray
 
 # No field's comparable name holds a NUL.
 CAPTION, ID = "\0caption", "\0id"
+DISPUTED, LACKING = "\0disputed ", "\0lacking "
+"""Before a field's name, these name the two columns that hold its `Disputes`, for access rules."""
 # Past this share of the words, one scan of them all is quicker than reading each.
 MOST_READ_SINGLY = 0.01
 _ODD_MULTIPLIER = np.int64(0x5851F42D4C957F2D)
@@ -119,6 +121,8 @@ class Values(NamedTuple):
     last_days: Array
     """Before the first day, if it is no date."""
     notations: Array
+    is_whole_date: Array
+    """Its days account for all of its text."""
     lengths: Array
     counts: Ints
     keys: Array
@@ -188,6 +192,6 @@ class Block:
             is_shown = shown.take(keys)
             keys = keys[is_shown]
             counts = np.add.reduceat(is_shown, starts[:-1] - starts[0], dtype=np.int64)
-        own: Mapping[str, Array] = {n: arrays[f"value_{n}"][first:end] for n in Values._fields[:6]}
+        own: Mapping[str, Array] = {n: arrays[f"value_{n}"][first:end] for n in Values._fields[:7]}
         values = Values(**own, lengths=np.diff(text_starts), counts=counts, keys=keys)
         return values, Texts(arrays["text_letters"], text_starts)

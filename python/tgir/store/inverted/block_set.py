@@ -14,7 +14,7 @@ from tgir.store.inverted.index import InvertedIndex
 from tgir.store.log import ChangeLog
 from tgir.store.tier_arrays import DamagedTierError
 
-VERSION = "inverted-2"
+VERSION = "inverted-3"
 CONTENT = "block"
 CHANGES_PER_READ = 2000
 # Fewer changes are quicker to read again than to save. A search merges only small blocks.

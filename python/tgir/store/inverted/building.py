@@ -12,13 +12,22 @@ import numpy as np
 from scipy import sparse
 
 from tgir.arrays import Array, Ints
-from tgir.io.dates import read_date
+from tgir.io.dates import is_read_whole, read_date
 from tgir.io.lists import terms_of
 from tgir.io.numbers import notation, read_number
 from tgir.io.tensors import Column, serialised
 from tgir.io.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 from tgir.store.filters import comparable, items_of
-from tgir.store.inverted.block import CAPTION, ID, Kind, hashes, letter_set, pair_terms
+from tgir.store.inverted.block import (
+    CAPTION,
+    DISPUTED,
+    ID,
+    LACKING,
+    Kind,
+    hashes,
+    letter_set,
+    pair_terms,
+)
 from tgir.store.rows import LETTERING, Change
 
 # They bound the memory that making a block takes.
@@ -62,6 +71,9 @@ class BlockBuilder:
             is_catalogued = name not in change.uncatalogued
             cells += [(self._names[name], str(item), is_catalogued) for item in items_of(value)]
         cells += [(self._fields[LETTERING], line, False) for line in change.lettering]
+        for name, values in change.disputes.items():
+            field = self._fields[(DISPUTED if values else LACKING) + comparable(name)]
+            cells += [(field, str(value), False) for value in items_of(values or "")]
         self._keys.append(change.key)
         self._held.extend(map(self._cells.__getitem__, cells))
         self._caption_cells.append(self._held[self._held_ends[-1]])
@@ -73,7 +85,7 @@ class BlockBuilder:
         keys, cells = _ints(self._keys), list(self._cells)
         owners = keys.repeat(np.diff(_ints(self._held_ends)))
         holders = _incidence(_ints(self._held), owners, (len(cells), keys.max(initial=0) + 1))
-        words, lengths = _word_arrays(cells, holders, self._id)
+        words, lengths = _word_arrays(cells, holders, list(self._fields))
         header = {"fields": list(self._fields), "last_change": last_change, "commit": commit}
         arrays = {
             "header": _bytes(json.dumps(header | {"is_full": self.is_full}).encode()),
@@ -87,14 +99,14 @@ class BlockBuilder:
 
 
 def _word_arrays(
-    cells: Sequence[Any], holders: sparse.csr_array, id_field: int
+    cells: Sequence[Any], holders: sparse.csr_array, fields: Sequence[str]
 ) -> tuple[dict[str, Array], Ints]:
     """Postings for words, pairs of words and codes; and how many words each cell has."""
     # A chunk is what stands between spaces.
     chunk_numbers, stream, sizes = _numbering(str), array("q"), array("q")
     for field, text, _ in cells:
-        chunks = text.split()
-        if field == id_field:  # so that it is a whole code without its suffix or folder too
+        chunks = [] if fields[field].startswith((DISPUTED, LACKING)) else text.split()
+        if fields[field] == ID:  # so that it is a whole code without its suffix or folder too
             bare = text.rpartition(".")[0] or text
             chunks += [f"\0{name}" for name in {bare, bare.rpartition("/")[2]} - {text}]
         stream.extend(map(chunk_numbers.__getitem__, chunks))
@@ -177,7 +189,9 @@ def _value_arrays(
     texts = [text for *_, text in numbers]
     notations = list(map(notation, texts))
     pairs = list(zip(texts, notations, strict=True))
-    days = np.array([(is_some and read_date(t)) or (1, 0) for t, is_some in pairs], np.int32)
+    dates = [read_date(text) if has_digits else None for text, has_digits in pairs]
+    days = np.array([date or (1, 0) for date in dates], np.int32)
+    is_whole = [bool(date) and is_read_whole(t) for t, date in zip(texts, dates, strict=True)]
     letters, starts = _packed(texts)
     return {
         "field_starts": _ints(f for f, *_ in numbers).searchsorted(np.arange(len(fields) + 1)),
@@ -187,6 +201,7 @@ def _value_arrays(
         "value_first_days": days.reshape(-1, 2)[:, 0],
         "value_last_days": days.reshape(-1, 2)[:, 1],
         "value_notations": np.array(notations, np.uint8),
+        "value_is_whole_date": np.array(is_whole, np.uint8),
         "value_starts": postings.indptr.astype(np.int64),
         "value_keys": postings.indices.astype(np.int32),
         "text_letters": letters,

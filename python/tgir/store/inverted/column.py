@@ -19,7 +19,9 @@ from tgir.store.inverted.block import Kind, Texts, Values, hashes
 # recur. Prose has semicolons too, but its pieces are long and seldom recur.
 LEAST_SPLIT, LEAST_RECURRING, LONGEST_TERM = 0.05, 1 / 3, 60
 # Of the cells with digits. Accession numbers such as 1938/12 are dates only now and then.
-LEAST_READABLE, FIRST_LIKELY_YEAR = 0.7, 1400
+LEAST_READABLE = 0.7
+FIRST_LIKELY_YEAR, LAST_LIKELY_YEAR = 1400, 2200
+_DOUBTFUL_NOTATIONS = Notation.POINT_AND_THREE, Notation.COMMA_AND_THREE
 _DATE_FIELD = re.compile(r"date|dati|datum|year|jahr|ann[ée]e|fecha|período?|period")
 _TIME_OF_DAY = re.compile(r"[ t](?!00:00(:00)?$)\d\d?:\d\d")
 
@@ -37,6 +39,7 @@ class Column:
         )
         self._starts = np.cumsum(self._values.counts) - self._values.counts
         numbers, notations = self._values.numbers, self._values.notations
+        self._numbers_as_english = numbers.copy()
         if (notations == Notation.DECIMAL_COMMA).any():
             is_thousands = notations == Notation.POINT_AND_THREE
             numbers[is_thousands] = np.round(numbers[is_thousands] * 1000)
@@ -96,18 +99,27 @@ class Column:
             passing &= ~self._holders(self._chosen(condition.unwanted))
         return passing
 
-    def wholly_passing(self, condition: Condition) -> Mask:
-        """For an access rule: the records of which every whole value surely passes."""
+    def holders(self) -> Mask:
+        """Return the records that have the field."""
+        return self._holders(np.ones(len(self), bool))
+
+    def failing(self, condition: Condition, holds_dates: bool) -> Mask:
+        """Return the records with some value that does not surely pass an access rule.
+
+        Values are judged whole, never as the terms of a list. With `holds_dates`, every range is
+        taken as one of dates.
+        """
         wanted, unwanted = condition.wanted, condition.unwanted
-        passes = (is_whole := self._values.kinds != Kind.TERM).copy()
+        passes = np.ones(len(self), bool)
         if wanted is not None:
-            inside = (self._in_range(each, wholly=True) for each in wanted.ranges)
-            passes &= self._any([self._equal(wanted.values), self._holding(wanted.parts), *inside])
-        if unwanted is not None:  # "closed" also stops "open; closed"
+            inside = (self._surely(each, holds_dates)[0] for each in wanted.ranges)
+            equal = self._equal(wanted.values, wholly=True)
+            passes &= self._any([equal, self._holding(wanted.parts), *inside])
+        if unwanted is not None:  # "closed" also stops "open; closed".
             parts = self._holding([*filter(None, unwanted.values), *unwanted.parts])
-            doubtful = (self._in_range(each) | ~self._readable(each) for each in unwanted.ranges)
+            doubtful = (~self._surely(each, holds_dates)[1] for each in unwanted.ranges)
             passes &= ~self._any([self._equal(unwanted.values), parts, *doubtful])
-        return self._holders(passes) & ~self._holders(is_whole & ~passes)
+        return self._holders((self._values.kinds != Kind.TERM) & ~passes)
 
     def commonest(self, among: Mask | None, part: str, count: int) -> list[tuple[str, int, int]]:
         """Terms that hold `part`, each with its count, and the key of one record that has it."""
@@ -238,14 +250,16 @@ class Column:
             found.append(self._overlapping(spans))
         return np.asarray(self._any(found) & ((self._values.kinds != Kind.TERM) | self.is_split))
 
-    def _equal(self, texts: frozenset[str]) -> Mask:
-        """A day equals its other spellings too."""
+    def _equal(self, texts: frozenset[str], wholly: bool = False) -> Mask:
+        """Find these values. A day equals its other spellings (if `wholly`, without remarks)."""
         values, equal = self._values, np.isin(self._values.hashes, hashes(texts))
         if not self._is_dated.any():
             return equal
         spans = (read_exact_date(t) for t in texts if not (t.isdigit() or _TIME_OF_DAY.search(t)))
         days = [span[0] for span in spans if span and span[0] == span[1]]
         is_a_day: Mask = values.first_days == values.last_days
+        if wholly:
+            is_a_day &= values.is_whole_date > 0
         return equal | (is_a_day & np.isin(values.first_days, days))
 
     def _holding(self, parts: Sequence[str]) -> Mask:
@@ -272,12 +286,33 @@ class Column:
         is_number = ~np.isnan(self._values.numbers) & bool(between.numbers)
         return np.asarray(self._as_date(between) | is_number)
 
-    def _in_range(self, between: Between, wholly: bool = False) -> Mask:
+    def _in_range(self, between: Between) -> Mask:
         values = self._values
         (low, high), (first, last) = between.numbers or (1, 0), between.days or (1, 0)
-        if wholly:
-            by_date = (values.first_days >= first) & (values.last_days <= last)
-        else:
-            by_date = (values.last_days >= first) & (values.first_days <= last)
+        by_date = (values.last_days >= first) & (values.first_days <= last)
         by_number = (values.numbers >= low) & (values.numbers <= high)
         return np.where(self._as_date(between), by_date, by_number)
+
+    def _surely(self, between: Between, holds_dates: bool) -> tuple[Mask, Mask]:
+        """Return the values that are surely inside a range, and those that are surely outside it.
+
+        A value that was not understood whole is neither. Nor is a number where the range is one
+        of years: 75 may be 2075, and 06.40 may be June 2040.
+        """
+        values = self._values
+        if between.days and (holds_dates or not between.numbers or _names_a_year(between)):
+            low, high = map(float, between.days)
+            least, most, is_read = values.first_days, values.last_days, values.is_whole_date > 0
+        else:
+            assert between.numbers
+            (low, high), is_read = between.numbers, ~np.isnan(values.numbers)
+            # Only other records could tell whether 1.200 is 1.2 or 1200, so both must pass.
+            other = self._numbers_as_english * np.select(
+                [values.notations == each for each in _DOUBTFUL_NOTATIONS], [1000, 0.001], 1
+            )
+            least, most = np.sort([self._numbers_as_english, other], axis=0)
+        return is_read & (least >= low) & (most <= high), is_read & ((most < low) | (least > high))
+
+
+def _names_a_year(between: Between) -> bool:
+    return any(FIRST_LIKELY_YEAR <= end <= LAST_LIKELY_YEAR for end in between.numbers or ())

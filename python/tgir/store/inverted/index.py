@@ -10,7 +10,7 @@ import numpy as np
 
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.store.filters import Filter
-from tgir.store.inverted.block import CAPTION, ID, Block, Postings
+from tgir.store.inverted.block import CAPTION, DISPUTED, ID, LACKING, Block, Postings
 from tgir.store.inverted.column import Column
 
 KEPT_COLUMNS = 24
@@ -52,11 +52,20 @@ class InvertedIndex:
         return type(self)(blocks, visible, lambda field: self._shows(field) and shows(field), self)
 
     def wholly_passing(self, rule: Filter) -> Mask:
-        """The records that an access rule opens."""
+        """Return the records that an access rule opens.
+
+        A record must have each of the rule's fields, and every value there must surely pass. So
+        must the values of any other catalogue row that may mean its file.
+        """
         passing = self.visible.copy()
         for condition in rule.conditions:
-            column = self.column(condition.field)
-            passing &= column.wholly_passing(condition) if column else False
+            if not (column := self.column(condition.field)):
+                return np.zeros_like(passing)
+            passing &= column.holders() & ~column.failing(condition, column.is_date)
+            if disputed := self.column(DISPUTED + condition.field):
+                passing &= ~disputed.failing(condition, column.is_date)
+            if lacking := self.column(LACKING + condition.field):
+                passing &= ~lacking.holders()
         return passing
 
     @cached_property
@@ -66,6 +75,7 @@ class InvertedIndex:
             name
             for block, live in self._blocks
             for name in block.fields
+            if not name.startswith((DISPUTED, LACKING))
             if self._shows(name) and (found := block.values(name, live)) and len(found[0].keys)
         )
         return sorted(set(held))
