@@ -17,6 +17,8 @@ from tgir.cli import (
     upkeep,
 )
 from tgir.cli.terminal import new_app, run
+from tgir.settings import usable_cores
+from tgir.thread_pools import limit_blas_and_openmp
 
 __all__ = ["app", "main"]
 
@@ -45,11 +47,13 @@ def _print_version(is_asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    # Some commands, such as `eval`, also multiply matrices outside any call to an Index.
+    context.with_resource(limit_blas_and_openmp("numpy", usable_cores()))
 
 
 def main() -> None:

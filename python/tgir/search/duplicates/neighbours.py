@@ -56,8 +56,9 @@ def _by_graph(queries: Pixels, signatures: Pixels) -> Ints:
     _, each, width = signatures.shape
     graph = faiss.IndexBinaryHNSW(8 * width, LINKS)
     graph.hnsw.efSearch = SEARCH_BREADTH
-    graph.add(signatures.reshape(-1, width))
-    distances, found = graph.search(queries, (NEIGHBOURS + 1) * each)
+    with faiss.limited_threads():
+        graph.add(signatures.reshape(-1, width))
+        distances, found = graph.search(queries, (NEIGHBOURS + 1) * each)
     order = np.argsort(owners := found // each, axis=1, kind="stable")  # each one's nearest first
     owners, distances = (np.take_along_axis(a, order, 1) for a in (owners, distances))
     is_new = np.diff(owners, axis=1, prepend=-1) > 0

@@ -77,7 +77,10 @@ class Whitening:
         """
         count, centred = len(descriptors), unit_length(descriptors - _shrunk_mean(descriptors))
         anchors = np.linspace(0, count - 1, min(count, MOST_PAIRS)).round().astype(np.int64)
-        _, found = faiss.knn(centred[anchors], centred, min(2, count), faiss.METRIC_INNER_PRODUCT)
+        with faiss.limited_threads():
+            _, found = faiss.knn(
+                centred[anchors], centred, min(2, count), faiss.METRIC_INNER_PRODUCT
+            )
         others = np.where(found[:, 0] == anchors, found[:, -1], found[:, 0])
         differences = PrincipalAxes.of(centred[anchors] - centred[others])
         return cls._damping(descriptors, differences, shrinkage, MOST_AXES)

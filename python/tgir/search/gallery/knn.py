@@ -33,10 +33,11 @@ def product_codes(vectors: Array, with_lists: bool, tick: Callable[[int], None])
     index.cp.niter, index.cp.spherical, index.cp.min_points_per_centroid = ROUNDS, True, 1
     index.pq.cp.min_points_per_centroid = 1
     chosen = np.linspace(0, count - 1, min(count, max(4096, SAMPLE_PER_LIST * lists))).astype(int)
-    index.train(_padded(vectors[chosen], padded))
-    for start in range(0, count, ROWS_PER_BLOCK):
-        index.add(_padded(vectors[start : start + ROWS_PER_BLOCK], padded))
-        tick(index.ntotal)
+    with faiss.limited_threads():
+        index.train(_padded(vectors[chosen], padded))
+        for start in range(0, count, ROWS_PER_BLOCK):
+            index.add(_padded(vectors[start : start + ROWS_PER_BLOCK], padded))
+            tick(index.ntotal)
     serialised: Array = faiss.serialize_index(index)
     return serialised
 
@@ -85,7 +86,8 @@ class Table:
         bits = None if allowed is None else np.packbits(allowed, bitorder="little")
         selector = {} if bits is None else {"sel": faiss.IDSelectorBitmap(bits)}
         options = faiss.SearchParametersIVF(nprobe=lists, **selector)
-        _, rows = index.search(_padded(queries, index.d), wanted, params=options)
+        with faiss.limited_threads():
+            _, rows = index.search(_padded(queries, index.d), wanted, params=options)
         cosines = self.products(queries, rows.clip(min=0))
         cosines[rows < 0] = -np.inf
         return top_k(rows.clip(min=0), cosines, k)
