@@ -5,6 +5,7 @@ import sys
 
 import imagecodecs
 import numpy as np
+import pypdfium2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,18 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import tgir
-from support.forms import LOSSLESS, LOSSY, dng, frames, linear, pillow, png_chunk, thumbnail, tiff
+from support.forms import (
+    LOSSLESS,
+    LOSSY,
+    dng,
+    frames,
+    linear,
+    pdf_with_forms,
+    pillow,
+    png_chunk,
+    thumbnail,
+    tiff,
+)
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import read_picture
 from tgir.io.decoding import pages_of
@@ -148,6 +160,30 @@ def test_each_page_of_a_scanned_pdf_is_a_record(save):
     assert difference(read_picture(path, page=found[1].page), other) < 2
 
 
+SAME = "1 0 0 1 0 0"
+PLACINGS = {
+    "scaled where it is drawn": [("200 0 0 150 0 0", SAME)],
+    "scaled by its own matrix": [(SAME, "200 0 0 150 0 0")],
+    "shrunk": [("0.25 0 0 0.25 0 0", "800 0 0 600 0 0")],
+    "turned": [("0 1 -1 0 200 0", SAME), ("75 0 0 100 0 0", "2 0 0 2 0 0")],
+    "mirrored": [("-2 0 0 2 200 0", "5 0 0 5 0 0"), ("20 0 0 15 0 0", SAME)],
+    "twenty deep": [("200 0 0 150 0 0", SAME), *[(SAME, SAME)] * 19],
+}
+
+
+@pytest.mark.parametrize("placing", PLACINGS)
+def test_a_scan_inside_pdf_forms_is_read_as_shown_and_as_finely_as_scanned(placing, save):
+    scan = SCAN.resize((600, 800) if placing == "turned" else (800, 600))
+    path = save(content := pdf_with_forms(np.asarray(scan), PLACINGS[placing]), "a.pdf")
+    with pypdfium2.PdfDocument(content) as document:
+        shown = np.array(document[0].render(scale=4).to_pil(), int)
+    picture = read_picture(path)
+    assert (pages_in(path), picture.size) == ([0], (800, 600))
+    assert abs(shown - picture.image).mean() < 1
+    turn = {"turned": Image.Transpose.ROTATE_90, "mirrored": Image.Transpose.FLIP_LEFT_RIGHT}
+    assert difference(picture, scan.transpose(turn[placing]) if placing in turn else scan) < 2
+
+
 def test_a_typed_pdf_is_no_picture(save):
     (figure := Figure()).text(0.5, 0.5, "Finding aid")
     figure.savefig(file := io.BytesIO(), format="pdf")
@@ -170,7 +206,7 @@ def test_a_phones_heic_is_read(shared):
 
 def test_no_picture_is_passed_over(save, empty, monkeypatch):
     samples = np.asarray(SCAN)
-    for module in ("pi_heif", "pypdfium2", "rawpy"):
+    for module in ("pillow_heif", "pypdfium2", "rawpy"):
         monkeypatch.setitem(sys.modules, module, None)
     save(b"\0\0\0\x18ftypheic" + bytes(99), "a.heic")
     save(pillow("PDF")(samples), "b.pdf")

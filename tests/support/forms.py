@@ -123,6 +123,42 @@ def dng(samples, **options):
     return frames((thumbnail(samples), preview), (linear(samples), scan))
 
 
+def pdf_with_forms(samples, placings):
+    """A page of 200 × 150 points, with a picture inside form XObjects that are nested.
+
+    Each of `placings`, from the outermost form inwards, is a pair of PDF matrices: the one under
+    which the form is drawn, and its own /Matrix. The picture is the innermost's unit square.
+    """
+    height, width = samples.shape[:2]
+
+    def stream(entries, content):
+        return f"<<{entries} /Length {len(content)}>> stream\n".encode() + content + b"\nendstream"
+
+    def holding(number):
+        return f"/Resources <</XObject <</Inner {number} 0 R>>>>"
+
+    drawings = [f"{drawn} cm /Inner Do".encode() for drawn, _ in placings] + [b"/Inner Do"]
+    form = "/Subtype /Form /BBox [-9999 -9999 9999 9999]"
+    picture = f"/Subtype /Image /Width {width} /Height {height} /ColorSpace /DeviceRGB"
+    objects = [
+        b"<</Type /Catalog /Pages 2 0 R>>",
+        b"<</Type /Pages /Kids [3 0 R] /Count 1>>",
+        f"<</Type /Page /MediaBox [0 0 200 150] /Contents 4 0 R {holding(5)}>>".encode(),
+        stream("", drawings[0]),
+        *(
+            stream(f"{form} /Matrix [{own}] {holding(6 + depth)}", drawings[depth + 1])
+            for depth, (_, own) in enumerate(placings)
+        ),
+        stream(f"{picture} /BitsPerComponent 8", samples.tobytes()),
+    ]
+    body, table = b"%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n".encode() + content + b"\nendobj\n"
+    trailer = f"trailer <</Size {len(objects) + 1} /Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF"
+    return body + (table + trailer).encode()
+
+
 def png_chunk(kind, content):
     return len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
 

@@ -13,11 +13,12 @@ from PIL import Image
 
 from tgir import ops
 from tgir.arrays import Array, Pixels
-from tgir.errors import ImageError, InputError, TooLargeError, explain
+from tgir.errors import ImageError, InputError, TooLargeError
 from tgir.io.boxes import WHOLE, Box, as_box, inside
 from tgir.io.canvas import Canvas
 from tgir.io.decoding import open_scan
 from tgir.io.decoding.base import Scan
+from tgir.io.decoding.libraries import explain_decoding
 from tgir.io.decoding.pillow import open_image
 from tgir.io.decoding.samples import shrunk
 from tgir.io.remote.fetching import Fetched, Fetcher
@@ -210,7 +211,7 @@ def _opened(
             yield scan
     except Exception as error:  # decoders raise nearly anything on damaged files
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else name or "the image"
-        reason = f"Cannot read {name}: {explain(error).rstrip('.')}."
+        reason = f"Cannot read {name}: {explain_decoding(error).rstrip('.')}."
         if isinstance(error, TooLargeError):
             raise TooLargeError(f"{reason} {remedy}.") from error
         raise ImageError(reason) from error

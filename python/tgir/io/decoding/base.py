@@ -1,10 +1,9 @@
 """What the decoders of all formats share."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from PIL import Image
 
@@ -12,6 +11,8 @@ from tgir.errors import TooLargeError
 from tgir.io.decoding.memory import memory_for
 
 MOST_PAGES = 10_000
+# tgir decodes a picture on each core that it may use, so a codec's own threads would be too many.
+THREADS_PER_PICTURE = 1
 # Past these, a file's two resolutions are more likely junk than the shape of its pixels.
 LEAST_STRETCH, MOST_STRETCH = 1.02, 8
 
@@ -88,13 +89,3 @@ def boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
         stop = start + (int.from_bytes(file.read(8)) if length == 1 else length or end - start)
         start = file.tell() if kind == b"jp2h" else max(stop, file.tell())  # it holds boxes
         yield kind, max(0, stop - file.tell())
-
-
-def from_extra(module: str, format: str) -> Any:
-    """A library that a plain install lacks."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError:
-        raise ValueError(
-            f"{format} needs the extra `formats`. In tgir's checkout, run: pip install '.[formats]'"
-        ) from None

@@ -13,7 +13,8 @@ import numpy as np
 from PIL import Image
 
 from tgir.arrays import Array
-from tgir.io.decoding.base import Scan, boxes, content_of
+from tgir.io.decoding.base import THREADS_PER_PICTURE, Scan, boxes, content_of
+from tgir.io.decoding.libraries import GDAL
 from tgir.io.decoding.samples import shrunk
 
 CODESTREAM = b"\xff\x4f\xff\x51"
@@ -70,12 +71,11 @@ def open_jpeg2000(file: BinaryIO) -> Scan:
 
 
 def _by_gdal(content: bytes, factor: int) -> Array:
-    """From memory, so that it opens no side file."""
-    import rasterio  # it takes a fifth of a second
-
+    """Decode up to `factor` times smaller. GDAL reads from memory, so it opens no side file."""
+    rasterio = GDAL.load()
     try:
         with (
-            rasterio.Env(GDAL_NUM_THREADS="1"),
+            rasterio.Env(GDAL_NUM_THREADS=str(THREADS_PER_PICTURE)),
             rasterio.MemoryFile(content) as held,
             held.open(driver="JP2OpenJPEG") as dataset,
         ):

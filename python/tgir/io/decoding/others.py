@@ -9,8 +9,10 @@ from typing import Any, BinaryIO
 import imagecodecs
 from PIL import Image
 
-from tgir.io.decoding.base import MOST_PAGES, Scan, boxes, content_of, from_extra
+from tgir.io.decoding.base import MOST_PAGES, THREADS_PER_PICTURE, Scan, boxes, content_of
+from tgir.io.decoding.libraries import LIBRAW, PDFIUM
 from tgir.io.decoding.samples import shrunk
+from tgir.thread_pools import limit_blas_and_openmp
 
 PDF_MAGIC, JPEG_XL_MAGIC = b"%PDF-", (b"\xff\x0a", b"\0\0\0\x0cJXL ")
 RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
@@ -20,6 +22,7 @@ AS_SHOT = {
     "gamma": (2.4, 12.92),
 }
 PLAIN_DPI, POINTS_PER_INCH = 150, 72
+DEEPEST_FORM = 64  # PDFium itself stops reading nested forms before this depth
 
 _pdfium_turn = threading.Lock()  # PDFium is not thread-safe
 
@@ -54,11 +57,11 @@ def open_jpeg_xl(file: BinaryIO) -> Scan:
 
 def open_raw(file: BinaryIO) -> Scan:
     """Developed to sRGB, with the camera's white balance."""
-    rawpy = from_extra("rawpy", "DNG or another raw file")
+    rawpy = LIBRAW.load()
 
     def decode(factor: int) -> Image.Image:
         file.seek(0)
-        with rawpy.imread(file) as raw:
+        with limit_blas_and_openmp("rawpy", THREADS_PER_PICTURE), rawpy.imread(file) as raw:
             samples = raw.postprocess(**AS_SHOT, user_wb=_balance(raw), user_flip=0)
         return shrunk(samples, factor)
 
@@ -104,17 +107,30 @@ def open_pdf(file: BinaryIO, page: int) -> Scan:
 
 
 def _pictures_on(page: Any) -> list[tuple[float, int]]:
-    """Each one's area in points, and its pixels."""
-    found = page.get_objects(filter=[from_extra("pypdfium2.raw", "PDF").FPDF_PAGEOBJ_IMAGE])
-    return [
-        (abs((m := each.get_matrix()).a * m.d - m.b * m.c), math.prod(each.get_px_size()))
-        for each in found
-    ]
+    """List each picture's area on the page, in square points, with its number of pixels."""
+    pictures = page.get_objects(
+        filter=[PDFIUM.load().raw.FPDF_PAGEOBJ_IMAGE], max_depth=DEEPEST_FORM
+    )
+    return [(_area_on_page(each), math.prod(each.get_px_size())) for each in pictures]
+
+
+def _area_on_page(picture: Any) -> float:
+    """Measure a picture, which PDF draws as a unit square under a matrix.
+
+    Inside a form XObject, that matrix leads only to the form's coordinates. Each form around the
+    picture then scales its area again, by the determinant of the form's own matrix.
+    """
+    area, drawn = 1.0, picture
+    while drawn is not None:
+        matrix = drawn.get_matrix()
+        area *= abs(matrix.a * matrix.d - matrix.b * matrix.c)
+        drawn = drawn.container
+    return area
 
 
 @contextmanager
 def _pdf(file: BinaryIO) -> Iterator[Any]:
-    with _pdfium_turn, closing(from_extra("pypdfium2", "PDF").PdfDocument(file)) as document:
+    with _pdfium_turn, closing(PDFIUM.load().PdfDocument(file)) as document:
         if len(document) > MOST_PAGES:
             raise ValueError(f"it has over {MOST_PAGES:,} pages. Split it")
         yield document

@@ -9,12 +9,14 @@ from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import AvifImagePlugin, ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from tgir.arrays import Array
-from tgir.io.decoding.base import Scan, content_of, from_extra, on_paper
+from tgir.io.decoding.base import THREADS_PER_PICTURE, Scan, content_of, on_paper
+from tgir.io.decoding.libraries import HEIF, PILLOW_CODECS
 from tgir.io.decoding.samples import Shrinker, band_rows, in_srgb, is_worth_applying, shrunk
+from tgir.thread_pools import limit_by_option
 
 # Raster formats only: Pillow would hand PostScript to an outside program.
 PLUGINS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "PPM", "PSD", "AVIF")
@@ -25,18 +27,28 @@ END_OF_JPEG = b"\xff\xd9"
 
 
 def header(file: BinaryIO) -> Image.Image | None:
-    """Not through `Image.open`, whose limit on pixels can only be changed for the whole process."""
+    """Read a picture's header, or return None if the format is not one of Pillow's.
+
+    This avoids `Image.open`, whose limit on pixels can only be changed for the whole process.
+    """
     Image.init()
     head = content_of(file, 64)
     file.seek(0)
     if head[4:8] == b"ftyp" and head[8:12] in HEIF_BRANDS and b"avif" not in head:
-        image: Image.Image = from_extra("pi_heif", "HEIC").HeifImageFile(file)
+        pillow_heif = HEIF.load()
+        with limit_by_option(pillow_heif.options, "DECODE_THREADS", THREADS_PER_PICTURE):
+            image: Image.Image = pillow_heif.HeifImageFile(file)
         return image
     if head.startswith(b"8BPS") and (head[5], head[23]) != (1, 8):
         raise ValueError("it is PSB, or a PSD without 8 bits a channel. Save it as TIFF")
     for name in PLUGINS:
         factory, accepts = Image.OPEN[name]
-        if accepts and accepts(head) is True:
+        if accepts and accepts(head):
+            if name in PILLOW_CODECS:
+                PILLOW_CODECS[name].load()  # Pillow would not say why its codec is missing
+            if name == "AVIF":
+                with limit_by_option(AvifImagePlugin, "DEFAULT_MAX_THREADS", THREADS_PER_PICTURE):
+                    return factory(file, "")
             try:
                 return (JpegImageFile if name == "JPEG" else factory)(file, "")
             except (SyntaxError, ValueError):

@@ -25,10 +25,6 @@ COMPARED_SIDE, LEAST_CORRELATION = 16, 0.97
 _FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
 _ZIP = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 _FORGIVEN = (*_ZIP, COMPRESSION.LZW, COMPRESSION.PACKBITS)
-_LINEAR = {
-    "rgb": imagecodecs.cms_profile("linearrgb"),
-    "gray": imagecodecs.cms_profile("gray", gamma=1.0),
-}
 _ALPHAS: dict[int, str] = {EXTRASAMPLE.ASSOCALPHA: "a", EXTRASAMPLE.UNASSALPHA: "A"}
 _MODES: dict[int, str] = {
     PHOTOMETRIC.MINISWHITE: "L",
@@ -154,8 +150,8 @@ def _scan(file: BinaryIO, page: TiffPage) -> Scan:
         raise ValueError("it is a volume, not a picture")
     profile, most = tag("InterColorProfile"), tag("MaxSampleValue") or tag("SMaxSampleValue")
     if kind == PHOTOMETRIC.LINEAR_RAW:
-        space = "rgb" if page.samplesperpixel > 2 else "gray"
-        profile, most = _LINEAR[space], tag("WhiteLevel") or 65535
+        profile = _linear_profile(is_colour=page.samplesperpixel > 2)
+        most = tag("WhiteLevel") or 65535
     if tag("PhotometricInterpretation") is None or kind == PHOTOMETRIC.LINEAR_RAW:
         kind = PHOTOMETRIC.RGB if page.samplesperpixel > 2 else PHOTOMETRIC(int(bits != 1))
     is_jpeg = page.compression == COMPRESSION.JPEG and page.planarconfig == 1
@@ -198,6 +194,14 @@ def _scan(file: BinaryIO, page: TiffPage) -> Scan:
     return Scan(
         size, lambda factor: each + 40 / factor**2, decode, tag("Orientation"), page.resolution
     )
+
+
+@cache
+def _linear_profile(is_colour: bool) -> bytes:
+    """Make the ICC profile of samples that are proportional to light, as a linear DNG's are."""
+    if is_colour:
+        return imagecodecs.cms_profile("linearrgb")
+    return imagecodecs.cms_profile("gray", gamma=1.0)
 
 
 def _blocks(file: BinaryIO, page: TiffPage, as_rgb: bool) -> Iterator[tuple[Array, int, int, int]]:
