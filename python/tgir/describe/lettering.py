@@ -1,49 +1,69 @@
 """OCR of signs and inscriptions, by RapidOCR's PP-OCR networks on the CPU."""
 
-import importlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
-from tgir.errors import InputError
 from tgir.io.boxes import Box, rounded
+from tgir.io.decoding.libraries import Library
 from tgir.io.images import Picture
 from tgir.runtimes.onnx_session import onnxruntime
 from tgir.settings import usable_cores
+from tgir.thread_pools import limit_shared_pool
 
 LONGEST_SIDE = 2000
+# RapidOCR enlarges a picture until its shorter side has this many pixels, whatever that makes of
+# the longer one. A picture that would then exceed LONGEST_SIDE is a strip, which tgir sizes itself.
+SHORT_SIDE = 736
+# No letter is legible in a picture that is thinner than this.
+THINNEST_SIDE = 8
 LEAST_CONFIDENCE = 0.9
 # Windows and railings are often read, and with confidence, as a letter or two.
 FEWEST_LETTERS = 3
+# Padding is off too, as the detector overlooks small words on a large, blank ground.
+_WITHOUT_RESIZING = {"Det.limit_side_len": THINNEST_SIDE, "Global.use_vertical_padding": False}
+
+# RapidOCR imports OpenCV and its other native libraries only with its module `main`.
+RAPIDOCR = Library("OCR", "rapidocr", package="rapidocr", extra="ocr", extension="rapidocr.main")
+OPENCV = Library("OCR", "cv2", package="opencv-python-headless", extra="ocr")
 
 
 def require_rapidocr() -> Any:
-    """The package, or an error that names the extra."""
+    """Import RapidOCR, or raise an error that says how to install or mend it."""
     onnxruntime()  # first, so that its telemetry is off
-    try:
-        return importlib.import_module("rapidocr")
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"OCR needs {error.name}. In tgir's checkout, run: pip install '.[ocr]'"
-        ) from error
+    OPENCV.load()
+    return RAPIDOCR.load()
 
 
 class LetterReader:
-    """Its networks come in the package's wheel, so nothing is downloaded."""
+    """Reads the words in pictures. Its networks come in RapidOCR's wheel, so none is downloaded."""
 
     def __init__(self) -> None:
-        options = {"Global.log_level": "critical", "Global.text_score": LEAST_CONFIDENCE}
-        options |= {"EngineConfig.onnxruntime.intra_op_num_threads": usable_cores()}
-        self._engine = require_rapidocr().RapidOCR(params=options)
+        self._threads = usable_cores()
+        options = {
+            "Global.log_level": "critical",
+            "Global.text_score": LEAST_CONFIDENCE,
+            "EngineConfig.onnxruntime.intra_op_num_threads": self._threads,
+        }
+        # An engine loads its networks only when it is first used.
+        new_engine = require_rapidocr().RapidOCR
+        self._engine = new_engine(params=options | {"Det.limit_side_len": SHORT_SIDE})
+        self._strip_engine = new_engine(params=options | _WITHOUT_RESIZING)
 
     def read(self, picture: Picture) -> Iterator[tuple[str, Box, int]]:
-        """Each sure word of the whole scan, with its box and the number of its line."""
-        (image := picture.image.copy()).thumbnail((LONGEST_SIDE,) * 2, Image.Resampling.LANCZOS)
-        if min(image.size) < 16:
+        """Yield each sure word of the whole scan, with its box and the number of its line."""
+        image, bounds = picture.image, (LONGEST_SIDE, LONGEST_SIDE)
+        short, long = sorted(image.size)
+        if min(short, short * LONGEST_SIDE / long) < THINNEST_SIDE:
             return
-        found = self._engine(image, return_word_box=True)
+        is_strip = long * SHORT_SIDE / short > LONGEST_SIDE
+        if is_strip or long > LONGEST_SIDE:
+            image = ImageOps.contain(image, bounds, Image.Resampling.LANCZOS)
+        engine, cv2 = self._strip_engine if is_strip else self._engine, OPENCV.load()
+        with limit_shared_pool("OpenCV", self._threads, cv2.getNumThreads, cv2.setNumThreads):
+            found = engine(image, return_word_box=True)
         scale = np.divide(picture.size, image.size)
         for line, words in enumerate(found.word_results if getattr(found, "txts", None) else ()):
             if sum(len(text) for text, *_ in words) < FEWEST_LETTERS:

@@ -14,7 +14,10 @@ from tgir.store.rows import Word
 
 
 def read_lettering(store: Store, progress: ProgressCallback) -> Report:
-    """It holds the write lock only to commit, as a large archive takes days."""
+    """Read the lettering of each picture that has not been read yet.
+
+    A large archive takes days, so this holds the writer's lock only while it commits.
+    """
     store.require_unrestricted()
     reader_of_letters, started = LetterReader(), time.monotonic()
     with store.reading() as reader:
@@ -47,16 +50,27 @@ def read_lettering(store: Store, progress: ProgressCallback) -> Report:
 
 
 def _commit(store: Store, done: list[StoredRecord]) -> int:
-    """Onto the records as they are now, unless their pictures have been replaced meanwhile."""
+    """Store the lettering that has been read, empty `done`, and return how many records got it.
+
+    Another process may be writing, and is waited for. It may also have changed a record since its
+    picture was read. So only the lettering is copied, onto the record as it is now, and none is
+    stored for a record that has been removed or now shows another picture.
+    """
     if not done:
         return 0
-    with store.writing() as writer:
+    with store.writing(wait=True) as writer:
         now = writer.records_by_id([record.id for record in done])
         fitting = [
             replace(now[read.id], lettering=read.lettering)
             for read in done
-            if read.id in now and now[read.id].source.fingerprint == read.source.fingerprint
+            if read.id in now and _shows_same_picture(now[read.id], read)
         ]
         writer.amend(fitting)
     done.clear()
     return len(fitting)
+
+
+def _shows_same_picture(now: StoredRecord, earlier: StoredRecord) -> bool:
+    """Compare the pages too, as all pages of a file share its fingerprint."""
+    new, old = now.source, earlier.source
+    return (new.fingerprint, new.page) == (old.fingerprint, old.page)
