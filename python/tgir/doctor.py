@@ -2,10 +2,13 @@
 
 import importlib.metadata
 import platform
+import sqlite3
 from dataclasses import dataclass, field
 
 from tgir import ops
+from tgir.describe.lettering import OPENCV, RAPIDOCR
 from tgir.errors import DeviceError, Error, NoGpuError
+from tgir.io.decoding.libraries import DECODERS
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import extension
 from tgir.runtimes import select_runtime
@@ -13,16 +16,20 @@ from tgir.runtimes.cache import cache_folder
 from tgir.runtimes.device import Cpu
 from tgir.runtimes.onnx_session import onnxruntime, package_clash
 from tgir.settings import usable_cores
+from tgir.store import OLDEST_SQLITE
 
 LIBRARIES = ("tgir", "onnxruntime", "cupy", "tensorrt", "faiss", "nvidia-cublas", "nvidia-cudnn")
 
 
 @dataclass
 class Diagnosis:
+    """What `diagnose` found."""
+
     system: str
     threads: int
     simd: str
     libraries: list[str]
+    sqlite: str = field(default_factory=lambda: sqlite3.sqlite_version)
     cuda_kernels: str = ""
     driver: str = ""
     gpus: list[str] = field(default_factory=list)
@@ -33,7 +40,7 @@ class Diagnosis:
 
 
 def diagnose(device: str = "auto") -> Diagnosis:
-    """Looks at the machine, and tries the runner that `device` would get."""
+    """Look at the machine, load each decoder, and try the runner that `device` would get."""
     found = Diagnosis(
         f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
         usable_cores(),
@@ -46,6 +53,11 @@ def diagnose(device: str = "auto") -> Diagnosis:
             }
         ),
     )
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        found.problems.append(
+            f"tgir needs SQLite {OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or later, and this Python "
+            f"has {found.sqlite}. Use a Python with a newer one, such as conda-forge's."
+        )
     if clash := package_clash():
         found.problems.append(clash)
     try:
@@ -76,4 +88,8 @@ def diagnose(device: str = "auto") -> Diagnosis:
         else:
             found.runner = runtime.name
             break
+
+    found.problems += filter(None, (decoder.problem() for decoder in DECODERS))
+    if ocr_problem := OPENCV.problem() or RAPIDOCR.problem():
+        found.problems.append(ocr_problem)
     return found

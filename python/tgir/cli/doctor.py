@@ -10,7 +10,7 @@ from tgir.cli.terminal import print_facts, say
 
 
 def doctor(device: options.Device = "auto", as_json: options.Json = False) -> None:
-    """Report the driver, libraries, runner and SIMD path. The status is 1 if something is wrong."""
+    """Check the driver, libraries, decoders and runner. The status is 1 if something is wrong."""
     diagnosis = tgir.diagnose(device)
     facts = asdict(diagnosis)
     if not as_json:
