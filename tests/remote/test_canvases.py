@@ -189,7 +189,7 @@ def test_two_collections_that_differ_only_in_a_secret_do_not_prune_each_other(si
     )
     for url in (first, second):
         empty.add(tgir.read_iiif(url))
-    with pytest.raises(tgir.MassRemovalError, match="another collection"):
+    with pytest.raises(tgir.MassRemovalError, match="4 of 7"):
         empty.add(tgir.read_iiif(second), prune=True)
     assert len(empty) == 7
     assert empty.add(tgir.read_iiif(second), prune=True, allow_mass_removal=True).removed == 4
@@ -227,7 +227,8 @@ def test_the_command(site, albums, presets, command, tmp_path):
     del canvases["/first"][0], canvases["/second"]
     canvases["/third"] = [canvas("new", site.plain("new", pictures.photo("coins.png")))]
     old, new = publish(), site.put("/moved", site.files["/top"])
-    report = json.loads(command("index", new, path, "--prune", "--moved-from", old, "--json").out)
+    options = "--prune", "--allow-mass-removal", "--moved-from", old, "--json"
+    report = json.loads(command("index", new, path, *options).out)
     assert (report["added"], report["removed"], report["withdrawn"]) == (1, 4, [CAT])
     assert json.loads(command("info", path, "--json").out)["roots"] == [new]
 

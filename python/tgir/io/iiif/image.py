@@ -30,7 +30,7 @@ class IiifImage:
     may_be_private: bool = False
     """Whether it came from a private address, and so may be fetched from one."""
     trail: tuple[str, ...] = ()
-    """The nested collections and the manifest through which it was found."""
+    """The outermost nested collections through which it was found, and then its manifest."""
     indexed_size: tuple[int, int] | None = field(default=None, compare=False)
     """Its record's `size`, in which boxes are given."""
 

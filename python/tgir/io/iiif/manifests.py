@@ -1,12 +1,11 @@
 """A manifest's canvases."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from tgir.io.iiif.documents import Document, fetch_document
 from tgir.io.iiif.image import IiifImage
-from tgir.io.iiif.painting import NoImageError, medium_of, painting_of
-from tgir.io.iiif.values import Node, address_of, kind_of, nodes
+from tgir.io.iiif.painting import NoImageError, UnseenImageError, medium_of, painting_of
+from tgir.io.iiif.values import Node, address_of, are_all_nodes, kind_of, nodes
 from tgir.io.iiif.wording import Wording
 from tgir.io.remote.credentials import masked
 from tgir.io.remote.guard import Reach
@@ -27,23 +26,37 @@ class Canvas:
 
 @dataclass
 class Manifest:
-    """What tgir keeps of one."""
+    """What tgir keeps of a manifest."""
 
     wording: Wording
     canvases: list[Canvas] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     """The other canvases, with reasons."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """The reason, for each linked page of annotations that could not be read."""
+    is_incomplete: bool = False
+    """Whether it may have pictures besides those in `canvases`."""
 
 
 def read_manifest(
     document: Document, entry: Node, trail: tuple[str, ...], visit: Visit
 ) -> Manifest:
-    """`entry` is what its collection says of it. A lone canvas is read as a manifest of one."""
+    """Find the picture and wording of each canvas. A lone canvas is read as a manifest of one.
+
+    Args:
+        document: The manifest.
+        entry: What its collection says of it.
+        trail: The addresses through which it was found, which each canvas will store.
+        visit: For fetching the parts that it only links to.
+    """
     node, url, reach = document
     is_lone = kind_of(node) == "canvas"
     listed = {key: entry[key] for key in ("label", "navDate") if key in entry}
     manifest = Manifest(Wording.of({} if is_lone else listed | node))
-    canvases = [node] if is_lone else list(_canvases(document, visit))
+    canvases, is_whole = ([node], True) if is_lone else _canvases(document, visit)
+    if not is_whole:
+        manifest.is_incomplete = True
+        manifest.skipped.append((masked(url), "its list of canvases is misshapen"))
     if manifest.wording.letters() * len(canvases) > MOST_LETTERS:
         raise RemoteError(f"its canvases would hold over {MOST_LETTERS:,} characters")
     reaches = [reach]
@@ -54,7 +67,8 @@ def read_manifest(
         except RemoteError as error:
             if error.may_pass:
                 raise
-            raise NoImageError("it has no image, but only a link that cannot be read") from None
+            manifest.unread[address] = str(error)
+            raise UnseenImageError("it has no image, but only a link that cannot be read") from None
         reaches.append(page.reach)
         return page.node
 
@@ -64,6 +78,7 @@ def read_manifest(
             painting = painting_of(canvas, name, url, load)
         except NoImageError as error:
             manifest.skipped.append((name, str(error)))
+            manifest.is_incomplete |= isinstance(error, UnseenImageError)
             continue
         image = replace(painting.image, may_be_private=min(reaches) > Reach.PUBLIC, trail=trail)
         manifest.canvases.append(Canvas(image, Wording.of(canvas), painting.passed_over))
@@ -74,10 +89,14 @@ def read_manifest(
     return manifest
 
 
-def _canvases(document: Document, visit: Visit) -> Iterator[Node]:
-    """A later sequence has the first one's canvases in another order, so none is fetched."""
+def _canvases(document: Document, visit: Visit) -> tuple[list[Node], bool]:
+    """Return a manifest's canvases, and whether its lists held nothing but canvases.
+
+    A later sequence has the first one's canvases in another order, so none is fetched.
+    """
     node, url, reach = document
-    yield from nodes(node.get("items"))
+    found = nodes(node.get("items"))
+    is_whole = are_all_nodes(node.get("items")) and are_all_nodes(node.get("sequences"))
     seen: set[str] = set()
     for sequence in nodes(node.get("sequences")):
         if sequence.get("compatibilityHint") == "displayIfContentUnsupported":
@@ -87,5 +106,7 @@ def _canvases(document: Document, visit: Visit) -> Iterator[Node]:
             if onward < reach:
                 raise RemoteError("it is private, but takes its canvases from a public server")
         canvases = [(address_of(each, url), each) for each in nodes(sequence.get("canvases"))]
-        yield from (canvas for name, canvas in canvases if name not in seen)
+        found += [canvas for name, canvas in canvases if name not in seen]
+        is_whole &= are_all_nodes(sequence.get("canvases"))
         seen.update(name for name, _ in canvases if name)
+    return found, is_whole

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from tgir.io.iiif.image import IiifImage, request
-from tgir.io.iiif.values import Node, address_of, kind_of, nodes, several, size_of, sizes_of
+from tgir.io.iiif.values import (
+    Node,
+    address_of,
+    are_all_nodes,
+    kind_of,
+    nodes,
+    several,
+    size_of,
+    sizes_of,
+)
 
 _MEDIA = {
     **dict.fromkeys(("image", "stillimage"), "image"),
@@ -16,10 +25,16 @@ _MEDIA = {
 }
 _BOX = r"(pct:|percent:|pixel:)?((?:\d{1,10}(?:\.\d{1,20})?,){3}\d{1,10}(?:\.\d{1,20})?)"
 DEEPEST_BODY = 8
+# A canvas with none of these is only a reference to a canvas that is described elsewhere.
+_CANVAS_KEYS = ("items", "images", "content", "width", "height", "duration")
 
 
 class NoImageError(Exception):
     """The canvas is no picture. The message says what it is."""
+
+
+class UnseenImageError(NoImageError):
+    """The canvas may have a picture that could not be seen, so its record must not be pruned."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +47,26 @@ class Painting:
 
 
 def painting_of(canvas: Node, name: str, document: str, load: Callable[[str], Node]) -> Painting:
-    """The image that covers most of it, and of a choice the default. Raises NoImageError."""
-    found = [
-        (body, selector, annotation)
-        for annotation in _paintings(canvas, document, load)
-        for body, selector in _bodies(annotation.get("body", annotation.get("resource")), {}, 0)
-    ]
+    """Return the image that covers most of a canvas, and of a choice the default.
+
+    Args:
+        canvas: Its JSON.
+        name: Its id.
+        document: The address of its manifest, against which links are resolved.
+        load: Fetches a page of annotations that the canvas only links to.
+
+    Raises:
+        NoImageError: It is no picture, or else UnseenImageError if that is not certain.
+    """
+    annotations, is_whole = _paintings(canvas, document, load)
+    found = []
+    for annotation in annotations:
+        bodies = list(_bodies(annotation.get("body", annotation.get("resource")), {}, 0))
+        found += [(body, selector, annotation) for body, selector in bodies]
+        is_whole &= bool(bodies)
     images = [each for each in found if medium_of(each[0]) == "image"]
+    if not (images or is_whole):
+        raise UnseenImageError("it has no image, but a part of it is missing or misshapen")
     if not images:
         media = " and ".join(dict.fromkeys(medium_of(body) for body, _, _ in found))
         raise NoImageError(f"it is {media}, not an image" if media else "it has no image")
@@ -46,10 +74,10 @@ def painting_of(canvas: Node, name: str, document: str, load: Callable[[str], No
     image = _image(body, name, document)
     if not (image.base or image.plain).lower().startswith(("http://", "https://")):
         scheme = image.plain.partition(":")[0]
+        if not scheme:
+            raise UnseenImageError("its image has no address")
         raise NoImageError(
             f"its image has a {scheme:.20}: address, and only http and https are followed"
-            if scheme
-            else "its image has no address"
         )
     plain, _, fragment = image.plain.partition("#")
     region = _region(selector.get("region") or selector.get("value") or fragment)
@@ -83,18 +111,27 @@ def dialect_of(service: Node) -> tuple[int | None, int | None]:
     )
 
 
-def _paintings(canvas: Node, document: str, load: Callable[[str], Node]) -> Iterator[Node]:
-    annotations = nodes(canvas.get("images"))
-    for page in nodes(canvas.get("items") or canvas.get("content")):
-        if "body" in page:  # the page has been left out
-            annotations.append(page)
-        elif "items" not in page and (address := address_of(page, document)):
-            annotations += nodes(load(address).get("items"))
-        else:
-            annotations += nodes(page.get("items"))
-    for annotation in annotations:
-        if "painting" in str(annotation.get("motivation") or "painting").lower():
-            yield annotation
+def _paintings(canvas: Node, document: str, load: Callable[[str], Node]) -> tuple[list[Node], bool]:
+    """Return the annotations that paint a canvas, and whether those are surely all of them."""
+    listed = list(several(canvas.get("images")))
+    is_whole = any(key in canvas for key in _CANVAS_KEYS)
+    pages = canvas.get("items") or canvas.get("content")
+    is_whole &= are_all_nodes(pages)
+    for page in nodes(pages):
+        if "body" in page:  # The annotation stands in the place of its page.
+            listed.append(page)
+            continue
+        is_linked = "items" not in page
+        whole = load(address) if is_linked and (address := address_of(page, document)) else page
+        listed += (items := several(whole.get("items")))
+        # A linked page that comes back empty may be a server's passing fault.
+        is_whole &= bool(items or not is_linked) and not whole.get("next")
+    paintings = [
+        annotation
+        for annotation in nodes(listed)
+        if "painting" in str(annotation.get("motivation") or "painting").lower()
+    ]
+    return paintings, is_whole and are_all_nodes(listed)
 
 
 def _bodies(value: object, selector: Node, depth: int) -> Iterator[tuple[Node, Node]]:

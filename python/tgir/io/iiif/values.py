@@ -32,6 +32,11 @@ def nodes(value: object) -> list[Node]:
     return [each for each in found if isinstance(each, dict)]
 
 
+def are_all_nodes(value: object) -> bool:
+    """Tell whether `nodes` passes over nothing, such as a null in a list."""
+    return len(nodes(value)) == len(several(value))
+
+
 def kind_of(node: Node) -> str:
     """Its type, in lower case and without a prefix such as sc:."""
     kinds = [each for each in several(node.get("type", node.get("@type"))) if isinstance(each, str)]
