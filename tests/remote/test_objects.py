@@ -8,12 +8,14 @@ from types import SimpleNamespace
 
 import openpyxl
 import pytest
+import s3fs
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 import tgir
 from support import buckets, pictures
 from support.cluster import running_nodes
+from tgir.io.remote import objects
 
 
 @pytest.fixture
@@ -106,6 +108,27 @@ def test_pages_and_own_captions_are_read_once(store, bucket, empty, monkeypatch)
     assert counts(empty.add(tgir.read_collection(url), prune=True)) == (0, 0, 1, 1, 0)
     store.refused = None
     assert empty.add(tgir.read_collection(url), prune=True).removed_ids == ["album.tif#3"]
+
+
+def test_a_folder_for_each_item_is_listed_without_building_a_tree(store, monkeypatch):
+    monkeypatch.delattr(s3fs.S3FileSystem, "_find")  # Its time is quadratic in the folders.
+    monkeypatch.delattr(s3fs.S3FileSystem, "find")
+    name = store.bucket()
+    for key in ("all/b/1.jpg", "all/a b/ü%20.jpg", "all/c/", "all/z.jpg", "all2/x.jpg"):
+        store.put(name, key, b"")
+    store.put(name, "list.csv", b"image,caption\n1.jpg,One")
+    inside = ["z.jpg", "a b/ü%20.jpg", "b/1.jpg"]
+    for folder, ids in (("all", inside), ("", [*(f"all/{id}" for id in inside), "all2/x.jpg"])):
+        found = tgir.read_collection(f"s3://{name}/{folder}", f"s3://{name}/list.csv")
+        assert [record.id for record in found] == ids
+
+
+def test_a_large_object_is_streamed_rather_than_held_in_parts(store, bucket, monkeypatch):
+    monkeypatch.setattr("tgir.io.remote.objects.MOST_BYTES_IN_MEMORY", 1 << 10)
+    monkeypatch.setattr(s3fs.S3FileSystem, "default_block_size", 1 << 10)
+    objects._connected.cache_clear()
+    picture = tgir.read_picture(bucket.read()[0].image)
+    assert (picture.size, store.objects_read()) == ((256, 256), ["scans/astronaut.png"])
 
 
 @pytest.mark.full
