@@ -10,14 +10,9 @@ import pytest
 from safetensors.numpy import load_file
 
 import tgir
+from support.files import holds
 from support.pictures import noise, photo
 from tgir import Record
-
-
-def holds(folder, traces):
-    """Those of the traces that are in any file."""
-    content = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
-    return [trace for trace in traces if trace in content]
 
 
 def rows_of(index):

@@ -87,6 +87,10 @@ def test_a_format_3_index_opens_whole(tmp_path):
     (hit,) = index.search(text="espresso", where={"date": 1938, "subjects": "cups"})
     assert (hit.id, hit.box) == ("coffee", (40, 30, 90, 50))
     assert index.search(image=photo("chelsea.png"))[0].id == "cat"
+    before = [(record, record.provenance) for record in index.records()]
+    index.add([Record("bad", b"junk")])
+    assert [(record, record.provenance) for record in index.records()] == before
+    assert (index.info().format, index.verify().ok) == (4, True)
 
 
 def test_stored_cells_and_frames_still_answer_new_queries(tmp_path):
@@ -168,3 +172,9 @@ def test_segments_of_wide_rows_are_not_merged_past_what_memory_holds():
     entries = [SegmentEntry(key, "", 2000, "") for key in range(compaction.FAN_IN)]
     assert compaction.next_merge(entries, {}, row_bytes=5376) == entries
     assert compaction.next_merge(entries, {}, row_bytes=122_880) == []
+
+
+def test_an_sqlite_that_is_too_old_is_named(index, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 22, 0))
+    with pytest.raises(tgir.StoreError, match=r"needs SQLite 3\.26"):
+        len(index)

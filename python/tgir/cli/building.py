@@ -23,6 +23,7 @@ from tgir.io.folders import NoPicturesError
 from tgir.io.remote.address import Address, place_of, resolved
 from tgir.presets import Preset
 from tgir.progress import ProgressCallback
+from tgir.render.thumbnail_cache import drop_stale_thumbnails
 from tgir.store import Store
 
 SOME_FAILED = 3
@@ -316,6 +317,8 @@ def remove(
     """Remove records, and keep them out of later runs. Their files are not touched."""
     with progress_bars() as progress, tgir.Index.open(path, progress=progress) as archive:
         removed = archive.remove(ids, missing_ok=missing_ok, erase=erase)
+        if erase:
+            drop_stale_thumbnails(archive)
         archive.refit()
         size = len(archive)
     print(f"{removed:,} removed{' and erased' * erase}. The index holds {size:,}.")

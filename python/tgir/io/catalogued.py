@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from tgir.io.spelling import folded
+from tgir.io.spelling import column_key, folded
 
 MOST_DISPUTED_VALUES = 32
 """A field for which rows give more other values than this passes no access rule."""
@@ -42,13 +42,13 @@ class TableColumns:
 
     def likeness_to(self, header: Iterable[str]) -> float:
         """Return the Jaccard similarity of this table's column names and another's."""
-        ours, theirs = set(map(folded, self.header)), set(map(folded, header))
+        ours, theirs = set(map(column_key, self.header)), set(map(column_key, header))
         return len(ours & theirs) / max(len(ours | theirs), 1)
 
     def could_be(self, other: "TableColumns") -> bool:
         """Tell whether the other table has the file and caption columns of this one."""
         needed = [*self.roles.get("file", ()), *self.roles.get("title", ())]
-        return set(map(folded, needed)) <= set(map(folded, other.header))
+        return set(map(column_key, needed)) <= set(map(column_key, other.header))
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,8 @@ class CatalogueReading:
     def follows(self, stored: ChosenColumns) -> bool:
         """Tell whether each column that the user did not name is the one that was stored."""
         return not stored.tables or all(
-            list(map(folded, table.roles.get(role, ())))
-            == list(map(folded, stored.for_table(table.header).get(role, ())))
+            list(map(column_key, table.roles.get(role, ())))
+            == list(map(column_key, stored.for_table(table.header).get(role, ())))
             for table in self.tables
             for role in self.unnamed_roles
         )

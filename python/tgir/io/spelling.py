@@ -11,6 +11,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
+def column_key(name: str) -> str:
+    """Return a column's name without its letter case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", folded(name))
+
+
 def id_spelling(name: str) -> str:
     """In NFC, with a file name's bytes that are not UTF-8 percent-escaped."""
     escaped = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)

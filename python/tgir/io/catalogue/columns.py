@@ -11,7 +11,7 @@ from tgir.errors import InputError
 from tgir.io.catalogue import headers
 from tgir.io.catalogued import ChosenColumns, TableColumns
 from tgir.io.remote.address import Place
-from tgir.io.spelling import folded
+from tgir.io.spelling import column_key, folded
 from tgir.io.suffixes import SUFFIXES
 
 HEADER_SEARCH_LINES = 50
@@ -67,11 +67,11 @@ class Columns:
 
     def is_named(self, column: str) -> bool:
         """Whether the user has asked for it as the file's or a caption's."""
-        return headers.key(column) in [headers.key(n) for n in (self.image, *self.captions) if n]
+        return column_key(column) in [column_key(n) for n in (self.image, *self.captions) if n]
 
     def named(self, cells: Sequence[str]) -> int:
         """How many of the two kinds of column these cells name, if they could be a header."""
-        if sum(map(bool, map(headers.key, cells))) < 2:
+        if sum(map(bool, map(column_key, cells))) < 2:
             return 0
         kinds = (
             ([self.image] * bool(self.image), "file", headers.image_rank),
@@ -208,7 +208,7 @@ class Columns:
         best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
         titles = [column for column in best if headers.element(column) in headers.TITLES]
         # Dublin Core and CollectionBuilder give every item a title, and some a description too.
-        if titles and (headers.has_schema(titles[0]) or "objectid" in map(headers.key, columns)):
+        if titles and (headers.has_schema(titles[0]) or "objectid" in map(column_key, columns)):
             best = titles
         elif best and ranks[best[0]] == 1 and not titles:  # a description, where titles may be more
             best += [c for c, rank in ranks.items() if rank < 4 and filled[c] > filled[best[0]]]
@@ -272,12 +272,12 @@ class Columns:
 
 def _called(columns: Sequence[str], name: str) -> list[str]:
     exact = [column for column in columns if column == name]
-    return exact or [column for column in columns if headers.key(column) == headers.key(name)]
+    return exact or [column for column in columns if column_key(column) == column_key(name)]
 
 
 def _covers(skipped: str, column: str) -> bool:
     """Skipping `donor` skips JSON's `donor.name` too."""
-    return headers.key(column) == headers.key(skipped) or folded(column).startswith(
+    return column_key(column) == column_key(skipped) or folded(column).startswith(
         f"{folded(skipped)}."
     )
 

@@ -2,7 +2,7 @@
 
 import re
 
-from tgir.io.spelling import folded
+from tgir.io.spelling import column_key, folded
 
 # Usual names, in groups. An earlier group is the better sign.
 IMAGE_NAMES = (
@@ -26,15 +26,10 @@ _SCHEMA = re.compile(r"(dublin ?core|dcterms|dc|dct|iptc|xmp(-\w+)?|exif|schema)
 _LANGUAGE = re.compile(r"\s*(\[[a-z_-]{0,5}\]|@[a-z_-]{2,5}|\([a-z]{2}\))$")
 
 
-def key(name: str) -> str:
-    """Without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", folded(name))
-
-
 def element(name: str) -> str:
     """The key, without a schema's prefix or a language: "title" for `dc.title[en]`."""
     plain = _LANGUAGE.sub("", folded(name[:200]))
-    return key(plain[found.end() :] if (found := _SCHEMA.match(plain)) else plain)
+    return column_key(plain[found.end() :] if (found := _SCHEMA.match(plain)) else plain)
 
 
 def has_schema(name: str) -> bool:
