@@ -135,11 +135,6 @@ class Inventory:
         return contents
 
 
-def contents_of(root: Place, with_wording: bool) -> Contents:
-    """List a root and read its headers. Raises RemoteError if an object store cannot be listed."""
-    return Inventory.of(root, with_wording).contents()
-
-
 def name_of(path: Path | str | None) -> str:
     """Return the id, but for any prefix, of the file at this path inside its root."""
     return id_spelling(os.fsencode(path or "").decode(errors="surrogateescape")) or "."
