@@ -23,6 +23,7 @@ from tgir.describe.lettering import LetterReader
 from tgir.search.duplicates.neighbours import _by_graph
 from tgir.search.fit.whitening import Whitening
 from tgir.search.gallery.knn import product_codes
+from tgir.search.searcher import Searcher
 from tgir.thread_pools import limit_blas_and_openmp
 
 HOST_THREADS = 4
@@ -131,6 +132,12 @@ def test_faiss_keeps_to_the_setting(spy, monkeypatch):
     product_codes(vectors, with_lists=True, tick=lambda count: None)
     _by_graph(signatures[:, 0], signatures)
     assert (calls, look()) == ([[1]] * 5, HOST_THREADS)
+
+
+def test_a_search_keeps_blas_to_its_indexs_setting(index, spy):
+    seen = spy(Searcher, "search", lambda: threads_of("numpy"))
+    tgir.Index.open(index.path, settings=tgir.Settings(threads=1)).search(id="coins.png")
+    assert (seen, threads_of("numpy")) == ([1], HOST_THREADS)
 
 
 def test_a_command_keeps_blas_to_the_variable(command, spy, monkeypatch):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from tgir.errors import InputError
+from tgir.thread_pools import limit_blas_and_openmp
 
 MOST_THREADS = 4096
 _CHOICES = {"cpu_precision": ("int8", "float32"), "runner": ("", "tensorrt", "onnxruntime-gpu")}
@@ -129,7 +130,8 @@ class Settings:
         """For all that this thread or task asks of tgir inside the block, such as a kernel."""
         token = _applied.set(self)
         try:
-            yield
+            with limit_blas_and_openmp("numpy", self.threads):
+                yield
         finally:
             _applied.reset(token)
 
