@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 import tgir
 from support.pictures import noise, photo
 from tgir import Record
-from tgir.store import compaction
+from tgir.store import Store, compaction
 from tgir.store.segments import SegmentEntry
 
 
@@ -145,7 +146,16 @@ def test_a_full_disk_loses_nothing(index, monkeypatch):
     assert len(segments(index)) == 2
 
 
-def test_one_writer_at_a_time_while_readers_go_on(index):
+def test_a_writer_waits_for_anothers_brief_commit(index):
+    with ThreadPoolExecutor() as pool:
+        with Store.open(index.path).writing():
+            removal = pool.submit(index.remove, "coins.png")
+            assert not wait([removal], timeout=0.2).done
+        assert removal.result() == 1
+
+
+def test_one_writer_at_a_time_while_readers_go_on(index, monkeypatch):
+    monkeypatch.setattr("tgir.store.store.WRITER_PATIENCE_SECONDS", 0.01)
     other = tgir.Index.open(index.path)
 
     def records():

@@ -31,6 +31,8 @@ from tgir.store.writer import Writer
 
 DRAFT = "index.draft"
 LOCK = "writer.lock"
+# This outlasts another writer's single commit, but does not hide that a long run is under way.
+WRITER_PATIENCE_SECONDS = 5
 
 
 class Store:
@@ -107,8 +109,8 @@ class Store:
         """Become the index's only writer. Threads that share this store take turns.
 
         Args:
-            wait: If another store or process is writing, wait for it to finish instead of
-                raising StoreError.
+            wait: If another store or process is writing, wait for as long as that takes,
+                instead of raising StoreError after a few seconds.
         """
         self.require_unrestricted()
         with guarded(), self._writer_turn, ExitStack() as held:
@@ -233,7 +235,7 @@ class Store:
 
     def _write_lock(self, wait: bool = False) -> AbstractContextManager[object]:
         try:
-            return FileLock(self.folder / LOCK).acquire(blocking=wait)
+            return FileLock(self.folder / LOCK).acquire(-1 if wait else WRITER_PATIENCE_SECONDS)
         except Timeout:
             raise StoreError(
                 f"Another writer is changing {self.folder}. Try again when it has finished."
