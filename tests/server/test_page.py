@@ -312,6 +312,7 @@ def test_details_step_through_pages_and_hits(visit, serve, index):
     expect(page.locator("#position")).to_have_text("4 of 6+")
     button(page, "Close").click()
     expect(cards(page)).to_have_count(6)
+    expect(page).not_to_have_url(re.compile("detail"))
     page.go_back()
     shows(page, names[3:6])
 

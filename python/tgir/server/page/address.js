@@ -1,6 +1,7 @@
 // The address holds the whole search. Only a dropped picture lives beside it, until the page closes.
 
 import { make } from "./dom.js";
+import { amendStep, currentStep, pushStep, replaceStep, returnToStepBeneath, watchSteps } from "./steps.js";
 
 const SINGLE = ["view", "id", "upload", "text", "box", "without", "sort", "correct", "k", "start", "detail"];
 const SEVERAL = ["where", "like", "unlike", "compare"];
@@ -31,7 +32,7 @@ export const hasPicture = ({ id, upload }) => Boolean(id || upload);
 
 export const hasQuery = (search) => hasPicture(search) || Boolean(search.text || search.like.length);
 
-export const current = () => read(location.search);
+export const current = () => read(currentStep().address);
 
 export const uploaded = () => uploads.get(current().upload);
 
@@ -51,34 +52,33 @@ export const listOf = (search) => queryString({ ...withoutOverlay(search), k: nu
 // Another search, like this one but for `changes`.
 export const changed = (search, changes) => ({ ...withoutOverlay(search), k: null, start: null, ...changes });
 
-const newEntry = () => Math.random().toString(36).slice(2);
-
-// Names this step of the browser's history, also across a reload.
-export const entry = () => history.state?.entry;
-
 export function go(search, file) {
   if (file) uploads.set(search.upload, file);
-  const next = read(queryString(search)), address = queryString(next), isAgain = address === queryString(current());
-  const isOverlay = !isAgain && hasOverlay(next) && listOf(next) === listOf(current());
-  history[isAgain ? "replaceState" : "pushState"]({ entry: newEntry(), isOverlay }, "", address);
+  const now = current(), next = read(queryString(search)), address = queryString(next);
+  const isAgain = address === queryString(now), isOverlay = hasOverlay(next) && listOf(next) === listOf(now);
+  // Details that are still loading give way to others, or closing those would show the first.
+  if (isAgain || (isOverlay && now.detail && next.detail)) replaceStep(address, currentStep().beneath);
+  else pushStep(address, isOverlay ? currentStep() : null);
   onChange(isAgain);
 }
 
 export const refine = (changes) => go(changed(current(), changes));
 
 // Corrects the address, with no new step for Back and no new drawing.
-export const amend = (changes) => history.replaceState(history.state, "", queryString({ ...current(), ...changes }));
+export const amend = (changes) => amendStep(queryString({ ...current(), ...changes }));
 
 // Shows something else in an overlay, with no new step for Back.
 export function turnTo(changes) {
-  if ("start" in changes) history.replaceState({ entry: newEntry() }, ""); // Back would undo the paging
+  // On another page of the list, closing must not return to the page that lay beneath.
+  if ("start" in changes) replaceStep(currentStep().address, null);
   amend(changes);
   onChange();
 }
 
 export function closeOverlay() {
-  if (history.state?.isOverlay) history.back();
-  else turnTo(current().compare.length ? { compare: [] } : { detail: null });
+  if (!currentStep().beneath) return turnTo(current().compare.length ? { compare: [] } : { detail: null });
+  returnToStepBeneath();
+  onChange();
 }
 
 export const link = (search, properties, ...children) =>
@@ -87,8 +87,7 @@ export const link = (search, properties, ...children) =>
 // `listener` hears whether the same address was asked for again.
 export function watch(listener) {
   onChange = listener;
-  if (!entry()) history.replaceState({ entry: newEntry() }, "");
-  addEventListener("popstate", () => onChange());
+  watchSteps(listener);
   document.addEventListener("click", (event) => {
     const target = event.target.closest("a[href^='?'], a[href^='#']");
     if (!target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;

@@ -1,6 +1,6 @@
 // Each step of the history has its own scroll position. A new step starts at the top.
 
-import { entry } from "./address.js";
+import { currentStep } from "./steps.js";
 
 const KEPT = "tgir-scrolls", MOST = 100;
 const positions = new Map(JSON.parse(sessionStorage.getItem(KEPT) ?? "[]"));
@@ -13,7 +13,7 @@ export function leave() {
 }
 
 export function arrive({ isRedrawn }) {
-  onScreen = entry();
+  onScreen = currentStep().entry;
   if (isRedrawn) scrollTo(0, positions.get(onScreen) ?? 0);
 }
 
