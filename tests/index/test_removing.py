@@ -113,3 +113,14 @@ def test_a_repeated_upgrade_takes_in_lettering_frames_and_moves(desk, presets, t
     assert upgraded.count({"lettering": "bakery"}) == 1
     assert upgraded.records() == index.records()
     assert upgraded.get("b.png").frame == (1, 1, 5, 5)
+
+
+@pytest.mark.parametrize("call", ["prune", "sync"])
+def test_the_pages_of_a_file_that_cannot_be_opened_stay_and_can_be_closed(desk, monkeypatch, call):
+    desk.scan("d.tif", pages=2)
+    desk.run(("d.tif", "A", "open"))
+    monkeypatch.setattr("tgir.io.decoding.tiff.Frames.pages", lambda _: 1 / 0)
+    desk.export(("d.tif", "A", "open"), ("d.tif#2", "B", "closed"))
+    index = desk.index
+    report = index.sync(desk.read()) if call == "sync" else index.add(desk.read(), prune=True)
+    assert (report.missing, len(index), desk.shown()) == (["d.tif#2"], 3, {"d.tif"})

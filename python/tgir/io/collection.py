@@ -44,7 +44,7 @@ class Findings:
     unread: dict[str, str] = field(default_factory=dict)
     reading: CatalogueReading | None = None
     doubtful: frozenset[str] = frozenset()
-    """The names of objects, and addresses of IIIF documents, that may hold more than was seen."""
+    """The names of files, and addresses of IIIF documents, that may hold more than was seen."""
     records_for: Callable[[Mapping[str, Source]], list[Record]] | None = None
 
 

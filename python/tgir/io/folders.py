@@ -167,7 +167,7 @@ class _Folder:
             found,
             other_files=Counter(contents.other_suffixes),
             unread={self.prefix + name: reason for name, reason in contents.unread.items()},
-            doubtful=frozenset(contents.unread),
+            doubtful=frozenset([*contents.unread, *contents.uncounted]),
         )
 
     def _catalogued(

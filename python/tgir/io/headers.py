@@ -24,6 +24,14 @@ Headers = Sequence[tuple[int, Wording | None]]
 """The frame of each picture in a file, with its wording if that was wanted and could be read."""
 
 
+class UncountedPagesError(Exception):
+    """A file is damaged or its decoder is missing, so it may have more pages than it shows."""
+
+
+Fault = RemoteError | UncountedPagesError
+"""Why a file's headers are not known. Neither is cached, as the next run may do better."""
+
+
 @dataclass(frozen=True)
 class ListedFile:
     """A file or object that a listing has shown, and that has not been opened yet."""
@@ -43,10 +51,17 @@ class ListedFile:
         return has_its_pages_inside(source) or (self.with_wording and bool(pages_of(source)))
 
     def headers(self) -> Headers:
-        """Read what is wanted of it. For an object, this may raise RemoteError."""
+        """Read what is wanted of it.
+
+        Raises:
+            RemoteError: It is an object, and cannot be fetched.
+            UncountedPagesError: It may have several pages, and cannot be opened.
+        """
         file = self.source.file
+        if (frames := pages_of(self.source)) is None:
+            raise UncountedPagesError
         # A folder that could not be listed counts as one picture, which fails with the reason.
-        frames = pages_of(self.source) or [0] * (isinstance(file, Path) and file.is_dir())
+        frames = frames or [0] * (isinstance(file, Path) and file.is_dir())
         return [(frame, self._wording(frame) if self.with_wording else None) for frame in frames]
 
     def _wording(self, frame: int) -> Wording | None:
@@ -79,9 +94,9 @@ class RemoteHeaders:
         """Return what an earlier run has read of this version of the object, if anything."""
         return self._headers.get(_key_of(file))
 
-    def read(self, files: Sequence[ListedFile]) -> list[Headers | RemoteError]:
+    def read(self, files: Sequence[ListedFile]) -> list[Headers | Fault]:
         """Read several objects at a time, and cache what they show, even if interrupted."""
-        visit, found = Visit(), list[Headers | RemoteError]()
+        visit, found = Visit(), list[Headers | Fault]()
         pool = ThreadPoolExecutor(setting("object_reads"), "tgir-headers")
         try:
             for start in range(0, len(files), MOST_QUEUED_READS):
@@ -96,10 +111,12 @@ class RemoteHeaders:
                 cache.keep(self._cache_key, headers)
         return found
 
-    def _read_one(self, file: ListedFile, visit: Visit) -> Headers | RemoteError:
+    def _read_one(self, file: ListedFile, visit: Visit) -> Headers | Fault:
         try:
             visit.tries_for(self._root)
             self._headers[_key_of(file)] = headers = file.headers()
+        except UncountedPagesError as error:
+            return error
         except RemoteError as error:
             visit.note(self._root, has_answered=not error.may_pass)
             return error

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
-from tgir.io.headers import Headers, ListedFile, RemoteHeaders, Wording
+from tgir.io.headers import Fault, Headers, ListedFile, RemoteHeaders, UncountedPagesError, Wording
 from tgir.io.remote import objects
 from tgir.io.remote.address import Address, Place
 from tgir.io.remote.stamps import Findings, version_in
 from tgir.io.remote.visit import RemoteError
 from tgir.io.source import Source, is_hidden_folder
 from tgir.io.spelling import id_spelling
+from tgir.io.suffixes import SUFFIXES
 
 Indexed = Mapping[str, Source]
 """The sources that an index has stored, with their stamps, by id without any prefix."""
@@ -38,6 +39,8 @@ class Contents:
     """The suffix of each file that is not a picture."""
     unread: dict[str, str] = field(default_factory=dict)
     """The reason, for each object whose pages or wording could not be read."""
+    uncounted: list[str] = field(default_factory=list)
+    """The files that could not be opened, and so are listed with their first page alone."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +100,10 @@ class Inventory:
                 that its catalogue row applies. They fail when they are fetched.
         """
         if not isinstance(self.root, Address):
-            return self._gathered(_pages(file, file.headers()) for file in self.files)
+            return self._gathered(map(_local_pages, self.files))
         wanted = [file for file in self.files if file.needs_reading]
         remote, held = RemoteHeaders(self.root, wanted), _by_file(indexed or {})
-        found: dict[object, list[Page] | RemoteError] = {}
+        found: dict[object, list[Page] | Fault] = {}
         for file in wanted:
             if (headers := remote.cached(file)) is not None:
                 found[file.source.path] = _stamped_pages(file, headers)
@@ -110,7 +113,7 @@ class Inventory:
         unknown = [file for file in wanted if file.source.path not in found]
         for file, answer in zip(unknown, remote.read(unknown), strict=True):
             path = file.source.path
-            if not isinstance(answer, RemoteError):
+            if not isinstance(answer, Exception):
                 found[path] = _stamped_pages(file, answer)
             elif indexed is not None and _is_refused_as_archived(file, answer):
                 found[path] = _archived_pages(file, held[path]) or answer
@@ -121,11 +124,15 @@ class Inventory:
             for file in self.files
         )
 
-    def _gathered(self, outcomes: Iterable[list[Page] | RemoteError]) -> Contents:
+    def _gathered(self, outcomes: Iterable[list[Page] | Fault]) -> Contents:
         """Join the outcomes, of which there is one for each file."""
         contents = Contents()
         for file, outcome in zip(self.files, outcomes, strict=True):
             source = file.source
+            if isinstance(outcome, UncountedPagesError):
+                contents.uncounted.append(name_of(source.path))
+                is_picture = PurePosixPath(source.path or "").suffix.lower() in SUFFIXES
+                outcome = _pages(file, [(0, None)]) if is_picture else []
             if isinstance(outcome, RemoteError):
                 contents.unread[name_of(source.path)] = f"Cannot read {source}: {outcome}."
             elif outcome:
@@ -168,6 +175,13 @@ def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list
         )
         for number, (frame, wording) in enumerate(headers, 1)
     ]
+
+
+def _local_pages(file: ListedFile) -> list[Page] | Fault:
+    try:
+        return _pages(file, file.headers())
+    except UncountedPagesError as error:
+        return error
 
 
 def _stamped_pages(file: ListedFile, headers: Headers) -> list[Page]:
@@ -217,7 +231,7 @@ def _unchanged_pages(file: ListedFile, held: Indexed) -> list[Page]:
     return pages
 
 
-def _is_refused_as_archived(file: ListedFile, error: RemoteError) -> bool:
+def _is_refused_as_archived(file: ListedFile, error: Fault) -> bool:
     """Tell whether the object itself is archived, rather than its sidecar."""
     return isinstance(error, objects.ArchivedError) and error.path == file.source.path
 

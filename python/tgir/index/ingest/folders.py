@@ -35,10 +35,12 @@ def surely_gone(collection: Collection, absent: Absent, failed: Container[str] =
     populated = {folder for parent in parents for folder in (parent, *parent.parents)}
 
     def is_gone(source: Source) -> bool:
-        if (file := source.file) in listed:  # it has lost a page
+        if collection.may_hide(source):
+            return False
+        if (file := source.file) in listed:  # It has lost a page.
             return file in readable
         if not isinstance(file, Path):
-            return not collection.may_hide(source)
+            return True
         # A folder that is there but shows no picture may be unmounted or unreadable.
         return next(filter(os.path.lexists, file.parents)) in populated
 

@@ -169,7 +169,8 @@ def plan_run(
     if options.is_sync:
         with reading() as reader:
             held = dict.fromkeys([*reader.ids(), *(name for name, _ in reader.failures())])
-        plan.unwanted = [name for name in held if name not in firsts and name not in plan.absent]
+        dropped = [name for name in held if name not in firsts and name not in plan.absent]
+        plan.unwanted = list(dict.fromkeys([*plan.unwanted, *dropped]))
 
     new = []
     for name, stored in stored_records(reading, reversed(firsts)):
@@ -233,8 +234,8 @@ def _plan_folder(reading: Reading, plan: Plan, collection: Collection) -> list[R
     # Such a canvas keeps its wording, but the manifests that could be read can still close it.
     said = [replace(record, caption=None, metadata=None, author="caller") for record in waiting]
     if options.is_sync:
-        plan.absent = {name: hidden[name] for name in hidden.keys() - (ids - staying_out)}
-        return said
+        plan.absent = {name: hidden[name] for name in sorted(hidden.keys() - ids)}
+        return said + collection.records_for(plan.absent)
 
     plan.absent = absent_from(collection, known)
     plan.is_wrong_disk = options.prune and 0 < len(plan.absent) == len(known)

@@ -32,8 +32,11 @@ def open_scan(file: BinaryIO, page: int, megapixels: float) -> Scan:
     raise ValueError(f"it is not a readable {', '.join(FORMATS)} file")
 
 
-def pages_of(source: Source) -> list[int]:
-    """Each picture's frame. A file that promises one has one, which may then fail with a reason."""
+def pages_of(source: Source) -> list[int] | None:
+    """Return the frame of each picture in a file, or None if it could not be opened to count them.
+
+    A file whose suffix promises a picture has one, which may then fail with a reason.
+    """
     suffix = Path(source.path or "").suffix.lower()
     if has_its_pages_inside(source) and source.is_there():
         try:
@@ -46,6 +49,7 @@ def pages_of(source: Source) -> list[int]:
         except Exception as error:  # decoders raise nearly anything on damaged files
             if isinstance(error, RemoteError):
                 raise
+            return None
     return [0] * (suffix in SUFFIXES)
 
 

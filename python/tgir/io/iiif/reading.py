@@ -86,6 +86,7 @@ def _findings(
     )
 
     records, unread, composite, disagreements = [], dict(walk.unread), [], []
+    doubtful = set(walk.doubtful)
     skipped = [Skipped(*each) for each in walk.skipped]
     skipped += [Skipped(*each) for manifest in manifests for each in manifest.skipped]
     for name, listings in _listings(manifests).items():
@@ -108,6 +109,7 @@ def _findings(
             )
         except InputError as error:
             unread[prefix + name[:2000]] = str(error)
+            doubtful.add(image.trail[-1] if image.trail else root)
         skipped += [Skipped(name, "it is listed again, and the first was used")] * len(others)
         if others and (disputed := disputes_over(rows[0], rows)):
             disagreements.append(f"{name} (listed {len(rows)} times: {', '.join(disputed)})")
@@ -127,7 +129,7 @@ def _findings(
         skipped=skipped,
         unread=unread,
         reading=reading,
-        doubtful=frozenset(walk.doubtful),
+        doubtful=frozenset(doubtful),
     )
 
 
