@@ -95,7 +95,7 @@ def test_a_tiff_of_too_many_pages_fails_as_one_record(index, tmp_path):
 
 COMPACTION = """
 import numpy
-from tgir.io.source import Source
+from tgir.sources.source import Source
 from tgir.store import Store
 from tgir.store import StoredRecord
 store, rows = Store.create(pathlib.Path(sys.argv[1]), "{}"), int(sys.argv[2])

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 from tgir.arrays import Pixels
-from tgir.io.canvas import Canvas
-from tgir.io.images import read_picture
+from tgir.pictures.canvas import Canvas
+from tgir.pictures.images import read_picture
 from tgir_bench import made_up
 from tgir_bench.timing import Row, contest, require_agreement
 

@@ -12,8 +12,8 @@ import tgir
 from tgir.arrays import unit_length
 from tgir.describe.columns import FRAME
 from tgir.describe.describer import Describer
-from tgir.io.images import read_picture
 from tgir.models.transformers import IN_INT8
+from tgir.pictures.images import read_picture
 from tgir.runtimes.device import Fetch
 from tgir_bench.timing import Results, Row, contest, require_agreement
 

@@ -17,11 +17,11 @@ from tgir.describe.captions import CaptionGuide
 from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import part_maker
 from tgir.describe.pipeline import NetworkInputs, Pipeline
-from tgir.io.canvas import Canvas
 from tgir.localise.grids import Guidance
 from tgir.localise.grounding import Grounder
 from tgir.localise.sharpening import Sharpener
 from tgir.models.graph import Graph
+from tgir.pictures.canvas import Canvas
 from tgir.runtimes import Network, Runtime
 from tgir.runtimes.device import Device
 

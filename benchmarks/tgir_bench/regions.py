@@ -10,7 +10,7 @@ import numpy as np
 import tgir
 from tgir.arrays import Floats, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS
-from tgir.io.images import ImageSource, read_picture
+from tgir.pictures.images import ImageSource, read_picture
 from tgir.search.encoding import RememberingEncoder
 from tgir.search.geometry import match
 from tgir.search.query import Query, plan

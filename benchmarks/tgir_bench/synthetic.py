@@ -13,8 +13,8 @@ from scipy import sparse
 import tgir
 from tgir.arrays import Array, Floats, Ints, unit_length
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, SENTENCE, THUMBNAIL
-from tgir.io.source import Source
 from tgir.progress import ProgressCallback
+from tgir.sources.source import Source
 from tgir.store import Store, StoredRecord
 from tgir_bench.made_up import NOUNS
 

@@ -15,8 +15,8 @@ from torch.nn.functional import normalize
 from torch.utils.data import DataLoader, Dataset
 
 import tgir
-from tgir.io.boxes import WHOLE, Box, inside
 from tgir.models.card import TOKENIZER
+from tgir.pictures.boxes import WHOLE, Box, inside
 from tgir.progress import silent
 from tgir.settings import usable_cores
 from tgir_export.checkpoint import fetch_checkpoint

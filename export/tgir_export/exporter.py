@@ -11,11 +11,11 @@ import torch
 from tokenizers import Tokenizer
 
 from tgir.errors import ModelError, explain
-from tgir.io.source import sha256_of
 from tgir.models.card import TOKENIZER, WEIGHTS, Classifier, GraphName, ModelCard, TextTower
 from tgir.models.graph import Graph
 from tgir.progress import ProgressCallback, silent
 from tgir.runtimes import select_runtime
+from tgir.sources.source import sha256_of
 from tgir_export.architectures import GraphSpec
 from tgir_export.checkpoint import fetch_checkpoint
 from tgir_export.graphs import index_weights, probe_inputs, trace

@@ -18,8 +18,8 @@ from tgir.errors import (
 # Each name is imported on first use, so that the kernels run without the index's dependencies.
 _HOMES = {
     "Between": "store.filters",
-    "ChosenColumns": "io.catalogued",
-    "Collection": "io.collection",
+    "ChosenColumns": "catalogue.choices",
+    "Collection": "sources.collection",
     "Contains": "store.filters",
     "Duplicate": "index",
     "Failure": "index",
@@ -34,21 +34,22 @@ _HOMES = {
     "Not": "store.filters",
     "Progress": "progress",
     "Recipe": "recipe",
-    "Record": "io.record",
+    "Record": "sources.record",
     "Report": "index",
     "Settings": "settings",
     "StoredRecord": "store",
     "Verification": "index",
-    "check_picture": "io.images",
+    "check_picture": "pictures.images",
     "diagnose": "doctor",
     "load_preset": "presets",
-    "read_collection": "io.folders",
-    "read_iiif": "io.iiif.reading",
-    "read_picture": "io.images",
+    "read_collection": "sources.folders",
+    "read_iiif": "sources.iiif.reading",
+    "read_picture": "pictures.images",
 }
 
 if TYPE_CHECKING:
     from tgir import ops, render
+    from tgir.catalogue.choices import ChosenColumns
     from tgir.doctor import diagnose
     from tgir.index import (
         Duplicate,
@@ -62,18 +63,17 @@ if TYPE_CHECKING:
         Report,
         Verification,
     )
-    from tgir.io.catalogued import ChosenColumns
-    from tgir.io.collection import Collection
-    from tgir.io.folders import read_collection
-    from tgir.io.iiif.reading import read_iiif
-    from tgir.io.images import check_picture, read_picture
-    from tgir.io.record import Record
     from tgir.localise.heatmap import Heatmap
     from tgir.localise.localiser import Localiser
+    from tgir.pictures.images import check_picture, read_picture
     from tgir.presets import load_preset
     from tgir.progress import Progress
     from tgir.recipe import Recipe
     from tgir.settings import Settings
+    from tgir.sources.collection import Collection
+    from tgir.sources.folders import read_collection
+    from tgir.sources.iiif.reading import read_iiif
+    from tgir.sources.record import Record
     from tgir.store import StoredRecord
     from tgir.store.filters import Between, Contains, Not
 else:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from tgir import ops
 from tgir.describe.lettering import OPENCV, RAPIDOCR
 from tgir.errors import DeviceError, Error, NoGpuError
-from tgir.io.decoding.libraries import DECODERS
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import extension
+from tgir.pictures.decoding.libraries import DECODERS
 from tgir.runtimes import select_runtime
 from tgir.runtimes.cache import cache_folder
 from tgir.runtimes.device import Cpu

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 import tgir
 from support.pictures import photo
-from tgir.io.canvas import Canvas
 from tgir.models.library import ModelLibrary
+from tgir.pictures.canvas import Canvas
 from tgir.runtimes import Network, select_runtime
 from tgir_export import export_model
 

@@ -11,10 +11,10 @@ import tgir
 from support import reference
 from support.pictures import PHOTOS, photo, side_by_side
 from support.reference import l2
-from tgir.io.canvas import Canvas
-from tgir.io.images import read_picture
 from tgir.localise.heatmap import resized
 from tgir.models.library import ModelLibrary
+from tgir.pictures.canvas import Canvas
+from tgir.pictures.images import read_picture
 from tgir.runtimes import Network, select_runtime
 
 CROPS = {

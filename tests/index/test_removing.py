@@ -119,7 +119,7 @@ def test_a_repeated_upgrade_takes_in_lettering_frames_and_moves(desk, presets, t
 def test_the_pages_of_a_file_that_cannot_be_opened_stay_and_can_be_closed(desk, monkeypatch, call):
     desk.scan("d.tif", pages=2)
     desk.run(("d.tif", "A", "open"))
-    monkeypatch.setattr("tgir.io.decoding.tiff.Frames.pages", lambda _: 1 / 0)
+    monkeypatch.setattr("tgir.pictures.decoding.tiff.Frames.pages", lambda _: 1 / 0)
     desk.export(("d.tif", "A", "open"), ("d.tif#2", "B", "closed"))
     index = desk.index
     report = index.sync(desk.read()) if call == "sync" else index.add(desk.read(), prune=True)

@@ -4,8 +4,8 @@ from PIL import Image, ImageDraw
 
 from support.pictures import PHOTOS, photo
 from tgir import ops
-from tgir.io import blanks
-from tgir.io.images import read_picture
+from tgir.pictures import blanks
+from tgir.pictures.images import read_picture
 
 
 def is_blank(picture):

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import tgir
-from tgir.io.catalogue import read_catalogue
+from tgir.catalogue.reading import read_catalogue
 
 CLEAN = 'image,caption,year\na.jpg,"Brücke; alt, ""neu""",0042\nb.jpg,,1938\n'
 EXPECTED = [("a.jpg", 'Brücke; alt, "neu"', {"year": "0042"}), ("b.jpg", "", {"year": "1938"})]

@@ -4,8 +4,8 @@ import random
 import pytest
 from edtf import parse_edtf
 
-from tgir.io.dates import DAYS_A_YEAR, EARLIEST, LATEST, read_date, read_exact_date
-from tgir.io.numbers import read_number
+from tgir.text.dates import DAYS_A_YEAR, EARLIEST, LATEST, read_date, read_exact_date
+from tgir.text.numbers import read_number
 
 
 def spelt(day):

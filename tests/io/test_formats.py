@@ -15,10 +15,10 @@ from PIL import Image, ImageCms
 import tgir
 from support.forms import GREY, LOSSLESS, LOSSY, deep, jp2, png_chunk, tiff
 from support.pictures import encoded, photo
-from tgir.io.canvas import Canvas
-from tgir.io.decoding import pillow
-from tgir.io.decoding import tiff as tiff_module
-from tgir.io.images import read_picture
+from tgir.pictures.canvas import Canvas
+from tgir.pictures.decoding import pillow
+from tgir.pictures.decoding import tiff as tiff_module
+from tgir.pictures.images import read_picture
 
 
 def difference(a, b):

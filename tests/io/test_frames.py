@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageOps
 from support.pictures import PHOTOS, photo
 from tgir import ops
 from tgir.evaluate.trials import overlap
-from tgir.io.boxes import WHOLE
+from tgir.pictures.boxes import WHOLE
 
 
 def find_frame(image):

@@ -4,8 +4,8 @@ from PIL import Image
 
 import tgir
 from support.pictures import encoded, photo
-from tgir.io.canvas import Canvas
-from tgir.io.images import read_picture
+from tgir.pictures.canvas import Canvas
+from tgir.pictures.images import read_picture
 
 
 def difference(a, b):

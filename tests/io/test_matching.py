@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import tgir
-from tgir.io.catalogue import Row
-from tgir.io.matching import FileNames, match_rows
+from tgir.catalogue.matching import FileNames, match_rows
+from tgir.catalogue.reading import Row
 
 
 @pytest.fixture

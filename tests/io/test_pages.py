@@ -27,8 +27,8 @@ from support.forms import (
 )
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import read_picture
-from tgir.io.decoding import pages_of
-from tgir.io.source import Source
+from tgir.pictures.decoding import pages_of
+from tgir.sources.source import Source
 
 SCAN = photo("astronaut.png").crop((0, 0, 509, 397))
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import buckets, iiif
-from tgir.io.remote.visit import Visit
+from tgir.sources.remote.visit import Visit
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def waits(monkeypatch):
     monkeypatch.setattr(Visit, "wait", wait)
     clock = SimpleNamespace(monotonic=lambda: sum(waits), time=lambda: 0)
     for module in ("web", "pacing", "visit"):
-        monkeypatch.setattr(f"tgir.io.remote.{module}.time", clock)
+        monkeypatch.setattr(f"tgir.sources.remote.{module}.time", clock)
     return waits
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import tgir
 from support import buckets, pictures
-from tgir.io.remote.stamps import Findings, version_in
+from tgir.sources.remote.stamps import Findings, version_in
 
 IDS = ["album.tif", "album.tif#2", "album.tif#3", "harbour.jpg", "pier.jpg"]
 

@@ -111,7 +111,7 @@ def test_a_canvas_shows_its_region_and_a_box_lies_in_that(site, master, empty, l
     record = empty.get("urn:canvas:a")
     assert record.size == shown.size
     assert difference(empty.picture(record.id, enough=100).image, shown) < 2
-    size, part = tgir.io.images.read_part(record.original(), (50, 100, 450, 700), enough=100)
+    size, part = tgir.pictures.images.read_part(record.original(), (50, 100, 450, 700), enough=100)
     assert (size, part.size) == (shown.size, (400, 600))
     assert difference(part.image, shown.crop((50, 100, 450, 700))) < 2
 

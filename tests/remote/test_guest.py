@@ -18,7 +18,7 @@ import pytest
 import tgir
 from support import iiif, pictures
 from support.iiif import canvas, collection, manifest
-from tgir.io.remote.visit import GIVEN_UP_AFTER
+from tgir.sources.remote.visit import GIVEN_UP_AFTER
 
 PICTURE = {"id": "https://example.org/a.jpg", "type": "Image"}
 ALBUM = manifest(canvas("a", PICTURE))
@@ -172,7 +172,7 @@ def test_a_certificate_is_checked_against_the_name(tmp_path, monkeypatch):
         tmp_path / "own", tmp_path / "key"
     )
     trusting, resolve = ssl.create_default_context(cafile=tmp_path / "own"), socket.getaddrinfo
-    monkeypatch.setattr("tgir.io.remote.web._tls", lambda: trusting)
+    monkeypatch.setattr("tgir.sources.remote.web._tls", lambda: trusting)
     monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: resolve("127.0.0.1", *a, **k))
     with iiif.running(tls) as site:
         url = site.put("/m", ALBUM).replace("http://127.0.0.1", "https://archive.example")

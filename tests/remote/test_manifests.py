@@ -225,7 +225,7 @@ def test_the_extras_are_named(monkeypatch):
         monkeypatch.setitem(sys.modules, name, None)
     for name in ("remote.web", "iiif.walking", "iiif.documents"):
         monkeypatch.delitem(sys.modules, f"tgir.io.{name}", raising=False)
-    monkeypatch.delattr("tgir.io.remote.web")
+    monkeypatch.delattr("tgir.sources.remote.web")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "so that no client is at hand")
     with pytest.raises(tgir.InputError, match=r"\[iiif\]"):
         tgir.read_iiif("http://127.0.0.1/m")

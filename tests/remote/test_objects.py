@@ -15,7 +15,7 @@ from PIL import Image
 import tgir
 from support import buckets, pictures
 from support.cluster import running_nodes
-from tgir.io.remote import objects
+from tgir.sources.remote import objects
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_only_changed_objects_are_read_again(store, bucket, empty, runs):
 
 
 def test_pages_and_own_captions_are_read_once(store, bucket, empty, monkeypatch):
-    monkeypatch.setattr("tgir.io.remote.objects.MOST_BYTES_IN_MEMORY", 1 << 20)
+    monkeypatch.setattr("tgir.sources.remote.objects.MOST_BYTES_IN_MEMORY", 1 << 20)
     (exif := Image.Exif())[0x010E] = "A harbour"
     bucket.put(
         "own/a b+ü//#1.jpg", pictures.encoded(pictures.photo("coins.png"), "JPEG", exif=exif)
@@ -124,7 +124,7 @@ def test_a_folder_for_each_item_is_listed_without_building_a_tree(store, monkeyp
 
 
 def test_a_large_object_is_streamed_rather_than_held_in_parts(store, bucket, monkeypatch):
-    monkeypatch.setattr("tgir.io.remote.objects.MOST_BYTES_IN_MEMORY", 1 << 10)
+    monkeypatch.setattr("tgir.sources.remote.objects.MOST_BYTES_IN_MEMORY", 1 << 10)
     monkeypatch.setattr(s3fs.S3FileSystem, "default_block_size", 1 << 10)
     objects._connected.cache_clear()
     picture = tgir.read_picture(bucket.read()[0].image)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tgir
-from tgir.io.source import Source
+from tgir.sources.source import Source
 from tgir.store import Store, StoredRecord
 from tgir.store.inverted import block_set, building
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import tgir
 from support.pictures import encoded, noise
-from tgir.io.images import read_picture
+from tgir.pictures.images import read_picture
 
 PICTURES, CAPTIONS = range(4), ["", "cat", "cup"]
 ids = st.sampled_from(["a", "b", "c", "é", 'x "y"', "z#2"])

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from tgir.io.remote import web
+from tgir.sources.remote import web
 
 
 class Request(NamedTuple):
@@ -196,8 +196,8 @@ def keep_to_loopback(monkeypatch, cache):
         return resolve(host, *arguments, **keywords)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    monkeypatch.setattr("tgir.io.remote.web.FIRST_BACK_OFF", 0.001)
-    monkeypatch.setattr("tgir.io.remote.credentials.given", {})
+    monkeypatch.setattr("tgir.sources.remote.web.FIRST_BACK_OFF", 0.001)
+    monkeypatch.setattr("tgir.sources.remote.credentials.given", {})
     monkeypatch.setattr("urllib.request.getproxies", dict)
     monkeypatch.setenv("TGIR_REMOTE_CACHE", str(cache))
     monkeypatch.setenv("NETRC", str(cache / "netrc"))

@@ -11,12 +11,12 @@ import numpy as np
 from tgir.arrays import Array, Pixels, mapped
 from tgir.errors import ImageError, explain
 from tgir.index import Failure
-from tgir.io.images import read_picture
-from tgir.io.record import Record
-from tgir.io.source import sha256_of
+from tgir.pictures.images import read_picture
 from tgir.progress import Progress, ProgressCallback
 from tgir.runtimes import Network
 from tgir.settings import usable_cores
+from tgir.sources.record import Record
+from tgir.sources.source import sha256_of
 
 LARGEST_HALF = np.finfo(np.float16).max
 

@@ -15,13 +15,13 @@ from torch import nn
 
 from tgir.errors import DeviceError, InputError
 from tgir.index import Failure
-from tgir.io.canvas import Canvas
-from tgir.io.record import Record
 from tgir.models.card import CARD, WEIGHTS
 from tgir.models.library import Model, ModelLibrary
+from tgir.pictures.canvas import Canvas
 from tgir.progress import ProgressCallback, silent
 from tgir.runtimes import Network, Networks, select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
+from tgir.sources.record import Record
 from tgir_export.training.detectors import Detectors
 from tgir_export.training.features import FeatureCache
 from tgir_export.training.loop import DivergedError, Example, Trainer

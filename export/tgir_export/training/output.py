@@ -7,9 +7,9 @@ from typing import Any
 from safetensors.torch import save
 from torch import nn
 
-from tgir.io.source import sha256_of
 from tgir.models.card import TAGGER, VOCABULARY, WEIGHTS, Backbone, Detector, GraphName, ModelCard
 from tgir.runtimes import Network
+from tgir.sources.source import sha256_of
 from tgir_export.architectures import GraphSpec
 from tgir_export.exporter import write_graphs
 from tgir_export.training.detectors import Detectors

@@ -19,11 +19,11 @@ from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, say, say_some
 from tgir.describe.lettering import require_rapidocr
 from tgir.index.ingest.planning import holdings_of
-from tgir.io.folders import NoPicturesError
-from tgir.io.remote.address import Address, place_of, resolved
 from tgir.presets import Preset
 from tgir.progress import ProgressCallback
 from tgir.render.thumbnail_cache import drop_stale_thumbnails
+from tgir.sources.folders import NoPicturesError
+from tgir.sources.remote.address import Address, place_of, resolved
 from tgir.store import Store
 
 SOME_FAILED = 3

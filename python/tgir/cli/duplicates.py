@@ -12,10 +12,10 @@ from tgir.cli import options
 from tgir.cli.pictures import check_output, require_new, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, print_table, say
-from tgir.io.spelling import id_spelling
-from tgir.io.tables import write_table
 from tgir.progress import ProgressCallback
 from tgir.render import duplicates_sheet
+from tgir.text.spelling import id_spelling
+from tgir.text.tables import write_table
 
 HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption")
 HOLDING_HEADERS = ("image", "answer", "records")

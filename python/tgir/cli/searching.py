@@ -13,7 +13,7 @@ from tgir.cli import options
 from tgir.cli.pictures import check_output, require_new, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
-from tgir.io.boxes import Box, parse_box
+from tgir.pictures.boxes import Box, parse_box
 from tgir.render import hits_csv, overlay, results_sheet
 from tgir.render.iiif import hits_manifest
 from tgir.search.verdicts import MATCHES

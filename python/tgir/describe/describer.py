@@ -14,13 +14,13 @@ from tgir.describe.patches import canvases
 from tgir.describe.pipeline import NetworkInputs, Pipeline
 from tgir.describe.resolving import resolve
 from tgir.errors import ImageError
-from tgir.io import blanks
-from tgir.io.boxes import WHOLE, Box
-from tgir.io.images import Picture
 from tgir.localise.grounding import Grounder
 from tgir.localise.localiser import Localiser
 from tgir.localise.text import TextEncoder
 from tgir.models.library import ModelLibrary
+from tgir.pictures import blanks
+from tgir.pictures.boxes import WHOLE, Box
+from tgir.pictures.images import Picture
 from tgir.recipe import Part, Recipe
 from tgir.runtimes import Networks, Runtime
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from tgir.io.boxes import Box, rounded
-from tgir.io.decoding.libraries import Library
-from tgir.io.images import Picture
+from tgir.pictures.boxes import Box, rounded
+from tgir.pictures.decoding.libraries import Library
+from tgir.pictures.images import Picture
 from tgir.runtimes.onnx_session import onnxruntime
 from tgir.settings import usable_cores
 from tgir.thread_pools import limit_shared_pool

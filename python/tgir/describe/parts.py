@@ -14,8 +14,8 @@ from tgir import ops
 from tgir.arrays import Array, DeviceArray, Floats, unit_length
 from tgir.describe.columns import Columns, guided_column, heat_column, mass_column
 from tgir.describe.patches import grid_cells, level_patches
-from tgir.io.canvas import Canvas
 from tgir.ops.heatmaps import resized
+from tgir.pictures.canvas import Canvas
 from tgir.runtimes import Network
 
 if TYPE_CHECKING:

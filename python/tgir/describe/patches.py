@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from tgir.io.canvas import Canvas
+from tgir.pictures.canvas import Canvas
 
 if TYPE_CHECKING:
     from tgir.recipe import Part

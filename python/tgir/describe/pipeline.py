@@ -13,8 +13,8 @@ from tgir.describe.columns import GROUNDING, LOCAL_DESCRIPTORS, Columns
 from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import PartMaker, Sizes
 from tgir.errors import DeviceMemoryError
-from tgir.io.canvas import Canvas
 from tgir.localise.grids import Layers
+from tgir.pictures.canvas import Canvas
 from tgir.runtimes import Network
 from tgir.runtimes.base import MayOverflow, require_finite, retrying_in_float32
 from tgir.runtimes.device import Device

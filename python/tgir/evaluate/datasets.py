@@ -8,9 +8,9 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from tgir.errors import InputError
-from tgir.io.boxes import Box
-from tgir.io.folders import read_collection
-from tgir.io.record import Record
+from tgir.pictures.boxes import Box
+from tgir.sources.folders import read_collection
+from tgir.sources.record import Record
 
 GROUPS_FILE = "groups.csv"
 _HOLIDAYS_NAME = re.compile(r"(\d{4})(\d\d)")

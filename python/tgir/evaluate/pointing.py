@@ -10,11 +10,11 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from tgir.errors import InputError, explain
-from tgir.io.boxes import Box
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.localiser import Localiser, locate_together
 from tgir.localise.text import TextEncoder
 from tgir.models.library import ModelLibrary
+from tgir.pictures.boxes import Box
 from tgir.progress import Progress, ProgressCallback, silent
 from tgir.recipe import Recipe
 from tgir.runtimes import Networks, select_runtime

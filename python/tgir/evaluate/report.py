@@ -9,12 +9,12 @@ from PIL import Image
 from tgir.errors import InputError
 from tgir.evaluate.datasets import RetrievalSet
 from tgir.evaluate.retrieval import Outcome
-from tgir.io.boxes import Box
-from tgir.io.images import read_picture
-from tgir.io.tables import write_table
+from tgir.pictures.boxes import Box
+from tgir.pictures.images import read_picture
 from tgir.render.grid import CELL, GridRow, result_grid
 from tgir.render.plot import sweep_plot
 from tgir.render.results import thumbnail
+from tgir.text.tables import write_table
 
 GRID_QUERIES = 8
 

@@ -8,10 +8,10 @@ from statistics import fmean
 from tgir.errors import InputError
 from tgir.evaluate.datasets import Layout, Query, RetrievalSet
 from tgir.index import Index
-from tgir.io.boxes import Box
-from tgir.io.record import Record
+from tgir.pictures.boxes import Box
 from tgir.progress import Progress, ProgressCallback, silent
 from tgir.search.query import Using
+from tgir.sources.record import Record
 
 FIRST_HITS = 10
 

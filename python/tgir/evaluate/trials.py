@@ -20,10 +20,10 @@ from tgir.evaluate.datasets import detect_layout, pictures_in, read_retrieval_se
 from tgir.evaluate.pointing import read_phrases
 from tgir.evaluate.retrieval import index_all
 from tgir.index import Hit, Index
-from tgir.io.boxes import Box
-from tgir.io.folders import read_collection
-from tgir.io.record import Record
+from tgir.pictures.boxes import Box
 from tgir.progress import Progress, ProgressCallback, silent
+from tgir.sources.folders import read_collection
+from tgir.sources.record import Record
 
 CROP_SIDE, LEAST_OVERLAP = 0.1**0.5, 0.3
 PAIR_HEIGHT = 448

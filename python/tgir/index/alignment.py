@@ -8,7 +8,7 @@ import numpy as np
 
 from tgir.arrays import Array
 from tgir.describe.columns import ASPECT, FRAME, LOCAL_DESCRIPTORS, THUMBNAIL
-from tgir.io.boxes import WHOLE, Box, inside
+from tgir.pictures.boxes import WHOLE, Box, inside
 from tgir.search.exposures import is_one_exposure, may_be_one_exposure
 from tgir.search.geometry import Fits, match, mutual
 from tgir.store import Reader

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tgir.index.results import Duplicate
-from tgir.io.boxes import Box, area, inside, rounded
+from tgir.pictures.boxes import Box, area, inside, rounded
 from tgir.progress import ProgressCallback
 from tgir.search.duplicates import VERSION, Link, linked_groups
 from tgir.search.gallery.cache import GalleryCache

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from tgir.errors import InputError
-from tgir.io.lists import terms_of
 from tgir.store import Filter, Reader, StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import Column
 from tgir.store.rows import LETTERING
+from tgir.text.lists import terms_of
 
 LONGEST_FACET_TERM, LEAST_USEFULNESS, SHOWN_TERMS = 80, 0.03, 20
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tgir.arrays import Floats
+from tgir.catalogue.choices import ChosenColumns
 from tgir.describe.columns import FRAME
 from tgir.describe.describer import Describer
 from tgir.describe.resolving import resolve
@@ -26,13 +27,10 @@ from tgir.index.ingest.planning import IngestOptions
 from tgir.index.lettering import read_lettering
 from tgir.index.results import Comparison, Duplicate, Failure, Holding, Info, Report, Verification
 from tgir.index.upgrade import upgrade
-from tgir.io.boxes import WHOLE, Box, inside, rounded
-from tgir.io.catalogued import ChosenColumns
-from tgir.io.images import ImageSource, Picture, read_picture
-from tgir.io.record import Record
-from tgir.io.remote.address import Place, place_of, resolved
 from tgir.localise.text import require_words
 from tgir.models.library import ModelLibrary
+from tgir.pictures.boxes import WHOLE, Box, inside, rounded
+from tgir.pictures.images import ImageSource, Picture, read_picture
 from tgir.presets import Preset, load_preset, preset_names, reranked
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Recipe
@@ -44,6 +42,8 @@ from tgir.search.searcher import Searcher, Trial
 from tgir.search.text import lexicon
 from tgir.search.verdicts import MatchName
 from tgir.settings import Settings, applied_settings, current_settings
+from tgir.sources.record import Record
+from tgir.sources.remote.address import Place, place_of, resolved
 from tgir.store import Filter, Restriction, Store, StoredRecord
 from tgir.store.filters import Where
 from tgir.store.restriction import UNRESTRICTED

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tgir.describe.lettering import LONGEST_SIDE, LetterReader
 from tgir.errors import ImageError
 from tgir.index.results import Failure, Report
-from tgir.io.images import read_picture
+from tgir.pictures.images import read_picture
 from tgir.progress import Progress, ProgressCallback
 from tgir.settings import setting
 from tgir.store import Store, StoredRecord

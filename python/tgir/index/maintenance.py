@@ -5,19 +5,19 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tgir.catalogue.matching.names import split_page
 from tgir.errors import ImageError, InputError
 from tgir.index.ingest.indexer import Indexer
 from tgir.index.ingest.wording import afresh, reworded
 from tgir.index.results import Verification
-from tgir.io.images import ImageSource
-from tgir.io.listing import name_of
-from tgir.io.matching.names import split_page
-from tgir.io.record import Record
-from tgir.io.remote.address import Address, Place, path_inside
-from tgir.io.spelling import id_spelling
+from tgir.pictures.images import ImageSource
 from tgir.search.gallery.cache import GalleryCache
+from tgir.sources.listing import name_of
+from tgir.sources.record import Record
+from tgir.sources.remote.address import Address, Place, path_inside
 from tgir.store import Store, StoredRecord, Writer
 from tgir.store.reader import EVERY_PAGE
+from tgir.text.spelling import id_spelling
 
 # `refit` fits afresh once this share of the rows that were last fitted has been added or removed.
 MOST_DRIFT = 0.25

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from tgir.io.boxes import Box
-from tgir.io.remote.address import Place
+from tgir.pictures.boxes import Box
 from tgir.search.query import Hit
+from tgir.sources.remote.address import Place
 
 
 @dataclass(frozen=True)

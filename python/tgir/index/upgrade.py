@@ -14,10 +14,10 @@ from tgir.index.ingest.indexer import CommitLoop, Indexer
 from tgir.index.ingest.removals import is_many, mass_removal
 from tgir.index.ingest.wording import afresh, differs, restated
 from tgir.index.results import Failure, Report
-from tgir.io.record import Record
-from tgir.io.source import Source
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime
+from tgir.sources.record import Record
+from tgir.sources.source import Source
 from tgir.store import Snapshot, Store, StoredRecord, Writer
 from tgir.store.reader import withdrawal
 

@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from tgir.arrays import Floats
-from tgir.io.boxes import Box
 from tgir.ops import heatmaps
+from tgir.pictures.boxes import Box
 
 PEAK_SEARCH_SIDE = 1024
 

@@ -10,7 +10,6 @@ import numpy as np
 from tgir.arrays import Array
 from tgir.errors import InputError
 from tgir.forks import guarded
-from tgir.io.images import ImageSource, Picture, read_picture
 from tgir.localise.grids import Guidance
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.nouns import NounEncoder
@@ -19,6 +18,7 @@ from tgir.localise.text import TextEncoder, require_words
 from tgir.localise.trained import trained_models
 from tgir.models.card import VOCABULARY
 from tgir.models.library import ModelLibrary
+from tgir.pictures.images import ImageSource, Picture, read_picture
 from tgir.presets import Preset, load_preset
 from tgir.progress import ProgressCallback, silent
 from tgir.recipe import Recipe

@@ -10,8 +10,8 @@ from typing import Any
 from huggingface_hub import constants
 
 from tgir.errors import ModelError, explain
-from tgir.io.source import sha256_of
 from tgir.progress import Progress, ProgressCallback
+from tgir.sources.source import sha256_of
 
 logger = logging.getLogger(__name__)
 

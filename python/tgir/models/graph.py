@@ -14,7 +14,7 @@ import numpy as np
 
 from tgir.arrays import DeviceArray
 from tgir.errors import ModelError
-from tgir.io.tensors import TensorSpan, tensor_spans
+from tgir.tensors import TensorSpan, tensor_spans
 
 if TYPE_CHECKING:
     import onnx

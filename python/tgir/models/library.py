@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tgir.errors import ModelError, explain
-from tgir.io.canvas import LARGEST_SIDE, SMALLEST_SIDE
 from tgir.models.card import CARD, WEIGHTS, GraphName, ModelCard
 from tgir.models.download import download, place_in_cache, verify
 from tgir.models.graph import Graph
 from tgir.models.transformers import IN_INT8
+from tgir.pictures.canvas import LARGEST_SIDE, SMALLEST_SIDE
 from tgir.progress import ProgressCallback, silent
 
 BUILT_IN = Path(__file__).parent / "builtin"

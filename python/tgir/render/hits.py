@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from tgir.index import Hit
-from tgir.io.tables import as_csv
 from tgir.store.filters import items_of
+from tgir.text.tables import as_csv
 
 
 def hits_csv(hits: Sequence[Hit]) -> bytes:

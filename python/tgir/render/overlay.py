@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tgir.io.images import ImageSource, read_picture
 from tgir.localise.heatmap import Heatmap, resized
+from tgir.pictures.images import ImageSource, read_picture
 
 LONGEST_SIDE = 1600
 GLOW = (255, 150, 0)

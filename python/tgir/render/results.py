@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 
 from tgir.errors import ImageError, InputError
 from tgir.index import Hit, Index
-from tgir.io.boxes import Box
-from tgir.io.images import ImageSource, Picture, read_picture
+from tgir.pictures.boxes import Box
+from tgir.pictures.images import ImageSource, Picture, read_picture
 from tgir.render.sheet import ACCENT, PICTURE_HEIGHT, TILE_WIDTH, Tile, contact_sheet
 
 MOST_HITS = 500

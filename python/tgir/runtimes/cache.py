@@ -13,8 +13,8 @@ import xxhash
 
 from tgir.arrays import Array
 from tgir.errors import explain
-from tgir.io.tensors import CACHE_LINE, Column, serialised, tensors_in
 from tgir.settings import setting
+from tgir.tensors import CACHE_LINE, Column, serialised, tensors_in
 
 logger = logging.getLogger(__name__)
 

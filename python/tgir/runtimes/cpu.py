@@ -11,7 +11,6 @@ import numpy as np
 from tgir.arrays import Array
 from tgir.errors import ModelError, explain
 from tgir.forks import never_free_in_a_child
-from tgir.io.tensors import tensors_in
 from tgir.models.graph import Graph
 from tgir.models.transformers import VERSION, Transformer
 from tgir.runtimes.base import Runner, Runtime, require_finite
@@ -19,6 +18,7 @@ from tgir.runtimes.cache import FileCache
 from tgir.runtimes.device import Cpu, Device, Job
 from tgir.runtimes.onnx_session import onnxruntime, open_session
 from tgir.settings import setting, usable_cores
+from tgir.tensors import tensors_in
 
 
 class CpuRuntime(Runtime):

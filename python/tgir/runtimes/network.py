@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tgir.arrays import Array
-from tgir.io.canvas import Canvas
 from tgir.models.graph import Graph
+from tgir.pictures.canvas import Canvas
 from tgir.runtimes.base import Runner, Runtime
 
 if TYPE_CHECKING:

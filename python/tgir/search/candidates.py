@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
-from tgir.io.boxes import Box
+from tgir.pictures.boxes import Box
 from tgir.search.gallery.gallery import VectorIndex
 from tgir.search.geometry import Fits
 from tgir.search.verdicts import Verdict

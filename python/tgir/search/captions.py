@@ -7,12 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from tgir.arrays import Floats, Ints
-from tgir.io.words import spellings, words_of
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.verdicts import Verdict
 from tgir.store import Reader
 from tgir.store.inverted import pair_terms, word_term
+from tgir.text.words import spellings, words_of
 
 MOST_WORDS = 32
 ALIKE = 0.6

@@ -10,9 +10,9 @@ from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
 from tgir.errors import InputError
-from tgir.io.boxes import Box, as_box, inside, rounded
-from tgir.io.images import ImageSource, Picture, read_part, read_picture
 from tgir.localise.heatmap import Heatmap
+from tgir.pictures.boxes import Box, as_box, inside, rounded
+from tgir.pictures.images import ImageSource, Picture, read_part, read_picture
 from tgir.recipe import Recipe
 from tgir.search.gallery import Gallery
 from tgir.search.orientation import AS_GIVEN, Augmentation, worth_trying

@@ -1,7 +1,7 @@
 """Whether two aligned thumbnails show one exposure."""
 
-from tgir.io.boxes import WHOLE
 from tgir.ops import Placement
+from tgir.pictures.boxes import WHOLE
 
 LEAST_AGREEMENT = 0.9
 """Lower, and many views that were taken from one spot would pass."""

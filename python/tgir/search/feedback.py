@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tgir.arrays import Floats, Ints
-from tgir.io.boxes import Box
+from tgir.pictures.boxes import Box
 from tgir.search.candidates import Candidates, Scanned
 from tgir.search.embeddings import margins
 from tgir.search.encoding import QueryFeatures

@@ -7,7 +7,7 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Mask, Pixels
-from tgir.io.boxes import Box
+from tgir.pictures.boxes import Box
 
 # In inliers. A small overlap has fewer cells to offer, so there a share of them is enough.
 SURE_INLIERS, FEWEST_SURE, SURE_SHARE = 30, 14, 0.5

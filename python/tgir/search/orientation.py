@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ImageOps
 
 from tgir.arrays import Array, Floats, unit_length
-from tgir.io.images import Picture
+from tgir.pictures.images import Picture
 from tgir.recipe import Recipe
 
 CALIBRATION = Path(__file__).with_suffix(".json")

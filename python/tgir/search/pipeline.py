@@ -9,7 +9,7 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints
 from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
 from tgir.errors import StoreError
-from tgir.io.boxes import WHOLE, Box, inside, rounded
+from tgir.pictures.boxes import WHOLE, Box, inside, rounded
 from tgir.recipe import Recipe
 from tgir.search.candidates import Candidates, Locator
 from tgir.search.encoding import QueryEncoder, QueryFeatures

@@ -11,10 +11,10 @@ import numpy as np
 
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError
-from tgir.io.boxes import Box, inside
-from tgir.io.images import ImageSource
 from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import require_words
+from tgir.pictures.boxes import Box, inside
+from tgir.pictures.images import ImageSource
 from tgir.search.verdicts import MATCHES, MatchName
 from tgir.store import Filter, Reader, StoredRecord
 from tgir.store.inverted import InvertedIndex

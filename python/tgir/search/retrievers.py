@@ -11,7 +11,7 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints
 from tgir.describe.patches import patch_box
-from tgir.io.boxes import Box
+from tgir.pictures.boxes import Box
 from tgir.recipe import Part, Recipe, TextSettings
 from tgir.search.candidates import Candidates, Cosine, Scanned
 from tgir.search.captions import caption_similarities, like_captions

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeGuard
 
 from tgir.errors import InputError
-from tgir.io.dates import EARLIEST, LATEST, Interval, read_exact_date, years
-from tgir.io.numbers import read_number
-from tgir.io.record import MOST_METADATA_LETTERS
-from tgir.io.spelling import folded, plain_number
+from tgir.sources.record import MOST_METADATA_LETTERS
+from tgir.text.dates import EARLIEST, LATEST, Interval, read_exact_date, years
+from tgir.text.numbers import read_number
+from tgir.text.spelling import folded, plain_number
 
 MOST_FIELDS, MOST_VALUES, MOST_TESTS = 100, 100_000, 100
 

@@ -15,13 +15,12 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from tgir.arrays import Array, Ints, Mask
+from tgir.catalogue.choices import ChosenColumns, RowFit, digest_of
 from tgir.errors import InputError, StoreError
-from tgir.io.boxes import as_box
-from tgir.io.catalogued import ChosenColumns, RowFit, digest_of
-from tgir.io.remote.address import Address, Place, is_address
-from tgir.io.source import Source
-from tgir.io.spelling import folded, id_spelling
+from tgir.pictures.boxes import as_box
 from tgir.recipe import Recipe
+from tgir.sources.remote.address import Address, Place, is_address
+from tgir.sources.source import Source
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
 from tgir.store.filters import Filter, comparable
@@ -31,6 +30,7 @@ from tgir.store.memo import Memo
 from tgir.store.rows import Provenance, StoredRecord, Word
 from tgir.store.segments import Segment, SegmentEntry
 from tgir.store.snapshot import Snapshot
+from tgir.text.spelling import folded, id_spelling
 
 T = TypeVar("T")
 

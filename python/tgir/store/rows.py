@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tgir.catalogue.choices import Disputes
 from tgir.errors import ImageError
-from tgir.io.boxes import Box
-from tgir.io.catalogued import Disputes
-from tgir.io.record import Author
-from tgir.io.source import Source
+from tgir.pictures.boxes import Box
+from tgir.sources.record import Author
+from tgir.sources.source import Source
 
 LETTERING = "lettering"
 """The field under which what OCR has read is searched."""

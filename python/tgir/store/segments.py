@@ -16,7 +16,7 @@ import numpy as np
 
 from tgir.arrays import Array, Ints
 from tgir.errors import StoreError, explain
-from tgir.io.tensors import DTYPES, Column, TensorSpan, serialised, tensor_spans
+from tgir.tensors import DTYPES, Column, TensorSpan, serialised, tensor_spans
 
 SEGMENTS = "segments"
 SUFFIX = ".segment"

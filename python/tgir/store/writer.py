@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from tgir.arrays import Array
+from tgir.catalogue.choices import ChosenColumns, RowFit, digest_of
 from tgir.errors import StoreError, explain
-from tgir.io.catalogued import ChosenColumns, RowFit, digest_of
-from tgir.io.remote.address import Place
-from tgir.io.tensors import Column
+from tgir.sources.remote.address import Place
 from tgir.store.compaction import next_merge
 from tgir.store.derived import Derived
 from tgir.store.faults import connect, explained
@@ -42,6 +41,7 @@ from tgir.store.segments import (
     write_segment,
 )
 from tgir.store.snapshot import Snapshot
+from tgir.tensors import Column
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 MOST_INSERTED_ROWS = 512

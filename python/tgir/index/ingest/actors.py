@@ -20,14 +20,14 @@ from tgir.errors import DeviceError, InputError, NoGpuError
 from tgir.index.ingest.changes import detached
 from tgir.index.ingest.describing import Describing, Outcome, Task
 from tgir.index.results import Failure
-from tgir.io.remote import credentials
-from tgir.io.source import Source
 from tgir.models.library import ModelLibrary
 from tgir.ops.cuda.driver import Driver
 from tgir.recipe import Recipe
 from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.settings import Settings
+from tgir.sources.remote import credentials
+from tgir.sources.source import Source
 
 CORES_PER_ACTOR, MOST_CORES_PER_GPU = 4, 16
 BATCHES_PER_CHUNK, CHUNKS_PER_ACTOR = 4, 2

@@ -15,11 +15,11 @@ from tgir.describe.pipeline import NetworkInputs
 from tgir.errors import ImageError, InputError, explain
 from tgir.index.ingest.wording import reworded
 from tgir.index.results import Report
-from tgir.io.images import check_picture, read_fetched, read_picture
-from tgir.io.record import Record
-from tgir.io.remote.fetching import Fetched, Fetcher
-from tgir.io.source import Source
+from tgir.pictures.images import check_picture, read_fetched, read_picture
 from tgir.recipe import Recipe
+from tgir.sources.record import Record
+from tgir.sources.remote.fetching import Fetched, Fetcher
+from tgir.sources.source import Source
 from tgir.store import StoredRecord
 
 SLOW_TO_HASH = 32 << 20

@@ -16,11 +16,11 @@ from tgir.describe.pipeline import Pending
 from tgir.errors import ImageError
 from tgir.index.ingest.changes import Change, assess, fetch, is_mutable
 from tgir.index.results import Failure, Report
-from tgir.io.record import Record
-from tgir.io.remote.fetching import Fetched, Fetcher
-from tgir.io.remote.visit import Visit
-from tgir.io.source import Source
 from tgir.settings import setting, usable_cores
+from tgir.sources.record import Record
+from tgir.sources.remote.fetching import Fetched, Fetcher
+from tgir.sources.remote.visit import Visit
+from tgir.sources.source import Source
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord
 

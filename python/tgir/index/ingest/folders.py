@@ -5,11 +5,11 @@ from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from tgir.errors import InputError
-from tgir.io.collection import Collection
-from tgir.io.listing import name_of
-from tgir.io.record import Record
-from tgir.io.remote.address import path_inside
-from tgir.io.source import Source
+from tgir.sources.collection import Collection
+from tgir.sources.listing import name_of
+from tgir.sources.record import Record
+from tgir.sources.remote.address import path_inside
+from tgir.sources.source import Source
 from tgir.store import Reader
 
 Absent = dict[str, Source]

@@ -15,11 +15,11 @@ from tgir.index.ingest.actors import Orders, on_actors
 from tgir.index.ingest.changes import require_record_object, require_same_root
 from tgir.index.ingest.describing import Described, Describing, Outcome, Task
 from tgir.index.results import Failure, Report
-from tgir.io.record import Record
 from tgir.models.library import ModelLibrary
 from tgir.progress import Progress, ProgressCallback
 from tgir.recipe import Recipe
 from tgir.settings import current_settings, setting
+from tgir.sources.record import Record
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord, Writer
 

@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
+from tgir.catalogue.choices import CatalogueReading, ChosenColumns
+from tgir.catalogue.matching.names import split_page
 from tgir.errors import InputError
 from tgir.index.ingest.changes import require_record_object, require_same_root
 from tgir.index.ingest.folders import Absent, absent_from, require_no_doubles, surely_gone
 from tgir.index.ingest.removals import is_many, mass_removal
 from tgir.index.ingest.rows import RowGuard
 from tgir.index.ingest.wording import afresh, differs, is_catalogued, is_unlisted, reworded
-from tgir.io.catalogued import CatalogueReading, ChosenColumns
-from tgir.io.collection import Collection, Holdings
-from tgir.io.matching.names import split_page
-from tgir.io.record import Record
-from tgir.io.remote.address import Place
-from tgir.io.source import Source
-from tgir.io.spelling import id_spelling
 from tgir.recipe import Recipe
+from tgir.sources.collection import Collection, Holdings
+from tgir.sources.record import Record
+from tgir.sources.remote.address import Place
+from tgir.sources.source import Source
 from tgir.store import Reader, StoredRecord
 from tgir.store.reader import EVERY_PAGE
+from tgir.text.spelling import id_spelling
 
 LOOKUPS_PER_READ = 2000
 

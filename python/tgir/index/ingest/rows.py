@@ -8,9 +8,9 @@ closely each file's row fitted it, also after the record has gone, and refuses a
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from tgir.catalogue.choices import RowFit
 from tgir.index.ingest.wording import CAPTION, changed_cells, without_row
-from tgir.io.catalogued import RowFit
-from tgir.io.record import Record
+from tgir.sources.record import Record
 from tgir.store import Reader, StoredRecord
 
 

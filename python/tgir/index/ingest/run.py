@@ -11,12 +11,12 @@ from tgir.index.ingest.indexer import COMMIT_ROWS, Indexer, given_twice
 from tgir.index.ingest.planning import IngestOptions, Plan, holdings_of, plan_run, stored_records
 from tgir.index.ingest.wording import differs, is_unlisted, reworded
 from tgir.index.results import Failure, Report
-from tgir.io.collection import Collection
-from tgir.io.images import check_picture
-from tgir.io.record import Record
-from tgir.io.remote.address import Place
-from tgir.io.remote.fetching import is_unchanged
-from tgir.io.source import Source
+from tgir.pictures.images import check_picture
+from tgir.sources.collection import Collection
+from tgir.sources.record import Record
+from tgir.sources.remote.address import Place
+from tgir.sources.remote.fetching import is_unchanged
+from tgir.sources.source import Source
 from tgir.store import Store, StoredRecord, Writer
 
 

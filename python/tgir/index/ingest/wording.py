@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from tgir.catalogue.choices import Disputes, digest_of, disputes_over, values_of
 from tgir.describe.captions import changes_guidance
-from tgir.io.catalogued import Disputes, digest_of, disputes_over, values_of
-from tgir.io.record import Author, Record
-from tgir.io.source import Source
 from tgir.recipe import Recipe
+from tgir.sources.record import Author, Record
+from tgir.sources.source import Source
 from tgir.store import Provenance, StoredRecord
 
 CAPTION = "\0caption"

@@ -8,7 +8,7 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Array, Ints, unit_length
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
-from tgir.io.boxes import WHOLE, Box, area
+from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search.exposures import POSSIBLE_SHARE, is_one_exposure, may_be_one_exposure
 from tgir.search.geometry import Fits, match, mutual
 from tgir.store import Snapshot

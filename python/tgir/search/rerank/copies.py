@@ -8,7 +8,7 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Pixels
 from tgir.describe.columns import ASPECT, THUMBNAIL
-from tgir.io.boxes import Box
+from tgir.pictures.boxes import Box
 from tgir.recipe import Recipe
 from tgir.search.candidates import Candidates, Matches
 from tgir.search.encoding import PictureFeatures, QueryFeatures

@@ -7,7 +7,7 @@ import numpy as np
 
 from tgir.arrays import Floats, Ints
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS
-from tgir.io.boxes import Box, area
+from tgir.pictures.boxes import Box, area
 from tgir.recipe import LocalSettings, Recipe
 from tgir.search.candidates import Candidates, Matches
 from tgir.search.encoding import PictureFeatures, QueryFeatures

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tgir.io.boxes import Box
-from tgir.io.words import spellings, stem, words_of
+from tgir.pictures.boxes import Box
 from tgir.search.text.terms import Form, Keywords, Term
 from tgir.store import StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import CAPTION, ID
 from tgir.store.rows import LETTERING
+from tgir.text.words import spellings, stem, words_of
 
 MOST_NAMED_FIELDS = 3
 

@@ -7,9 +7,9 @@ from importlib.metadata import version
 import numpy as np
 
 from tgir.arrays import Array
-from tgir.io.words import spellings
 from tgir.runtimes.cache import FileCache
 from tgir.store.inverted import hashes
+from tgir.text.words import spellings
 
 # Of its count in the English list. Most names, and most words of other languages, have less.
 EVERYDAY = 1000

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from tgir.arrays import Ints
-from tgir.io.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 from tgir.search.text import lexicon
 from tgir.store.inverted import CAPTION, InvertedIndex, Postings, code_term, pair_terms, word_term
+from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 
 SHORTEST_PART, SHORTEST_INNER_PART, SHORTEST_REST = 3, 5, 4
 SHORTEST_CORRECTED, SHORTEST_CORRECTED_TWICE = 5, 9

@@ -14,9 +14,9 @@ import xxhash
 from rapidfuzz.distance import OSA
 
 from tgir.arrays import Array, Ints, Mask
-from tgir.io.tensors import tensors_in
-from tgir.io.words import stem
 from tgir.store.tier_arrays import TierArray
+from tgir.tensors import tensors_in
+from tgir.text.words import stem
 
 # No field's comparable name holds a NUL.
 CAPTION, ID = "\0caption", "\0id"

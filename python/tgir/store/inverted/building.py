@@ -12,11 +12,6 @@ import numpy as np
 from scipy import sparse
 
 from tgir.arrays import Array, Ints
-from tgir.io.dates import is_read_whole, read_date
-from tgir.io.lists import terms_of
-from tgir.io.numbers import notation, read_number
-from tgir.io.tensors import Column, serialised
-from tgir.io.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted.block import (
     CAPTION,
@@ -29,6 +24,11 @@ from tgir.store.inverted.block import (
     pair_terms,
 )
 from tgir.store.rows import LETTERING, Change
+from tgir.tensors import Column, serialised
+from tgir.text.dates import is_read_whole, read_date
+from tgir.text.lists import terms_of
+from tgir.text.numbers import notation, read_number
+from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 
 # They bound the memory that making a block takes.
 MOST_CHANGES, MOST_LETTERS = 250_000, 48_000_000

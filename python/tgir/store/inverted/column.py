@@ -9,11 +9,11 @@ from anyascii import anyascii
 
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError
-from tgir.io.dates import DAYS_A_YEAR, EARLIEST, LATEST, Interval, read_exact_date
-from tgir.io.lists import is_named_like_a_list
-from tgir.io.numbers import Notation
 from tgir.store.filters import Between, Choices, Condition
 from tgir.store.inverted.block import Kind, Texts, Values, hashes
+from tgir.text.dates import DAYS_A_YEAR, EARLIEST, LATEST, Interval, read_exact_date
+from tgir.text.lists import is_named_like_a_list
+from tgir.text.numbers import Notation
 
 # A column holds lists if this share of its cells have separators, and so many of their terms
 # recur. Prose has semicolons too, but its pieces are long and seldom recur.

@@ -1,0 +1,1 @@
+"""Reading a catalogue into rows, and matching those rows to files."""

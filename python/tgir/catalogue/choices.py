@@ -1,0 +1,182 @@
+"""How a record got its wording from a catalogue: by which columns, and from which rows.
+
+Both are guesses that could come out otherwise on the next export, and so publish something. An
+index therefore stores them, and holds each later run to them.
+"""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from tgir.text.spelling import column_key, folded
+
+MOST_DISPUTED_VALUES = 32
+"""A field for which rows give more other values than this passes no access rule."""
+
+Fields = Mapping[str, str | Sequence[str]]
+"""A row's metadata."""
+
+Disputes = Mapping[str, Sequence[str] | None]
+"""The fields of a record on which the rows that may mean its file do not agree.
+
+Each has the values that those rows give besides the record's own, or None if one of them gives
+none. An access rule opens the record only if these values pass too, and never on None.
+"""
+
+
+def digest_of(value: object) -> str:
+    """Return a short hash by which a JSON value can be known again without being kept."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class TableColumns:
+    """The columns that were chosen in one table, such as a CSV file or a sheet."""
+
+    header: Sequence[str]
+    roles: Mapping[str, Sequence[str]]
+    """The columns for each of "file", "title" (which gives the caption) and "skipped"."""
+
+    def likeness_to(self, header: Iterable[str]) -> float:
+        """Return the Jaccard similarity of this table's column names and another's."""
+        ours, theirs = set(map(column_key, self.header)), set(map(column_key, header))
+        return len(ours & theirs) / max(len(ours | theirs), 1)
+
+    def could_be(self, other: "TableColumns") -> bool:
+        """Tell whether the other table has the file and caption columns of this one."""
+        needed = [*self.roles.get("file", ()), *self.roles.get("title", ())]
+        return set(map(column_key, needed)) <= set(map(column_key, other.header))
+
+
+@dataclass(frozen=True)
+class ChosenColumns:
+    """What an index remembers of the columns of one folder's catalogue."""
+
+    tables: Sequence[TableColumns] = ()
+    captions: frozenset[str] = field(default=frozenset(), repr=False)
+    """Before format 4, no choice was stored. A sample of the captions then tells their column."""
+    fields: frozenset[str] = field(default=frozenset(), repr=False)
+    """The names of the fields that those same records have."""
+
+    def for_table(self, header: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        """Return the roles of the stored table that is most like this one, if any is stored."""
+        likest = max(self.tables, key=lambda table: table.likeness_to(header), default=None)
+        return likest.roles if likest else {}
+
+    def to_json(self) -> str:
+        """Return the tables as an index stores them."""
+        return json.dumps([{"header": t.header, "roles": t.roles} for t in self.tables])
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Read what `to_json` wrote. Garbled text raises ValueError or TypeError."""
+        return cls([TableColumns(**table) for table in json.loads(text)])
+
+
+@dataclass(frozen=True, eq=False)
+class CatalogueReading:
+    """One reading of a catalogue, which all the records that came from it share."""
+
+    tables: Sequence[TableColumns]
+    unnamed_roles: frozenset[str]
+    """The roles for which the user named no column."""
+    unlisted: Literal["strip", "keep", "remove"] = "strip"
+    """What becomes of a record that has no row."""
+    guided_by: ChosenColumns = ChosenColumns()
+    """What an index had remembered, as far as that was known while it was read."""
+
+    def is_settled(self, stored: ChosenColumns) -> bool:
+        """Tell whether reading it again by an index's columns would give the same."""
+        is_guess = bool(stored.captions) and "title" in self.unnamed_roles
+        return stored == self.guided_by or (self.follows(stored) and not is_guess)
+
+    def follows(self, stored: ChosenColumns) -> bool:
+        """Tell whether each column that the user did not name is the one that was stored."""
+        return not stored.tables or all(
+            list(map(column_key, table.roles.get(role, ())))
+            == list(map(column_key, stored.for_table(table.header).get(role, ())))
+            for table in self.tables
+            for role in self.unnamed_roles
+        )
+
+    def replacing(self, stored: ChosenColumns) -> ChosenColumns:
+        """Return what the index should remember once this reading has been applied."""
+        # A folder may have several partial catalogues, which take turns.
+        is_partial = self.unlisted == "keep" or not self.tables
+        others = [
+            old for old in stored.tables if is_partial and not any(map(old.could_be, self.tables))
+        ]
+        return ChosenColumns([*self.tables, *others])
+
+
+@dataclass(frozen=True)
+class RowFit:
+    """Which row a file took, and how closely that row names it."""
+
+    names: Sequence[str]
+    """The digests of the row's file cell. Several rows may fit equally well."""
+    distance: Sequence[int]
+    """Ways in which the name is inexact, the gravest first. The lesser list is the closer fit."""
+    other_names: Sequence[str] = ()
+    """The digests for the rows that reach the file too, but fit it less well."""
+    is_borrowed: bool = field(default=False, compare=False)
+    """The row names another file, or a whole of which this is a side, a scan or a page."""
+
+    def to_json(self) -> str:
+        """Return it as an index stores it."""
+        return json.dumps([self.names, self.distance, self.other_names], separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Read what `to_json` wrote. Garbled text raises ValueError or TypeError."""
+        names, distance, other_names = map(tuple, json.loads(text))
+        return cls(names, tuple(map(int, distance)), other_names)
+
+
+@dataclass(frozen=True)
+class CatalogueEntry:
+    """Where a record's caption and metadata came from."""
+
+    reading: CatalogueReading
+    fit: RowFit | None = None
+    """It is None for a file without a row, and for a canvas."""
+    rows: Sequence[Fields] = ()
+    """The fields of the rows that may mean its file. Rows with one name come as `common_fields`."""
+    has_several_rows: bool = False
+
+
+def column_names(names: str | Sequence[str]) -> list[str]:
+    """Return the names that a caller gave for columns as a list, without empty ones."""
+    return list(filter(None, [names] if isinstance(names, str) else names))
+
+
+def values_of(cell: Any) -> Sequence[str]:
+    """Return the values in a cell, which holds one or a list."""
+    return cell if isinstance(cell, list | tuple) else [cell]
+
+
+def common_fields(rows: Sequence[Fields]) -> Fields:
+    """Return the fields that all of these rows have, each with the values of them all."""
+    if len(rows) == 1:
+        return rows[0]
+    shared = [name for name in rows[0] if all(name in row for row in rows)]
+    return {n: list(dict.fromkeys(v for row in rows for v in values_of(row[n]))) for n in shared}
+
+
+def disputes_over(metadata: Mapping[str, Any], rows: Sequence[Fields]) -> Disputes:
+    """Find the fields of a record for which some of these rows give another value, or none."""
+    said = [{folded(name): cell for name, cell in row.items()} for row in rows]
+    disputes: dict[str, Sequence[str] | None] = {}
+    for name, own in metadata.items():
+        cells = [row.get(folded(name)) for row in said]
+        held = {folded(str(value)) for value in values_of(own)}
+        others = (v for cell in cells if cell for v in values_of(cell) if folded(v) not in held)
+        found = list(itertools.islice(others, MOST_DISPUTED_VALUES + 1))
+        if not all(cells) or len(found) > MOST_DISPUTED_VALUES:
+            disputes[name] = None
+        elif found:
+            disputes[name] = sorted(set(found))
+    return disputes

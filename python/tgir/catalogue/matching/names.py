@@ -1,0 +1,118 @@
+"""File names as catalogues and folders spell them, in the form in which they compare."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tgir.pictures.suffixes import SUFFIXES
+from tgir.text.spelling import folded, plain_number
+
+Folders = tuple[str, ...]
+
+_SUFFIX = "|".join(re.escape(suffix) for suffix in SUFFIXES)
+_FILE = re.compile(rf"(.*?)({_SUFFIX})", re.DOTALL)
+_PAGE = re.compile(r"(.+)#(?:page=)?(\d{1,9})", re.DOTALL | re.IGNORECASE)
+_BETWEEN_FILES = re.compile(rf"[|;\n]|({_SUFFIX})[,\s]+(?=.*?(?:{_SUFFIX}))", re.IGNORECASE)
+_URL = re.compile(r"[a-z][a-z\d+.-]+://", re.IGNORECASE)
+_IIIF_REQUEST = re.compile(
+    r"/(full|square|[\d,]+)/[\w,:!^.]+/!?\d+/(default|native|color|gray)\.\w+$"
+)
+# These words tell the copies of one picture apart, never one picture from another.
+_COPY = (
+    "masters?|access|derivatives?|preservation|service|originals?|thumbs?|thumbnails?|previews?|web"
+    "|hi-?res|lo-?res|high-?res|low-?res|tiff?s?|jpe?gs?|jp2s?|pngs?"
+)
+_FILLER = r"copy|copies|files|images|scans|\d+ ?(?:dpi|ppi|px)"
+_COPY_FOLDER = re.compile(rf"((?:{_FILLER})[ _-]?)*({_COPY})([ _-]?(?:{_COPY}|{_FILLER}))*")
+_COPY_STEM = re.compile(rf"(.+?)[ _.-](?:{_COPY})")
+_SIDE = re.compile(r"(.+?)[ _.-](?:front|back|recto|verso|vorderseite|rückseite)")
+_SCAN = re.compile(r"(.+)(?:_\d+|[ _.-][abfrv]|(?<=\d)[rv])")
+
+
+@dataclass(frozen=True)
+class Name:
+    """A file's name. An item's master and access copy have the same `folders` and `stem`."""
+
+    spelling: str
+    folders: Folders
+    stem: str
+    suffix: str
+    copy: tuple[str, ...]
+    """The folders and ending that say which copy it is."""
+    is_absolute: bool
+    page: int | None = None
+    """The one page of the file that is meant, counted from 1."""
+
+    @classmethod
+    def parse(cls, spelling: str) -> Self:
+        """From a path of any system."""
+        *folders, name = re.split(r"[/\\]", folded(spelling))
+        is_absolute = bool(folders and re.fullmatch("([a-z]:|~)?", folders[0]))
+        named = [folder for folder in folders[is_absolute:] if folder not in ("", ".", "..")]
+        stem, suffix = found.groups() if (found := _FILE.fullmatch(name)) else (name, "")
+        item = marked[1] if (marked := _COPY_STEM.fullmatch(stem)) else stem
+        return cls(
+            spelling,
+            tuple(folder for folder in named if not is_copy_folder(folder)),
+            plain_number(item),
+            suffix,
+            (*filter(is_copy_folder, named), stem.removeprefix(item)),
+            is_absolute,
+        )
+
+    @property
+    def item_of_side(self) -> str | None:
+        """p1 for p1_verso."""
+        return found[1] if (found := _SIDE.fullmatch(self.stem)) else None
+
+    @property
+    def item_of_scan(self) -> str | None:
+        """C02296 for C02296_001, or for C02296v."""
+        return found[1] if (found := _SCAN.fullmatch(self.stem)) else None
+
+
+@lru_cache(maxsize=4096)
+def is_copy_folder(folder: str) -> bool:
+    """Such as "masters" or "access copies". `folder` is folded."""
+    return len(folder) < 64 and bool(_COPY_FOLDER.fullmatch(folder))
+
+
+def names_in(cell: str) -> list[str]:
+    """A cell may list several files."""
+    if len(cell) > 1 << 16:
+        return [cell]
+    marked = _BETWEEN_FILES.sub(r"\1|", cell)
+    return [name for piece in marked.split("|") if (name := piece.strip())] or [cell]
+
+
+def split_page(name: str) -> tuple[str, int | None]:
+    """Split "a.pdf#2" or "a.pdf#page=2" into the file's name and the page's number."""
+    return (found[1], int(found[2])) if (found := _PAGE.fullmatch(name)) else (name, None)
+
+
+def readings_of(cell: str) -> list[Name]:
+    """Return what a catalogue's name for a file may stand for, the likeliest first."""
+    readings = []
+    for path in _spellings(cell):
+        readings.append(Name.parse(path))
+        file, page = split_page(path)
+        if page is not None:
+            readings.append(replace(Name.parse(file), page=page))
+    return readings
+
+
+def _spellings(name: str) -> list[str]:
+    """The paths that it may stand for, likeliest first. A URL's is absolute."""
+    if not _URL.match(name):
+        return list(dict.fromkeys([name, unquote(name)]))
+    try:
+        url = urlsplit(name)
+    except ValueError:
+        return [name]
+    path = _IIIF_REQUEST.sub("", url.path)
+    values = (value for _, value in parse_qsl(url.query))
+    asked = [f"/{value}" for value in values if _FILE.fullmatch(split_page(value)[0].lower())]
+    page = f"#{url.fragment}" if _PAGE.fullmatch(name) else ""
+    return list(dict.fromkeys(each + page for each in (unquote(path), path, *asked)))

@@ -1,1 +1,0 @@
-"""Reading what an archive holds: pictures, folders and catalogues."""

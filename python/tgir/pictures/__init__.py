@@ -1,0 +1,1 @@
+"""Decoding pictures, and the frames and boxes within them."""

@@ -1,0 +1,234 @@
+"""Reading a folder of scans, on disk or in an object store, together with its catalogue."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tgir.catalogue.choices import CatalogueReading, ChosenColumns, column_names
+from tgir.catalogue.matching import FileNames
+from tgir.catalogue.reading import Catalogue, catalogue_content, read_catalogue
+from tgir.errors import InputError
+from tgir.pictures.suffixes import FORMATS
+from tgir.sources.collection import Collection, Findings, Holdings
+from tgir.sources.joining import Join
+from tgir.sources.listing import Contents, Inventory, Page, name_of
+from tgir.sources.record import Record
+from tgir.sources.remote.address import Address, Place, place_of, resolved
+from tgir.sources.remote.visit import RemoteError
+from tgir.sources.source import Source
+
+
+class NoPicturesError(InputError):
+    """The folder is missing or empty. Its `collection` still has the catalogue for known ids."""
+
+    def __init__(self, message: str, collection: Collection) -> None:
+        super().__init__(message)
+        self.collection = collection
+
+
+def read_collection(
+    folder: str | os.PathLike[str],
+    captions: str | os.PathLike[str] | None = None,
+    *,
+    image_column: str | None = None,
+    caption_columns: str | Sequence[str] = (),
+    skip_columns: str | Sequence[str] | None = None,
+    encoding: str = "utf-8",
+    prefix: str = "",
+    listed_as: str | None = None,
+    keep_unlisted: bool = False,
+    only_catalogued: bool = False,
+    remembered: ChosenColumns | None = None,
+) -> Collection:
+    """Make a record for each picture in a folder, with the wording that its catalogue gives it.
+
+    Args:
+        folder: The folder, on a disk or in an object store, as "s3://bucket/scans/".
+        captions: The catalogue. Without one, each file's own caption is used.
+        image_column: The column that names the files. By default it is found.
+        caption_columns: The columns that give the caption. By default one is found.
+        skip_columns: The columns that are not to be stored. By default, an index skips those that
+            it skipped before.
+        encoding: The catalogue's encoding, by Python's name for it.
+        prefix: What an id has before the file's path inside the folder.
+        listed_as: What the catalogue's paths call the folder, if that is not plain.
+        keep_unlisted: A record whose file has no row keeps what a catalogue gave it earlier.
+        only_catalogued: A file that has no row is left out, and its record is removed.
+        remembered: What `Index.chosen_columns` gave. An index holds a collection to its columns
+            in any case, so this is needed only where they could no longer be guessed, or to see
+            the records as they will be indexed.
+
+    Returns:
+        The records, with an account of what could not be matched.
+
+    Raises:
+        InputError: The folder holds no pictures, or the catalogue cannot be read or names none.
+    """
+    if keep_unlisted and only_catalogued:
+        raise InputError("Give --keep-unlisted or --only-catalogued, not both.")
+    if captions is None and (image_column or caption_columns or skip_columns or only_catalogued):
+        raise InputError("Those options are for a catalogue. Name it with --captions.")
+    root = resolved(folder := place_of(folder))
+    if isinstance(root, Address) and root.is_web:
+        raise InputError(f"{root} cannot be listed as a folder. For IIIF, use tgir.read_iiif.")
+    fault = None
+    if isinstance(root, Path) and not root.is_dir():
+        fault = f"{folder} is not a folder. Name the folder that holds the pictures."
+    try:
+        inventory = Inventory.of(root, with_wording=captions is None)
+    except RemoteError as error:
+        inventory, fault = Inventory(root), f"Cannot list {root}: {error}."
+
+    options = None
+    if captions is not None:
+        is_named = {
+            "file": bool(image_column),
+            "title": bool(caption_columns),
+            "skipped": skip_columns is not None,
+        }
+        options = _CatalogueOptions(
+            path := place_of(captions),
+            parse=partial(
+                read_catalogue,
+                path,
+                content=catalogue_content(path),
+                image_column=image_column,
+                caption_columns=column_names(caption_columns),
+                skip_columns=None if skip_columns is None else column_names(skip_columns),
+                encoding=encoding,
+            ),
+            unnamed_roles=frozenset(role for role in is_named if not is_named[role]),
+            unlisted="keep" if keep_unlisted else "remove" if only_catalogued else "strip",
+            listed_as=listed_as,
+            remembered=remembered or ChosenColumns(),
+        )
+
+    # Objects are opened only later, when an index may be able to say what they hold. Their names
+    # are enough to find a catalogue's faults now.
+    is_deferred = inventory.needs_requests
+    contents = inventory.by_names() if is_deferred else inventory.contents()
+    listed = _Folder(folder, inventory, prefix, options, None if is_deferred else contents)
+    findings = listed.findings(contents)
+    collection = Collection(root, listed.read, None if is_deferred else findings)
+    if fault or not contents.pages:
+        raise NoPicturesError(fault or _holds_no_pictures(folder), collection)
+    return collection
+
+
+class _CatalogueOptions(NamedTuple):
+    """A catalogue, and how the user wants it read."""
+
+    path: Place
+    parse: Callable[..., Catalogue]
+    unnamed_roles: frozenset[str]
+    unlisted: Literal["strip", "keep", "remove"]
+    listed_as: str | None
+    remembered: ChosenColumns
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """A folder that has been listed, and can be read again for an index with no second listing."""
+
+    given: Place
+    inventory: Inventory
+    prefix: str
+    options: _CatalogueOptions | None
+    contents: Contents | None
+    """It is None while objects are still to be opened."""
+
+    def read(self, holdings: Holdings | None) -> Findings:
+        columns = holdings.columns if holdings else None
+        if self.contents is not None:
+            return self.findings(self.contents, columns)
+        indexed = None
+        if holdings:
+            held = holdings.sources().items()
+            indexed = {n.removeprefix(self.prefix): s for n, s in held if n.startswith(self.prefix)}
+        contents = self.inventory.contents(indexed)
+        if not (contents.pages or contents.unread):
+            raise InputError(_holds_no_pictures(self.given))
+        return self.findings(contents, columns)
+
+    def findings(self, contents: Contents, columns: ChosenColumns | None = None) -> Findings:
+        if self.options:
+            found = self._catalogued(contents, self.options, columns or self.options.remembered)
+        else:
+            records = [_self_described(self.prefix, page) for page in contents.pages]
+            captioned = sum(bool(record.caption) for record in records)
+            read = sum(page.wording is not None for page in contents.pages)
+            note = f"{captioned:,} of {read:,} files have captions of their own."
+            found = Findings(records, notes=[note] if captioned else [])
+        return replace(
+            found,
+            other_files=Counter(contents.other_suffixes),
+            unread={self.prefix + name: reason for name, reason in contents.unread.items()},
+            doubtful=frozenset([*contents.unread, *contents.uncounted]),
+        )
+
+    def _catalogued(
+        self, contents: Contents, options: _CatalogueOptions, columns: ChosenColumns
+    ) -> Findings:
+        pages, given = contents.pages, self.given
+        files = FileNames(names := [*(page.name for page in pages), *contents.unread])
+        catalogue = options.parse(names_a_file=files.has, remembered=columns)
+        reading = CatalogueReading(
+            catalogue.tables, options.unnamed_roles, options.unlisted, guided_by=columns
+        )
+        unresolved = Path(os.path.normpath(given.absolute())) if isinstance(given, Path) else given
+        roots = unresolved, self.inventory.root
+        join = Join(catalogue.rows, files, roots, options.listed_as, reading)
+        matches = join.matches
+        if pages and catalogue.rows and not matches.names_some_file:
+            raise InputError(
+                f"No row of {options.path} names a file in {given}: the first row has "
+                f"{catalogue.rows[0].image!r:.200}, and the first file is {pages[0].name!r}. Check "
+                "the folder, choose another column with --image-column, or give the catalogue's "
+                "name for the folder with --listed-as."
+            )
+        records = [join.record(self.prefix + page.name, page.name, page.source) for page in pages]
+        only_catalogued = options.unlisted == "remove"
+        file_names = dict.fromkeys(name_of(page.source.path) for page in pages)
+        return Findings(
+            records=[r for r in records if r.caption is not None or not only_catalogued],
+            rows_without_file=matches.without_file,
+            ambiguous_rows=matches.ambiguous,
+            files_without_row=[name for name in file_names if not matches.has_row(name)],
+            disagreements=list(join.disagreements()),
+            notes=catalogue.notes,
+            left_out=[r for r in records if r.caption is None and only_catalogued],
+            reading=reading,
+            records_for=partial(_records_of_absent_files, join, names),
+        )
+
+
+def _records_of_absent_files(
+    join: Join, present: Sequence[str], known: Mapping[str, Source]
+) -> list[Record]:
+    """Match the catalogue again, as if the files of these known records were still there."""
+    starts = {id: id.rfind(name_of(source.path)) for id, source in known.items()}
+    if not (names := {id: id[start:] for id, start in starts.items() if start >= 0}):
+        return []
+    files = (name_of(known[id].path) for id in names)
+    join = join.with_files(FileNames([*present, *files, *names.values()]))
+    return [join.record(id, name, known[id]) for id, name in names.items()]
+
+
+def _holds_no_pictures(folder: Place) -> str:
+    return f"{folder} holds no pictures. tgir reads {', '.join(FORMATS)} files."
+
+
+def _self_described(prefix: str, page: Page) -> Record:
+    name, source, wording = page
+    return Record(
+        prefix + name,
+        source.image,
+        *(wording or (None, None)),
+        page=source.page,
+        root=source.root,
+        author="file" if wording else "caller",
+    )

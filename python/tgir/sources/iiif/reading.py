@@ -1,0 +1,159 @@
+"""A IIIF manifest or collection, as records."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tgir.catalogue.choices import (
+    CatalogueEntry,
+    CatalogueReading,
+    ChosenColumns,
+    TableColumns,
+    column_names,
+    disputes_over,
+)
+from tgir.errors import InputError
+from tgir.progress import ProgressCallback, silent
+from tgir.sources.collection import Collection, Findings, Holdings, Skipped
+from tgir.sources.record import Record
+from tgir.sources.remote.address import Address, place_of
+from tgir.sources.remote.visit import RemoteError
+from tgir.sources.source import Source
+from tgir.text.spelling import folded, id_spelling
+
+if TYPE_CHECKING:
+    from tgir.sources.iiif.manifests import Canvas, Manifest
+    from tgir.sources.iiif.walking import Walk
+
+
+def read_iiif(
+    url: str,
+    *,
+    prefix: str = "",
+    skip_columns: str | Sequence[str] | None = None,
+    progress: ProgressCallback = silent,
+) -> Collection:
+    """Make a record for each canvas of a manifest or collection, in Presentation 2 or 3.
+
+    No picture is fetched until the records are indexed.
+
+    Args:
+        url: The address of the manifest or collection.
+        prefix: What an id has before the canvas's id.
+        skip_columns: The fields that are not to be stored. By default, an index skips those that
+            it skipped before.
+        progress: It hears how many documents have been read.
+
+    Returns:
+        The records. Its `skipped` and `unread` tell what gave no record, and why.
+
+    Raises:
+        InputError: The address cannot be read, or no manifest has a field that is to be skipped.
+    """
+    from tgir.sources.iiif.walking import Walk  # it needs the extra
+
+    root = place_of(url.strip()) if isinstance(url, str) else None
+    if not (isinstance(root, Address) and root.is_web):
+        raise InputError(
+            "read_iiif takes the http or https address of a manifest or collection. For a folder "
+            "or an object store, use read_collection."
+        )
+    try:
+        (walk := Walk(root)).run(progress)
+    except RemoteError as error:
+        raise InputError(f"Cannot read {root}: {error}.") from None
+
+    named = None if skip_columns is None else column_names(skip_columns)
+    read = partial(_findings, root, walk, prefix, named)
+    return Collection(root, read, read(None))
+
+
+def _findings(
+    root: Address, walk: "Walk", prefix: str, named: Sequence[str] | None, held: Holdings | None
+) -> Findings:
+    """Make the records, without the fields that are `named` or else were skipped before."""
+    stored = held.columns if held else ChosenColumns()
+    to_skip = stored.for_table(()).get("skipped", ()) if named is None else named
+    unwanted = set(map(folded, to_skip))
+    manifests = [manifest for _, manifest in walk.manifests]
+    if unwanted and not walk.unread:
+        _require_fields(unwanted, manifests)
+    reading = CatalogueReading(
+        tables=[TableColumns(header=(), roles={"skipped": to_skip})],
+        unnamed_roles=frozenset(["skipped"] if named is None else []),
+    )
+
+    records, unread, composite, disagreements = [], dict(walk.unread), [], []
+    doubtful = set(walk.doubtful)
+    skipped = [Skipped(*each) for each in walk.skipped]
+    skipped += [Skipped(*each) for manifest in manifests for each in manifest.skipped]
+    for name, listings in _listings(manifests).items():
+        (manifest, canvas), *others = listings
+        rows = [each.wording.fields(holder.wording, unwanted) for holder, each in listings]
+        # The record depends on every manifest that lists it. The first one's trail comes last.
+        steps = dict.fromkeys(step for _, each in listings for step in reversed(each.image.trail))
+        image = replace(canvas.image, trail=tuple(reversed(steps))) if others else canvas.image
+        try:
+            records.append(
+                Record(
+                    prefix + name,
+                    Source(root, name, iiif=image),
+                    canvas.wording.caption(manifest.wording),
+                    rows[0],
+                    root=root,
+                    author="catalogue",
+                    entry=CatalogueEntry(reading, rows=rows, has_several_rows=bool(others)),
+                )
+            )
+        except InputError as error:
+            unread[prefix + name[:2000]] = str(error)
+            doubtful.add(image.trail[-1] if image.trail else root)
+        skipped += [Skipped(name, "it is listed again, and the first was used")] * len(others)
+        if others and (disputed := disputes_over(rows[0], rows)):
+            disagreements.append(f"{name} (listed {len(rows)} times: {', '.join(disputed)})")
+        if canvas.passed_over:
+            composite.append(name)
+
+    notes = [
+        f"Canvases that hold several images or media ({len(composite):,}), such as {name}, are "
+        "indexed by their largest or default image."
+        for name in composite[:1]
+    ]
+    notes += [f"Links to what had been read already: {walk.repeats:,}."] * bool(walk.repeats)
+    return Findings(
+        records,
+        disagreements=disagreements,
+        notes=notes,
+        skipped=skipped,
+        unread=unread,
+        reading=reading,
+        doubtful=frozenset(doubtful),
+    )
+
+
+def _listings(manifests: Sequence["Manifest"]) -> dict[str, list[tuple["Manifest", "Canvas"]]]:
+    """Return, by each canvas's name, every place where it is listed."""
+    listings: dict[str, list[tuple[Manifest, Canvas]]] = defaultdict(list)
+    shown: dict[str, str] = {}
+    for manifest in manifests:
+        for canvas in manifest.canvases:
+            name, picture = id_spelling(canvas.image.canvas), canvas.image.digest
+            if shown.setdefault(name, picture) != picture:  # Two canvases have been given one id.
+                name += f"#{picture}"
+            listings[name].append((manifest, canvas))
+    return listings
+
+
+def _require_fields(wanted: set[str], manifests: Sequence["Manifest"]) -> None:
+    """Refuse to skip a field that is nowhere, as a slip or a new name would let it be stored."""
+    wordings = [manifest.wording for manifest in manifests]
+    wordings += [canvas.wording for manifest in manifests for canvas in manifest.canvases]
+    held = {folded(name): name for wording in wordings for name in wording.names()}
+    if unknown := wanted - held.keys():
+        raise InputError(
+            f"No manifest has a field {min(unknown)!r} to skip. Name the right one with "
+            "--skip-column, or give '' to skip none. "
+            f"The fields are: {', '.join(held.values()) or 'none':.2000}."
+        )

@@ -1,0 +1,137 @@
+"""Values out of a stranger's JSON, as Presentation 2 and 3 spell them. Nothing here raises."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from html.parser import HTMLParser
+from typing import Any
+from urllib.parse import urljoin
+
+from tgir.sources.remote.credentials import without_given
+
+Node = dict[str, Any]
+MOST_SIZES = 64
+
+_BLOCKS = "p|br|div|li|ul|ol|tr|td|th|table|h[1-6]|hr|dd|dt|dl|blockquote"
+_INLINE = "a|b|i|u|em|strong|span|small|sub|sup|img|font|cite|abbr|script|style|iframe|svg"
+# The specification has HTML start with a tag, but institutions put tags anywhere.
+_MARKUP = re.compile(rf"<({_BLOCKS}|{_INLINE})(\s[^<>]*)?/?>|</\w+>|<!--", re.IGNORECASE)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def several(value: object) -> list[Any]:
+    """JSON-LD lets one value stand for a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def nodes(value: object) -> list[Node]:
+    """A bare address is an object with only that id."""
+    found = ({"id": each} if isinstance(each, str) else each for each in several(value))
+    return [each for each in found if isinstance(each, dict)]
+
+
+def are_all_nodes(value: object) -> bool:
+    """Tell whether `nodes` passes over nothing, such as a null in a list."""
+    return len(nodes(value)) == len(several(value))
+
+
+def kind_of(node: Node) -> str:
+    """Its type, in lower case and without a prefix such as sc:."""
+    kinds = [each for each in several(node.get("type", node.get("@type"))) if isinstance(each, str)]
+    return _printable(kinds[0].rpartition(":")[2].lower()[:40]) if kinds else ""
+
+
+def address_of(node: Node, document: str) -> str:
+    """Its id, made absolute and with no credential; or nothing."""
+    given = node.get("id") or node.get("@id")
+    if not isinstance(given, str) or not (
+        given := re.sub("[\t\r\n]", "", _printable(given)).strip()
+    ):
+        return ""
+    with suppress(ValueError):
+        given = given if re.match(r"\w+:", given) else urljoin(document, given)
+    return without_given(given)
+
+
+def size_of(node: Node) -> tuple[int, int] | None:
+    """Its width and height, if it has both."""
+    width, height = number(node.get("width")), number(node.get("height"))
+    return (width, height) if width and height else None
+
+
+def sizes_of(service: Node) -> tuple[tuple[int, int], ...]:
+    """Those that an image service lists, smallest first."""
+    return tuple(sorted(filter(None, map(size_of, nodes(service.get("sizes"))[:MOST_SIZES]))))
+
+
+def number(value: Any) -> int:
+    """A count of pixels, or 0."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return count if 0 < (count := int(float(value))) < 1 << 31 else 0
+    return 0
+
+
+def texts(value: object) -> list[str]:
+    """The plain text of a label or value in all its languages, English first."""
+    ranked = sorted(_tagged(value, "none", 0), key=lambda pair: _rank(pair[0]))
+    return list(dict.fromkeys(filter(None, (plain_text(text) for _, text in ranked))))
+
+
+def plain_text(text: str) -> str:
+    """Without markup. Paragraphs become lines."""
+    if _MARKUP.search(text):
+        parser = _Text()
+        with suppress(AssertionError):  # which is how it refuses a bad declaration
+            parser.feed(text)
+            parser.close()
+        text = "".join(parser.parts)
+    else:
+        text = re.sub(r"&#?\w{1,31};", lambda entity: html.unescape(entity[0]), text)
+    lines = (" ".join(line.split()) for line in _printable(text).splitlines())
+    return without_given(unicodedata.normalize("NFC", "\n".join(filter(None, lines))))
+
+
+def _tagged(value: object, language: str, depth: int) -> Iterator[tuple[str, str]]:
+    for each in several(value) if depth < 5 else ():
+        if isinstance(each, list):
+            yield from _tagged(each, language, depth + 1)
+        elif not isinstance(each, dict):
+            yield from [(language, str(each))] * (each is not None)
+        elif key := next((k for k in ("@value", "value", "label", "@id") if k in each), None):
+            own = each.get("@language") or each.get("language") or language
+            yield from _tagged(each[key], str(own), depth + 1)
+        else:
+            for own, said in each.items():
+                if own not in ("type", "@type", "@language", "format"):
+                    yield from _tagged(said, own, depth + 1)
+
+
+def _rank(language: str) -> int:
+    return {"en": 0, "eng": 0, "none": 1, "@none": 1}.get(language.lower().partition("-")[0], 2)
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", text)
+
+
+class _Text(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._is_code = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.handle_endtag(tag)
+        self._is_code = tag in ("script", "style")
+        if tag == "img":
+            self.parts.append(f" {dict(attrs).get('alt') or ''} ")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_code = False
+        self.parts += ["\n"] * bool(re.fullmatch(_BLOCKS, tag))
+
+    def handle_data(self, data: str) -> None:
+        if not self._is_code:
+            self.parts.append(data.replace("\n", " "))

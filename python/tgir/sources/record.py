@@ -1,0 +1,113 @@
+"""One picture, as it is handed to an index."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from tgir.catalogue.choices import CatalogueEntry
+from tgir.errors import InputError, explain
+from tgir.pictures.boxes import Box, as_box
+from tgir.pictures.images import ImageSource
+from tgir.sources.remote.address import Address, Place, is_address, place_of
+from tgir.sources.source import Source
+
+MOST_ID_LETTERS, MOST_CAPTION_LETTERS, MOST_METADATA_LETTERS = 10_000, 100_000, 1_000_000
+DEEPEST_METADATA = 32
+
+Author = Literal["caller", "catalogue", "file"]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A picture with its caption and metadata.
+
+    If `id` is already indexed, a caption or metadata of None keeps the stored one; "" and {}
+    clear them.
+    """
+
+    id: str
+    image: ImageSource = field(repr=False)
+    """A file, a picture in memory, or the address of an object, such as "s3://bucket/a.tif"."""
+    caption: str | None = None
+    metadata: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    page: int = 0
+    """The frame of a multi-page file, from 0."""
+    root: Place | None = None
+    """The collection's folder, which holds `image`. An id belongs to one root."""
+    author: Author = "caller"
+    """Who gives the caption and metadata. A catalogue's or file's None takes back its own."""
+    frame: Box | tuple[()] | None = None
+    """The photograph within the scan, in pixels. None keeps a stated one; () has it found again."""
+    entry: CatalogueEntry | None = field(default=None, repr=False)
+    """The rows and columns that gave it its wording. Only tgir's own readers set this."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or not self.id:
+            raise InputError(f"A record's id is a string that is not empty, not {self.id!r:.80}.")
+        if len(self.id) > MOST_ID_LETTERS:
+            raise InputError(
+                f"An id has at most {MOST_ID_LETTERS:,} characters. Shorten {self.id!r:.80}."
+            )
+        if not isinstance(self.caption, str | None):
+            raise InputError(f"The caption of {self.id!r} is not a string or None.")
+        if len(self.caption or "") > MOST_CAPTION_LETTERS:
+            raise InputError(
+                f"The caption of {self.id!r} is over {MOST_CAPTION_LETTERS:,} characters. "
+                "Shorten it."
+            )
+        if not isinstance(self.page, int) or self.page < 0:
+            raise InputError(f"The page of {self.id!r} is not a whole number from 0 up.")
+        if is_address(self.image):
+            object.__setattr__(self, "image", _object_at(str(self.image), self.page))
+        elif isinstance(self.image, Source) and not self.image.is_remote:
+            object.__setattr__(self, "image", self.image.image)
+        if self.frame is not None and not (isinstance(self.frame, tuple | list) and not self.frame):
+            object.__setattr__(self, "frame", as_box(self.frame))
+        metadata = {} if self.metadata is None else self.metadata
+        if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
+            raise InputError(f"The metadata of {self.id!r} is not a mapping with string keys.")
+        if excess := _excess(metadata):
+            raise InputError(f"The metadata of {self.id!r} is {excess}. Store less of it.")
+        try:
+            fields = [self.id, self.caption, dict(metadata)]
+            json.dumps(fields, ensure_ascii=False, allow_nan=False).encode()
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Record {self.id!r} cannot be stored: {explain(error)}. "
+                "Use valid Unicode text, numbers, booleans and lists."
+            ) from error
+
+    @property
+    def file(self) -> Place | None:
+        """Where its picture is, as `Source.file` has it."""
+        if isinstance(self.image, Source):
+            return self.image.file
+        return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
+
+
+def _object_at(address: str, page: int) -> Source:
+    if not isinstance(file := place_of(address), Address) or file.is_web:
+        raise InputError("A record's image is not fetched from the web. Use tgir.read_iiif.")
+    return Source(file.parent, file.name, page)
+
+
+def _excess(metadata: Mapping[str, Any]) -> str | None:
+    """The limit that it passes, found without reading on past that."""
+    level: list[Any] = [dict(metadata)]
+    letters = 0
+    for _ in range(DEEPEST_METADATA + 1):
+        deeper: list[Any] = []
+        for value in level:
+            is_nest = isinstance(value, dict | list | tuple)
+            letters += len(value) if is_nest or isinstance(value, str) else 0
+            if letters > MOST_METADATA_LETTERS:
+                return f"over {MOST_METADATA_LETTERS:,} characters"
+            if is_nest:
+                deeper += [*value, *value.values()] if isinstance(value, dict) else value
+        if not (level := deeper):
+            return None
+    return f"nested over {DEEPEST_METADATA} deep"
