@@ -224,7 +224,7 @@ def test_the_extras_are_named(monkeypatch):
     for name in ("httpx", "fsspec"):
         monkeypatch.setitem(sys.modules, name, None)
     for name in ("remote.web", "iiif.walking", "iiif.documents"):
-        monkeypatch.delitem(sys.modules, f"tgir.io.{name}", raising=False)
+        monkeypatch.delitem(sys.modules, f"tgir.sources.{name}", raising=False)
     monkeypatch.delattr("tgir.sources.remote.web")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "so that no client is at hand")
     with pytest.raises(tgir.InputError, match=r"\[iiif\]"):
