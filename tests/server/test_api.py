@@ -3,6 +3,7 @@ import shutil
 import threading
 from dataclasses import asdict
 
+import fsspec
 import numpy as np
 import pytest
 from PIL import Image
@@ -171,8 +172,10 @@ def test_a_master_is_decoded_once_until_it_changes(serve, empty, tmp_path, decod
 def test_large_masters_are_made_ahead(serve, index, decodes, eventually, monkeypatch, tmp_path):
     monkeypatch.setattr(thumbnails, "SLOW_PIXELS", 65_000)
     monkeypatch.setattr(thumbnails, "AHEAD_SECONDS", 0.02)
-    seen, is_slow = [], thumbnails._is_slow
-    monkeypatch.setattr(thumbnails, "_is_slow", lambda each: seen.append(each.id) or is_slow(each))
+    seen, is_made_ahead = [], thumbnails._is_made_ahead
+    monkeypatch.setattr(
+        thumbnails, "_is_made_ahead", lambda each: seen.append(each.id) or is_made_ahead(each)
+    )
     api = serve(index)
     eventually(lambda: len(list(tmp_path.rglob("*.thumbnail"))) >= 4 and "rocket.jpg" in decodes)
     assert api("thumbnail", id="astronaut.png").status == 200
@@ -181,6 +184,21 @@ def test_large_masters_are_made_ahead(serve, index, decodes, eventually, monkeyp
     index.add([tgir.Record("new", tmp_path / "new.png")])
     eventually(lambda: "new" in decodes)
     assert sorted(seen) == sorted([*PHOTOS, "new"])  # none was looked at again
+
+
+def test_an_object_is_downloaded_only_when_a_reader_asks(
+    serve, empty, archive, decodes, eventually, monkeypatch
+):
+    monkeypatch.setattr(thumbnails, "SLOW_PIXELS", 1)
+    objects = fsspec.filesystem("memory")
+    monkeypatch.setattr(type(objects), "store", {})
+    objects.pipe("/bucket/remote.png", encoded(photo("coins.png")))
+    assert empty.add(tgir.read_collection("memory://bucket")).added == 1
+    empty.add([tgir.Record("local", archive.images / "brick.png")])
+    api = serve(empty)
+    eventually(lambda: "local" in decodes)  # It was indexed last, so its turn comes last.
+    assert decodes == ["local"]
+    assert (api("thumbnail", id="remote.png").status, decodes) == (200, ["local", "remote.png"])
 
 
 def test_a_slow_master_holds_up_nothing_else(api, monkeypatch, eventually):
