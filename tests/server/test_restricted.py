@@ -24,6 +24,7 @@ MARKER, DECOY = "zqx", "zqy"
 CLOSED = ["closed", ["open", "closed"], "not open", "open to staff", "", None, [], {"a": "open"}]
 WRITING = {"add", "sync", "update", "remove", "catch_up", "repoint", "refit", "verify", "backup"}
 WRITING |= {"adopt_ranking", "upgrade", "read_lettering"}
+WRITING |= {"chosen_columns"}  # It serves indexing, and would name hidden columns.
 WITHOUT_ARGUMENTS = ("ids", "fields", "field_info", "changes", "info", "fingerprints")
 WITHOUT_ARGUMENTS += ("missing_roots", "__len__")
 NOT_OF_A_VIEW = {"create", "open", "open_or_create", "close"}
@@ -142,7 +143,10 @@ def test_no_call_shows_a_marker_or_answers_to_one(view, questions):
 
 
 def test_no_route_shows_a_marker_or_answers_to_one(serve, view, questions, eventually):
-    api, upload = serve(view, public=True), encoded(photo("chelsea.png"))
+    api, upload = (
+        serve(view, public=True, zoom=True, duplicates=True),
+        encoded(photo("chelsea.png")),
+    )
     paths = api("/openapi.json").json["paths"]
     routes = [(path, method) for path in paths for method in paths[path]]
 
@@ -208,6 +212,7 @@ def test_a_view_follows_changes_and_makes_none(planted, view, tmp_path):
     assert ("coins.png" in view, len(view), view.version == version) == (False, 7, False)
     arguments = {"add": [[]], "sync": [[]], "repoint": [tmp_path] * 2, "backup": [tmp_path / "x"]}
     arguments |= {"update": ["brick.png"], "remove": ["brick.png"], "upgrade": [tmp_path / "x"]}
+    arguments |= {"chosen_columns": [tmp_path]}
     for name in WRITING:
         with pytest.raises(tgir.StoreError, match="read-only"):
             getattr(view, name)(*arguments.get(name, ()))

@@ -40,12 +40,22 @@ def serve(
         str | None, Option(help="The page's. The default is the index's name.")
     ] = None,
     credit: Annotated[str | None, Option(help="A line for the page and for manifests.")] = None,
-    zoom: Annotated[bool, Option(help="Show originals in full, or only up to 1,600 px.")] = True,
+    zoom: Annotated[
+        bool | None,
+        Option(help="Show originals in full, or only up to 1,600 px. It is off with --public."),
+    ] = None,
+    duplicates: Annotated[
+        bool | None, Option(help="Offer the list of duplicates. It is off with --public.")
+    ] = None,
     max_upload_mb: Annotated[float | None, Option(help="The default is 32.")] = None,
     max_upload_megapixels: Annotated[float | None, Option(help="The default is 100.")] = None,
     max_k: Annotated[int | None, Option(help="The most hits. The default is 200.")] = None,
-    workers: Annotated[int | None, Option(help="Searches at once. The default is 2.")] = None,
-    queue: Annotated[int | None, Option(help="Searches that may wait. The default is 32.")] = None,
+    workers: Annotated[
+        int | None, Option(help="Searches of one kind at once. The default is 2.")
+    ] = None,
+    queue: Annotated[
+        int | None, Option(help="Searches of one kind that may wait. The default is 32.")
+    ] = None,
     cache: Annotated[Path | None, Option(help="The folder for thumbnails.")] = None,
     cache_mb: Annotated[float | None, Option(help="Its size. The default is 2,000.")] = None,
     changes: options.RankingChanges = None,
@@ -67,6 +77,7 @@ def serve(
         "title": title,
         "credit": credit,
         "zoom": zoom,
+        "duplicates": duplicates,
         "max_upload_mb": max_upload_mb,
         "max_upload_megapixels": max_upload_megapixels,
         "max_k": max_k,

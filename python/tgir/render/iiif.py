@@ -9,8 +9,8 @@ from typing import Any
 
 from tgir.errors import InputError
 from tgir.index import Index
-from tgir.io.remote.credentials import masked
 from tgir.search.query import Hit
+from tgir.sources.remote.credentials import masked
 from tgir.store import StoredRecord
 
 CONTEXT = "http://iiif.io/api/presentation/3/context.json"
@@ -28,19 +28,20 @@ def hits_manifest(
     label: str = "Search results",
     credit: str = "",
     local: Images | None = None,
+    link_to_sources: bool = True,
 ) -> Json:
     """A manifest to be published at `address`: a canvas for each hit, with its box annotated.
 
-    Records from IIIF point at their own image service, unless its address holds a secret. The
-    others are left out, unless `local` says where they are served. It raises InputError if none is
-    left, as IIIF has no empty manifest.
+    Records from IIIF point at their own image service, unless its address holds a secret or
+    `link_to_sources` is false. The others are left out, unless `local` says where they are served.
+    It raises InputError if none is left, as IIIF has no empty manifest.
     """
     if not address.startswith(("http://", "https://")):
         raise InputError(f"A manifest's address starts with http:// or https://, not {address!r}.")
     records, canvases = index.get_many(hit.id for hit in hits), []
     for hit in hits:
         if (record := records.get(hit.id)) and (
-            images := _remote if _is_shareable(record) else local
+            images := _remote if link_to_sources and _is_shareable(record) else local
         ):
             digest = hashlib.sha256(f"{address} {hit.id}".encode()).hexdigest()[:16]
             name = f"{address.partition('?')[0]}/canvas/{digest}"

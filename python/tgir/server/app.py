@@ -17,9 +17,9 @@ from starlette.exceptions import HTTPException
 import tgir
 from tgir.server import shapes
 from tgir.server.auth import AuthMiddleware, refusal
-from tgir.server.duplicates import REMEMBERED_FILTERS, duplicate_routes
-from tgir.server.executor import BoundedExecutor
+from tgir.server.duplicates import duplicate_routes
 from tgir.server.iiif import iiif_routes
+from tgir.server.lanes import Lanes
 from tgir.server.originals import Originals
 from tgir.server.pictures import Pictures, thumbnail_routes
 from tgir.server.records import record_routes
@@ -28,7 +28,6 @@ from tgir.server.settings import Settings
 from tgir.server.thumbnails import Thumbnails
 
 PAGE = Path(__file__).with_name("page")
-LOOKUP_THREADS, MOST_DECODERS, LIGHT_QUEUE, TILING_QUEUE = 8, 8, 512, 8
 
 logger = logging.getLogger(__name__)
 
@@ -46,16 +45,9 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         )
     originals = Originals(index)
     thumbnails = Thumbnails(index, settings.cache, settings.cache_mb)
-    # Apart, so that neither slow masters nor a burst of searches hold up the rest.
-    executors = searching, lookups, decoding, tiling, comparing = (
-        BoundedExecutor(settings.workers, settings.queue),
-        BoundedExecutor(LOOKUP_THREADS, LIGHT_QUEUE),
-        BoundedExecutor(min(index.settings.threads, MOST_DECODERS), LIGHT_QUEUE),
-        BoundedExecutor(1, TILING_QUEUE),  # so one master at a time is in memory whole
-        BoundedExecutor(1, REMEMBERED_FILTERS),
-    )
-    searches = Searches(index, settings, originals, searching)
-    pictures = Pictures(thumbnails, originals, lookups, decoding, tiling)
+    lanes = Lanes(settings, cores=index.settings.threads)
+    searches = Searches(index, settings, originals, lanes)
+    pictures = Pictures(thumbnails, originals, lanes)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -70,8 +62,7 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
             yield
         finally:
             stop.set()
-            for executor in executors:
-                executor.close()
+            lanes.close()
 
     app = FastAPI(
         title="tgir",
@@ -87,10 +78,10 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         checks.append(Depends(HTTPBearer(auto_error=False)))
     for router in (
         search_routes(index, settings, searches),
-        record_routes(index, settings, originals, lookups),
-        thumbnail_routes(index, pictures, lookups),
-        duplicate_routes(index, lookups, comparing),
-        iiif_routes(index, settings, searches, pictures, lookups),
+        record_routes(index, settings, originals, lanes),
+        thumbnail_routes(index, pictures, lanes),
+        duplicate_routes(index, settings, lanes),
+        iiif_routes(index, settings, searches, pictures, lanes),
     ):
         app.include_router(
             router,

@@ -8,11 +8,11 @@ from fastapi import APIRouter, HTTPException, Query
 
 import tgir
 from tgir.server import shapes
-from tgir.server.executor import BoundedExecutor, busy
+from tgir.server.executor import busy
+from tgir.server.lanes import MOST_DUPLICATE_JOBS, Lane, Lanes
 from tgir.server.records import HURRIED_SECONDS
+from tgir.server.settings import Settings
 from tgir.store.filters import Filter, Where, parse_where
-
-REMEMBERED_FILTERS = 8
 
 
 @dataclass
@@ -23,9 +23,7 @@ class _Job:
     has_been_seen: bool = False
 
 
-def duplicate_routes(
-    index: tgir.Index, executor: BoundedExecutor, comparing: BoundedExecutor
-) -> APIRouter:
+def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> APIRouter:
     """GET /api/duplicates."""
     router, jobs = APIRouter(prefix="/api"), dict[Filter, _Job]()
 
@@ -33,11 +31,12 @@ def duplicate_routes(
         job = jobs.pop(key := Filter.of(where), None)
         # An index that keeps changing must still get to show each result once.
         if not job or (job.has_been_seen and (state != job.state or job.task.exception())):
-            if len(jobs) >= REMEMBERED_FILTERS:
+            if len(jobs) >= MOST_DUPLICATE_JOBS:
                 if not (finished := [old for old, each in jobs.items() if each.task.done()]):
                     raise busy()
                 del jobs[finished[0]]
-            job = _Job(asyncio.create_task(comparing.run(lambda: index.duplicates(where))), state)
+            finding = lanes.run(Lane.DUPLICATES, lambda: index.duplicates(where))
+            job = _Job(asyncio.create_task(finding), state)
         jobs[key] = job
         return job
 
@@ -48,17 +47,20 @@ def duplicate_routes(
         count: Annotated[int, Query(ge=1, le=100)] = 20,
     ) -> shapes.Duplicates:
         """A page of the groups of reprints, crops and rescans. Finding them may take minutes."""
+        if not settings.allows_duplicates:
+            raise HTTPException(404, "This server does not list duplicates. See --duplicates.")
         if not index.recipe.cells:
             raise HTTPException(400, "Finding duplicates needs an index with the default preset.")
         passing = parse_where(where)
-        job = job_for(passing, await executor.run(lambda: (index.version, index.count(passing))))
+        state = await lanes.run(Lane.BROWSING, lambda: (index.version, index.count(passing)))
+        job = job_for(passing, state)
         await asyncio.wait([job.task], timeout=HURRIED_SECONDS)
         if not job.task.done():
             return shapes.Duplicates(ready=False)
         job.has_been_seen = True
         found = job.task.result()
-        held = await executor.run(
-            lambda: index.get_many((m.id for group in found for m in group), passing)
+        held = await lanes.run(
+            Lane.BULK, lambda: index.get_many((m.id for group in found for m in group), passing)
         )
         # A member that was closed or removed meanwhile would still show as another's `of`.
         groups = [group for group in found if all(member.id in held for member in group)]

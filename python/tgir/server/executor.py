@@ -16,24 +16,36 @@ def busy() -> HTTPException:
 
 
 class BoundedExecutor:
-    """For the event loop's thread alone."""
+    """Runs tasks in the order of their arrival. Only the event loop's thread may use it."""
 
     def __init__(self, workers: int, queue: int) -> None:
-        self._room, self._turns = workers + queue, asyncio.Semaphore(workers)
+        self._capacity, self._admitted = workers + queue, 0
+        self._turns = asyncio.Semaphore(workers)
         self._pool = ThreadPoolExecutor(workers, "tgir-worker")
 
-    async def run(self, task: Callable[[], T], asker: Request | None = None) -> T:
-        """Nothing is done for an asker who has left the queue."""
-        if not self._room:
+    @property
+    def is_idle(self) -> bool:
+        """Whether no task is running or waiting."""
+        return not self._admitted
+
+    @property
+    def has_free_worker(self) -> bool:
+        """Whether another task would start at once."""
+        return not self._turns.locked()
+
+    async def run(self, task: Callable[[], T], request: Request | None = None) -> T:
+        """Run a task on a worker, unless the client of `request` leaves while it waits."""
+        if self._admitted == self._capacity:
             raise busy()
-        self._room -= 1
+        self._admitted += 1
         try:
             async with self._turns:
-                if asker and await asker.is_disconnected():
+                if request and await request.is_disconnected():
                     raise HTTPException(408, "The request was given up.")
                 return await asyncio.wrap_future(self._pool.submit(task))
         finally:
-            self._room += 1
+            self._admitted -= 1
 
     def close(self) -> None:
+        """Let the threads end once they have finished the tasks that they are running."""
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 import tgir
 from tgir.render.iiif import CONTEXT, Json, hits_manifest
 from tgir.server import shapes
-from tgir.server.executor import BoundedExecutor
+from tgir.server.lanes import Lane, Lanes
 from tgir.server.pictures import Pictures
 from tgir.server.records import JPEG, index_name, require
 from tgir.server.searching import Search, Searches, asked
@@ -31,7 +31,7 @@ def iiif_routes(
     settings: Settings,
     searches: Searches,
     pictures: Pictures,
-    executor: BoundedExecutor,
+    lanes: Lanes,
 ) -> APIRouter:
     """Those under /iiif."""
     router, ten = APIRouter(prefix="/iiif"), min(10, settings.max_k)
@@ -46,11 +46,11 @@ def iiif_routes(
             record_id = base64.urlsafe_b64decode(f"{name}==").decode()
         except ValueError:
             record_id = ""
-        return await executor.run(lambda: require(index, record_id))
+        return await lanes.run(Lane.LOOKUP, lambda: require(index, record_id))
 
     def is_tiled(record: tgir.StoredRecord) -> bool:
         pixels = record.size[0] * record.size[1]
-        return settings.zoom and pixels <= index.settings.max_megapixels * 1e6
+        return settings.allows_zoom and pixels <= index.settings.max_megapixels * 1e6
 
     @router.get("/search")
     async def iiif_search(
@@ -62,19 +62,22 @@ def iiif_routes(
         """The hits of a search as a Presentation 3 manifest. If there are none, 404."""
         base, words = base_of(request), request.query_params.get("text")
 
-        def manifest() -> Json:
-            if not (hits := find(index, id=id, k=k)):
+        def manifest(hits: list[tgir.Hit]) -> Response:
+            if not hits:
                 raise HTTPException(404, "Nothing was found, and a manifest cannot be empty.")
-            return hits_manifest(
+            content = hits_manifest(
                 index,
                 hits,
                 f"{base}/search?{request.url.query}",
                 label=": ".join(filter(None, [settings.title or index_name(index), words])),
                 credit=settings.credit,
                 local=partial(_images, base),
+                # A record's own image service would give readers its full resolution.
+                link_to_sources=settings.allows_zoom,
             )
+            return _linked_data(content, CONTEXT)
 
-        return _linked_data(await searches.with_record(request, id, manifest), CONTEXT)
+        return await searches.search(request, find, id, k, manifest)
 
     @router.get("/image/{name}/info.json")
     async def iiif_info(

@@ -8,9 +8,10 @@ from fastapi import APIRouter, HTTPException
 import tgir
 from tgir.search.query import MOST_EXAMPLES
 from tgir.server import shapes
-from tgir.server.executor import BoundedExecutor
+from tgir.server.lanes import Lane, Lanes
 from tgir.server.originals import Originals
 from tgir.server.settings import MOST_HITS, Settings
+from tgir.server.uploads import public_media_types
 from tgir.store.filters import Where, comparable, parse_where
 
 JPEG: shapes.Responses = {200: {"content": {"image/jpeg": {}}}}
@@ -31,7 +32,7 @@ def index_name(index: tgir.Index) -> str:
 
 
 def record_routes(
-    index: tgir.Index, settings: Settings, originals: Originals, executor: BoundedExecutor
+    index: tgir.Index, settings: Settings, originals: Originals, lanes: Lanes
 ) -> APIRouter:
     """Those that run no network, and read no original."""
     router = APIRouter(prefix="/api")
@@ -40,13 +41,13 @@ def record_routes(
     @router.get("/health")
     async def health() -> shapes.Health:
         """Answers if the index can be read, however many searches are waiting."""
-        images, is_whole = await executor.run(lambda: (len(index), originals.are_there()))
+        images, is_whole = await lanes.run(Lane.HEALTH, lambda: (len(index), originals.are_there()))
         return shapes.Health(status="ok" if is_whole else "originals missing", images=images)
 
     @router.get("/collection")
     async def collection() -> shapes.Collection:
         """What this index holds and can do, and the server's limits."""
-        images, fields = await executor.run(lambda: (len(index), index.field_info()))
+        images, fields = await lanes.run(Lane.BROWSING, lambda: (len(index), index.field_info()))
         return shapes.Collection(
             name=index_name(index),
             title=settings.title or index_name(index),
@@ -55,18 +56,21 @@ def record_routes(
             fields=sorted(field.name for field in fields),
             field_info=list(map(shapes.FieldInfo.showing, fields)),
             can_locate=bool(index.recipe.localiser),
-            can_find_duplicates=bool(index.recipe.cells),
-            can_zoom=settings.zoom,
+            can_find_duplicates=settings.allows_duplicates and bool(index.recipe.cells),
+            can_zoom=settings.allows_zoom,
             max_k=settings.max_k,
             max_hits=MOST_HITS,
             max_marked=MOST_EXAMPLES,
             max_upload_mb=settings.max_upload_mb,
+            upload_types=public_media_types() if settings.public else None,
         )
 
     @router.get("/record")
     async def record(id: shapes.Id, where: shapes.Where) -> shapes.Details:
         """One record's caption, metadata, lettering and frame."""
-        return await executor.run(lambda: _details(index, require(index, id, parse_where(where))))
+        return await lanes.run(
+            Lane.LOOKUP, lambda: _details(index, require(index, id, parse_where(where)))
+        )
 
     @router.get("/records")
     async def records(
@@ -74,8 +78,9 @@ def record_routes(
     ) -> shapes.Records:
         """A page of the collection, in the order of its ids."""
         passing = parse_where(where)
-        total, page = await executor.run(
-            lambda: (index.count(passing), index.records(passing, start=start, count=count))
+        total, page = await lanes.run(
+            Lane.BROWSING,
+            lambda: (index.count(passing), index.records(passing, start=start, count=count)),
         )
         return shapes.Records(total=total, records=list(map(shapes.Record.showing, page)))
 
@@ -84,10 +89,11 @@ def record_routes(
         field: str, where: shapes.Where, containing: str = "", count: Annotated[int, most] = usual
     ) -> list[shapes.Value]:
         """A metadata field's commonest values."""
-        found = await executor.run(
+        found = await lanes.run(
+            Lane.BROWSING,
             lambda: index.values(
                 field, containing=containing, count=count, where=parse_where(where)
-            )
+            ),
         )
         return _values(found)
 
@@ -106,13 +112,13 @@ def record_routes(
             fields.sort(key=further_dates.__contains__)
             return [_facet(index, field, passing, count) for field in fields[:MOST_FACETS]]
 
-        return await executor.run(counted)
+        return await lanes.run(Lane.BROWSING, counted)
 
     @router.get("/alignment")
     async def alignment(id: shapes.Id, onto: shapes.Id) -> shapes.Alignment:
         """The map from one record's pixels to another's."""
-        found = await executor.run(
-            lambda: index.align(require(index, id).id, require(index, onto).id)
+        found = await lanes.run(
+            Lane.PICTURE_SEARCH, lambda: index.align(require(index, id).id, require(index, onto).id)
         )
         return shapes.Alignment(map=found)
 

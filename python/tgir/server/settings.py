@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from tgir.errors import InputError
+from tgir.render.thumbnail_cache import default_cache
 
 SHORTEST_TOKEN = 16
 MOST_HITS = 10_000
@@ -30,16 +29,32 @@ class Settings:
     title: str = ""
     """By default, the index's name."""
     credit: str = ""
-    zoom: bool = True
-    """Whether originals are shown in full resolution, or only up to 1,600 px."""
+    zoom: bool | None = None
+    """Whether readers get originals in full resolution, or only up to 1,600 px.
+
+    By default they do, unless the server is public.
+    """
+    duplicates: bool | None = None
+    """Whether readers can list the duplicates. By default they can, unless the server is public."""
     max_upload_mb: float = 32
     max_upload_megapixels: float = 100
     max_k: int = 200
     workers: int = 2
+    """How many searches of one kind run at once."""
     queue: int = 32
-    """How many searches may wait for a worker."""
-    cache: Path = field(default_factory=lambda: user_cache_path("tgir") / "thumbnails")
+    """How many searches of one kind may wait for a worker."""
+    cache: Path = field(default_factory=default_cache)
     cache_mb: float = 2000
+
+    @property
+    def allows_zoom(self) -> bool:
+        """The setting `zoom`, with its default filled in."""
+        return not self.public if self.zoom is None else self.zoom
+
+    @property
+    def allows_duplicates(self) -> bool:
+        """The setting `duplicates`, with its default filled in."""
+        return not self.public if self.duplicates is None else self.duplicates
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", self.token):

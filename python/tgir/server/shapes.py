@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 import tgir
 from tgir.index.alignment import Affine
-from tgir.io.boxes import Box
+from tgir.pictures.boxes import Box
 from tgir.search import query
 from tgir.search.verdicts import MatchName
 
@@ -82,11 +82,14 @@ class Collection(BaseModel):
     field_info: list[FieldInfo] = Field(description="The same, the most useful first.")
     can_locate: bool = Field(description="Whether words can point into a picture.")
     can_find_duplicates: bool
-    can_zoom: bool
+    can_zoom: bool = Field(description="Whether pictures over 1,600 px are served, as tiles.")
     max_k: int
     max_hits: int = Field(description="The most that `start` passes over, or a CSV holds.")
     max_marked: int = Field(description="The most ids in `like`, and in `unlike`.")
     max_upload_mb: float
+    upload_types: list[str] | None = Field(
+        description="The media types that an upload may have. Null for all that tgir indexes."
+    )
 
 
 class Record(BaseModel):

@@ -1,6 +1,7 @@
 """A query picture, sent as a request's body."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -12,11 +13,38 @@ from tgir.server.executor import busy
 UPLOAD_SECONDS, SILENT_SECONDS = 120, 20
 BODY = {
     "requestBody": {
-        "description": "The picture file's bytes, in any format that tgir indexes.",
+        "description": "The picture file's bytes. /api/collection lists any limit on its format.",
         "required": True,
         "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
     }
 }
+
+# Anyone can send a public server a file that is made to attack its decoder. So it takes only the
+# formats that browsers show, whose decoders are the most thoroughly fuzzed, and knows them by their
+# first bytes, as tgir does when it chooses a decoder. TIFF is left out because it can wrap raw
+# camera data and many other codecs.
+PUBLIC_SIGNATURES = {
+    # HEIC and AVIF are known by "ftyp" after any four bytes, which may be those of a JPEG.
+    "image/jpeg": rb"\xff\xd8\xff.(?!ftyp)",
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/webp": rb"RIFF(?!ftyp)....WEBP",
+    "image/gif": rb"GIF8[79]a",
+}
+
+
+def public_media_types() -> list[str]:
+    """List the formats in which a public server takes uploads."""
+    return list(PUBLIC_SIGNATURES)
+
+
+def require_public_format(content: bytes) -> None:
+    """Answer 415 unless an upload is in one of those formats. No decoder sees it before that."""
+    if not any(re.match(each, content, re.DOTALL) for each in PUBLIC_SIGNATURES.values()):
+        raise HTTPException(
+            415,
+            "This server takes only JPEG, PNG, WebP and GIF pictures. Save yours as a JPEG, "
+            "and try again.",
+        )
 
 
 class Uploads:

@@ -50,6 +50,7 @@ async function loadCollection(signal) {
   fill(byId("credit"), ...withLinks(about.credit));
   byId("credit").hidden = !about.credit;
   byId("to-duplicates").hidden = !about.can_find_duplicates;
+  if (about.upload_types) byId("file").accept = about.upload_types.join(",");
 }
 
 async function load(search, signal) {

@@ -3,7 +3,7 @@
 import { pause, request } from "./api.js";
 import { byId, fill, make } from "./dom.js";
 
-const AT_ONCE = 4, RETRY_SECONDS = 2;
+const AT_ONCE = 4, FIRST_POLL_SECONDS = 0.25, RETRY_SECONDS = 2;
 const jobs = new WeakMap(), waiting = [], unanswered = new Set();
 let running = 0;
 
@@ -35,12 +35,12 @@ function setUnanswered(holder, isSo) {
 }
 
 async function load(holder) {
-  const { path, values, controller } = jobs.get(holder);
+  const job = jobs.get(holder), { path, values, controller } = job;
   const again = (seconds) => void pause(seconds).then(() => enqueue(holder));
   try {
     const { status, blob } = await request(path, { ...values, wait: false }, { signal: controller.signal });
     setUnanswered(holder, false);
-    if (status === 202) again(0.5);
+    if (status === 202) again(Math.min(FIRST_POLL_SECONDS * ++job.polls, RETRY_SECONDS));
     else if (jobs.has(holder)) show(holder, blob);
   } catch (error) {
     if (controller.signal.aborted) return;
@@ -90,7 +90,7 @@ export const outline = (box, size, kind, label) =>
 
 function holding(kind, alt, job) {
   const holder = make("div", { className: `${kind} loading` }, make("img", { alt, draggable: false }));
-  jobs.set(holder, { ...job, controller: new AbortController() });
+  jobs.set(holder, { ...job, polls: 0, controller: new AbortController() });
   return holder;
 }
 

@@ -26,7 +26,7 @@ async function ownPicture(about, signal) {
     throw needsAnother(`“${name}” is over ${about.max_upload_mb} MB. Use a smaller copy.`);
   }
   const { headers, blob } = await request("api/preview", {}, { file, signal }).catch((error) => {
-    if (![400, 413].includes(error.status)) throw error;
+    if (![400, 413, 415].includes(error.status)) throw error;
     throw needsAnother(`“${name}” cannot be used: ${error.message.replace("Cannot read the image: ", "")}`);
   });
   return { caption: name, size: headers.get("Picture-Size").split(",").map(Number), blob };
