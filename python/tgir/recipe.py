@@ -1,9 +1,13 @@
-"""A recipe names every choice between pixels and ranking. docs/reference/recipes.md lists them.
+"""The recipe: one frozen, validated value that names every choice between pixels and ranking.
 
-Its extraction half decides the stored vectors. Its ranking half can change at any time.
-An index stores its recipe in full, so a new setting's default must mean the old behaviour.
+Its extraction half decides the stored vectors, and is fixed for an index. Its ranking half can
+change at any time. docs/reference/recipes.md lists every key.
+
+An index stores its recipe in full. When a setting is added, either its default must mean the
+earlier behaviour, or `Recipe.parse_stored` must fill it in for the recipes that lack it.
 """
 
+import copy
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -26,7 +30,14 @@ class _Settings(BaseModel):
 
 
 class NetworkSettings(_Settings):
-    """A model, under the name by which parts refer to it."""
+    """A model, under the name by which the recipe's other tables refer to it.
+
+    Attributes:
+        name: The name that parts, the localiser and local descriptors use.
+        model: The model's name in the library.
+        revision: The SHA-256 of its weights. It is filled in when an index is created.
+        size: The side of its square input, in pixels. By default, that of the model's card.
+    """
 
     name: Name
     model: str
@@ -35,7 +46,21 @@ class NetworkSettings(_Settings):
 
 
 class Part(_Settings):
-    """One piece of the descriptor, stored as its own column."""
+    """One piece of the global descriptor, which is stored as its own column.
+
+    Attributes:
+        name: The column's name.
+        network: The network that it comes from.
+        layer: The output of that network.
+        pooling: How a feature map becomes a vector. None for a layer that is already one.
+        p: The exponent of GeM pooling.
+        sigma: The width of SPoC's centre prior.
+        beta: How strongly the caption's heatmap weights the pooling. 0 is no guidance.
+        weight: Its relative share of the cosine. At 0, it is stored but not compared.
+        levels: How many sizes of patches spatial search uses. 1 is the whole picture alone.
+        grid: A patch is pooled in this many pieces across and down.
+        patches: Whether patches have the picture's shape or are square.
+    """
 
     name: Name
     network: str
@@ -60,14 +85,22 @@ class Part(_Settings):
 
 
 class LocaliserSettings(_Settings):
-    """How words become a heatmap."""
+    """How words become a heatmap over a picture.
+
+    Attributes:
+        network: The image-text network whose tokens are compared with the words.
+        trained: A folder from `tgir train`, whose localiser takes the network's place.
+        revision: The SHA-256 of a trained localiser's weights.
+        sharpener: A network whose tokens tell which places belong together.
+        contrast: Whether the mean embedding of common things is subtracted from the words'.
+        blur: The σ of a final blur, in tokens.
+        focus_threshold: The heat from which a place belongs to the thing that a query names.
+    """
 
     network: str | None = None
     trained: str | None = None
-    """A folder from `tgir train`, which takes the network's place."""
     revision: str | None = None
     sharpener: str | None = None
-    """A network whose tokens say which cells belong together."""
     contrast: bool = False
     blur: NonNegative = Field(
         default_factory=lambda given: (
@@ -78,7 +111,13 @@ class LocaliserSettings(_Settings):
 
 
 class GroundingSettings(_Settings):
-    """How far a caption may guide its picture."""
+    """How far a caption may guide the pooling of its picture.
+
+    Attributes:
+        doubtful: The cosine of caption and picture at which guidance starts.
+        certain: The cosine at which it has its full weight.
+        shared: A sentence that more pictures than this share is weighted down in proportion.
+    """
 
     doubtful: float = 0.07
     certain: float = 0.13
@@ -92,7 +131,13 @@ class GroundingSettings(_Settings):
 
 
 class TextSettings(_Settings):
-    """How words are scored."""
+    """How a query's words are scored against pictures.
+
+    Attributes:
+        part: The part that holds the image-text embedding.
+        keyword_weight: The weight of the keyword score, beside the words' cosine with a picture.
+        phrase_weight: The weight of that cosine when the query also has a picture.
+    """
 
     part: str
     keyword_weight: NonNegative = 0.15
@@ -100,7 +145,14 @@ class TextSettings(_Settings):
 
 
 class WhiteningSettings(_Settings):
-    """Which whitening is fitted."""
+    """Which whitening is fitted to the gallery's descriptors.
+
+    Attributes:
+        method: Which variation is damped. docs/reference/recipes.md compares the three.
+        shrinkage: What is added to each axis's variance, as a multiple of the mean variance.
+        dimensions: How many principal axes "pca" keeps. None keeps all.
+        centre: Whether "pca" subtracts the mean.
+    """
 
     method: Literal["gentle", "neighbours", "pca"] = "gentle"
     shrinkage: Positive = Field(
@@ -119,7 +171,14 @@ class WhiteningSettings(_Settings):
 
 
 class CodeSettings(_Settings):
-    """Of compact codes."""
+    """How descriptors are quantised into compact codes.
+
+    Attributes:
+        bits: The number of bits for each value.
+        dimensions: The greatest number of values in a code.
+        power: The exponent of a power normalisation, or None for none.
+        rotate: Whether a fixed rotation mixes the principal axes.
+    """
 
     bits: Literal[1, 4] = 4
     dimensions: Count = 256
@@ -128,50 +187,86 @@ class CodeSettings(_Settings):
 
 
 class ExpansionSettings(_Settings):
-    """Of query expansion."""
+    """How query expansion moves a query towards its nearest neighbours.
+
+    Attributes:
+        neighbours: How many are added to the query.
+        power: Each is weighted by its cosine to this power.
+    """
 
     neighbours: Count = 5
     power: NonNegative = 0.0
 
 
 class TurnSettings(_Settings):
-    """Of test-time augmentation. `handicap` is the penalty for all but the query as given."""
+    """Test-time augmentation, which also tries a query sideways and as a negative.
+
+    Attributes:
+        handicap: The penalty that is subtracted from the cosines of an augmented query.
+    """
 
     handicap: NonNegative = 0.05
 
 
 class LocalSettings(_Settings):
-    """Of binary local descriptors, and of the stages that match them."""
+    """Which binary local descriptors are stored, and how many pictures are matched by them.
+
+    Attributes:
+        network: The network whose tokens they come from. By default, the recipe's first.
+        short_list: How many of the nearest pictures are verified.
+        rivals: The background rank: how many pictures may be true matches, and so are passed
+            over when a match's margin is measured.
+        sightings: How many of the best candidates go through template matching.
+    """
 
     network: str | None = None
     short_list: Annotated[Count, Field(le=10_000)] = 50
     rivals: Count = 3
-    """The background rank."""
     weight: NonNegative = 16.0
     sightings: Annotated[int, Field(ge=0)] = 8
-    """How many of the leaders go through template matching."""
 
 
 class VerificationSettings(_Settings):
-    """Of geometric verification: what each kind of evidence on the short list is worth."""
+    """How the evidence from geometric verification changes the scores.
+
+    Attributes:
+        inliers: The weight of the inliers' margins.
+        local: The weight of the mean margin of all local matches.
+        place: The weight of the cosine of strongly whitened descriptors.
+        shrinkage: The shrinkage of that whitening.
+        leaders: How many pictures gain. Each gains what it has over the next best after them.
+    """
 
     inliers: NonNegative = 1.1
     local: NonNegative = 8.0
     place: NonNegative = 4.0
     shrinkage: Positive = 1.0
-    """Of the whitening for `place`."""
     leaders: Count = 4
-    """How many pictures gain: those that beat the next best."""
 
 
 class CaptionSettings(_Settings):
-    """How much like captions count, in a collection whose captions can be fully trusted."""
+    """How much a similar caption counts in a search by picture.
+
+    Attributes:
+        weight: What an identical caption adds, in a collection whose captions are fully reliable.
+    """
 
     weight: NonNegative = 3.0
 
 
 class DiffusionSettings(_Settings):
-    """Of the k-NN graph, and the walk on it."""
+    """The k-NN graph, and how scores diffuse along it.
+
+    Attributes:
+        method: "blend" mixes the diffused score with the earlier one, and "walk" replaces it.
+        neighbours: How many neighbours each picture is linked to.
+        mutual: Whether a link is kept only if each end has the other among its neighbours.
+        power: Links and seeds are weighted by their cosine to this power.
+        seeds: How many of the best candidates the walk starts from.
+        alpha: The chance that the walk goes on at each step, rather than restarts.
+        iterations: The number of steps.
+        weight: The diffused score's share in a blend.
+    """
 
     method: Literal["blend", "walk"] = "blend"
     neighbours: Count = 20
@@ -186,16 +281,41 @@ class DiffusionSettings(_Settings):
 
 
 class Versions(_Settings):
-    """Of the code that decides stored vectors. One that changes them gets the next number."""
+    """The version of each piece of code that decides stored vectors, by default the latest.
 
-    frame_finder: Literal[1, 2] = 1
+    A change to such code gets the next number. An index keeps the one that it was built with.
+    """
+
+    frame_finder: Literal[1, 2] = 2
     resizing: Literal[1] = 1
     caption_guidance: Literal[1] = 1
     local_descriptors: Literal[1] = 1
 
 
 class Recipe(_Settings):
-    """One frozen, validated value. `tgir.load_preset` gives one."""
+    """Every choice between pixels and ranking. `tgir.load_preset` returns one.
+
+    A table that is None is turned off.
+
+    Attributes:
+        name: The preset's name.
+        versions: The versions of the code that decides stored vectors.
+        find_frame: Whether only the photograph within a scan is described.
+        networks: The models that run.
+        parts: The pieces of the global descriptor.
+        localiser: How words become heatmaps.
+        grounding: How far captions guide the pooling.
+        text: How words are scored against pictures.
+        whitening: The whitening of descriptors.
+        code: The quantisation of descriptors.
+        turns: Test-time augmentation.
+        cells: Local descriptors, which give verdicts and boxes.
+        expansion: Query expansion.
+        verification: What geometric verification adds to scores.
+        diffusion: Diffusion on the k-NN graph.
+        captions: What similar captions add to scores.
+        learn_from: Another index, on whose pictures the prior, whitening and code are fitted.
+    """
 
     name: str
     versions: Versions = Versions()
@@ -214,17 +334,48 @@ class Recipe(_Settings):
     diffusion: DiffusionSettings | None = None
     captions: CaptionSettings | None = None
     learn_from: str | None = None
-    """Another index, on whose pictures the prior, the whitening and the code are fitted."""
 
     @classmethod
     def parse(cls, settings: dict[str, Any], origin: object) -> Self:
+        """Validate a recipe's tables.
+
+        Args:
+            settings: The tables, as TOML gives them.
+            origin: Where they come from, for the error's message.
+
+        Returns:
+            The recipe.
+
+        Raises:
+            InputError: A key is unknown, a value is out of range, or two settings conflict.
+        """
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
             raise InputError(f"The recipe of {origin} is not valid: {explain(error)}.") from error
 
+    @classmethod
+    def parse_stored(cls, settings: dict[str, Any], origin: object) -> Self:
+        """Validate the recipe that an index has stored, whichever release wrote it.
+
+        Its arguments, result and errors are those of `parse`.
+        """
+        # The first releases stored no versions, and had only the first frame finder.
+        return cls.parse({"versions": {"frame_finder": 1}, **settings}, origin)
+
+    def satisfies(self, wanted: "Recipe") -> bool:
+        """Tell whether an index with this recipe is one that `wanted` asks for.
+
+        Args:
+            wanted: A resolved recipe. A version that it does not state may be any.
+        """
+        stated = wanted.versions.model_dump(exclude_unset=True)
+        return self == wanted.model_copy(
+            update={"versions": self.versions.model_copy(update=stated)}
+        )
+
     def extraction(self) -> dict[str, object]:
-        """By key, all that is fixed for an index. The rest is its ranking."""
+        """Return, by key, the settings that decide stored vectors and so are fixed for an index."""
         tables: dict[str, object] = {
             "find_frame": self.find_frame,
             "versions": self.versions,
@@ -238,13 +389,20 @@ class Recipe(_Settings):
             tables |= {f"{each.name}.{key}": value for key, value in own.items()}
         own = self.localiser.model_dump(exclude={"focus_threshold"}) if self.localiser else {}
         tables |= {f"localiser.{key}": value for key, value in own.items()}
-        if self.learn_from:  # these were fitted once, on that index
+        if self.learn_from:  # These were fitted once, on the other index.
             weights = [part.weight for part in self.parts]
             tables |= {"whitening": self.whitening, "code": self.code, "weight": weights}
         return tables
 
     def ranked_as(self, other: "Recipe") -> Self:
-        """With as much of `other`'s ranking as this one's stored vectors allow."""
+        """Return this recipe with as much of another's ranking as its stored vectors allow.
+
+        Args:
+            other: The recipe whose ranking is wanted.
+
+        Raises:
+            InputError: That ranking does not go with this recipe's parts.
+        """
         ours, theirs = self.model_dump(), other.model_dump()
         fitted = () if self.learn_from else ("whitening", "code")
         ours |= {key: theirs[key] for key in (*fitted, *_RERANKING)}
@@ -269,17 +427,24 @@ class Recipe(_Settings):
 
     @property
     def grounds_captions(self) -> bool:
-        """A trained localiser has no embedding to judge a caption by."""
+        """Whether a caption's guidance is weighted by how well it suits its picture.
+
+        That needs an image-text embedding, which a trained localiser does not have.
+        """
         is_open = self.localiser and not self.localiser.trained
         return bool(self.grounding and self.uses_captions and is_open)
 
     @property
     def ranked_parts(self) -> list[Part]:
+        """The parts that are compared in a search, which are those with a weight."""
         return [part for part in self.parts if part.weight]
 
     @property
     def place_part(self) -> Part | None:
-        """The part that verification whitens strongly: that of the local descriptors' network."""
+        """The part that verification whitens strongly, or None if there is no verification.
+
+        It is the first ranked part of the local descriptors' network, or else the first of all.
+        """
         if not (self.verification and self.cells):
             return None
         return max(
@@ -288,13 +453,28 @@ class Recipe(_Settings):
 
     @property
     def has_patches(self) -> bool:
+        """Whether pictures are compared patch by patch, rather than as wholes."""
         return self.ranked_parts[0].levels > 1
 
     def network(self, name: str) -> NetworkSettings:
+        """Return the settings of the network with this name, which must be in the recipe."""
         return next(network for network in self.networks if network.name == name)
 
     def part(self, name: str) -> Part:
+        """Return the part with this name, which must be in the recipe."""
         return next(part for part in self.parts if part.name == name)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, settings: Any) -> Any:
+        """Rewrite the settings of earlier releases, which indexes and preset files still hold."""
+        if not isinstance(settings, dict):
+            return settings
+        settings = copy.deepcopy(settings)
+        # Without frames the finder decides nothing, so it must not set two recipes apart.
+        if not settings.get("find_frame") and isinstance(settings.get("versions"), dict):
+            settings["versions"].pop("frame_finder", None)
+        return settings
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

@@ -1,4 +1,4 @@
-"""Resolving a recipe against the models at hand."""
+"""Resolving a recipe: checking it against the models at hand, and pinning it to them."""
 
 from tgir.describe.patches import canvases
 from tgir.errors import InputError
@@ -8,7 +8,14 @@ from tgir.recipe import Recipe
 
 
 def resolve(recipe: Recipe, library: ModelLibrary) -> Recipe:
-    """Check the recipe against its models' cards, and fill in their revisions and input sizes."""
+    """Check a recipe against its models' cards, and fill in their revisions and input sizes.
+
+    A trained localiser replaces the localiser's networks, so those that nothing else uses are
+    left out of the result.
+
+    Raises:
+        InputError: A model lacks a layer, an input size or a text encoder that the recipe needs.
+    """
     models = {n.name: library.model(n.model, n.revision) for n in recipe.networks}
     sizes = {n.name: n.size or models[n.name].card.size for n in recipe.networks}
 

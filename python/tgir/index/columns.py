@@ -1,4 +1,8 @@
-"""Which of an index's columns another recipe can use: in a sweep, to fit on, or in an upgrade."""
+"""Which of an index's stored columns another recipe can use.
+
+Sweeps, `learn_from` and upgrades all read vectors that were stored under another recipe. A part
+is matched by all that decides its vectors, and not by its name. Every recipe here is resolved.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,17 +18,18 @@ from tgir.store import Store
 
 @dataclass(frozen=True)
 class Reuse:
-    """How the columns of one recipe come about, given an index of another."""
+    """Which columns an upgrade can copy from the old index, and which it must compute."""
 
     copied: dict[str, str]
-    """By its new name, each old column."""
+    """The old name of each column that is copied, by its new name."""
     copies_guidance: bool
+    """Whether any of the copied columns depends on the caption."""
     rest: Recipe | None
-    """What makes the others."""
+    """A recipe that computes the other columns, or None if all are copied."""
 
     @classmethod
     def of(cls, stored: Recipe, wanted: Recipe) -> Self:
-        """Both are resolved."""
+        """Work out what an index with the recipe `wanted` can copy from one with `stored`."""
         twins = {part: twin for part in wanted.parts if (twin := _twin(stored, wanted, part))}
         copied = {
             name: name.replace(part.name, twin.name, 1)
@@ -33,11 +38,13 @@ class Reuse:
         }
         copies_guidance = any(part.beta for part in twins)
         copies_local = bool(wanted.cells) and _local(wanted) == _local(stored)
-        shared = [columns.GROUNDING, columns.SENTENCE] * (
-            copies_guidance and wanted.grounds_captions
-        )
-        shared += [columns.LOCAL_DESCRIPTORS, columns.THUMBNAIL, columns.ASPECT] * copies_local
-        shared += [columns.FRAME] * bool(wanted.find_frame and (twins or copies_local))
+        shared = []
+        if copies_guidance and wanted.grounds_captions:
+            shared += [columns.GROUNDING, columns.SENTENCE]
+        if copies_local:
+            shared += [columns.LOCAL_DESCRIPTORS, columns.THUMBNAIL, columns.ASPECT]
+        if wanted.find_frame and (twins or copies_local):
+            shared.append(columns.FRAME)
         parts = tuple(part for part in wanted.parts if part not in twins)
         rest = {
             "parts": parts,
@@ -50,7 +57,10 @@ class Reuse:
 
 
 def fitted_elsewhere(recipe: Recipe) -> Parameters:
-    """A resolved recipe's parameters, fitted on the index that it names. No network runs."""
+    """Fit a recipe's prior, whitening and code on the index that its `learn_from` names.
+
+    No network runs. The result is empty for a recipe that names none.
+    """
     if recipe.learn_from is None:
         return {}
     store = Store.open(Path(recipe.learn_from))
@@ -64,7 +74,13 @@ def fitted_elsewhere(recipe: Recipe) -> Parameters:
 
 
 def on_stored_parts(stored: Recipe, wanted: Recipe, place: object) -> Recipe:
-    """`wanted`, with its ranked parts under their names in `stored`. Both are resolved."""
+    """Rename the ranked parts of `wanted` to the columns that hold them in an index of `stored`.
+
+    The result can rank that index by picture. It has no `text` table.
+
+    Raises:
+        InputError: The index lacks a part or the local descriptors. The message calls it `place`.
+    """
     parts, wanted = [], wanted.model_copy(update={"versions": stored.versions})
     for part in wanted.ranked_parts:
         if (twin := _twin(stored, wanted, part)) is None:
@@ -82,9 +98,13 @@ def on_stored_parts(stored: Recipe, wanted: Recipe, place: object) -> Recipe:
 
 
 def unions(recipes: Sequence[Recipe]) -> list[tuple[Recipe, list[int]]]:
-    """Recipes that store all the parts of `recipes`, with the numbers of those that each serves.
+    """Plan a few indexes that between them store all the ranked parts of `recipes`.
 
-    A recipe has one frame, localiser and kind of local descriptor, so it may take several.
+    An index has only one frame setting, localiser and kind of local descriptor, so recipes that
+    differ in those need indexes of their own.
+
+    Returns:
+        For each index, its recipe and the indices in `recipes` of those that it serves.
     """
     needs = [(r.find_frame, _guide(r) if r.uses_captions else None, _local(r)) for r in recipes]
 
@@ -102,6 +122,7 @@ def unions(recipes: Sequence[Recipe]) -> list[tuple[Recipe, list[int]]]:
 
 
 def _union(recipes: Sequence[Recipe]) -> Recipe:
+    """Return one recipe that stores the ranked parts of all these compatible recipes."""
     networks: dict[object, NetworkSettings] = {}
 
     def network(recipe: Recipe, name: str | None) -> str | None:
@@ -143,7 +164,7 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
 
 
 def _with_one_ranked(parts: list[Part]) -> tuple[Part, ...]:
-    """The one with the fewest levels, as local descriptors do not go with patches."""
+    """Give weight only to the part with the fewest levels, so that the recipe is valid."""
     ranked = min(parts, key=lambda part: part.levels)
     return tuple(part.model_copy(update={"weight": float(part is ranked)}) for part in parts)
 
@@ -151,10 +172,13 @@ def _with_one_ranked(parts: list[Part]) -> tuple[Part, ...]:
 def _columns_of(part: Part) -> set[str]:
     if part.pooling != DATASET_PRIOR:
         return {part.name, columns.guided_column(part)}
-    return {part.name, columns.mass_column(part), *[columns.heat_column(part)] * bool(part.beta)}
+    names = {part.name, columns.mass_column(part)}
+    return names | {columns.heat_column(part)} if part.beta else names
 
 
 def _twin(stored: Recipe, wanted: Recipe, part: Part) -> Part | None:
+    """Find the part of `stored` that holds the same vectors as this part of `wanted`."""
+
     def serves(twin: Part) -> bool:
         same_guidance = twin.beta == part.beta and _guide(stored) == _guide(wanted)
         return _identity(stored, twin) == _identity(wanted, part) and (
@@ -165,7 +189,7 @@ def _twin(stored: Recipe, wanted: Recipe, part: Part) -> Part | None:
 
 
 def _identity(recipe: Recipe, part: Part) -> object:
-    """What decides a part's unguided column."""
+    """Return a key for all that decides a part's unguided vectors."""
     settings = part.model_dump(exclude={"name", "network", "weight", "beta"})
     return recipe.find_frame, recipe.versions, _network(recipe, part.network), *settings.values()
 
@@ -175,6 +199,7 @@ def _network(recipe: Recipe, name: str | None) -> object:
 
 
 def _local(recipe: Recipe) -> object:
+    """Return a key for all that decides the local descriptors, or None if there are none."""
     return recipe.cells and (
         recipe.find_frame,
         recipe.versions,
@@ -183,6 +208,7 @@ def _local(recipe: Recipe) -> object:
 
 
 def _guide(recipe: Recipe) -> object:
+    """Return a key for all that decides caption guidance, or None without a localiser."""
     if (settings := recipe.localiser) is None:
         return None
     reader = settings.revision or _network(recipe, settings.network)

@@ -1,4 +1,4 @@
-"""Named recipes, and changes to them."""
+"""Presets, which are named recipes kept as TOML, and changes to them."""
 
 import os
 import tomllib
@@ -16,20 +16,38 @@ Preset = str | os.PathLike[str] | Recipe
 
 
 def preset_names() -> list[str]:
+    """Return the names of the built-in presets, in alphabetical order."""
     return sorted(path.stem for path in PRESETS.glob("*.toml"))
 
 
 def load_preset(preset: Preset, changes: Mapping[str, object] | None = None) -> Recipe:
-    """The recipe of a built-in preset's name, or of a TOML file.
+    """Load a recipe, and change some of its keys.
 
-    `changes` sets keys such as "size" or "whitening.dimensions". docs/reference/recipes.md has all.
+    Args:
+        preset: A built-in preset's name, the path of a TOML file, or a recipe.
+        changes: New values by key, such as "size" or "whitening.dimensions". "off" or None removes
+            a table, or gives a key its default. docs/reference/recipes.md lists the keys.
+
+    Returns:
+        The validated recipe.
+
+    Raises:
+        InputError: The preset cannot be found or read, or the changed recipe is not valid.
+
+    Example:
+        >>> load_preset("default", {"diffusion.alpha": 0.99}).diffusion.alpha
+        0.99
     """
     settings = preset_settings(preset)
     return Recipe.parse(changed(settings, changes or {}), settings["name"])
 
 
 def reranked(recipe: Recipe, changes: object) -> Recipe:
-    """With changes that leave its stored vectors as they are."""
+    """Return an index's recipe with some of its ranking keys changed.
+
+    Raises:
+        InputError: `changes` is not a mapping of valid keys, or would change the stored vectors.
+    """
     if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
         raise InputError(f"ranking looks like {{'diffusion.alpha': 0.99}}, not {changes!r:.80}.")
     before, after = recipe.extraction(), (new := load_preset(recipe, changes)).extraction()
@@ -42,7 +60,10 @@ def reranked(recipe: Recipe, changes: object) -> Recipe:
 
 
 def preset_settings(preset: Preset) -> dict[str, Any]:
-    """Only what the preset says: some defaults follow other settings."""
+    """Return the tables that a preset states, with no defaults filled in.
+
+    Some defaults follow other settings, so they must not be fixed before changes are applied.
+    """
     if isinstance(preset, Recipe):
         return preset.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     path = PRESETS / f"{preset}.toml" if preset in preset_names() else Path(preset)

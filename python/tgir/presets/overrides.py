@@ -30,7 +30,11 @@ POOLING_KEYS = ("pooling", "p", "sigma", "beta", "levels", "grid", "patches")
 
 
 def changed(settings: Table, changes: Mapping[str, object]) -> Table:
-    """A changed copy. "off" or None removes a key, or a table with any changes to its keys."""
+    """Return a copy of a recipe's tables with `changes` applied. The copy is not validated.
+
+    A key names a table, a table's setting, or a setting of parts or networks. The value "off" or
+    None removes that setting, or that table together with any changes to its settings.
+    """
     settings = copy.deepcopy(settings)
     plain = {key.strip().lower(): _plain(key, value) for key, value in changes.items()}
     switched = [key for key in plain if key in TABLES]
@@ -51,6 +55,7 @@ def changed(settings: Table, changes: Mapping[str, object]) -> Table:
 
 
 def with_absolute_paths(settings: Table, base: Path) -> Table:
+    """Make the paths in a recipe's tables absolute, in place, taking them to start at `base`."""
     for table, key in ((settings, "learn_from"), (settings.get("localiser", {}), "trained")):
         if isinstance(table.get(key), str):
             table[key] = os.path.abspath(base / Path(table[key]).expanduser())  # noqa: PTH100
@@ -58,7 +63,7 @@ def with_absolute_paths(settings: Table, base: Path) -> Table:
 
 
 def _plain(key: str, value: object) -> object:
-    """Text from a command line, as the value that TOML would give."""
+    """Normalise a value, which may be text from a command line, to what TOML would give."""
     if not isinstance(value, str | os.PathLike):
         return OFF if value is None else value
     text = os.fspath(value).strip()
@@ -70,6 +75,7 @@ def _plain(key: str, value: object) -> object:
 
 
 def _switch(settings: Table, name: str, value: object) -> None:
+    """Turn the table `name` on or off, or choose its method, in place."""
     if value in (OFF, False):
         settings.pop(name, None)
     elif value in (ON, True):
@@ -77,10 +83,11 @@ def _switch(settings: Table, name: str, value: object) -> None:
     elif name not in USUAL_METHODS:
         raise InputError(f"{name} is 'on' or 'off', not {value!r}. Its settings are {name}.KEY.")
     elif name not in settings or settings[name].get("method", USUAL_METHODS[name]) != value:
-        settings[name] = {"method": value}  # another method's settings would not suit it
+        settings[name] = {"method": value}  # Another method's settings would not suit this one.
 
 
 def _tables_with(settings: Table, key: str) -> list[Table]:
+    """Return the tables in which a key is to be set, or raise InputError if there are none."""
     owner, _, name = key.rpartition(".")
     parts, networks = settings["parts"], settings["networks"]
     if owner in TABLES:
@@ -96,9 +103,8 @@ def _tables_with(settings: Table, key: str) -> list[Table]:
     else:
         tables = []
     if not tables:
-        bare = {*Part.model_fields, *NetworkSettings.model_fields, "learn_from", "find_frame"} - {
-            "name"
-        }
+        bare = {*Part.model_fields, *NetworkSettings.model_fields, "learn_from", "find_frame"}
+        bare.remove("name")
         raise InputError(
             f"A recipe has no setting {key!r}. Use one of {', '.join(sorted(bare))}, alone or "
             f"after a part's or network's name and a dot; or {', '.join(TABLES)}, alone or with "

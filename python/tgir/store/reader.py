@@ -97,7 +97,7 @@ class Reader:
     def recipe(self) -> Recipe:
         """As it is stored."""
         try:
-            return Recipe.parse(json.loads(self.setting("recipe")), self._folder)
+            return Recipe.parse_stored(json.loads(self.setting("recipe")), self._folder)
         except InputError:
             self.require_sound_recipe()
             raise
