@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from tgir.errors import DeviceError, DeviceMemoryError, explain
-from tgir.settings import _cache
 
 CACHE_VARIABLE = "CUPY_CACHE_DIR"
 INSTALL_EXTRA = "In tgir's checkout, run: pip install '.[gpu]'."
@@ -45,7 +44,8 @@ def cupy() -> Any:
     service often cannot write.
     """
     if "cupy" not in sys.modules and not os.environ.get(CACHE_VARIABLE):
-        os.environ[CACHE_VARIABLE] = str(Path(_cache("cupy")).expanduser())
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+        os.environ[CACHE_VARIABLE] = str(caches / "tgir" / "cupy")
     return required("cupy", "CuPy", INSTALL_EXTRA)
 
 
