@@ -24,8 +24,6 @@ from tgir.sources.source import Source
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord
 
-MOST_DECODERS = 16
-
 Task = tuple[Record, StoredRecord | None] | Failure
 """A record with what is stored under its id, unless it has failed already."""
 
@@ -86,7 +84,8 @@ class Describing:
 
     def _assessed(self, tasks: Iterable[Task]) -> Generator[Change | Failure, None, None]:
         """In order, with a bounded number being decoded ahead."""
-        decoders, patience = min(usable_cores(), MOST_DECODERS), setting("commit_seconds")
+        # One for each core: they share one allowance of memory, however many they are.
+        decoders, patience = usable_cores(), setting("commit_seconds")
         ahead: deque[tuple[float, Future[Change | Failure] | Failure]] = deque()
         pool, visit = ThreadPoolExecutor(decoders, "tgir-decode"), Visit()
         # Each reader holds one download until it is decoded, which bounds memory and disk.
