@@ -13,7 +13,7 @@ import numpy as np
 import tgir
 from tgir.arrays import Array
 from tgir.describe.describer import Describer
-from tgir.index.index import _Parts
+from tgir.index.facade.handle import Parts
 from tgir.models.graph import Graph
 from tgir.models.library import ModelLibrary
 from tgir.runtimes import Runner, Runtime
@@ -73,7 +73,7 @@ def measure_host(
     def rate(threads: int) -> float:
         shutil.rmtree(path, ignore_errors=True)
         store = Store.create(path, recipe.model_dump_json())
-        parts = _Parts.of(store, recipe, "cpu", _FreeRuntime, library)
+        parts = Parts.of(store, recipe, "cpu", _FreeRuntime, library)
         with tgir.Index(parts, Settings(threads=threads)) as index:
             index.add(records[:2])  # which loads the graphs
             return 1000 * len(records[2:]) / milliseconds(partial(index.add, records[2:]))

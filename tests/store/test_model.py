@@ -28,7 +28,7 @@ def test_changes_agree_with_a_dictionary(presets, tmp_path, monkeypatch, tiered)
     reference.add(tgir.Record(f"{n} {c}", files[n], c) for n in PICTURES for c in CAPTIONS)
     # Loading the networks would take most of the time.
     describer = reference._parts.indexer.describer()
-    monkeypatch.setattr("tgir.index.index.Describer", lambda *_: describer)
+    monkeypatch.setattr("tgir.index.facade.handle.Describer", lambda *_: describer)
 
     class Changes(RuleBasedStateMachine):
         def __init__(self):

@@ -1,4 +1,4 @@
-"""tgir index and remove."""
+"""The commands `tgir index` and `tgir remove`."""
 
 import sys
 import tempfile
@@ -214,7 +214,7 @@ def _opened(
     progress: ProgressCallback,
     dry_run: bool,
 ) -> Iterator[tgir.Index]:
-    """A dry run creates no index at `path`."""
+    """Open or create the index. A dry run that finds none gets a temporary one."""
     is_scratch = dry_run and not Store.exists(path)
     with (
         tempfile.TemporaryDirectory() if is_scratch else nullcontext(path) as place,
@@ -265,6 +265,7 @@ def _report_losses(report: tgir.Report, prune: bool) -> None:
 
 
 def exit_if_any_failed(failures: Sequence[tgir.Failure]) -> None:
+    """List the failures, and end the command with the status that says that there were some."""
     for failure in failures:
         say(f"Failed: {failure.id}: {failure.reason}")
     if failures:
@@ -272,7 +273,7 @@ def exit_if_any_failed(failures: Sequence[tgir.Failure]) -> None:
 
 
 def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
-    """Says how the catalogue was read, and what did not match. Returns the same for --json."""
+    """Say how the catalogue was read and what did not match, and return the same for --json."""
     gaps: dict[str, Sequence[str]] = {
         "rows_without_file": [f"{r.image} (line {r.line})" for r in collection.rows_without_file],
         "ambiguous_rows": [f"{r.image} (line {r.line})" for r in collection.ambiguous_rows],

@@ -74,7 +74,10 @@ def _later_pages(writer: Writer, file_id: str) -> list[str]:
 
 
 def repoint(writer: Writer, old: Place, new: Place) -> None:
-    """Files may move between disks and object stores, and a IIIF collection to another address."""
+    """Record that the originals under `old` are now under `new`.
+
+    Files may move between disks and object stores, and a IIIF collection to another address.
+    """
     if isinstance(new, Path) and not new.is_dir():
         raise InputError(f"{new} is not a folder. Name the originals' new place.")
     if len({isinstance(place, Address) and place.is_web for place in (old, new)}) > 1:
@@ -97,7 +100,11 @@ def update(
     image: ImageSource | None,
     defer: bool,
 ) -> None:
-    """It fails as a whole only where it cannot be right as called, and no metadata is at stake."""
+    """Give a stored record the wording and frame of `wanted`, and `image` if there is one.
+
+    The wording is stored before the picture is read, so that a missing original cannot keep a
+    record open. Only a call that could never succeed, and brings no metadata, changes nothing.
+    """
     after = reworded(wanted, replace(stored, deferred=False), indexer.recipe)
     needs_picture = image is not None or wanted.frame is not None or (after.deferred and not defer)
     is_stored_first = wanted.metadata is not None or (image is None and stored.source.file)
@@ -119,7 +126,7 @@ def update(
 
 
 def verify(store: Store, indexer: Indexer, galleries: GalleryCache, repair: bool) -> Verification:
-    """Derived data and lookups are always mended. Vectors are, with `repair`."""
+    """Check the index, and mend its lookups and derived data. With `repair`, mend vectors too."""
     progress, mended = indexer.library.progress, []
     found = store.audit(progress)
     if found.has_bad_lookups:

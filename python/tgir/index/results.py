@@ -1,4 +1,4 @@
-"""What an index answers."""
+"""The values that the methods of `Index` return, apart from hits."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,24 +11,26 @@ from tgir.sources.remote.address import Place
 
 @dataclass(frozen=True)
 class Duplicate:
-    """One picture of a group. Its first is no crop, and has the most pixels within its frame."""
+    """One picture in a group that comes from a single exposure."""
 
     id: str
     caption: str
     kind: Literal["first", "copy", "crop", "uncropped", "possible"]
+    """How it relates to the member `of`. The first is no crop, and has the most pixels."""
     of: str | None = None
     """The earlier member of which it is a copy, a crop, or an uncropped version."""
     agreement: float | None = None
-    """The correlation of their fine detail, up to 1. Stains lower it."""
+    """The correlation of the two pictures' fine detail, up to 1. Stains lower it."""
     box: Box | None = None
-    """Where a crop lies in `of`."""
+    """Where a crop lies in `of`, in pixels."""
 
 
 @dataclass(frozen=True)
 class Holding:
-    """Whether an archive already holds a print."""
+    """The answer to whether an archive already holds a print."""
 
     answer: Literal["held", "same view", "no"]
+    """Whether it has the same exposure, only the same place or object, or neither."""
     hits: list[Hit]
     """The records that show it: the same exposure first, and then the same place or object."""
 
@@ -38,13 +40,14 @@ class Comparison:
     """What one recipe makes of the queries of `Index.compare`."""
 
     rankings: list[list[str]]
-    """For each query, the ids, best first. A query with no box is itself left out."""
+    """For each query, the ids from best to worst. A query with no box is itself left out."""
     bytes_per_image: int
+    """How many bytes a search with this recipe scans for each picture."""
 
 
 @dataclass(frozen=True)
 class Failure:
-    """A picture that could not be read."""
+    """A picture that could not be read, with a reason that suits its owner."""
 
     id: str
     reason: str
@@ -52,48 +55,63 @@ class Failure:
 
 @dataclass
 class Report:
-    """What `Index.add` or `sync` did with each record, or in a dry run would do."""
+    """What a run did with its records, or in a dry run would do."""
 
     added: int = 0
+    """How many records are new."""
     updated: int = 0
+    """How many have a new picture, caption or metadata."""
     unchanged: int = 0
+    """How many were already as the run has them."""
     failed: list[Failure] = field(default_factory=list)
+    """The pictures that could not be read."""
     removed: int = 0
+    """How many records were removed."""
     missing: list[str] = field(default_factory=list)
-    """The ids that are still indexed from a collection's folder, without their files."""
+    """The ids that are still indexed from a collection's folder, though their files have gone."""
     removed_ids: list[str] = field(default_factory=list, compare=False)
+    """The ids of the records that were removed."""
     stripped: list[str] = field(default_factory=list, compare=False)
     """The ids that lost their row, and with it what a catalogue gave them."""
     withdrawn: list[str] = field(default_factory=list, compare=False)
-    """The collection's ids that stayed out, as they were removed by name."""
+    """The collection's ids that stayed out, because they had been removed by name."""
     uncaptioned: list[str] = field(default_factory=list, compare=False)
-    """Those that have no caption though their files do. `redo` takes it."""
+    """The ids that have no caption though their files do. The option `redo` takes those."""
     unmatched: list[str] = field(default_factory=list, compare=False)
-    """Those that have lost their own row, and were not given a looser one. `rematch` gives it."""
+    """The ids that have lost their own row, and were refused a looser one. See `rematch`."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
-    """Time by stage. It is summed over threads. On a GPU, the networks' is the device's."""
+    """The time for each stage, summed over threads. On a GPU, a network's is the device's time."""
 
     @property
     def total(self) -> int:
+        """How many records were added, updated or unchanged, or failed."""
         return self.added + self.updated + self.unchanged + len(self.failed)
 
 
 @dataclass(frozen=True)
 class Info:
-    """What `tgir info` shows."""
+    """An index's counts and sizes, as `tgir info` shows them."""
 
     path: Path
+    """The index's folder."""
     format: int
+    """The version of the format in which it is stored."""
     preset: str
+    """The name of its recipe."""
     images: int
+    """How many records it holds."""
     captioned: int
+    """How many of those have a caption."""
     fields: list[str]
+    """The names of the metadata fields."""
     roots: list[Place]
+    """The folders and addresses that its originals came from."""
     bytes_per_image: int
-    """What a search by picture holds in memory, and scans."""
+    """How many bytes a search by picture holds in memory, and scans, for each record."""
     vector_bytes_per_image: int
-    """What is stored, from which that is derived."""
+    """How many bytes of vectors are stored for each record."""
     bytes_on_disk: int
+    """The size of the whole folder. A view gives that of its own records' vectors."""
     deferred: int
     """How many records wait for `Index.catch_up`."""
     failed: list[Failure]
@@ -102,15 +120,18 @@ class Info:
 
 @dataclass(frozen=True)
 class Verification:
-    """What `Index.verify` found, and mended."""
+    """What `Index.verify` found, and what it mended."""
 
     records: int
+    """How many records were checked."""
     mended: list[str]
+    """A sentence for each repair that was made."""
     faults: list[str]
     """The damage that remains, each with its remedy."""
     damaged: list[str]
-    """The ids that those faults touch."""
+    """The ids of the records that those faults touch."""
 
     @property
     def ok(self) -> bool:
+        """Whether no damage remains."""
         return not self.faults

@@ -1,4 +1,9 @@
-"""Building another recipe's index from an index's records, with the columns that match copied."""
+"""Building an index with another recipe from the records of an existing one.
+
+The vector columns that both recipes share are copied, and the others are made from the originals.
+A repeated upgrade first brings what it has built into line with the old index, so it both resumes
+and takes in changes.
+"""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +29,7 @@ from tgir.store.reader import withdrawal
 
 @dataclass(frozen=True)
 class _Origin:
-    """One commit of the old index."""
+    """The records and vectors of one commit of the old index."""
 
     records: Mapping[str, StoredRecord]
     positions: Mapping[str, int]
@@ -32,12 +37,13 @@ class _Origin:
     reuse: Reuse
 
     def columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
+        """Read these records' rows of the columns that are copied, under their new names."""
         at = np.array([self.positions[record.id] for record in records])
         self.snapshot.verify(at)
         return {new: self.snapshot.read(old, at) for new, old in self.reuse.copied.items()}
 
     def carried(self, name: str) -> StoredRecord:
-        """Its vectors are stale only if guided ones are copied."""
+        """Return an old record for the new index. It stays deferred only if guidance is copied."""
         record = self.records[name]
         return replace(record, deferred=record.deferred and self.reuse.copies_guidance)
 
@@ -104,7 +110,7 @@ def upgrade(
 def _catch_up(
     writer: Writer, origin: _Origin, indexer: Indexer
 ) -> tuple[Report, list[StoredRecord]]:
-    """Mends what an earlier run wrote. Returns the records that are still to be built."""
+    """Bring an earlier run's records up to date, and return a report and those still to build."""
     held = {record.id: record for record in writer.all_records().values()}
     gone = [name for name in held if name not in origin.records]
     writer.remove([*gone, *(name for name, _ in writer.failures() if name not in origin.records)])
@@ -117,12 +123,12 @@ def _catch_up(
     writer.amend(amended)
 
     def is_built(record: StoredRecord) -> bool:
-        """A file whose stamp alone is new was read later than the old index read it."""
         if (twin := held.get(record.id)) is None or not twin.source.fingerprint:
             return False
         has_frame = twin.stated_frame == record.stated_frame or not indexer.recipe.find_frame
         if twin.source.page != record.source.page or not has_frame:
             return False
+        # A twin with the file's present stamp was read later than the old index read that file.
         return twin.source.fingerprint == record.source.fingerprint or (
             twin.source.is_there() and twin.source.stamp == twin.source.current_stamp()
         )
@@ -151,12 +157,14 @@ def _is_same_picture(one: Source, other: Source) -> bool:
 
 
 def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[Outcome, None, None]:
+    """Yield the records with all their columns copied, where no network need run."""
     for block in origin.snapshot.blocks(np.arange(len(wanted))) if wanted else ():
         records = [origin.carried(wanted[at].id) for at in block]
         yield Outcome([Described(records, origin.columns(records))], [], Report(added=len(block)))
 
 
 def _tasks(wanted: Sequence[StoredRecord], has_frames: bool) -> Iterator[Task]:
+    """Yield a task to describe each record's original, or a failure if it has none."""
     for stored in wanted:
         source = stored.source
         try:
@@ -176,7 +184,7 @@ def _tasks(wanted: Sequence[StoredRecord], has_frames: bool) -> Iterator[Task]:
 
 
 def _completed(origin: _Origin, outcomes: Iterator[Outcome]) -> Generator[Outcome, None, None]:
-    """With the old records' wording, and the copied columns."""
+    """Give freshly described pictures their old records' wording, and the copied columns."""
 
     def completed(fresh: StoredRecord) -> StoredRecord:
         old = origin.carried(fresh.id)

@@ -1,4 +1,4 @@
-"""The one commit loop, which serves indexing in this process, on actors, and in an upgrade."""
+"""Describing records and committing them, in this process, on actors, or for an upgrade."""
 
 import time
 from collections import defaultdict
@@ -31,7 +31,7 @@ Reworded = Mapping[str, tuple[StoredRecord, StoredRecord]]
 
 @dataclass
 class CommitLoop:
-    """It commits often, and also on Ctrl-C: described pictures are the expensive part.
+    """Commits described pictures at intervals, and also on Ctrl-C, as they are dear to make again.
 
     Commits run on another thread, one at a time, so that this one goes on feeding the networks.
     """
@@ -46,11 +46,11 @@ class CommitLoop:
         self._committing: Future[None] | None = None
 
     def is_due(self) -> bool:
-        """Whether the next settled outcome will be committed at once."""
+        """Tell whether enough time has passed for the next commit."""
         return bool(time.monotonic() - self._committed_at >= self._seconds)
 
     def run(self, outcomes: Generator[Outcome, None, None], total: int | None) -> Report:
-        """Writes them in their order."""
+        """Commit the outcomes in their order, and add up their reports. `total` is for progress."""
         report = Report(seconds=self._stopwatch.seconds)
         self.progress(Progress("Indexing", 0, total))
         try:
@@ -61,7 +61,9 @@ class CommitLoop:
                     if is_due or (self._committing and self._committing.done()):
                         self._await_commit()
                     if is_due:
-                        self._committing = thread.submit(self._store_beside, self._handed_over())
+                        self._committing = thread.submit(
+                            self._store_on_own_connection, self._handed_over()
+                        )
                     self.progress(Progress("Indexing", report.total, total))
         finally:
             self._await_commit()
@@ -87,7 +89,7 @@ class CommitLoop:
         return held
 
     def _await_commit(self) -> None:
-        """Not even Ctrl-C cuts this short, or the write lock would be let go in mid-commit."""
+        """Wait for the running commit, even through Ctrl-C, so that the lock outlasts it."""
         committing, self._committing = self._committing, None
         interruption = None
         while committing and not committing.done():
@@ -100,7 +102,7 @@ class CommitLoop:
         if interruption:
             raise interruption
 
-    def _store_beside(self, held: Outcome) -> None:
+    def _store_on_own_connection(self, held: Outcome) -> None:
         with self.writer.on_this_thread() as writer:
             self._store(writer, held)
 
@@ -115,7 +117,7 @@ class CommitLoop:
 
 @dataclass(frozen=True)
 class Indexer:
-    """Describes records by one recipe. `describer` loads its networks, once."""
+    """Describes records by one recipe. Calling `describer` loads the networks, the first time."""
 
     recipe: Recipe
     describer: Callable[[], Describer]
@@ -130,7 +132,18 @@ class Indexer:
         ray: str | None = None,
         reworded: Reworded | None = None,
     ) -> Report:
-        """What has been `reworded` in advance is counted as if it had not."""
+        """Describe the records' new and changed pictures, and commit them as they come.
+
+        Args:
+            writer: The index's writer.
+            records: The records. Those whose pictures are unchanged only have their wording stored.
+            defer: Leave the vectors of changed captions for later.
+            ray: The Ray cluster that does the work, if this process is not to.
+            reworded: The changes of wording that were stored before this call. They are still
+                reported as updates.
+        """
+        if isinstance(records, Sequence) and not records:
+            return Report()  # No network need be loaded.
         total = len(records) if isinstance(records, Sequence) else None
         loop = CommitLoop(writer, self.library.progress, reworded or {})
         tasks = _tasks(writer, in_working_order(records), loop.reworded)
@@ -140,25 +153,25 @@ class Indexer:
         return loop.run(on_actors(tasks, orders, ray, self.device), total)
 
     def describe_again(self, writer: Writer, ids: Iterable[str]) -> Report:
-        """Brings these records' vectors up to date, from their originals."""
+        """Bring these records' vectors up to date, from their originals."""
         records, failures = [], []
         for stored in filter(None, map(writer.record, ids)):
             try:
                 records.append(Record(stored.id, stored.original(), page=stored.source.page))
             except ImageError as error:
                 failures.append(Failure(stored.id, str(error)))
-        report = self.index(writer, records) if records else Report()
+        report = self.index(writer, records)
         report.failed += failures
         return report
 
 
 def given_twice(record: Record) -> Failure:
-    """The failure of a later record with the same id."""
+    """Return the failure of a record whose id has already come in this run."""
     return Failure(record.id, "Its id was given twice; the first was used.")
 
 
 def in_working_order(records: Iterable[Record]) -> Iterable[Record]:
-    """Like captions together, as the text encoder remembers only recent ones."""
+    """Group the records that share a caption, as the text encoder remembers only recent ones."""
     if not isinstance(records, Sequence):
         return records
     groups: dict[str | int, list[Record]] = defaultdict(list)

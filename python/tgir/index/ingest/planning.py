@@ -51,8 +51,10 @@ class Plan:
 
     recipe: Recipe
     options: IngestOptions
-    records: list[Record] = field(default_factory=list)
-    """Those whose pictures are to be looked at."""
+    records: Iterable[Record] = ()
+    """The records whose pictures are to be looked at. A stream plans each one as it is read."""
+    roots: dict[str, Place | None] = field(default_factory=dict)
+    """The folder of each of those, by id."""
     reworded: dict[str, tuple[StoredRecord, StoredRecord]] = field(default_factory=dict)
     """Each record whose wording changes, before and after."""
     stripped: list[str] = field(default_factory=list)
@@ -71,11 +73,23 @@ class Plan:
     held: int = 0
     """How many of the index's records the run is about."""
     catalogued: int = 0
+    """How many of those hold wording from a catalogue."""
     catalogued_lost: int = 0
+    """How many of those are to be removed."""
+    least_total: int = 0
+    """A stream may name only a few records, so its losses are measured against the whole index."""
+    stored: set[str] = field(default_factory=set)
+    """The ids whose new wording has been committed."""
+    deleted: set[str] = field(default_factory=set)
+    """The ids whose removal has been committed."""
 
     def __post_init__(self) -> None:
         self.rows = RowGuard(lambda name: _fits_any(name, self.options.rematch))
         self._readings: set[tuple[Place, CatalogueReading]] = set()
+
+    def is_redone(self, record_id: str) -> bool:
+        """Tell whether the user wants this record's picture to be described again."""
+        return _fits_any(record_id, self.options.redo)
 
     def check_columns(self, reader: Reader, root: Place, reading: CatalogueReading) -> None:
         """Hold a reading of a folder's catalogue to the stored columns, and note its own."""
@@ -104,7 +118,7 @@ class Plan:
             return
         self.held += 1
         self.catalogued += is_catalogued(stored)
-        is_redone = _fits_any(record.id, self.options.redo)
+        is_redone = self.is_redone(record.id)
         stored = afresh(stored) if is_redone else stored
         if record.author == "file" and not stored.caption and stored.provenance.caption != "file":
             if is_redone:
@@ -115,19 +129,17 @@ class Plan:
             self.reworded[record.id] = stored, after
             self.stripped += [record.id] * (is_new and is_unlisted(record))
 
-    def require_few_losses(self, pruned: Sequence[str] = (), of_at_least: int = 0) -> None:
+    def require_few_losses(self, *, with_pruned: bool) -> None:
         """Stop a run whose source may have been cut off, before it loses many records.
 
         Args:
-            pruned: The records whose files have gone, which count with the plan's other losses.
-            of_at_least: How many records to measure the losses against, if that is more than the
-                run has named.
+            with_pruned: Whether to count the records whose files have gone.
         """
-        removed = list(dict.fromkeys([*self.removed, *pruned]))
-        total = max(self.held, of_at_least)
+        removed = list(dict.fromkeys([*self.removed, *(self.pruned if with_pruned else ())]))
+        total = max(self.held, self.least_total)
         uncatalogued = len(self.stripped) + self.catalogued_lost
         is_mass = is_many(len(removed), total) or is_many(
-            uncatalogued, max(self.catalogued, of_at_least)
+            uncatalogued, max(self.catalogued, self.least_total)
         )
         if is_mass and not self.options.allow_mass_removal:
             advice = " For a partial catalogue, give --keep-unlisted." if uncatalogued else ""
@@ -151,10 +163,17 @@ def holdings_of(reading: Reading, root: Place, redo: Sequence[str] = ()) -> Hold
 
 
 def plan_run(
-    reading: Reading, recipe: Recipe, records: Sequence[Record], options: IngestOptions
+    reading: Reading, recipe: Recipe, records: Iterable[Record], options: IngestOptions
 ) -> Plan:
     """Work out a run. This only reads, a little at a time, so that a dry run holds up no writer."""
-    plan = Plan(recipe, options, list(map(require_record_object, records)))
+    plan = Plan(recipe, options)
+    if not isinstance(records, Sequence):
+        with reading() as reader:
+            plan.least_total = reader.count()
+        plan.records = _planned_in_passing(reading, plan, records)
+        return plan
+
+    plan.records = list(map(require_record_object, records))
     without_picture = (
         _plan_folder(reading, plan, records) if isinstance(records, Collection) else []
     )
@@ -165,6 +184,7 @@ def plan_run(
     plan.records = _admitted(reading, plan, plan.records)
     without_picture = _admitted(reading, plan, without_picture)
 
+    plan.roots = {record.id: record.root for record in plan.records}
     firsts = {record.id: record for record in reversed([*plan.records, *without_picture])}
     if options.is_sync:
         with reading() as reader:
@@ -198,7 +218,20 @@ def stored_records(
         yield from ((name, found.get(name)) for name in names)
 
 
-def _admitted(reading: Reading, plan: Plan, records: Sequence[Record]) -> list[Record]:
+def _planned_in_passing(
+    reading: Reading, plan: Plan, records: Iterable[Record]
+) -> Iterator[Record]:
+    """Plan a stream record by record. One without a row is stripped only after the guard."""
+    for record in map(require_record_object, records):
+        if record.id not in plan.roots:
+            plan.roots[record.id] = record.root
+            with reading() as reader:
+                (record,) = plan.admitted(reader, [record])
+                plan.consider(record, reader.record(record.id))
+        yield replace(record, author="caller", entry=None) if is_unlisted(record) else record
+
+
+def _admitted(reading: Reading, plan: Plan, records: Iterable[Record]) -> list[Record]:
     """Hold the records to their rows, and drop those that may not stay without one."""
     admitted = []
     for batch in _batches(records):

@@ -1,6 +1,12 @@
-"""A run over many records: `Index.add` and `Index.sync`."""
+"""A run over many records, as `Index.add` and `Index.sync` make it.
 
-from collections.abc import Iterable, Iterator, Sequence
+Every run takes the same steps: plan, commit what the plan has decided, describe the pictures, and
+commit what has been decided since. Wording and removals come before the pictures, so that closing
+a record waits for none. A sequence is planned whole beforehand, and a stream as its records pass.
+A dry run makes the same plan, and estimates the rest.
+"""
+
+from collections.abc import Container, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -9,24 +15,20 @@ from tgir.index.ingest.changes import Change, detached, require_record_object, s
 from tgir.index.ingest.folders import surely_gone
 from tgir.index.ingest.indexer import COMMIT_ROWS, Indexer, given_twice
 from tgir.index.ingest.planning import IngestOptions, Plan, holdings_of, plan_run, stored_records
-from tgir.index.ingest.wording import differs, is_unlisted, reworded
+from tgir.index.ingest.wording import afresh, differs, restated, reworded
 from tgir.index.results import Failure, Report
 from tgir.pictures.images import check_picture
 from tgir.sources.collection import Collection
 from tgir.sources.record import Record
-from tgir.sources.remote.address import Place
 from tgir.sources.remote.fetching import is_unchanged
 from tgir.sources.source import Source
-from tgir.store import Store, StoredRecord, Writer
+from tgir.store import Store, Writer
 
 
 def add(
     store: Store, indexer: Indexer, records: Iterable[Record], options: IngestOptions
 ) -> Report:
-    """Carry out a run.
-
-    Wording and removals are committed first, so that closing a record waits for no picture.
-    """
+    """Carry out a run, or with `options.dry_run` only report what it would do."""
     store.require_unrestricted()
     if not isinstance(records, Iterable):
         raise InputError("add and sync take several records. Put a single one in a list.")
@@ -41,91 +43,63 @@ def add(
     if (options.is_sync or options.redo or options.dry_run) and not isinstance(records, Sequence):
         records = [detached(require_record_object(record)) for record in records]
     if options.dry_run:
-        assert isinstance(records, Sequence)
         plan = plan_run(store.reading, indexer.recipe, records, options)
         _require_right_disk(plan, collection)
-        return _concluded(_foreseen(store, plan, options.defer), plan, collection)
+        return _concluded(_estimated(store, plan), plan, collection)
 
     with store.writing() as writer:
         writer.require_sound_recipe()
-        if isinstance(records, Sequence):
-            plan = plan_run(lambda: nullcontext(writer), indexer.recipe, records, options)
-            report = _run_planned(writer, indexer, plan, collection)
-            roots = {record.id: record.root for record in plan.records}
-        else:
-            plan, roots = Plan(indexer.recipe, options), {}
-            report = _run_stream(writer, indexer, plan, _noting(writer, records, plan, roots))
-
+        plan = plan_run(lambda: nullcontext(writer), indexer.recipe, records, options)
+        _commit(writer, plan, collection)
+        try:
+            report = indexer.index(
+                writer, plan.records, options.defer, options.ray, reworded=dict(plan.reworded)
+            )
+        finally:
+            # Stripping waits for the guard, which cannot judge a stream that has broken off.
+            _store_wording(writer, plan, except_for=set(plan.stripped))
         report = _concluded(report, plan, collection)
         folder = None if collection is None else collection.root
         writer.note_failures(
-            [(each.id, roots.get(each.id, folder), each.reason) for each in report.failed],
-            tried=roots,
+            [(each.id, plan.roots.get(each.id, folder), each.reason) for each in report.failed],
+            tried=plan.roots,
             folder=folder if collection or report.failed else None,
         )
-        if lost_pages := sorted(set(report.removed_ids).difference(plan.removed, plan.pruned)):
-            plan.require_few_losses(pruned=[*plan.pruned, *lost_pages])
-            writer.remove(lost_pages)
+        _commit(writer, plan, collection)
     return report
 
 
-def _run_planned(
-    writer: Writer, indexer: Indexer, plan: Plan, collection: Collection | None
-) -> Report:
-    plan.require_few_losses()
-    writer.remember(plan.rows.fits, plan.columns)
-    _store_wording(writer, [after for _, after in plan.reworded.values()])
-    if plan.unwanted:
-        writer.remove(plan.unwanted)
+def _commit(writer: Writer, plan: Plan, collection: Collection | None) -> None:
+    """Store what the plan has decided and not stored yet, as far as the guard allows."""
+    plan.require_few_losses(with_pruned=False)
+    _store_wording(writer, plan)
+    _remove(writer, plan, plan.unwanted)
     # Missing files say nothing against the catalogue, so they hold up no closing of a record.
     _require_right_disk(plan, collection)
-    if plan.pruned:
-        plan.require_few_losses(pruned=plan.pruned)
-        writer.remove(plan.pruned)
-    if not plan.records:
-        return Report()
-    return indexer.index(writer, plan.records, plan.options.defer, plan.options.ray, plan.reworded)
+    plan.require_few_losses(with_pruned=True)
+    _remove(writer, plan, plan.pruned)
 
 
-def _run_stream(writer: Writer, indexer: Indexer, plan: Plan, records: Iterator[Record]) -> Report:
-    try:
-        report = indexer.index(writer, records, plan.options.defer, plan.options.ray)
-    finally:
-        writer.remember(plan.rows.fits, plan.columns)
-        _store_leftover_wording(writer, plan, plan.reworded.keys() - set(plan.stripped))
-    plan.require_few_losses(of_at_least=writer.count())
-    _store_leftover_wording(writer, plan, plan.stripped)
-    return report
+def _store_wording(writer: Writer, plan: Plan, except_for: Container[str] = ()) -> None:
+    """Store the plan's rows, columns and wording, apart from what indexing has stored already."""
+    writer.remember(plan.rows.fits, plan.columns)
+    plan.rows.fits, plan.columns = {}, {}
+    ids = [name for name in plan.reworded if name not in plan.stored and name not in except_for]
+    for start in range(0, len(ids), COMMIT_ROWS):
+        amended = []
+        for now in writer.records_by_id(ids[start : start + COMMIT_ROWS]).values():
+            wanted = restated(plan.reworded[now.id][1], now, plan.recipe)
+            if differs(now, wanted := afresh(wanted) if plan.is_redone(now.id) else wanted):
+                amended.append(wanted)
+        if amended:
+            writer.amend(amended)
+    plan.stored.update(ids)
 
 
-def _store_wording(writer: Writer, records: Sequence[StoredRecord]) -> None:
-    for start in range(0, len(records), COMMIT_ROWS):
-        writer.amend(records[start : start + COMMIT_ROWS])
-
-
-def _noting(
-    writer: Writer, records: Iterable[Record], plan: Plan, roots: dict[str, Place | None]
-) -> Iterator[Record]:
-    """Plans a stream as it passes. Stripping waits for its end, when the guard can count."""
-    for record in map(require_record_object, records):
-        if record.id not in roots:
-            roots[record.id] = record.root
-            (record,) = plan.admitted(writer, [record])
-            plan.consider(record, writer.record(record.id))
-        yield replace(record, author="caller", entry=None) if is_unlisted(record) else record
-
-
-def _store_leftover_wording(writer: Writer, plan: Plan, ids: Iterable[str]) -> None:
-    """That of a stream's records which indexing has not stored, as their pictures failed."""
-    left = []
-    for now in filter(None, map(writer.record, ids)):
-        after = plan.reworded[now.id][1]
-        wanted = reworded(Record(now.id, b"", after.caption), now, plan.recipe)
-        if differs(
-            now, wanted := replace(wanted, metadata=after.metadata, provenance=after.provenance)
-        ):
-            left.append(wanted)
-    _store_wording(writer, left)
+def _remove(writer: Writer, plan: Plan, ids: Sequence[str]) -> None:
+    if pending := [name for name in ids if name not in plan.deleted]:
+        writer.remove(pending)
+        plan.deleted.update(pending)
 
 
 def _require_right_disk(plan: Plan, collection: Collection | None) -> None:
@@ -137,9 +111,9 @@ def _require_right_disk(plan: Plan, collection: Collection | None) -> None:
         )
 
 
-def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
-    """What indexing would report. Of a new file only the header is read, and nothing is fetched."""
-    report, seen = Report(), set()
+def _estimated(store: Store, plan: Plan) -> Report:
+    """Estimate what indexing would report, from files' headers and without fetching anything."""
+    report, seen, defer = Report(), set(), plan.options.defer
     stored_ones = stored_records(store.reading, (record.id for record in plan.records))
     for record, (_, stored) in zip(plan.records, stored_ones, strict=True):
         if record.id in seen:
@@ -165,16 +139,17 @@ def _foreseen(store: Store, plan: Plan, defer: bool) -> Report:
 
 
 def _concluded(report: Report, plan: Plan, collection: Collection | None) -> Report:
-    """Return the report with what became of the records that the run did not bring."""
-    gone = list(plan.removed)
+    """Complete the report with the records that the run did not bring, and the plan's pruning."""
     if collection is not None:
         report.failed += [Failure(*each) for each in collection.unread.items()]
-    if collection is not None and plan.options.prune:
-        gone += surely_gone(collection, plan.absent, {failure.id for failure in report.failed})
+        if plan.options.prune:  # Whether a file has lost pages shows only once it has been read.
+            failed = {failure.id for failure in report.failed}
+            plan.pruned = surely_gone(collection, plan.absent, failed)
+    gone = [*plan.removed, *plan.pruned]
     report.removed_ids = list(dict.fromkeys(gone))
     report.removed = len(report.removed_ids)
     report.missing = sorted(plan.absent.keys() - set(gone))
-    unseen = plan.reworded.keys() - {record.id for record in plan.records}
+    unseen = plan.reworded.keys() - plan.roots.keys()
     report.updated += len(unseen.difference(gone))
     report.stripped, report.withdrawn = plan.stripped, plan.withdrawn
     report.uncaptioned, report.unmatched = plan.uncaptioned, plan.rows.refused
