@@ -95,7 +95,7 @@ def test_a_tiff_of_too_many_pages_fails_as_one_record(index, tmp_path):
 
 COMPACTION = """
 import numpy
-from tgir.sources.source import Source
+from tgir.sources.source import InMemory
 from tgir.store import Store
 from tgir.store import StoredRecord
 store, rows = Store.create(pathlib.Path(sys.argv[1]), "{}"), int(sys.argv[2])
@@ -103,7 +103,7 @@ block = numpy.ones((rows, 22_500), numpy.uint8)
 cap(megabytes=int(sys.argv[3]), seconds=600)
 with store.writing() as writer:
     for batch in range(8):
-        source = Source(None, None, 0, None, "")
+        source = InMemory()
         records = [StoredRecord(f"{batch}-{n}", "", {}, source, (1, 1)) for n in range(rows)]
         writer.put(records, {"wide": block})
     print(len(writer.segments()), writer.count())

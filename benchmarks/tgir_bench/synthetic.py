@@ -14,7 +14,7 @@ import tgir
 from tgir.arrays import Array, Floats, Ints, unit_length
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, SENTENCE, THUMBNAIL
 from tgir.progress import ProgressCallback
-from tgir.sources.source import Source
+from tgir.sources.source import InMemory
 from tgir.store import Store, StoredRecord
 from tgir_bench.made_up import NOUNS
 
@@ -62,7 +62,7 @@ class Synthesiser:
         """The index at `path` has the real pictures' recipe, with or without its cells."""
         with tgir.Index.open(path) as index:
             names = [name for name in self._real if index.recipe.cells or name not in CELL_COLUMNS]
-        nowhere = Source(None, None, 0, None, "")
+        nowhere = InMemory()
         with Store.open(path).writing() as writer:
             for start in range(0, len(numbers), ROWS_PER_COMMIT):
                 block = numbers[start : start + ROWS_PER_COMMIT]

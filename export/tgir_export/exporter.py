@@ -1,4 +1,4 @@
-"""From a checkpoint to a model folder whose graphs are proven to match PyTorch."""
+"""Exports a checkpoint as a model folder, and checks each of its graphs against PyTorch."""
 
 import shutil
 import tempfile
@@ -12,15 +12,16 @@ from tokenizers import Tokenizer
 
 from tgir.errors import ModelError, explain
 from tgir.models.card import TOKENIZER, WEIGHTS, Classifier, GraphName, ModelCard, TextTower
+from tgir.models.download import sha256_of
 from tgir.models.graph import Graph
 from tgir.progress import ProgressCallback, silent
 from tgir.runtimes import select_runtime
-from tgir.sources.source import sha256_of
 from tgir_export.architectures import GraphSpec
 from tgir_export.checkpoint import fetch_checkpoint
 from tgir_export.graphs import index_weights, probe_inputs, trace
 
 TOLERANCE = 1e-3
+"""The largest relative L2 error against PyTorch that an output may have."""
 
 
 def export_model(
@@ -32,9 +33,24 @@ def export_model(
     weights: bool = True,
     progress: ProgressCallback = silent,
 ) -> dict[str, float]:
-    """Write the model folder `out`, and return each graph's relative error against PyTorch.
+    """Export a PyTorch model as a folder of ONNX graphs that a recipe can use.
 
-    With `weights=False`, the folder holds graphs only, as the built-in models do.
+    Args:
+        source: A Hugging Face repository, a checkpoint's folder, the name of a built-in or timm
+            model, "alexnet", or a file of weights.
+        out: The folder to write, which must be new or empty. It is filled only if all goes well.
+        architecture: For a file of weights, "alexnet" or the model's name in timm.
+        size: The side of the square input, in pixels. By default, the model's usual size.
+        weights: Whether to copy the weights into `out`. Without them, the folder holds only graphs,
+            as the built-in models do.
+        progress: A function that is told how downloads are going.
+
+    Returns:
+        Each graph's largest relative error against PyTorch, by the graph's name.
+
+    Raises:
+        ModelError: `out` is not empty, the model cannot be fetched or exported, or an output
+            differs from PyTorch's by more than 0.1%.
     """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise ModelError(f"{out} already exists. Name a new or empty folder.")
@@ -70,7 +86,10 @@ def export_model(
 def write_graphs(
     specs: Mapping[GraphName, GraphSpec], weights: Path, folder: Path
 ) -> dict[str, float]:
-    """Each graph's relative error against PyTorch. They refer to the tensors in `weights`."""
+    """Write each graph into `folder`, and return its relative error against PyTorch.
+
+    The graphs hold no weights. They refer to the tensors in the safetensors file `weights`.
+    """
     errors, weight_names = {}, index_weights(weights)
     for name, spec in specs.items():
         graph = Graph(folder / f"{name}.onnx", weights, "")
@@ -85,7 +104,13 @@ def write_graphs(
 
 
 def compare_with_pytorch(graph: Graph, spec: GraphSpec, batches: tuple[int, ...] = (1, 3)) -> float:
-    """The largest relative error of any output, at batch sizes other than the traced one."""
+    """Run a graph and its module on random inputs, and return the largest relative L2 error.
+
+    The default batch sizes differ from the traced one, to show that the batch axis is dynamic.
+
+    Raises:
+        ModelError: An output has the wrong shape, or its error is over `TOLERANCE`.
+    """
     runner = select_runtime("cpu").load(replace(graph, in_int8=None))
     worst = 0.0
     for batch in batches:
@@ -105,7 +130,7 @@ def compare_with_pytorch(graph: Graph, spec: GraphSpec, batches: tuple[int, ...]
 
 
 def _layers_of_any_size(graph: Graph, spec: GraphSpec, size: int) -> tuple[str, ...]:
-    """The first layers, as far as they still match PyTorch at an even and an odd other size."""
+    """Return as many of the first layers as match PyTorch at an even and an odd other size."""
     for count in range(len(spec.outputs), 0, -1):
         layers = spec.outputs[:count]
         try:
@@ -114,7 +139,7 @@ def _layers_of_any_size(graph: Graph, spec: GraphSpec, size: int) -> tuple[str, 
                 other.signature()
                 probed = replace(spec, inputs={"pixels": ("batch", side, side, 3)})
                 compare_with_pytorch(other, probed, (1,))
-        except Exception:  # a size that is built in fails anywhere in torch or ONNX Runtime
+        except Exception:  # A model with a fixed size may fail anywhere in torch or ONNX Runtime.
             continue
         return layers
     return ()

@@ -37,7 +37,8 @@ def read(tmp_path):
     def read(content, suffix=".csv", **options):
         path = tmp_path / f"catalogue{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return [(row.image, row.caption, row.metadata) for row in read_catalogue(path, **options)]
+        rows = read_catalogue(path, path.read_bytes(), **options)
+        return [(row.image, row.caption, row.metadata) for row in rows]
 
     return read
 
@@ -111,7 +112,7 @@ def test_coco_captions(tmp_path):
     notes = [{"image_id": 8, "caption": "A dog\n running. "}, {"image_id": "7", "caption": "Cat"}]
     path = tmp_path / "captions.JSON"
     path.write_text(json.dumps({"info": {}, "images": images, "annotations": notes}), "utf-8-sig")
-    assert [(r.image, r.caption) for r in read_catalogue(path)] == [
+    assert [(r.image, r.caption) for r in read_catalogue(path, path.read_bytes())] == [
         ("b.jpg", "A dog running."),
         ("a.jpg", "Cat"),
     ]
@@ -122,7 +123,7 @@ def test_coco_captions(tmp_path):
     ):
         path.write_text(json.dumps(content))
         with pytest.raises(tgir.InputError, match=message):
-            read_catalogue(path)
+            read_catalogue(path, path.read_bytes())
 
 
 OBJECTS = [

@@ -7,6 +7,7 @@ import pytest
 import tgir
 from tgir.catalogue.matching import FileNames, match_rows
 from tgir.catalogue.reading import Row
+from tgir.sources.local import LocalFile
 
 
 @pytest.fixture
@@ -14,9 +15,11 @@ def match(tmp_path):
     def match(files, cells, folder="scans", listed_as=None):
         """Each file's cells, and under None the ambiguous ones."""
         rows = [Row(line, cell, "", {}) for line, cell in enumerate(cells)]
-        matches = match_rows(rows, FileNames(files), [tmp_path / folder], listed_as)
+        matches = match_rows(
+            rows, FileNames(files), [tmp_path / folder], listed_as, LocalFile.subfolders
+        )
         found = {name: each.rows for name, each in matches.by_picture.items() if each.rows}
-        found |= ({None: matches.ambiguous} if matches.ambiguous else {})
+        found |= {None: matches.ambiguous} if matches.ambiguous else {}
         return {name: [cells[row.line] for row in said] for name, said in found.items()}
 
     return match

@@ -27,14 +27,14 @@ from support.forms import (
 )
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir import read_picture
-from tgir.pictures.decoding import pages_of
-from tgir.sources.source import Source
+from tgir.sources.headers import pages_of
+from tgir.sources.local import LocalFile
 
 SCAN = photo("astronaut.png").crop((0, 0, 509, 397))
 
 
 def pages_in(path):
-    return pages_of(Source.of(path))
+    return pages_of(LocalFile.of(path))
 
 
 def difference(picture, image):

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import buckets, iiif
-from tgir.sources.remote.visit import Visit
+from tgir.sources.remote.session import RequestSession
 
 
 @pytest.fixture(autouse=True)
@@ -20,9 +20,9 @@ def waits(monkeypatch):
         if seconds:
             waits.append(max(seconds, 1e-9))  # A shorter wait would be lost in rounding.
 
-    monkeypatch.setattr(Visit, "wait", wait)
+    monkeypatch.setattr(RequestSession, "wait", wait)
     clock = SimpleNamespace(monotonic=lambda: sum(waits), time=lambda: 0)
-    for module in ("web", "pacing", "visit"):
+    for module in ("web", "pacing", "session"):
         monkeypatch.setattr(f"tgir.sources.remote.{module}.time", clock)
     return waits
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import tgir
 from support import buckets, pictures
-from tgir.sources.remote.stamps import Findings, version_in
+from tgir.sources.remote.stamps import HeaderSummary, version_in
 
 IDS = ["album.tif", "album.tif#2", "album.tif#3", "harbour.jpg", "pier.jpg"]
 
@@ -85,8 +85,11 @@ def vault(store, tmp_path):
     "frames", [(0,), (1,), (0, 1, 2), (0, 2, 4, 5, 9), tuple(range(0, 9999, 2))]
 )
 def test_a_stamp_holds_its_findings_in_few_characters(frames):
-    stamp = Findings(frames, "7:a|b").added_to("12:etag")
-    assert (version_in(stamp), Findings.in_stamp(stamp)) == ("12:etag", Findings(frames, "7:a|b"))
+    stamp = HeaderSummary(frames, "7:a|b").added_to("12:etag")
+    assert (version_in(stamp), HeaderSummary.in_stamp(stamp)) == (
+        "12:etag",
+        HeaderSummary(frames, "7:a|b"),
+    )
     assert len(stamp) < 50
 
 
@@ -171,7 +174,7 @@ def test_redo_reads_an_object_s_own_caption_again(vault, empty):
 
 def test_an_index_whose_stamps_hold_no_findings(vault, store, empty, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr(Findings, "added_to", lambda _, stamp: stamp)
+        older.setattr(HeaderSummary, "added_to", lambda _, stamp: stamp)
         empty.add(vault.read())
     vault.archive("album.tif")
     vault.archive("harbour.jpg", storage_class="INTELLIGENT_TIERING")

@@ -18,7 +18,7 @@ import pytest
 import tgir
 from support import iiif, pictures
 from support.iiif import canvas, collection, manifest
-from tgir.sources.remote.visit import GIVEN_UP_AFTER
+from tgir.sources.remote.session import GIVEN_UP_AFTER
 
 PICTURE = {"id": "https://example.org/a.jpg", "type": "Image"}
 ALBUM = manifest(canvas("a", PICTURE))

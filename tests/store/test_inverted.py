@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tgir
-from tgir.sources.source import Source
+from tgir.sources.source import InMemory
 from tgir.store import Store, StoredRecord
 from tgir.store.inverted import block_set, building
 
@@ -17,7 +17,7 @@ WORDS = ["quay", "crane", "timber", "tram"]
 
 def put(index, wording):
     records = [
-        StoredRecord(name, caption, {"year": year}, Source(None, None), (1, 1))
+        StoredRecord(name, caption, {"year": year}, InMemory(), (1, 1))
         for name, (caption, year) in wording.items()
     ]
     with Store.open(index.path).writing() as writer:

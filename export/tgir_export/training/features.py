@@ -1,4 +1,4 @@
-"""The frozen backbone's feature maps, worked out once and kept on disk."""
+"""The frozen backbone's feature maps, computed once and kept on disk."""
 
 import hashlib
 import uuid
@@ -11,29 +11,38 @@ import numpy as np
 from tgir.arrays import Array, Pixels, mapped
 from tgir.errors import ImageError, explain
 from tgir.index import Failure
+from tgir.models.download import sha256_of
 from tgir.pictures.images import read_picture
 from tgir.progress import Progress, ProgressCallback
 from tgir.runtimes import Network
 from tgir.settings import usable_cores
 from tgir.sources.record import Record
-from tgir.sources.source import sha256_of
 
 LARGEST_HALF = np.finfo(np.float16).max
 
 
 class FeatureCache:
-    """A file is named after all that decides its content, so any runs can share a folder."""
+    """A folder with one layer's feature map for each picture, and its pixels if they are wanted.
+
+    A file's key is a hash of all that decides its content, so any runs can share a folder. The
+    pixels are needed only for fine-tuning.
+    """
 
     def __init__(self, folder: Path, network: Network, layer: str, with_pixels: bool) -> None:
         self._folder, self._network, self._layer = folder, network, layer
         self._kinds = ("map", "pixels") if with_pixels else ("map",)
 
     def fill(self, records: Sequence[Record], progress: ProgressCallback) -> list[str | Failure]:
-        """Each record's key, or why it cannot be read."""
+        """Run the backbone on each picture that is not cached yet, and store its feature map.
+
+        Returns:
+            For each record, its key in the cache, or a failure that says why it cannot be read.
+        """
         self._folder.mkdir(parents=True, exist_ok=True)
         step = self._network.device.batch_of(self._network.canvas.side)
         outcomes: list[str | Failure] = []
         with ThreadPoolExecutor(usable_cores(), "tgir-decode") as decoders:
+            # The next batch is decoded while the network runs on this one.
             running = decoders.map(self._read, records[:step])
             for start in range(step, len(records) + step, step):
                 read = list(running)
@@ -44,14 +53,15 @@ class FeatureCache:
         return outcomes
 
     def maps(self, keys: Sequence[str]) -> Array:
-        """(N, H, W, C) float16."""
+        """Load the feature maps with these keys, as float16 (pictures, H, W, channels)."""
         return np.stack([np.load(self._path(key, "map")) for key in keys])
 
     def pixels(self, keys: Sequence[str]) -> Pixels:
+        """Load the network's inputs with these keys, as uint8 (pictures, side, side, 3)."""
         return np.stack([np.load(self._path(key, "pixels")) for key in keys])
 
     def _read(self, record: Record) -> tuple[str | Failure, Pixels | None]:
-        """No pixels, if the cache has all that is needed."""
+        """Return a record's key or failure, and its pixels if the cache still needs them."""
         canvas, card = self._network.canvas, self._network.model.card
         try:
             content = sha256_of(Path(str(record.image)))
@@ -67,6 +77,7 @@ class FeatureCache:
         return key, picture.on_canvas(canvas)
 
     def _describe(self, pictures: dict[str, Pixels]) -> None:
+        """Run the backbone on pictures, and save each result under its picture's key."""
         if not pictures:
             return
         maps = self._network.run("image", pixels=np.stack([*pictures.values()]))[self._layer]
@@ -84,6 +95,6 @@ class FeatureCache:
     def _is_whole(path: Path) -> bool:
         try:
             mapped(path)
-        except (OSError, ValueError, EOFError):  # a power cut may leave a short file
+        except (OSError, ValueError, EOFError):  # A power cut may leave a short file.
             return False
         return True

@@ -1,4 +1,4 @@
-"""The two forms in which captioned data sets are published."""
+"""Reads the caption files of two published data sets: Flickr's token files and COCO's JSON."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pydantic import BaseModel, ValidationError
 
 from tgir.catalogue.columns import Row
+from tgir.catalogue.paths import NamedPath
 from tgir.errors import InputError, explain
-from tgir.sources.remote.address import Place
 
 # A spreadsheet may have changed the tab, and added quotes and empty cells.
 PADDING = " \t\n,;"
@@ -31,33 +31,39 @@ class _Coco(BaseModel):
 
 
 def is_token_file(first_lines: Sequence[str]) -> bool:
-    """Flickr8k's and Flickr30k's: lines of `name.jpg#0`, a tab and a caption.
+    """Tell whether a file starts like Flickr8k's or Flickr30k's: `name.jpg#0`, a tab, a caption.
 
-    Only the number 0 tells them from a catalogue that names the pages of a TIFF.
+    Only the number 0 tells such a file from a catalogue that names the pages of a TIFF.
     """
     matches = (_TOKEN_LINE.fullmatch(line.strip(PADDING)) for line in first_lines)
     return any(match and match[2] == "0" for match in matches)
 
 
-def token_entries(path: Place, lines: Sequence[str]) -> list[Row]:
-    """Lines before the first entry are titles."""
-    entries = []
+def token_rows(path: NamedPath, lines: Sequence[str]) -> list[Row]:
+    """Return a row for each caption in a Flickr token file, skipping any titles before the first.
+
+    `path` only names the file in the InputError that a malformed line raises.
+    """
+    rows = []
     for number, line in enumerate((line.strip(PADDING) for line in lines), 1):
         if match := _TOKEN_LINE.fullmatch(line):
             caption = (match[3] or "").strip(PADDING)
             if quoted := _QUOTED.fullmatch(caption):
                 caption = quoted[1].replace('""', '"').strip()
-            entries.append(Row(number, match[1], caption, {}))
-        elif line and entries:
+            rows.append(Row(number, match[1], caption, {}))
+        elif line and rows:
             raise InputError(
                 f"Line {number} of {path} is not a file name, # and a number, then a caption, as "
                 "the lines before it are. Correct it."
             )
-    return entries
+    return rows
 
 
-def coco_entries(path: Place, text: str) -> list[Row]:
-    """An annotation's place in the list stands for its line."""
+def coco_rows(path: NamedPath, text: str) -> list[Row]:
+    """Return a row for each annotation in the text of a COCO captions file.
+
+    A row's `line` is its annotation's number, from 1. `path` only names the file in errors.
+    """
     try:
         coco = _Coco.model_validate_json(text)
     except ValidationError as error:
@@ -66,12 +72,12 @@ def coco_entries(path: Place, text: str) -> list[Row]:
             "captions_train2017.json, or save a catalogue as CSV UTF-8."
         ) from error
     names = {str(image.id): image.file_name for image in coco.images}
-    entries = []
+    rows = []
     for number, note in enumerate(coco.annotations, 1):
         if (name := names.get(str(note.image_id))) is None:
             raise InputError(
                 f"Annotation {number} of {path} is for image {note.image_id}, which is not among "
                 "its images. Add it there."
             )
-        entries.append(Row(number, name, " ".join(note.caption.split()), {}))
-    return entries
+        rows.append(Row(number, name, " ".join(note.caption.split()), {}))
+    return rows

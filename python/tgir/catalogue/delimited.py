@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""Reads a catalogue whose cells are separated by commas, semicolons, tabs or bars."""
 
 import csv
 import itertools
@@ -6,24 +6,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from tgir.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
+from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser, Row
+from tgir.catalogue.paths import NamedPath
 from tgir.errors import InputError
-from tgir.sources.remote.address import Place
 
 SEPARATORS = ",;\t|"
 
 
-def delimited_rows(columns: Columns, lines: list[str]) -> list[Row]:
-    """The header and the separator are found from the first lines."""
+def delimited_rows(columns: ColumnChooser, lines: list[str]) -> list[Row]:
+    """Return the rows of a CSV or TSV file, finding its header and separator from its first lines.
+
+    A row with more cells than the header, or with a quote left open, raises InputError.
+    """
     header_at, separator = _find_header(columns, lines)
     (_, header), *body = _table(columns.path, lines, header_at, separator)
-    rows = columns.rows(
-        header,
-        (
-            (line, {at: [cell] for at, cell in enumerate(cells[: len(header)])})
-            for line, cells in body
-        ),
-    )
+    cut = ((line, enumerate(cells[: len(header)])) for line, cells in body)
+    rows = columns.rows(header, ((line, {at: [cell] for at, cell in cells}) for line, cells in cut))
     for line, cells in body:
         if any(cells[len(header) :]):
             raise InputError(
@@ -33,37 +31,41 @@ def delimited_rows(columns: Columns, lines: list[str]) -> list[Row]:
     return rows
 
 
-def _find_header(columns: Columns, lines: list[str]) -> tuple[int, str]:
-    """Its line, and the separator."""
+def _find_header(columns: ColumnChooser, lines: list[str]) -> tuple[int, str]:
+    """Return the header's index in `lines`, and the separator that splits it best."""
 
-    def likeness(place: tuple[int, str]) -> tuple[int, int]:
+    def merit(place: tuple[int, str]) -> tuple[int, int]:
         line = lines[place[0]][: csv.field_size_limit()]
         cells = next(csv.reader([line], delimiter=place[1], skipinitialspace=True), [])
         return columns.header_merit(cells)
 
     filled = [at for at, line in enumerate(lines) if line.strip().strip(SEPARATORS)]
     if not filled:
-        raise columns.no_header()
-    return max(itertools.product(filled[:HEADER_SEARCH_LINES], SEPARATORS), key=likeness)
+        raise columns.empty_error()
+    return max(itertools.product(filled[:HEADER_SEARCH_LINES], SEPARATORS), key=merit)
 
 
 def _table(
-    path: Place, lines: list[str], start: int, separator: str
+    path: NamedPath, lines: list[str], start: int, separator: str
 ) -> list[tuple[int, list[str]]]:
-    """Many programs write tabs with no quoting, so a quotation mark there may be plain text."""
+    """Split the lines from index `start` into rows of cells, each with its line number from 1.
+
+    Many programs write tabs with no quoting, so a quotation mark there may be plain text. If such a
+    file does not parse with quoting, it is parsed without.
+    """
     if separator != "\t":
         return list(_parse(path, lines, start, separator, csv.QUOTE_MINIMAL))
     with suppress(InputError):
         table = list(_parse(path, lines, start, separator, csv.QUOTE_MINIMAL))
         if not any("\t" in cell and "\n" in cell for _, cells in table for cell in cells):
-            return table  # no pair of quotes has swallowed a row
+            return table  # No pair of quotes has swallowed a row.
     return list(_parse(path, lines, start, separator, csv.QUOTE_NONE))
 
 
 def _parse(
-    path: Place, lines: list[str], start: int, separator: str, quoting: Literal[0, 3]
+    path: NamedPath, lines: list[str], start: int, separator: str, quoting: Literal[0, 3]
 ) -> Iterator[tuple[int, list[str]]]:
-    # Strict, because a quote left open would otherwise swallow the rows after it.
+    # The reader is strict, because a quote left open would otherwise swallow the rows after it.
     trimmed = (line.rstrip(" \n\x1a") + "\n" for line in lines[start:])
     reader = csv.reader(
         trimmed, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True

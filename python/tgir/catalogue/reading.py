@@ -1,57 +1,65 @@
-"""Reading a catalogue, as spreadsheets and databases save it."""
+"""Reads a catalogue file into rows, choosing the reader by the file's suffix."""
 
 import codecs
 import io
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import webencodings
 
-from tgir.catalogue.caption_sets import is_token_file, token_entries
+from tgir.catalogue.caption_sets import is_token_file, token_rows
 from tgir.catalogue.choices import ChosenColumns, TableColumns
-from tgir.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
+from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser, Row
 from tgir.catalogue.delimited import delimited_rows
 from tgir.catalogue.objects import json_lines_rows, json_rows
+from tgir.catalogue.paths import NamedPath
 from tgir.catalogue.workbook import workbook_rows
 from tgir.errors import InputError, explain
-from tgir.sources.remote import objects
-from tgir.sources.remote.address import Address, Place
-from tgir.sources.remote.guard import Reach
-from tgir.sources.remote.visit import Visit
 
-__all__ = ["Catalogue", "Row", "catalogue_content", "read_catalogue"]
-
-MOST_WEB_BYTES = 1 << 30
+__all__ = ["Catalogue", "Row", "read_catalogue"]
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Every row that is not empty, and sentences on which columns were taken and what was not."""
+    """The result of reading one catalogue file."""
 
     rows: list[Row]
+    """Every row that is not empty, in the file's order."""
     notes: list[str]
+    """Sentences for the user, on which columns were chosen and what was left out."""
     tables: list[TableColumns]
-
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
+    """The columns that were chosen in each table, for an index to remember."""
 
 
 def read_catalogue(
-    path: Place,
+    path: NamedPath,
+    content: bytes,
     image_column: str | None = None,
     caption_columns: Sequence[str] = (),
     encoding: str = "utf-8",
     skip_columns: Sequence[str] | None = None,
     names_a_file: Callable[[str], bool] = lambda cell: False,
     remembered: ChosenColumns | None = None,
-    content: bytes | None = None,
 ) -> Catalogue:
-    """Read a catalogue's rows, from its `content` if that has been read already.
+    """Read a catalogue into rows, each with a file name, a caption and metadata.
 
-    Columns other than the file's, the captions' and the skipped ones become metadata.
+    Every column that is not the file's, a caption's or skipped becomes metadata.
+
+    Args:
+        path: The catalogue, whose suffix gives its format.
+        image_column: The column that names the files. By default it is remembered or guessed.
+        caption_columns: The columns to join as the caption, with the same default.
+        encoding: The encoding of a text file that has no byte-order mark.
+        skip_columns: The columns to leave out. None skips those that were skipped before.
+        names_a_file: Tells whether a cell could name a file, which helps to guess the file column.
+        remembered: The columns that an index chose before.
+        content: The file's bytes, if they have been read already.
+
+    Raises:
+        InputError: The file cannot be read, or a column cannot be chosen.
     """
-    columns = Columns(
+    columns = ColumnChooser(
         path,
         image=image_column,
         captions=caption_columns,
@@ -59,12 +67,12 @@ def read_catalogue(
         names_a_file=names_a_file,
         remembered=remembered or ChosenColumns(),
     )
-    rows = _rows(columns, catalogue_content(path) if content is None else content, encoding)
+    rows = _rows(columns, content, encoding)
     columns.require_skipped_seen()
     return Catalogue(rows, columns.notes, columns.chosen)
 
 
-def _rows(columns: Columns, content: bytes, encoding: str) -> list[Row]:
+def _rows(columns: ColumnChooser, content: bytes, encoding: str) -> list[Row]:
     path, suffix = columns.path, columns.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return workbook_rows(columns, io.BytesIO(content))
@@ -78,30 +86,14 @@ def _rows(columns: Columns, content: bytes, encoding: str) -> list[Row]:
         return json_lines_rows(columns, lines)
     if is_token_file(lines[:HEADER_SEARCH_LINES]):
         columns.require_none_named()
-        return token_entries(path, lines)
+        return token_rows(path, lines)
     return delimited_rows(columns, lines)
 
 
-def catalogue_content(path: Place) -> bytes:
-    """Read the bytes of a catalogue on a disk, in an object store or on the web."""
+def _decoded(path: NamedPath, content: bytes, encoding: str) -> str:
+    """Decode a catalogue's bytes to text in NFC. A byte-order mark overrules `encoding`."""
     try:
-        if not isinstance(path, Address):
-            return path.read_bytes()
-        if not path.is_web:
-            return objects.content(path)
-        from tgir.sources.remote import web  # it needs the extra
-
-        return web.get(path, Reach.ANY, Visit(), MOST_WEB_BYTES).content or b""
-    except InputError:
-        raise
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
-
-
-def _decoded(path: Place, content: bytes, encoding: str) -> str:
-    """A byte-order mark overrules `encoding`."""
-    try:
-        "a".encode(encoding)  # refuses codecs that are not for text, such as "hex"
+        "a".encode(encoding)  # This refuses codecs that are not for text, such as "hex".
         named = webencodings.Encoding(encoding, codecs.lookup(encoding))
         text, _ = webencodings.decode(content, named, errors="strict")
     except UnicodeDecodeError as error:

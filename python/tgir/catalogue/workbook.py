@@ -1,4 +1,4 @@
-"""Excel's xlsx, as its owner sees it: what is hidden stays out."""
+"""Reads an Excel workbook (xlsx) as its owner sees it, so that whatever is hidden stays out."""
 
 import re
 import warnings
@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, BinaryIO
 
-from tgir.catalogue.columns import HEADER_SEARCH_LINES, Columns, Row
-from tgir.catalogue.number_formats import shown
+from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser, Row
+from tgir.catalogue.number_formats import displayed_text
+from tgir.catalogue.paths import NamedPath
 from tgir.errors import InputError, explain
-from tgir.sources.remote.address import Place
 
 MOST_UNPACKED_BYTES, MOST_MERGED_CELLS = 1 << 30, 2_000_000
 MOST_EMPTY_CELLS, EMPTY_PER_FILLED = 1_000_000, 10
@@ -24,42 +24,50 @@ _CELL, _VALUE = re.compile(rb"[<:](?:c|row)[\s/>]"), re.compile(rb"</(?:\w+:)?(?
 class _Sheet:
     title: str
     cells: dict[int, dict[int, str]] = field(default_factory=dict)
-    """Those that are not empty, by row and then by column from 0."""
+    """The text of each cell that is not empty, by its row from 1 and then its column from 0."""
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
 
 
-def workbook_rows(columns: Columns, file: BinaryIO) -> list[Row]:
-    """Those of every visible sheet that has both columns."""
+def workbook_rows(columns: ColumnChooser, file: BinaryIO) -> list[Row]:
+    """Return the rows of every visible sheet whose header has the file and caption columns.
+
+    If no sheet has both, those that come closest are read. A workbook that is damaged, empty or too
+    large raises InputError.
+    """
     try:
         _require_usual_size(columns.path, file)
-        with warnings.catch_warnings(action="ignore"):  # of styles and charts
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and charts.
             sheets = list(_visible_sheets(columns, file))
     except InputError:
         raise
-    except Exception as error:  # a damaged file makes it raise nearly anything
+    except Exception as error:  # A damaged file makes openpyxl raise nearly anything.
         raise InputError(
             f"Cannot read the catalogue {columns.path}: {explain(error)}. "
             "Save it again as xlsx, with no password."
         ) from error
     headed = [(*found, sheet) for sheet in sheets if (found := _header(columns, sheet))]
     if not headed:
-        raise columns.no_header()
-    most = max(columns.named(header) for _, header, _ in headed)
+        raise columns.empty_error()
+    most = max(columns.count_roles(header) for _, header, _ in headed)
     return [
         row
         for start, header, sheet in headed
-        if columns.named(header) == most
+        if columns.count_roles(header) == most
         for row in _visible_rows(columns, sheet, start, header)
     ]
 
 
-def _visible_rows(columns: Columns, sheet: _Sheet, start: int, header: list[str]) -> list[Row]:
+def _visible_rows(
+    columns: ColumnChooser, sheet: _Sheet, start: int, header: list[str]
+) -> list[Row]:
+    """Return the rows below the header on line `start`, noting the hidden ones that are skipped.
+
+    A hidden column is skipped too, unless the user has named it as the file or caption column.
+    """
     body = {line: sheet.cells[line] for line in sorted(sheet.cells) if line > start}
-    hidden = sheet.hidden_columns & {
-        at for cells in (sheet.cells[start], *body.values()) for at in cells
-    }
-    hidden = {at for at in hidden if not columns.is_named(header[at])}
+    used = {at for cells in (sheet.cells[start], *body.values()) for at in cells}
+    hidden = {at for at in sheet.hidden_columns & used if not columns.is_named(header[at])}
     if hidden:
         names = [header[at] or f"column {at + 1}" for at in sorted(hidden)]
         columns.seen.extend(names)
@@ -81,8 +89,8 @@ def _visible_rows(columns: Columns, sheet: _Sheet, start: int, header: list[str]
     )
 
 
-def _header(columns: Columns, sheet: _Sheet) -> tuple[int, list[str]] | None:
-    """Its line and names."""
+def _header(columns: ColumnChooser, sheet: _Sheet) -> tuple[int, list[str]] | None:
+    """Return the number of a sheet's header row and its names, or None if the sheet is empty."""
     if not (lines := sorted(sheet.cells.keys() - sheet.hidden_rows)[:HEADER_SEARCH_LINES]):
         return None
     start = max(lines, key=lambda line: columns.header_merit(list(sheet.cells[line].values())))
@@ -90,8 +98,11 @@ def _header(columns: Columns, sheet: _Sheet) -> tuple[int, list[str]] | None:
     return start, [sheet.cells[start].get(at, "") for at in range(width)]
 
 
-def _require_usual_size(path: Place, workbook: BinaryIO) -> None:
-    """Counting tags is some thirty times as fast as parsing them."""
+def _require_usual_size(path: NamedPath, workbook: BinaryIO) -> None:
+    """Refuse a workbook that unpacks too large, or is mostly empty cells, before it is parsed.
+
+    Counting tags is some thirty times as fast as parsing them.
+    """
     with zipfile.ZipFile(workbook) as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
         if sum(part.file_size for part in parts) > MOST_UNPACKED_BYTES:
@@ -100,22 +111,19 @@ def _require_usual_size(path: Place, workbook: BinaryIO) -> None:
         for part in parts:
             with archive.open(part) as file:
                 while "worksheets/" in part.filename and (block := file.read(1 << 22)):
-                    cells, filled = (
-                        cells + len(_CELL.findall(block)),
-                        filled + len(_VALUE.findall(block)),
-                    )
+                    cells += len(_CELL.findall(block))
+                    filled += len(_VALUE.findall(block))
                     if cells - filled > MOST_EMPTY_CELLS + EMPTY_PER_FILLED * filled:
-                        raise _too_large(
-                            path, f"has over {MOST_EMPTY_CELLS:,} empty cells with a style"
-                        )
+                        excess = f"has over {MOST_EMPTY_CELLS:,} empty cells with a style"
+                        raise _too_large(path, excess)
 
 
-def _too_large(path: Place, excess: str) -> InputError:
+def _too_large(path: NamedPath, excess: str) -> InputError:
     return InputError(f"The catalogue {path} {excess}, which is the limit. Save it as CSV UTF-8.")
 
 
-def _visible_sheets(columns: Columns, file: BinaryIO) -> Iterator[_Sheet]:
-    import openpyxl  # slow to import, and seldom needed
+def _visible_sheets(columns: ColumnChooser, file: BinaryIO) -> Iterator[_Sheet]:
+    import openpyxl  # It is slow to import, and seldom needed.
 
     with closing(openpyxl.load_workbook(file, read_only=True, keep_links=False)) as book:
         for sheet in book.worksheets:
@@ -125,8 +133,12 @@ def _visible_sheets(columns: Columns, file: BinaryIO) -> Iterator[_Sheet]:
                 columns.notes.append(f"The hidden sheet {sheet.title!r} was skipped.")
 
 
-def _read(path: Place, book: Any, source: Any) -> _Sheet:
-    """By openpyxl's parser: its public readers either make every empty cell, or hide no row."""
+def _read(path: NamedPath, book: Any, source: Any) -> _Sheet:
+    """Read the text of one of openpyxl's worksheets, and which of its rows and columns are hidden.
+
+    This uses openpyxl's private parser, because its public readers either create every empty cell
+    or do not tell which rows are hidden.
+    """
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import WorkSheetParser
 
@@ -136,27 +148,24 @@ def _read(path: Place, book: Any, source: Any) -> _Sheet:
         dates = book.epoch, book._date_formats, book._timedelta_formats
         parser: Any = WorkSheetParser(file, source._shared_strings, True, *dates)
         for line, cells in parser.parse():
-            filled = (
-                cell for cell in cells if cell["value"] is not None and cell["data_type"] != "e"
-            )
             texts = {
-                c["column"] - 1: shown(c["value"], format_of(c["style_id"] or 0)).strip()
-                for c in filled
+                cell["column"] - 1: displayed_text(cell["value"], format_of(cell["style_id"] or 0))
+                for cell in cells
+                if cell["value"] is not None and cell["data_type"] != "e"  # "e" is an error.
             }
-            if texts := {at: text for at, text in texts.items() if text}:
+            if texts := {at: text.strip() for at, text in texts.items() if text.strip()}:
                 sheet.cells[line] = texts
             if _is_hidden(parser.row_dimensions.pop(str(line), {}), "ht"):
                 sheet.hidden_rows.add(line)
     for run in parser.column_dimensions.values():
         if _is_hidden(run, "width"):
-            sheet.hidden_columns.update(
-                range(int(run["min"]) - 1, min(int(run["max"]), LAST_COLUMN))
-            )
+            first, last = int(run["min"]), min(int(run["max"]), LAST_COLUMN)
+            sheet.hidden_columns.update(range(first - 1, last))
 
     merges = parser.merged_cells.mergeCell if parser.merged_cells else ()
     if sum(m.size["rows"] * m.size["columns"] for m in merges) > MOST_MERGED_CELLS:
         raise _too_large(path, f"merges over {MOST_MERGED_CELLS:,} cells")
-    for merged in merges:  # such a cell speaks for each row that it spans
+    for merged in merges:  # A merged cell counts for each row that it spans.
         if text := sheet.cells.get(merged.min_row, {}).get(merged.min_col - 1):
             for line in range(merged.min_row + 1, merged.max_row + 1):
                 if line in sheet.cells:
@@ -165,4 +174,5 @@ def _read(path: Place, book: Any, source: Any) -> _Sheet:
 
 
 def _is_hidden(attributes: Mapping[str, str], extent: str) -> bool:
+    """Tell whether a row or column is marked hidden, or has 0 for its attribute `extent`."""
     return attributes.get("hidden") in ("1", "true") or float(attributes.get(extent, 1)) == 0

@@ -23,7 +23,8 @@ from tgir.presets import Preset
 from tgir.progress import ProgressCallback
 from tgir.render.thumbnail_cache import drop_stale_thumbnails
 from tgir.sources.folders import NoPicturesError
-from tgir.sources.remote.address import Address, place_of, resolved
+from tgir.sources.iiif.canvas import IiifCanvas
+from tgir.sources.remote.address import place_of, resolved
 from tgir.store import Store
 
 SOME_FAILED = 3
@@ -109,7 +110,7 @@ def index(
         require_rapidocr()  # now, and not after hours of indexing
     if dry_run and moved_from:
         raise BadParameter("--moved-from changes the index, so it cannot go with --dry-run.")
-    is_iiif = isinstance(place := place_of(images), Address) and place.is_web
+    is_iiif = IiifCanvas.owns(place := place_of(images))
     if is_iiif and (
         captions or image_column or caption_column or listed_as or keep_unlisted or only_catalogued
     ):

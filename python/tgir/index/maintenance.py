@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tgir.catalogue.matching.names import split_page
 from tgir.errors import ImageError, InputError
@@ -12,9 +11,10 @@ from tgir.index.ingest.wording import afresh, reworded
 from tgir.index.results import Verification
 from tgir.pictures.images import ImageSource
 from tgir.search.gallery.cache import GalleryCache
+from tgir.sources.kinds import kind_of
 from tgir.sources.listing import name_of
 from tgir.sources.record import Record
-from tgir.sources.remote.address import Address, Place, path_inside
+from tgir.sources.remote.address import Place, path_inside
 from tgir.store import Store, StoredRecord, Writer
 from tgir.store.reader import EVERY_PAGE
 from tgir.text.spelling import id_spelling
@@ -78,9 +78,9 @@ def repoint(writer: Writer, old: Place, new: Place) -> None:
 
     Files may move between disks and object stores, and a IIIF collection to another address.
     """
-    if isinstance(new, Path) and not new.is_dir():
-        raise InputError(f"{new} is not a folder. Name the originals' new place.")
-    if len({isinstance(place, Address) and place.is_web for place in (old, new)}) > 1:
+    if reason := kind_of(new).why_unusable(new):
+        raise InputError(f"{reason}. Name the originals' new place.")
+    if kind_of(old).has_files != kind_of(new).has_files:
         raise InputError("Canvases and files have different ids. Index the new place afresh.")
     roots = writer.roots()
     inner = {root: path for root in roots if (path := path_inside(root, old)) is not None}

@@ -14,7 +14,7 @@ from tgir.arrays import Array
 from tgir.describe.describer import Describer
 from tgir.errors import ImageError, StoreError
 from tgir.index.columns import Reuse
-from tgir.index.ingest.describing import Described, Describing, Outcome, Task
+from tgir.index.ingest.describing import Described, Describing, Task, WriteBatch
 from tgir.index.ingest.indexer import CommitLoop, Indexer
 from tgir.index.ingest.removals import is_many, mass_removal
 from tgir.index.ingest.wording import afresh, differs, restated
@@ -146,21 +146,22 @@ def _updated(twin: StoredRecord, record: StoredRecord, recipe: Recipe) -> Stored
     twin = restated(record, twin, recipe)
     if not _is_same_picture(twin.source, record.source):
         return twin
-    has_moved = twin.source.file != record.source.file or twin.source.iiif != record.source.iiif
-    return replace(
-        twin, lettering=record.lettering, source=record.source if has_moved else twin.source
-    )
+    old, new = twin.source, record.source
+    has_moved = (old.file, old.packed_path()) != (new.file, new.packed_path())
+    return replace(twin, lettering=record.lettering, source=new if has_moved else old)
 
 
 def _is_same_picture(one: Source, other: Source) -> bool:
     return (one.fingerprint, one.page) == (other.fingerprint, other.page)
 
 
-def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[Outcome, None, None]:
+def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[WriteBatch, None, None]:
     """Yield the records with all their columns copied, where no network need run."""
     for block in origin.snapshot.blocks(np.arange(len(wanted))) if wanted else ():
         records = [origin.carried(wanted[at].id) for at in block]
-        yield Outcome([Described(records, origin.columns(records))], [], Report(added=len(block)))
+        yield WriteBatch(
+            [Described(records, origin.columns(records))], [], Report(added=len(block))
+        )
 
 
 def _tasks(wanted: Sequence[StoredRecord], has_frames: bool) -> Iterator[Task]:
@@ -183,7 +184,9 @@ def _tasks(wanted: Sequence[StoredRecord], has_frames: bool) -> Iterator[Task]:
             yield Failure(stored.id, str(error))
 
 
-def _completed(origin: _Origin, outcomes: Iterator[Outcome]) -> Generator[Outcome, None, None]:
+def _completed(
+    origin: _Origin, outcomes: Iterator[WriteBatch]
+) -> Generator[WriteBatch, None, None]:
     """Give freshly described pictures their old records' wording, and the copied columns."""
 
     def completed(fresh: StoredRecord) -> StoredRecord:

@@ -1,12 +1,15 @@
-"""Decoding pictures to upright 8-bit RGB."""
+"""Decoding a picture, wherever it is, to upright 8-bit grey or RGB pixels."""
 
 import io
 import math
 import os
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import BinaryIO, Self
 
 import numpy as np
 from PIL import Image
@@ -14,24 +17,19 @@ from PIL import Image
 from tgir import ops
 from tgir.arrays import Array, Pixels
 from tgir.errors import ImageError, InputError, TooLargeError
-from tgir.pictures.boxes import WHOLE, Box, as_box, inside
+from tgir.pictures.boxes import Box, as_box, fits, inside
 from tgir.pictures.canvas import Canvas
 from tgir.pictures.decoding import open_scan
 from tgir.pictures.decoding.base import Scan
 from tgir.pictures.decoding.libraries import explain_decoding
 from tgir.pictures.decoding.pillow import open_image
 from tgir.pictures.decoding.samples import shrunk
-from tgir.settings import current_settings, setting
-from tgir.sources.remote.fetching import Fetched, Fetcher
-from tgir.sources.remote.objects import Copy
-from tgir.sources.remote.visit import RemoteError, Visit
-from tgir.sources.source import Source
+from tgir.settings import setting
 
-ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image | Source
-
+# With `enough`, a picture is shrunk to at most about this many pixels, however small the box is.
 MOST_KEPT_PIXELS = 25_000_000
-_RAISE_LIMIT = "Raise it with --max-megapixels or TGIR_MAX_MEGAPIXELS"
 
+# For each EXIF orientation, the turn or flip that makes the picture upright.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -45,53 +43,196 @@ _UPRIGHT = {
 
 @dataclass(frozen=True)
 class Picture:
-    """A decoded picture."""
+    """A decoded, upright picture.
+
+    Attributes:
+        decoded: Its pixels, in grey or RGB. They may be fewer than `size` says.
+        size: Its full width and height, as a viewer shows them. Boxes are in these pixels.
+    """
 
     decoded: Image.Image
-    """Upright grey or RGB, possibly decoded smaller than `size`."""
     size: tuple[int, int]
-    """Width and height as a viewer shows them. Boxes and points are in these pixels."""
 
     @cached_property
     def image(self) -> Image.Image:
-        """`decoded`, in RGB."""
+        """The decoded pixels as an RGB PIL image."""
         return self.decoded if self.decoded.mode == "RGB" else self.decoded.convert("RGB")
 
     @cached_property
     def pixels(self) -> Pixels:
-        """`decoded`, as (H, W, 1) or (H, W, 3)."""
+        """The decoded pixels as an array, shaped (H, W, 1) for grey or (H, W, 3) for RGB."""
         return np.atleast_3d(np.asarray(self.decoded))
 
     def on_canvas(self, canvas: Canvas) -> Pixels:
-        """The whole picture as a (side, side, 3) network input."""
+        """Resize the whole picture into a network's square input, shaped (side, side, 3)."""
         size = canvas.covered(self.size, canvas.side)
         return canvas.holding(*ops.resize(self.pixels, [(*size, ops.Filter.BICUBIC)]))
 
     def within(self, frame: Box) -> tuple[Pixels, tuple[int, int]]:
-        """The pixels inside `frame`, which is in normalised coordinates, and the size of that."""
-        box = [round(edge, 6) for edge in inside(frame, (0, 0, *self.size))]  # whole pixels stay so
-        (left, top, right, bottom), size = self._cut(box)
+        """Return the decoded pixels inside a frame, and that part's full width and height.
+
+        Args:
+            frame: The part, in normalised coordinates.
+        """
+        # Rounding keeps an edge that lies on a whole pixel from taking in the next one.
+        box = [round(edge, 6) for edge in inside(frame, (0, 0, *self.size))]
+        size = size_of_box(box, self.size)
+        left, top, right, bottom = self._in_decoded_pixels(box)
         return self.pixels[top:bottom, left:right], size
 
     def crop(self, box: Sequence[float]) -> "Picture":
-        """The part inside `box`."""
-        bounds, size = self._cut(box)
-        return self if size == self.size else Picture(self.decoded.crop(bounds), size)
+        """Return the part of the picture inside a box.
 
-    def _cut(self, box: Sequence[float]) -> tuple[tuple[int, int, int, int], tuple[int, int]]:
-        (width, height), (x0, y0, x1, y1), size = self.size, as_box(box), _size_of(box, self.size)
-        image = self.decoded
-        across, down = image.width / width, image.height / height
-        right, bottom = (
-            min(math.ceil(x1 * across), image.width),
-            min(math.ceil(y1 * down), image.height),
-        )
-        return (math.floor(x0 * across), math.floor(y0 * down), right, bottom), size
+        Args:
+            box: The edges (x0, y0, x1, y1), in the pixels of `size`.
+
+        Returns:
+            A picture whose `size` is the box's.
+
+        Raises:
+            InputError: The box is empty or leaves the picture.
+        """
+        size = size_of_box(box, self.size)
+        if size == self.size:
+            return self
+        return Picture(self.decoded.crop(self._in_decoded_pixels(box)), size)
+
+    def _in_decoded_pixels(self, box: Sequence[float]) -> tuple[int, int, int, int]:
+        (x0, y0, x1, y1), (width, height) = as_box(box), self.decoded.size
+        across, down = width / self.size[0], height / self.size[1]
+        right, bottom = min(math.ceil(x1 * across), width), min(math.ceil(y1 * down), height)
+        return math.floor(x0 * across), math.floor(y0 * down), right, bottom
 
 
-def _size_of(box: Sequence[float], within: tuple[int, int]) -> tuple[int, int]:
-    (width, height), (x0, y0, x1, y1) = within, as_box(box)
-    if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
+class Original(ABC):
+    """A picture that knows how to read itself. Every `Source` is one."""
+
+    @abstractmethod
+    def at_page(self, page: int) -> Self:
+        """Return another page of the same file, or itself for page 0."""
+
+    @abstractmethod
+    def read(self, enough: int | None, box: Box | None) -> Picture:
+        """Decode the picture, as `read_picture` does."""
+
+    @abstractmethod
+    def check(self, megapixels: float | None) -> None:
+        """Check that it is a picture and not too large, as `check_picture` does."""
+
+    def read_part(self, box: Box, enough: int | None) -> tuple[tuple[int, int], Picture]:
+        """Return the picture's full size, and its part inside a box."""
+        whole = self.read(enough, box)
+        return whole.size, whole.crop(box)
+
+
+ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image | Original
+"""Anything that stands for a picture: a path, a file's bytes, pixels, or a record's source."""
+Opener = Callable[[], BinaryIO]
+"""A function that opens a picture's file for reading."""
+
+
+def read_picture(
+    source: ImageSource, *, page: int = 0, enough: int | None = None, box: Box | None = None
+) -> Picture:
+    """Decode a picture and turn it upright.
+
+    Args:
+        source: A path, a file's bytes, an array shaped (H, W), (H, W, 3) or (H, W, 4), a PIL
+            image, or a record's source.
+        page: The frame of a file of several pages, counted from 0.
+        enough: How many pixels a side the caller needs. A larger picture may then be decoded
+            smaller, down to twice that, which is faster. By default all pixels are decoded.
+        box: The part (x0, y0, x1, y1) whose sides need `enough` pixels. The whole picture is
+            returned all the same.
+
+    Returns:
+        The picture. Its `image` is a PIL image, and its `size` the full width and height.
+
+    Raises:
+        ImageError: The picture cannot be read.
+        TooLargeError: It has more pixels than the setting `max_megapixels` allows.
+    """
+    if isinstance(source, Original):
+        return source.at_page(page).read(enough, box)
+    return read_file(*_content_and_name(source), page=page, enough=enough, box=box)
+
+
+def read_part(
+    source: ImageSource, box: Box, *, page: int = 0, enough: int | None = None
+) -> tuple[tuple[int, int], Picture]:
+    """Return a picture's full size, and its part inside a box that is given in pixels.
+
+    An image server is asked for only that part. The other arguments are `read_picture`'s.
+    """
+    if isinstance(source, Original):
+        return source.at_page(page).read_part(box, enough)
+    whole = read_picture(source, page=page, enough=enough, box=box)
+    return whole.size, whole.crop(box)
+
+
+def check_picture(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
+    """Check that something is a picture, and not too large. Of a file only the header is read.
+
+    Args:
+        source: Anything that `read_picture` takes.
+        page: The frame of a file of several pages, counted from 0.
+        megapixels: The limit on its size. By default it is the setting `max_megapixels`.
+
+    Raises:
+        ImageError: It is not a picture that tgir can read.
+        TooLargeError: It is over the limit.
+    """
+    if isinstance(source, Original):
+        source.at_page(page).check(megapixels)
+    else:
+        check_file(*_content_and_name(source), page=page, megapixels=megapixels)
+
+
+def read_file(
+    content: Opener | Image.Image,
+    name: str,
+    *,
+    page: int = 0,
+    enough: int | None = None,
+    box: Box | None = None,
+) -> Picture:
+    """Decode the file that `content` opens, as `read_picture` does. Errors call it `name`."""
+    x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else as_box(box)
+    with _opened(content, name, page, megapixels=None) as scan:
+        factor, size = 1, scan.square_size
+        stretch = size[0] / scan.size[0], size[1] / scan.size[1]
+        if enough:
+            shortest_side = min(*scan.size, (x1 - x0) / max(stretch), (y1 - y0) / max(stretch))
+            factor = math.ceil(math.sqrt(math.prod(size) / MOST_KEPT_PIXELS))
+            # Keeping twice the pixels that are needed leaves room for a clean final resize.
+            factor = max(factor, int(shortest_side // (2 * enough)))
+        image = scan.read(factor)
+    if size != scan.size:
+        image = image.resize((round(image.width * stretch[0]), round(image.height * stretch[1])))
+    if isinstance(scan.orientation, int) and scan.orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[scan.orientation])
+        size = (size[1], size[0]) if scan.orientation >= 5 else size
+    if image is not content:
+        image.info = {}  # Reading the result again would otherwise apply its tags twice.
+    return Picture(image, size)
+
+
+def check_file(
+    content: Opener | Image.Image, name: str, *, page: int = 0, megapixels: float | None = None
+) -> None:
+    """Check the file that `content` opens, as `check_picture` does. Errors call it `name`."""
+    with _opened(content, name, page, megapixels):
+        pass
+
+
+def size_of_box(box: Sequence[float], picture_size: tuple[int, int]) -> tuple[int, int]:
+    """Return the width and height of the whole pixels that a box touches.
+
+    Raises:
+        InputError: The box is empty, or leaves a picture of this size.
+    """
+    (width, height), (x0, y0, x1, y1) = picture_size, as_box(box)
+    if not fits((x0, y0, x1, y1), picture_size):
         raise InputError(
             f"The box {x0:g},{y0:g},{x1:g},{y1:g} is empty or leaves the picture. "
             f"It needs 0 <= x0 < x1 <= {width} and 0 <= y0 < y1 <= {height}."
@@ -99,122 +240,41 @@ def _size_of(box: Sequence[float], within: tuple[int, int]) -> tuple[int, int]:
     return math.ceil(x1) - math.floor(x0), math.ceil(y1) - math.floor(y0)
 
 
-def read_picture(
-    source: ImageSource, *, page: int = 0, enough: int | None = None, box: Box | None = None
-) -> Picture:
-    """Decode `source`. With `enough`, it may come out small, while its sides stay over that.
-
-    With a `box` too, it is the box's sides that do.
-    """
-    if not (isinstance(source, Source) and source.is_remote):
-        return _decoded(source, page, enough, box)
-    enough = None if source.iiif and box is not None else enough
-    fetched = Fetcher(Visit.brief(), enough).with_content(replace(source, page=page or source.page))
-    picture = read_fetched(fetched, enough, box)
-    return replace(picture, size=(source.iiif and source.iiif.indexed_size) or picture.size)
-
-
-def read_part(
-    source: ImageSource, box: Box, *, page: int = 0, enough: int | None = None
-) -> tuple[tuple[int, int], Picture]:
-    """The picture's size, and its part inside `box`. An image server is asked for only that."""
-    if not (isinstance(source, Source) and source.iiif and (size := source.iiif.indexed_size)):
-        whole = read_picture(source, page=page, enough=enough, box=box)
-        return whole.size, whole.crop(box)
-    (width, height), (x0, y0, x1, y1), own_size = size, as_box(box), _size_of(box, size)
-    focus = x0 / width, y0 / height, x1 / width, y1 / height
-    fetched = Fetcher(Visit.brief(), enough).with_content(source, focus)
-    return size, replace(read_fetched(fetched, enough, focus=focus), size=own_size)
-
-
-def read_fetched(
-    fetched: Fetched, enough: int | None, box: Box | None = None, focus: Box = WHOLE
-) -> Picture:
-    """Decodes a remote original. `focus` is the part of a canvas that was fetched."""
-    source, content = fetched.source, fetched.content
-    if isinstance(content, Copy):
-        return _decoded(content, source.page, enough, box, str(source))
-    from tgir.sources.iiif.cutting import cut  # it needs the extra
-
-    assert content
-    assert source.iiif
-
-    def decode(may_shrink: bool) -> tuple[Image.Image, tuple[int, int]]:
-        sent = content.answer.content or b""
-        picture = _decoded(sent, 0, enough if may_shrink else None, None, str(source))
-        return picture.decoded, picture.size
-
-    try:
-        return Picture(*cut(source.iiif, content, focus, decode))
-    except RemoteError as error:
-        raise ImageError(f"Cannot read {source}: {error}.") from None
-
-
-def _decoded(
-    source: ImageSource | Copy, page: int, enough: int | None, box: Box | None, name: str = ""
-) -> Picture:
-    limit = setting("max_megapixels")
-    x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else as_box(box)
-    with _opened(source, page, limit, _RAISE_LIMIT, name) as scan:
-        factor, size = 1, scan.square_size
-        stretch = size[0] / scan.size[0], size[1] / scan.size[1]
-        if enough:  # twice that, for a clean final resize
-            least = min(*scan.size, (x1 - x0) / max(stretch), (y1 - y0) / max(stretch))
-            factor = math.ceil(math.sqrt(math.prod(size) / MOST_KEPT_PIXELS))
-            factor = max(factor, int(least // (2 * enough)))
-        image = scan.read(factor)
-    if size != scan.size:
-        image = image.resize((round(image.width * stretch[0]), round(image.height * stretch[1])))
-    if isinstance(scan.orientation, int) and scan.orientation in _UPRIGHT:
-        image = image.transpose(_UPRIGHT[scan.orientation])
-        size = (size[1], size[0]) if scan.orientation >= 5 else size
-    if image is not source:
-        image.info = {}  # or reading it again would apply its tags twice
-    return Picture(image, size)
-
-
-def check_picture(source: ImageSource, *, page: int = 0, megapixels: float | None = None) -> None:
-    """Raises ImageError if `source` is no picture, or too large. A file's header is enough."""
-    if isinstance(source, Source) and source.is_remote:
-        with replace(
-            current_settings(), max_megapixels=megapixels or setting("max_megapixels")
-        ).applied():
-            read_picture(source, page=page, enough=64)
-        return
-    remedy = "Use a smaller copy" if megapixels else _RAISE_LIMIT
-    with _opened(source, page, megapixels or setting("max_megapixels"), remedy):
-        pass
+def _content_and_name(source: object) -> tuple[Opener | Image.Image, str]:
+    if isinstance(source, str | os.PathLike):
+        return lambda: Path(source).open("rb"), os.fspath(source)
+    if isinstance(source, bytes):
+        return partial(io.BytesIO, source), "the image"
+    if isinstance(source, np.ndarray):
+        return _from_array(source), "the image"
+    if isinstance(source, Image.Image):
+        return source, "the image"
+    raise ImageError(
+        f"An image is a path, bytes, an array or a PIL image, not {type(source).__name__}."
+    )
 
 
 @contextmanager
 def _opened(
-    source: ImageSource | Copy, page: int, limit: float, remedy: str, name: str = ""
+    content: Opener | Image.Image, name: str, page: int, megapixels: float | None
 ) -> Iterator[Scan]:
-    if isinstance(source, Source):
-        page, source = page or source.page, str(source.file)
-    if isinstance(source, np.ndarray):
-        source = _from_array(source)
-    if not isinstance(source, str | os.PathLike | bytes | Image.Image | Copy):
-        raise ImageError(
-            f"An image is a path, bytes, an array or a PIL image, not {type(source).__name__}."
-        )
+    """Read a picture's header, and turn any failure while it is open into an ImageError."""
+    limit = megapixels or setting("max_megapixels")
     try:
         with ExitStack() as held:
-            if isinstance(source, Image.Image):
-                scan = open_image(source)
-            elif isinstance(source, bytes):
-                scan = open_scan(io.BytesIO(source), page, limit)
+            if isinstance(content, Image.Image):
+                scan = open_image(content)
             else:
-                file = (source if isinstance(source, Copy) else Source.of(source)).open()
-                scan = open_scan(held.enter_context(file), page, limit)
+                scan = open_scan(held.enter_context(content()), page, limit)
             scan.require_at_most(limit)
             yield scan
-    except Exception as error:  # decoders raise nearly anything on damaged files
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else name or "the image"
+    except Exception as error:  # Decoders raise nearly anything on damaged files.
         reason = f"Cannot read {name}: {explain_decoding(error).rstrip('.')}."
-        if isinstance(error, TooLargeError):
-            raise TooLargeError(f"{reason} {remedy}.") from error
-        raise ImageError(reason) from error
+        if not isinstance(error, TooLargeError):
+            raise ImageError(reason) from error
+        raise_it = "Raise it with --max-megapixels or TGIR_MAX_MEGAPIXELS"
+        remedy = "Use a smaller copy" if megapixels else raise_it
+        raise TooLargeError(f"{reason} {remedy}.") from error
 
 
 def _from_array(array: Array) -> Image.Image:

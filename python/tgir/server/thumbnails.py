@@ -56,7 +56,7 @@ def name_of(record: tgir.StoredRecord, size: str) -> str:
 
 def is_master(record: tgir.StoredRecord) -> bool:
     """Tell whether a thumbnail needs a large original decoded. A IIIF server sends a small copy."""
-    return record.size[0] * record.size[1] >= SLOW_PIXELS and not record.source.iiif
+    return record.size[0] * record.size[1] >= SLOW_PIXELS and not record.source.serves_small_copies
 
 
 def _is_made_ahead(record: tgir.StoredRecord) -> bool:

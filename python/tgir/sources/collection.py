@@ -157,5 +157,4 @@ class Collection(Sequence[Record]):
         """Tell whether a picture lay in a part that could not be read, and may still be there."""
         if not (doubtful := self.findings.doubtful):
             return False
-        places = (self.root, *source.iiif.trail) if source.iiif else (name_of(source.path),)
-        return not doubtful.isdisjoint(places)
+        return not doubtful.isdisjoint((self.root, name_of(source.path), *source.trail))

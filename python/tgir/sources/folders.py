@@ -10,15 +10,15 @@ from typing import Literal, NamedTuple
 
 from tgir.catalogue.choices import CatalogueReading, ChosenColumns, column_names
 from tgir.catalogue.matching import FileNames
-from tgir.catalogue.reading import Catalogue, catalogue_content, read_catalogue
-from tgir.errors import InputError
+from tgir.catalogue.reading import Catalogue, read_catalogue
+from tgir.errors import InputError, explain
 from tgir.pictures.suffixes import FORMATS
 from tgir.sources.collection import Collection, Findings, Holdings
-from tgir.sources.joining import Join
-from tgir.sources.listing import Contents, Inventory, Page, name_of
+from tgir.sources.joining import CatalogueJoin
+from tgir.sources.kinds import kind_of
+from tgir.sources.listing import Contents, Inventory, ListedPicture, name_of
 from tgir.sources.record import Record
-from tgir.sources.remote.address import Address, Place, place_of, resolved
-from tgir.sources.remote.visit import RemoteError
+from tgir.sources.remote.address import Place, place_of, resolved
 from tgir.sources.source import Source
 
 
@@ -72,16 +72,17 @@ def read_collection(
         raise InputError("Give --keep-unlisted or --only-catalogued, not both.")
     if captions is None and (image_column or caption_columns or skip_columns or only_catalogued):
         raise InputError("Those options are for a catalogue. Name it with --captions.")
-    root = resolved(folder := place_of(folder))
-    if isinstance(root, Address) and root.is_web:
-        raise InputError(f"{root} cannot be listed as a folder. For IIIF, use tgir.read_iiif.")
-    fault = None
-    if isinstance(root, Path) and not root.is_dir():
-        fault = f"{folder} is not a folder. Name the folder that holds the pictures."
-    try:
-        inventory = Inventory.of(root, with_wording=captions is None)
-    except RemoteError as error:
-        inventory, fault = Inventory(root), f"Cannot list {root}: {error}."
+    folder = place_of(folder)
+    root = resolved(folder)
+    # A folder that cannot be listed is reported last, with its catalogue, which can close records.
+    inventory, fault = Inventory(root), None
+    if reason := kind_of(root).why_unusable(folder):
+        fault = f"{reason}. Name the folder that holds the pictures."
+    else:
+        try:
+            inventory = Inventory.of(root, with_wording=captions is None)
+        except OSError as error:
+            fault = f"Cannot list {root}: {explain(error)}."
 
     options = None
     if captions is not None:
@@ -95,7 +96,7 @@ def read_collection(
             parse=partial(
                 read_catalogue,
                 path,
-                content=catalogue_content(path),
+                content=_catalogue_content(path),
                 image_column=image_column,
                 caption_columns=column_names(caption_columns),
                 skip_columns=None if skip_columns is None else column_names(skip_columns),
@@ -117,6 +118,15 @@ def read_collection(
     if fault or not contents.pages:
         raise NoPicturesError(fault or _holds_no_pictures(folder), collection)
     return collection
+
+
+def _catalogue_content(path: Place) -> bytes:
+    try:
+        return kind_of(path.parent).read_bytes(path)
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
 
 
 class _CatalogueOptions(NamedTuple):
@@ -181,7 +191,7 @@ class _Folder:
         )
         unresolved = Path(os.path.normpath(given.absolute())) if isinstance(given, Path) else given
         roots = unresolved, self.inventory.root
-        join = Join(catalogue.rows, files, roots, options.listed_as, reading)
+        join = CatalogueJoin(catalogue.rows, files, roots, options.listed_as, reading)
         matches = join.matches
         if pages and catalogue.rows and not matches.names_some_file:
             raise InputError(
@@ -207,7 +217,7 @@ class _Folder:
 
 
 def _records_of_absent_files(
-    join: Join, present: Sequence[str], known: Mapping[str, Source]
+    join: CatalogueJoin, present: Sequence[str], known: Mapping[str, Source]
 ) -> list[Record]:
     """Match the catalogue again, as if the files of these known records were still there."""
     starts = {id: id.rfind(name_of(source.path)) for id, source in known.items()}
@@ -222,7 +232,7 @@ def _holds_no_pictures(folder: Place) -> str:
     return f"{folder} holds no pictures. tgir reads {', '.join(FORMATS)} files."
 
 
-def _self_described(prefix: str, page: Page) -> Record:
+def _self_described(prefix: str, page: ListedPicture) -> Record:
     name, source, wording = page
     return Record(
         prefix + name,

@@ -3,24 +3,24 @@
 import contextvars
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from tgir.pictures.decoding import has_its_pages_inside, pages_of
+from tgir.pictures.decoding import frames_in, has_its_pages_inside
+from tgir.pictures.suffixes import SUFFIXES
 from tgir.settings import setting
 from tgir.sources.embedded import embedded_wording
 from tgir.sources.remote import cache
-from tgir.sources.remote.address import Address
-from tgir.sources.remote.visit import RemoteError, Visit
+from tgir.sources.remote.address import Place
+from tgir.sources.remote.session import RemoteError, RequestSession
 from tgir.sources.source import Source
 
 MOST_QUEUED_READS = 1024
 
-Wording = tuple[str | None, dict[str, Any] | None]
+EmbeddedWording = tuple[str | None, dict[str, Any] | None]
 """A caption and metadata."""
-Headers = Sequence[tuple[int, Wording | None]]
+Headers = Sequence[tuple[int, EmbeddedWording | None]]
 """The frame of each picture in a file, with its wording if that was wanted and could be read."""
 
 
@@ -41,17 +41,15 @@ class ListedFile:
     """The XMP file beside it."""
     with_wording: bool
     """Whether its own caption is wanted, as it is when there is no catalogue."""
-    is_archived: bool = False
-    """Whether the listing shows it in an archive tier, such as S3 Glacier."""
 
     @property
     def needs_reading(self) -> bool:
-        """Whether its name alone does not tell all that is wanted of it."""
-        source = self.source
-        return has_its_pages_inside(source) or (self.with_wording and bool(pages_of(source)))
+        """Whether it must be opened, because its name does not tell all that is wanted of it."""
+        suffix = suffix_of(self.source)
+        return has_its_pages_inside(suffix) or (self.with_wording and suffix in SUFFIXES)
 
     def headers(self) -> Headers:
-        """Read what is wanted of it.
+        """Return the frame of each picture in the file, with its wording if that is wanted.
 
         Raises:
             RemoteError: It is an object, and cannot be fetched.
@@ -60,17 +58,44 @@ class ListedFile:
         file = self.source.file
         if (frames := pages_of(self.source)) is None:
             raise UncountedPagesError
-        # A folder that could not be listed counts as one picture, which fails with the reason.
-        frames = frames or [0] * (isinstance(file, Path) and file.is_dir())
+        if not frames and isinstance(file, Path) and file.is_dir():
+            frames = [0]  # A folder that could not be listed must fail with its reason.
         return [(frame, self._wording(frame) if self.with_wording else None) for frame in frames]
 
-    def _wording(self, frame: int) -> Wording | None:
-        source, beside = replace(self.source, page=frame), self.sidecar
-        if source.is_remote:
-            return embedded_wording(source, beside)
-        with suppress(OSError):  # Its record then keeps its wording, and it fails as a picture.
-            if source.is_there() and (beside is None or beside.is_there()):
-                return embedded_wording(source, beside)
+    def _wording(self, frame: int) -> EmbeddedWording | None:
+        source, sidecar = replace(self.source, page=frame), self.sidecar
+        if not source.is_there() or (sidecar and not sidecar.is_there()):
+            return None
+        try:
+            return embedded_wording(source, sidecar)
+        except RemoteError:
+            raise
+        except OSError:  # Its record then keeps its wording, and it fails as a picture.
+            return None
+
+
+def suffix_of(source: Source) -> str:
+    """Return the suffix of a source's file name, in lower case and with its dot."""
+    return PurePosixPath(source.path or "").suffix.lower()
+
+
+def pages_of(source: Source) -> list[int] | None:
+    """Return the frame of each picture in a file, or None if it could not be opened to count them.
+
+    A file whose suffix promises a picture has at least one, which may then fail with a reason.
+
+    Raises:
+        RemoteError: It is an object, and cannot be fetched.
+    """
+    suffix = suffix_of(source)
+    if not (has_its_pages_inside(suffix) and source.is_there()):
+        return [0] if suffix in SUFFIXES else []
+    try:
+        with source.open() as file:
+            return frames_in(file, suffix)
+    except RemoteError:
+        raise
+    except Exception:  # Decoders raise nearly anything on damaged files.
         return None
 
 
@@ -82,7 +107,7 @@ class RemoteHeaders:
         files: All its objects that need reading. The cache forgets any others.
     """
 
-    def __init__(self, root: Address, files: Sequence[ListedFile]) -> None:
+    def __init__(self, root: Place, files: Sequence[ListedFile]) -> None:
         self._root, self._cache_key = root, f"headers of {root}"
         stored = (cache.recall(self._cache_key) or {}) if files else {}
         self._stored_keys = set(stored)
@@ -96,12 +121,12 @@ class RemoteHeaders:
 
     def read(self, files: Sequence[ListedFile]) -> list[Headers | Fault]:
         """Read several objects at a time, and cache what they show, even if interrupted."""
-        visit, found = Visit(), list[Headers | Fault]()
+        session, found = RequestSession(), list[Headers | Fault]()
         pool = ThreadPoolExecutor(setting("object_reads"), "tgir-headers")
         try:
             for start in range(0, len(files), MOST_QUEUED_READS):
                 futures = [
-                    pool.submit(contextvars.copy_context().run, self._read_one, file, visit)
+                    pool.submit(contextvars.copy_context().run, self._read_one, file, session)
                     for file in files[start : start + MOST_QUEUED_READS]
                 ]
                 found += [future.result() for future in futures]
@@ -111,16 +136,12 @@ class RemoteHeaders:
                 cache.keep(self._cache_key, headers)
         return found
 
-    def _read_one(self, file: ListedFile, visit: Visit) -> Headers | Fault:
+    def _read_one(self, file: ListedFile, session: RequestSession) -> Headers | Fault:
         try:
-            visit.tries_for(self._root)
-            self._headers[_key_of(file)] = headers = file.headers()
-        except UncountedPagesError as error:
+            with session.attempting(self._root):
+                self._headers[_key_of(file)] = headers = file.headers()
+        except (UncountedPagesError, RemoteError) as error:
             return error
-        except RemoteError as error:
-            visit.note(self._root, has_answered=not error.may_pass)
-            return error
-        visit.note(self._root, has_answered=True)
         return headers
 
 

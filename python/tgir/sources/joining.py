@@ -12,7 +12,8 @@ from tgir.catalogue.choices import (
     values_of,
 )
 from tgir.catalogue.columns import Row
-from tgir.catalogue.matching import FileNames, Match, match_rows
+from tgir.catalogue.matching import FileNames, PictureRows, match_rows
+from tgir.sources.kinds import kind_of
 from tgir.sources.record import Record
 from tgir.sources.remote.address import Place
 from tgir.sources.source import Source
@@ -21,7 +22,7 @@ from tgir.text.spelling import folded
 MOST_LINES_NAMED = 20
 
 
-class Join:
+class CatalogueJoin:
     """A catalogue's rows, matched to the pictures of one folder. See `match_rows`."""
 
     def __init__(
@@ -33,19 +34,19 @@ class Join:
         reading: CatalogueReading,
     ) -> None:
         self._rows, self._roots, self._listed_as, self._reading = rows, roots, listed_as, reading
-        self.matches = match_rows(rows, files, roots, listed_as)
+        self.matches = match_rows(rows, files, roots, listed_as, _subfolders)
         self._fields_by_cell = {
             cell: common_fields([row.metadata for row in said])
             for cell, said in self.matches.by_cell.items()
         }
 
-    def with_files(self, files: FileNames) -> "Join":
+    def with_files(self, files: FileNames) -> "CatalogueJoin":
         """Match the same rows to other pictures of the same folder."""
-        return Join(self._rows, files, self._roots, self._listed_as, self._reading)
+        return CatalogueJoin(self._rows, files, self._roots, self._listed_as, self._reading)
 
     def record(self, id: str, name: str, source: Source) -> Record:
         """Return the record of the picture whose id, without its prefix, is `name`."""
-        match = self.matches.by_picture.get(name, Match([], None, []))
+        match = self.matches.by_picture.get(name, PictureRows([], None, []))
         is_kept = not match.rows and self._reading.unlisted == "keep"
         return Record(
             id,
@@ -82,8 +83,12 @@ class Join:
                     f"{', '.join(dict.fromkeys(differing))})"
                 )
 
-    def _has_several_rows(self, match: Match) -> bool:
+    def _has_several_rows(self, match: PictureRows) -> bool:
         return len(match.rows) > 1 or len(match.cells) > 1
+
+
+def _subfolders(folder: Any) -> list[str]:
+    return kind_of(folder).subfolders(folder)
 
 
 def _merged(rows: Sequence[Row]) -> tuple[str, dict[str, Any]]:

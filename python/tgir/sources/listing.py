@@ -10,30 +10,32 @@ from typing import NamedTuple, Self
 
 from tgir.pictures.suffixes import SUFFIXES
 from tgir.sources.headers import (
+    EmbeddedWording,
     Fault,
     Headers,
     ListedFile,
     RemoteHeaders,
     UncountedPagesError,
-    Wording,
+    suffix_of,
 )
+from tgir.sources.kinds import kind_of
 from tgir.sources.remote import objects
-from tgir.sources.remote.address import Address, Place
-from tgir.sources.remote.stamps import Findings, version_in
-from tgir.sources.remote.visit import RemoteError
-from tgir.sources.source import Source, is_hidden_folder
+from tgir.sources.remote.address import Place
+from tgir.sources.remote.session import RemoteError
+from tgir.sources.remote.stamps import HeaderSummary, version_in
+from tgir.sources.source import Source
 from tgir.text.spelling import id_spelling
 
 Indexed = Mapping[str, Source]
 """The sources that an index has stored, with their stamps, by id without any prefix."""
 
 
-class Page(NamedTuple):
+class ListedPicture(NamedTuple):
     """One picture. Its name is its id, but for any prefix."""
 
     name: str
     source: Source
-    wording: Wording | None
+    wording: EmbeddedWording | None
     """Its file's own caption and metadata. None leaves a record's as they are."""
 
 
@@ -41,7 +43,7 @@ class Page(NamedTuple):
 class Contents:
     """The pictures under a root, and what else is there."""
 
-    pages: list[Page] = field(default_factory=list)
+    pages: list[ListedPicture] = field(default_factory=list)
     other_suffixes: list[str] = field(default_factory=list)
     """The suffix of each file that is not a picture."""
     unread: dict[str, str] = field(default_factory=dict)
@@ -72,23 +74,14 @@ class Inventory:
         Raises:
             RemoteError: An object store cannot be listed.
         """
-        if isinstance(root, Address):
-            listed = objects.listing(root)
-            sources = [Source(root, key, stamp=listed[key].stamp) for key in _visible(listed)]
-            archived = {key for key, entry in listed.items() if entry.is_archived}
-        else:
-            sources, archived = list(Source.listed(root)) if root.is_dir() else [], set()
+        sources = list(kind_of(root).list_root(root))
         sidecars = {path: s for s in sources if (path := str(s.path).lower()).endswith(".xmp")}
-        files = [
-            ListedFile(source, _sidecar(source, sidecars), with_wording, source.path in archived)
-            for source in sources
-        ]
-        return cls(root, files)
+        return cls(root, [ListedFile(s, _sidecar(s, sidecars), with_wording) for s in sources])
 
     @property
     def needs_requests(self) -> bool:
         """Whether `contents` may have to read objects, and so gains by knowing an index."""
-        return isinstance(self.root, Address) and any(file.needs_reading for file in self.files)
+        return kind_of(self.root).is_remote and any(file.needs_reading for file in self.files)
 
     def by_names(self) -> Contents:
         """Guess the contents without reading: a file that would be read counts as one picture."""
@@ -106,11 +99,11 @@ class Inventory:
                 has that. An archived object that is new or has changed still gives pages, so
                 that its catalogue row applies. They fail when they are fetched.
         """
-        if not isinstance(self.root, Address):
+        if not kind_of(self.root).is_remote:
             return self._gathered(map(_local_pages, self.files))
         wanted = [file for file in self.files if file.needs_reading]
         remote, held = RemoteHeaders(self.root, wanted), _by_file(indexed or {})
-        found: dict[object, list[Page] | Fault] = {}
+        found: dict[object, list[ListedPicture] | Fault] = {}
         for file in wanted:
             if (headers := remote.cached(file)) is not None:
                 found[file.source.path] = _stamped_pages(file, headers)
@@ -131,37 +124,27 @@ class Inventory:
             for file in self.files
         )
 
-    def _gathered(self, outcomes: Iterable[list[Page] | Fault]) -> Contents:
+    def _gathered(self, outcomes: Iterable[list[ListedPicture] | Fault]) -> Contents:
         """Join the outcomes, of which there is one for each file."""
         contents = Contents()
         for file, outcome in zip(self.files, outcomes, strict=True):
             source = file.source
             if isinstance(outcome, UncountedPagesError):
                 contents.uncounted.append(name_of(source.path))
-                is_picture = PurePosixPath(source.path or "").suffix.lower() in SUFFIXES
+                is_picture = suffix_of(source) in SUFFIXES
                 outcome = _pages(file, [(0, None)]) if is_picture else []
             if isinstance(outcome, RemoteError):
                 contents.unread[name_of(source.path)] = f"Cannot read {source}: {outcome}."
             elif outcome:
                 contents.pages += outcome
             else:
-                contents.other_suffixes.append(PurePosixPath(source.path or "").suffix.lower())
+                contents.other_suffixes.append(suffix_of(source))
         return contents
 
 
 def name_of(path: Path | str | None) -> str:
     """Return the id, but for any prefix, of the file at this path inside its root."""
     return id_spelling(os.fsencode(path or "").decode(errors="surrogateescape")) or "."
-
-
-def _visible(keys: Iterable[str]) -> list[str]:
-    """Return the keys of objects that are not hidden, in the order of a walk through folders."""
-    visible = []
-    for key in keys:
-        *folders, name = key.split("/")
-        if name and not name.startswith(".") and not any(map(is_hidden_folder, folders)):
-            visible.append((folders, key))
-    return [key for _, key in sorted(visible)]
 
 
 def _sidecar(source: Source, sidecars: Mapping[str, Source]) -> Source | None:
@@ -172,10 +155,10 @@ def _sidecar(source: Source, sidecars: Mapping[str, Source]) -> Source | None:
     return sidecars.get(f"{path}.xmp") or sidecars.get(f"{stem}.xmp")
 
 
-def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list[Page]:
+def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list[ListedPicture]:
     name, stamp = name_of(file.source.path), stamp or file.source.stamp
     return [
-        Page(
+        ListedPicture(
             name if number == 1 else f"{name}#{number}",
             replace(file.source, page=frame, stamp=stamp),
             wording,
@@ -184,17 +167,17 @@ def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list
     ]
 
 
-def _local_pages(file: ListedFile) -> list[Page] | Fault:
+def _local_pages(file: ListedFile) -> list[ListedPicture] | Fault:
     try:
         return _pages(file, file.headers())
     except UncountedPagesError as error:
         return error
 
 
-def _stamped_pages(file: ListedFile, headers: Headers) -> list[Page]:
+def _stamped_pages(file: ListedFile, headers: Headers) -> list[ListedPicture]:
     """Make an object's pages, with stamps that will spare the next run from reading it."""
-    findings = Findings(tuple(frame for frame, _ in headers), _sidecar_stamp(file))
-    return _pages(file, headers, findings.added_to(file.source.stamp))
+    summary = HeaderSummary(tuple(frame for frame, _ in headers), _sidecar_stamp(file))
+    return _pages(file, headers, summary.added_to(file.source.stamp))
 
 
 def _sidecar_stamp(file: ListedFile) -> str | None:
@@ -218,18 +201,18 @@ def _unchanged_stamps(file: ListedFile, held: Indexed) -> list[str | None]:
     return [each.stamp for each in held.values() if version_in(each.stamp) == file.source.stamp]
 
 
-def _stored_findings(file: ListedFile, held: Indexed) -> Findings | None:
-    return next(filter(None, map(Findings.in_stamp, _unchanged_stamps(file, held))), None)
+def _stored_summary(file: ListedFile, held: Indexed) -> HeaderSummary | None:
+    return next(filter(None, map(HeaderSummary.in_stamp, _unchanged_stamps(file, held))), None)
 
 
-def _unchanged_pages(file: ListedFile, held: Indexed) -> list[Page]:
+def _unchanged_pages(file: ListedFile, held: Indexed) -> list[ListedPicture]:
     """Return an object's pages from what the index holds of it, or none if it must be read."""
-    if not (findings := _stored_findings(file, held)):
-        # A stamp without findings does not show that every page was indexed, so the object is
+    if not (summary := _stored_summary(file, held)):
+        # A stamp without summary does not show that every page was indexed, so the object is
         # read once more. An archived one cannot be, and asking every night would be in vain.
-        is_out_of_reach = file.is_archived and _unchanged_stamps(file, held)
-        return _archived_pages(file, held) if is_out_of_reach else []
-    pages = _stamped_pages(file, [(frame, None) for frame in findings.frames])
+        is_unreadable = file.source.is_archived and _unchanged_stamps(file, held)
+        return _archived_pages(file, held) if is_unreadable else []
+    pages = _stamped_pages(file, [(frame, None) for frame in summary.frames])
     if file.with_wording:
         # The index has the present wording only if each page was stored with this very sidecar.
         stored = {name: source.stamp for name, source in held.items()}
@@ -243,15 +226,17 @@ def _is_refused_as_archived(file: ListedFile, error: Fault) -> bool:
     return isinstance(error, objects.ArchivedError) and error.path == file.source.path
 
 
-def _archived_pages(file: ListedFile, held: Indexed) -> list[Page]:
+def _archived_pages(file: ListedFile, held: Indexed) -> list[ListedPicture]:
     """Return the pages that an object which cannot be read was last known to have, or its first.
 
     There are none if only its sidecar has changed. No fetch would fail then, so the caller must
     report that the new wording could not be read.
     """
-    if findings := _stored_findings(file, held):
-        sidecars = {findings.sidecar, _sidecar_stamp(file)} - {None}
-        frames = findings.frames if len(sidecars) < 2 else ()
+    if summary := _stored_summary(file, held):
+        sidecars = {summary.sidecar, _sidecar_stamp(file)} - {None}
+        frames = summary.frames if len(sidecars) < 2 else ()
         return _pages(file, [(frame, None) for frame in frames])
-    pages = [Page(name, replace(file.source, page=s.page), None) for name, s in held.items()]
+    pages = [
+        ListedPicture(name, replace(file.source, page=s.page), None) for name, s in held.items()
+    ]
     return sorted(pages, key=lambda page: page.source.page) or _pages(file, [(0, None)])

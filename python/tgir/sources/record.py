@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tgir.catalogue.choices import CatalogueEntry
+from tgir.catalogue.objects import DEEPEST_METADATA
 from tgir.errors import InputError, explain
 from tgir.pictures.boxes import Box, as_box
 from tgir.pictures.images import ImageSource
-from tgir.sources.remote.address import Address, Place, is_address, place_of
+from tgir.sources.kinds import kind_of
+from tgir.sources.remote.address import Place, is_address, place_of
 from tgir.sources.source import Source
 
 MOST_ID_LETTERS, MOST_CAPTION_LETTERS, MOST_METADATA_LETTERS = 10_000, 100_000, 1_000_000
-DEEPEST_METADATA = 32
 
 Author = Literal["caller", "catalogue", "file"]
 
@@ -63,7 +64,7 @@ class Record:
             raise InputError(f"The page of {self.id!r} is not a whole number from 0 up.")
         if is_address(self.image):
             object.__setattr__(self, "image", _object_at(str(self.image), self.page))
-        elif isinstance(self.image, Source) and not self.image.is_remote:
+        elif isinstance(self.image, Source):
             object.__setattr__(self, "image", self.image.image)
         if self.frame is not None and not (isinstance(self.frame, tuple | list) and not self.frame):
             object.__setattr__(self, "frame", as_box(self.frame))
@@ -82,6 +83,11 @@ class Record:
             ) from error
 
     @property
+    def is_remote(self) -> bool:
+        """Whether its picture is on another machine, such as an object store or a IIIF server."""
+        return isinstance(self.image, Source) and self.image.is_remote
+
+    @property
     def file(self) -> Place | None:
         """Where its picture is, as `Source.file` has it."""
         if isinstance(self.image, Source):
@@ -90,9 +96,11 @@ class Record:
 
 
 def _object_at(address: str, page: int) -> Source:
-    if not isinstance(file := place_of(address), Address) or file.is_web:
+    file = place_of(address)
+    kind = kind_of(file.parent)
+    if not kind.has_files:
         raise InputError("A record's image is not fetched from the web. Use tgir.read_iiif.")
-    return Source(file.parent, file.name, page)
+    return kind(file.parent, file.name, page)
 
 
 def _excess(metadata: Mapping[str, Any]) -> str | None:

@@ -19,12 +19,13 @@ from tgir.catalogue.choices import ChosenColumns, RowFit, digest_of
 from tgir.errors import InputError, StoreError
 from tgir.pictures.boxes import as_box
 from tgir.recipe import Recipe
+from tgir.sources.kinds import stored_source
 from tgir.sources.remote.address import Address, Place, is_address
 from tgir.sources.source import Source
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
 from tgir.store.filters import Filter, comparable
-from tgir.store.inverted import Column, InvertedIndex
+from tgir.store.inverted import FieldIndex, InvertedIndex
 from tgir.store.log import ChangeLog
 from tgir.store.memo import Memo
 from tgir.store.rows import Provenance, StoredRecord, Word
@@ -253,20 +254,24 @@ class Reader:
     def roots(self) -> list[Place]:
         return sorted((root for _, root in self._used_roots()), key=str)
 
-    def column(self, name: str) -> Column:
-        """A field that no record has is a slip, which must not pass for an empty answer."""
-        if not (column := self.inverted.column(comparable(name))):
+    def field(self, name: str) -> FieldIndex:
+        """Return a field of the inverted index, by its name as a caller spells it.
+
+        Raises:
+            InputError: No record has the field. A slip must not pass for an empty answer.
+        """
+        if not (field := self.inverted.field(comparable(name))):
             raise InputError(
                 f"No record has a field {self.naming(name)}. "
                 f"The fields are: {', '.join(self.inverted.fields) or 'none'}."
             )
-        return column
+        return field
 
     def passing(self, where: Filter) -> Mask | None:
         """By key, the records that meet every condition. None, if there is no condition."""
 
         def found() -> Mask:
-            masks = (self.column(each.field).passing(each) for each in where.conditions)
+            masks = (self.field(each.field).passing(each) for each in where.conditions)
             return reduce(np.logical_and, masks, self.inverted.visible)
 
         return self.remembered(where, found) if where else None
@@ -438,7 +443,7 @@ class Reader:
 
     def _source(self, root: Place | None, *stored: Any) -> Source:
         try:
-            return Source.unpacked(root, *stored)
+            return stored_source(root, *stored)
         except (ValueError, TypeError):
             raise damaged(self._folder, "a path is garbled") from None
 

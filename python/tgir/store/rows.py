@@ -1,8 +1,8 @@
 """A record as the database holds it."""
 
 import itertools
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,20 +23,6 @@ class Word(NamedTuple):
     box: Box
     line: int
     """Words of one line share a number."""
-
-
-class Change(NamedTuple):
-    """A row of the log, with the text that its record has now. A removed one's id is None."""
-
-    number: int
-    key: int
-    id: str | None
-    caption: str
-    metadata: Mapping[str, Any]
-    uncatalogued: Container[str]
-    """The fields that a program or a file gave."""
-    lettering: Sequence[str]
-    disputes: Disputes
 
 
 @dataclass(frozen=True)
@@ -84,8 +70,6 @@ class StoredRecord:
 
     def original(self) -> Path | Source:
         """Its file or remote source. Raises ImageError if it has none, or the file has gone."""
-        if image := self.source.iiif:
-            return replace(self.source, iiif=replace(image, indexed_size=self.size))
         if (file := self.source.file) is None:
             raise ImageError(
                 f"{self.id!r} was added from memory, so the index has no file for it. "
@@ -96,4 +80,4 @@ class StoredRecord:
                 f"The original of {self.id!r} is no longer at {file}. "
                 "If its folder has moved, run `tgir index` on the new one with --moved-from."
             )
-        return self.source.image
+        return self.source.with_indexed_size(self.size).image

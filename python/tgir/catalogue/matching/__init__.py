@@ -1,8 +1,9 @@
-"""Deciding which files a catalogue row speaks of, in linear time and never by guessing.
+"""Matches a catalogue's rows to a folder's files, in linear time and never by guessing.
 
-Each distinct file cell is looked up once, and makes an offer to every picture that it could name.
-A picture takes its wording from the closest offers. The others are kept if they may mean it too,
-so that a closed row cannot be lost to an open one.
+Rows and file names go in, and each picture's rows come out: this is a join on inexact names. Each
+distinct file cell is looked up once in a hash table, and makes an offer to every picture that it
+could name. A picture takes its caption and metadata from the closest offers. The others are kept if
+they may mean it too, so that a closed row cannot be lost to an open one.
 """
 
 from collections import defaultdict
@@ -12,36 +13,42 @@ from typing import NamedTuple
 
 from tgir.catalogue.choices import RowFit, digest_of
 from tgir.catalogue.columns import Row
-from tgir.catalogue.matching.files import Claim, FileNames, Found, Kind, claim_of
+from tgir.catalogue.matching.files import Claim, FileNames, Found, MatchKind, claim_of
 from tgir.catalogue.matching.names import Folders, Name, names_in, readings_of, split_page
-from tgir.catalogue.matching.places import Places
-from tgir.sources.remote.address import Place
+from tgir.catalogue.matching.places import RootFolder
+from tgir.catalogue.paths import NamedPath, Subfolders
 
-__all__ = ["FileNames", "Match", "Matches", "match_rows"]
+__all__ = ["FileNames", "Matches", "PictureRows", "match_rows"]
 
 
-class Match(NamedTuple):
+class PictureRows(NamedTuple):
     """What a catalogue holds for one picture."""
 
     rows: list[Row]
-    """The rows that fit it best, and give it its wording. It may have none."""
+    """The rows that fit the picture best, and give it its caption and metadata. It may have none."""
     fit: RowFit | None
+    """How closely those rows name the picture, for an index to remember. None if there are none."""
     cells: list[str]
-    """The file cells of all the rows that may mean it, whether they fit best or not."""
+    """The file cells of all the rows that may mean the picture, whether they fit best or not."""
 
 
 @dataclass
 class Matches:
-    """Each picture's rows, and the rows that found none."""
+    """The result of matching: each picture's rows, and the rows that found no file."""
 
-    by_picture: dict[str, Match] = field(default_factory=dict)
+    by_picture: dict[str, PictureRows] = field(default_factory=dict)
+    """What the catalogue holds for each picture that some row could mean, by the picture's name."""
     by_cell: dict[str, list[Row]] = field(default_factory=dict)
+    """All the rows, by the text of their file cell."""
     without_file: list[Row] = field(default_factory=list)
+    """The rows that name no file, or only files that another row fits better."""
     ambiguous: list[Row] = field(default_factory=list)
+    """The rows that could mean any of several items, and so give a caption to none."""
     names_some_file: bool = False
+    """Whether any row names a file at all. If none does, the catalogue is probably the wrong one."""
 
     def has_row(self, name: str) -> bool:
-        """Tell whether the picture gets its wording from some row."""
+        """Tell whether the named picture gets its caption and metadata from some row."""
         return name in self.by_picture and bool(self.by_picture[name].rows)
 
 
@@ -60,20 +67,24 @@ class _Distance(NamedTuple):
     lacks_page: bool
 
 
-class _Offer(NamedTuple):
+class _CellOffer(NamedTuple):
     """One cell's claim to one picture."""
 
     cell: str
     distance: _Distance
     claim: Claim
     is_part: bool
-    """The picture is a side or a scan of the item that is named, or lies in its folder."""
+    """Whether the picture is a side or a scan of the item that is named, or lies in its folder."""
     is_anothers: bool
-    """The cell names another file exactly, with its suffix."""
+    """Whether the cell names another file exactly, with its suffix."""
 
 
 def match_rows(
-    rows: Sequence[Row], files: FileNames, roots: Sequence[Place], listed_as: str | None = None
+    rows: Sequence[Row],
+    files: FileNames,
+    roots: Sequence[NamedPath],
+    listed_as: str | None,
+    subfolders: Subfolders,
 ) -> Matches:
     """Match a catalogue's rows to the pictures in a folder.
 
@@ -82,30 +93,31 @@ def match_rows(
         files: The pictures' names.
         roots: The folder's paths, as given and with links resolved.
         listed_as: The catalogue's name for the folder, if the user has given it.
+        subfolders: Lists a folder, to tell whether a row's path leads into a neighbour of ours.
     """
     rows = [each for row in rows for each in _one_per_file(row, files)]
-    places_of: dict[str, list[int]] = defaultdict(list)
+    rows_of: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(rows):
-        places_of[row.image].append(at)
-    readings = {cell: readings_of(cell) for cell in places_of}
-    places = Places(roots, listed_as, (each[0].folders for each in readings.values()))
+        rows_of[row.image].append(at)
+    readings = {cell: readings_of(cell) for cell in rows_of}
+    root = RootFolder(roots, listed_as, (each[0].folders for each in readings.values()), subfolders)
     claims = {
-        cell: claim for cell, each in readings.items() if (claim := claim_of(each, files, places))
+        cell: claim for cell, each in readings.items() if (claim := claim_of(each, files, root))
     }
     is_contested = _have_namesakes(claims.values())
     is_plain = any(not claim.wanted.folders for claim in claims.values())
 
-    matches = Matches(by_cell={cell: [rows[at] for at in each] for cell, each in places_of.items()})
-    offers: dict[str, list[_Offer]] = defaultdict(list)
+    matches = Matches(by_cell={cell: [rows[at] for at in each] for cell, each in rows_of.items()})
+    offers: dict[str, list[_CellOffer]] = defaultdict(list)
     used, ambiguous = set[str](), set[str]()
     for cell, claim in claims.items():
         best = claim.found[0]
-        if best.lead and is_plain and not (claim.wanted.is_absolute or places.is_named(best.lead)):
+        if best.lead and is_plain and not (claim.wanted.is_absolute or root.is_named(best.lead)):
             continue  # Beside rows with no folder, a relative folder is a subfolder of ours.
         matches.names_some_file = True
         if is_ambiguous := claim.is_ambiguous or (bool(best.lead) and is_contested):
             ambiguous.add(cell)
-        if is_ambiguous or best.kind > Kind.LOST_ZEROS:
+        if is_ambiguous or best.kind > MatchKind.LOST_ZEROS:
             used.add(cell)  # An item whose scans all have their own rows is not missing.
         for name, offer in _offers(cell, claim._replace(is_ambiguous=is_ambiguous), files):
             offers[name].append(offer)
@@ -115,8 +127,8 @@ def match_rows(
         used.update(offer.cell for offer in own)
         # A picture that only shares another file's row has no more claim to it than to the others.
         has_its_own = not any(offer.is_anothers or offer.is_part for offer in own)
-        matches.by_picture[name] = Match(
-            rows=[rows[at] for at in sorted(at for offer in own for at in places_of[offer.cell])],
+        matches.by_picture[name] = PictureRows(
+            rows=[rows[at] for at in sorted(at for offer in own for at in rows_of[offer.cell])],
             fit=_fit(own, offered) if own else None,
             cells=[offer.cell for offer in offered if not (offer.is_anothers and has_its_own)],
         )
@@ -126,6 +138,7 @@ def match_rows(
 
 
 def _one_per_file(row: Row, files: FileNames) -> list[Row]:
+    """Split a row whose cell lists several files, unless the whole cell is one file's name."""
     if len(names := names_in(row.image)) == 1 and names[0] == row.image:
         return [row]
     whole = Name.parse(split_page(row.image)[0])
@@ -140,7 +153,7 @@ def _have_namesakes(claims: Iterable[Claim]) -> bool:
     return any(leads.setdefault(f.files[0].spelling, f.lead) != f.lead for f in firsts)
 
 
-def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _Offer]]:
+def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _CellOffer]]:
     """Yield the name of each picture that the cell could mean, with how well it fits."""
     wanted = claim.wanted
 
@@ -148,14 +161,14 @@ def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _O
         return bool(set(wanted.copy) - {"", *file.copy})
 
     def is_exact(found: Found, file: Name) -> bool:
-        is_whole_name = found.kind == Kind.NAME and wanted.suffix == file.suffix
+        is_whole_name = found.kind == MatchKind.NAME and wanted.suffix == file.suffix
         return is_whole_name and bool(wanted.suffix) and not is_other_copy(file)
 
     reached = {file.spelling: (found, file) for found in claim.found[::-1] for file in found.files}
     has_exact = not claim.is_ambiguous and any(is_exact(*each) for each in reached.values())
     for found, file in reached.values():
-        is_part = found.kind > Kind.LOST_ZEROS or (
-            found.kind == Kind.LOST_ZEROS and not file.stem.isdecimal()
+        is_part = found.kind > MatchKind.LOST_ZEROS or (
+            found.kind == MatchKind.LOST_ZEROS and not file.stem.isdecimal()
         )
         is_anothers = has_exact and not is_exact(found, file)
         for page, name in files.pages_meant(wanted, file).items():
@@ -168,16 +181,17 @@ def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _O
                 is_other_format=wanted.suffix not in ("", file.suffix),
                 lacks_page=not wanted.page,
             )
-            yield name, _Offer(cell, distance, claim, is_part, is_anothers)
+            yield name, _CellOffer(cell, distance, claim, is_part, is_anothers)
 
 
-def _closest(offered: Sequence[_Offer]) -> list[_Offer]:
+def _closest(offered: Sequence[_CellOffer]) -> list[_CellOffer]:
+    """Return the offers that tie for the least distance, leaving out ambiguous ones."""
     usable = [offer for offer in offered if not offer.claim.is_ambiguous]
     least = min((offer.distance for offer in usable), default=None)
     return [offer for offer in usable if offer.distance == least]
 
 
-def _fit(own: Sequence[_Offer], offered: Sequence[_Offer]) -> RowFit:
+def _fit(own: Sequence[_CellOffer], offered: Sequence[_CellOffer]) -> RowFit:
     """Sum up a picture's closest offers for the index to remember."""
     best, cells = own[0], {offer.cell for offer in own}
     return RowFit(

@@ -18,7 +18,7 @@ from typing import Any
 from tgir.describe.describer import Describer
 from tgir.errors import DeviceError, InputError, NoGpuError
 from tgir.index.ingest.changes import detached
-from tgir.index.ingest.describing import Describing, Outcome, Task
+from tgir.index.ingest.describing import Describing, Task, WriteBatch
 from tgir.index.results import Failure
 from tgir.models.library import ModelLibrary
 from tgir.ops.cuda.driver import Driver
@@ -26,8 +26,8 @@ from tgir.recipe import Recipe
 from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.settings import Settings
+from tgir.sources.local import LocalFile
 from tgir.sources.remote import credentials
-from tgir.sources.source import Source
 
 CORES_PER_ACTOR, MOST_CORES_PER_GPU = 4, 16
 BATCHES_PER_CHUNK, CHUNKS_PER_ACTOR = 4, 2
@@ -39,20 +39,20 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Orders:
+class WorkerOptions:
     """What every actor is told."""
 
     recipe: Recipe
     models: Path | None
     settings: Settings
     defer: bool
-    logins: dict[credentials.Origin, credentials.Given] = field(
+    logins: dict[credentials.Origin, credentials.UrlCredentials] = field(
         default_factory=lambda: dict(credentials.given)
     )
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerSlot:
     """What one actor may use."""
 
     cores: int
@@ -62,24 +62,26 @@ class Seat:
 class Worker:
     """It lives in an actor, and describes chunks."""
 
-    def ready(self, orders: Orders, seat: Seat) -> None:
+    def ready(self, options: WorkerOptions, slot: WorkerSlot) -> None:
         """Loads the networks."""
-        credentials.given.update(orders.logins)
+        credentials.given.update(options.logins)
         self._defer, self._settings = (
-            orders.defer,
-            replace(orders.settings, threads=max(1, seat.cores)),
+            options.defer,
+            replace(options.settings, threads=max(1, slot.cores)),
         )
         with self._settings.applied():
-            runtime = select_runtime(seat.device)
-            self._describer = Describer(orders.recipe, ModelLibrary(orders.models), runtime)
+            runtime = select_runtime(slot.device)
+            self._describer = Describer(options.recipe, ModelLibrary(options.models), runtime)
 
-    def describe(self, chunk: Sequence[Task]) -> tuple[list[Outcome], list[Path]]:
+    def describe(self, chunk: Sequence[Task]) -> tuple[list[WriteBatch], list[Path]]:
         """With the files that this machine does not have."""
         with self._settings.applied():
             outcomes = list(Describing(self._describer, self._defer).outcomes(chunk))
         failed = {failure.id for outcome in outcomes for failure in outcome.report.failed}
         files = (t[0].image for t in chunk if not isinstance(t, Failure) and t[0].id in failed)
-        return outcomes, [f for f in files if isinstance(f, Path) and not Source.of(f).is_there()]
+        return outcomes, [
+            f for f in files if isinstance(f, Path) and not LocalFile.of(f).is_there()
+        ]
 
 
 class ActorDiedError(Exception):
@@ -107,7 +109,7 @@ class LocalActor(Actor):
     multiprocessing would run the calling program's main module again.
     """
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, slot: WorkerSlot) -> None:
         command = [sys.executable, "-P", "-c", f"import {__name__} as actors; actors.serve()"]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
@@ -154,36 +156,38 @@ def cores_of_actors(nodes: Iterable[tuple[int, int]], on_gpus: bool) -> list[int
     return cores
 
 
-def local_seats(device: str, cores: int) -> list[Seat]:
+def local_slots(device: str, cores: int) -> list[WorkerSlot]:
     """Each GPU gets two, so that it works on one's chunk while the other decodes."""
     gpus = 0
     with suppress(NoGpuError):
         gpus = 0 if device == "cpu" else len(Driver().gpus())
     counts = cores_of_actors([(cores, 2 * gpus)], on_gpus=gpus > 0)
-    return [Seat(each, f"cuda:{at // 2}" if gpus else "cpu") for at, each in enumerate(counts)]
+    return [
+        WorkerSlot(each, f"cuda:{at // 2}" if gpus else "cpu") for at, each in enumerate(counts)
+    ]
 
 
 def on_actors(
-    tasks: Iterable[Task], orders: Orders, address: str, device: str
-) -> Generator[Outcome, None, None]:
+    tasks: Iterable[Task], options: WorkerOptions, address: str, device: str
+) -> Generator[WriteBatch, None, None]:
     """`address` is "local" for processes on this machine, and else a Ray cluster's."""
     with ExitStack() as held:
-        start: Callable[[Seat], Actor]
+        start: Callable[[WorkerSlot], Actor]
         if (address := str(address).strip().lower()) == "local":
-            seats, start = local_seats(device, orders.settings.threads), LocalActor
+            slots, start = local_slots(device, options.settings.threads), LocalActor
         else:
             from tgir.index.ingest import ray_actors  # it needs the extra
 
             held.enter_context(ray_actors.connected(address))
-            seats, start = ray_actors.seats(device), ray_actors.RayActor
+            slots, start = ray_actors.slots(device), ray_actors.RayActor
         # A server sees all the actors at once, so they share its limits.
         shares = replace(
-            orders.settings,
-            connections=max(1, orders.settings.connections // len(seats)),
-            requests_per_minute=orders.settings.requests_per_minute / len(seats),
+            options.settings,
+            connections=max(1, options.settings.connections // len(slots)),
+            requests_per_minute=options.settings.requests_per_minute / len(slots),
         )
-        orders = replace(orders, settings=shares)
-        pool = held.enter_context(closing(ActorPool(orders, seats, start)))
+        options = replace(options, settings=shares)
+        pool = held.enter_context(closing(ActorPool(options, slots, start)))
         portable = (t if isinstance(t, Failure) else (detached(t[0]), t[1]) for t in tasks)
         for outcomes, unseen in pool.results(portable):
             require_shared(unseen)
@@ -192,7 +196,7 @@ def on_actors(
 
 def require_shared(unseen: Iterable[Path]) -> None:
     """A file that only the writer sees is no damaged picture, but a fault of the cluster."""
-    for file in (file for file in unseen if Source.of(file).is_there()):
+    for file in (file for file in unseen if LocalFile.of(file).is_there()):
         raise InputError(
             f"A node of the Ray cluster cannot see {file}. Mount the pictures at the same path on "
             "every node."
@@ -200,8 +204,8 @@ def require_shared(unseen: Iterable[Path]) -> None:
 
 
 @dataclass(eq=False)
-class _Member:
-    seat: Seat
+class _PooledActor:
+    slot: WorkerSlot
     actor: Actor
     calls: ThreadPoolExecutor
     starting: Future[None] | None
@@ -214,26 +218,29 @@ class _Member:
 @dataclass(eq=False)
 class _Job:
     chunk: Sequence[Task]
-    member: _Member | None = None
+    member: _PooledActor | None = None
     running: Future[Any] | None = None
-    result: tuple[list[Outcome], list[Path]] | None = None
+    result: tuple[list[WriteBatch], list[Path]] | None = None
 
 
 class ActorPool:
-    """An actor for each seat."""
+    """An actor for each slot."""
 
     def __init__(
-        self, orders: Orders, seats: Sequence[Seat], start: Callable[[Seat], Actor]
+        self,
+        options: WorkerOptions,
+        slots: Sequence[WorkerSlot],
+        start: Callable[[WorkerSlot], Actor],
     ) -> None:
-        self._orders, self._start_actor, self._deaths = orders, start, 0
-        self._members = [self._start(seat) for seat in seats]
-        on_cpus = seats[0].device == "cpu"
+        self._options, self._start_actor, self._deaths = options, start, 0
+        self._members = [self._start(slot) for slot in slots]
+        on_cpus = slots[0].device == "cpu"
         self._chunk_size = BATCHES_PER_CHUNK * (
             CORES_PER_ACTOR if on_cpus else CudaDevice.batch_size
         )
-        logger.info("Networks run on %d actors, on %s.", len(seats), "CPUs" if on_cpus else "GPUs")
+        logger.info("Networks run on %d actors, on %s.", len(slots), "CPUs" if on_cpus else "GPUs")
 
-    def results(self, tasks: Iterator[Task]) -> Iterator[tuple[list[Outcome], list[Path]]]:
+    def results(self, tasks: Iterator[Task]) -> Iterator[tuple[list[WriteBatch], list[Path]]]:
         """For each chunk in order. Only a few for each actor are taken ahead."""
         chunks = iter(lambda: list(itertools.islice(tasks, self._chunk_size)), [])
         jobs: deque[_Job] = deque()
@@ -253,10 +260,12 @@ class ActorPool:
         for member in self._members:
             member.close()
 
-    def _start(self, seat: Seat) -> _Member:
-        actor = self._start_actor(seat)
+    def _start(self, slot: WorkerSlot) -> _PooledActor:
+        actor = self._start_actor(slot)
         calls = ThreadPoolExecutor(actor.at_once, "tgir-actor")
-        return _Member(seat, actor, calls, calls.submit(actor.call, "ready", self._orders, seat))
+        return _PooledActor(
+            slot, actor, calls, calls.submit(actor.call, "ready", self._options, slot)
+        )
 
     def _hand_out(self, jobs: deque[_Job]) -> None:
         loads = {member: 0 for member in self._members if member.starting is None}
@@ -293,7 +302,7 @@ class ActorPool:
         else:
             member.starting = None
 
-    def _replace(self, dead: _Member, jobs: deque[_Job], error: ActorDiedError) -> None:
+    def _replace(self, dead: _PooledActor, jobs: deque[_Job], error: ActorDiedError) -> None:
         self._deaths += 1
         if self._deaths > MOST_DEATHS * len(self._members):
             first = task if isinstance(task := jobs[0].chunk[0], Failure) else task[0]
@@ -303,7 +312,7 @@ class ActorPool:
             ) from error
         logger.warning("An actor has died. Others will do its pictures.")
         dead.close()
-        self._members[self._members.index(dead)] = self._start(dead.seat)
+        self._members[self._members.index(dead)] = self._start(dead.slot)
         for job in jobs:
             if job.member is dead:
                 job.member = None

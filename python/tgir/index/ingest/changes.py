@@ -1,10 +1,13 @@
-"""Working out what a record changes, and decoding its picture only if a network must see it."""
+"""Working out what a record changes, and decoding its picture only if a network must see it.
+
+There are two steps, so that waiting for a server never holds up a decoder. `fetch` finds out
+whether the original has changed, and downloads it if it is needed. `prepare_update` decodes it.
+"""
 
 import copy
 import hashlib
 import os
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,32 +15,36 @@ from PIL import Image
 
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import NetworkInputs
-from tgir.errors import ImageError, InputError, explain
+from tgir.errors import InputError
 from tgir.index.ingest.wording import reworded
 from tgir.index.results import Report
-from tgir.pictures.images import check_picture, read_fetched, read_picture
+from tgir.pictures.images import check_picture, read_picture
 from tgir.recipe import Recipe
+from tgir.sources.local import LocalFile
 from tgir.sources.record import Record
-from tgir.sources.remote.fetching import Fetched, Fetcher
-from tgir.sources.source import Source
+from tgir.sources.remote.session import RequestSession
+from tgir.sources.source import FetchContext, Fetched, InMemory, Source
 from tgir.store import StoredRecord
-
-SLOW_TO_HASH = 32 << 20
 
 
 @dataclass(frozen=True)
-class Change:
-    """What becomes of one record."""
+class RecordUpdate:
+    """What a run makes of one record.
+
+    Attributes:
+        before: The stored record, or None if the id is new.
+        after: The record that is to be stored.
+        inputs: Its pixels, ready for the networks. None if the stored vectors still hold.
+        is_partial: Whether only the columns that depend on the caption must be made again.
+    """
 
     before: StoredRecord | None
     after: StoredRecord
     inputs: NetworkInputs | None
-    """None when the stored vectors still hold."""
     is_partial: bool = False
-    """Only the columns that depend on the caption must be made again."""
 
     def count_in(self, report: Report) -> None:
-        """A file that was only touched counts as unchanged."""
+        """Count the record as added, updated or unchanged. A new stamp alone is no update."""
         if self.before is None:
             report.added += 1
             return
@@ -49,7 +56,7 @@ class Change:
 
 
 def require_record_object(record: object) -> Record:
-    """For what a caller passes as one."""
+    """Return what a caller passed as a record, or raise InputError if it is something else."""
     if not isinstance(record, Record):
         raise InputError(
             f"add and sync take tgir.Record objects, not {type(record).__name__}. "
@@ -59,7 +66,7 @@ def require_record_object(record: object) -> Record:
 
 
 def require_same_root(record: Record, stored: StoredRecord | None) -> None:
-    """An id belongs to the folder that it came from."""
+    """Raise InputError if a record would overwrite one with its id from another folder."""
     if stored is None or stored.source.root is None or record.root is None:
         return
     if record.root != stored.source.root and str(record.image) != str(stored.source):
@@ -71,22 +78,113 @@ def require_same_root(record: Record, stored: StoredRecord | None) -> None:
 
 
 def fetch(
-    record: Record, stored: StoredRecord | None, fetcher: Fetcher, recipe: Recipe, defer: bool
+    record: Record, stored: StoredRecord | None, context: FetchContext, recipe: Recipe, defer: bool
 ) -> Fetched:
-    """All the waiting that `assess` would do for a remote picture. Raises ImageError."""
-    assert isinstance(record.image, Source)
-    found = fetcher.look(replace(record.image, page=record.page), stored.source if stored else None)
+    """Find a record's present source, and download its picture if the networks must see that.
+
+    Args:
+        record: The record that is being indexed.
+        stored: What the index holds under its id.
+        context: What the pictures of this run share.
+        recipe: The index's recipe, which says whether a new caption needs new vectors.
+        defer: Whether a new caption alone may wait for a later run to be described.
+
+    Raises:
+        ImageError: The original cannot be read.
+    """
+    found = _looked_up(record, stored, context)
+    if found.decode or not found.source.is_remote:
+        return found
     after, is_same_picture = _planned(record, stored, found.source, recipe)
-    is_needed = not is_same_picture or (after.deferred and not defer)
-    return fetcher.with_content(found.source) if is_needed and not found.content else found
+    return found if _vectors_hold(after, is_same_picture, defer) else found.source.prefetch(context)
+
+
+def prepare_update(
+    record: Record, stored: StoredRecord | None, fetched: Fetched, describer: Describer, defer: bool
+) -> RecordUpdate:
+    """Work out what is to be stored for a record, and decode its picture if it needs new vectors.
+
+    `fetched` is what `fetch` returned for the same arguments.
+
+    Raises:
+        ImageError: The picture cannot be decoded.
+    """
+    after, is_same_picture = _planned(record, stored, fetched.source, describer.recipe)
+    if _vectors_hold(after, is_same_picture, defer):
+        return RecordUpdate(stored, after, inputs=None)
+    if fetched.decode:
+        picture = fetched.decode()
+    else:
+        picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
+    if record.frame is None and stored and stored.size != picture.size:
+        after = replace(after, stated_frame=None)  # The frame was stated for another scan.
+    inputs = describer.prepare(picture, describer.frame(picture, after.stated_frame))
+    after = replace(after, size=picture.size, deferred=False, blank=inputs.is_blank)
+    return RecordUpdate(stored, after, inputs, is_partial=is_same_picture)
+
+
+def foreseen_source(record: Record, stored: StoredRecord | None) -> Source:
+    """Return the source that indexing would store, as nearly as a dry run can tell.
+
+    Nothing is downloaded, and of a new file only the header is read.
+
+    Raises:
+        ImageError: The picture is on this machine, and indexing it would fail.
+    """
+    known = stored.source if stored else InMemory()
+    if isinstance(source := record.image, Source) and source.is_remote:
+        is_unchanged = source.is_unchanged(known)
+        return replace(source, fingerprint=known.fingerprint if is_unchanged else "new")
+    context = FetchContext(RequestSession(), enough=None)
+    found = _looked_up(record, stored, context).source if stored else known
+    if not stored or found.fingerprint != known.fingerprint:
+        check_picture(record.image, page=record.page)
+    return found
+
+
+def is_mutable(record: Record) -> bool:
+    """Tell whether the caller could change or close the picture after handing it over."""
+    return isinstance(record.image, np.ndarray | Image.Image)
+
+
+def detached(record: Record) -> Record:
+    """Return a copy of a record that the caller can no longer change, with an absolute path."""
+    image, metadata = record.image, record.metadata
+    if isinstance(image, str | os.PathLike):
+        image = Path(image).absolute()
+    elif is_mutable(record):
+        image = copy.deepcopy(image)
+    return replace(record, image=image, metadata=metadata and copy.deepcopy(dict(metadata)))
+
+
+def _looked_up(record: Record, stored: StoredRecord | None, context: FetchContext) -> Fetched:
+    """Return a record's source with its present stamp and fingerprint."""
+    image, known = record.image, stored.source if stored else None
+    if isinstance(image, str | os.PathLike):
+        image = _local_file(Path(image), record.root, known)
+    if isinstance(image, Source):
+        return replace(image, page=record.page).look_up(known, context)
+    if not isinstance(image, bytes):
+        pixels = read_picture(image).image
+        image = f"{pixels.size}".encode() + pixels.tobytes()
+    return Fetched(InMemory(page=record.page, fingerprint=hashlib.sha256(image).hexdigest()))
+
+
+def _local_file(given: Path, root: object, known: Source | None) -> LocalFile:
+    """Place a file under its record's root, or else the root that it had, or else its folder."""
+    is_as_indexed = root or (known and known.file == given)
+    file = given.absolute() if is_as_indexed else given.parent.resolve() / given.name
+    roots = (root, known.root if known and known.file == file else None, file.parent)
+    folder = next(each for each in roots if isinstance(each, Path) and file.is_relative_to(each))
+    return LocalFile(folder, file.relative_to(folder))
 
 
 def _planned(
     record: Record, stored: StoredRecord | None, source: Source, recipe: Recipe
 ) -> tuple[StoredRecord, bool]:
-    """With whether the networks have seen the same picture."""
-    was = stored and (stored.source.fingerprint, stored.source.page)
-    is_same_picture = was == (source.fingerprint, source.page)
+    """Return the record that is to be stored, and whether its vectors are of the same pixels."""
+    described = stored and (stored.source.fingerprint, stored.source.page)
+    is_same_picture = described == (source.fingerprint, source.page)
     after = replace(reworded(record, stored, recipe), source=source)
     if record.frame is not None:
         is_same_picture &= (record.frame or None) == after.stated_frame
@@ -94,74 +192,5 @@ def _planned(
     return after, is_same_picture
 
 
-def assess(
-    record: Record,
-    stored: StoredRecord | None,
-    describer: Describer,
-    defer: bool,
-    fetched: Fetched | None = None,
-) -> Change:
-    """A remote picture has been `fetched`. Raises ImageError if the picture cannot be read."""
-    source = fetched.source if fetched else source_of(record, stored)
-    after, is_same_picture = _planned(record, stored, source, describer.recipe)
-    if is_same_picture and (defer or not after.deferred):
-        return Change(stored, after, None)
-    if fetched:
-        picture = read_fetched(fetched, describer.largest_side)
-    else:
-        picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
-    if record.frame is None and stored and stored.size != picture.size:  # it was another scan's
-        after = replace(after, stated_frame=None)
-    inputs = describer.prepare(picture, describer.frame(picture, after.stated_frame))
-    after = replace(after, size=picture.size, deferred=False, blank=inputs.is_blank)
-    return Change(stored, after, inputs, is_same_picture)
-
-
-def source_of(record: Record, stored: StoredRecord | None) -> Source:
-    """Where a local picture is now. It is hashed only if it may have changed."""
-    known = stored.source if stored else None
-    if not isinstance(record.image, str | os.PathLike):
-        return Source(None, None, record.page, None, _memory_fingerprint(record))
-    given = Path(record.image)
-    as_indexed = record.root or (known and known.file == given)
-    file = given.absolute() if as_indexed else given.parent.resolve() / given.name
-    known = known if known and known.file == file else None
-    roots = (record.root, known and known.root, file.parent)
-    root = next(root for root in roots if isinstance(root, Path) and file.is_relative_to(root))
-    source = Source(root, file.relative_to(root), record.page)
-    try:
-        stamp = source.current_stamp()
-        if known and known.stamp == stamp:
-            return replace(source, stamp=stamp, fingerprint=known.fingerprint)
-        if int(stamp.partition(":")[0]) > SLOW_TO_HASH:
-            check_picture(file, page=record.page)
-        return replace(
-            source, stamp=stamp, fingerprint=_fingerprint(replace(source, page=0, stamp=stamp))
-        )
-    except (OSError, ValueError) as error:
-        raise ImageError(f"Cannot read {file}: {explain(error)}.") from error
-
-
-_fingerprint = lru_cache(maxsize=8)(Source.sha256)  # the pages of one file come in a row
-
-
-def _memory_fingerprint(record: Record) -> str:
-    if isinstance(record.image, bytes):
-        return hashlib.sha256(record.image).hexdigest()
-    image = read_picture(record.image).image
-    return hashlib.sha256(f"{image.size}".encode() + image.tobytes()).hexdigest()
-
-
-def is_mutable(record: Record) -> bool:
-    """Whether the caller could change or close the picture after handing it over."""
-    return isinstance(record.image, np.ndarray | Image.Image)
-
-
-def detached(record: Record) -> Record:
-    """A copy that the caller can no longer change, and that any working folder can find."""
-    image, metadata = record.image, record.metadata
-    if isinstance(image, str | os.PathLike):
-        image = Path(image).absolute()
-    elif is_mutable(record):
-        image = copy.deepcopy(image)
-    return replace(record, image=image, metadata=metadata and copy.deepcopy(dict(metadata)))
+def _vectors_hold(after: StoredRecord, is_same_picture: bool, defer: bool) -> bool:
+    return is_same_picture and (defer or not after.deferred)

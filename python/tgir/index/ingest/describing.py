@@ -14,13 +14,12 @@ from tgir.arrays import Array
 from tgir.describe.describer import Describer
 from tgir.describe.pipeline import Pending
 from tgir.errors import ImageError
-from tgir.index.ingest.changes import Change, assess, fetch, is_mutable
+from tgir.index.ingest.changes import RecordUpdate, fetch, is_mutable, prepare_update
 from tgir.index.results import Failure, Report
 from tgir.settings import setting, usable_cores
 from tgir.sources.record import Record
-from tgir.sources.remote.fetching import Fetched, Fetcher
-from tgir.sources.remote.visit import Visit
-from tgir.sources.source import Source
+from tgir.sources.remote.session import RequestSession
+from tgir.sources.source import FetchContext, Fetched
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord
 
@@ -38,7 +37,7 @@ class Described(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class WriteBatch:
     """What is to be written for some tasks."""
 
     described: list[Described] = field(default_factory=list)
@@ -57,50 +56,51 @@ class Describing:
     ) -> None:
         self._describer, self._defer, self._is_commit_due = describer, defer, is_commit_due
         self._pipeline, self._stopwatch = describer.pipeline, Stopwatch()
-        self._batch: list[Change] = []
-        self._running: deque[tuple[list[Change], Pending]] = deque()
+        self._batch: list[RecordUpdate] = []
+        self._running: deque[tuple[list[RecordUpdate], Pending]] = deque()
 
-    def outcomes(self, tasks: Iterable[Task]) -> Generator[Outcome, None, None]:
-        """In the tasks' order. The last holds the time by stage."""
-        self._pipeline.restore_batch_size()  # a shortage of memory may have passed
-        with closing(self._assessed(tasks)) as assessed:
-            for each in assessed:
+    def outcomes(self, tasks: Iterable[Task]) -> Generator[WriteBatch, None, None]:
+        """Describe the tasks, and yield what is to be written. The last holds the time by stage."""
+        self._pipeline.restore_batch_size()  # A shortage of memory may have passed.
+        with closing(self._prepared(tasks)) as prepared:
+            for each in prepared:
                 if isinstance(each, Failure):
-                    yield Outcome(report=Report(failed=[each]), is_settled=False)
+                    yield WriteBatch(report=Report(failed=[each]), is_settled=False)
                 elif each.inputs is None:
                     each.count_in(report := Report())
-                    yield Outcome([], [each.after] * (each.after != each.before), report, False)
+                    amended = [] if each.after == each.before else [each.after]
+                    yield WriteBatch(amended=amended, report=report, is_settled=False)
                 else:
                     self._batch.append(each)
                 # From a slow source, a GPU's batch may take minutes to fill.
-                if (is_due := self._is_commit_due()) or len(
-                    self._batch
-                ) >= self._pipeline.batch_size:
+                is_due = self._is_commit_due()
+                if is_due or len(self._batch) >= self._pipeline.batch_size:
                     self._submit()
                     yield self._collect(0 if is_due else self._describer.device.batches_ahead)
         self._submit()
         yield self._collect(leaving=0)
-        yield Outcome(report=Report(seconds=self._stopwatch.seconds))
+        yield WriteBatch(report=Report(seconds=self._stopwatch.seconds))
 
-    def _assessed(self, tasks: Iterable[Task]) -> Generator[Change | Failure, None, None]:
-        """In order, with a bounded number being decoded ahead."""
-        # One for each core: they share one allowance of memory, however many they are.
+    def _prepared(self, tasks: Iterable[Task]) -> Generator[RecordUpdate | Failure, None, None]:
+        """Yield each task's update in order, while threads work on a bounded number of others."""
+        # One decoder for each core: they share one allowance of memory, however many they are.
         decoders, patience = usable_cores(), setting("commit_seconds")
-        ahead: deque[tuple[float, Future[Change | Failure] | Failure]] = deque()
-        pool, visit = ThreadPoolExecutor(decoders, "tgir-decode"), Visit()
-        # Each reader holds one download until it is decoded, which bounds memory and disk.
-        readers = decoders + max(setting("object_reads"), setting("connections"))
-        reading = ThreadPoolExecutor(readers, "tgir-fetch")
-        fetcher, room = Fetcher(visit, self._describer.largest_side), decoders
+        # Each fetcher holds one download until it is decoded, which bounds memory and disk.
+        fetchers = decoders + max(setting("object_reads"), setting("connections"))
+        decoding = ThreadPoolExecutor(decoders, "tgir-decode")
+        fetching = ThreadPoolExecutor(fetchers, "tgir-fetch")
+        context = FetchContext(RequestSession(), self._describer.largest_side)
+        ahead: deque[tuple[float, Future[RecordUpdate | Failure] | Failure]] = deque()
+        room = decoders
         try:
             for task in tasks:
                 if isinstance(task, Failure):
                     ahead.append((time.monotonic(), task))
-                elif isinstance(task[0].image, Source):
-                    work, room = partial(self._fetch, *task, fetcher, pool), readers
-                    ahead.append((time.monotonic(), _submitted(reading, work)))
+                elif task[0].is_remote:
+                    work, room = partial(self._fetch_ahead, *task, context, decoding), fetchers
+                    ahead.append((time.monotonic(), _submitted(fetching, work)))
                 else:
-                    future = _submitted(pool, partial(self._assess, *task))
+                    future = _submitted(decoding, partial(self._prepare, *task, context))
                     ahead.append((time.monotonic(), future))
                     if is_mutable(task[0]):
                         future.result()
@@ -110,52 +110,62 @@ class Describing:
                     yield _result(ahead.popleft()[1])
             yield from (_result(pending) for _, pending in ahead)
         finally:
-            visit.ended.set()
-            for threads in (reading, pool):
-                threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for no master
+            context.session.ended.set()
+            for threads in (fetching, decoding):
+                # Ctrl-C must not wait until a large scan has been decoded.
+                threads.shutdown(wait=False, cancel_futures=True)
 
-    def _fetch(
-        self, record: Record, stored: StoredRecord | None, fetcher: Fetcher, decoders: Executor
-    ) -> Change | Failure:
+    def _fetch_ahead(
+        self, record: Record, stored: StoredRecord | None, context: FetchContext, decoding: Executor
+    ) -> RecordUpdate | Failure:
+        """Wait for a remote original on this thread, and hand only its download to a decoder."""
         try:
-            fetched = fetch(record, stored, fetcher, self._describer.recipe, self._defer)
+            fetched = fetch(record, stored, context, self._describer.recipe, self._defer)
         except ImageError as error:
             return Failure(record.id, str(error))
-        work = partial(self._assess, record, stored, fetched)
-        return _submitted(decoders, work).result() if fetched.content else work()
+        work = partial(self._prepare, record, stored, context, fetched)
+        return _submitted(decoding, work).result() if fetched.decode else work()
 
-    def _assess(
-        self, record: Record, stored: StoredRecord | None, fetched: Fetched | None = None
-    ) -> Change | Failure:
+    def _prepare(
+        self,
+        record: Record,
+        stored: StoredRecord | None,
+        context: FetchContext,
+        fetched: Fetched | None = None,
+    ) -> RecordUpdate | Failure:
+        describer, defer = self._describer, self._defer
         with self._stopwatch.timing("decode"):
             try:
-                return assess(record, stored, self._describer, self._defer, fetched)
+                fetched = fetched or fetch(record, stored, context, describer.recipe, defer)
+                return prepare_update(record, stored, fetched, describer, defer)
             except ImageError as error:
                 return Failure(record.id, str(error))
 
     def _submit(self) -> None:
         waiting, self._batch = self._batch, []
         for is_partial, pipeline in ((False, self._pipeline), (True, self._describer.recaptioning)):
-            if batch := [change for change in waiting if change.is_partial == is_partial]:
-                inputs = [change.inputs for change in batch if change.inputs]
-                captions = [change.after.caption for change in batch]
+            if batch := [update for update in waiting if update.is_partial == is_partial]:
+                inputs = [update.inputs for update in batch if update.inputs]
+                captions = [update.after.caption for update in batch]
                 self._running.append((batch, pipeline.submit(inputs, captions, self._stopwatch)))
 
-    def _collect(self, leaving: int) -> Outcome:
-        outcome = Outcome(is_settled=not leaving)
+    def _collect(self, leaving: int) -> WriteBatch:
+        outcome = WriteBatch(is_settled=not leaving)
         while len(self._running) > leaving:
             batch, pending = self._running.popleft()
-            records = [change.after for change in batch]
+            records = [update.after for update in batch]
             outcome.described.append(Described(records, pending(), batch[0].is_partial))
-            for change in batch:
-                change.count_in(outcome.report)
+            for update in batch:
+                update.count_in(outcome.report)
         return outcome
 
 
-def _submitted(threads: Executor, work: Callable[[], Change | Failure]) -> Future[Change | Failure]:
+def _submitted(
+    threads: Executor, work: Callable[[], RecordUpdate | Failure]
+) -> Future[RecordUpdate | Failure]:
     """In a copy of the context, which holds the settings."""
     return threads.submit(contextvars.copy_context().run, work)
 
 
-def _result(pending: Future[Change | Failure] | Failure) -> Change | Failure:
+def _result(pending: Future[RecordUpdate | Failure] | Failure) -> RecordUpdate | Failure:
     return pending if isinstance(pending, Failure) else pending.result()

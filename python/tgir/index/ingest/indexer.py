@@ -11,9 +11,9 @@ import numpy as np
 
 from tgir.describe.describer import Describer
 from tgir.errors import ImageError
-from tgir.index.ingest.actors import Orders, on_actors
+from tgir.index.ingest.actors import WorkerOptions, on_actors
 from tgir.index.ingest.changes import require_record_object, require_same_root
-from tgir.index.ingest.describing import Described, Describing, Outcome, Task
+from tgir.index.ingest.describing import Described, Describing, Task, WriteBatch
 from tgir.index.results import Failure, Report
 from tgir.models.library import ModelLibrary
 from tgir.progress import Progress, ProgressCallback
@@ -42,14 +42,14 @@ class CommitLoop:
 
     def __post_init__(self) -> None:
         self._seconds, self._committed_at = setting("commit_seconds"), time.monotonic()
-        self._held, self._rows, self._stopwatch = Outcome(), 0, Stopwatch()
+        self._held, self._rows, self._stopwatch = WriteBatch(), 0, Stopwatch()
         self._committing: Future[None] | None = None
 
     def is_due(self) -> bool:
         """Tell whether enough time has passed for the next commit."""
         return bool(time.monotonic() - self._committed_at >= self._seconds)
 
-    def run(self, outcomes: Generator[Outcome, None, None], total: int | None) -> Report:
+    def run(self, outcomes: Generator[WriteBatch, None, None], total: int | None) -> Report:
         """Commit the outcomes in their order, and add up their reports. `total` is for progress."""
         report = Report(seconds=self._stopwatch.seconds)
         self.progress(Progress("Indexing", 0, total))
@@ -71,7 +71,7 @@ class CommitLoop:
         self.progress(Progress("Indexing", report.total, report.total))
         return report
 
-    def _take(self, outcome: Outcome, report: Report) -> None:
+    def _take(self, outcome: WriteBatch, report: Report) -> None:
         amended = [r for r in outcome.amended if r not in self.reworded.get(r.id, ())[1:]]
         self._held.described += outcome.described
         self._held.amended += amended
@@ -83,8 +83,8 @@ class CommitLoop:
         for stage, seconds in outcome.report.seconds.items():
             self._stopwatch.add(stage, seconds)
 
-    def _handed_over(self) -> Outcome:
-        held, self._held, self._rows = self._held, Outcome(), 0
+    def _handed_over(self) -> WriteBatch:
+        held, self._held, self._rows = self._held, WriteBatch(), 0
         self._committed_at = time.monotonic()
         return held
 
@@ -102,11 +102,11 @@ class CommitLoop:
         if interruption:
             raise interruption
 
-    def _store_on_own_connection(self, held: Outcome) -> None:
+    def _store_on_own_connection(self, held: WriteBatch) -> None:
         with self.writer.on_this_thread() as writer:
             self._store(writer, held)
 
-    def _store(self, writer: Writer, held: Outcome) -> None:
+    def _store(self, writer: Writer, held: WriteBatch) -> None:
         with self._stopwatch.timing("store"):
             for is_partial in (False, True):
                 if alike := [batch for batch in held.described if batch.is_partial == is_partial]:
@@ -149,7 +149,7 @@ class Indexer:
         tasks = _tasks(writer, in_working_order(records), loop.reworded)
         if ray is None:
             return loop.run(Describing(self.describer(), defer, loop.is_due).outcomes(tasks), total)
-        orders = Orders(self.recipe, self.library.folder, current_settings(), defer)
+        orders = WorkerOptions(self.recipe, self.library.folder, current_settings(), defer)
         return loop.run(on_actors(tasks, orders, ray, self.device), total)
 
     def describe_again(self, writer: Writer, ids: Iterable[str]) -> Report:

@@ -296,8 +296,7 @@ def _withdrawn(
 
 def _is_seen_in_part(record: Record, hidden: Source) -> bool:
     """Tell whether a canvas has lost a manifest that listed it, which may only be down."""
-    own = record.image.iiif if isinstance(record.image, Source) else None
-    return bool(own and hidden.iiif and set(hidden.iiif.trail) - set(own.trail))
+    return isinstance(record.image, Source) and not set(hidden.trail) <= set(record.image.trail)
 
 
 def _fits_any(record_id: str, patterns: Sequence[str]) -> bool:

@@ -12,8 +12,8 @@ from tgir.index.ingest.actors import (
     CHUNKS_PER_ACTOR,
     Actor,
     ActorDiedError,
-    Seat,
     Worker,
+    WorkerSlot,
     cores_of_actors,
 )
 
@@ -31,11 +31,11 @@ CONNECTING_SECONDS = 20
 class RayActor(Actor):
     """Ray shows it only its own GPU."""
 
-    def __init__(self, seat: Seat) -> None:
-        on_gpu = seat.device != "cpu"
+    def __init__(self, slot: WorkerSlot) -> None:
+        on_gpu = slot.device != "cpu"
         # A GPU takes a second chunk's pictures while it works on the first.
         self.at_once = CHUNKS_PER_ACTOR if on_gpu else 1
-        kind = ray.remote(num_cpus=seat.cores, num_gpus=int(on_gpu), max_concurrency=self.at_once)
+        kind = ray.remote(num_cpus=slot.cores, num_gpus=int(on_gpu), max_concurrency=self.at_once)
         self._handle = kind(Worker).remote()
 
     def call(self, method: str, *arguments: object) -> Any:
@@ -50,7 +50,7 @@ class RayActor(Actor):
         ray.kill(self._handle)
 
 
-def seats(device: str) -> list[Seat]:
+def slots(device: str) -> list[WorkerSlot]:
     """For the nodes that are alive now."""
     resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     nodes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in resources]
@@ -58,7 +58,7 @@ def seats(device: str) -> list[Seat]:
     if not (counts := cores_of_actors(nodes, on_gpus)):
         kind = "GPU" if on_gpus else "CPU"
         raise DeviceError(f"The Ray cluster has no {kind}. Add a node that has one.")
-    return [Seat(cores, "cuda" if on_gpus else "cpu") for cores in counts]
+    return [WorkerSlot(cores, "cuda" if on_gpus else "cpu") for cores in counts]
 
 
 @contextmanager

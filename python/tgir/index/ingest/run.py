@@ -11,17 +11,14 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from tgir.errors import ImageError, InputError
-from tgir.index.ingest.changes import Change, detached, require_record_object, source_of
+from tgir.index.ingest.changes import RecordUpdate, detached, foreseen_source, require_record_object
 from tgir.index.ingest.folders import surely_gone
 from tgir.index.ingest.indexer import COMMIT_ROWS, Indexer, given_twice
 from tgir.index.ingest.planning import IngestOptions, Plan, holdings_of, plan_run, stored_records
 from tgir.index.ingest.wording import afresh, differs, restated, reworded
 from tgir.index.results import Failure, Report
-from tgir.pictures.images import check_picture
 from tgir.sources.collection import Collection
 from tgir.sources.record import Record
-from tgir.sources.remote.fetching import is_unchanged
-from tgir.sources.source import Source
 from tgir.store import Store, Writer
 
 
@@ -123,18 +120,12 @@ def _estimated(store: Store, plan: Plan) -> Report:
         stored = plan.reworded[record.id][0] if record.id in plan.reworded else stored
         try:
             after = reworded(record, stored, plan.recipe)
-            if isinstance(source := record.image, Source):
-                is_same = is_unchanged(source, known := after.source)
-                source = replace(source, fingerprint=known.fingerprint if is_same else "new")
-                after = replace(after, source=source)
-            else:
-                after = replace(after, source=source_of(record, stored) if stored else after.source)
-                if not stored or after.source.fingerprint != stored.source.fingerprint:
-                    check_picture(record.image, page=record.page)
+            after = replace(after, source=foreseen_source(record, stored))
         except ImageError as error:
             report.failed.append(Failure(record.id, str(error)))
         else:
-            Change(stored, replace(after, deferred=defer and after.deferred), None).count_in(report)
+            after = replace(after, deferred=defer and after.deferred)
+            RecordUpdate(stored, after, inputs=None).count_in(report)
     return report
 
 

@@ -14,7 +14,7 @@ from tgir.catalogue.choices import Disputes, digest_of, disputes_over, values_of
 from tgir.describe.captions import changes_guidance
 from tgir.recipe import Recipe
 from tgir.sources.record import Author, Record
-from tgir.sources.source import Source
+from tgir.sources.source import InMemory
 from tgir.store import Provenance, StoredRecord
 
 CAPTION = "\0caption"
@@ -22,7 +22,7 @@ CAPTION = "\0caption"
 
 # Before format 4, an index kept nothing of a cell that a program had changed.
 _UNKNOWN = "?"
-_NOWHERE = Source(None, None)
+_NOWHERE = InMemory()
 
 
 @dataclass

@@ -1,14 +1,11 @@
 """From a picture file to 8-bit RGB, in bounded memory. A file's first bytes choose its library."""
 
-from pathlib import Path
 from typing import BinaryIO
 
 from tgir.pictures.decoding import jpeg2000, others, pillow, tiff
 from tgir.pictures.decoding.base import Scan, content_of
 from tgir.pictures.suffixes import FORMATS, SUFFIXES
 from tgir.settings import setting
-from tgir.sources.remote.visit import RemoteError
-from tgir.sources.source import Source
 
 _UNMISTAKABLE = (b"\xff\xd8\xff", b"\x89PNG", *jpeg2000.MAGIC)
 
@@ -32,28 +29,23 @@ def open_scan(file: BinaryIO, page: int, megapixels: float) -> Scan:
     raise ValueError(f"it is not a readable {', '.join(FORMATS)} file")
 
 
-def pages_of(source: Source) -> list[int] | None:
-    """Return the frame of each picture in a file, or None if it could not be opened to count them.
+def frames_in(file: BinaryIO, suffix: str) -> list[int]:
+    """Return the frame of each picture in an open file, leaving out thumbnails and pyramid levels.
 
-    A file whose suffix promises a picture has one, which may then fail with a reason.
+    The list is empty if neither the file's lower-case `suffix` nor its first bytes are a picture's.
+    A damaged file may raise any exception.
     """
-    suffix = Path(source.path or "").suffix.lower()
-    if has_its_pages_inside(source) and source.is_there():
-        try:
-            with source.open() as file:
-                if (head := file.read(8)).startswith(tiff.MAGIC):
-                    return tiff.Frames(file, setting("max_megapixels")).pages()
-                if head.startswith(others.PDF_MAGIC):
-                    return list(range(others.pdf_pages(file)))
-                return [0] * (suffix in SUFFIXES or head.startswith(_UNMISTAKABLE))
-        except Exception as error:  # decoders raise nearly anything on damaged files
-            if isinstance(error, RemoteError):
-                raise
-            return None
-    return [0] * (suffix in SUFFIXES)
+    head = file.read(8)
+    if head.startswith(tiff.MAGIC):
+        return tiff.Frames(file, setting("max_megapixels")).pages()
+    if head.startswith(others.PDF_MAGIC):
+        return list(range(others.pdf_pages(file)))
+    return [0] if suffix in SUFFIXES or head.startswith(_UNMISTAKABLE) else []
 
 
-def has_its_pages_inside(source: Source) -> bool:
-    """Whether its name does not tell how many pictures it holds."""
-    suffix = Path(source.path or "").suffix.lower()
+def has_its_pages_inside(suffix: str) -> bool:
+    """Tell whether a file with this lower-case suffix must be opened to count its pictures.
+
+    That is so for TIFF and PDF, and for a name that ends in a number or has no suffix.
+    """
     return not suffix.strip(".0123456789") or suffix in (*FORMATS["TIFF"], *FORMATS["PDF"])

@@ -5,34 +5,34 @@ from typing import NamedTuple
 
 from tgir.sources.iiif.values import Node
 from tgir.sources.remote import cache, credentials, web
-from tgir.sources.remote.guard import Reach
-from tgir.sources.remote.visit import RemoteError, Visit
+from tgir.sources.remote.guard import NetworkZone
+from tgir.sources.remote.session import RemoteError, RequestSession
 
 MOST_DOCUMENT_BYTES = 64 << 20
 ACCEPT = "application/ld+json, application/json;q=0.9, */*;q=0.1"
 
 
 class Document(NamedTuple):
-    """With where it came from in the end, and how far its links may reach."""
+    """With where it came from in the end, and how far its links may zone."""
 
     node: Node
     url: str
-    reach: Reach
+    zone: NetworkZone
 
 
-def fetch_document(url: str, reach: Reach, visit: Visit) -> Document:
+def fetch_document(url: str, zone: NetworkZone, session: RequestSession) -> Document:
     """The server is always asked, but sends it only if it has changed. Raises RemoteError."""
     kept = cache.recall(url) or {}
-    answer = web.get(url, reach, visit, MOST_DOCUMENT_BYTES, kept.get("validators"), ACCEPT)
+    answer = web.get(url, zone, session, MOST_DOCUMENT_BYTES, kept.get("validators"), ACCEPT)
     if answer.content is None and kept["url"] != answer.url:  # it is redirected elsewhere now
-        answer = web.get(url, reach, visit, MOST_DOCUMENT_BYTES, None, ACCEPT)
+        answer = web.get(url, zone, session, MOST_DOCUMENT_BYTES, None, ACCEPT)
     if answer.content is None:
-        return Document(kept["node"], answer.url, answer.reach)
+        return Document(kept["node"], answer.url, answer.zone)
     node = parsed(answer.content)
     has_secret = credentials.MASK in url or credentials.masked(answer.url) != answer.url
     if answer.validators and answer.may_be_kept and not has_secret:
         cache.keep(url, {"url": answer.url, "validators": answer.validators, "node": node})
-    return Document(node, answer.url, answer.reach)
+    return Document(node, answer.url, answer.zone)
 
 
 def parsed(content: bytes) -> Node:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from tgir.sources.remote.credentials import unsigned
@@ -31,8 +31,6 @@ class IiifImage:
     """Whether it came from a private address, and so may be fetched from one."""
     trail: tuple[str, ...] = ()
     """The outermost nested collections through which it was found, and then its manifest."""
-    indexed_size: tuple[int, int] | None = field(default=None, compare=False)
-    """Its record's `size`, in which boxes are given."""
 
     @property
     def is_whole(self) -> bool:
@@ -69,7 +67,7 @@ class IiifImage:
 
     def packed(self) -> str:
         """As an index stores it."""
-        values = ((f, getattr(self, f.name)) for f in fields(self) if f.compare)
+        values = ((f, getattr(self, f.name)) for f in fields(self))
         return json.dumps({f.name: v for f, v in values if v != f.default}, separators=(",", ":"))
 
     @classmethod

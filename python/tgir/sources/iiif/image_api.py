@@ -12,8 +12,8 @@ from tgir.sources.iiif.image import IiifImage, below, request
 from tgir.sources.iiif.painting import dialect_of
 from tgir.sources.iiif.values import Node, nodes, number, several, size_of, sizes_of
 from tgir.sources.remote import web
-from tgir.sources.remote.guard import Reach
-from tgir.sources.remote.visit import RemoteError, Visit
+from tgir.sources.remote.guard import NetworkZone
+from tgir.sources.remote.session import RemoteError, RequestSession
 
 MOST_INFO_BYTES, MOST_IMAGE_BYTES = 1 << 20, 256 << 20
 # A server has its listed sizes ready, so one that is up to this much wider than needed is taken.
@@ -27,8 +27,9 @@ Size = tuple[int, int]
 class Rendition:
     """What a server has sent of a picture."""
 
-    answer: web.Answer
-    asked: str
+    response: web.WebResponse
+    url: str
+    """The address that was asked for, before any redirect."""
     full_size: Size | None
     """Of the whole picture, if the answer may have fewer pixels."""
     holds: Box = WHOLE
@@ -36,7 +37,7 @@ class Rendition:
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _ImageService:
     """What a service can do."""
 
     base: str
@@ -104,10 +105,10 @@ class _Offer:
 
 def fetch_image(
     image: IiifImage,
-    visit: Visit,
+    session: RequestSession,
     enough: int | None,
     focus: Box = WHOLE,
-    at_hand: Mapping[str, web.Answer] | None = None,
+    at_hand: Mapping[str, web.WebResponse] | None = None,
 ) -> Rendition:
     """By its service, or else as the plain image. Raises RemoteError.
 
@@ -116,11 +117,11 @@ def fetch_image(
     """
 
     def rendition(url: str, holds: Box = WHOLE) -> Rendition:
-        return Rendition((at_hand or {}).get(url) or _get(image, url, visit), url, size, holds)
+        return Rendition((at_hand or {}).get(url) or _get(image, url, session), url, size, holds)
 
     size, requests = None, list[tuple[str, Box]]()
     try:
-        if image.base and (offer := _Offer.of(image, _info(image, visit))).size:
+        if image.base and (offer := _ImageService.of(image, _info(image, session))).size:
             size = offer.size
             requests += offer.requests(part_of(image, size, focus), enough)
         for url, holds in requests:
@@ -136,11 +137,11 @@ def fetch_image(
 
 
 def revalidate(
-    image: IiifImage, url: str, validators: web.Validators, visit: Visit
-) -> web.Answer | None:
+    image: IiifImage, url: str, validators: web.Validators, session: RequestSession
+) -> web.WebResponse | None:
     """Asks whether what `url` once gave has changed. None if it is no longer to be had there."""
     try:
-        return _get(image, url, visit, validators)
+        return _get(image, url, session, validators)
     except RemoteError as error:
         if error.may_pass:
             raise
@@ -165,11 +166,11 @@ def part_of(image: IiifImage, size: Size, focus: Box = WHOLE) -> Box:
     return inside((x0, y0, x1, y1), (x, y, min(1, x + w), min(1, y + h)))
 
 
-def _info(image: IiifImage, visit: Visit) -> Node:
+def _info(image: IiifImage, session: RequestSession) -> Node:
     """Manifests often misstate a picture's size, and seldom give the service's limits."""
     url = below(image.base or "", "info.json")
     try:
-        content = web.get(url, _reach(image), visit, MOST_INFO_BYTES, accept=ACCEPT).content
+        content = web.get(url, _zone(image), session, MOST_INFO_BYTES, accept=ACCEPT).content
     except RemoteError as error:
         if error.may_pass:
             raise
@@ -180,13 +181,13 @@ def _info(image: IiifImage, visit: Visit) -> Node:
 
 
 def _get(
-    image: IiifImage, url: str, visit: Visit, validators: web.Validators | None = None
-) -> web.Answer:
-    answer = web.get(url, _reach(image), visit, MOST_IMAGE_BYTES, validators, _PICTURES)
+    image: IiifImage, url: str, session: RequestSession, validators: web.Validators | None = None
+) -> web.WebResponse:
+    answer = web.get(url, _zone(image), session, MOST_IMAGE_BYTES, validators, _PICTURES)
     if (answer.content or b"")[:64].lstrip().startswith((b"<", b"{")):
         raise RemoteError("the server sends a web page or other text, not a picture")
     return answer
 
 
-def _reach(image: IiifImage) -> Reach:
-    return Reach.PRIVATE if image.may_be_private else Reach.PUBLIC
+def _zone(image: IiifImage) -> NetworkZone:
+    return NetworkZone.PRIVATE if image.may_be_private else NetworkZone.PUBLIC

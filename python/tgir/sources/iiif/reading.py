@@ -17,15 +17,15 @@ from tgir.catalogue.choices import (
 from tgir.errors import InputError
 from tgir.progress import ProgressCallback, silent
 from tgir.sources.collection import Collection, Findings, Holdings, Skipped
+from tgir.sources.iiif.canvas import IiifCanvas
 from tgir.sources.record import Record
 from tgir.sources.remote.address import Address, place_of
-from tgir.sources.remote.visit import RemoteError
-from tgir.sources.source import Source
+from tgir.sources.remote.session import RemoteError
 from tgir.text.spelling import folded, id_spelling
 
 if TYPE_CHECKING:
     from tgir.sources.iiif.manifests import Canvas, Manifest
-    from tgir.sources.iiif.walking import Walk
+    from tgir.sources.iiif.walking import CollectionWalk
 
 
 def read_iiif(
@@ -52,7 +52,7 @@ def read_iiif(
     Raises:
         InputError: The address cannot be read, or no manifest has a field that is to be skipped.
     """
-    from tgir.sources.iiif.walking import Walk  # it needs the extra
+    from tgir.sources.iiif.walking import CollectionWalk  # it needs the extra
 
     root = place_of(url.strip()) if isinstance(url, str) else None
     if not (isinstance(root, Address) and root.is_web):
@@ -61,7 +61,7 @@ def read_iiif(
             "or an object store, use read_collection."
         )
     try:
-        (walk := Walk(root)).run(progress)
+        (walk := CollectionWalk(root)).run(progress)
     except RemoteError as error:
         raise InputError(f"Cannot read {root}: {error}.") from None
 
@@ -71,7 +71,11 @@ def read_iiif(
 
 
 def _findings(
-    root: Address, walk: "Walk", prefix: str, named: Sequence[str] | None, held: Holdings | None
+    root: Address,
+    walk: "CollectionWalk",
+    prefix: str,
+    named: Sequence[str] | None,
+    held: Holdings | None,
 ) -> Findings:
     """Make the records, without the fields that are `named` or else were skipped before."""
     stored = held.columns if held else ChosenColumns()
@@ -99,7 +103,7 @@ def _findings(
             records.append(
                 Record(
                     prefix + name,
-                    Source(root, name, iiif=image),
+                    IiifCanvas(root, name, resource=image),
                     canvas.wording.caption(manifest.wording),
                     rows[0],
                     root=root,

@@ -25,8 +25,8 @@ from tgir.sources.iiif.members import (
 )
 from tgir.sources.iiif.values import Node, kind_of
 from tgir.sources.remote.credentials import masked
-from tgir.sources.remote.guard import Reach
-from tgir.sources.remote.visit import RemoteError, Visit
+from tgir.sources.remote.guard import NetworkZone
+from tgir.sources.remote.session import RemoteError, RequestSession
 
 # A chain of so many documents in a row that lead only to the next one is taken to be endless.
 DEEPEST_BARE_NESTING, MOST_BARREN_PAGES = 32, 20
@@ -68,7 +68,7 @@ class _Link:
     """A document that is to be read."""
 
     url: str
-    reach: Reach
+    zone: NetworkZone
     scope: str
     """What is doubted if it is not seen in full. That is on the trail of every canvas under it."""
     trail: tuple[str, ...] = ()
@@ -87,7 +87,7 @@ class _Link:
 
 
 @dataclass
-class Walk:
+class CollectionWalk:
     """All that was found under one address.
 
     Attributes:
@@ -107,13 +107,13 @@ class Walk:
     repeats: int = 0
 
     def __post_init__(self) -> None:
-        self._top = _Link(self.root, Reach.ANY, scope=self.root)
+        self._top = _Link(self.root, NetworkZone.ANY, scope=self.root)
         self._seen = {self.root}
         self._tallies: list[_Tally] = []
 
     def run(self, progress: ProgressCallback) -> None:
         """Read every document once. Raises RemoteError only if the top cannot be read."""
-        visit, threads = Visit(), 2 * setting("connections")
+        session, threads = RequestSession(), 2 * setting("connections")
         waiting, done = deque([self._top]), 0
         running: deque[tuple[_Link, Future[Manifest | Document]]] = deque()
         pool = ThreadPoolExecutor(threads, "tgir-iiif")
@@ -121,7 +121,7 @@ class Walk:
             while waiting or running:
                 while waiting and len(running) < 4 * threads:
                     link, context = waiting.popleft(), contextvars.copy_context()
-                    running.append((link, pool.submit(context.run, _read, link, visit)))
+                    running.append((link, pool.submit(context.run, _read, link, session)))
                 link, future = running.popleft()
                 try:
                     found = future.result()
@@ -140,7 +140,7 @@ class Walk:
                 total = done + len(running) + len(waiting)
                 progress(Progress("Reading manifests", done, total, "documents"))
         finally:
-            visit.ended.set()
+            session.ended.set()
             pool.shutdown(wait=False, cancel_futures=True)
         self._check_tallies()
         self._order_manifests()
@@ -159,7 +159,7 @@ class Walk:
 
     def _take_collection(self, link: _Link, document: Document) -> None:
         """Note what a collection or one of its pages lists, and where to go on from there."""
-        node, url, reach = document
+        node, url, zone = document
         tally, members = self._tally_for(link, document), self._addressed_members(link, document)
         unmet = [each for each in members if each.address not in self._seen]
         nested = nested_page(node, url, unmet, is_page=link.is_page)
@@ -171,19 +171,19 @@ class Walk:
         barren_levels = 0 if len(members) > 1 else link.barren + 1
         for member in members:
             if member is nested:
-                onward = _page_link(link, member, reach, tally, barren_pages, is_nested=True)
+                onward = _page_link(link, member, zone, tally, barren_pages, is_nested=True)
             else:
-                onward = _member_link(link, member, reach, tally, barren_levels)
+                onward = _member_link(link, member, zone, tally, barren_levels)
             self._follow(link, onward)
 
         following = linked_page(node, "next", url)
         first = linked_page(node, "first", url) if link.is_nested and not following else None
         if first and first.address not in tally.pages:
             tally.members -= listed  # Its pages will list these again.
-            self._turn_page(link, first, reach, tally, barren_pages)
+            self._turn_page(link, first, zone, tally, barren_pages)
             return
         if following:
-            self._turn_page(link, following, reach, tally, barren_pages)
+            self._turn_page(link, following, zone, tally, barren_pages)
         if not is_fruitful:
             if link.is_page or following or (nested and nested.is_labelled_next):
                 reason = "it is a page with nothing new" if listed else "it is an empty page"
@@ -204,7 +204,7 @@ class Walk:
         return members
 
     def _turn_page(
-        self, link: _Link, page: Member, reach: Reach, tally: _Tally, barren: int
+        self, link: _Link, page: Member, zone: NetworkZone, tally: _Tally, barren: int
     ) -> None:
         """Go on to the page that `first` or `next` names."""
         if not (page.address or is_embedded(page.entry)):
@@ -212,7 +212,7 @@ class Walk:
             return
         if page.address in self._seen:
             tally.oddities.append((link.url, "its next page has been read before"))
-        self._follow(link, _page_link(link, page, reach, tally, barren, is_nested=False))
+        self._follow(link, _page_link(link, page, zone, tally, barren, is_nested=False))
 
     def _tally_for(self, link: _Link, document: Document) -> _Tally:
         """Return the tally that a document counts towards, with the document's promises noted."""
@@ -298,7 +298,9 @@ class Walk:
         self.doubtful |= {link.scope, masked(link.url)}
 
 
-def _member_link(parent: _Link, member: Member, reach: Reach, tally: _Tally, barren: int) -> _Link:
+def _member_link(
+    parent: _Link, member: Member, zone: NetworkZone, tally: _Tally, barren: int
+) -> _Link:
     name = masked(member.address)
     # Trails do not name a collection that lies too deep, and a place in a list is no lasting name.
     # Such a member is doubted through the collection that holds it.
@@ -306,7 +308,7 @@ def _member_link(parent: _Link, member: Member, reach: Reach, tally: _Tally, bar
     is_nameless = member.address.startswith(f"{parent.url}#member-")
     return _Link(
         member.address,
-        reach,
+        zone,
         scope=tally.head.scope if is_deep or is_nameless else name,
         trail=(*parent.trail[:MOST_TRAIL_COLLECTIONS], name),
         entry=member.entry,
@@ -316,7 +318,7 @@ def _member_link(parent: _Link, member: Member, reach: Reach, tally: _Tally, bar
 
 
 def _page_link(
-    previous: _Link, page: Member, reach: Reach, tally: _Tally, barren: int, *, is_nested: bool
+    previous: _Link, page: Member, zone: NetworkZone, tally: _Tally, barren: int, *, is_nested: bool
 ) -> _Link:
     """Link to a further page. Members move between pages, so its failure is its collection's."""
     address, trail = page.address or f"{previous.url}#next", previous.trail
@@ -324,7 +326,7 @@ def _page_link(
         trail = (*trail[:MOST_TRAIL_COLLECTIONS], masked(address))
     return _Link(
         address,
-        reach,
+        zone,
         scope=tally.head.scope,
         trail=trail,
         entry=page.entry,
@@ -335,19 +337,19 @@ def _page_link(
     )
 
 
-def _read(link: _Link, visit: Visit) -> Manifest | Document:
+def _read(link: _Link, session: RequestSession) -> Manifest | Document:
     """Read a manifest, or else fetch a collection or one of its pages. Raises RemoteError."""
     if is_embedded(link.entry):
-        document = Document(link.entry, link.url, link.reach)
+        document = Document(link.entry, link.url, link.zone)
     else:
-        document = fetch_document(link.url, link.reach, visit)
+        document = fetch_document(link.url, link.zone, session)
     node = document.node
     kind = kind_of(node)
     if not kind and any(key in node for key in MEMBER_KEYS):
         kind = kind_of(link.entry)
     if kind in ("manifest", "canvas") or (not kind and "sequences" in node):
         try:
-            return read_manifest(document, link.entry, link.trail, visit)
+            return read_manifest(document, link.entry, link.trail, session)
         except RecursionError:
             raise RemoteError("it is nested too deeply") from None
     has_members = "manifests" in node or "collections" in node or (link.is_page and "items" in node)

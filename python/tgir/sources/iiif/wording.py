@@ -16,7 +16,7 @@ _NUMBERING = re.compile(
 
 
 @dataclass(frozen=True)
-class Wording:
+class DescriptiveProperties:
     """What one manifest or canvas says of itself."""
 
     labels: list[str]
@@ -49,13 +49,13 @@ class Wording:
         """Of its fields."""
         return [*(name for name, _ in self.metadata), *self.properties]
 
-    def caption(self, manifest: "Wording") -> str:
+    def caption(self, manifest: "DescriptiveProperties") -> str:
         """The text model reads only a caption's start, so a mere page number comes last."""
         numbers = [label for label in self.labels if _NUMBERING.fullmatch(label[:80])]
         own = [label for label in self.labels if label not in numbers]
         return "\n".join(dict.fromkeys([*own, *manifest.labels, *numbers]))[:MOST_CAPTION_LETTERS]
 
-    def fields(self, manifest: "Wording", skipped: Container[str]) -> dict[str, Any]:
+    def fields(self, manifest: "DescriptiveProperties", skipped: Container[str]) -> dict[str, Any]:
         """A canvas's date or rights replace its manifest's. Their metadata are both kept."""
         names: dict[str, str] = {}
         found: dict[str, dict[str, None]] = {}

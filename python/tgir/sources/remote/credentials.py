@@ -26,14 +26,14 @@ Origin = tuple[str, str, int]
 
 
 @dataclass(frozen=True)
-class Given:
+class UrlCredentials:
     """What a user put into an address."""
 
     login: str = field(repr=False)
     parameters: dict[str, str] = field(repr=False)
 
 
-given: dict[Origin, Given] = {}
+given: dict[Origin, UrlCredentials] = {}
 """Actors are handed a copy."""
 
 
@@ -65,7 +65,7 @@ def taken_from(url: str) -> str:
     login = unquote(parts.netloc.rpartition("@")[0])
     parameters = {name: value for name, value in _SECRET_PARAMETER.findall(url) if value != MASK}
     if login or parameters:
-        given[origin] = Given(login, parameters)
+        given[origin] = UrlCredentials(login, parameters)
     return masked(url)
 
 

@@ -5,15 +5,15 @@ import socket
 from enum import IntEnum
 
 from tgir.settings import setting
-from tgir.sources.remote.visit import RemoteError
+from tgir.sources.remote.session import RemoteError
 
 _IPV4_INSIDE = [ipaddress.ip_network(block) for block in ("64:ff9b::/96", "::ffff:0:0/96")]
 # Clouds' metadata services that are not link-local.
 _METADATA = {"100.100.100.200", "168.63.129.16", "192.0.0.192", "fd00:ec2::254", "fd20:ce::254"}
 
 
-class Reach(IntEnum):
-    """How far in a link may lead. A document's links reach no further than its own address."""
+class NetworkZone(IntEnum):
+    """How far in a link may lead. A document's links zone no further than its own address."""
 
     PUBLIC = 0
     PRIVATE = 1
@@ -21,32 +21,32 @@ class Reach(IntEnum):
     """Only for the address that the user gave."""
 
 
-def permitted(host: str, port: int, reach: Reach) -> tuple[list[str], Reach]:
-    """The host's IP addresses that may be used, and the reach of any link in their answer.
+def permitted(host: str, port: int, zone: NetworkZone) -> tuple[list[str], NetworkZone]:
+    """The host's IP addresses that may be used, and the zone of any link in their answer.
 
     Connect to these and not to the name, which could resolve differently a second time.
     """
     found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     is_named = host in setting("private_hosts").lower().replace(",", " ").split()
-    limit = max(reach, Reach.PRIVATE) if is_named else reach
+    limit = max(zone, NetworkZone.PRIVATE) if is_named else zone
     if not (usable := [ip for ip in dict.fromkeys(found) if _needed_for(ip) <= limit]):
-        if limit == Reach.PRIVATE or min(map(_needed_for, found)) == Reach.ANY:
+        if limit == NetworkZone.PRIVATE or min(map(_needed_for, found)) == NetworkZone.ANY:
             raise RemoteError(f"{host} is a link-local or reserved address, which no link may name")
         raise RemoteError(
             f"{host} is a private address, and a public server named it. If it is yours, list it "
             "in TGIR_PRIVATE_HOSTS"
         )
-    return usable, min(reach, Reach.PRIVATE, *map(_needed_for, usable))
+    return usable, min(zone, NetworkZone.PRIVATE, *map(_needed_for, usable))
 
 
-def _needed_for(text: str) -> Reach:
+def _needed_for(text: str) -> NetworkZone:
     ip = ipaddress.ip_address(text.partition("%")[0])
     if isinstance(ip, ipaddress.IPv6Address):
         is_wrapped = any(ip in block for block in _IPV4_INSIDE)
         ip = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if is_wrapped else ip.sixtofour or ip
     if ip.is_loopback:
-        return Reach.PRIVATE
+        return NetworkZone.PRIVATE
     if ip.is_link_local or ip.is_multicast or ip.is_reserved or str(ip) in _METADATA:
-        return Reach.ANY
+        return NetworkZone.ANY
     is_site_local = isinstance(ip, ipaddress.IPv6Address) and ip.is_site_local
-    return Reach.PUBLIC if ip.is_global and not is_site_local else Reach.PRIVATE
+    return NetworkZone.PUBLIC if ip.is_global and not is_site_local else NetworkZone.PRIVATE

@@ -16,8 +16,8 @@ from tgir.errors import Error, InputError, explain
 from tgir.settings import setting
 from tgir.sources.remote.address import Address
 from tgir.sources.remote.credentials import MASK, masked
+from tgir.sources.remote.session import RemoteError
 from tgir.sources.remote.stamps import size_in, stamp_of
-from tgir.sources.remote.visit import RemoteError
 
 BLOCK_BYTES, KEPT_BLOCKS, MOST_BYTES_IN_MEMORY = 128 << 10, 32, 16 << 20
 _ARCHIVE_CLASSES = ("GLACIER", "DEEP_ARCHIVE")
@@ -98,7 +98,7 @@ def content(file: Address) -> bytes:
         return bytes(store.cat_file(name))
 
 
-class Copy:
+class Download:
     """An object, which the first thread to `fetch` it downloads. A large one goes to disk."""
 
     def __init__(self, root: Address, path: str, stamp: str) -> None:
@@ -130,7 +130,7 @@ class Copy:
                 self._content = store.cat_file(name)
 
 
-class Ranged(io.RawIOBase):
+class RangeReader(io.RawIOBase):
     """An object of which only the blocks that are read are fetched, for its headers.
 
     Decoders would take a failed read for damage, so a failure is raised when the file is left.

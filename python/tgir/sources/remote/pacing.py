@@ -11,7 +11,7 @@ import threading
 import time
 
 from tgir.settings import setting
-from tgir.sources.remote.visit import RemoteError, Visit
+from tgir.sources.remote.session import RemoteError, RequestSession
 
 # All in seconds, but for the factor by which a refusal widens the gap.
 FIRST_REST, LONGEST_REST = 1.0, 60.0
@@ -20,33 +20,33 @@ FIRST_GAP, WIDEST_GAP, WIDENING, GAP_HALF_LIFE = 0.1, 60.0, 1.5, 120.0
 LONGEST_SLEEP = 1.0
 
 
-class Pace:
-    """The pace of all of a process's requests to one host. Threads share it."""
+class RateLimiter:
+    """The limiter of all of a process's requests to one host. Threads share it."""
 
     def __init__(self) -> None:
         self._queue, self._changing = threading.Lock(), threading.Lock()
         self._sent_at = self._refused_at = self._held_until = -math.inf
         self._gap_when_refused = self._rest = 0.0
 
-    def await_turn(self, visit: Visit, host: object) -> float:
+    def await_turn(self, session: RequestSession, host: object) -> float:
         """Wait until a request may be sent, and return that time.
 
         Raises:
-            RemoteError: The visit has given the host up, or has ended, or may not wait so long.
+            RemoteError: The session has given the host up, or has ended, or may not wait so long.
         """
         per_minute = setting("requests_per_minute")
         least_gap = 60 / per_minute if per_minute else 0
-        visit.wait()
-        visit.tries_for(host)
-        self._seconds_imposed(visit)  # An impatient visit must not queue behind a patient one.
+        session.wait()
+        session.tries_for(host)
+        self._seconds_imposed(session)  # An impatient session must not queue behind a patient one.
         with self._queue:
             while True:
                 chosen = self._sent_at + least_gap - time.monotonic()
-                if (seconds := max(chosen, self._seconds_imposed(visit))) <= 0:
+                if (seconds := max(chosen, self._seconds_imposed(session))) <= 0:
                     self._sent_at = time.monotonic()
                     return self._sent_at
-                visit.wait(min(seconds, LONGEST_SLEEP))
-                visit.tries_for(host)
+                session.wait(min(seconds, LONGEST_SLEEP))
+                session.tries_for(host)
 
     def hold(self, seconds: float) -> None:
         """Send nothing for this long, as a `Retry-After` header asks."""
@@ -69,14 +69,14 @@ class Pace:
         age = time.monotonic() - self._refused_at
         return self._gap_when_refused * math.pow(0.5, age / GAP_HALF_LIFE)
 
-    def _seconds_imposed(self, visit: Visit) -> float:
+    def _seconds_imposed(self, session: RequestSession) -> float:
         """Return how long the host itself makes the next request wait."""
         with self._changing:
             # Counting the rest from the last request too lets only one at a time test the host.
             rested_at = max(self._refused_at, self._sent_at) + self._rest
             seconds = max(self._held_until, rested_at, self._sent_at + self._gap())
             seconds -= time.monotonic()
-        if seconds > visit.longest_wait:
+        if seconds > session.longest_wait:
             raise RemoteError(
                 f"the server asks to be left alone for {seconds:,.0f} s. Try again then",
                 may_pass=True,

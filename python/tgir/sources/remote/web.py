@@ -18,9 +18,9 @@ from urllib.parse import urljoin
 from tgir.errors import InputError, explain
 from tgir.settings import setting
 from tgir.sources.remote import credentials
-from tgir.sources.remote.guard import Reach, permitted
-from tgir.sources.remote.pacing import Pace
-from tgir.sources.remote.visit import RemoteError, Visit
+from tgir.sources.remote.guard import NetworkZone, permitted
+from tgir.sources.remote.pacing import RateLimiter
+from tgir.sources.remote.session import RemoteError, RequestSession
 
 try:
     import httpx
@@ -42,7 +42,7 @@ Validators = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Answer:
+class WebResponse:
     """The end of a request's redirects."""
 
     url: str
@@ -53,7 +53,7 @@ class Answer:
     """For how long the server wishes not to be asked again."""
     may_be_kept: bool
     """Whether a cache may hold it, and its validators would show any change."""
-    reach: Reach
+    zone: NetworkZone
     """Of the links in it."""
 
 
@@ -62,28 +62,28 @@ class _Host:
     """All of a process's requests to it take turns."""
 
     turns: threading.Semaphore
-    pace: Pace = field(default_factory=Pace)
+    limiter: RateLimiter = field(default_factory=RateLimiter)
     transports: dict[object, httpx.HTTPTransport] = field(default_factory=dict)
     """Its own, as a connection to a shared IP address is certified for only one name."""
 
 
 def get(
     url: str,
-    reach: Reach,
-    visit: Visit,
+    zone: NetworkZone,
+    session: RequestSession,
     most_bytes: int,
     validators: Validators | None = None,
     accept: str = "*/*",
-) -> Answer:
+) -> WebResponse:
     """Each redirect is checked as a link is. Raises RemoteError."""
     headers = {"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": _agent()}
     for _ in range(MOST_REDIRECTS + 1):
         try:
-            response, content, reach = _retried(
-                url, reach, visit, most_bytes, headers, validators or {}
+            response, content, zone = _retried(
+                url, zone, session, most_bytes, headers, validators or {}
             )
             if response.status_code not in _REDIRECTS:
-                return _answer(url, response, content, reach, validators or {})
+                return _answer(url, response, content, zone, validators or {})
             url = credentials.without_given(urljoin(url, response.headers.get("Location", "")))
         except (ValueError, httpx.InvalidURL):
             raise RemoteError(f"{credentials.masked(url)!r:.200} is no valid address") from None
@@ -92,12 +92,12 @@ def get(
 
 def _retried(
     url: str,
-    reach: Reach,
-    visit: Visit,
+    zone: NetworkZone,
+    session: RequestSession,
     most_bytes: int,
     headers: dict[str, str],
     validators: Validators,
-) -> tuple[httpx.Response, bytes | None, Reach]:
+) -> tuple[httpx.Response, bytes | None, NetworkZone]:
     """Send one request, and retry it with exponential back-off and jitter.
 
     A 429 or a `Retry-After` holds back every thread's requests to the host.
@@ -110,47 +110,47 @@ def _retried(
     failures, answers_at_refusal = 0, None
     while True:
         with host.turns:
-            sent_at, status = host.pace.await_turn(visit, origin), 0
-            tries = visit.tries_for(origin)
+            sent_at, status = host.limiter.await_turn(session, origin), 0
+            tries = session.tries_for(origin)
             try:
-                response, onward = _send(host, url, reach, {**headers, **validators})
+                response, onward = _send(host, url, zone, {**headers, **validators})
                 with closing(response):
                     status = response.status_code
-                    host.pace.note(sent_at, is_refused=status == _TOO_MANY)
+                    host.limiter.note(sent_at, is_refused=status == _TOO_MANY)
                     if status not in _MAY_PASS:
-                        content = _content(response, visit, most_bytes, validators)
-                        visit.note(origin, has_answered=True)
+                        content = _content(response, session, most_bytes, validators)
+                        session.note(origin, has_answered=True)
                         return response, content, onward
                 reason = f"the server answers {_status(response)}"
-                host.pace.hold(_retry_after(response))
+                host.limiter.hold(_retry_after(response))
             except httpx.TimeoutException:
                 reason = f"the server was silent for {setting('timeout_seconds'):g} s"
             except (httpx.RequestError, socket.gaierror) as error:
                 reason = f"the connection failed ({credentials.masked(explain(error))})"
         if status == _TOO_MANY:
-            visit.note_refusal(origin)
+            session.note_refusal(origin)
             # While the host answers nobody, a refusal is not this request's fault, and uses up
-            # none of its tries. The visit limits how long that may last.
-            if answers_at_refusal == visit.answers_from(origin):
+            # none of its tries. The session limits how long that may last.
+            if answers_at_refusal == session.answers_from(origin):
                 continue
-            answers_at_refusal = visit.answers_from(origin)
+            answers_at_refusal = session.answers_from(origin)
         if (failures := failures + 1) >= tries:
-            visit.note(origin, has_answered=status == 500)  # That is one picture's fault.
+            session.note(origin, has_answered=status == 500)  # That is one picture's fault.
             raise RemoteError(f"{reason}. Check the address, or try again later", may_pass=True)
-        visit.wait(FIRST_BACK_OFF * 2 ** (failures - 1) * random.uniform(0.75, 1.25))
+        session.wait(FIRST_BACK_OFF * 2 ** (failures - 1) * random.uniform(0.75, 1.25))
 
 
 def _send(
-    host: _Host, url: str, reach: Reach, headers: dict[str, str]
-) -> tuple[httpx.Response, Reach]:
+    host: _Host, url: str, zone: NetworkZone, headers: dict[str, str]
+) -> tuple[httpx.Response, NetworkZone]:
     """Straight to a transport, so there are no cookies, and no log line holds a secret."""
     target = httpx.URL(credentials.unmasked(url)).copy_with(userinfo=b"")
     scheme, _, port = credentials.origin_of(url)
     name = target.raw_host.decode()
     proxies = {} if urllib.request.proxy_bypass(name) else urllib.request.getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")
-    addresses, onward = permitted(name, port, reach)
-    if onward == Reach.PRIVATE:
+    addresses, onward = permitted(name, port, zone)
+    if onward == NetworkZone.PRIVATE:
         proxy = None
     if (transport := host.transports.get(proxy)) is None:
         transport = host.transports.setdefault(proxy, httpx.HTTPTransport(_tls(), proxy=proxy))
@@ -160,7 +160,7 @@ def _send(
         "sni_hostname": None if proxy else name,
     }
 
-    def to(address: str) -> tuple[httpx.Response, Reach]:
+    def to(address: str) -> tuple[httpx.Response, NetworkZone]:
         pinned = target.copy_with(host=address)
         request = httpx.Request("GET", pinned, headers=headers, extensions=extensions)
         return transport.handle_request(request), onward
@@ -172,7 +172,7 @@ def _send(
 
 
 def _content(
-    response: httpx.Response, visit: Visit, most_bytes: int, validators: Validators
+    response: httpx.Response, session: RequestSession, most_bytes: int, validators: Validators
 ) -> bytes | None:
     if response.status_code != 200:
         with suppress(httpx.RequestError):  # which frees the connection for the next request
@@ -201,13 +201,13 @@ def _content(
             raise too_large
         if time.monotonic() > deadline + response.num_bytes_downloaded / SLOWEST:
             raise RemoteError("the answer comes too slowly. Try again later", may_pass=True)
-        visit.wait()
+        session.wait()
     return b"".join(parts)
 
 
 def _answer(
-    url: str, response: httpx.Response, content: bytes | None, reach: Reach, asked: Validators
-) -> Answer:
+    url: str, response: httpx.Response, content: bytes | None, zone: NetworkZone, asked: Validators
+) -> WebResponse:
     if response.status_code != 200 and not (response.status_code == 304 and asked):
         remedy = _LOG_IN if response.status_code in (401, 403) else "Check the address"
         raise RemoteError(f"the server answers {_status(response)}. {remedy}")
@@ -216,13 +216,13 @@ def _answer(
     validators = {name: value for name, value in given.items() if value and value.isascii()}
     control = response.headers.get("Cache-Control", "").lower()
     age = None if "no-" in control else re.search(r"(?<!-)max-age=(\d{1,9})", control)
-    return Answer(
+    return WebResponse(
         url,
         content,
         asked if content is None else validators,
         int(age[1]) if age else 0,
         "no-store" not in control and _has_sure_validators(response),
-        reach,
+        zone,
     )
 
 

@@ -3,6 +3,8 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 # After so many requests in a row have failed, a host gets no more retries, and then no requests.
@@ -18,7 +20,7 @@ class RemoteError(OSError):
 
 
 @dataclass
-class Visit:
+class RequestSession:
     """One run's patience with the hosts that it asks.
 
     Threads share one. The next run starts with no memory of what was down.
@@ -35,7 +37,7 @@ class Visit:
     _unwilling: set[object] = field(default_factory=set)
 
     @classmethod
-    def brief(cls) -> "Visit":
+    def brief(cls) -> "RequestSession":
         """For one picture, on which a reader waits."""
         return cls(tries=2, longest_wait=5)
 
@@ -62,6 +64,21 @@ class Visit:
         if has_answered:
             self._answers[host] += 1
             self._refusing_since.pop(host, None)
+
+    @contextmanager
+    def attempting(self, host: object) -> Iterator[None]:
+        """Count the outcome of a request whose client does its own retries.
+
+        Raises:
+            RemoteError: The host has been given up, or the request has failed.
+        """
+        self.tries_for(host)
+        try:
+            yield
+        except RemoteError as error:
+            self.note(host, has_answered=not error.may_pass)
+            raise
+        self.note(host, has_answered=True)
 
     def note_refusal(self, host: object) -> None:
         """Count a 429, and give the host up if it has sent nothing else for too long."""
