@@ -9,8 +9,8 @@ from tgir.store import Store
 
 # Without the gate, the writer gives up after this many seconds.
 WRITER = """
-import sys, tgir, tgir.store.faults
-tgir.store.faults.BUSY_SECONDS = 20
+import sys, tgir, tgir.store.database
+tgir.store.database.BUSY_SECONDS = 20
 index = tgir.Index.open(sys.argv[1])
 index.update("coins.png", metadata={"access": "closed"})
 index.remove("brick.png", erase=True)

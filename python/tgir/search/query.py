@@ -183,7 +183,7 @@ def plan(reader: Reader, query: Query, reading: Reading | None = None) -> Plan:
     without = [part(text=thing, correct=False) for thing in query.without]
     sort_keys = None
     if query.sort is not None and reader.count():
-        column, descending = reader.column(query.sort.removeprefix("-")), query.sort[:1] == "-"
+        column, descending = reader.field(query.sort.removeprefix("-")), query.sort[:1] == "-"
         sort_keys = reader.remembered(("sort", query.sort), lambda: column.sort_keys(descending))
     return Plan(query, wanted, unlike, without, sort_keys)
 

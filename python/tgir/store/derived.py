@@ -5,8 +5,8 @@ import logging
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -164,6 +164,21 @@ class Derived:
             return (self._folder / ERASURE).read_bytes()
         except OSError:
             return b""
+
+    @contextmanager
+    def undone_by_erasure(self, forget: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Wrap work that may save derived data, and delete all tiers if an erasure overlapped it.
+
+        The work may have read records before they were erased, and saved them afterwards. In that
+        case `forget` is called too, so that the caller can drop what it holds in memory.
+        """
+        token = self.last_erasure()
+        try:
+            yield
+        finally:
+            if token != self.last_erasure():
+                self.delete(self.folders())
+                forget()
 
     def erase(self) -> None:
         """Deletes all that is derived. Raises OSError if anything would be left.

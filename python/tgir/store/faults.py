@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tgir.errors import StoreError, explain
-
-DATABASE = "index.sqlite"
-BUSY_SECONDS = 60
+from tgir.store.database import DATABASE
 
 _MEND = "Run `tgir verify`, or restore a backup"
 _ALLOW = "Check its permissions"
@@ -23,13 +21,13 @@ _REMEDIES = {
 
 
 def damaged(folder: Path, what: str) -> StoreError:
-    """The error for a database that says something impossible."""
+    """Return the error for a database that says something impossible."""
     return StoreError(f"The index {folder} is damaged: {what}. {_MEND}.")
 
 
 @contextmanager
 def explained(action: str, folder: Path) -> Iterator[None]:
-    """Turns the faults of disks and of SQLite into StoreError."""
+    """Turn any fault of the disk or of SQLite into a StoreError that says which `action` failed."""
     try:
         yield
     except (OSError, sqlite3.Error, UnicodeDecodeError) as error:  # SQLite may quote garbled text
@@ -47,22 +45,9 @@ def explained(action: str, folder: Path) -> Iterator[None]:
 
 
 def _cannot_roll_back(code: int) -> bool:
-    """The account lacks the right to change the database, its journal, or their folder."""
+    """Tell whether an error code means that the database, its journal or folder is read-only."""
     return code in (
         sqlite3.SQLITE_READONLY_ROLLBACK,
         sqlite3.SQLITE_CANTOPEN,
         sqlite3.SQLITE_IOERR_DELETE,
     )
-
-
-def connect(folder: Path, writing: bool = False) -> sqlite3.Connection:
-    """To an index that exists. Call it inside `explained`."""
-    uri = f"{(folder / DATABASE).as_uri()}?mode=rw"  # read-only where it has to be
-    database = sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
-    if writing:
-        database.executescript(
-            # Compacted files are deleted after a commit, so it must outlive a power cut. Readers
-            # are locked out from the moment that a transaction outgrows the cache.
-            "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -65536;"
-        )
-    return database

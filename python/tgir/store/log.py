@@ -2,13 +2,14 @@
 
 import json
 import sqlite3
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from tgir.store.faults import DATABASE
-from tgir.store.rows import Change
+from tgir.catalogue.choices import Disputes
+from tgir.store.database import DATABASE
 
 _CHANGES = """
     SELECT number, changes.record, CAST(id AS BLOB), CAST(caption AS BLOB), CAST(metadata AS BLOB),
@@ -21,15 +22,30 @@ _CHANGES = """
 """
 
 
+class LogEntry(NamedTuple):
+    """A record's latest change, with the text that the record has now."""
+
+    number: int
+    key: int
+    id: str | None
+    """The record's id, or None if it has been removed."""
+    caption: str
+    metadata: Mapping[str, Any]
+    uncatalogued: Container[str]
+    """The fields that a program or the picture's file gave, rather than a catalogue."""
+    lettering: Sequence[str]
+    disputes: Disputes
+
+
 class ChangeLog:
-    """In one transaction. It has each record once, under the number of its latest change."""
+    """The log as one transaction sees it. It has each record once, under its latest change."""
 
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self._folder, self._database = folder, database
 
     @cached_property
     def commit(self) -> str:
-        """The latest one's token. Formats 1 and 2 keep none, so their file's stamp serves."""
+        """The latest commit's token. Formats 1 and 2 keep none, so the file's stamp serves."""
         if token := self._value("SELECT token FROM commits ORDER BY number DESC LIMIT 1"):
             return str(token)
         status = (self._folder / DATABASE).stat()
@@ -37,36 +53,47 @@ class ChangeLog:
 
     @cached_property
     def last_change(self) -> int:
-        """Its number."""
+        """The number of the latest change, or 0 if there is none."""
         return int(self._value("SELECT max(number) FROM changes") or 0)
 
     @property
     def version(self) -> str:
-        """Changes whenever a record does."""
+        """A token that changes whenever a record does."""
         return f"{self.commit}:{self.last_change}"
 
     def has_had(self, commit: str) -> bool:
-        """Whether this database has grown from that commit."""
+        """Tell whether the commit with this token is in the database's history."""
         query = "SELECT 1 FROM commits WHERE token = ?"
         return commit == self.commit or bool(self._value(query, commit))
 
     def count_after(self, number: int, most: int = -1) -> int:
-        """How many records have changed since."""
+        """Count the records whose latest change follows this `number`, up to `most` if given."""
         query = "SELECT count(*) FROM (SELECT 1 FROM changes WHERE number > ? LIMIT ?)"
         return int(self._value(query, number, most))
 
-    def changes(self, after: int, until: int, count: int) -> list[Change]:
-        """The next ones. Garbled text is passed over: reading its record tells of the damage."""
-        return [_change(*row) for row in self._database.execute(_CHANGES, (after, until, count))]
+    def changes(self, after: int, until: int, count: int) -> list[LogEntry]:
+        """Return the first `count` entries that are numbered above `after` and up to `until`.
+
+        Garbled text is passed over here, since reading its record will report the damage.
+        """
+        return [_entry(*row) for row in self._database.execute(_CHANGES, (after, until, count))]
 
     def _value(self, query: str, *parameters: object) -> Any:
         return (self._database.execute(query, parameters).fetchone() or [None])[0]
 
 
-def _change(number: int, key: int, name: bytes | None, *texts: bytes | None) -> Change:
-    caption, metadata, authors, lines, disputes = texts
+def _entry(
+    number: int,
+    key: int,
+    name: bytes | None,
+    caption: bytes | None,
+    metadata: bytes | None,
+    authors: bytes | None,
+    lines: bytes | None,
+    disputes: bytes | None,
+) -> LogEntry:
     fields = _parsed(metadata)
-    return Change(
+    return LogEntry(
         number,
         key,
         id=None if name is None else name.decode(errors="replace"),
@@ -80,6 +107,7 @@ def _change(number: int, key: int, name: bytes | None, *texts: bytes | None) -> 
 
 
 def _parsed(text: bytes | None) -> dict[str, Any]:
+    """Return a stored JSON object, or an empty one if it is missing or garbled."""
     with suppress(ValueError):
         if text and isinstance(found := json.loads(text), dict):
             return found

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from tgir.store.faults import BUSY_SECONDS
+from tgir.store.database import BUSY_SECONDS
 
 
 class ReadGate:

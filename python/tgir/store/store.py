@@ -18,8 +18,9 @@ from tgir.forks import guarded
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import formats
 from tgir.store.audit import Audit, Mapped, audit
+from tgir.store.database import DATABASE, connect
 from tgir.store.derived import Derived
-from tgir.store.faults import DATABASE, connect, explained
+from tgir.store.faults import explained
 from tgir.store.inverted import BlockSet
 from tgir.store.log import ChangeLog
 from tgir.store.memo import Memo

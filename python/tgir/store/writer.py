@@ -17,8 +17,9 @@ from tgir.catalogue.choices import ChosenColumns, RowFit, digest_of
 from tgir.errors import StoreError, explain
 from tgir.sources.remote.address import Place
 from tgir.store.compaction import next_merge
+from tgir.store.database import connect
 from tgir.store.derived import Derived
-from tgir.store.faults import connect, explained
+from tgir.store.faults import explained
 from tgir.store.formats import (
     NEW_COMMIT,
     RECORD_CHECKSUM,

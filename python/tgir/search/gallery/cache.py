@@ -56,11 +56,9 @@ class GalleryCache:
 
     def mending(self, work: Callable[[], T]) -> T:
         """Goes around all work on a gallery, and does it again if a tier proves to be damaged."""
-        derived = self._store.derived
-        erasure = derived.last_erasure()
-        if (tiers := self._tiers) and tiers.is_touched():
-            self.forget()
-        try:
+        with self._store.derived.undone_by_erasure(self.forget):
+            if (tiers := self._tiers) and tiers.stack.is_touched():
+                self.forget()
             for _ in range(MOST_MENDS):
                 try:
                     return work()
@@ -71,10 +69,6 @@ class GalleryCache:
                         )
                         self.forget(error.tier)
             return work()
-        finally:
-            if erasure != derived.last_erasure():  # it may have saved erased rows
-                derived.delete(derived.folders())
-                self.forget()
 
     def forget(self, *damaged: str) -> None:
         """The next gallery maps its tiers afresh, and passes over the `damaged` ones."""
@@ -89,13 +83,13 @@ class GalleryCache:
     def has_outgrown_its_fit(self) -> bool:
         """Whether the index has doubled since its parameters were fitted. It maps nothing."""
         with self._store.reading() as reader:
-            count, listed = reader.count(), self._tier_set(reader.recipe()).files.listed()
+            count, listed = reader.count(), self._tier_set(reader.recipe()).stack.files.listed()
         return any(count > 2 * first[KEYS][1][0] for first in list(listed.values())[:1])
 
     def delete_other_rankings(self) -> None:
         """Their tiers, which their next search makes again."""
         with self._store.reading() as reader:
-            kept = self._tier_set(reader.recipe()).files.folder
+            kept = self._tier_set(reader.recipe()).stack.files.folder
         derived = self._store.derived
         derived.delete(
             [folder for folder in derived.folders() if folder != kept and "-" in folder.name]
@@ -153,6 +147,6 @@ class GalleryCache:
         """The stored recipe may have been upgraded since this process opened the index."""
         key = self._key_of(self._recipe)
         files = self._store.derived.tier_files(key, key == self._key_of(stored))
-        if (tiers := self._tiers) is None or tiers.files.folder != files.folder:
+        if (tiers := self._tiers) is None or tiers.stack.files.folder != files.folder:
             tiers = self._tiers = TierSet(files, self._damaged)
         return tiers

@@ -1,103 +1,64 @@
-"""Bringing the tiers up to a commit, at a cost that follows the change."""
+"""Deciding how the gallery's tiers follow a commit: by a small new tier, or by a fresh fit.
 
-import itertools
+The first tier holds the pictures on which the whitening was fitted. Later pictures get further
+tiers with the same parameters, so the cost of a change follows its size and not the gallery's.
+"""
+
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from tgir.search.gallery.derivations import TierBuilder
 from tgir.search.gallery.tiers import Slots, Tier
 from tgir.settings import setting
-from tgir.store import DamagedTierError, TierFiles
-from tgir.store.derived import EXTENDING, FITTING, TierWriter
+from tgir.store import TierFiles, TierWriter
+from tgir.store.derived import EXTENDING, FITTING
+from tgir.store.tier_stack import TierStack, count_to_merge
 
 
 class TierSet:
-    """The first tier holds the rows that the parameters were fitted on. Later rows get new ones."""
+    """The tiers of one ranking. Those that are named in `damaged` are made again."""
 
     def __init__(self, files: TierFiles, damaged: frozenset[str] = frozenset()) -> None:
-        self.files, self._damaged = files, damaged
-        self._extending, self._holding = threading.Lock(), threading.RLock()
-        self._held: list[Tier] = []
-        self._listed: list[str] = []
-        self._stamps: dict[str, object] = {}
-
-    def is_touched(self) -> bool:
-        """Whether a file has been written to since it was mapped, so must be checked again."""
-        now = ((self.files.stamps(name), then) for name, then in self._stamps.items())
-        return any(stamps and stamps != then for stamps, then in now)
+        self.stack = TierStack(files, Tier, damaged)
+        # A refit does not take this lock, so no search waits for one.
+        self._searching = threading.Lock()
 
     def current(self, builder: TierBuilder) -> Slots:
-        """For a search, which fits afresh only where that costs about what the change would."""
+        """Bring the tiers up to the builder's commit for a search, and return their slots.
 
-        def is_mostly_missing(slots: Slots) -> bool:
-            return 2 * len(slots.missing) > len(builder.snapshot)
-
-        with self._extending:
-            return self.refit(builder, is_mostly_missing)
+        A search fits afresh only if most pictures are in no tier, as that then costs little more.
+        """
+        with self._searching:
+            return self.refit(builder, lambda slots: 2 * len(slots.missing) > len(builder.snapshot))
 
     def refit(self, builder: TierBuilder, is_stale: Callable[[Slots], bool]) -> Slots:
-        """Afresh if the tiers are stale, or the gallery is small and has changed."""
+        """Bring the tiers up to the builder's commit, and return their slots.
+
+        Everything is fitted afresh if `is_stale` says so, or if a small gallery has changed at all.
+        """
+        snapshot = builder.snapshot
 
         def needs_fit(slots: Slots) -> bool:
-            is_small = len(builder.snapshot) < setting("small_gallery")
+            is_small = len(snapshot) < setting("small_gallery")
             return not slots.tiers or (is_small and slots.drift > 0) or is_stale(slots)
 
-        def fit(writer: TierWriter) -> Slots:
-            if needs_fit(slots := self._seen_by(writer, builder)):  # unless another just has
-                return self._publish(writer, builder, [builder.first(writer.draft())])
-            return slots
+        def fit(tiers: Sequence[Tier], writer: TierWriter) -> list[Tier] | None:
+            return [builder.first(writer.draft())] if needs_fit(Slots(snapshot, tiers)) else None
 
-        def extend(writer: TierWriter) -> Slots:
-            if not (slots := self._seen_by(writer, builder)).tiers:  # they have been deleted
-                return self._publish(writer, builder, [builder.first(writer.draft())])
-            if not len(slots.missing):
-                return slots
-            tiers = [*slots.tiers, builder.further(writer.draft(), slots.missing, slots.tiers)]
-            if (start := _first_to_merge(tiers)) < len(tiers) - 1:
-                tiers[start:] = [builder.merged(writer.draft(), tiers[start:])]
-            return self._publish(writer, builder, tiers)
+        def extend(tiers: Sequence[Tier], writer: TierWriter) -> list[Tier] | None:
+            if not tiers:  # They were deleted while this process waited for its turn.
+                return [builder.first(writer.draft())]
+            if not len(missing := Slots(snapshot, tiers).missing):
+                return None
+            new = builder.further(writer.draft(), missing, tiers)
+            # The first tier is never merged, as its size is what drift is measured against.
+            if count := count_to_merge([len(tier) for tier in tiers[1:]], len(new)):
+                return [*tiers[:-count], builder.merged(writer.draft(), [*tiers[-count:], new])]
+            return [*tiers, new]
 
-        if needs_fit(slots := Slots(builder.snapshot, self._load())):
-            slots = self.files.write(FITTING, fit)
-        return self.files.write(EXTENDING, extend) if len(slots.missing) else slots
-
-    def _seen_by(self, writer: TierWriter, builder: TierBuilder) -> Slots:
-        """No list on disk may name a tier that only this process has."""
-        with self._holding:
-            tiers, listed = self._load(), self._listed
-        shared = itertools.takewhile(lambda tier: tier.name in listed or not writer.keeps, tiers)
-        return Slots(builder.snapshot, list(shared))
-
-    def _publish(self, writer: TierWriter, builder: TierBuilder, tiers: list[Tier]) -> Slots:
-        is_listed = writer.publish({tier.name: tier.arrays for tier in tiers})
-        with self._holding:
-            self._hold(tiers, [tier.name for tier in tiers] if is_listed else self._listed)
-        return Slots(builder.snapshot, tiers)
-
-    def _load(self) -> list[Tier]:
-        with self._holding:
-            listed = self.files.listed()
-            if list(listed) != self._listed:  # else those held may be newer, in a read-only index
-                known, tiers = {tier.name: tier for tier in self._held}, []
-                with suppress(DamagedTierError):  # which loses the later ones too: they link to it
-                    for name in itertools.takewhile(lambda n: n not in self._damaged, listed):
-                        tiers.append(
-                            known.get(name) or Tier(name, self.files.mapped(name, listed[name]))
-                        )
-                self._hold(tiers, list(listed))
-            return self._held
-
-    def _hold(self, tiers: list[Tier], listed: list[str]) -> None:
-        self._held, self._listed = tiers, listed
-        self._stamps = {
-            t.name: self._stamps.get(t.name) or self.files.stamps(t.name) for t in tiers
-        }
-
-
-def _first_to_merge(tiers: Sequence[Tier]) -> int:
-    """Each stays over twice the size of all after it: tiers are few, and a row is seldom copied."""
-    start = len(tiers) - 1
-    while start > 1 and len(tiers[start - 1]) <= 2 * sum(map(len, tiers[start:])):
-        start -= 1
-    return start
+        slots = Slots(snapshot, self.stack.load())
+        if needs_fit(slots):
+            slots = Slots(snapshot, self.stack.update(FITTING, fit))
+        if len(slots.missing):
+            slots = Slots(snapshot, self.stack.update(EXTENDING, extend))
+        return slots

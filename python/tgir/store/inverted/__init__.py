@@ -13,14 +13,14 @@ from tgir.store.inverted.block import (
     word_term,
 )
 from tgir.store.inverted.block_set import BlockSet
-from tgir.store.inverted.column import Column
+from tgir.store.inverted.field_index import FieldIndex
 from tgir.store.inverted.index import InvertedIndex
 
 __all__ = [
     "CAPTION",
     "ID",
     "BlockSet",
-    "Column",
+    "FieldIndex",
     "InvertedIndex",
     "Postings",
     "code_term",

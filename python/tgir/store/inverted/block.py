@@ -1,4 +1,9 @@
-"""The words and values of one run of changed records, as flat arrays."""
+"""One block of the inverted index: the words and values of a run of changed records.
+
+A block is a set of flat, memory-mapped arrays. For each term (a stem, a pair of stems or a
+reference code) it has postings: the keys of the records that hold the term, by field and spelling.
+For each metadata field it has the distinct values, and the keys of each value's records.
+"""
 
 import dataclasses
 import json
@@ -18,17 +23,21 @@ from tgir.store.tier_arrays import TierArray
 from tgir.tensors import tensors_in
 from tgir.text.words import stem
 
-# No field's comparable name holds a NUL.
+CONTENT = "block"
+"""The name of a block's one stored array, whose bytes are a safetensors file."""
+PER_VALUE = "value_"
+"""The prefix of each array in that file that has a place for each distinct value."""
+# Captions and ids are indexed as fields. No real field's comparable name holds a NUL.
 CAPTION, ID = "\0caption", "\0id"
 DISPUTED, LACKING = "\0disputed ", "\0lacking "
-"""Before a field's name, these name the two columns that hold its `Disputes`, for access rules."""
+"""Prefixes that turn a field's name into those of the hidden fields that hold its `Disputes`."""
 # Past this share of the words, one scan of them all is quicker than reading each.
 MOST_READ_SINGLY = 0.01
 _ODD_MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
 
-class Kind(IntEnum):
-    """Of a value. A cell that may be a list is kept both whole and as its terms."""
+class ValueKind(IntEnum):
+    """What a value is: a plain cell, a whole cell that may be a list, or a term of such a cell."""
 
     PLAIN, COMPOUND, TERM = range(3)
 
@@ -39,22 +48,22 @@ class Postings:
 
     field: str
     spelling: str | None
-    """None for a number, a pair of words, or a letter of an unspaced script."""
+    """The word as spelt. It is None for a number, a pair, or a letter of an unspaced script."""
     is_in_name: bool
-    """It has a capital, and so has a word beside it."""
+    """Whether the word and one beside it both have capitals, as in a proper name."""
     runs: Sequence[Array] = dataclasses.field(compare=False)
-    """Of keys, each in order. A word such as "the" is mostly just counted, so they stay apart."""
+    """Sorted runs of record keys. They stay apart, as a word such as "the" is only counted."""
 
     def __len__(self) -> int:
         return sum(map(len, self.runs))
 
     @cached_property
     def keys(self) -> Ints:
-        """Of all the runs."""
+        """The keys of all the runs, joined."""
         return np.concatenate(self.runs, dtype=np.int64)
 
     def also_in(self, others: Iterable["Postings"]) -> Self:
-        """Cut down to the records that are in any of those."""
+        """Return these postings, cut down to the records that any of the others also has."""
 
         def shared(ours: Array) -> Array:
             is_held = np.zeros(len(ours), bool)
@@ -68,34 +77,34 @@ class Postings:
 
 
 def hashes(texts: Iterable[str]) -> Ints:
-    """64 bits stand for a term or a value."""
+    """Return a 64-bit hash of each text, by which blocks know a term or a value."""
     digests = (xxhash.xxh3_64_intdigest(text.encode(errors="replace")) for text in texts)
     return np.fromiter(digests, np.uint64).view(np.int64)
 
 
 def word_term(spelling: str) -> int:
-    """The same for all words with one stem."""
+    """Return a word's term, which all words with the same stem share."""
     return int(hashes([stem(spelling)])[0])
 
 
 def code_term(code: str) -> int:
-    """For a whole reference, as `codes_of` gives it."""
+    """Return the term of a whole reference code, as `codes_of` spells it."""
     return int(hashes([f"#{code}"])[0])
 
 
 def pair_terms(words: Sequence[int] | Ints) -> Ints:
-    """From the terms of words in a row, that of each with the next."""
+    """Return the term of each pair of adjacent words (bigram), given the words' own terms."""
     terms = np.asarray(words, np.int64)
     return terms[:-1] * _ODD_MULTIPLIER + terms[1:]
 
 
 def letter_set(word: str) -> int:
-    """A bit for each letter. One edit changes at most two."""
+    """Return a bit mask of a word's letters. One edit changes at most two of its bits."""
     return sum({1 << (ord(letter) % 31) for letter in word})
 
 
 class Texts:
-    """Strings in one buffer, each followed by a line break."""
+    """A list of strings in one UTF-8 buffer, each followed by a line break."""
 
     def __init__(self, letters: Array, starts: Ints) -> None:
         self._letters, self.starts = letters.data, starts
@@ -104,44 +113,42 @@ class Texts:
         return str(self._letters[self.starts[at] : self.starts[at + 1] - 1], "utf-8")
 
     def holding(self, part: str) -> Ints:
-        """The numbers of those that hold it."""
+        """Return the numbers of the strings that contain `part`."""
         pattern = re.compile(re.escape(part.encode(errors="replace")) + b".*")
         found = pattern.finditer(self._letters, int(self.starts[0]), int(self.starts[-1]))
         places = np.fromiter(map(re.Match.start, found), np.int64)
         return np.searchsorted(self.starts, places, "right") - 1
 
 
-class Values(NamedTuple):
-    """One field's distinct values, with the keys of each one's records in a row."""
+class BlockValues(NamedTuple):
+    """One field's distinct values in one block."""
 
-    hashes: Ints
-    kinds: Array
-    numbers: Array
-    first_days: Array
-    last_days: Array
-    """Before the first day, if it is no date."""
-    notations: Array
-    is_whole_date: Array
-    """Its days account for all of its text."""
-    lengths: Array
+    texts: Texts
+    arrays: Mapping[str, Array]
+    """Named arrays that have a place for each value."""
     counts: Ints
+    """How many records have each value."""
     keys: Array
+    """The keys of the first value's records, then those of the second, and so on."""
 
 
 class Block:
-    """A record that changes later is found again in a later block, which overrules this one."""
+    """A stored block, checked and ready to read.
 
-    def __init__(self, content: TierArray) -> None:
-        self.content = content
-        self._arrays = arrays = tensors_in(content.whole().data)
+    A record that changes later is found again in a later block, which overrules this one.
+    """
+
+    def __init__(self, name: str, stored: Mapping[str, TierArray]) -> None:
+        self.name, self.arrays = name, stored
+        self._arrays = arrays = tensors_in(stored[CONTENT].whole().data)
         header = json.loads(arrays["header"].tobytes())
         self.fields: list[str] = header["fields"]
         self.last_change: int = header["last_change"]
         self.commit: str = header["commit"]
-        """The latest one when it was read. An index that never had this commit is another one."""
+        """The latest commit when the block was built. It is valid only where that has happened."""
         self.is_full: bool = header["is_full"]
         self.changed, self.keys = arrays["changed"], arrays["keys"]
-        """The keys of all its records, and of those that had not been removed."""
+        """The keys of all records that the block covers, and of those that were not removed."""
         self.caption_lengths = arrays["caption_lengths"]
         self._words = Texts(arrays["word_letters"], arrays["word_starts"])
         self._field_numbers = {name: at for at, name in enumerate(self.fields)}
@@ -150,7 +157,7 @@ class Block:
         return len(self.changed)
 
     def postings(self, term: int) -> Iterator[Postings]:
-        """Of a word's stem, a pair or a code."""
+        """Yield a term's postings: one for each field and spelling in which the block has it."""
         arrays = self._arrays
         terms, starts = arrays["entry_terms"], arrays["entry_starts"]
         for at in range(terms.searchsorted(term), terms.searchsorted(term, "right")):
@@ -164,7 +171,7 @@ class Block:
             )
 
     def words_holding(self, part: str) -> Iterator[str]:
-        """Spellings."""
+        """Yield the block's words that contain `part`."""
         letters = np.int32(letter_set(part))
         near = np.flatnonzero(self._arrays["letter_sets"] & letters == letters)
         if len(near) > MOST_READ_SINGLY * len(self._words.starts):
@@ -172,7 +179,7 @@ class Block:
         return (word for word in map(self._words.__getitem__, near.tolist()) if part in word)
 
     def words_near(self, word: str, edits: int) -> Iterator[str]:
-        """Spellings within that optimal string alignment distance."""
+        """Yield the block's words within so many `edits` of a word, where a swap counts as one."""
         differing = np.bitwise_count(self._arrays["letter_sets"] ^ np.int32(letter_set(word)))
         near = np.flatnonzero(differing <= 2 * edits)
         lengths = self._words.starts[near + 1] - self._words.starts[near] - 1
@@ -180,18 +187,27 @@ class Block:
         others = map(self._words.__getitem__, near.tolist())
         return (other for other in others if OSA.distance(word, other, score_cutoff=edits) <= edits)
 
-    def values(self, field: str, shown: Mask | None) -> tuple[Values, Texts] | None:
-        """With only the records that are `shown`, by key. None, if it lacks the field."""
+    def values(self, field: str, shown: Mask | None) -> BlockValues | None:
+        """Return a field's values, counting only the records that are `shown` (a mask by key).
+
+        The result is None if none of those records has the field.
+        """
         if (number := self._field_numbers.get(field)) is None:
             return None
         arrays = self._arrays
         first, end = arrays["field_starts"][number : number + 2]
-        starts, text_starts = (arrays[n][first : end + 1] for n in ("value_starts", "text_starts"))
-        keys, counts = arrays["value_keys"][starts[0] : starts[-1]], np.diff(starts)
+        starts, text_starts = (arrays[n][first : end + 1] for n in ("key_starts", "text_starts"))
+        keys, counts = arrays["field_keys"][starts[0] : starts[-1]], np.diff(starts)
         if shown is not None and len(keys):
             is_shown = shown.take(keys)
             keys = keys[is_shown]
             counts = np.add.reduceat(is_shown, starts[:-1] - starts[0], dtype=np.int64)
-        own: Mapping[str, Array] = {n: arrays[f"value_{n}"][first:end] for n in Values._fields[:7]}
-        values = Values(**own, lengths=np.diff(text_starts), counts=counts, keys=keys)
-        return values, Texts(arrays["text_letters"], text_starts)
+        if not len(keys):
+            return None
+        own = {
+            name.removeprefix(PER_VALUE): array[first:end]
+            for name, array in arrays.items()
+            if name.startswith(PER_VALUE)
+        }
+        texts = Texts(arrays["text_letters"], text_starts)
+        return BlockValues(texts, own | {"lengths": np.diff(text_starts)}, counts, keys)

@@ -1,12 +1,17 @@
-"""Making a block. Python sees each distinct cell and word once, and arrays do the rest."""
+"""Building one block of the inverted index from a run of logged changes.
+
+Catalogues repeat themselves, so Python handles each distinct cell, and each distinct run of letters
+between spaces, only once. Products of sparse incidence matrices (terms by cells, times cells by
+records) then give the postings.
+"""
 
 import itertools
 import json
-import math
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,31 +23,34 @@ from tgir.store.inverted.block import (
     DISPUTED,
     ID,
     LACKING,
-    Kind,
+    PER_VALUE,
+    ValueKind,
     hashes,
     letter_set,
     pair_terms,
 )
-from tgir.store.rows import LETTERING, Change
+from tgir.store.inverted.field_types import FIELD_TYPES
+from tgir.store.log import LogEntry
+from tgir.store.rows import LETTERING
 from tgir.tensors import Column, serialised
-from tgir.text.dates import is_read_whole, read_date
 from tgir.text.lists import terms_of
-from tgir.text.numbers import notation, read_number
 from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 
-# They bound the memory that making a block takes.
+# These bound the memory that building a block takes.
 MOST_CHANGES, MOST_LETTERS = 250_000, 48_000_000
 
 T = TypeVar("T")
+Cell = tuple[int, str, bool]
+"""A field's number, a text, and whether a catalogue gave the text."""
 
 
 def _numbering(kind: type[T]) -> dict[T, int]:
-    """It gives each new key the next number."""
+    """Return a dictionary that gives each new key the next number, from zero."""
     return defaultdict(itertools.count().__next__)
 
 
 class BlockBuilder:
-    """It takes changes in the log's order."""
+    """A block under construction, which takes changes in the log's order."""
 
     def __init__(self) -> None:
         self._fields, self._cells = _numbering(str), _numbering(tuple)
@@ -56,11 +64,11 @@ class BlockBuilder:
 
     @property
     def is_full(self) -> bool:
-        """Then it should take no more."""
+        """Whether the block has reached its limit, and should be given no more changes."""
         return len(self) >= MOST_CHANGES or self._letters >= MOST_LETTERS
 
-    def add(self, change: Change) -> None:
-        """A cell is a field's number, a text, and whether a catalogue gave it."""
+    def add(self, change: LogEntry) -> None:
+        """Add a record's present text and values, or the fact that it was removed."""
         self._changed.append(change.key)
         if change.id is None:
             return
@@ -81,7 +89,12 @@ class BlockBuilder:
         self._letters += sum(len(text) for _, text, _ in cells)
 
     def content(self, last_change: int, commit: str) -> Array:
-        """The bytes of a safetensors file."""
+        """Return the finished block, as the bytes of a safetensors file.
+
+        Args:
+            last_change: The number of the last change that the block covers.
+            commit: The token of the latest commit that was read.
+        """
         keys, cells = _ints(self._keys), list(self._cells)
         owners = keys.repeat(np.diff(_ints(self._held_ends)))
         holders = _incidence(_ints(self._held), owners, (len(cells), keys.max(initial=0) + 1))
@@ -99,14 +112,18 @@ class BlockBuilder:
 
 
 def _word_arrays(
-    cells: Sequence[Any], holders: sparse.csr_array, fields: Sequence[str]
+    cells: Sequence[Cell], holders: sparse.csr_array, fields: Sequence[str]
 ) -> tuple[dict[str, Array], Ints]:
-    """Postings for words, pairs of words and codes; and how many words each cell has."""
+    """Return the arrays of postings for words, pairs and codes, and each cell's number of words.
+
+    `holders` is the incidence matrix of cells by record keys.
+    """
     # A chunk is what stands between spaces.
     chunk_numbers, stream, sizes = _numbering(str), array("q"), array("q")
     for field, text, _ in cells:
         chunks = [] if fields[field].startswith((DISPUTED, LACKING)) else text.split()
-        if fields[field] == ID:  # so that it is a whole code without its suffix or folder too
+        # An id is also found without its suffix or folder. The NUL marks these as codes only.
+        if fields[field] == ID:
             bare = text.rpartition(".")[0] or text
             chunks += [f"\0{name}" for name in {bare, bare.rpartition("/")[2]} - {text}]
         stream.extend(map(chunk_numbers.__getitem__, chunks))
@@ -114,6 +131,7 @@ def _word_arrays(
     chunks, chunk_at = list(chunk_numbers), _ints(stream)
     cell_at = np.arange(len(cells)).repeat(sizes)
 
+    # A chunk's words stand in a row, and so form pairs. Its other spellings and codes form none.
     tokens = _numbering(str)
     in_a_row, beside = _Ragged(), _Ragged()
     for chunk in chunks:
@@ -123,14 +141,15 @@ def _word_arrays(
         codes = [f"#{code}" for code in codes_of(chunk)] if has_digit(chunk) else []
         beside.add([tokens[each] for each in (*others, *codes)])
 
-    has_capital = np.array([chunk.lstrip("\"'([")[:1].isupper() for chunk in chunks], bool)[
-        chunk_at
-    ]
+    # Two capitalised chunks with no punctuation between them are taken for a proper name.
+    capitals = [chunk.lstrip("\"'([")[:1].isupper() for chunk in chunks]
+    has_capital = np.array(capitals, bool)[chunk_at]
     runs_on = np.array([chunk[-1].isalnum() for chunk in chunks], bool)[chunk_at]
     joins = has_capital[:-1] & runs_on[:-1] & has_capital[1:] & (cell_at[:-1] == cell_at[1:])
     in_name = np.zeros(len(chunk_at), bool)
     in_name[:-1] = joins
     in_name[1:] |= joins
+    # A place packs a field's number with that flag.
     places = 2 * np.array([field for field, *_ in cells], np.int64)[cell_at] + in_name
 
     token_terms = hashes(token if token[0] == "#" else stem(token) for token in tokens)
@@ -142,6 +161,7 @@ def _word_arrays(
     )
     pair_places = np.minimum(places[row_at[:-1]], places[row_at[1:]])[is_pair]
 
+    # An entry is a token or pair in one place. Entries are sorted by term, for binary search.
     terms = np.append(token_terms, pairs)
     order, kinds_of_place = np.argsort(terms), places.max(initial=0) + 1
     ranks = np.empty_like(order)
@@ -171,15 +191,15 @@ def _word_arrays(
 
 
 def _value_arrays(
-    cells: Sequence[Any], holders: sparse.csr_array, fields: Sequence[str]
+    cells: Sequence[Cell], holders: sparse.csr_array, fields: Sequence[str]
 ) -> dict[str, Array]:
-    """Each field's distinct values, as text, number and date, with their records."""
+    """Return the arrays of each field's distinct values, as each type reads them, and of keys."""
 
-    def values_in(field: int, text: str, is_catalogued: bool) -> Iterator[tuple[int, Kind, str]]:
+    def values_in(field: int, text: str, is_catalogued: bool) -> Iterator[tuple[int, int, str]]:
         if fields[field] not in (CAPTION, ID):
             terms = terms_of(fields[field], text) if is_catalogued else []
-            yield field, Kind.COMPOUND if terms else Kind.PLAIN, comparable(text)
-            yield from ((field, Kind.TERM, comparable(term)) for term in terms)
+            yield field, ValueKind.COMPOUND if terms else ValueKind.PLAIN, comparable(text)
+            yield from ((field, ValueKind.TERM, comparable(term)) for term in terms)
 
     found = [(value, at) for at, cell in enumerate(cells) for value in values_in(*cell)]
     numbers = {value: at for at, value in enumerate(sorted({value for value, _ in found}))}
@@ -187,30 +207,27 @@ def _value_arrays(
     postings = _incidence(value_at, cell_at, (len(numbers), len(cells))) @ holders
     postings.sort_indices()
     texts = [text for *_, text in numbers]
-    notations = list(map(notation, texts))
-    pairs = list(zip(texts, notations, strict=True))
-    dates = [read_date(text) if has_digits else None for text, has_digits in pairs]
-    days = np.array([date or (1, 0) for date in dates], np.int32)
-    is_whole = [bool(date) and is_read_whole(t) for t, date in zip(texts, dates, strict=True)]
+    has_digits = [bool(re.search(r"\d", text)) for text in texts]
+    per_value = {
+        "hashes": hashes(texts),
+        "kinds": np.array([kind for _, kind, _ in numbers], np.uint8),
+        "has_digits": np.array(has_digits, np.uint8),
+    }
+    for field_type in FIELD_TYPES:
+        per_value |= field_type.read(texts, has_digits)
     letters, starts = _packed(texts)
     return {
+        **{PER_VALUE + name: values for name, values in per_value.items()},
         "field_starts": _ints(f for f, *_ in numbers).searchsorted(np.arange(len(fields) + 1)),
-        "value_hashes": hashes(texts),
-        "value_kinds": np.array([kind for _, kind, _ in numbers], np.uint8),
-        "value_numbers": np.array([read_number(t) if some else math.nan for t, some in pairs]),
-        "value_first_days": days.reshape(-1, 2)[:, 0],
-        "value_last_days": days.reshape(-1, 2)[:, 1],
-        "value_notations": np.array(notations, np.uint8),
-        "value_is_whole_date": np.array(is_whole, np.uint8),
-        "value_starts": postings.indptr.astype(np.int64),
-        "value_keys": postings.indices.astype(np.int32),
+        "key_starts": postings.indptr.astype(np.int64),
+        "field_keys": postings.indices.astype(np.int32),
         "text_letters": letters,
         "text_starts": starts,
     }
 
 
 class _Ragged:
-    """Lists of numbers, of any lengths."""
+    """A ragged array: a growing list of lists of integers."""
 
     def __init__(self) -> None:
         self._items, self._ends = array("q"), array("q", [0])
@@ -220,7 +237,10 @@ class _Ragged:
         self._ends.append(len(self._items))
 
     def of(self, lists: Ints) -> tuple[Ints, Ints]:
-        """These lists' items in a row, and for each item its list's place in `lists`."""
+        """Return the items of the lists with these numbers, end to end, and each item's owner.
+
+        An owner is a place in `lists`.
+        """
         ends = _ints(self._ends)
         sizes = np.diff(ends)[lists]
         owners = np.arange(len(lists)).repeat(sizes)
@@ -233,7 +253,7 @@ def _incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_
 
 
 def _packed(texts: Sequence[str]) -> tuple[Array, Ints]:
-    """For `Texts`. None holds a line break."""
+    """Return the buffer and offsets of a `Texts`. No text may hold a line break."""
     letters = _bytes("".join(f"{text}\n" for text in texts).encode(errors="replace"))
     return letters, np.append(0, np.flatnonzero(letters == ord("\n")) + 1)
 

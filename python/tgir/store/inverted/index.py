@@ -1,4 +1,4 @@
-"""The blocks of one commit, as one reader may see them."""
+"""The inverted index of one commit, as one reader may see it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,14 +11,25 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.store.filters import Filter
 from tgir.store.inverted.block import CAPTION, DISPUTED, ID, LACKING, Block, Postings
-from tgir.store.inverted.column import Column
+from tgir.store.inverted.field_index import FieldIndex
+from tgir.store.inverted.field_values import FieldValues
 
-KEPT_COLUMNS = 24
+KEPT_FIELDS = 24
 BM25_K1, BM25_B = 1.2, 0.75
 
 
 class InvertedIndex:
-    """It never changes, so it can be used after its transaction. Its masks are by record key."""
+    """Postings and field values from all the blocks of one commit.
+
+    It never changes, so it can be used after its transaction has ended. Every mask and array that
+    describes records is indexed by record key.
+
+    Args:
+        blocks: Each block, with a mask of its records that count, or None if all do.
+        visible: The records that exist and that the reader may see.
+        shows: Tells whether the reader may see a field.
+        whole: The unrestricted index, if this one is a narrowed view of it.
+    """
 
     def __init__(
         self,
@@ -27,16 +38,15 @@ class InvertedIndex:
         shows: Callable[[str], bool] = lambda field: True,
         whole: "InvertedIndex | None" = None,
     ) -> None:
-        """Each block comes with its records that count, or None if all do."""
         self._blocks, self._shows, self.visible = blocks, shows, visible
         self._whole = whole
         self.count = int(np.count_nonzero(visible))
-        self.column = lru_cache(KEPT_COLUMNS)(self._column)
-        """A field by its comparable name. None, if no record that is visible shows it."""
+        self.field = lru_cache(KEPT_FIELDS)(self._field)
+        """Look up a field by its comparable name. Gives None if no visible record shows it."""
 
     @classmethod
     def of(cls, blocks: Sequence[Block]) -> Self:
-        """In the log's order."""
+        """Join blocks that are in the log's order, letting later ones overrule earlier ones."""
         size = 1 + max((int(block.changed.max(initial=0)) for block in blocks), default=0)
         overruled, visible = np.zeros((2, size), bool)
         counted: list[tuple[Block, Mask | None]] = []
@@ -47,7 +57,7 @@ class InvertedIndex:
         return cls(counted, visible)
 
     def narrowed(self, visible: Mask, shows: Callable[[str], bool]) -> Self:
-        """To these records, and to their ids, captions and the fields that it `shows`."""
+        """Return a view of the `visible` records' ids, captions, and the fields that it `shows`."""
         blocks = [(b, visible if live is None else visible & live) for b, live in self._blocks]
         return type(self)(blocks, visible, lambda field: self._shows(field) and shows(field), self)
 
@@ -59,30 +69,30 @@ class InvertedIndex:
         """
         passing = self.visible.copy()
         for condition in rule.conditions:
-            if not (column := self.column(condition.field)):
+            if not (field := self.field(condition.field)):
                 return np.zeros_like(passing)
-            passing &= column.holders() & ~column.failing(condition, column.is_date)
-            if disputed := self.column(DISPUTED + condition.field):
-                passing &= ~disputed.failing(condition, column.is_date)
-            if lacking := self.column(LACKING + condition.field):
+            passing &= field.holders() & ~field.failing(condition, field.own_type.name)
+            if disputed := self.field(DISPUTED + condition.field):
+                passing &= ~disputed.failing(condition, field.own_type.name)
+            if lacking := self.field(LACKING + condition.field):
                 passing &= ~lacking.holders()
         return passing
 
     @cached_property
     def fields(self) -> list[str]:
-        """The comparable names of those that some visible record shows, in order."""
+        """The sorted comparable names of the fields that some visible record shows."""
         held = (
             name
             for block, live in self._blocks
             for name in block.fields
             if not name.startswith((DISPUTED, LACKING))
-            if self._shows(name) and (found := block.values(name, live)) and len(found[0].keys)
+            if self._shows(name) and block.values(name, live)
         )
         return sorted(set(held))
 
     @cached_property
     def caption_lengths(self) -> Array:
-        """In words, up to 255."""
+        """The number of words in each record's caption, capped at 255."""
         lengths = np.zeros(len(self.visible), np.uint8)
         for block, _ in self._blocks:
             lengths[block.keys] = block.caption_lengths
@@ -90,14 +100,17 @@ class InvertedIndex:
 
     @cached_property
     def brevity(self) -> Floats:
-        """BM25's factor for the length of each caption, up to 1."""
+        """BM25's length normalisation for each caption: 1 if it is empty, and less if longer."""
         lengths = self.caption_lengths
         mean = max(lengths.sum(where=self.visible) / max(self.count, 1), 1)
         factors = 1 / (1 + BM25_K1 * (1 - BM25_B + BM25_B * np.arange(256) / mean))
         return np.asarray(factors / factors[0], np.float32).take(lengths)
 
     def postings(self, term: int, field: str | None = None) -> list[Postings]:
-        """In that field, or in all. None is empty, and a record may be in several."""
+        """Return a term's postings among the visible records, in one field or by default in all.
+
+        There is one for each field and spelling. None is empty, and a record may be in several.
+        """
         runs: dict[Postings, list[Array]] = defaultdict(list)
         for block, live in self._blocks:
             for each in block.postings(term):
@@ -110,7 +123,7 @@ class InvertedIndex:
         return list(filter(len, (replace(each, runs=own) for each, own in runs.items())))
 
     def caption_holders(self, term: int) -> Postings:
-        """The captions that hold it in any form, each once."""
+        """Return the records whose captions hold a term in any spelling, each record once."""
         found = self.postings(term, CAPTION)
         if len(found) == 1:
             return found[0]
@@ -120,22 +133,27 @@ class InvertedIndex:
         return Postings(CAPTION, None, False, [keys])
 
     def words_holding(self, part: str) -> set[str]:
-        """Spellings that some record has had. Only `postings` tells whether a reader may know."""
+        """Return the indexed words that contain `part`.
+
+        They may come from removed or closed records, so check each against `postings` before use.
+        """
         return {word for block, _ in self._blocks for word in block.words_holding(part)}
 
     def words_near(self, word: str, edits: int) -> set[str]:
-        """The same, within so many edits."""
+        """Return the indexed words within so many `edits` of a word.
+
+        They may come from removed or closed records, so check each against `postings` before use.
+        """
         return {near for block, _ in self._blocks for near in block.words_near(word, edits)}
 
-    def _column(self, name: str) -> Column | None:
+    def _field(self, name: str) -> FieldIndex | None:
         found = (block.values(name, live) for block, live in self._blocks if self._shows(name))
-        pieces = [piece for piece in found if piece and len(piece[0].keys)]
-        if not pieces:
+        if not (pieces := list(filter(None, found))):
             return None
-        column = Column(name, pieces, len(self.visible))
-        if self._whole and (whole := self._whole.column(name)):
-            column.is_split = whole.is_split  # as `tgir index` has said
-        return column
+        # A view splits lists as the whole index does, which is what `tgir index` has reported.
+        whole = self._whole.field(name) if self._whole else None
+        is_split = whole.values.is_split if whole else None
+        return FieldIndex(FieldValues(name, pieces, len(self.visible)), is_split)
 
 
 def _mask(keys: Ints, size: int) -> Mask:
