@@ -1,4 +1,4 @@
-"""Index some photographs, search them, and write contact sheets: demo.py OUT [IMAGES]."""
+"""Indexes some photographs, searches them, and writes contact sheets: demo.py OUT [IMAGES]."""
 
 import hashlib
 import os
@@ -30,6 +30,7 @@ SAMPLES = {
 
 
 def sample_records(folder: Path) -> list[tgir.Record]:
+    """Copy scikit-image's sample photographs into `folder`, and return a record for each."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in SAMPLES:
         with resources.as_file(resources.files("skimage") / "data" / name) as sample:
@@ -38,9 +39,14 @@ def sample_records(folder: Path) -> list[tgir.Record]:
 
 
 def demo(out: Path, images: Path | None) -> None:
+    """Index `images` or the samples in `out`, and search by words and then by the best hit.
+
+    The environment variable WORDS gives the words to search for.
+    """
     if images:
         records = list(tgir.read_collection(images))
-        name = hashlib.sha256(os.fsencode(images.resolve())).hexdigest()[:8]  # an index per folder
+        # Each folder of pictures gets an index of its own.
+        name = hashlib.sha256(os.fsencode(images.resolve())).hexdigest()[:8]
     else:
         records, name = sample_records(out / "samples"), "samples"
     words = os.environ.get("WORDS") or ("people at work" if images else "space flight")

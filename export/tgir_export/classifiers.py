@@ -31,7 +31,12 @@ Outputs = Iterator[tuple[str, Tensor]]
 
 
 def known_classifier(name: str) -> tuple[Classifier, str | None] | None:
-    """What a name such as resnet50 or vgg16.tv_in1k builds, and its Hugging Face repository."""
+    """Look up a classifier's name, such as "resnet50" or "vgg16.tv_in1k".
+
+    Returns:
+        How to build the model, and the Hugging Face repository of its weights if it has one. For a
+        name that is neither timm's nor "alexnet", the result is None.
+    """
     if name == ALEXNET:
         return Classifier(architecture=ALEXNET), None
     if not timm.is_model(name):
@@ -48,7 +53,7 @@ def known_classifier(name: str) -> tuple[Classifier, str | None] | None:
 
 
 def described_classifier(config: dict[str, Any]) -> Classifier:
-    """From the config.json that timm saves."""
+    """Return how to build a classifier, from the contents of the config.json that timm saves."""
     published = config.get("pretrained_cfg", config)
     renamed = {"mean": "mean", "std": "deviation"}
     return Classifier(
@@ -60,6 +65,7 @@ def described_classifier(config: dict[str, Any]) -> Classifier:
 
 
 def download_alexnet(folder: Path) -> Path:
+    """Download torchvision's AlexNet weights into `folder`, and return the file's path."""
     url: str = torchvision.models.AlexNet_Weights.IMAGENET1K_V1.url
     file = folder / url.rpartition("/")[2]
     try:
@@ -73,7 +79,14 @@ def download_alexnet(folder: Path) -> Path:
 
 
 def load_classifier(classifier: Classifier, weights: Path) -> Any:
-    """With as many classes as `weights` has. Tensors may have timm's or torchvision's names."""
+    """Build a classifier in evaluation mode, and load a file of weights into it.
+
+    The model gets as many classes as the file has. The tensors may have timm's names or
+    torchvision's.
+
+    Raises:
+        ModelError: The file cannot be read, or does not fit the architecture.
+    """
     try:
         state = _tensors_in(weights)
         if classifier.architecture == ALEXNET:
@@ -88,7 +101,7 @@ def load_classifier(classifier: Classifier, weights: Path) -> Any:
             if len(last) != model.num_classes:
                 model.reset_classifier(len(last))
         model.load_state_dict(state)
-    except Exception as error:  # torch, timm, pickle and safetensors share no narrower base
+    except Exception as error:  # The errors of these four libraries share no other base.
         raise ModelError(
             f"Cannot load {weights} as {classifier.architecture}: "
             f"{' '.join(str(error).split()):.200}. Check the file and its --architecture."
@@ -97,14 +110,15 @@ def load_classifier(classifier: Classifier, weights: Path) -> Any:
 
 
 def _tensors_in(weights: Path) -> dict[str, Tensor]:
-    with weights.open("rb") as file:  # by content: in Hugging Face's cache, a file has no suffix
+    # The format is told from the content, as a file in Hugging Face's cache has no suffix.
+    with weights.open("rb") as file:
         is_safetensors = file.read(9).endswith(b"{")
     # timm unwraps a training script's checkpoint, and runs none of its pickled code.
     return load_file(weights) if is_safetensors else timm.models.load_state_dict(str(weights))
 
 
 def _with_timm_names(state: dict[str, Tensor], model: Any) -> dict[str, Tensor]:
-    """Each family in timm has a function that renames its original authors' tensors."""
+    """Rename tensors from their original authors' names, by timm's function for that family."""
     family = vars(sys.modules[type(model).__module__])
     if isinstance(model, timm.models.VGG):
         state = family["_filter_fn"](state)
@@ -114,7 +128,7 @@ def _with_timm_names(state: dict[str, Tensor], model: Any) -> dict[str, Tensor]:
 
 
 class ClassifierImage(nn.Module):
-    """uint8 pixels to the named layers. It stops at the last of them."""
+    """A classifier's `image` graph, from uint8 pixels to the layers that are named in `layers`."""
 
     def __init__(self, model: Any, classifier: Classifier, layers: Sequence[str]) -> None:
         super().__init__()
@@ -122,21 +136,34 @@ class ClassifierImage(nn.Module):
         self.model, self.layers = model, tuple(layers)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """Return the named layers in the network's order, and compute nothing after the last."""
         wanted = (item for item in self.every_layer(pixels) if item[0] in self.layers)
         return tuple(output for _, output in itertools.islice(wanted, len(self.layers)))
 
     def drop_head(self) -> None:
-        """For training a feature map: VGG's fully connected layers are 90% of its weights."""
+        """Remove the classification head, which training on a feature map does not need.
+
+        VGG's fully connected layers are 90% of its weights.
+        """
         for name in ("classifier", "fc", "head", "pre_logits"):
             if isinstance(getattr(self.model, name, None), nn.Module):
                 setattr(self.model, name, nn.Identity())
 
     def every_layer(self, pixels: Tensor) -> Outputs:
+        """Yield the name and output of each layer on offer, computing each when it is asked for.
+
+        Pixels are uint8 (pictures, H, W, 3). Feature maps have their channels last too.
+        """
         is_plain = isinstance(self.model, timm.models.VGG | torchvision.models.AlexNet)
         return (_plain_layers if is_plain else _timm_layers)(self.model, self.normalise(pixels))
 
 
 def classifier_architecture(model: Any, classifier: Classifier, size: int | None) -> Architecture:
+    """Return a loaded classifier as an `image` graph that gives every layer on offer.
+
+    Raises:
+        ModelError: The model does not take inputs of `size` pixels.
+    """
     size = size or classifier.fixed_size or USUAL_SIZE
     blank = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     try:
@@ -153,14 +180,16 @@ def classifier_architecture(model: Any, classifier: Classifier, size: int | None
 
 
 def _plain_layers(model: Any, x: Tensor) -> Outputs:
-    """VGG and AlexNet, by their papers' layer names. Each is taken after its ReLU."""
+    """Yield the layers of VGG or AlexNet under their papers' names, each after its ReLU."""
     is_vgg = isinstance(model, timm.models.VGG)
     names, number = dict[int, str](), 0
     for at, step in enumerate(model.features[:-1]):
         if isinstance(step, nn.ReLU):
-            names[at] = f"conv5_{(number := number + 1)}" if is_vgg else f"conv{len(names) + 1}"
+            number += 1
+            names[at] = f"conv5_{number}" if is_vgg else f"conv{len(names) + 1}"
         elif isinstance(step, nn.MaxPool2d):
             number = 0
+    # Only the last two convolutions are offered. In VGG, both are in the fifth block.
     names = dict(list(names.items())[-2:]) | {len(model.features) - 1: "pool5"}
     for at, step in enumerate(model.features):
         x = step(x)
@@ -171,7 +200,7 @@ def _plain_layers(model: Any, x: Tensor) -> Outputs:
         first, second, last, side = model.pre_logits.fc1, model.pre_logits.fc2, model.head.fc, 7
     else:
         first, second, last, side = *(model.classifier[at] for at in (1, 4, 6)), 6
-    # Adaptive pooling, as two products: ONNX has no operator for it.
+    # ONNX has no operator for adaptive pooling, so it is done as two matrix products.
     averages = torch.from_numpy(_adaptive_averages(int(x.shape[-1]), side)).to(x.device)
     x = averages @ x @ averages.T
     x = first(x if is_vgg else x.flatten(1)).relu()
@@ -183,6 +212,7 @@ def _plain_layers(model: Any, x: Tensor) -> Outputs:
 
 
 def _adaptive_averages(length: int, new_length: int) -> np.ndarray:
+    """Return the (new_length, length) matrix of adaptive average pooling along one axis."""
     averages = np.zeros((new_length, length), np.float32)
     for at, row in enumerate(averages):
         window = row[at * length // new_length : -(-(at + 1) * length // new_length)]
@@ -191,6 +221,7 @@ def _adaptive_averages(length: int, new_length: int) -> np.ndarray:
 
 
 def _timm_layers(model: Any, x: Tensor) -> Outputs:
+    """Yield a timm model's last feature map, pooled vector and softmax, where it has them."""
     features = model.forward_features(x)
     if isinstance(features, Tensor) and features.ndim == 4:
         is_last = str(getattr(model, "output_fmt", "")).endswith("NHWC")

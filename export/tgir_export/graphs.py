@@ -1,4 +1,4 @@
-"""Tracing one module into an ONNX graph that holds no weights."""
+"""Traces a PyTorch module into an ONNX graph that refers to a checkpoint for its weights."""
 
 import hashlib
 from pathlib import Path
@@ -15,7 +15,7 @@ OPSET = 20
 
 
 def probe_inputs(spec: GraphSpec, dynamic_length: int) -> dict[str, Tensor]:
-    """Seeded inputs with every dynamic axis `dynamic_length` long."""
+    """Return repeatable random inputs for a graph, with each dynamic axis `dynamic_length` long."""
     generator = torch.Generator().manual_seed(dynamic_length)
     inputs = {}
     for name, axes in spec.inputs.items():
@@ -30,7 +30,10 @@ def probe_inputs(spec: GraphSpec, dynamic_length: int) -> dict[str, Tensor]:
 
 
 def index_weights(path: Path) -> dict[bytes, str]:
-    """Each float32 tensor's name by its content, as transformers renames some on loading."""
+    """Map the SHA-256 of each float32 tensor in a safetensors file to the tensor's name.
+
+    A traced weight has to be recognised by its content, as transformers renames some on loading.
+    """
     with safe_open(path, framework="numpy") as file:
         return {
             hashlib.sha256(file.get_tensor(name).data).digest(): name
@@ -40,7 +43,10 @@ def index_weights(path: Path) -> dict[bytes, str]:
 
 
 def trace(spec: GraphSpec, weight_names: dict[bytes, str]) -> onnx.ModelProto:
-    """The module's graph. Tensors found in `weight_names` become references to the checkpoint."""
+    """Export a module to ONNX, and replace its weights with references to the checkpoint.
+
+    `weight_names` comes from `index_weights`. A tensor that is not in it stays in the graph.
+    """
     program = torch.onnx.export(
         spec.module.eval(),
         tuple(probe_inputs(spec, 2).values()),
@@ -52,17 +58,18 @@ def trace(spec: GraphSpec, weight_names: dict[bytes, str]) -> onnx.ModelProto:
         ),
         opset_version=OPSET,
         dynamo=True,
-        optimize=False,  # it would rewrite the weights
+        optimize=False,  # The optimiser would rewrite the weights.
         verbose=False,
     )
     assert program is not None
     weights = set(program.model.graph.initializers.values())
-    # Folding all else removes sequence operators, so that every value is a plain tensor.
+    # Folding the constants that are not weights removes the sequence operators, so that every
+    # value is a plain tensor.
     optimizer.fold_constants(
         program.model, should_fold=lambda node: None if weights.isdisjoint(node.inputs) else False
     )
     ir.passes.common.RemoveUnusedNodesPass()(program.model)
-    ir.passes.common.NameFixPass()(program.model)  # an inner value may have an output's name
+    ir.passes.common.NameFixPass()(program.model)  # An inner value may have an output's name.
     # Node metadata holds stack traces with this machine's paths.
     ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     model: onnx.ModelProto = program.model_proto

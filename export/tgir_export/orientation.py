@@ -1,6 +1,8 @@
-"""Calibrates tgir/search/orientation.json: `python -m tgir_export.orientation FOLDER...`.
+"""Fits the linear probe that tells whether a query picture is sideways or a negative.
 
-The shipped figures come from public-domain photographs of the Farm Security Administration.
+Run it as `python -m tgir_export.orientation FOLDER...`. Folders of upright, positive photographs go
+in, and ridge regression on their descriptors gives tgir/search/orientation.json. The shipped
+figures come from public-domain photographs of the Farm Security Administration.
 """
 
 import json
@@ -22,7 +24,7 @@ VIEWS_PER_FOLDER, RIDGE = 200, 0.5
 
 
 def views(folder: str, rng: random.Random) -> Iterator[Image.Image]:
-    """Whole or cropped, and as they are, grey or sepia."""
+    """Yield random views of a folder's pictures: whole or cropped, and unchanged, grey or sepia."""
     records = list(tgir.read_collection(folder))
     rng.shuffle(records)
     for number in range(VIEWS_PER_FOLDER):
@@ -36,25 +38,29 @@ def views(folder: str, rng: random.Random) -> Iterator[Image.Image]:
 
 
 def calibrate(folders: Sequence[str]) -> None:
-    """Ridge regression from the joined layers to "is sideways" and "is a negative"."""
+    """Fit the probe on views of the folders' pictures, and overwrite tgir's own file of it."""
     rng, runtime = random.Random(0), select_runtime("cpu")
-    networks = {Network(ModelLibrary().model(name), runtime): at for name, at in LAYERS.items()}
+    layer_of = {Network(ModelLibrary().model(name), runtime): LAYERS[name] for name in LAYERS}
 
     def described(image: Image.Image) -> Floats:
-        ways = image, image.rotate(rng.choice([90, 270]), expand=True), ImageOps.invert(image)
-        pictures = [tgir.read_picture(way) for way in ways]
-        batches = {n: np.stack([p.on_canvas(n.canvas) for p in pictures]) for n in networks}
-        layers = (n.run("image", pixels=batch)[networks[n]] for n, batch in batches.items())
-        return np.hstack(list(map(unit_length, layers)))
+        """Return a row each for the picture upright, sideways and as a negative."""
+        sideways = image.rotate(rng.choice([90, 270]), expand=True)
+        pictures = [tgir.read_picture(each) for each in (image, sideways, ImageOps.invert(image))]
+        descriptors = []
+        for network, layer in layer_of.items():
+            pixels = np.stack([picture.on_canvas(network.canvas) for picture in pictures])
+            descriptors.append(unit_length(network.run("image", pixels=pixels)[layer]))
+        return np.hstack(descriptors)
 
     rows = np.vstack([described(view) for folder in folders for view in views(folder, rng)])
     labels, centred = np.tile(np.eye(3)[:, 1:], (len(rows) // 3, 1)), rows - rows.mean(0)
     gram = centred.T @ centred + RIDGE * np.eye(rows.shape[1])
     slopes = np.linalg.solve(gram, centred.T @ labels)
-    pieces = zip(networks.items(), np.split(slopes.round(3), len(networks)), strict=True)
+    names = [f"{network.model.card.revision} {layer}" for network, layer in layer_of.items()]
+    pieces = np.split(slopes.round(3), len(names))
     content = {
         "offsets": (labels.mean(0) - rows.mean(0) @ slopes).round(3).tolist(),
-        "slopes": {f"{n.model.card.revision} {at}": own.tolist() for (n, at), own in pieces},
+        "slopes": {name: piece.tolist() for name, piece in zip(names, pieces, strict=True)},
     }
     CALIBRATION.write_text(json.dumps(content, separators=(",", ":")) + "\n")
 

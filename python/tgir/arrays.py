@@ -13,19 +13,20 @@ Mask = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 Array = NDArray[Any]
 DeviceArray: TypeAlias = Any
-"""An array where the work is done: CuPy's on a GPU, which has no type stubs, else NumPy's."""
+"""An array on the device that does the work: CuPy's (untyped) on a GPU, and otherwise NumPy's."""
 
-_parsing = threading.Lock()
+_header_lock = threading.Lock()
 
 
 def mapped(path: Path) -> Array:
-    """An npy file. NumPy reads its header with `ast`, which is not thread-safe in Python 3.11."""
-    with _parsing:
+    """Map an npy file into memory, read-only. Any thread may call this."""
+    # NumPy reads the file's header with `ast`, which is not thread-safe in Python 3.11.
+    with _header_lock:
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
 
 
 def unit_length(vectors: Array) -> Floats:
-    """L2-normalise along the last axis, as float32. A zero vector stays zero."""
+    """Return a float32 copy, L2-normalised along the last axis. A zero vector stays zero."""
     result = vectors.astype(np.float32)
     norms = np.sqrt(np.einsum("...d,...d->...", result, result))[..., None]
     result /= np.where(norms > 0, norms, np.float32(1))

@@ -1,4 +1,4 @@
-"""What this installation has, and what is wrong with it."""
+"""Finds out what this installation has, and what is wrong with it."""
 
 import importlib.metadata
 import platform
@@ -23,7 +23,24 @@ LIBRARIES = ("tgir", "onnxruntime", "cupy", "tensorrt", "faiss", "nvidia-cublas"
 
 @dataclass
 class Diagnosis:
-    """What `diagnose` found."""
+    """What `diagnose` found out about this machine and installation.
+
+    Attributes:
+        system: The operating system, the processor's architecture and Python's version.
+        threads: How many cores tgir may use.
+        simd: The instruction set that the CPU kernels use.
+        libraries: The names and versions of tgir and of the packages that run networks and
+            searches.
+        sqlite: SQLite's version.
+        cuda_kernels: The compute capabilities that the CUDA kernels were built for, or why they
+            cannot be loaded.
+        driver: The CUDA version that NVIDIA's driver supports, or why it cannot be loaded.
+        gpus: Each GPU's name, compute capability and memory.
+        runner: The runtime that the networks would run on, or "none" if none works.
+        engines: The folder that caches GPU engines and int8 weights.
+        problems: A message for each fault, with its cause and its remedy. Having no GPU is a fault
+            only if one was asked for.
+    """
 
     system: str
     threads: int
@@ -36,22 +53,27 @@ class Diagnosis:
     runner: str = "none"
     engines: str = field(default_factory=lambda: str(cache_folder()))
     problems: list[str] = field(default_factory=list)
-    """Each names its cause and its remedy. To have no GPU is none, unless one is asked for."""
 
 
 def diagnose(device: str = "auto") -> Diagnosis:
-    """Look at the machine, load each decoder, and try the runner that `device` would get."""
+    """Check the machine, the libraries, the picture decoders and the networks' runtime.
+
+    Args:
+        device: The device whose runtime is tried: "auto", "cpu", "cuda" or "cuda:N".
+
+    Returns:
+        The findings. A fault is listed in their `problems`, and is not raised.
+    """
+    libraries = {
+        f"{package.name} {package.version}"
+        for package in importlib.metadata.distributions()
+        if (package.name or "").lower().replace("_", "-").startswith(LIBRARIES)
+    }
     found = Diagnosis(
-        f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
-        usable_cores(),
-        ops.simd_path(),
-        sorted(
-            {
-                f"{package.name} {package.version}"
-                for package in importlib.metadata.distributions()
-                if (package.name or "").lower().replace("_", "-").startswith(LIBRARIES)
-            }
-        ),
+        system=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+        threads=usable_cores(),
+        simd=ops.simd_path(),
+        libraries=sorted(libraries),
     )
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         found.problems.append(

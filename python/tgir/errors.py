@@ -2,7 +2,7 @@
 
 
 class Error(Exception):
-    """Base of every error that tgir raises on purpose."""
+    """The base class of every error that tgir raises on purpose."""
 
 
 class InputError(Error, ValueError):
@@ -26,7 +26,7 @@ class ModelError(Error):
 
 
 class NonFiniteError(ModelError):
-    """A network gave NaN or infinity."""
+    """A network whose output holds NaN or infinity."""
 
 
 class DeviceError(Error):
@@ -46,8 +46,9 @@ class StoreError(Error):
 
 
 def explain(error: Exception) -> str:
-    """One line on why a library call failed, to go inside one of our messages."""
-    if callable(faults := getattr(error, "errors", None)):  # pydantic's
+    """Return one line that says why a library call failed, to quote in one of tgir's messages."""
+    # pydantic lists each fault with its field. It is not imported, as the kernels run without it.
+    if callable(faults := getattr(error, "errors", None)):
         return "; ".join(
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
             for fault in faults()

@@ -1,4 +1,4 @@
-"""How long jobs report to their caller."""
+"""The reports that long jobs send to their caller."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,14 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """`done` out of `total` units of `task`. `total` is None when it is not known."""
+    """A report of how far a long job has come, which is passed to a `progress` callback.
+
+    Attributes:
+        task: What is being done, in words that can label a progress bar.
+        done: How many units of the task are finished.
+        total: How many units there are in all, or None if that is not known.
+        unit: What is being counted.
+    """
 
     task: str
     done: int
@@ -21,4 +28,4 @@ ProgressCallback = Callable[[Progress], None]
 
 
 def silent(progress: Progress) -> None:
-    """The default callback."""
+    """Ignore a progress report. This is the default callback."""

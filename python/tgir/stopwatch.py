@@ -1,4 +1,4 @@
-"""Time by stage."""
+"""Measures how long each stage of a job takes."""
 
 import threading
 import time
@@ -15,10 +15,12 @@ class Stopwatch:
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
+        """Add the block's wall-clock time to `stage`, unless the block raises."""
         start = time.perf_counter()
         yield
         self.add(stage, time.perf_counter() - start)
 
     def add(self, stage: str, seconds: float) -> None:
+        """Add time that was measured elsewhere, such as on a GPU, to `stage`."""
         with self._lock:
             self.seconds[stage] = self.seconds.get(stage, 0) + seconds

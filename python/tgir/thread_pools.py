@@ -38,6 +38,7 @@ class _SharedPool:
 
     @contextmanager
     def limited(self, threads: int) -> Iterator[None]:
+        """Hold the pool to at most `threads` for the length of the block."""
         with _lock:
             if not self._limits:
                 self._host_size = self._get_size()
@@ -101,7 +102,10 @@ def limit_blas_and_openmp(package: str, threads: int) -> Iterator[None]:
 
 @cache
 def _libraries_after_importing(package: str) -> Any:
-    """Search the loaded libraries once only, as that takes milliseconds."""
+    """Import `package`, and return a threadpoolctl controller of the libraries then loaded.
+
+    The result is cached, as searching the loaded libraries takes milliseconds.
+    """
     from threadpoolctl import ThreadpoolController
 
     importlib.import_module(package)
@@ -109,7 +113,7 @@ def _libraries_after_importing(package: str) -> Any:
 
 
 def _is_per_thread(library: Any) -> bool:
-    """Whether threadpoolctl limits this library for the calling thread alone."""
+    """Return whether threadpoolctl limits this library for the calling thread alone."""
     if library.internal_api == "openblas":
         return bool(library.threading_layer == "openmp")
     return library.internal_api in ("openmp", "mkl")

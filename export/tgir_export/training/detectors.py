@@ -1,4 +1,9 @@
-"""Comor's localiser: convolutions with an output for each noun, learnt from captions alone."""
+"""Comor's localiser: convolutions with an output for each noun, learnt from captions alone.
+
+A backbone's feature maps go in, and a class activation map for each noun comes out. Training is
+weakly supervised: each map is pooled by the generalised mean (GeM) into a score, and the scores are
+trained to predict the nouns of the picture's caption.
+"""
 
 from collections.abc import Iterator
 
@@ -8,14 +13,15 @@ from torch.nn import functional
 
 from tgir_export.training.settings import Training
 
-# Keeps the slope of GeM's root finite where a noun's whole map is zero.
+# This keeps the slope of GeM's root finite where a noun's whole map is zero.
 FLOOR = 1e-6
-# Of a cell's features, so that one rate suits every backbone. VGG16's then have a mean square of 1.
+# Features are scaled until a cell's squared length has this mean, so that one learning rate suits
+# every backbone. VGG16's 512 channels then have a mean square of 1.
 SQUARED_LENGTH = 512
 
 
 class Detector(nn.Module):
-    """A convolution whose windows tile the map, and a ReLU. Channels come last."""
+    """A convolution with an output for each noun and a stride of its own size, and a ReLU."""
 
     def __init__(self, channels: int, nouns: int, kernel: int) -> None:
         super().__init__()
@@ -26,21 +32,33 @@ class Detector(nn.Module):
         self.bias = nn.Parameter(torch.ones(nouns))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Turn features (pictures, side, side, channels) into maps (pictures, n, n, nouns).
+
+        n is side / kernel, rounded up. The features are enlarged until whole windows tile them.
+        """
         kernel = self.kernel
         if kernel > 1:
             count = -(-x.shape[1] // kernel)
             x = _enlarged(x.permute(0, 3, 1, 2), count * kernel).permute(0, 2, 3, 1)
             windows = x.reshape(-1, count, kernel, count, kernel * x.shape[3]).transpose(2, 3)
-            x = windows.flatten(3) / kernel  # so that one learning rate suits every kernel
+            x = windows.flatten(3) / kernel  # With this, one learning rate suits every kernel.
         return functional.linear(x, self.weight, self.bias).relu()
 
 
 class Detectors(nn.Module):
+    """A whole localiser: a detector for each kernel size, and with erasure a second for each.
+
+    Args:
+        sample: The features of cells from many pictures, after a ReLU, shaped (cells, channels).
+            They decide how all features are scaled and centred.
+        nouns: The size of the vocabulary.
+        settings: The kernel sizes, whether to erase, and GeM's exponent.
+    """
+
     scale: Tensor
     mean: Tensor
 
     def __init__(self, sample: Tensor, nouns: int, settings: Training) -> None:
-        """`sample` is (N, C): the features of cells from many pictures, after the ReLU."""
         super().__init__()
         channels, squared_length = sample.shape[1], float(sample.square().sum(1).mean())
         self.register_buffer("scale", torch.tensor([SQUARED_LENGTH / (squared_length or 1)]).sqrt())
@@ -54,7 +72,11 @@ class Detectors(nn.Module):
         self.second = detectors() if settings.erasure else nn.ModuleList()
 
     def noun_maps(self, features: Tensor) -> Iterator[Tensor]:
-        """(N, H, W, C) features to each detector's (N, h, w, nouns) maps."""
+        """Yield each detector's maps (pictures, h, w, nouns) for features (pictures, H, W, C).
+
+        With erasure, a second detector sees the features minus the first one's strongest response,
+        so that it has to find other parts of the object.
+        """
         x = features.relu() * self.scale
         for at, first in enumerate(self.first):
             # A bias could do what centring does. But without it, the features' large common part
@@ -65,7 +87,13 @@ class Detectors(nn.Module):
                 yield self.second[at]((x - found.permute(0, 2, 3, 1)).relu())
 
     def loss(self, features: Tensor, nouns: Tensor) -> Tensor:
-        """`nouns` has a noun's number for each picture, or each noun's probability."""
+        """Return the cross-entropy of the GeM-pooled maps, averaged over pictures and detectors.
+
+        Args:
+            features: The backbone's maps, shaped (pictures, H, W, channels).
+            nouns: The targets: a noun's number for each picture, or each noun's probability, shaped
+                (pictures, nouns).
+        """
         scores = (
             (maps.pow(self.p).mean((1, 2)) + FLOOR).pow(1 / self.p)
             for maps in self.noun_maps(features)
@@ -73,7 +101,15 @@ class Detectors(nn.Module):
         return torch.stack([functional.cross_entropy(each, nouns) for each in scores]).mean()
 
     def forward(self, tokens: Tensor, phrases: Tensor) -> Tensor:
-        """With (N, P, nouns), which is 1 at each phrase's nouns, to (N, P, H, W)."""
+        """Return each phrase's heat: the sum of its nouns' maps, over all the detectors.
+
+        Args:
+            tokens: The backbone's maps, shaped (pictures, H, W, channels).
+            phrases: Bags that are 1 at each phrase's nouns, shaped (pictures, phrases, nouns).
+
+        Returns:
+            The heat, shaped (pictures, phrases, H, W).
+        """
         heats = []
         for maps in self.noun_maps(tokens):
             cells = phrases @ maps.flatten(1, 2).transpose(1, 2)
@@ -82,7 +118,7 @@ class Detectors(nn.Module):
 
 
 def _enlarged(maps: Tensor, side: int) -> Tensor:
-    """Of (N, C, H, W) maps."""
+    """Resize (pictures, channels, H, W) maps bilinearly to `side` × `side`."""
     if maps.shape[-1] == side:
         return maps
     enlarged: Tensor = functional.interpolate(maps, (side, side), mode="bilinear")

@@ -35,11 +35,20 @@ SAMPLE_PICTURES, SAMPLE_CELLS = 512, 64
 
 @dataclass(frozen=True)
 class Trained:
+    """The outcome of a training run.
+
+    Attributes:
+        images: How many pictures were used, with those that were held out.
+        nouns: How many nouns the localiser knows.
+        best_epoch: The epoch whose weights were kept, as its held-out loss was the lowest.
+        held_out_loss: The loss on the held-out pictures, for each epoch in which it was measured.
+        failed: The pictures that could not be read, each with the reason.
+    """
+
     images: int
     nouns: int
     best_epoch: int
     held_out_loss: dict[int, float]
-    """By epoch."""
     failed: list[Failure]
 
 
@@ -54,10 +63,31 @@ def train_localiser(
     models: Path | None = None,
     progress: ProgressCallback = silent,
 ) -> Trained:
-    """Train on the files of the captioned `records`, and write the folder `out`.
+    """Train a localiser on pictures and their English captions, and write it as a model folder.
 
-    If a run with the same data and settings stopped there, this resumes it. Feature maps are kept
-    in `cache`, or else in `out` until the end.
+    If a run with the same data and settings stopped in `out`, this resumes it.
+
+    Args:
+        records: The pictures, each given as a file's path. Those whose captions have no noun of the
+            vocabulary are passed over.
+        out: The folder to write. It must be new or empty, or hold an unfinished run.
+        settings: The backbone, the detectors and the schedule. By default, `Training()`.
+        word_vectors: A GloVe or word2vec file, by which other words find their nearest noun. By
+            default, vectors are learnt on the captions.
+        cache: A folder that keeps the feature maps for other runs. By default, they are kept in
+            `out` until the end.
+        device: Where to train: "auto", "cpu", "cuda" or "cuda:N".
+        models: A folder of models. With one, nothing is downloaded.
+        progress: A function that is told how each stage is going.
+
+    Returns:
+        The counts of pictures and nouns, the held-out losses, and the unreadable pictures.
+
+    Raises:
+        InputError: `out` is in use, the settings do not fit the backbone, there are too few nouns
+            or pictures, or training diverged.
+        ModelError: The backbone or NLTK's data cannot be found.
+        DeviceError: The device cannot be used, by tgir or by PyTorch.
     """
     settings, out = settings or Training(), Path(out)
     _require_unfinished(out)
@@ -70,11 +100,12 @@ def train_localiser(
     captions = [record.caption or "" for record in captioned]
     english = load_english(may_download=library.folder is None)
     words = read_words(captions, english, settings, word_vectors, progress)
-    usable = [pair for pair in zip(captioned, words.nouns_of, strict=True) if pair[1]]
+    usable = [(r, nouns) for r, nouns in zip(captioned, words.nouns_of, strict=True) if nouns]
 
     with _working_in(out) as work:
         is_tuning = settings.fine_tune_from is not None
-        features = FeatureCache(Path(cache or work / "features"), network, layer, is_tuning)
+        folder, checkpoint = Path(cache or work / "features"), work / "checkpoint.pt"
+        features = FeatureCache(folder, network, layer, with_pixels=is_tuning)
         keys = features.fill([record for record, _ in usable], progress)
         failed = [key for key in keys if isinstance(key, Failure)]
         pairs = zip(keys, usable, strict=True)
@@ -88,18 +119,22 @@ def train_localiser(
         run = hashlib.sha256(repr((settings, examples)).encode()).hexdigest()
         trainer = Trainer(detectors, tuned, features, settings, processor)
         try:
-            losses = trainer.fit(examples, checkpoint := work / "checkpoint.pt", run, progress)
+            losses = trainer.fit(examples, checkpoint, run, progress)
         except DivergedError:
-            checkpoint.unlink(missing_ok=True)  # so that another rate can reuse the feature maps
+            # Without the checkpoint, a run at another rate can reuse this folder's feature maps.
+            checkpoint.unlink(missing_ok=True)
             raise
 
         best = min(reversed(losses), key=losses.__getitem__)
         outcome = {"images": len(examples), "best_epoch": best, "held_out_loss": losses}
         write_localiser(out, detectors, tuned, network, words, settings.model_dump() | outcome)
-    return Trained(len(examples), detectors.nouns, best, losses, failed)
+    return Trained(
+        len(examples), nouns=detectors.nouns, best_epoch=best, held_out_loss=losses, failed=failed
+    )
 
 
 def _require_unfinished(out: Path) -> None:
+    """Raise InputError unless `out` is new or empty, or holds a run that can be resumed."""
     is_resumable = (out / UNFINISHED).is_dir()
     if not is_resumable and out.exists() and (not out.is_dir() or any(out.iterdir())):
         held = "a finished model" if (out / CARD).is_file() else "other files"
@@ -108,6 +143,7 @@ def _require_unfinished(out: Path) -> None:
 
 @contextmanager
 def _working_in(out: Path) -> Iterator[Path]:
+    """Lock and yield the run's working folder in `out`, and delete it if the block succeeds."""
     (work := out / UNFINISHED).mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(work / "lock").acquire(blocking=False)
@@ -119,6 +155,7 @@ def _working_in(out: Path) -> Iterator[Path]:
 
 
 def _frozen_backbone(library: ModelLibrary, settings: Training, device: str) -> Network:
+    """Check the settings against the backbone, and set it up to compute the one chosen layer."""
     name = settings.backbone
     model = library.model(str(Path(name).absolute()) if "/" in name else name)
     maps = [layer for layer, shape in model.card.layers.items() if len(shape) == 3]
@@ -140,6 +177,7 @@ def _frozen_backbone(library: ModelLibrary, settings: Training, device: str) -> 
 
 
 def _torch_device(network: Network) -> torch.device:
+    """Return the PyTorch device that is the same processor as the network's."""
     if not isinstance(network.device, CudaDevice):
         return torch.device("cpu")
     if not torch.cuda.is_available():
@@ -150,6 +188,7 @@ def _torch_device(network: Network) -> torch.device:
 def _new_detectors(
     features: FeatureCache, examples: Sequence[Example], nouns: int, settings: Training
 ) -> Detectors:
+    """Make untrained detectors, whose scaling is fitted to a random sample of cached cells."""
     rng, cells = np.random.default_rng(settings.seed), []
     for at in rng.permutation(len(examples))[:SAMPLE_PICTURES]:
         one = features.maps([examples[at].key])
@@ -160,7 +199,8 @@ def _new_detectors(
 
 
 def _tunable(model: Model, layer: str) -> nn.Module:
-    from tgir_export.classifiers import ClassifierImage, load_classifier  # which loads timm
+    """Load the backbone into PyTorch, as a module that gives `layer` and has no head."""
+    from tgir_export.classifiers import ClassifierImage, load_classifier  # It loads timm, slowly.
 
     classifier = model.card.classifier
     assert classifier

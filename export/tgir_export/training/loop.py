@@ -1,4 +1,8 @@
-"""Stochastic gradient descent, which goes on from its last epoch as if it had never stopped."""
+"""Trains the detectors by stochastic gradient descent with momentum, and can resume exactly.
+
+Cached feature maps and their captions' nouns go in. The detectors come out with the weights that
+had the lowest loss on a held-out share of the pictures.
+"""
 
 import copy
 import math
@@ -29,17 +33,22 @@ FEATURES_PER_PASS = 1 << 20
 
 
 class DivergedError(InputError):
-    """The loss is no longer a number."""
+    """A training run whose loss has become NaN or infinite."""
 
 
 @dataclass(frozen=True)
 class Example:
+    """A training picture: its key in the feature cache, and the numbers of its caption's nouns."""
+
     key: str
     nouns: Sequence[int]
 
 
 class Trainer:
-    """`backbone` is given if it is to be fine-tuned. It stays in evaluation mode."""
+    """Fits detectors to cached feature maps, and fine-tunes their backbone if it is given one.
+
+    The backbone stays in evaluation mode, so that batch normalisation keeps its statistics.
+    """
 
     def __init__(
         self,
@@ -51,9 +60,8 @@ class Trainer:
     ) -> None:
         self._detectors, self._backbone, self._cache = detectors, backbone, cache
         self._settings, self._device = settings, device
-        self._model = (
-            nn.ModuleList([detectors, *([backbone] if backbone else [])]).to(device).eval()
-        )
+        modules = [detectors, backbone] if backbone else [detectors]
+        self._model = nn.ModuleList(modules).to(device).eval()
         if backbone:
             _freeze_first_convolutions(backbone)
         learning = [weight for weight in self._model.parameters() if weight.requires_grad]
@@ -62,9 +70,16 @@ class Trainer:
     def fit(
         self, examples: Sequence[Example], checkpoint: Path, run: str, progress: ProgressCallback
     ) -> dict[int, float]:
-        """Leaves the best weights in place, and returns the held-out loss by epoch.
+        """Train for all remaining epochs, and leave the best weights in the modules, on the CPU.
 
-        `run` stands for the settings and the data. The checkpoint of another run is refused.
+        Args:
+            examples: All the pictures. A share of them is held out.
+            checkpoint: The file that is saved after each epoch, and resumed from if it exists.
+            run: A hash of the settings and the data. The checkpoint of another run is refused.
+            progress: A function that is told of each batch.
+
+        Returns:
+            The held-out loss, for each epoch in which it was measured.
         """
         settings = self._settings
         order = np.random.default_rng(settings.seed).permutation(len(examples))
@@ -90,6 +105,7 @@ class Trainer:
         return dict(state["losses"])
 
     def _step(self, batch: Sequence[Example], nouns: Sequence[int], epoch: int) -> None:
+        """Take one step of gradient descent, towards one target noun for each picture."""
         self._optimiser.zero_grad()
         step = self._pictures_per_pass(batch[0], epoch)
         for start in range(0, len(batch), step):
@@ -99,7 +115,7 @@ class Trainer:
         self._optimiser.step()
 
     def _held_out_loss(self, examples: Sequence[Example], epoch: int) -> float:
-        """Over all of each picture's nouns, so that no draw decides which epoch is best."""
+        """Return the mean loss over all of each picture's nouns, so that no draw sways it."""
         total, nouns, step = 0.0, self._detectors.nouns, self._pictures_per_pass(examples[0], epoch)
         with torch.no_grad():
             for start in range(0, len(examples), step):
@@ -112,9 +128,8 @@ class Trainer:
     def _loss(self, examples: Sequence[Example], nouns: Tensor, epoch: int) -> Tensor:
         keys = [example.key for example in examples]
         if self._backbone and self._is_tuning(epoch):
-            (features,) = self._backbone(
-                torch.from_numpy(self._cache.pixels(keys)).to(self._device)
-            )
+            pixels = torch.from_numpy(self._cache.pixels(keys)).to(self._device)
+            (features,) = self._backbone(pixels)
         else:
             features = torch.from_numpy(self._cache.maps(keys)).to(self._device).float()
         loss = self._detectors.loss(features, nouns.to(self._device))
@@ -125,6 +140,7 @@ class Trainer:
         return loss
 
     def _pictures_per_pass(self, example: Example, epoch: int) -> int:
+        """Return how many of a batch's pictures go through the model at once."""
         if self._is_tuning(epoch):
             return TUNED_PICTURES_PER_PASS
         if self._device.type == "cuda":
@@ -135,11 +151,12 @@ class Trainer:
         return epoch >= (self._settings.fine_tune_from or math.inf)
 
     def _resume(self, checkpoint: Path, run: str) -> dict[str, Any]:
+        """Restore the model and optimiser from any checkpoint, and return the run's progress."""
         if not checkpoint.exists():
             return {"run": run, "epoch": 0, "losses": {}, "best": None}
         try:
             state: dict[str, Any] = torch.load(checkpoint, "cpu", weights_only=True)
-        except Exception as error:  # zip, pickle and torch share no narrower base
+        except Exception as error:  # The errors of zip, pickle and torch share no other base.
             raise InputError(
                 f"Cannot read {checkpoint}: {explain(error)} Delete it to start again."
             ) from error
@@ -153,6 +170,7 @@ class Trainer:
         return state
 
     def _save(self, checkpoint: Path, state: dict[str, Any]) -> None:
+        """Replace the checkpoint atomically, with the run's progress, model and optimiser."""
         now = {"model": self._model.state_dict(), "optimiser": self._optimiser.state_dict()}
         with (draft := checkpoint.with_suffix(".draft")).open("wb") as file:
             torch.save(state | now, file)
@@ -162,7 +180,7 @@ class Trainer:
 
 
 def _freeze_first_convolutions(backbone: nn.Module) -> None:
-    """With the normalisations between them."""
+    """Freeze the first `FROZEN_CONVOLUTIONS` convolutions, with their batch normalisations."""
     convolutions = 0
     for module in backbone.modules():
         convolutions += isinstance(module, nn.Conv2d)

@@ -9,28 +9,52 @@ from tgir.recipe import Count, Positive
 
 
 class Training(BaseModel):
+    """The settings of a training run.
+
+    Attributes:
+        backbone: The name or the folder of the model whose feature map the localiser reads.
+        layer: The name of that feature map. By default, the backbone's last.
+        size: The side of the backbone's input, in pixels. By default, the model's own.
+        kernels: A kernel size, in cells, for each of up to eight parallel modules.
+        erasure: Whether each module is a pair of detectors, of which the second does not see what
+            the first has found.
+        p: The exponent of generalised-mean (GeM) pooling, from 1 to 10.
+        min_images: The fewest pictures whose captions must have a noun for it to be learnt.
+        epochs: How many times to go through the pictures.
+        batch: How many pictures make one step of gradient descent.
+        rate: The learning rate.
+        fine_tune_from: The first epoch in which the backbone learns too. By default, it never does.
+        seed: The seed of every random choice.
+    """
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     backbone: str = "vgg16"
     layer: str | None = None
-    """By default, the backbone's last feature map."""
     size: Count | None = None
     kernels: Annotated[tuple[Count, ...], Field(min_length=1, max_length=8)] = (1,)
-    """One for each parallel module."""
     erasure: bool = False
-    """Each module is a pair, whose second detector does not see what the first has found."""
     p: Annotated[float, Field(ge=1, le=10)] = 3.0
     min_images: Count = 50
     epochs: Count = 80
     batch: Count = 64
     rate: Positive = 0.01
     fine_tune_from: Count | None = None
-    """The first epoch in which the backbone learns too."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     @classmethod
     def parse(cls, **settings: object) -> Self:
-        """A setting that is None takes its default."""
+        """Check settings that come from a user, and return them as a `Training`.
+
+        Args:
+            **settings: Values by the names of the attributes. One that is None takes its default.
+
+        Returns:
+            The settings.
+
+        Raises:
+            InputError: A name is unknown, or a value is out of range.
+        """
         try:
             return cls.model_validate({k: v for k, v in settings.items() if v is not None})
         except ValidationError as error:

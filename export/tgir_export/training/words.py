@@ -1,4 +1,8 @@
-"""From captions to a vocabulary of nouns, and to the nearest noun for every other word."""
+"""Builds a localiser's vocabulary from captions.
+
+Captions go in. The nouns that NLTK's tagger finds with enough pictures come out, and so does the
+nearest of those nouns to every other word, by the cosine of word2vec or GloVe vectors.
+"""
 
 import re
 from collections import Counter
@@ -15,7 +19,7 @@ from gensim.models import KeyedVectors, Word2Vec
 
 from tgir.arrays import unit_length
 from tgir.errors import InputError, ModelError, explain
-from tgir.localise.nouns import Vocabulary, nouns_in, sentences
+from tgir.localise.nouns import Vocabulary, nouns_in, words_by_line
 from tgir.progress import Progress, ProgressCallback
 from tgir_export.training.settings import Training
 
@@ -27,7 +31,7 @@ NLTK_PACKAGES = {
 MOST_WORDS = 400_000
 WORDS_PER_BLOCK = 8192
 WORDS_TO_LEARN_FROM = 5_000_000
-FEWEST_USES = 5  # the vector of a rarer word is mostly its random start
+FEWEST_USES = 5  # The vector of a rarer word is mostly its random start.
 
 English = tuple[Any, frozenset[str]]
 """NLTK's tagger and stop words."""
@@ -35,10 +39,17 @@ English = tuple[Any, frozenset[str]]
 
 @dataclass(frozen=True)
 class Words:
+    """What was read from the captions.
+
+    Attributes:
+        vocabulary: The nouns to learn, and the other words that stand for them.
+        tagger: NLTK's tagger, which is saved with the localiser.
+        nouns_of: For each caption, the numbers of its nouns in the vocabulary, with any repeats.
+    """
+
     vocabulary: Vocabulary
     tagger: Any
     nouns_of: list[list[int]]
-    """For each caption, its nouns that are in the vocabulary, as often as they occur."""
 
 
 def read_words(
@@ -48,8 +59,19 @@ def read_words(
     vectors: Path | None,
     progress: ProgressCallback,
 ) -> Words:
-    """There is a caption for each picture. With no file of `vectors`, they are learnt on these."""
-    named = vectors and _read_vectors(vectors)
+    """Choose the nouns to learn from the captions, and find the nearest one to each other word.
+
+    Args:
+        captions: One caption for each picture.
+        english: NLTK's tagger and stop words.
+        settings: The fewest pictures that a noun needs, and the seed.
+        vectors: A GloVe or word2vec file. Without one, vectors are learnt on the captions.
+        progress: A function that is told of each caption.
+
+    Raises:
+        InputError: Fewer than two nouns are frequent enough, or the vectors cannot be used.
+    """
+    given_vectors = vectors and _read_vectors(vectors)
     (tagger, stop_words), min_images = english, settings.min_images
     tagged = cache(lambda caption: list(nouns_in(caption, tagger, stop_words)))
     found = []
@@ -65,7 +87,8 @@ def read_words(
             f"Fewer than two nouns occur with {min_images} pictures. Lower --min-images, or give "
             f"more English captions. The commonest are: {commonest or 'none'}."
         )
-    nearest = _nearest_nouns(named or _learn_vectors(captions, min_images, settings.seed), kept)
+    word_vectors = given_vectors or _learn_vectors(captions, min_images, settings.seed)
+    nearest = _nearest_nouns(word_vectors, kept)
     if vectors and not nearest:
         raise InputError(f"{vectors} has none of the captions' nouns. Use English word vectors.")
     number = {noun: at for at, noun in enumerate(kept)}
@@ -77,6 +100,11 @@ def read_words(
 
 
 def load_english(may_download: bool) -> English:
+    """Load NLTK's English tagger and stop words, and download them first if that is allowed.
+
+    Raises:
+        ModelError: They are not installed, and cannot or may not be downloaded.
+    """
     for package, resource in NLTK_PACKAGES.items():
         try:
             nltk.data.find(resource)
@@ -97,7 +125,8 @@ def load_english(may_download: bool) -> English:
 def _read_vectors(path: Path) -> KeyedVectors:
     try:
         with utils.open(str(path.absolute()), "rb") as file:
-            has_header = re.fullmatch(rb"\d+ \d+", file.readline(100).strip())  # GloVe's have none
+            # A word2vec file starts with its count of words and their width. GloVe's do not.
+            has_header = re.fullmatch(rb"\d+ \d+", file.readline(100).strip())
         return KeyedVectors.load_word2vec_format(
             str(path.absolute()),
             binary=".bin" in (suffix.lower() for suffix in path.suffixes),
@@ -105,7 +134,7 @@ def _read_vectors(path: Path) -> KeyedVectors:
             limit=MOST_WORDS,
             unicode_errors="replace",
         )
-    except Exception as error:  # gensim lets every parsing fault through as it is
+    except Exception as error:  # gensim lets every parsing fault through as it is.
         raise InputError(
             f"Cannot read the word vectors {path}: {explain(error)}. Name a GloVe or word2vec "
             "text file, or a binary word2vec file that has .bin in its name."
@@ -113,7 +142,8 @@ def _read_vectors(path: Path) -> KeyedVectors:
 
 
 def _learn_vectors(captions: Sequence[str], min_images: int, seed: int) -> KeyedVectors:
-    corpus = [words for caption in captions for words in sentences(caption)]
+    """Train word2vec on the captions, and return its vectors, normalised and then centred."""
+    corpus = [words for caption in captions for words in words_by_line(caption)]
     epochs = min(20, max(3, WORDS_TO_LEARN_FROM // sum(map(len, corpus))))
     # A narrow window finds words that can stand in for each other, not those that go together.
     # Only with one worker does the seed decide the result.
@@ -126,6 +156,7 @@ def _learn_vectors(captions: Sequence[str], min_images: int, seed: int) -> Keyed
 
 
 def _nearest_nouns(vectors: KeyedVectors, nouns: Sequence[str]) -> dict[str, str]:
+    """Map each other word that has a vector, in lower case, to the noun nearest by cosine."""
     row_of: dict[str, int] = {}
     for row, word in enumerate(vectors.index_to_key):
         if word and word[0].isalpha():

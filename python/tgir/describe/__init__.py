@@ -1,1 +1,1 @@
-"""Pixels to descriptors."""
+"""Turns pictures and their captions into the descriptors that an index stores."""

@@ -1,4 +1,9 @@
-"""From a batch's captions to its heatmaps, and to the columns that give their guidance weight."""
+"""Caption guidance: the heatmaps that tell pooling where a picture's caption points.
+
+A batch's captions and feature maps go in, and a heatmap for each captioned picture comes out. If
+the recipe grounds its captions, only the sentence that best matches the picture makes the heatmap,
+and two more columns record which sentence that was and how well it matched.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def changes_guidance(recipe: Recipe, before: str, after: str) -> bool:
-    """Whether this change of a caption changes its picture's vectors."""
+    """Return whether changing a caption from `before` to `after` changes its picture's vectors."""
 
     def guiding(caption: str) -> list[str]:
         if not caption.strip():
@@ -31,12 +36,26 @@ def changes_guidance(recipe: Recipe, before: str, after: str) -> bool:
 
 @dataclass(frozen=True)
 class CaptionGuide:
-    """Its methods take the captions that are not empty, whose pictures come first in the batch."""
+    """Makes a batch's heatmaps from its captions, in three steps: `upload`, `queue`, `columns`.
+
+    Its methods take only the captions that are not empty. Their pictures come first in the batch.
+
+    Attributes:
+        guidance: The localiser's networks.
+        grounder: What chooses one sentence of each caption. Without it, the whole caption guides.
+    """
 
     guidance: Guidance
     grounder: grounding.Grounder | None = None
 
     def upload(self, job: Job, captions: Sequence[str]) -> list[DeviceArray]:
+        """Encode the captions, and copy the vectors to the device for `queue`.
+
+        Returns:
+            One array of the localiser's phrases, shaped (captions, 1, width). With a grounder, two
+            arrays shaped (captions, sentences, width): the sentences' embeddings, which are
+            compared with the picture's, and then the same sentences as the localiser's phrases.
+        """
         if not self.grounder:
             return [job.upload(self.guidance.encode(captions)[:, None])]
         texts = [sentence for caption in captions for sentence in grounding.sentences(caption)]
@@ -48,7 +67,12 @@ class CaptionGuide:
     def queue(
         self, job: Job, layers: Layers, uploaded: Sequence[DeviceArray]
     ) -> tuple[DeviceArray, dict[str, DeviceArray]]:
-        """The heatmaps, and what `columns` needs fetched."""
+        """Queue the work that turns the result of `upload` into heatmaps.
+
+        Returns:
+            The heatmaps, shaped (captions, height, width), and the arrays that must be fetched from
+            the device for `columns`.
+        """
         phrases, results = uploaded[-1], {}
         if self.grounder:
             embedding = layers[self.guidance.backbone][grounding.LAYER][: len(phrases)]
@@ -56,6 +80,14 @@ class CaptionGuide:
         return self.guidance.grids(job, layers, phrases), results
 
     def columns(self, cosines: Array | None, captions: Sequence[str], pictures: int) -> Columns:
+        """Return the columns that record each picture's chosen sentence, if there is a grounder.
+
+        Args:
+            cosines: Each sentence's cosine with its picture, shaped (captions, 1, sentences), or
+                None if the batch has no caption.
+            captions: The captions that are not empty.
+            pictures: The size of the whole batch. The rows of pictures with no caption are zero.
+        """
         if not self.grounder:
             return {}
         columns: Columns = {
@@ -70,6 +102,7 @@ class CaptionGuide:
         return columns
 
     def use_float32(self) -> None:
+        """Run the localiser and the grounder in float32 from now on, after an overflow."""
         self.guidance.use_float32()
         if self.grounder:
             self.grounder.step.use_float32()

@@ -10,20 +10,23 @@ if TYPE_CHECKING:
     from tgir.recipe import Part
 
 Columns = dict[str, Array]
-"""A row for each picture, by column name."""
+"""Arrays by column name, each with a row for each picture."""
 
-# No part's name starts like these.
+# No part's name starts with an underscore, so these cannot clash with a part's columns.
 FRAME, LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT = "_frame", "_cells", "_thumbnail", "_aspect"
 GROUNDING, SENTENCE = "_grounding", "_sentence"
 
 
 def guided_column(part: Part) -> str:
+    """Name the column of a part's caption-guided descriptor, or its plain one if it has none."""
     return f"{part.name}.guided" if part.beta else part.name
 
 
 def heat_column(part: Part) -> str:
+    """Name the column that holds the caption's heatmap, for a part with the dataset prior."""
     return f"{part.name}.heat"
 
 
 def mass_column(part: Part) -> str:
+    """Name the column of a feature map's sum over channels, for a part with the dataset prior."""
     return f"{part.name}.mass"

@@ -1,4 +1,4 @@
-"""A recipe's networks, set up on a runtime."""
+"""Sets a recipe's networks up on a runtime, and prepares pictures for them."""
 
 from functools import cache
 
@@ -19,7 +19,7 @@ from tgir.localise.localiser import Localiser
 from tgir.localise.text import TextEncoder
 from tgir.models.library import ModelLibrary
 from tgir.pictures import blanks
-from tgir.pictures.boxes import WHOLE, Box
+from tgir.pictures.boxes import WHOLE, Box, fits
 from tgir.pictures.images import Picture
 from tgir.recipe import Part, Recipe
 from tgir.runtimes import Networks, Runtime
@@ -29,6 +29,21 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Describer:
+    """All that turns pictures and words into one recipe's descriptors.
+
+    To describe a picture, find its `frame`, `prepare` it, and submit the result to `pipeline`. Each
+    network is loaded when it is first run.
+
+    Attributes:
+        recipe: The recipe, with its models' revisions and input sizes filled in.
+        device: Where the networks run.
+        text: The encoder of text queries, if the recipe searches by words.
+        localiser: What turns words into heatmaps, if the recipe has one.
+        pipeline: The pipeline that makes every column.
+        recaptioning: The pipeline that makes only the columns that depend on a caption.
+        largest_side: The side of the largest input of any network, in pixels.
+    """
+
     def __init__(self, recipe: Recipe, library: ModelLibrary, runtime: Runtime) -> None:
         self.recipe = recipe = resolve(recipe, library)
         self.device, networks, encoder_of = runtime.device, Networks(runtime), cache(TextEncoder)
@@ -36,10 +51,9 @@ class Describer:
         def maker(part: Part) -> PartMaker:
             chosen = recipe.network(part.network)
             model = library.model(chosen.model)
-            levels = canvases(part, chosen.size or model.card.size)
-            return part_maker(
-                part, [networks.get(model, chosen.name, part.layer, c) for c in levels]
-            )
+            sizes = canvases(part, chosen.size or model.card.size)
+            levels = [networks.get(model, chosen.name, part.layer, canvas) for canvas in sizes]
+            return part_maker(part, levels)
 
         makers = {part.name: maker(part) for part in recipe.parts}
         self.text = encoder_of(makers[recipe.text.part].networks[0]) if recipe.text else None
@@ -56,23 +70,35 @@ class Describer:
         self.pipeline = Pipeline(self.device, list(makers.values()), guide, cells)
         guided = [maker for maker in makers.values() if maker.part.beta]
         self.recaptioning = Pipeline(self.device, guided, guide) if guided else self.pipeline
-        """Makes only the columns that depend on a caption."""
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 
     def frame(self, scan: Picture, stated: Box | None = None) -> Box:
-        """What is described of a whole scan, in normalised coordinates. `stated` is in pixels."""
+        """Return the box of a scan that is to be described, in normalised coordinates.
+
+        Args:
+            scan: The whole scan, with any mount or film border.
+            stated: The frame that the record gives, in pixels. Without one, the frame finder looks
+                for it, or the whole scan is used if the recipe finds no frames.
+
+        Raises:
+            ImageError: The stated frame is empty or leaves the scan, or the recipe stores no
+                frames.
+        """
         if stated is None:
             version = self.recipe.versions.frame_finder
             return ops.find_frame(scan.pixels, version) if self.recipe.find_frame else WHOLE
         if not self.recipe.find_frame:
             raise ImageError("Its frame cannot be kept. Build the index with --set find_frame=on.")
         (x0, y0, x1, y1), (width, height) = stated, scan.size
-        if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
+        if not fits(stated, scan.size):
             raise ImageError(f"Its frame is empty, or leaves its {width} × {height} pixels.")
         return x0 / width, y0 / height, x1 / width, y1 / height
 
     def prepare(self, scan: Picture, frame: Box = WHOLE) -> NetworkInputs:
-        """Every size that is needed of the part inside `frame`, in one pass."""
+        """Resize the part of a scan inside the normalised `frame` for every network, in one pass.
+
+        The result also holds the columns that need no network, and says if the picture is blank.
+        """
         (pixels, size), canvases = scan.within(frame), self.pipeline.canvases
         sizes = [(blanks.SIDE, blanks.SIDE, ops.Filter.BOX)]
         sizes += [(THUMBNAIL_SIDE, THUMBNAIL_SIDE, ops.Filter.BICUBIC)]
@@ -90,8 +116,9 @@ class Describer:
         return NetworkInputs(inputs, size, ready, blanks.is_blank(means, size))
 
     def load(self) -> None:
-        """Has every network and step run once, so that no query waits for one to load."""
+        """Run every network and step once, so that no query has to wait for one to load."""
         grey = self.prepare(Picture(Image.new("L", (1, 1)), (1, 1)))
         self.pipeline.submit([grey], ["a photograph"])()
         if self.text:
-            self.text.encode(["a street", "a house"])  # a lone text would skip the full tokeniser
+            # A lone text would be served without loading the full tokeniser.
+            self.text.encode(["a street", "a house"])

@@ -1,4 +1,7 @@
-"""OCR of signs and inscriptions, by RapidOCR's PP-OCR networks on the CPU."""
+"""Reads signs and inscriptions (OCR), with RapidOCR's PP-OCR networks on the CPU.
+
+A scan goes in. The words that were read with confidence come out, with their boxes and lines.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,7 +35,7 @@ OPENCV = Library("OCR", "cv2", package="opencv-python-headless", extra="ocr")
 
 def require_rapidocr() -> Any:
     """Import RapidOCR, or raise an error that says how to install or mend it."""
-    onnxruntime()  # first, so that its telemetry is off
+    onnxruntime()  # Importing it before RapidOCR does keeps its telemetry off.
     OPENCV.load()
     return RAPIDOCR.load()
 
@@ -53,7 +56,7 @@ class LetterReader:
         self._strip_engine = new_engine(params=options | _WITHOUT_RESIZING)
 
     def read(self, picture: Picture) -> Iterator[tuple[str, Box, int]]:
-        """Yield each sure word of the whole scan, with its box and the number of its line."""
+        """Yield each word that is read with confidence, its box in pixels and its line's number."""
         image, bounds = picture.image, (LONGEST_SIDE, LONGEST_SIDE)
         short, long = sorted(image.size)
         if min(short, short * LONGEST_SIDE / long) < THINNEST_SIDE:

@@ -1,1 +1,1 @@
-"""Words to heatmaps."""
+"""Localisation: turns words into heatmaps that show where in a picture they apply."""

@@ -1,4 +1,8 @@
-"""Words to vectors in an image-text model's space."""
+"""Embeds texts with an image-text model's text tower, in the space of its picture embeddings.
+
+Texts go in, and unit vectors come out. A text that is longer than the model's context is split into
+pieces, whose embeddings are averaged.
+"""
 
 import math
 import re
@@ -21,7 +25,7 @@ from tgir.runtimes.cache import FileCache
 REMEMBERED_TEXTS = 20_000
 PIECES_PER_RUN = 32
 LONGEST_QUERY = 10_000
-# What pictures of any kind hold. Stored vectors depend on it, so it must never change.
+# Things that pictures of any kind show. Stored vectors depend on this list, so never change it.
 COMMON_THINGS = (
     "a person, an animal, a plant, a tree, a sky, a lake, a field, a street, a building, a room, "
     "a table, a vehicle, a machine, a garment, a meal, a sign"
@@ -29,7 +33,11 @@ COMMON_THINGS = (
 
 
 def require_words(text: object) -> str:
-    """A query's text, checked, with anything that is not a character turned into a space."""
+    """Return a query's text, with each NUL and lone surrogate replaced by a space.
+
+    Raises:
+        InputError: The text is not a string, is blank, or is longer than `LONGEST_QUERY`.
+    """
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"The text of a query needs at least one word, not {text!r}.")
     if len(text) > LONGEST_QUERY:
@@ -38,7 +46,10 @@ def require_words(text: object) -> str:
 
 
 class TextEncoder:
-    """Loads its network on the first text that it meets, and remembers recent texts."""
+    """Embeds texts with an image-text network, and caches the recent ones. It is thread-safe.
+
+    The text tower is loaded when the first text is encoded.
+    """
 
     def __init__(self, network: Network, tokeniser: Tokeniser | None = None) -> None:
         model = network.model
@@ -51,52 +62,64 @@ class TextEncoder:
         self._pieces_per_run = max(PIECES_PER_RUN, network.device.batch_size)
 
     def encode(self, texts: Sequence[str]) -> Floats:
-        """A unit vector for each text. One longer than the context is the mean of its pieces."""
+        """Return a unit embedding for each text, shaped (texts, width).
+
+        Case and spacing are ignored. A text that is longer than the model's context gets the
+        normalised mean of its pieces' embeddings.
+        """
         keys = [" ".join(unicodedata.normalize("NFC", text).lower().split()) for text in texts]
-        mine: dict[str, Future[Floats]] = {}
-        with self._lock:  # not held while the network runs, as each core has its own caption
+        claimed: dict[str, Future[Floats]] = {}
+        # The cache holds futures, so that a text is embedded once however many threads want it,
+        # and yet no lock is held while the network runs.
+        with self._lock:
             for key in keys:
                 if key not in self._remembered:
-                    self._remembered[key] = mine[key] = Future()
+                    self._remembered[key] = claimed[key] = Future()
                 self._remembered.move_to_end(key)
-            promised = [self._remembered[key] for key in keys]
+            futures = [self._remembered[key] for key in keys]
             while len(self._remembered) > REMEMBERED_TEXTS:
                 self._remembered.popitem(last=False)
         try:
-            for promise, vector in zip(mine.values(), self._embed(list(mine)), strict=True):
-                promise.set_result(vector)
+            for future, vector in zip(claimed.values(), self._embed(list(claimed)), strict=True):
+                future.set_result(vector)
         except BaseException:
             self.forget()
-            for promise in mine.values():
-                promise.cancel()
+            for future in claimed.values():
+                future.cancel()
             raise
         try:
-            return np.stack([promise.result() for promise in promised])
-        except CancelledError:  # the thread that took it on has failed
+            return np.stack([future.result() for future in futures])
+        except CancelledError:  # Another thread claimed one of the texts, and then failed.
             return self.encode(texts)
 
     def forget(self) -> None:
+        """Empty the cache of recent texts' embeddings."""
         with self._lock:
             self._remembered.clear()
 
     def encode_in_contrast(self, texts: Sequence[str]) -> Floats:
-        """Less what all words share, which lights up the same cells whatever is asked."""
+        """Return each text's embedding minus `common`, shaped (texts, width).
+
+        The part that all embeddings share would light up the same cells whatever is asked.
+        """
         return self.encode(texts) - self.common
 
     @cached_property
     def common(self) -> Floats:
-        """The mean embedding of common things."""
+        """The mean embedding of `COMMON_THINGS`. For a built-in model, it is cached on disk."""
 
         def made() -> dict[str, Floats]:
             return {"mean": np.mean(self._embed(COMMON_THINGS.split(", ")), axis=0)}
 
         if not (model := self._network.model).is_built_in:
             return made()["mean"]
-        runner = type(self._network.runner("text")).__name__  # which decides the rounding
+        # Each kind of runner rounds in its own way, and so has its own file.
+        runner = type(self._network.runner("text")).__name__
         name = f"common-{model.card.revision[:24]}.{runner}-{VERSION}"
         return FileCache("common").tensors(name, made)["mean"]
 
     def _embed(self, texts: list[str]) -> list[Floats]:
+        """Return a unit embedding for each text, without using the cache."""
         if not texts:
             return []
         split = [self._pieces(ids) for ids in self._tokeniser.ids(texts)]
@@ -109,6 +132,7 @@ class TextEncoder:
         return [unit_length(part.sum(0)) for part in np.split(unit_length(embeddings), bounds)]
 
     def _run(self, token_ids: Ints) -> Floats:
+        """Embed (pieces, context) token ids, in batches that halve when the GPU is full."""
         embeddings: list[Floats] = []
         while len(token_ids):
             batch = token_ids[: self._pieces_per_run]
@@ -122,6 +146,6 @@ class TextEncoder:
         return np.concatenate(embeddings)
 
     def _pieces(self, ids: list[int]) -> list[list[int]]:
-        """The text's tokens in pieces of equal length, each leaving room for the end token."""
+        """Split a text's token ids evenly into pieces that fit the context with an end token."""
         count = max(1, math.ceil(len(ids) / (self._tower.context - 1)))
         return [piece.tolist() for piece in np.array_split(np.array(ids, np.int64), count)]

@@ -1,8 +1,8 @@
-"""Text to token ids.
+"""Turns texts into token ids, by byte-pair encoding.
 
 SigLIP 2's vocabulary takes over a second to load, which is most of a short command's time. But
-byte-pair encoding can only make tokens that occur in the text. So a process's first short text
-gets a tokenizer with just those, from tables that are prepared once. The ids are the same.
+byte-pair encoding can only make tokens that occur in the text. So a process's first short text gets
+a tokenizer with just those, from tables that are prepared once. The ids are the same.
 """
 
 from __future__ import annotations
@@ -28,17 +28,18 @@ SHORT_TEXT = 1000
 
 
 class Tokeniser:
+    """Tokenises texts for one model, and puts off loading its whole vocabulary while it can."""
+
     def __init__(self, model: Model) -> None:
         self._model, self._is_first = model, True
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        """With no start, end or padding."""
+        """Return each text's token ids, with no start token, end token or padding."""
         is_quick = self._is_first and len(texts) == 1 and len(texts[0]) <= SHORT_TEXT
         self._is_first = False
         # Only a built-in model is known to have plain byte-pair encoding.
-        tokenizer = (
-            self._for_text(texts[0]) if is_quick and self._model.is_built_in else self._whole
-        )
+        is_quick &= self._model.is_built_in
+        tokenizer = self._for_text(texts[0]) if is_quick else self._whole
         return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
     @cached_property
@@ -46,6 +47,7 @@ class Tokeniser:
         return _loaded(self._model.file(TOKENIZER).read_bytes())
 
     def _for_text(self, text: str) -> Tokenizer:
+        """Build a tokenizer that has only the tokens and merges that can occur in `text`."""
         name = f"tokenizer-{self._model.card.sha256[TOKENIZER][:24]}.1"
         tables = FileCache().tensors(name, self._tables)
         content = json.loads(tables["rest"].tobytes())
@@ -63,10 +65,18 @@ class Tokeniser:
         return _loaded(json.dumps(content).encode())
 
     def _tables(self) -> Mapping[str, Array]:
+        """Convert the model's tokenizer file into arrays that can be searched without parsing.
+
+        Returns:
+            `hashes`, the tokens' sorted hashes, with their `ids`; `merges`, as rows of the left,
+            right and merged id; `longest`, the length of the longest token; and `rest`, the file's
+            JSON with only the tokens that any text may need.
+        """
         content = json.loads(self._model.file(TOKENIZER).read_bytes())
         ids, merges = content["model"]["vocab"], content["model"]["merges"]
         always = [token["content"] for token in content["added_tokens"]]
-        always += [f"<0x{byte:02X}>" for byte in range(256)]  # for letters that it lacks
+        # A letter that the vocabulary lacks is spelt in bytes.
+        always += [f"<0x{byte:02X}>" for byte in range(256)]
         content["model"] |= {"vocab": {k: ids[k] for k in always if k in ids}, "merges": []}
         order = np.argsort(hashes := _hashes(ids))
         return {
@@ -79,12 +89,13 @@ class Tokeniser:
 
 
 def _loaded(content: bytes) -> Tokenizer:
+    """Parse a tokenizer's JSON, and turn off its padding, truncation and special tokens."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_buffer(content)
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # "<eos>" in a caption is only text
+    tokenizer.encode_special_tokens = True  # An "<eos>" in a caption is only text.
     return tokenizer
 
 

@@ -1,4 +1,4 @@
-"""The description that `tgir export` and `tgir train` write beside a model's graphs."""
+"""A model's card: the file that `tgir export` and `tgir train` write beside its graphs."""
 
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -21,7 +21,13 @@ class _Facts(BaseModel):
 
 
 class TextTower(_Facts):
-    """Present on image-text models, which also have the `localiser` and `text` graphs."""
+    """How an image-text model takes text. Such a model has `localiser` and `text` graphs.
+
+    Attributes:
+        context: How many token ids the `text` graph takes for each text.
+        pad_id: The id that fills the unused places.
+        end_id: The id that follows a text's last token.
+    """
 
     context: int
     pad_id: int
@@ -29,7 +35,15 @@ class TextTower(_Facts):
 
 
 class Classifier(_Facts):
-    """How to build a timm or torchvision model again, for fine-tuning."""
+    """What is needed to build a timm or torchvision model again, for fine-tuning.
+
+    Attributes:
+        architecture: The model's name in timm, or "alexnet".
+        arguments: Further arguments for `timm.create_model`.
+        mean: The mean of each colour in its training pictures, on a scale from 0 to 1.
+        deviation: The standard deviation of each colour, on the same scale.
+        fixed_size: The side of the only input that it takes, in pixels, if it has such a limit.
+    """
 
     architecture: str
     arguments: dict[str, Any] = {}
@@ -39,44 +53,63 @@ class Classifier(_Facts):
 
 
 class Backbone(_Facts):
+    """The name and the weights' checksum of the frozen model that a localiser was trained on."""
+
     model: str
     revision: str
 
 
-class Detector(_Facts):
-    """Present on trained localisers, which have the `localiser` graph and a vocabulary."""
+class DetectorCard(_Facts):
+    """The facts about a trained localiser, which has a `localiser` graph and a vocabulary.
+
+    Attributes:
+        layer: The backbone's feature map that the localiser reads.
+        backbone: The frozen backbone. It is None if the backbone was fine-tuned, and the folder
+            then has an `image` graph of its own.
+        training: The settings and the outcome of training, for the record.
+    """
 
     layer: str
     backbone: Backbone | None = None
-    """None if it was fine-tuned: the folder then has an `image` graph of its own."""
     training: dict[str, Any]
-    """The settings and the outcome, for the record."""
 
 
 class ModelCard(_Facts):
+    """The contents of a model's `model.json`.
+
+    Attributes:
+        format: The version of this file's layout.
+        repository: The Hugging Face repository that publishes the model's files, if one does.
+        commit: The commit of that repository from which they are fetched.
+        sha256: The checksum of each file that the graphs need, by the file's name.
+        size: The side of the square input, in pixels.
+        layers: The shape of each output of the `image` graph for one picture: (channels,) for a
+            vector, or (rows, columns, channels) for a feature map.
+        any_size: The layers that work at other input sizes too.
+        text: How the model takes text, if it is an image-text model.
+        classifier: How to build the model again, if it is an ImageNet classifier.
+        detector: What the model was trained on, if it is a trained localiser.
+    """
+
     format: Literal[1] = 1
     repository: str | None = None
-    """Where Hugging Face publishes the files, if it does."""
     commit: str | None = None
     sha256: dict[str, str]
-    """Checksum of each file that the graphs need."""
     size: int
-    """Side of the square input, in pixels."""
     layers: dict[str, tuple[int, ...]]
-    """Outputs of the `image` graph for one picture: (C,) or (H, W, C)."""
     any_size: tuple[str, ...] = ()
-    """The layers that work at other input sizes too."""
     text: TextTower | None = None
     classifier: Classifier | None = None
-    detector: Detector | None = None
+    detector: DetectorCard | None = None
 
     @property
     def revision(self) -> str:
-        """What a recipe pins: the weights' checksum."""
+        """The SHA-256 of the weights, by which a recipe pins this model."""
         return self.sha256[WEIGHTS]
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read the card in a model's folder. Raise ModelError if it is missing or invalid."""
         try:
             return cls.model_validate_json((folder / CARD).read_bytes())
         except (OSError, ValidationError) as error:
@@ -85,5 +118,6 @@ class ModelCard(_Facts):
             ) from error
 
     def write(self, folder: Path) -> None:
+        """Write this card into a model's folder, as `model.json`."""
         content = self.model_dump_json(indent=2, exclude_none=True)
         (folder / CARD).write_text(content + "\n", encoding="utf-8")

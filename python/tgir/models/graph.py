@@ -1,6 +1,7 @@
 """An ONNX graph whose weights stay in the publisher's safetensors file.
 
-onnx is imported where it is used: that is slow, and a search by id needs no model.
+The package onnx is imported only where it is used, as that is slow and a search by id needs no
+model.
 """
 
 from __future__ import annotations
@@ -26,25 +27,37 @@ BATCH_AXIS = "batch"
 
 @dataclass(frozen=True)
 class TensorType:
+    """The element type and the axes of one of a graph's inputs or outputs."""
+
     dtype: np.dtype[Any]
     axes: tuple[int | str, ...]
-    """An axis with a name is dynamic."""
+    """The length of each fixed axis, and the name of each dynamic one."""
 
     def shape(self, lengths: Mapping[str, int]) -> tuple[int, ...]:
+        """Return the tensor's shape, given the length of each dynamic axis by its name."""
         return tuple(lengths[axis] if isinstance(axis, str) else axis for axis in self.axes)
 
 
 @dataclass(frozen=True)
 class Signature:
+    """The types of a graph's inputs and outputs, by their names."""
+
     inputs: dict[str, TensorType]
     outputs: dict[str, TensorType]
 
     def dynamic_axes(self) -> set[str]:
+        """Return the names of the inputs' dynamic axes, such as "batch"."""
         axes = (axis for tensor in self.inputs.values() for axis in tensor.axes)
         return {axis for axis in axes if isinstance(axis, str)}
 
     def axis_lengths(self, inputs: Mapping[str, DeviceArray]) -> dict[str, int]:
-        """Checks the inputs, as a GPU runner hands over bare pointers."""
+        """Check arrays against the graph's inputs, and return the length of each dynamic axis.
+
+        A GPU runner hands over bare pointers, so nothing later would notice a wrong shape.
+
+        Raises:
+            ModelError: An input is missing or unknown, or has the wrong type or shape.
+        """
         lengths = {
             axis: length
             for name, tensor in self.inputs.items()
@@ -62,24 +75,37 @@ class Signature:
 
 @dataclass(frozen=True)
 class Graph:
+    """An ONNX file, the checkpoint that holds its weights, and how it is to be cut to size.
+
+    Attributes:
+        path: The ONNX file.
+        weights: The safetensors file itself, and not a link to it: runtimes refuse external data
+            that lies outside the folder that they are given.
+        revision: The checksum of `weights`.
+        layers: The only outputs to compute. By default, all are computed.
+        size: The side of the input in pixels, if it is not the one that was exported.
+        in_int8: The same graph on tgir's own kernels, if its accuracy has been measured there.
+    """
+
     path: Path
     weights: Path
-    """The real file, not a link: runtimes refuse external data outside the folder they are told."""
     revision: str
-    """The checksum of `weights`."""
     _: KW_ONLY
     layers: frozenset[str] | None = None
-    """The only outputs to compute."""
     size: int | None = None
-    """The input's side, if it is not the exported one."""
     in_int8: type[Transformer] | None = None
-    """The same graph on tgir's own kernels, if it has been measured there."""
 
     def __str__(self) -> str:
         return f"{self.path.parent.name}/{self.path.name}"
 
     def weightless(self) -> onnx.ModelProto:
-        """A weight's `location` is still its tensor's name in the checkpoint."""
+        """Load the graph, cut down to `layers` and set to `size`, without its weights.
+
+        Each weight is external data whose `location` is its tensor's name in the checkpoint.
+
+        Raises:
+            ModelError: The graph cannot take an input of that size.
+        """
         import onnx
 
         from tgir.models.tailoring import keep_outputs, set_size
@@ -97,6 +123,7 @@ class Graph:
         return model
 
     def signature(self) -> Signature:
+        """Return the types of the graph's inputs and outputs, without reading its weights."""
         import onnx
 
         def typed(values: Any) -> dict[str, TensorType]:
@@ -112,7 +139,7 @@ class Graph:
         return Signature(typed(graph.input), typed(graph.output))
 
     def linked(self) -> onnx.ModelProto:
-        """With each weight as external data in `weights`, for a runtime to map."""
+        """Load the graph with each weight as an offset into `weights`, for a runtime to map."""
         model = self.weightless()
         for tensor, span in self._references(model):
             tensor.external_data[0].value = self.weights.name
@@ -121,7 +148,7 @@ class Graph:
         return model
 
     def fill(self, model: onnx.ModelProto) -> onnx.ModelProto:
-        """Copies the weights into `model`, which came from `weightless`."""
+        """Copy the weights into `model`, which came from `weightless`, and return it."""
         for tensor, span in self._references(model):
             tensor.raw_data = np.fromfile(
                 self.weights, np.uint8, span.length, offset=span.offset
@@ -131,6 +158,7 @@ class Graph:
         return model
 
     def _references(self, model: onnx.ModelProto) -> Iterator[tuple[onnx.TensorProto, TensorSpan]]:
+        """Yield each of the model's external tensors, with the place of its bytes in `weights`."""
         if external := [tensor for tensor in model.graph.initializer if tensor.external_data]:
             spans = tensor_spans(np.memmap(self.weights, np.uint8, "r").data)
             yield from ((tensor, spans[tensor.external_data[0].value]) for tensor in external)

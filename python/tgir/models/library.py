@@ -1,4 +1,4 @@
-"""Finding a model by name, and its files in a named folder or on Hugging Face."""
+"""Finds a model by its name, and its files in a folder of models or on Hugging Face."""
 
 import os
 from dataclasses import dataclass
@@ -16,11 +16,17 @@ BUILT_IN = Path(__file__).parent / "builtin"
 
 
 def built_in_names() -> list[str]:
+    """Return the names of the models whose graphs ship with tgir, in alphabetical order."""
     return sorted(card.parent.name for card in BUILT_IN.glob(f"*/{CARD}"))
 
 
 class ModelLibrary:
-    """The built-in models, and those in `folder`. With a folder, nothing is ever downloaded."""
+    """The built-in models, and those in a folder of the user's.
+
+    Attributes:
+        folder: The user's folder, by default `TGIR_MODELS`. With one, nothing is ever downloaded.
+        progress: The function that is told how downloads are going.
+    """
 
     def __init__(
         self, folder: str | os.PathLike[str] | None = None, progress: ProgressCallback = silent
@@ -30,15 +36,23 @@ class ModelLibrary:
         self.progress = progress
 
     def model(self, name: str, revision: str | None = None) -> "Model":
-        """The model with this name or absolute path. If `revision` is given, it must have it."""
-        is_path, last = Path(name).is_absolute(), Path(name).name
+        """Return the model with this name or absolute path. Only its card is read.
+
+        The user's folder is searched before the built-in models. A model that is no longer at its
+        absolute path is looked for in that folder too, under its own folder's name.
+
+        Raises:
+            ModelError: There is no such model, or its weights' checksum is not `revision`.
+        """
+        is_path, folder_name = Path(name).is_absolute(), Path(name).name
         homes = [home / name for home in (self.folder, BUILT_IN) if home]
-        homes += [self.folder / last] if self.folder and is_path else []
+        if self.folder and is_path:
+            homes.append(self.folder / folder_name)
         home = next((home for home in homes if (home / CARD).is_file()), None)
         if home is None and is_path:
             raise ModelError(
                 f"There is no finished model in {name}. If it has moved, name the folder above "
-                f"{last} with --models or TGIR_MODELS."
+                f"{folder_name} with --models or TGIR_MODELS."
             )
         if home is None:
             raise ModelError(
@@ -56,6 +70,15 @@ class ModelLibrary:
 
 @dataclass(frozen=True)
 class Model:
+    """A model that a library has found. Its large files are fetched when they are asked for.
+
+    Attributes:
+        name: The name or absolute path by which it was asked for.
+        home: The folder that holds its card and its graphs.
+        card: What it takes and gives, and its files' checksums.
+        library: The library that found it, which also finds its weights.
+    """
+
     name: str
     home: Path
     card: ModelCard
@@ -63,15 +86,21 @@ class Model:
 
     @property
     def is_built_in(self) -> bool:
+        """Whether this is one of the models whose graphs ship with tgir."""
         return self.home.parent == BUILT_IN
 
     def graph(self, name: GraphName) -> Graph:
+        """Return one of the model's graphs, after fetching and verifying its weights."""
         path, revision = self.home / f"{name}.onnx", self.card.revision
         in_int8 = IN_INT8.get(self.name, {}).get(name) if self.is_built_in else None
         return Graph(path, self.file(WEIGHTS), revision, in_int8=in_int8)
 
     def unfit_for(self, layer: str, size: int) -> str | None:
-        """Why the layer cannot be had at this input size, if it cannot."""
+        """Return why the model cannot give `layer` for an input of `size` pixels, or None.
+
+        Raises:
+            ModelError: The layer takes any size in principle, but its graph does not fit this one.
+        """
         card = self.card
         if layer not in card.layers:
             return f"{self.name} has only the layers {', '.join(card.layers) or 'of its backbone'}"
@@ -83,13 +112,17 @@ class Model:
             )
         if not SMALLEST_SIDE <= size <= LARGEST_SIDE:
             return f"an input has {SMALLEST_SIDE} to {LARGEST_SIDE} px, and this one needs {size}"
-        Graph(
-            self.home / "image.onnx", Path(), "", layers=frozenset([layer]), size=size
-        ).signature()
+        # Inferring the shapes needs no weights, and raises if the input is too small.
+        graph = Graph(self.home / "image.onnx", Path(), "", layers=frozenset([layer]), size=size)
+        graph.signature()
         return None
 
     def file(self, name: str) -> Path:
-        """One of the files on the card, fetched if need be, and verified."""
+        """Return the path of a file that the card lists, after fetching and verifying it.
+
+        Raises:
+            ModelError: The file cannot be found, downloaded or read, or has the wrong checksum.
+        """
         try:
             path = self._find(name).resolve()
             verify(path, self.card.sha256[name])

@@ -1,4 +1,4 @@
-"""Fitting an image graph to one use, so that every runtime sees fixed shapes and no idle layer."""
+"""Fits an image graph to one use, so that a runtime sees fixed shapes and no unused layer."""
 
 from collections.abc import Collection
 
@@ -6,7 +6,7 @@ import onnx
 
 
 def keep_outputs(model: onnx.ModelProto, names: Collection[str]) -> None:
-    """Drops the other outputs, with the nodes and weights that only they need."""
+    """Remove all outputs but `names` in place, with the nodes and weights that only they need."""
     graph, needed = model.graph, set(names)
     for at in reversed(range(len(graph.node))):
         if needed.isdisjoint(graph.node[at].output):
@@ -20,7 +20,11 @@ def keep_outputs(model: onnx.ModelProto, names: Collection[str]) -> None:
 
 
 def set_size(model: onnx.ModelProto, size: int) -> None:
-    """Gives the input another side. Raises ValueError if some output then has no fixed shape."""
+    """Change the side of the model's square input in place, and infer its outputs' new shapes.
+
+    Raises:
+        ValueError: The layers do not fit together at that size, or an output would be empty.
+    """
     for axis in model.graph.input[0].type.tensor_type.shape.dim[1:3]:
         axis.dim_value = size
     axes = [axis for value in model.graph.output for axis in _picture_axes(value)]
@@ -38,4 +42,5 @@ def set_size(model: onnx.ModelProto, size: int) -> None:
 
 
 def _picture_axes(value: onnx.ValueInfoProto) -> list[onnx.TensorShapeProto.Dimension]:
+    """Return a tensor's axes, apart from the first, which is the batch."""
     return list(value.type.tensor_type.shape.dim[1:])
