@@ -5,7 +5,7 @@ from PIL import Image
 
 import tgir
 from support.pictures import noise
-from tgir.evaluate import Query, average_precision
+from tgir.evaluate import BenchmarkQuery, average_precision
 from tgir.evaluate.trials import overlap
 
 
@@ -23,7 +23,7 @@ def evaluate(command, presets, tmp_path):
 
 
 def test_average_precision():
-    query = Query("q", frozenset("adf"), frozenset("x"))
+    query = BenchmarkQuery("q", frozenset("adf"), frozenset("x"))
     assert average_precision("qaxbcdef", query) == pytest.approx(2 / 3)
     assert average_precision("ab", query) == pytest.approx(1 / 3)
     trapezoid = (1 + (1 / 3 + 2 / 4) / 2 + (2 / 5 + 3 / 6) / 2) / 3

@@ -1,4 +1,4 @@
-"""The `tgir` command. It parses, calls the public API, and prints."""
+"""The `tgir` command, which only parses arguments, calls the public API and prints."""
 
 from importlib import metadata
 from typing import Annotated
@@ -57,4 +57,5 @@ def _options(
 
 
 def main() -> None:
+    """Run the `tgir` command on this process's arguments, and exit with its status."""
     run(app)

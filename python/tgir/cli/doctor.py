@@ -1,4 +1,4 @@
-"""tgir doctor."""
+"""The command `tgir doctor`."""
 
 from dataclasses import asdict
 

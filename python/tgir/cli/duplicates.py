@@ -1,4 +1,4 @@
-"""tgir duplicates."""
+"""The command `tgir duplicates`."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -19,7 +19,8 @@ from tgir.text.tables import write_table
 
 HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption")
 HOLDING_HEADERS = ("image", "answer", "records")
-ENOUGH = 512
+DECODED_SIDE = 512
+"""A print need not be decoded at more than this many pixels a side to be looked up."""
 
 
 def duplicates(
@@ -44,9 +45,9 @@ def duplicates(
     device: options.Device = "auto",
     models: options.Models = None,
 ) -> None:
-    """List the groups of reprints, crops and rescans, or look for some prints."""
+    """List the groups of reprints, crops and rescans, or say whether some prints are held."""
     check_output(sheet)
-    require_new(table)
+    require_new(table, "--csv")
     if image and sheet:
         raise BadParameter(
             "--sheet draws groups. For one print, use `tgir search --image --sheet`."
@@ -64,7 +65,7 @@ def duplicates(
             if sheet:
                 save(duplicates_sheet(archive, groups), sheet)
     if image:
-        _report(answers, table, as_json)
+        _report_holdings(answers, table, as_json)
         return
     rows = [_row(number, member) for number, group in enumerate(groups, 1) for member in group]
     if table:
@@ -81,42 +82,40 @@ def duplicates(
 def _holdings(
     archive: tgir.Index, place: Path, progress: ProgressCallback
 ) -> Iterator[tuple[str, tgir.Holding | tgir.ImageError]]:
-    prints = tgir.read_collection(place) if place.is_dir() else [tgir.Record(_name(place), place)]
+    """Look up a print or a folder of prints, and yield each one's name and answer or error."""
+    name = id_spelling(place.name) or str(place)
+    prints = tgir.read_collection(place) if place.is_dir() else [tgir.Record(name, place)]
     for done, each in enumerate(prints, 1):
         try:
-            picture = tgir.read_picture(each.image, page=each.page, enough=ENOUGH)
+            picture = tgir.read_picture(each.image, page=each.page, enough=DECODED_SIDE)
             yield each.id, archive.holds(picture.decoded)
         except tgir.ImageError as error:
             yield each.id, error
         progress(tgir.Progress("Searching", done, len(prints)))
 
 
-def _name(file: Path) -> str:
-    return id_spelling(file.name) or str(file)
-
-
-def _report(
+def _report_holdings(
     answers: list[tuple[str, tgir.Holding | tgir.ImageError]], table: Path | None, as_json: bool
 ) -> None:
-    """An unreadable print is never answered with "no"."""
-    rows = [
-        (name, found.answer, "; ".join(h.id for h in found.hits if h.match == found.hits[0].match))
-        if isinstance(found, tgir.Holding)
-        else (name, "unreadable", str(found))
-        for name, found in answers
-    ]
+    """Print whether each print is held, and exit with status 3 if any was unreadable.
+
+    An unreadable print is never answered with "no". A row names only the records with the best
+    verdict.
+    """
+    rows, objects = [], []
+    for name, found in answers:
+        if isinstance(found, tgir.Holding):
+            best = (hit.id for hit in found.hits if hit.match == found.hits[0].match)
+            rows.append((name, str(found.answer), "; ".join(best)))
+            objects.append({"image": name, **asdict(found)})
+        else:
+            rows.append((name, "unreadable", str(found)))
+            objects.append({"image": name, "answer": "unreadable", "reason": str(found)})
     if table:
         write_table(table, [HOLDING_HEADERS, *rows])
         say(f"Wrote {table}")
     if as_json:
-        print_json(
-            [
-                {"image": name, **asdict(found)}
-                if isinstance(found, tgir.Holding)
-                else {"image": name, "answer": "unreadable", "reason": str(found)}
-                for name, found in answers
-            ]
-        )
+        print_json(objects)
     else:
         print_table(HOLDING_HEADERS, rows)
     if any(answer == "unreadable" for _, answer, _ in rows):
@@ -124,6 +123,7 @@ def _report(
 
 
 def _row(group: int, member: tgir.Duplicate) -> tuple[object, ...]:
+    """Return the cells under `HEADERS` for one member of a numbered group."""
     agreement = "" if member.agreement is None else f"{member.agreement:.2f}"
     box = " ".join(f"{edge:.0f}" for edge in member.box or ())
     return group, member.id, member.kind, member.of or "", agreement, box, member.caption

@@ -1,4 +1,4 @@
-"""tgir eval."""
+"""The command `tgir eval`."""
 
 import tempfile
 from pathlib import Path
@@ -54,7 +54,7 @@ def evaluate(
         list[Path] | None, Option("--with", help="A folder of distractors. Repeatable.")
     ] = None,
     queries: Annotated[int | None, Option(min=1, help="The most queries of a trial.")] = None,
-    seed: Annotated[int, Option(help="Of a trial's random choices.")] = 0,
+    seed: Annotated[int, Option(help="The seed of a trial's random choices.")] = 0,
     rerank: options.Rerank = True,
     device: options.Device = "auto",
     models: options.Models = None,
@@ -86,24 +86,18 @@ def evaluate(
         ev.require_vacant(out)
 
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
-        running: dict[str, Any] = {"device": device, "models": models, "progress": progress}
+        runtime_options: dict[str, Any] = {"device": device, "models": models, "progress": progress}
         path = keep or Path(scratch, "set.tgir")
-        asking: dict[str, Any] = {
-            "rerank": rerank,
-            "as_files": as_files,
-            "using": using,
-            "bare": bare,
-        }
+        asking: dict[str, Any] = {"rerank": rerank, "using": using, "progress": progress}
         if trial:
-            made = ev.read_trial_set(trial, folder, others or [], captions, phrases)
-            with tgir.Index.open_or_create(path, recipes[0], **running) as index:
-                scores = [
-                    ev.run_trial(
-                        index, made, queries=queries, seed=seed, rerank=rerank, progress=progress
-                    )
-                ]
+            trial_set = ev.read_trial_set(trial, folder, others or [], captions, phrases)
+            with tgir.Index.open_or_create(path, recipes[0], **runtime_options) as index:
+                result = ev.run_trial(
+                    index, trial_set, queries=queries, seed=seed, rerank=rerank, progress=progress
+                )
+            scores = [result]
         elif layout is Layout.POINTING:
-            scores = ev.pointing_game(recipes, ev.read_phrases(folder), **running)
+            scores = ev.pointing_game(recipes, ev.read_phrases(folder), **runtime_options)
         else:
             assert layout
             data = ev.read_retrieval_set(
@@ -115,16 +109,19 @@ def evaluate(
                 caption_column=caption_column,
             )
             if is_sweep:
-                outcomes = ev.sweep_retrieval(recipes, data, path, **asking, **running)
+                outcomes = ev.sweep_retrieval(
+                    recipes, data, path, as_files=as_files, bare=bare, **(asking | runtime_options)
+                )
                 scores = [outcome.scores for outcome in outcomes]
             else:
-                with tgir.Index.open_or_create(path, recipes[0], **running) as index:
+                with tgir.Index.open_or_create(path, recipes[0], **runtime_options) as index:
                     if feedback:
-                        del asking["as_files"], asking["bare"]
-                        scores = [ev.score_feedback(index, data, **asking, progress=progress)]
+                        scores = [ev.score_feedback(index, data, **asking)]
                     else:
-                        outcomes = [ev.score_retrieval(index, data, **asking, progress=progress)]
-                        scores = [outcomes[0].scores]
+                        one = ev.score_retrieval(
+                            index, data, as_files=as_files, bare=bare, **asking
+                        )
+                        outcomes, scores = [one], [one.scores]
 
     if is_sweep:
         _print_rows([{**names, **row} for names, row in zip(labels, scores, strict=True)], as_json)
@@ -139,6 +136,7 @@ def evaluate(
 
 
 def _axes(vary: list[str]) -> dict[str, list[str]]:
+    """Parse the `--vary KEY=A,B` options into the values to try for each key."""
     axes: dict[str, list[str]] = {}
     for key, text in options.assignments(vary, "--vary", "KEY=A,B"):
         axes.setdefault(key, []).extend(filter(None, map(str.strip, text.split(","))))
@@ -148,6 +146,7 @@ def _axes(vary: list[str]) -> dict[str, list[str]]:
 
 
 def _print_rows(rows: list[dict[str, object]], as_json: bool) -> None:
+    """Print a sweep's results, as a list in JSON or as a table with numbered rows."""
     if as_json:
         print_json(rows)
     else:

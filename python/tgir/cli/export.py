@@ -1,4 +1,4 @@
-"""tgir export."""
+"""The command `tgir export`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Running the commands that need PyTorch."""
+"""Support for the commands that need PyTorch, which is an optional dependency."""
 
 import logging
 import os
@@ -13,7 +13,12 @@ CHATTY_LOGGERS = ("gensim", "onnx_ir", "onnxscript", "timm", "torch.onnx._intern
 
 @contextmanager
 def torch_extra(extra: str) -> Iterator[None]:
-    """Names the extra if a package is missing. The libraries' chatter is kept out of sight."""
+    """Silence PyTorch and its companions for a block, and explain a missing package.
+
+    Raises:
+        ModelError: The block imported a package that is not installed. The message says to install
+            tgir's extra named `extra`.
+    """
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     chatty = [logging.getLogger(name) for name in CHATTY_LOGGERS]

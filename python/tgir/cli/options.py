@@ -17,6 +17,7 @@ TRAINED = "localiser.trained"
 
 
 def _limit_pictures(context: Context, megapixels: float | None) -> float | None:
+    """Apply `--max-megapixels` until the command ends. Typer calls this as it parses."""
     if megapixels is not None:
         if not megapixels > 0:
             raise BadParameter("it must be over 0.")
@@ -75,6 +76,7 @@ Where = Annotated[
 
 
 def conditions(where: list[str] | None) -> dict[str, list[object]]:
+    """Parse the `--where` options into a filter, with a list of conditions for each field."""
     try:
         return parse_where(where or ())
     except InputError as error:
@@ -82,6 +84,13 @@ def conditions(where: list[str] | None) -> dict[str, list[object]]:
 
 
 def assignments(texts: list[str], option: str, form: str) -> Iterator[tuple[str, str]]:
+    """Split each KEY=VALUE text into its case-folded key and its value.
+
+    Args:
+        texts: The values that were given for one option.
+        option: The option's name, such as "--set", for the usage error.
+        form: The form that it takes, such as "KEY=VALUE", for the usage error.
+    """
     for text in texts:
         key, equals, value = (piece.strip() for piece in text.partition("="))
         if not (key and equals):
@@ -90,5 +99,6 @@ def assignments(texts: list[str], option: str, form: str) -> Iterator[tuple[str,
 
 
 def changes(settings: list[str] | None, localiser: Path | None = None) -> dict[str, object]:
+    """Turn the `--set` and `--localiser` options into changes to a preset, by key."""
     named: dict[str, object] = {TRAINED: localiser} if localiser else {}
     return named | dict(assignments(settings or [], "--set", "KEY=VALUE"))

@@ -1,4 +1,4 @@
-"""Progress with rate and time left: live bars on a terminal, occasional lines in a log."""
+"""Shows progress with its rate and time left: as bars on a terminal, or as lines in a log."""
 
 import time
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ FIRST_LOG_SECONDS, LOG_SECONDS = 2, 10
 
 
 class _Display:
+    """A progress callback that keeps a bar for each task, or logs a line now and then."""
+
     def __init__(self, bars: Bars) -> None:
         self._bars = bars
         self._tasks: dict[str, TaskID] = {}
@@ -34,6 +36,7 @@ class _Display:
 
 
 def _status(progress: Progress, rate: float | None) -> str:
+    """Return a text such as "40 of 100, 8.0 images/s, 0:00:08 left". `rate` is units a second."""
     done, total, unit = progress.done, progress.total, progress.unit
     amount = filesize.decimal if unit == "bytes" else "{:,}".format
     parts = [amount(done) if total is None else f"{amount(done)} of {amount(total)}"]
@@ -46,6 +49,7 @@ def _status(progress: Progress, rate: float | None) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[ProgressCallback]:
+    """Yield a callback that shows progress on stderr. Its bars vanish when the block ends."""
     with Bars(
         TextColumn("{task.description}", markup=False),
         BarColumn(20),

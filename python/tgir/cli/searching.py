@@ -1,4 +1,4 @@
-"""tgir search and locate."""
+"""The commands `tgir search` and `tgir locate`."""
 
 import json
 from dataclasses import asdict
@@ -13,7 +13,7 @@ from tgir.cli import options
 from tgir.cli.pictures import check_output, require_new, save
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, say
-from tgir.pictures.boxes import Box, parse_box
+from tgir.pictures.boxes import parse_box
 from tgir.render import hits_csv, overlay, results_sheet
 from tgir.render.iiif import hits_manifest
 from tgir.search.verdicts import MATCHES
@@ -81,9 +81,8 @@ def search(
     except tgir.InputError as error:
         raise BadParameter(f"--box: {error}") from None
     check_output(sheet, image)
-    require_new(table)
-    if iiif and iiif.exists():
-        raise BadParameter(f"{iiif} already exists. Name a new file for --iiif.")
+    require_new(table, "--csv")
+    require_new(iiif, "--iiif")
     if iiif_url and not iiif:
         raise BadParameter("--iiif-url needs --iiif.")
     with (
@@ -110,37 +109,36 @@ def search(
     if as_json:
         print_json([asdict(hit) for hit in hits])
     elif hits:
-        boxes = any(hit.box for hit in hits)
-        rows = (
-            (rank, f"{h.score:.3f}", h.match, h.id, *[_spelt(h.box)] * boxes, h.caption)
-            for rank, h in enumerate(hits, start + 1)
-        )
-        print_table(("#", "score", "match", "id", *["box"] * boxes, "caption"), rows)
+        _print_hits(hits, first_rank=start + 1)
     else:
         say("Nothing found.")
+
+
+def _print_hits(hits: list[tgir.Hit], first_rank: int) -> None:
+    """Print a table of hits, which has a column of boxes only if some hit has one."""
+    has_boxes, rows = any(hit.box for hit in hits), []
+    for rank, hit in enumerate(hits, first_rank):
+        box = [",".join(f"{edge:.0f}" for edge in hit.box or ())] if has_boxes else []
+        rows.append((rank, f"{hit.score:.3f}", hit.match, hit.id, *box, hit.caption))
+    print_table(("#", "score", "match", "id", *(["box"] if has_boxes else []), "caption"), rows)
 
 
 def _write_manifest(
     archive: tgir.Index, hits: list[tgir.Hit], path: Path, address: str | None, text: str | None
 ) -> None:
+    """Write the hits as a IIIF manifest whose id is `address` and whose label is `text`."""
     address = address or f"http://localhost/{quote(path.name, errors='replace')}"
     manifest = hits_manifest(archive, hits, address, label=text or "Search results")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(manifest, indent=1, ensure_ascii=False), "utf-8")
     left_out = len(hits) - len(manifest["items"])
-    say(
-        f"Wrote {path}"
-        + f". Hits left out, as no open IIIF server has them: {left_out}." * bool(left_out)
-    )
+    note = f". Hits left out, as no open IIIF server has them: {left_out}." if left_out else ""
+    say(f"Wrote {path}{note}")
 
 
 def _examples(archive: tgir.Index, names: list[str] | None) -> list[str | Path]:
-    """A name is a record's if the index has that id, and else a file's if there is one."""
+    """Take each `--like` or `--unlike` name for a record's id, or failing that for a file."""
     return [n if n in archive or not Path(n).is_file() else Path(n) for n in names or ()]
-
-
-def _spelt(box: Box | None) -> str:
-    return ",".join(f"{edge:.0f}" for edge in box or ())
 
 
 def locate(

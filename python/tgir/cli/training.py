@@ -1,4 +1,4 @@
-"""tgir train."""
+"""The command `tgir train`."""
 
 import re
 from dataclasses import asdict
@@ -40,7 +40,7 @@ def train(
     fine_tune: Annotated[
         bool, Option("--fine-tune", help="Train the backbone too, from epoch 8. It wants a GPU.")
     ] = False,
-    fine_tune_from: Annotated[int | None, Option(help="The same, from this epoch.")] = None,
+    fine_tune_from: Annotated[int | None, Option(help="Fine-tune from this epoch.")] = None,
     seed: int = 0,
     cache: Annotated[Path | None, Option(help="Keep the feature maps here, for reuse.")] = None,
     device: options.Device = "auto",
@@ -90,8 +90,10 @@ def train(
     if as_json:
         print_json(asdict(trained))
     else:
-        losses = trained.held_out_loss.items()
-        rows = ((at, f"{loss:.3f}", "kept" * (at == trained.best_epoch)) for at, loss in losses)
+        rows = (
+            (epoch, f"{loss:.3f}", "kept" if epoch == trained.best_epoch else "")
+            for epoch, loss in trained.held_out_loss.items()
+        )
         print_table(("epoch", "held-out loss", ""), rows)
     say(f"Wrote {out}: {trained.nouns:,} nouns, from {trained.images:,} pictures.")
     exit_if_any_failed(trained.failed)

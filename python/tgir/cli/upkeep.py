@@ -1,4 +1,4 @@
-"""tgir info, verify, backup and upgrade."""
+"""The commands `tgir info`, `tgir verify`, `tgir backup` and `tgir upgrade`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +18,8 @@ from tgir.presets import reranked
 def info(path: options.IndexPath, as_json: options.Json = False) -> None:
     """Say what an index holds. With --json, also its whole recipe."""
     with tgir.Index.open(path) as archive:
-        facts = asdict(held := archive.info())
+        held = archive.info()
+        facts = asdict(held)
         if as_json:
             facts["recipe"] = archive.recipe.model_dump(mode="json")
         else:
@@ -108,11 +109,13 @@ def upgrade(
 
 
 def _say_what_was_adopted(before: tgir.Recipe, after: tgir.Recipe, wanted: tgir.Recipe) -> None:
+    """Say which of the recipe's tables changed, and if `wanted` would store other vectors."""
     tables = [key for key, value in after if value != getattr(before, key)]
     print(f"The ranking has changed: {', '.join(tables)}." if tables else "The ranking is current.")
-    ours, theirs = after.extraction(), wanted.extraction()
-    unresolved = (key for key, value in theirs.items() if value is None and "." in key)
-    if any(ours.get(key) != theirs[key] for key in theirs.keys() - set(unresolved)):
+    stored = after.extraction()
+    # A preset leaves some nested keys, such as its models' revisions, to be filled in later.
+    stated = {k: v for k, v in wanted.extraction().items() if v is not None or "." not in k}
+    if any(stored.get(key) != value for key, value in stated.items()):
         say(
             f"{wanted.name!r} also stores other vectors. To gain from those: tgir upgrade INDEX NEW"
         )

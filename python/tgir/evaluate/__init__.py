@@ -1,18 +1,24 @@
-"""Measuring ranking and localisation against ground truth."""
+"""Measures ranking and localisation against ground truth, as `tgir eval` does."""
 
 from tgir.evaluate.combinations import Variant, variants
-from tgir.evaluate.datasets import Layout, Query, RetrievalSet, detect_layout, read_retrieval_set
+from tgir.evaluate.datasets import (
+    BenchmarkQuery,
+    Layout,
+    RetrievalSet,
+    detect_layout,
+    read_retrieval_set,
+)
 from tgir.evaluate.feedback import score_feedback
 from tgir.evaluate.pointing import pointing_game, read_phrases
 from tgir.evaluate.report import require_vacant, write_grids, write_report
-from tgir.evaluate.retrieval import Outcome, average_precision, score_retrieval
+from tgir.evaluate.retrieval import RetrievalResult, average_precision, score_retrieval
 from tgir.evaluate.sweep import sweep_retrieval
 from tgir.evaluate.trials import Trial, read_trial_set, run_trial
 
 __all__ = [
+    "BenchmarkQuery",
     "Layout",
-    "Outcome",
-    "Query",
+    "RetrievalResult",
     "RetrievalSet",
     "Trial",
     "Variant",

@@ -18,6 +18,16 @@ _UKBENCH_NAME = re.compile(r"ukbench(\d+)")
 
 
 class Layout(StrEnum):
+    """The way in which a data set's files give its ground truth.
+
+    Attributes:
+        OXFORD: Text files that give each query's box, and its good, ok and junk pictures.
+        HOLIDAYS: Pictures named GGGGNN, where GGGG is the group, and NN is 00 for its query.
+        UKBENCH: Pictures named ukbenchNNNNN, in groups of four.
+        GROUPS: A table with the columns `image` and `group`.
+        POINTING: Phrases with boxes in NAME_phrases.jsonl, for the pointing game.
+    """
+
     OXFORD = "oxford"
     HOLIDAYS = "holidays"
     UKBENCH = "ukbench"
@@ -26,24 +36,52 @@ class Layout(StrEnum):
 
 
 @dataclass(frozen=True)
-class Query:
+class BenchmarkQuery:
+    """A benchmark's query picture, with its ground truth.
+
+    Attributes:
+        id: The id of the query picture's record.
+        relevant: The ids of the right hits, without the query's own.
+        junk: The ids that count as neither right nor wrong, and are taken out of a ranking.
+        box: The region of the picture to search for, in pixels, or None for all of it.
+        half: 0 or 1. Groups fall into the two halves in turn, so that settings can be chosen on one
+            half and checked on the other.
+    """
+
     id: str
     relevant: frozenset[str]
-    """Without the query itself."""
     junk: frozenset[str] = frozenset()
     box: Box | None = None
     half: int = 0
-    """Groups fall in turn into halves 0 and 1: one to choose settings on, and one to check them."""
 
 
 @dataclass(frozen=True)
 class RetrievalSet:
+    """A retrieval benchmark.
+
+    Attributes:
+        layout: The way in which its ground truth was given.
+        collection: All the pictures to index, with any distractors.
+        queries: The queries, each of which has at least one relevant picture.
+    """
+
     layout: Layout
     collection: Sequence[Record]
-    queries: list[Query]
+    queries: list[BenchmarkQuery]
 
 
 def detect_layout(folder: Path) -> Layout:
+    """Tell a data set's layout from the names of its files.
+
+    Args:
+        folder: The data set's folder.
+
+    Returns:
+        The layout.
+
+    Raises:
+        InputError: It is not a folder, or has none of the known layouts.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the data set's folder.")
     if any(folder.glob("*_phrases.jsonl")):
@@ -71,7 +109,22 @@ def read_retrieval_set(
     others: Sequence[Path] = (),
     caption_column: str | None = None,
 ) -> RetrievalSet:
-    """Queries with nothing relevant to find are left out. `others` hold distractors."""
+    """Read a retrieval benchmark's list of pictures and its ground truth.
+
+    Args:
+        folder: The data set's folder. The pictures are in its `images`, if it has that.
+        layout: The way in which the ground truth is given.
+        groups: The table for the layout `GROUPS`. By default, the folder's groups.csv.
+        captions: A catalogue whose captions are to be indexed with the pictures.
+        others: Folders of distractors. Their pictures' ids start with the folder's name.
+        caption_column: The catalogue's column of captions. By default, it is guessed.
+
+    Returns:
+        The benchmark, without the queries that have nothing relevant to find.
+
+    Raises:
+        InputError: The ground truth cannot be read, names a missing picture, or leaves no query.
+    """
     pictures = pictures_in(folder)
     collection = read_collection(pictures, captions, caption_columns=caption_column or ())
     ids = [record.id for record in collection]
@@ -86,20 +139,31 @@ def read_retrieval_set(
         queries = _within_groups((name, int(number[1]) // 4) for name, number in numbers.items())
     else:
         queries = _from_table(pictures, groups or folder / GROUPS_FILE)
-    if answerable := [query for query in queries if query.relevant]:
-        firsts = [min(query.relevant | query.junk | {query.id}) for query in answerable]
-        if layout is Layout.OXFORD:  # where junk may show another landmark
-            firsts = [min(query.relevant | {query.id}) for query in answerable]
-        halves = {first: at % 2 for at, first in enumerate(sorted(set(firsts)))}
-        halved = [replace(q, half=halves[f]) for q, f in zip(answerable, firsts, strict=True)]
-        more = [r for o in others for r in read_collection(pictures_in(o), prefix=f"{o.name}/")]
-        return RetrievalSet(layout, [*collection, *more] if more else collection, halved)
-    raise InputError(
-        f"Read as {layout}, {folder} has no query with a relevant picture. Check --layout."
-    )
+    answerable = [query for query in queries if query.relevant]
+    if not answerable:
+        raise InputError(
+            f"Read as {layout}, {folder} has no query with a relevant picture. Check --layout."
+        )
+    records: Sequence[Record] = collection
+    for other in others:
+        records = [*records, *read_collection(pictures_in(other), prefix=f"{other.name}/")]
+    return RetrievalSet(layout, records, _split_into_halves(answerable, layout))
+
+
+def _split_into_halves(queries: list[BenchmarkQuery], layout: Layout) -> list[BenchmarkQuery]:
+    """Set each query's `half`, so that the queries of one group are in the same half."""
+
+    def group_of(query: BenchmarkQuery) -> str:
+        # Oxford's junk may show another landmark. Elsewhere, junk is of the query's own group.
+        junk = () if layout is Layout.OXFORD else query.junk
+        return min(query.id, *query.relevant, *junk)
+
+    half_of = {group: at % 2 for at, group in enumerate(sorted(set(map(group_of, queries))))}
+    return [replace(query, half=half_of[group_of(query)]) for query in queries]
 
 
 def pictures_in(folder: Path) -> Path:
+    """Return the folder of a data set's pictures: its `images`, or else its own folder."""
     return folder / "images" if (folder / "images").is_dir() else folder
 
 
@@ -108,20 +172,28 @@ def _stem(name: str) -> str:
 
 
 def _numbers(ids: list[str], pattern: re.Pattern[str]) -> dict[str, re.Match[str]]:
+    """Match `pattern` against each id's file stem, and return the matches by id."""
     return {name: match for name in ids if (match := pattern.fullmatch(_stem(name)))}
 
 
-def _within_groups(memberships: Iterable[tuple[str, object]]) -> Iterator[Query]:
+def _within_groups(memberships: Iterable[tuple[str, object]]) -> Iterator[BenchmarkQuery]:
+    """Yield a query for each id of these (id, group) pairs. Its groups' others are relevant."""
     members, groups_of = defaultdict(set), defaultdict(list)
     for name, group in memberships:
         members[group].add(name)
         groups_of[name].append(group)
     for name, groups in groups_of.items():
-        yield Query(name, frozenset().union(*(members[group] for group in groups)) - {name})
+        yield BenchmarkQuery(
+            name, frozenset().union(*(members[group] for group in groups)) - {name}
+        )
 
 
-def _from_table(pictures: Path, table: Path) -> Iterator[Query]:
-    """With a column `era`, only another era's pictures are right, and its own are junk."""
+def _from_table(pictures: Path, table: Path) -> Iterator[BenchmarkQuery]:
+    """Yield the queries of a table of images and groups.
+
+    If the table has a column `era`, only a group's pictures of another era are relevant, and those
+    of the query's own era are junk.
+    """
     # Read as a caption, a picture's groups come back one to a line.
     grouped = read_collection(pictures, table, caption_columns="group")
     if lost := grouped.rows_without_file + grouped.ambiguous_rows:
@@ -139,10 +211,11 @@ def _from_table(pictures: Path, table: Path) -> Iterator[Query]:
         (r.id, group.casefold()) for r in grouped for group in (r.caption or "").splitlines()
     ):
         peers = {n for n in query.relevant if query.id in eras and eras.get(n) == eras[query.id]}
-        yield Query(query.id, query.relevant - peers, frozenset(peers))
+        yield BenchmarkQuery(query.id, query.relevant - peers, junk=frozenset(peers))
 
 
-def _oxford(folder: Path, ids: list[str]) -> Iterator[Query]:
+def _oxford(folder: Path, ids: list[str]) -> Iterator[BenchmarkQuery]:
+    """Yield a query for each *_query.txt under `folder`. Good and ok pictures are relevant."""
     by_stem = {_stem(name): name for name in ids}
 
     def listed(query_file: Path, kind: str) -> frozenset[str]:
@@ -155,7 +228,7 @@ def _oxford(folder: Path, ids: list[str]) -> Iterator[Query]:
             x0, y0, x1, y1 = map(float, corners)
             query = by_stem[stem.removeprefix("oxc1_")]
             relevant = (listed(path, "good") | listed(path, "ok")) - {query}
-            yield Query(query, relevant, listed(path, "junk"), (x0, y0, x1, y1))
+            yield BenchmarkQuery(query, relevant, junk=listed(path, "junk"), box=(x0, y0, x1, y1))
         except KeyError as error:
             raise InputError(
                 f"The ground truth of {path} names {error}, which is not in {folder}. Add it."

@@ -1,4 +1,8 @@
-"""Relevance feedback, scored on the residual collection: without the pictures that were marked."""
+"""Scores relevance feedback by residual-collection evaluation.
+
+A simulated user marks each query's first hits as right or wrong, and searches again. Both rankings
+are scored without the marked pictures, so that moving those earns nothing.
+"""
 
 from dataclasses import replace
 from statistics import fmean
@@ -22,7 +26,22 @@ def score_feedback(
     using: Using | None = None,
     progress: ProgressCallback = silent,
 ) -> dict[str, float]:
-    """The rest's mAP, before and after each query's first five are marked right or wrong."""
+    """Measure how much marking each query's first five hits improves the rest of its ranking.
+
+    Args:
+        index: An index for this set alone. Any of the set's pictures that it lacks are added.
+        data: The benchmark.
+        rerank: Whether the searches re-rank.
+        using: "picture" or "catalogue", to search by only that. By default, both count.
+        progress: A function that is told of each query.
+
+    Returns:
+        `mAP_unmarked` and `mAP_marked`, the percentages before and after feedback, and the counts
+        of `images` and `queries`. A query with no relevant picture left is not counted.
+
+    Raises:
+        InputError: A picture cannot be indexed, the index holds others, or no query is left.
+    """
     index_all(index, data.collection)
     before, after = [], []
     for done, query in enumerate(data.queries, 1):

@@ -1,4 +1,9 @@
-"""The pointing game: does a phrase's heatmap peak inside one of its boxes?"""
+"""The pointing game, which measures phrase localisation.
+
+Pictures go in, with phrases and the boxes of what each phrase names. A phrase is a hit if its
+heatmap peaks inside one of its boxes. The share of hits comes out, beside those of baselines that
+ignore the words.
+"""
 
 import os
 from collections import defaultdict
@@ -21,15 +26,27 @@ from tgir.runtimes import Networks, select_runtime
 
 
 class Phrase(BaseModel):
+    """A phrase about a picture, with the boxes of what it names.
+
+    Attributes:
+        image: The name of the picture's file.
+        phrase: The words.
+        boxes: The boxes (x0, y0, x1, y1), in pixels.
+    """
+
     image: str
     phrase: str
     boxes: list[Box]
 
     def contains(self, x: float, y: float) -> bool:
+        """Return whether a point, in pixels, is inside any of the boxes or on its edge."""
         return any(x0 <= x <= x1 and y0 <= y <= y1 for x0, y0, x1, y1 in self.boxes)
 
     def share_of(self, size: tuple[int, int]) -> float:
-        """Of the picture's area, which is the chance that a random point is a hit."""
+        """Return the share of a (width, height) picture that the union of the boxes covers.
+
+        That is the chance that a random point is a hit.
+        """
 
         def strips(axis: int) -> list[tuple[float, float]]:
             edges = {min(max(edge, 0), size[axis]) for box in self.boxes for edge in box[axis::2]}
@@ -44,7 +61,18 @@ class Phrase(BaseModel):
 
 
 def read_phrases(folder: Path) -> dict[Path, list[Phrase]]:
-    """Each picture's phrases. `NAME_phrases.jsonl` speaks of the pictures in the folder `NAME`."""
+    """Read the ground truth of the pointing game.
+
+    Args:
+        folder: The data set's folder. Each NAME_phrases.jsonl in it has a phrase on each line,
+            about a picture in its subfolder NAME.
+
+    Returns:
+        Each picture's phrases, by the picture's path.
+
+    Raises:
+        InputError: A line is not valid, or there are no phrases.
+    """
     phrases = defaultdict(list)
     for path in sorted(folder.glob("*_phrases.jsonl")):
         pictures = folder / path.name.removesuffix("_phrases.jsonl")
@@ -68,9 +96,27 @@ def pointing_game(
     models: str | os.PathLike[str] | None = None,
     progress: ProgressCallback = silent,
 ) -> list[dict[str, float]]:
-    """For each recipe's localiser, its share of hits beside those of guesses that ignore the words.
+    """Score each recipe's localiser by how often its heatmap peaks inside a phrase's boxes.
 
-    Localisers that have a backbone in common share its pass.
+    Localisers that have a backbone in common share its pass over each picture.
+
+    Args:
+        recipes: The recipes whose localisers are scored.
+        phrases: Each picture's phrases, from `read_phrases`.
+        device: Where the networks run: "auto", "cpu", "cuda" or "cuda:N".
+        models: A folder of models. With one, nothing is downloaded.
+        progress: A function that is told of each picture.
+
+    Returns:
+        For each recipe, the counts of `images` and `phrases`, and five percentages of the phrases.
+        `pointing` is the localiser's hits. `centre`, `random` and `activation` are the hits of the
+        picture's centre, of a random point, and of the peak of the backbone's summed channels.
+        `unknown` is the phrases for which a trained localiser has no noun.
+
+    Raises:
+        InputError: A recipe has no localiser, or a phrase is empty.
+        ImageError: A picture cannot be read.
+        ModelError: A model cannot be fetched or run.
     """
     library, networks = ModelLibrary(models, progress), Networks(select_runtime(device))
     encoder_of = cache(TextEncoder)

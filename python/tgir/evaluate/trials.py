@@ -1,8 +1,11 @@
-"""Trials whose queries are made from the pictures themselves, with one right answer each."""
+"""Known-item trials, whose queries are made from a collection's own pictures.
+
+A folder of pictures goes in, and needs no labels: a query is a crop, an altered copy or a caption
+of one picture, so that picture is the right answer. Percentages of success come out.
+"""
 
 import random
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -25,14 +28,30 @@ from tgir.progress import Progress, ProgressCallback, silent
 from tgir.sources.folders import read_collection
 from tgir.sources.record import Record
 
-CROP_SIDE, LEAST_OVERLAP = 0.1**0.5, 0.3
+CROP_SIDE = 0.1**0.5
+"""A crop's side as a share of its picture's, so that it has a tenth of the area."""
+LEAST_OVERLAP = 0.3
+"""The intersection over union at which a hit's box counts as being in the right place."""
 PAIR_HEIGHT = 448
 
 T = TypeVar("T")
-Outcomes = Iterator[Mapping[str, float]]
+Successes = Iterator[Mapping[str, float]]
+"""For each query of a trial, its success from 0 to 1 on each measure that applies to it."""
 
 
 class Trial(StrEnum):
+    """A way of making queries from a collection's own pictures.
+
+    Attributes:
+        CROPS: Search for a random tenth of each picture.
+        COPIES: Search for a grey, sepia, faded, mirrored, sideways or negative copy of each.
+        PAIRS: Search with two pictures side by side, and a phrase that picks out one of them.
+        TEXT: Search for each caption, among pictures that were indexed without captions.
+        VERDICTS: Ask whether an altered copy, a crop or a snapshot of each picture is held.
+        PHRASES: Check the verdicts on phrases that the collection does and does not show.
+        WITHOUT: Search for one thing without another, and judge the hits by their captions.
+    """
+
     CROPS = "crops"
     COPIES = "copies"
     PAIRS = "pairs"
@@ -44,15 +63,21 @@ class Trial(StrEnum):
 
 @dataclass(frozen=True)
 class TrialSet:
+    """The pictures of a trial, and what its queries are made from.
+
+    Attributes:
+        trial: The kind of trial.
+        gallery: The records to index, without their captions, and with any distractors.
+        words: The phrases or the lines of the caption of each picture that gives queries, by id.
+        groups: For each id, the ids of all pictures of the same scene, if the set has ground truth.
+        phrases: For each phrase that is to be searched for, whether the collection shows it.
+    """
+
     trial: Trial
     gallery: list[Record]
-    """Without captions."""
     words: dict[str, list[str]]
-    """For each picture that gives queries, its phrases or its captions."""
     groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """The others that show the same as each, if the set says."""
     phrases: Mapping[str, bool] = field(default_factory=dict)
-    """Whether the collection shows each."""
 
 
 def read_trial_set(
@@ -62,7 +87,22 @@ def read_trial_set(
     captions: Path | None = None,
     phrases: Path | None = None,
 ) -> TrialSet:
-    """The pictures in `others` only distract. Ids start with their folder's name."""
+    """List the pictures of a trial, and read the words that it needs.
+
+    Args:
+        trial: The kind of trial.
+        folder: The pictures that queries are made from. `PAIRS` needs a set for the pointing game.
+        others: Folders of pictures that only distract.
+        captions: A catalogue of `folder`, which `TEXT` and `WITHOUT` need.
+        phrases: For `PHRASES` and `WITHOUT`, a file with a phrase on each line, after a + if the
+            collection shows it, or a - if it does not.
+
+    Returns:
+        The set, for `run_trial`. Each picture's id starts with its folder's name.
+
+    Raises:
+        InputError: A file cannot be read, or captions or phrases do not suit the trial.
+    """
 
     def records(place: Path, table: Path | None = None) -> list[Record]:
         prefix = f"{place.resolve().name}/"
@@ -84,15 +124,17 @@ def read_trial_set(
         raise InputError("The trials 'phrases' and 'without', and no others, take --phrases.")
     groups = {}
     if trial is Trial.VERDICTS:
-        with suppress(InputError):  # with no ground truth, each picture is its own group
+        with suppress(InputError):  # With no ground truth, each picture is a group of its own.
             prefix = f"{folder.resolve().name}/"
             for query in read_retrieval_set(folder, detect_layout(folder)).queries:
                 members = frozenset(prefix + n for n in query.relevant | query.junk | {query.id})
                 groups.update(dict.fromkeys(members, members))
-    return TrialSet(trial, gallery, words, groups, _read_phrases(phrases) if phrases else {})
+    is_shown = _read_signed_phrases(phrases) if phrases else {}
+    return TrialSet(trial, gallery, words=words, groups=groups, phrases=is_shown)
 
 
-def _read_phrases(path: Path) -> dict[str, bool]:
+def _read_signed_phrases(path: Path) -> dict[str, bool]:
+    """Read lines of "+ phrase" and "- phrase", and return whether each phrase has a plus."""
     try:
         lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
     except (OSError, ValueError) as error:
@@ -111,25 +153,41 @@ def run_trial(
     rerank: bool = True,
     progress: ProgressCallback = silent,
 ) -> dict[str, float]:
-    """Percentages of success, over a random sample of at most `queries`."""
+    """Index a trial's pictures, make its queries, and measure how many succeed.
+
+    Args:
+        index: An index for this set alone. Any of the set's pictures that it lacks are added.
+        data: The trial and its pictures, from `read_trial_set`.
+        queries: The most queries to make, as a random sample. By default, all are made.
+        seed: The seed of the sample, and of the crops and alterations.
+        rerank: Whether the searches by picture of `CROPS`, `COPIES` and `PAIRS` re-rank.
+        progress: A function that is told of each query.
+
+    Returns:
+        The counts of `images` and `queries`, and the percentage of success on each of the trial's
+        measures, which docs/results/evaluation.md lists.
+
+    Raises:
+        InputError: A picture cannot be indexed, the index holds others, or no query can be made.
+    """
     index_all(index, data.gallery)
-    runner = _Runner(index, data, queries, random.Random(seed), rerank, progress)
-    outcomes: Outcomes = getattr(runner, data.trial)()
-    results, count = defaultdict(list), 0
-    for outcome in outcomes:
-        count += 1
-        for name, success in outcome.items():
-            results[name].append(success)
-    if not count:
-        raise InputError(
-            f"The set gives the trial {data.trial.value!r} no query. Use a larger one."
-        )
-    scores = {name: 100 * fmean(successes) for name, successes in results.items()}
-    return {"images": len(data.gallery), "queries": count, **scores}
+    rng = random.Random(seed)
+    runner = _TrialRunner(index, data, most=queries, rng=rng, rerank=rerank, progress=progress)
+    outcomes = list(getattr(runner, data.trial)())
+    if not outcomes:
+        raise InputError(f"The set gives the trial '{data.trial}' no query. Use a larger one.")
+    measures = dict.fromkeys(name for outcome in outcomes for name in outcome)
+    scores = {
+        name: 100 * fmean(outcome[name] for outcome in outcomes if name in outcome)
+        for name in measures
+    }
+    return {"images": len(data.gallery), "queries": len(outcomes), **scores}
 
 
 @dataclass(frozen=True)
-class _Runner:
+class _TrialRunner:
+    """Makes and judges at most `most` queries, with a method named after each kind of trial."""
+
     index: Index
     data: TrialSet
     most: int | None
@@ -137,27 +195,35 @@ class _Runner:
     rerank: bool
     progress: ProgressCallback
 
-    def crops(self) -> Outcomes:
+    def crops(self) -> Successes:
+        """Search for random crops, and yield whether the source is first and rightly boxed."""
         for source in self._sample(list(self.data.words)):
             crop, box = self._cropped(self.index.picture(source).image, CROP_SIDE)
             hit = self._first(image=crop, box=(0, 0, *crop.size))
             is_placed = hit.box is not None and overlap(hit.box, box) >= LEAST_OVERLAP
             yield {"first": hit.id == source, "first_and_placed": hit.id == source and is_placed}
 
-    def copies(self) -> Outcomes:
+    def copies(self) -> Successes:
+        """Search for copies with each alteration in turn, and yield whether the source is first."""
         for source, name in zip(self._sample(list(self.data.words)), cycle(ALTERATIONS)):
             copy = resaved(ALTERATIONS[name](self.index.picture(source).image))
             is_first = self._first(image=copy).id == source
             yield {"first": is_first, name: is_first}
 
-    def pairs(self) -> Outcomes:
+    def pairs(self) -> Successes:
+        """Search with two pictures side by side, and a phrase that fits only the source.
+
+        Yields:
+            Whether the source is first for picture and phrase together, and for each alone.
+        """
         words, ids = self.data.words, list(self.data.words)
         for source in self._sample(ids):
             other = self.rng.choice(ids)
-            theirs = {stem for phrase in words[other] for stem in _stems(phrase)}
-            only = [p for p in words[source] if theirs.isdisjoint(_stems(p)[-1:])]
-            if only and other != source:
-                phrase = self.rng.choice(only)
+            # A phrase's last word is taken for its head noun, which the other picture must lack.
+            in_other = {stem for phrase in words[other] for stem in _stems(phrase)}
+            telling = [p for p in words[source] if in_other.isdisjoint(_stems(p)[-1:])]
+            if telling and other != source:
+                phrase = self.rng.choice(telling)
                 pair = [self.index.picture(id).image for id in self.rng.sample([source, other], 2)]
                 both = _side_by_side(pair)
                 yield {
@@ -166,13 +232,15 @@ class _Runner:
                     "phrase_only": self.index.search(text=phrase, k=1)[0].id == source,
                 }
 
-    def text(self) -> Outcomes:
+    def text(self) -> Successes:
+        """Search for captions, and yield whether their picture is first, and in the first ten."""
         captions = [(id, line) for id, lines in self.data.words.items() for line in lines]
         for source, caption in self._sample(captions):
             found = [hit.id for hit in self.index.search(text=caption, k=10)]
             yield {"recall_at_1": source in found[:1], "recall_at_10": source in found}
 
-    def verdicts(self) -> Outcomes:
+    def verdicts(self) -> Successes:
+        """Ask if copies are held, and yield whether the source, or a wrong picture, is named."""
         kinds = cycle(["altered", "cropped", "on_a_wall"])
         for source, kind in zip(self._sample(list(self.data.words)), kinds, strict=False):
             image = self.index.picture(source).image
@@ -190,15 +258,21 @@ class _Runner:
                 "stranger_sure": bool(others),
             }
 
-    def phrases(self) -> Outcomes:
+    def phrases(self) -> Successes:
+        """Search for phrases, and yield whether just the shown ones get a hit above `weak`."""
         for phrase, is_shown in self._sample(list(self.data.phrases.items())):
             if is_shown:
                 yield {"shown_found": self.index.search(text=phrase, k=1)[0].match != "weak"}
             else:
                 yield {"absent_weak": not self.index.search(text=phrase, at_least="likely")}
 
-    def without(self) -> Outcomes:
-        """Each pair of things of which the first brings up the second, but can be had alone."""
+    def without(self) -> Successes:
+        """Search for one thing without another, and yield the share of ten hits that name each.
+
+        A pair of things is used if a plain search for the first brings up the second, and enough
+        captions name the first alone. It is searched for plainly, typed as "A without B", and with
+        the argument `without`.
+        """
         captions = {name: set(_stems(" ".join(own))) for name, own in self.data.words.items()}
         naming = {
             thing: {name for name, own in captions.items() if own.issuperset(_stems(thing))}
@@ -210,24 +284,31 @@ class _Runner:
 
         plain = {thing: first_ten(thing) for thing in naming}
         pairs = [
-            (ours, theirs)
-            for ours, theirs in permutations(naming, 2)
-            if len(plain[ours] & naming[theirs]) >= 3 and len(naming[ours] - naming[theirs]) >= 10
+            (wanted, unwanted)
+            for wanted, unwanted in permutations(naming, 2)
+            if len(plain[wanted] & naming[unwanted]) >= 3
+            and len(naming[wanted] - naming[unwanted]) >= 10
         ]
-        for ours, theirs in self._sample(pairs):
-            ways = {"plain": plain[ours], "typed": first_ten(f"{ours} without {theirs}")}
+        for wanted, unwanted in self._sample(pairs):
+            searches = {
+                "plain": plain[wanted],
+                "typed": first_ten(f"{wanted} without {unwanted}"),
+                "excluded": first_ten(wanted, without=unwanted),
+            }
             yield {
-                f"{way}_{kind}": len(hits & naming[thing]) / 10
-                for way, hits in (ways | {"excluded": first_ten(ours, theirs)}).items()
-                for kind, thing in (("unwanted", theirs), ("wanted", ours))
+                f"{search}_{kind}": len(hits & naming[thing]) / 10
+                for search, hits in searches.items()
+                for kind, thing in (("unwanted", unwanted), ("wanted", wanted))
             }
 
     def _cropped(self, image: Image.Image, side: float) -> tuple[Image.Image, Box]:
+        """Cut a crop at a random place, with `side` of each side. Return it and its box."""
         width, height = (max(1, round(side * length)) for length in image.size)
         x, y = self.rng.randint(0, image.width - width), self.rng.randint(0, image.height - height)
         return image.crop(box := (x, y, x + width, y + height)), box
 
     def _sample(self, every: list[T]) -> Iterator[T]:
+        """Yield at most `most` of the items in random order, and report progress after each."""
         chosen = self.rng.sample(every, min(len(every), self.most or len(every)))
         for done, one in enumerate(chosen, 1):
             yield one
@@ -236,11 +317,12 @@ class _Runner:
     def _first(
         self, image: Image.Image | bytes, box: Box | None = None, text: str | None = None
     ) -> Hit:
+        """Search by picture, and return the best hit."""
         return self.index.search(image=image, box=box, text=text, k=1, rerank=self.rerank)[0]
 
 
 def overlap(first: Box, second: Box) -> float:
-    """Intersection over union."""
+    """Return the intersection over union (IoU) of two boxes, from 0 to 1."""
 
     def area(x0: float, y0: float, x1: float, y1: float) -> float:
         return max(0, x1 - x0) * max(0, y1 - y0)
@@ -250,10 +332,12 @@ def overlap(first: Box, second: Box) -> float:
 
 
 def _stems(phrase: str) -> list[str]:
+    """Return a phrase's words in lower case, each without a final s."""
     return [word.removesuffix("s") for word in re.findall(r"\w+", phrase.lower())]
 
 
 def _side_by_side(images: Sequence[Image.Image]) -> Image.Image:
+    """Scale two pictures to one height, and join them from left to right."""
     height = min(PAIR_HEIGHT, *(image.height for image in images))
     left, right = (i.resize((max(1, i.width * height // i.height), height)) for i in images)
     both = Image.new("RGB", (left.width + right.width, height))
