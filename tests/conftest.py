@@ -1,3 +1,4 @@
+import gc
 import shutil
 import sys
 from collections import Counter
@@ -7,12 +8,18 @@ from types import SimpleNamespace
 import pytest
 
 import tgir
-from support import pictures, tiny
+from support import pictures, remembered, tiny
 from tgir import cli
 from tgir.presets import preset_names
 from tgir.runtimes.cpu import CpuRunner
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+# These wait for the sanitizers' or TensorRT's compiler. One engine is still built in `make test`.
+GPU_BUILDS = (
+    "tests/gpu/test_kernel_builds.py::test_the_kernels_are_clean",
+    "tests/gpu/test_kernel_builds.py::test_a_planted_fault_is_caught",
+    "tests/gpu/test_rtx.py::test_each_presets_graphs_build",
+)
 
 
 def pytest_addoption(parser):
@@ -23,6 +30,16 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "reproduce: the papers' runs, which `make reproduce` has")
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(GPU_BUILDS) and "dinov2-small-image-float16" not in item.name:
+        item.add_marker(pytest.mark.full)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking PyTorch and the other imports again and again."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -102,10 +119,32 @@ def empty(presets, tmp_path, settings):
         yield index
 
 
+@pytest.fixture(scope="session")
+def master_index(tiny_folder, master_archive, tmp_path_factory):
+    path, preset = tmp_path_factory.mktemp("index"), tiny_folder / "default.toml"
+    collection = tgir.read_collection(master_archive / "images", master_archive / "captions.csv")
+    with tgir.Index.create(path, preset, device="cpu", models=tiny_folder) as index:
+        assert index.add(collection).added == len(pictures.PHOTOS)
+    return path
+
+
 @pytest.fixture
-def index(empty, archive):
-    assert empty.add(archive.read()).added == len(pictures.PHOTOS)
-    return empty
+def index(master_index, master_archive, presets, archive, tmp_path, settings):
+    """The `archive`, indexed on tiny models. It is a copy, which the test may change."""
+    path = shutil.copytree(master_index, tmp_path / "test.tgir")
+    with tgir.Index.open(path, settings=settings) as index:
+        index.repoint(master_archive / "images", archive.images)
+        # This notes the copied files' times, so that no later run finds them touched.
+        assert index.add(archive.read()).unchanged == len(pictures.PHOTOS)
+        yield index
+
+
+@pytest.fixture(scope="module")
+def remembered_networks():
+    """For a module that runs the real networks: they work out only what no earlier run has."""
+    with pytest.MonkeyPatch.context() as patch:
+        remembered.remember_networks(patch)
+        yield
 
 
 @pytest.fixture

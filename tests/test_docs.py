@@ -10,6 +10,7 @@ import tgir
 ROOT = Path(__file__).resolve().parents[1]
 
 
+@pytest.mark.usefixtures("remembered_networks")
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/python-api.md"])
 def test_the_python_example_runs(page, archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

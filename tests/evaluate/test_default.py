@@ -1,11 +1,6 @@
-"""The figures of docs/results/evaluation.md, by its commands. Each test prints its scores.
-
-TGIR_TEST_CACHE names a folder that keeps the indexes for the next run.
-"""
+"""The figures of docs/results/evaluation.md, by its commands. Each test reports its scores."""
 
 import csv
-import json
-import os
 import random
 import subprocess
 import sys
@@ -19,62 +14,61 @@ import tgir
 from tgir import evaluate as ev
 from tgir.evaluate.retrieval import judge
 
-pytestmark = pytest.mark.full
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    folder = Path(os.environ.get("TGIR_TEST_CACHE") or tmp_path_factory.mktemp("default"))
-    folder.mkdir(exist_ok=True)
-    return folder
+pytestmark = [pytest.mark.full, pytest.mark.usefixtures("remembered_networks")]
 
 
 @pytest.fixture
-def evaluate(command, capsys, cache):
-    def evaluate(index, folder, *options):
-        result = command("eval", folder, "--index", cache / f"{index}.tgir", *options, "--json")
-        assert result.status == 0, result.err
-        with capsys.disabled():
-            print("\n", folder.name, *options, json.loads(result.out, parse_float=lambda f: f[:6]))
-        return json.loads(result.out)
+def floor(floors):
+    return floors["default"]
+
+
+@pytest.fixture
+def evaluate(run_eval, kept):
+    """Evaluate on the kept index of that name."""
+
+    def evaluate(name, folder, *options, preset="default"):
+        with kept.path(name, preset) as path:
+            return run_eval(folder, "--preset", preset, "--index", path, *options)
 
     return evaluate
 
 
-@pytest.mark.parametrize(("name", "least"), [("oxford", 95), ("holidays", 95), ("scans", 92)])
-def test_retrieval(evaluate, shared, cache, name, least):
+@pytest.mark.parametrize("name", ["oxford", "holidays", "scans"])
+def test_retrieval(evaluate, shared, kept, floor, name):
     folder = shared / name
     if name == "scans":
-        scanify, folder = shared.parent / "tools" / "scanify.py", cache / "scans"
+        scanify, folder = shared.parent / "tools" / "scanify.py", kept.folder / "scans"
         subprocess.run([sys.executable, scanify, shared / "holidays/images", folder], check=True)
-    score = evaluate(name, folder)["mAP"]
-    assert score >= least
-    assert score >= evaluate(name, folder, "--no-rerank")["mAP"] - 0.3
+    score, not_reranked = (evaluate(name, folder, *way)["mAP"] for way in ([], ["--no-rerank"]))
+    assert score >= floor["mAP"][name]
+    assert score - not_reranked >= floor["gain_from_reranking"]
 
 
-def test_across_time(evaluate, shared):
-    assert evaluate("thennow", shared / "thennow", "--with", shared / "tulsa")["first"] >= 70
+def test_across_time(evaluate, shared, floor):
+    found = evaluate("thennow", shared / "thennow", "--with", shared / "tulsa")
+    assert found["first"] >= floor["first_across_time"]
 
 
-def test_titles_guide(evaluate, shared):
+def test_titles_guide(evaluate, shared, floor):
     titled = "tulsa", shared / "tulsa", "--captions", shared / "tulsa/catalogue.csv"
     both, bare, alone = (
         evaluate(*titled, "--caption-column=title", *way)["mAP"]
         for way in ((), ("--bare",), ("--using=picture",))
     )
-    assert (both >= 62, bare >= alone + 2) == (True, True)
+    assert both >= floor["mAP"]["tulsa_titled"]
+    assert bare - alone >= floor["gain_from_borrowed_captions"]
     evaluate(*titled, "--caption-column=title", "--using=picture", "--vary=beta=0,2")
 
 
 @pytest.mark.parametrize(("name", "measure"), [("holidays", "mAP"), ("thennow", "first")])
-def test_wrong_captions_cost_little(shared, cache, capsys, tmp_path, name, measure):
+def test_wrong_captions_cost_little(shared, kept, floor, report_figures, tmp_path, name, measure):
     """On the indexes above, deferred: only the captions' words change, and not the heatmaps."""
     others = [shared / "tulsa"] * (name == "thennow")
     data = ev.read_retrieval_set(shared / name, ev.detect_layout(shared / name), others=others)
     with (shared / "tulsa/catalogue.csv").open(encoding="utf-8") as file:
         titles = [row["title"] for row in csv.DictReader(file)]
     rng, scores = random.Random(0), {}
-    with tgir.Index.open_or_create(cache / f"{name}.tgir") as index:
+    with kept.path(name) as path, tgir.Index.open_or_create(path) as index:
         index.add(data.collection)
         index.backup(tmp_path / "copy")
     with tgir.Index.open(tmp_path / "copy") as index:
@@ -88,22 +82,23 @@ def test_wrong_captions_cost_little(shared, cache, capsys, tmp_path, name, measu
             found = index.search_many([{"id": q.id} for q in data.queries], k=len(index))
             rankings = [[hit.id for hit in hits] for hits in found]
             scores[kind] = judge(rankings, data, 0).scores[measure]
-    with capsys.disabled():
-        print("\n", name, scores)
-    assert min(scores.values()) >= scores["none"] - 0.5
+    report_figures([name, measure, "by kind of caption"], scores)
+    assert min(scores.values()) - scores["none"] >= floor["gain_from_wrong_captions"]
 
 
 @pytest.mark.parametrize("name", ["fsa_negatives", "tulsa"])
-def test_verdicts(evaluate, shared, name):
+def test_verdicts(evaluate, shared, floor, name):
     found = evaluate(f"trial {name}", shared / name, "--trial=verdicts", "--queries=99")
-    assert (found["source_sure"] >= 90, round(found["stranger_sure"]) <= 3) == (True, True)
+    assert found["source_sure"] >= floor["source_sure"]
+    assert 100 - round(found["stranger_sure"]) >= floor["no_stranger_sure"]
 
 
 @pytest.mark.parametrize("name", ["fsa_negatives", "tulsa", "mylius"])
-def test_phrases(evaluate, shared, name):
+def test_phrases(evaluate, shared, floor, name):
     phrases = Path(__file__).with_name("phrases") / f"{name}.txt"
     found = evaluate(f"trial {name}", shared / name, "--trial=phrases", "--phrases", phrases)
-    assert min(found["shown_found"], found["absent_weak"]) >= 85
+    assert found["shown_found"] >= floor["shown_found"]
+    assert found["absent_weak"] >= floor["absent_weak"]
 
 
 @pytest.mark.parametrize("name", ["oxford", "tulsa"])
@@ -113,18 +108,20 @@ def test_marks_improve_the_rest(evaluate, shared, name):
     assert found["mAP_marked"] > found["mAP_unmarked"]
 
 
-def test_without_halves_the_unwanted(evaluate, shared):
+def test_without_halves_the_unwanted(evaluate, shared, floor):
     things = Path(__file__).with_name("phrases") / "things.txt"
     captions = "--captions", shared / "flickr/val_captions.csv"
     found = evaluate(
         "text", shared / "flickr/val", "--trial=without", *captions, "--phrases", things
     )
-    assert found["excluded_unwanted"] <= found["plain_unwanted"] / 2
-    assert found["excluded_wanted"] >= max(0.9 * found["plain_wanted"], found["typed_wanted"])
+    removed = found["plain_unwanted"] - found["excluded_unwanted"]
+    assert 100 * removed / found["plain_unwanted"] >= floor["unwanted_removed"]
+    assert 100 * found["excluded_wanted"] / found["plain_wanted"] >= floor["wanted_kept"]
+    assert found["excluded_wanted"] >= found["typed_wanted"]
 
 
-def test_pointing(evaluate, shared):
-    assert evaluate("none", shared / "flickr")["pointing"] >= 81
+def test_pointing(run_eval, shared, floor):
+    assert run_eval(shared / "flickr")["pointing"] >= floor["pointing"]
 
 
 def archive_trial(evaluate, shared, trial, measure):
@@ -138,19 +135,21 @@ def archive_trial(evaluate, shared, trial, measure):
     return sum(r[measure] * r["queries"] for r in results) / sum(r["queries"] for r in results)
 
 
-def test_crops(evaluate, shared):
-    assert archive_trial(evaluate, shared, "crops", "first_and_placed") >= 86
+def test_crops(evaluate, shared, floor):
+    score = archive_trial(evaluate, shared, "crops", "first_and_placed")
+    assert score >= floor["crops_first_and_placed"]
 
 
-def test_copies(evaluate, shared):
-    assert archive_trial(evaluate, shared, "copies", "first") >= 98
+def test_copies(evaluate, shared, floor):
+    assert archive_trial(evaluate, shared, "copies", "first") >= floor["copies_first"]
 
 
-def test_pairs(evaluate, shared):
-    assert evaluate("pairs", shared / "flickr", "--trial=pairs", "--queries=200")["first"] >= 80
+def test_pairs(evaluate, shared, floor):
+    found = evaluate("pairs", shared / "flickr", "--trial=pairs", "--queries=200")
+    assert found["first"] >= floor["pairs_first"]
 
 
-def test_text_is_no_worse_than_plain_siglip(evaluate, shared, tmp_path):
+def test_text_is_no_worse_than_plain_siglip(evaluate, shared, floor, tmp_path):
     plain = tmp_path / "plain.toml"
     plain.write_text(  # one picture has a thin border, so both sides find frames
         "find_frame = true\nversions = {frame_finder = 2}\n"
@@ -159,9 +158,9 @@ def test_text_is_no_worse_than_plain_siglip(evaluate, shared, tmp_path):
         'text = {part = "embedding"}\n'
     )
     trial = shared / "flickr/val", "--trial=text", "--captions", shared / "flickr/val_captions.csv"
-    ours, theirs = evaluate("text", *trial), evaluate("plain text", *trial, "--preset", plain)
+    ours, theirs = evaluate("text", *trial), evaluate("plain text", *trial, preset=plain)
     for measure in ("recall_at_1", "recall_at_10"):
-        assert ours[measure] >= theirs[measure]
+        assert ours[measure] - theirs[measure] >= floor["gain_over_plain_siglip"]
 
 
 @pytest.mark.parametrize(
@@ -173,32 +172,33 @@ def test_text_is_no_worse_than_plain_siglip(evaluate, shared, tmp_path):
         (("tower", "Turm"), ("turm", "warte", "senckenberg", "dom")),
     ],
 )
-def test_english_and_german_words_find_uncaptioned_views(shared, cache, capsys, words, titled):
+def test_english_and_german_words_find_uncaptioned_views(
+    shared, kept, floor, report_figures, words, titled
+):
     views = tgir.read_collection(
         shared / "mylius/images", shared / "mylius/mylius.csv", caption_columns="Titel_Sammlung"
     )
     right = {v.id for v in views if any(word in (v.caption or "").lower() for word in titled)}
-    with tgir.Index.open_or_create(cache / "mylius.tgir") as index:
+    with kept.path("mylius") as path, tgir.Index.open_or_create(path) as index:
         index.add(tgir.read_collection(shared / "mylius/images"))
         found = [sum(hit.id in right for hit in index.search(text=w, k=5)) for w in words]
-    with capsys.disabled():
-        print("\n", words, found, "of 5;", len(right), "of", len(views))
-    assert min(found) >= 3
+    report_figures(["right among five views"], dict(zip(words, found, strict=True)))
+    assert 100 * min(found) / 5 >= floor["right_among_five_views"]
 
 
-def test_captions_never_cost_much(evaluate, shared, cache):
+def test_captions_never_cost_much(evaluate, shared, kept, floor, tmp_path):
     with (shared / "fsa_colour/fsac_metadata.csv").open(encoding="utf-8-sig") as file:
         titles = {f"{row['filename']}.jpg": row["title"] for row in csv.DictReader(file)}
     originals, counts = shared / "fsa_colour/images", Counter(titles.values())
     names = [n for n, title in titles.items() if counts[title] > 1 and (originals / n).exists()]
-    (folder := cache / "titled").mkdir(exist_ok=True)
+    (folder := kept.folder / "titled").mkdir(exist_ok=True)
     for name in names:
         (folder / name).write_bytes((originals / name).read_bytes())
 
     def table(name, column, values):
-        with (cache / name).open("w", encoding="utf-8", newline="") as file:
+        with (tmp_path / name).open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("image", column), *zip(names, values, strict=True)])
-        return cache / name
+        return tmp_path / name
 
     true = [titles[name] for name in names]
     captions = {
@@ -208,12 +208,10 @@ def test_captions_never_cost_much(evaluate, shared, cache):
     }
     groups = "--groups", table("groups.csv", "group", true)
     for kind, texts in captions.items():
-        options = (
-            *groups,
-            "--captions",
-            table(f"{kind}.csv", "caption", texts),
-            "--vary=beta=0,2",
-            "--using=picture",
-        )
-        unguided, guided = evaluate(f"titled {kind}", folder, *options)
-        assert guided["mAP"] >= unguided["mAP"] - 0.2
+        catalogue, name = table(f"{kind}.csv", "caption", texts), f"titled {kind}"
+        # Left to itself, the sweep would build an index with a recipe of its own.
+        with kept.path(name) as path, tgir.Index.open_or_create(path) as index:
+            index.add(tgir.read_collection(folder, catalogue))
+        options = *groups, "--captions", catalogue, "--vary=beta=0,2", "--using=picture"
+        unguided, guided = evaluate(name, folder, *options)
+        assert guided["mAP"] - unguided["mAP"] >= floor["gain_from_guidance"]

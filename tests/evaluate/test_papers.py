@@ -1,15 +1,8 @@
-"""The figures of docs/results/papers.md, by its commands. Each test prints its table.
-
-TGIR_TEST_CACHE names a folder that keeps the networks' outputs for the next run.
-"""
-
-import json
-import os
-from pathlib import Path
+"""The figures of docs/results/papers.md, by its commands. Each test reports its table."""
 
 import pytest
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.reproduce
 
 LAYERS = "layer=conv5_2,conv5_3,pool5,fc1,fc2,softmax"
 POOLINGS = "pooling=sum,max,spoc,dataset-prior,crow,crow-spatial,crow-channel,rmac,gem"
@@ -22,23 +15,9 @@ LOCALISERS = {
 }
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return Path(os.environ.get("TGIR_TEST_CACHE") or tmp_path_factory.mktemp("papers"))
-
-
 @pytest.fixture
-def evaluate(command, capsys):
-    def evaluate(*arguments):
-        result = command("eval", *arguments, "--json")
-        assert result.status == 0, result.err
-        rows = json.loads(result.out)
-        with capsys.disabled():
-            for row in rows:
-                print(*(f"{v:.2f}" if isinstance(v, float) else v or "-" for v in row.values()))
-        return rows
-
-    return evaluate
+def floor(floors):
+    return floors["papers"]
 
 
 def score(rows, **labels):
@@ -46,31 +25,32 @@ def score(rows, **labels):
     return row.get("mAP_with_source", row["mAP"])  # on Oxford, the published protocol
 
 
-@pytest.mark.parametrize(
-    ("name", "pool5_sum", "lead"), [("oxford", 46.8, 15), ("holidays", 81.5, 5)]
-)
-def test_retrieval(evaluate, shared, cache, name, pool5_sum, lead):
-    comor = evaluate(
-        *(shared / name, "--index", cache / f"{name}-layers.tgir", "--preset", "vgg16-guided"),
+@pytest.mark.parametrize("name", ["oxford", "holidays"])
+def test_retrieval(run_eval, shared, floor, name):
+    comor = run_eval(
+        *(shared / name, "--preset", "vgg16-guided"),
         *("--set", "beta=0", "--set", "whitening.dimensions=512"),
         *("--vary", LAYERS, "--vary", POOLINGS),
         *("--vary", "whitening=off,pca", "--vary", "diffusion=off,walk"),
     )
     plain = {"layer": "pool5", "whitening": "off", "diffusion": "off"}
-    assert score(comor, **plain, pooling="sum") == pytest.approx(pool5_sum, abs=2)
+    expected = pytest.approx(floor["pool5_sum_mAP"][name], abs=floor["pool5_sum_tolerance"])
+    assert score(comor, **plain, pooling="sum") == expected
 
     presets = (f"--preset=vgg16-{size}" for size in ("medium", "small", "tiny"))
-    razavian = evaluate(shared / name, "--index", cache / f"{name}-razavian.tgir", *presets)
-    assert score(razavian, preset="vgg16-medium") >= score(comor, **plain, pooling="max") + lead
+    razavian = run_eval(shared / name, *presets)
+    gain = score(razavian, preset="vgg16-medium") - score(comor, **plain, pooling="max")
+    assert gain >= floor["gain_from_spatial_search"][name]
     assert [row["bytes_per_image"] for row in razavian[1:]] == [128, 32]
 
 
 @pytest.mark.parametrize(
-    ("backbone", "names", "best"),
-    [("vgg16", list(LOCALISERS), 61), ("resnet50", ["single", "1-2-4", "erasure"], 64)],
+    ("backbone", "names"),
+    [("vgg16", list(LOCALISERS)), ("resnet50", ["single", "1-2-4", "erasure"])],
     ids=["vgg16", "resnet50"],
 )
-def test_pointing(command, evaluate, shared, cache, tmp_path, monkeypatch, backbone, names, best):
+def test_pointing(command, run_eval, shared, floor, tmp_path, monkeypatch, backbone, names):
+    best = floor["pointing_of_the_best_localiser"][backbone]
     monkeypatch.setattr("nltk.data.path", [str(shared / "nltk_data")])
     flickr = shared / "flickr"
     if backbone != "vgg16":
@@ -80,9 +60,9 @@ def test_pointing(command, evaluate, shared, cache, tmp_path, monkeypatch, backb
         options = "--backbone", backbone, *LOCALISERS[name]
         result = command(
             *("train", flickr / "train", "--captions", flickr / "train_captions.csv"),
-            *("--out", tmp_path / name, "--cache", cache / "features", "--epochs", 20, *options),
+            *("--out", tmp_path / name, "--cache", tmp_path / "features", "--epochs", 20, *options),
         )
         assert result.status == 0, result.err
-    rows = evaluate(flickr, *(f"--localiser={tmp_path / name}" for name in names))
-    assert rows[0]["pointing"] >= 61
+    rows = run_eval(flickr, *(f"--localiser={tmp_path / name}" for name in names))
+    assert rows[0]["pointing"] >= floor["pointing_of_the_plain_localiser"]
     assert max(row["pointing"] for row in rows) >= best

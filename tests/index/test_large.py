@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 
 import numpy as np
 import pytest
@@ -32,20 +33,37 @@ def gallery_of(index):
     return index._parts.searcher.galleries.latest()
 
 
-@pytest.fixture
-def grow(index):
-    synthesiser = Synthesiser(index.path, 3 * SIZE)
-    return lambda numbers: synthesiser.add_to(index.path, numbers, silent)
+@pytest.fixture(scope="module")
+def synthesiser(master_index):
+    return Synthesiser(master_index, 3 * SIZE)
 
 
 @pytest.fixture
-def large(index, grow):
-    grow(range(SIZE))
-    index.refit()
-    assert gallery_of(index).vectors("descriptors").is_exact == (
-        index.settings.approximate_from > SIZE
-    )
-    return index
+def grow(synthesiser, tmp_path):
+    """Add made-up pictures with these numbers to the test's `index`, or to its `large` one."""
+    return lambda numbers: synthesiser.add_to(tmp_path / "test.tgir", numbers, silent)
+
+
+@pytest.fixture(scope="module")
+def master_large(master_index, synthesiser, tmp_path_factory):
+    @cache
+    def fitted_with(settings):
+        path = shutil.copytree(master_index, tmp_path_factory.mktemp("large") / "index")
+        synthesiser.add_to(path, range(SIZE), silent)
+        with tgir.Index.open(path, settings=settings) as index:
+            index.refit()
+        return path
+
+    return fitted_with
+
+
+@pytest.fixture
+def large(master_large, presets, settings, tmp_path):
+    path = shutil.copytree(master_large(settings), tmp_path / "test.tgir")
+    with tgir.Index.open(path, settings=settings) as index:
+        is_exact = gallery_of(index).vectors("descriptors").is_exact
+        assert is_exact == (settings.approximate_from > SIZE)
+        yield index
 
 
 def ids(hits):

@@ -11,6 +11,8 @@ from tgir import Record
 from tgir.evaluate.alterations import ALTERATIONS
 from tgir.evaluate.trials import overlap
 
+pytestmark = pytest.mark.usefixtures("remembered_networks")
+
 
 @pytest.fixture(scope="module")
 def gallery(tmp_path_factory):

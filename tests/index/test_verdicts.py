@@ -12,6 +12,8 @@ from support.pictures import PHOTOS, photo
 from tgir.evaluate.alterations import on_a_wall, resaved
 from tgir.search.verdicts import MATCHES
 
+pytestmark = pytest.mark.usefixtures("remembered_networks")
+
 ASTRONAUT = "astronaut.png"
 
 

@@ -1,0 +1,62 @@
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import tgir
+from support.cache import cache_folder
+from support.kept import KeptIndexes
+from support.remembered import forget_networks
+
+
+@pytest.fixture(scope="session")
+def floors():
+    """The one table of quality floors."""
+    return tomllib.loads(Path(__file__).with_name("floors.toml").read_text("utf-8"))
+
+
+@pytest.fixture(scope="module")
+def kept(shared, remembered_networks, tmp_path_factory):
+    """The indexes of the shared photographs that earlier runs have built."""
+    # An index knows where its originals are, so each copy of the photographs has its own.
+    (folder := cache_folder("indexes", str(shared.resolve()))).mkdir(exist_ok=True)
+    add = tgir.Index.add
+
+    def add_with_real_networks(*arguments, **options):
+        """A picture's row in a kept index takes 24 kB, and the networks' outputs 1.6 MB."""
+        with pytest.MonkeyPatch.context() as patch:
+            forget_networks(patch)
+            return add(*arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tgir.Index, "add", add_with_real_networks)
+        yield KeptIndexes(folder, tmp_path_factory.mktemp("kept"))
+
+
+@pytest.fixture
+def report_figures(record_property):
+    """Have a row of scores, or several, printed at the end of the run under these words."""
+
+    def report_figures(words, scores):
+        lines = [" ".join(word.name if isinstance(word, Path) else str(word) for word in words)]
+        for row in scores if isinstance(scores, list) else [scores]:
+            rounded = {key: round(v, 2) if isinstance(v, float) else v for key, v in row.items()}
+            lines.append("    " + ", ".join(f"{key} {value}" for key, value in rounded.items()))
+        record_property("figures", "\n".join(lines))
+
+    return report_figures
+
+
+@pytest.fixture
+def run_eval(command, report_figures):
+    """Run `tgir eval`, report its scores and return them."""
+
+    def run_eval(*arguments):
+        result = command("eval", *arguments, "--json")
+        assert result.status == 0, result.err
+        scores = json.loads(result.out)
+        report_figures(arguments, scores)
+        return scores
+
+    return run_eval
