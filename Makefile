@@ -4,8 +4,20 @@ DIST ?= dist
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 BUILD_INPUTS := pyproject.toml CMakeLists.txt csrc/cuda/kernels.cmake $(CXX_SOURCES)
+WORKERS ?= auto
 
-.PHONY: demo test-fast test test-full lint format bench bench-kernels gpu-check gpu-rehearsal
+# Each file stays on one worker, so its fixtures are made once. Workers share the cores, so the
+# idle threads of OpenMP and OpenBLAS must sleep rather than spin.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -p no:benchmark
+PARALLEL := --numprocesses=$(WORKERS) --maxprocesses=8 --dist=loadfile
+QUICK := -m "not full and not reproduce"
+
+# CMake reads these, here and in the builds that tests start. They are empty without ccache.
+export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
+export CMAKE_CUDA_COMPILER_LAUNCHER ?= $(CMAKE_CXX_COMPILER_LAUNCHER)
+
+.PHONY: demo test-fast test test-full reproduce lint format bench bench-kernels
+.PHONY: gpu-check gpu-rehearsal
 .PHONY: wheel test-aarch64
 
 demo: $(VENV)/demo.installed
@@ -13,15 +25,19 @@ demo: $(VENV)/demo.installed
 
 # The search pipeline and the public API, on tiny models.
 test-fast: $(VENV)/dev.installed
-	$(BIN)/pytest -m "not full" tests/search tests/index/test_searching.py tests/index/test_editing.py \
-		tests/index/test_closing.py tests/index/test_upgrading.py tests/store/test_store.py \
-		tests/io/test_collection.py tests/io/test_images.py tests/cli
+	$(PYTEST) $(PARALLEL) $(QUICK) tests/search tests/cli tests/index/test_searching.py \
+		tests/index/test_editing.py tests/index/test_closing.py tests/index/test_upgrading.py \
+		tests/store/test_store.py tests/io/test_collection.py tests/io/test_images.py
 
 test: lint
-	$(BIN)/pytest -m "not full"
+	$(PYTEST) $(PARALLEL) $(QUICK)
 
 test-full: lint
-	$(BIN)/pytest
+	$(PYTEST) $(PARALLEL) -m "not reproduce"
+
+# The papers' sweeps and training runs. Each keeps all the cores busy.
+reproduce: $(VENV)/dev.installed
+	$(PYTEST) -m reproduce tests/evaluate
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -61,8 +77,10 @@ $(VENV)/%.installed: $(BUILD_INPUTS) | $(BIN)/pip
 
 # The first step brings the build tools. The second keeps its objects, which an isolated build
 # cannot: only what has changed is compiled again, and the test of the wheel compiles nothing.
+# iiif-prezi3 only validates manifests here, and its cap on Pillow would hold back the decoders.
 $(VENV)/dev.installed: $(BUILD_INPUTS) | $(BIN)/pip
 	$(BIN)/pip install --editable ".[dev]" --config-settings=wheel.cmake=false
+	$(BIN)/pip install --no-deps "iiif-prezi3>=3.1"
 	$(BIN)/pip install --editable . --no-deps --no-build-isolation --config-settings=build-dir=build/dev
 	touch $@
 

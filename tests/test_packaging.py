@@ -86,13 +86,21 @@ def check_plain_install(tools, archive, folder, within=(), **options):
         assert (lacking.returncode, f"[{extra}]" in lacking.stderr) == (1, True)
 
 
-@on_linux
-def test_a_wheel_works_with_neither_compiler_nor_cuda(archive, tmp_path):
-    pytest.importorskip("auditwheel")
-    # `make` has left its objects in build/dev, so that nothing is compiled twice.
+@pytest.fixture(scope="module")
+def plain_wheel(tmp_path_factory):
+    """`make` has left its objects in build/dev, so that nothing is compiled twice."""
+    folder = tmp_path_factory.mktemp("plain")
     build = "build", "--wheel", "--no-isolation", "-Cbuild-dir=build/dev"
-    run(sys.executable, "-m", *build, "--outdir", tmp_path / "plain", cwd=ROOT)
-    repair = "auditwheel", "repair", "--wheel-dir", tmp_path / "dist", *tmp_path.glob("plain/*")
+    run(sys.executable, "-m", *build, "--outdir", folder, cwd=ROOT)
+    (wheel,) = folder.iterdir()
+    return wheel
+
+
+@pytest.mark.full
+@on_linux
+def test_a_wheel_works_with_neither_compiler_nor_cuda(plain_wheel, archive, tmp_path):
+    pytest.importorskip("auditwheel")
+    repair = "auditwheel", "repair", "--wheel-dir", tmp_path / "dist", plain_wheel
     (patchelf,) = (file.locate() for file in metadata.files("patchelf") if file.name == "patchelf")
     run(sys.executable, "-m", *repair, env=os.environ | {"PATH": str(patchelf.parent)})
     (wheel,) = tmp_path.glob("dist/*manylinux*.whl")
@@ -174,7 +182,8 @@ def test_the_released_wheel_works_on_a_bare_system_with_glibc_2_28(
 
 @pytest.mark.full
 @pytest.mark.parametrize("route", ["sdist", "git"])
-def test_an_install_from_source_works_outside_the_checkout(route, archive, tmp_path):
+def test_an_install_from_source_works_outside_the_checkout(route, archive, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDAARCHS", "75")  # the released wheel's test compiles for all five
     if route == "git":
         package = f"git+{ROOT.as_uri()}"
     else:
@@ -249,7 +258,7 @@ def main_job(python, archive, folder, **options):
 
 
 @pytest.mark.full
-def test_the_main_job_runs_on_the_oldest_dependencies(archive, tmp_path):
+def test_the_main_job_runs_on_the_oldest_dependencies(plain_wheel, archive, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = project["optional-dependencies"]
     declared = [*project["dependencies"], *extras["serve"], *extras["formats"]]
@@ -257,7 +266,7 @@ def test_the_main_job_runs_on_the_oldest_dependencies(archive, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     python = tmp_path / "venv" / "bin" / "python"
     run(python, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *floors)
-    run(python, "-m", "pip", "install", "--no-compile", "--no-deps", ROOT)
+    run(python, "-m", "pip", "install", "--no-compile", "--no-deps", plain_wheel)
     assert main_job(python, archive, tmp_path) == sqlite3.sqlite_version
     (folder := tmp_path / "forms").mkdir()
     for at, store in enumerate(forms := (LOSSLESS | LOSSY).values()):
@@ -267,13 +276,15 @@ def test_the_main_job_runs_on_the_oldest_dependencies(archive, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba, to get SQLite 3.34")
-def test_the_main_job_runs_on_the_sqlite_of_rhel_9(archive, tmp_path):
-    run("micromamba", "create", "-yp", tmp_path / "old", "-c", "conda-forge", "sqlite=3.34")
+@needs("micromamba")
+@pytest.mark.parametrize("version", ["3.26", "3.34"], ids=["RHEL 8", "RHEL 9"])
+def test_the_main_job_runs_on_an_old_sqlite(version, archive, tmp_path):
+    create = "micromamba", "create", "-yp", tmp_path / "old", "--override-channels"
+    run(*create, "-c", "conda-forge", f"sqlite={version}")
     # Python's module was linked against a newer one, which lends it names that tgir never calls.
     libraries = f"{tmp_path}/old/lib/libsqlite3.so.0 {loaded_sqlite()}"
     environment = os.environ | {"LD_PRELOAD": libraries}
-    assert main_job(sys.executable, archive, tmp_path, env=environment).startswith("3.34")
+    assert main_job(sys.executable, archive, tmp_path, env=environment).startswith(version)
 
 
 def loaded_sqlite():

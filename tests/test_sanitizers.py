@@ -9,6 +9,8 @@ import pytest
 import tgir
 from support import sanitizers
 
+pytestmark = pytest.mark.full
+
 ROOT = Path(__file__).resolve().parents[1]
 
 LOAD = """

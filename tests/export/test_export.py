@@ -49,7 +49,10 @@ def test_the_comparison_catches_a_wrong_graph(tiny_checkpoints, tiny_folder):
         compare_with_pytorch(ModelLibrary(tiny_folder).model("tiny-dinov2").graph("image"), spec)
 
 
-@pytest.mark.parametrize("name", built_in_names())
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=() if "small" in n else pytest.mark.full) for n in built_in_names()],
+)
 def test_built_in_graphs_match_pytorch(name, tmp_path):
     model, checkpoint = ModelLibrary().model(name), fetch_checkpoint(name, tmp_path, silent)
     for graph, spec in checkpoint.architecture(None).graphs.items():
