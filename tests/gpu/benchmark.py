@@ -19,9 +19,10 @@ from tgir_bench import gpu
 TARGETS = {"share_of_bandwidth": 0.8, "eager_ratio": 3, "ratio": 2, "gpu_busy": 0.9}
 
 # Indexing imports these, but JPEG files and random networks never call them.
-for name in ("pydantic", "imagecodecs", "webencodings", "huggingface_hub"):
-    if not importlib.util.find_spec(name):
-        sys.modules[name] = MagicMock(BaseModel=object)
+UNUSED = "pydantic imagecodecs webencodings huggingface_hub anyascii Stemmer rapidfuzz.distance"
+for name in UNUSED.split():
+    if not importlib.util.find_spec(package := name.partition(".")[0]):
+        sys.modules[package] = sys.modules[name] = MagicMock(BaseModel=object)
 
 
 def rehearse():
