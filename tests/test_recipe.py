@@ -1,8 +1,12 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 import tgir
 from support import tiny
 from tgir import ops
+from tgir.recipe import Versions
 
 
 @pytest.fixture
@@ -98,3 +102,40 @@ def test_settings_that_cannot_go_together_are_refused(tmp_path, preset, changes,
     with pytest.raises(tgir.Error, match=message):
         tgir.Index.create(tmp_path / "x", tgir.load_preset(preset, changes))
     assert not (tmp_path / "x").exists()
+
+
+@pytest.mark.parametrize("preset", ["fast", "vgg16-small"])
+def test_frames_that_are_turned_on_come_from_the_latest_finder(preset):
+    latest = tgir.load_preset("default").versions
+    assert tgir.load_preset(preset, {"find_frame": "on"}).versions == latest
+
+
+def test_a_preset_file_gets_the_latest_frame_finder(create):
+    assert create("[versions]\nframe_finder = 2", "").recipe.versions.frame_finder == 2
+
+
+def test_an_index_keeps_the_frame_finder_that_it_was_built_with(presets, tmp_path):
+    recipe = tgir.load_preset(presets.fast, {"find_frame": "on"})
+    earlier = recipe.model_copy(update={"versions": Versions(frame_finder=1)})
+    tgir.Index.create(tmp_path, earlier).close()
+    assert tgir.Index.open_or_create(tmp_path, recipe).recipe.versions.frame_finder == 1
+
+
+def test_an_index_without_frames_names_no_old_finder():
+    stored = tgir.load_preset("fast").model_dump() | {"versions": {"frame_finder": 1}}
+    assert tgir.Recipe.parse_stored(stored, "an index") == tgir.load_preset("fast")
+
+
+@pytest.mark.parametrize(
+    ("fixture", "finder"), [("format_1_cells", 1), ("format_2", 1), ("format_3", 2)]
+)
+def test_a_stored_recipe_is_migrated(tmp_path, fixture, finder):
+    old = shutil.copytree(Path(__file__).parent / "store" / fixture, tmp_path / "old")
+    recipe = tgir.Index.open(old).recipe
+    assert recipe.versions.frame_finder == finder
+    assert recipe.verification == tgir.load_preset("default").verification
+
+
+def test_local_descriptors_that_are_turned_on_are_used_to_rank():
+    assert tgir.load_preset("fast", {"cells": "on"}).verification
+    assert not tgir.load_preset("fast", {"cells": "on", "verification": "off"}).verification

@@ -12,8 +12,8 @@ from tgir.arrays import Floats, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.pictures.images import ImageSource, read_picture
 from tgir.search.encoding import RememberingEncoder
-from tgir.search.geometry import match
-from tgir.search.query import Query, plan
+from tgir.search.request import Query, resolve_query
+from tgir.search.verification.matching import best_matches
 from tgir.store import Snapshot
 from tgir_bench.timing import Row, milliseconds, versus
 
@@ -32,7 +32,7 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
         (width, height), (x, y) = read_picture(source).size, rng.uniform(0.05, 0.95 - CROP_SIDE, 2)
         box = x * width, y * height, (x + CROP_SIDE) * width, (y + CROP_SIDE) * height
         with parts.store.searching() as reader:
-            plans = [plan(reader, Query(image=source, box=box))]
+            plans = [resolve_query(reader, Query(image=source, box=box))]
         (found,) = pipeline.run(gallery, encoder, plans)
         ours = milliseconds(partial(pipeline.run, gallery, encoder, plans))
         (query,) = encoder.encode(gallery, plans[0].wanted)
@@ -42,7 +42,7 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
         theirs = 1000 * (time.perf_counter() - start)
         first, listed = (
             int(scores.argmax()),
-            next(pipeline.candidates(gallery, encoder, [query]))[1].positions,
+            next(pipeline.rank(gallery, encoder, [query]))[1].short_lists[0].positions,
         )
         sources = ids[found[0].position] == record_id, ids[first] == record_id
         samples.append((ours, theirs, scores[listed].max() >= scores[first], *sources))
@@ -57,4 +57,4 @@ def _matched(snapshot: Snapshot, query: Pixels) -> Floats:
     """The mean cosine of each of the query's descriptors with its best match. It is not turned."""
     blocks = snapshot.blocks(np.arange(len(snapshot)))
     read = (snapshot.read(LOCAL_DESCRIPTORS, block) for block in blocks)
-    return np.concatenate([match(query, pictures)[0].mean((1, 2)) for pictures in read])
+    return np.concatenate([best_matches(query, pictures)[0].mean((1, 2)) for pictures in read])

@@ -222,7 +222,6 @@ class LocalSettings(_Settings):
     network: str | None = None
     short_list: Annotated[Count, Field(le=10_000)] = 50
     rivals: Count = 3
-    weight: NonNegative = 16.0
     sightings: Annotated[int, Field(ge=0)] = 8
 
 
@@ -474,6 +473,12 @@ class Recipe(_Settings):
         # Without frames the finder decides nothing, so it must not set two recipes apart.
         if not settings.get("find_frame") and isinstance(settings.get("versions"), dict):
             settings["versions"].pop("frame_finder", None)
+        # Local matching once had a score of its own, which verification has replaced.
+        if isinstance(cells := settings.get("cells"), dict) and cells.pop("weight", 0) not in (
+            0,
+            "0",
+        ):
+            settings["verification"] = settings.get("verification") or {}
         return settings
 
     @model_validator(mode="after")

@@ -40,6 +40,28 @@ def test_what_the_catalogue_names_can_be_excluded(index):
 
 
 @pytest.mark.parametrize(
+    "refinement", [{"without": "zebra"}, {"unlike": ["39"]}, {"like": ["39"]}], ids=str
+)
+def test_a_refined_search_still_sorts_all_that_the_words_name(empty, monkeypatch, refinement):
+    monkeypatch.setattr("tgir.search.parameters.MOST_LATE_HITS", 5)
+    monkeypatch.setattr("tgir.search.parameters.FEEDBACK_POOL", 5)
+    # Longer captions rank lower, so the first by `n` are the last by score.
+    empty.add(Record(str(n), noise(n), "A cat" + " here" * (40 - n), {"n": n}) for n in range(40))
+    hits = empty.search(text="cat", sort="n", k=4, using="catalogue", **refinement)
+    assert ids(hits) == ["0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "refinement", [{"without": "zebra"}, {"unlike": ["other"]}, {"like": ["other"]}], ids=str
+)
+def test_a_refined_search_verifies_hits_beyond_the_short_list(tmp_path, refinement):
+    index = tgir.Index.create(tmp_path, tgir.load_preset("default", {"cells.short_list": 2}))
+    index.add(Record(name, photo("coins.png")) for name in "abcd")
+    index.add([Record("other", photo("coffee.png"))])
+    assert [hit.match for hit in index.search(id="a", k=3, **refinement)] == ["copy"] * 3
+
+
+@pytest.mark.parametrize(
     "query",
     [
         {"id": "0"},

@@ -8,7 +8,7 @@ import pytest
 import tgir
 from support.pictures import PHOTOS, noise, photo, side_by_side
 from tgir import Record
-from tgir.search.rerank.local_matching import LocalMatching
+from tgir.search.verification import verifier
 
 
 def ids(hits):
@@ -158,16 +158,20 @@ def test_a_date_matches_in_any_spelling_that_leaves_no_doubt(empty):
 
 
 def test_a_filter_does_not_crowd_out_the_matching_of_copies(presets, tmp_path):
-    recipe = tgir.load_preset(presets.default, {"cells.short_list": 2, "cells.weight": 1})
+    recipe = tgir.load_preset(presets.default, {"cells.short_list": 2})
     with tgir.Index.create(tmp_path, recipe) as index:
         index.add(Record(str(n), noise(n % 2), metadata={"n": n}) for n in range(40))
-        examined, look = [], LocalMatching.rerank
+        examined, verify_pairs = [], verifier.verify_pairs
+
+        def spy(query, candidates, **options):
+            examined.extend(candidates.keywords["positions"])
+            return verify_pairs(query, candidates, **options)
+
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(
-                LocalMatching, "rerank", lambda *a: (examined.extend(a[3].positions), look(*a))[1]
-            )
+            patch.setattr(verifier, "verify_pairs", spy)
             hits = index.search(image=noise(0), where={"n": [18, 31]})
         assert {18, 31} < set(examined)
+        assert len(examined) == len(set(examined))
         assert hits == [h for h in index.search(image=noise(0), k=40) if h.id in ("18", "31")]
 
 
@@ -185,7 +189,7 @@ def test_a_caption_that_many_pictures_share_guides_less(empty):
 
 
 def test_very_common_words_still_match(captions_only, monkeypatch):
-    monkeypatch.setattr("tgir.search.text.scoring.MOST_BY_BREVITY", 2)
+    monkeypatch.setattr("tgir.search.parameters.MOST_LENGTH_NORMALISED", 2)
     assert ids(captions_only.search(text="on a roof")) == ["roof", "wharf", "hill"]
 
 

@@ -7,19 +7,17 @@ from PIL import ImageOps
 
 from support.pictures import photo
 from tgir.evaluate.trials import overlap
-from tgir.search.geometry import Fits
-from tgir.search.orientation import AS_GIVEN, TURNS
-from tgir.search.rerank.copies import match_template
-from tgir.search.rerank.local_matching import leads, match_augmented
-from tgir.search.rerank.regions import nearest_by_region, regional_signatures
+from tgir.search.verification.matching import margin_over_background
+from tgir.search.verification.pairs import AffineFits, verify_pairs
+from tgir.search.verification.signatures import nearest_by_region, regional_signatures
+from tgir.search.verification.thumbnails import box_of, match_template
 
 
-def matched(queries, ways, gallery):
-    def column(cells):
-        return lambda name, *_: cells if name == "_cells" else np.ones((len(cells), 1))
+def verified(queries, gallery, background="candidates", **options):
+    def columns(cells):
+        return lambda name: cells if name == "_cells" else np.ones((len(cells), 1))
 
-    picture = SimpleNamespace(column=column(queries), ways=ways)
-    return match_augmented(picture, SimpleNamespace(read=column(gallery)), None, None)
+    return verify_pairs(columns(queries), columns(gallery), background=background, **options)
 
 
 def descriptors(count, seed=0):
@@ -37,8 +35,8 @@ def test_a_box_is_placed_although_half_the_matches_are_wrong(box, mirrored):
     rng = np.random.default_rng(0)
     nearest = np.where(rng.random((16, 16)) < 0.5, nearest, rng.integers(256, size=(16, 16)))
     aspects, ones = np.array([[(x1 - x0) / (y1 - y0), 1]]), np.ones((1, 16, 16))
-    fits = Fits.of(nearest[None], ones > 0, ones, ones, aspects)
-    assert overlap(fits.box(0), box) > 0.8
+    fits = AffineFits.by_ransac(nearest[None], ones > 0, ones, ones, aspects)
+    assert overlap(box_of(fits.maps[0]), box) > 0.8
     assert (fits.maps[0, 0, 0] < 0, fits.support[0]) == (mirrored, pytest.approx(0.5, abs=0.1))
 
 
@@ -62,8 +60,8 @@ def test_descriptors_that_every_picture_has_earn_nothing():
     gallery, query = descriptors(8), descriptors(1, seed=1)
     gallery[:, :8] = query[0, :8]  # the sky
     gallery[5, 8:12] = query[0, 8:12]
-    cosines = matched(query, [AS_GIVEN], gallery).cosines
-    found = leads(cosines, cosines, rivals=2).mean(1)
+    cosines = verified(query, gallery).similarities
+    found = margin_over_background(cosines, cosines, rank=2, median_weight=1 / 8).mean(1)
     assert found[5] == pytest.approx(0.85 / 4 * 9 / 8, abs=0.01)
     assert np.delete(found, 5).max() < 0.005
 
@@ -71,10 +69,21 @@ def test_descriptors_that_every_picture_has_earn_nothing():
 def test_a_turned_query_is_compared_place_for_place():
     upright, turned, gallery = descriptors(1, seed=1)[0], descriptors(1, seed=2)[0], descriptors(2)
     gallery[0, :4], gallery[1, :, :4] = upright[:4], turned[:, :4]  # its top is now on the left
-    found = matched(np.stack([upright, turned]), [AS_GIVEN, TURNS[0]], gallery)
-    assert found.ways.tolist() == [0, 1]
-    assert_allclose(found.cosines[:, :64], 1)
+    found = verified(np.stack([upright, turned]), gallery, quarter_turns=[0, 1])
+    assert found.augmentations.tolist() == [0, 1]
+    assert_allclose(found.similarities[:, :64], 1)
     assert_allclose(found.fits.inliers, 64, atol=5)
+
+
+def test_a_pair_gets_the_same_evidence_in_a_later_call_with_the_same_background():
+    gallery, query = descriptors(14), descriptors(1, seed=1)
+    gallery[:, :8] = query[0, :8]
+    gallery[5, 8:12] = query[0, 8:12]
+    first = verified(query, gallery)
+    late = verified(query, gallery[[5]], background=first.similarities)
+    assert first.fits.inlier_weights.argmax() == 5
+    assert_array_equal(late.fits.maps[0], first.fits.maps[5])
+    assert late.fits.inlier_weights[0] == first.fits.inlier_weights[5]
 
 
 def thumbnail(image):

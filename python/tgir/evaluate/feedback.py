@@ -13,7 +13,7 @@ from tgir.evaluate.datasets import RetrievalSet
 from tgir.evaluate.retrieval import average_precision, index_all, query_box
 from tgir.index import Index
 from tgir.progress import Progress, ProgressCallback, silent
-from tgir.search.query import Using
+from tgir.search.request import Using
 
 MARKED = 5
 

@@ -14,7 +14,7 @@ from tgir.evaluate.datasets import BenchmarkQuery, Layout, RetrievalSet
 from tgir.index import Index
 from tgir.pictures.boxes import Box
 from tgir.progress import Progress, ProgressCallback, silent
-from tgir.search.query import Using
+from tgir.search.request import Using
 from tgir.sources.record import Record
 
 FIRST_HITS = 10

@@ -10,7 +10,7 @@ from tgir.index import Index
 from tgir.index.columns import unions
 from tgir.progress import Progress, ProgressCallback, silent
 from tgir.recipe import Recipe
-from tgir.search.query import Using
+from tgir.search.request import Using
 from tgir.store import Store
 
 

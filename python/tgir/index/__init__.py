@@ -3,7 +3,7 @@
 from tgir.index.fields import FieldInfo
 from tgir.index.index import Index
 from tgir.index.results import Duplicate, Failure, Holding, Info, Report, Verification
-from tgir.search.query import Hit, Location
+from tgir.search.results import Hit, Location
 
 __all__ = [
     "Duplicate",

@@ -1,4 +1,4 @@
-"""Groups of reprints, crops and rescans, as records."""
+"""Groups of reprints, crops and rescans, turned from linked positions into records."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,8 +12,8 @@ from tgir.pictures.boxes import Box, area, inside, rounded
 from tgir.progress import ProgressCallback
 from tgir.search.duplicates import VERSION, Link, linked_groups
 from tgir.search.gallery.cache import GalleryCache
-from tgir.search.pipeline import frame_of
-from tgir.search.query import Reading
+from tgir.search.paging import frame_of
+from tgir.search.request import Reading
 from tgir.search.searcher import UNLOCKED_TRIES
 from tgir.store import Filter, Store, StoredRecord
 
@@ -21,11 +21,11 @@ from tgir.store import Filter, Store, StoredRecord
 def duplicates(
     store: Store, galleries: GalleryCache, where: Filter, progress: ProgressCallback
 ) -> list[list[Duplicate]]:
-    """Among the records that pass `where`."""
+    """Group the duplicates among the records that pass `where`. Doubtful pairs come last."""
     for _ in range(UNLOCKED_TRIES):
         if (groups := _groups(store.searching, store, galleries, where, progress)) is not None:
             return groups
-    with store.searching() as reader:  # commits wait, but nearly all is known by now
+    with store.searching() as reader:  # Commits wait now, but nearly all the work has been saved.
         return _groups(lambda: nullcontext(reader), store, galleries, where, progress) or []
 
 
@@ -36,7 +36,7 @@ def _groups(
     where: Filter,
     progress: ProgressCallback,
 ) -> list[list[Duplicate]] | None:
-    """None, if a member was removed or left the filter meanwhile."""
+    """Make one attempt at the groups. Return None if a member has gone or left the filter since."""
     with reading() as reader:
         keys = reader.keys_where(where) if where else reader.visible_keys()
         if reader.is_empty() or (keys is not None and not len(keys)):
@@ -61,13 +61,13 @@ def _groups(
 def _members(
     links: Sequence[Link], records: Mapping[int, StoredRecord], frames: Mapping[int, Box]
 ) -> list[Duplicate]:
-    """Walks the tree from the picture with the most pixels, among those that are no crop."""
+    """List a group's records by walking its links, from the largest picture that is not a crop."""
     touching: Mapping[int, list[Link]] = defaultdict(list)
     for link in links:
         touching[link.copy].append(link)
         touching[link.source].append(link)
     crops = {link.copy for link in links if link.box}
-    for _ in links:  # a copy of a crop is a crop too
+    for _ in links:  # A copy of a crop is a crop too.
         ends = ({link.copy, link.source} for link in links if not link.box)
         if not (more := {at for pair in ends if pair & crops for at in pair} - crops):
             break

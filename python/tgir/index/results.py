@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tgir.pictures.boxes import Box
-from tgir.search.query import Hit
+from tgir.search.results import Hit
 from tgir.sources.remote.address import Place
 
 

@@ -35,7 +35,7 @@ def changed(settings: Table, changes: Mapping[str, object]) -> Table:
     A key names a table, a table's setting, or a setting of parts or networks. The value "off" or
     None removes that setting, or that table together with any changes to its settings.
     """
-    settings = copy.deepcopy(settings)
+    had_local_descriptors, settings = "cells" in settings, copy.deepcopy(settings)
     plain = {key.strip().lower(): _plain(key, value) for key, value in changes.items()}
     switched = [key for key in plain if key in TABLES]
     for key in switched:
@@ -51,6 +51,9 @@ def changed(settings: Table, changes: Mapping[str, object]) -> Table:
                 table.pop(name, None)
             else:
                 table[name] = value
+    # Local descriptors reach the scores through verification, so it is turned on with them.
+    if "cells" in settings and not had_local_descriptors and "verification" not in switched:
+        settings.setdefault("verification", {})
     return with_absolute_paths(settings, Path())
 
 

@@ -1,4 +1,4 @@
-"""Hits as a IIIF Presentation 3 manifest."""
+"""Writes hits as a IIIF Presentation 3 manifest."""
 
 import hashlib
 import html
@@ -9,7 +9,7 @@ from typing import Any
 
 from tgir.errors import InputError
 from tgir.index import Index
-from tgir.search.query import Hit
+from tgir.search.results import Hit
 from tgir.sources.remote.credentials import masked
 from tgir.store import StoredRecord
 
@@ -17,7 +17,7 @@ CONTEXT = "http://iiif.io/api/presentation/3/context.json"
 
 Json = dict[str, Any]
 Images = Callable[[StoredRecord], tuple[Json, Json | None]]
-"""Gives a record's image resource, and its thumbnail's."""
+"""A function that returns the IIIF image resources of a record's picture and of its thumbnail."""
 
 
 def hits_manifest(
@@ -30,19 +30,35 @@ def hits_manifest(
     local: Images | None = None,
     link_to_sources: bool = True,
 ) -> Json:
-    """A manifest to be published at `address`: a canvas for each hit, with its box annotated.
+    """Build a IIIF manifest with a canvas for each hit, on which its box is an annotation.
 
-    Records from IIIF point at their own image service, unless its address holds a secret or
-    `link_to_sources` is false. The others are left out, unless `local` says where they are served.
-    It raises InputError if none is left, as IIIF has no empty manifest.
+    A record that came from IIIF points at its own image service, unless that address holds a login
+    or a signature. Any other record is left out, unless `local` says where it is served.
+
+    Args:
+        index: The index that was searched.
+        hits: The hits, as `Index.search` returns them.
+        address: The http or https address at which the manifest will be published.
+        label: The manifest's title.
+        credit: A credit line, which viewers must show.
+        local: Takes a record, and returns the IIIF image resources of its picture and of its
+            thumbnail. The second may be None.
+        link_to_sources: If false, records that came from IIIF are treated like any other.
+
+    Returns:
+        The manifest, ready for `json.dumps`.
+
+    Raises:
+        InputError: The address is not a web address, or no hit can be shown. IIIF allows no empty
+            manifest.
     """
     if not address.startswith(("http://", "https://")):
         raise InputError(f"A manifest's address starts with http:// or https://, not {address!r}.")
     records, canvases = index.get_many(hit.id for hit in hits), []
     for hit in hits:
-        if (record := records.get(hit.id)) and (
-            images := _remote if link_to_sources and _is_shareable(record) else local
-        ):
+        if not (record := records.get(hit.id)):
+            continue
+        if images := _source_images if link_to_sources and _is_shareable(record) else local:
             digest = hashlib.sha256(f"{address} {hit.id}".encode()).hexdigest()[:16]
             name = f"{address.partition('?')[0]}/canvas/{digest}"
             canvases.append(_canvas(name, hit, record, *images(record)))
@@ -54,17 +70,18 @@ def hits_manifest(
             else "Nothing was found, and a manifest cannot be empty. Try another search."
         )
     manifest = {"@context": CONTEXT, "id": address, "type": "Manifest", "label": {"none": [label]}}
-    statement = {"requiredStatement": _entry("Credit", credit)} if credit else {}
+    statement = {"requiredStatement": _metadata_entry("Credit", credit)} if credit else {}
     return {**manifest, **statement, "behavior": ["individuals"], "items": canvases}
 
 
 def _is_shareable(record: StoredRecord) -> bool:
-    """Whether it is from IIIF, at addresses that hold no login or signature."""
+    """Tell whether a record came from IIIF, at addresses that hold no login or signature."""
     origin = record.source.iiif
     return bool(origin and all(masked(url) == url for url in (origin.image, origin.service or "")))
 
 
-def _remote(record: StoredRecord) -> tuple[Json, None]:
+def _source_images(record: StoredRecord) -> tuple[Json, None]:
+    """Return the image resource at a IIIF record's own server, and None for its thumbnail."""
     origin = record.source.iiif
     assert origin
     image: Json = {"id": origin.image, "type": "Image"}
@@ -77,6 +94,7 @@ def _remote(record: StoredRecord) -> tuple[Json, None]:
 
 
 def _canvas(name: str, hit: Hit, record: StoredRecord, image: Json, thumbnail: Json | None) -> Json:
+    """Build a hit's canvas, whose id is `name`, with its picture, metadata and matched region."""
     width, height = record.size
     fields = [*record.metadata.items(), ("Id", record.id), ("Match", f"{hit.match}. {hit.why}")]
     canvas = {
@@ -85,8 +103,8 @@ def _canvas(name: str, hit: Hit, record: StoredRecord, image: Json, thumbnail: J
         "label": {"none": [record.caption or record.id]},
         "width": width,
         "height": height,
-        "metadata": [_entry(*field) for field in fields if field[1] not in (None, "", [])],
-        "items": [_page(f"{name}/picture", "painting", image, name)],
+        "metadata": [_metadata_entry(*field) for field in fields if field[1] not in (None, "", [])],
+        "items": [_annotation_page(f"{name}/picture", "painting", image, name)],
     }
     if thumbnail:
         canvas["thumbnail"] = [thumbnail]
@@ -95,23 +113,25 @@ def _canvas(name: str, hit: Hit, record: StoredRecord, image: Json, thumbnail: J
         right, bottom = min(width, math.ceil(hit.box[2])), min(height, math.ceil(hit.box[3]))
         note = {"type": "TextualBody", "format": "text/plain", "value": "The region that matched."}
         target = f"{name}#xywh={x},{y},{right - x},{bottom - y}"
-        canvas["annotations"] = [_page(f"{name}/match", "commenting", note, target)]
+        canvas["annotations"] = [_annotation_page(f"{name}/match", "commenting", note, target)]
     return canvas
 
 
-def _page(name: str, motivation: str, body: Json, target: str) -> Json:
+def _annotation_page(name: str, motivation: str, body: Json, target: str) -> Json:
+    """Build an annotation page, whose id is `name`, that attaches `body` to `target`."""
     annotation = {"id": f"{name}/1", "type": "Annotation", "motivation": motivation}
     items = [{**annotation, "body": body, "target": target}]
     return {"id": name, "type": "AnnotationPage", "items": items}
 
 
-def _entry(label: str, value: object) -> Json:
+def _metadata_entry(label: str, value: object) -> Json:
+    """Build a IIIF label and value pair. A list gives a value for each of its items."""
     items = value if isinstance(value, list | tuple) else [value]
     return {"label": {"none": [label]}, "value": {"none": list(map(_as_text, items))}}
 
 
 def _as_text(value: object) -> str:
-    """Viewers read a value that looks like HTML as HTML, so that is given escaped."""
+    """Format a value as text, escaped if a viewer would otherwise take it for HTML."""
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, Mapping) else str(value)
     is_plain = "<" not in text and html.unescape(text) == text
     return text if is_plain else f"<span>{html.escape(text, quote=False)}</span>"

@@ -1,25 +1,25 @@
 """What passes from stage to stage: a score for every picture, worked out only where it matters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Self
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints, Mask
+from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.pictures.boxes import Box
+from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery.gallery import VectorIndex
-from tgir.search.geometry import Fits
 from tgir.search.verdicts import Verdict
+from tgir.search.verification.pairs import PairEvidence
 
 Locator = Callable[[int, tuple[int, int]], Box | None]
-"""From a position and its frame's size, where the query lies there, in normalised coordinates."""
+"""A function from a position and its frame's size to the query's normalised box there, if any."""
 
 
 def best_of(positions: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
-    """Best first. Ties go to the record that was indexed first."""
+    """Return the `k` best positions and their scores, best first. The lower position wins a tie."""
     if k < len(scores):
         contenders = scores >= np.partition(scores, -k)[-k]
         positions, scores = positions[contenders], scores[contenders]
@@ -32,57 +32,66 @@ class Similarity(ABC):
 
     @abstractmethod
     def of(self, positions: Ints) -> Floats:
-        """Exact, for any pictures."""
+        """Return the exact similarities of the pictures at these positions."""
 
     @abstractmethod
     def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
-        """Up to `k` allowed positions, best first. `or_more` adds the next, if they are known."""
+        """Return the positions of up to `k` allowed pictures, the most similar first.
+
+        With `or_more`, any further ones that are already known may follow.
+        """
 
 
 @dataclass(frozen=True)
 class Scanned(Similarity):
-    """One that is known for every position."""
+    """A similarity that has been computed for every position."""
 
     scores: Floats
 
     def of(self, positions: Ints) -> Floats:
+        """Look up the scores at these positions."""
         return self.scores[positions]
 
     def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
+        """Return the `k` allowed positions with the highest scores, best first."""
         positions = np.arange(len(self.scores)) if allowed is None else np.flatnonzero(allowed)
         return best_of(positions, self.scores[positions], k)[0]
 
 
 class Cosine(Similarity):
-    """With the best of several query vectors, of which all but the first pay a penalty."""
+    """A picture's cosine with the best of a query's vectors, which is computed on demand.
+
+    The vectors are the query's augmentations, and all but the first pay the `penalty`. One
+    unfiltered k-NN search to `depth` is kept, as it answers most later calls of `nearest`.
+    """
 
     def __init__(
         self, vectors: VectorIndex, queries: Floats, penalty: float = 0, depth: int = 0
     ) -> None:
-        """One unfiltered k-NN search to `depth` mostly answers all later questions."""
         self.vectors, self.queries, self.penalty, self.depth = vectors, queries, penalty, depth
         self._known: Ints | None = None
 
     def of(self, positions: Ints) -> Floats:
+        """Compute each picture's best cosine with the query's vectors, less any penalty."""
         best, *others = (self.vectors.cosines(query, positions) for query in self.queries)
         for cosines in others:
             best = np.maximum(best, cosines - np.float32(self.penalty))
         return best
 
     def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
+        """Return the nearest allowed positions, from the kept k-NN search if that holds enough."""
         if self._known is None:
             self.batched_knn([self])
         known = self._known if self._known is not None else np.empty(0, np.int64)
         known = known if allowed is None else known[allowed[known]]
-        if len(known) >= min(
-            k, len(self.vectors) if allowed is None else np.count_nonzero(allowed)
-        ):
+        available = len(self.vectors) if allowed is None else np.count_nonzero(allowed)
+        if len(known) >= min(k, available):
             return known if or_more else known[:k]
         return self._best(self.vectors.nearest(self.queries, k, allowed)[0], k)
 
     @staticmethod
     def batched_knn(batch: Sequence["Cosine"]) -> None:
-        """Makes that search for all of these, in one pass over the vectors that they share."""
+        """Run the k-NN search that each of these keeps, in one pass over their shared gallery."""
         if batch := [each for each in batch if each.depth]:
             depth, queries = max(each.depth for each in batch), [each.queries for each in batch]
             found, _ = batch[0].vectors.nearest(np.concatenate(queries), depth)
@@ -96,79 +105,89 @@ class Cosine(Similarity):
 
 
 @dataclass(frozen=True)
-class Matches:
-    """A row for each picture of a short list."""
+class ShortList:
+    """The pictures that were verified first for a query, against which late hits are measured."""
 
+    query: QueryFeatures
+    picture: PictureFeatures
+    similarity: Similarity
+    """The similarity by which they were chosen."""
     positions: Ints
-    ways: Ints
-    """The number of the query's augmentation that suits it."""
-    cosines: Floats
-    """Of each of the query's cells with its best match, in the cells' upright order."""
-    fits: Fits
+    evidence: PairEvidence
+    done: Ints
+    """All the positions that have been verified so far, late hits included."""
+    score_to_beat: float | None = None
+    """The verification score over which a picture gains, or None if none gains."""
+    weight: float = 1
+    """The factor by which later stages have scaled those gains."""
+
+    @property
+    def is_other(self) -> Mask:
+        """Which of the positions are not the query's own record."""
+        return ~np.isin(self.positions, self.query.own)
+
+    def scaled(self, factor: float) -> Self:
+        """Return a copy whose late hits gain `factor` times as much."""
+        return replace(self, weight=self.weight * factor)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """A picture's score is `weight` times its similarity, plus all the evidence for it."""
+    """A query's ranking so far. A picture scores `weight` times its similarity, plus its gain."""
 
     similarity: Similarity
     allowed: Mask
-    """The pictures that may be hits."""
+    """Which pictures may be hits."""
     weight: float = 1
-    evidence: Mapping[str, Floats] = field(default_factory=dict)
-    """By the name of the stage that found it, a term for each position."""
-    positions: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """The short list, for stages that can afford only a few pictures."""
-    matches: Matches | None = None
-    """What local matching found in those."""
-    reference: Matches | None = None
-    """In a second look, the first short list. Scores are set against it, whatever the filter."""
-    floors: Mapping[str, float] = field(default_factory=dict)
-    """By stage, what a picture had to beat in that first list."""
+    gains: Floats | None = None
+    """All that the stages have added to the score at each position."""
+    short_lists: Sequence[ShortList] = ()
+    """What verification has done, for each wanted picture of the query."""
     verdicts: Sequence[Verdict] = ()
-    locate: Locator | None = None
+    locators: Sequence[Locator] = ()
+    """The sources of a hit's box. The first that has one gives it."""
     demoted: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """These come after all that are allowed."""
+    """The positions that come last, after all that are allowed."""
     named: Mask | None = None
-    """The pictures that the words or the filter name, however far down they rank."""
+    """Which pictures the words or the filter name, however far down they rank."""
 
     def scores(self, positions: Ints) -> Floats:
-        """As they stand."""
+        """Return the current scores of these pictures."""
         scores = np.float32(self.weight) * self.similarity.of(positions)
-        return sum((terms[positions] for terms in self.evidence.values()), scores)
+        return scores if self.gains is None else scores + self.gains[positions]
 
-    def with_evidence(self, name: str, terms: Floats, positions: Ints | None = None) -> Self:
-        """`terms` are for these positions, or for all. They add to any of that name."""
-        if positions is not None:
-            terms, given = np.zeros(len(self.allowed), np.float32), terms
-            terms[positions] = given
-        if self.reference:  # as the first look's have been weighted since, or dropped
-            if name not in self.evidence:
-                return self
-            terms = self.evidence[name] + np.float32(self.weight) * terms
-        return replace(self, evidence={**self.evidence, name: terms})
+    def with_gains(self, gains: Array, positions: Ints | slice = slice(None)) -> Self:
+        """Return a copy with `gains` added to the scores of these pictures, or of all."""
+        total = np.zeros(len(self.allowed), np.float32) if self.gains is None else self.gains.copy()
+        total[positions] += gains
+        return replace(self, gains=total)
 
     def with_verdict(self, verdict: Verdict) -> Self:
-        """The strongest that holds for a hit is given."""
+        """Return a copy with one more verdict. A hit gets the strongest that holds for it."""
         return replace(self, verdicts=(*self.verdicts, verdict))
 
     def scaled(self, factor: float) -> Self:
-        """With every score so far multiplied by `factor`."""
-        evidence = {name: terms * np.float32(factor) for name, terms in self.evidence.items()}
-        return replace(self, weight=self.weight * factor, evidence=evidence)
+        """Return a copy with every score so far multiplied by `factor`."""
+        return replace(
+            self,
+            weight=self.weight * factor,
+            gains=None if self.gains is None else self.gains * np.float32(factor),
+            short_lists=[listed.scaled(factor) for listed in self.short_lists],
+        )
 
     def best(self, k: int) -> tuple[Ints, Floats]:
-        """The exact best `k`. Outside the nearest, only enough evidence can win a place."""
+        """Return the positions and scores of the best `k` pictures, best first.
+
+        Beyond the nearest, only the pictures whose gain could win them a place are scored.
+        """
         positions = self.similarity.nearest(k, self.allowed, or_more=True)
-        if len(positions) and self.evidence:
+        if len(positions) and self.gains is not None:
             cosines = self.weight * self.similarity.of(positions)
-            evidence = reduce(np.add, self.evidence.values())
-            to_beat = np.sort(cosines + evidence[positions])[-min(k, len(positions))]
-            contenders = evidence > to_beat - cosines.min()
-            contenders &= self.allowed
+            to_beat = np.sort(cosines + self.gains[positions])[-min(k, len(positions))]
+            contenders = (self.gains > to_beat - cosines.min()) & self.allowed
             contenders[positions] = True
             positions = np.flatnonzero(contenders)
         positions, scores = best_of(positions, self.scores(positions), k)
-        last = self.demoted[: k - len(positions)]  # at a score that no cosine is under
-        floor = np.full(len(last), scores.min(initial=-1), np.float32)
-        return np.append(positions, last), np.append(scores, floor)
+        last = self.demoted[: k - len(positions)]
+        lowest = np.full(len(last), scores.min(initial=-1), np.float32)  # No cosine is under -1.
+        return np.append(positions, last), np.append(scores, lowest)

@@ -1,4 +1,8 @@
-"""Query encoding: from a query's picture, box and words to its features."""
+"""The first stage of a search: from a query's picture, box and words to its features.
+
+A whole record's features are read from the store. Any other picture goes through the same
+networks as a picture that is indexed, and words go through the image-text model's text encoder.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,214 +18,201 @@ from tgir.localise.heatmap import Heatmap
 from tgir.pictures.boxes import Box, as_box, inside, rounded
 from tgir.pictures.images import ImageSource, Picture, read_part, read_picture
 from tgir.recipe import Recipe
+from tgir.search import parameters
 from tgir.search.gallery import Gallery
 from tgir.search.orientation import AS_GIVEN, Augmentation, worth_trying
-from tgir.search.query import Location, Lookup, Reading
-from tgir.search.text import Keywords, KeywordScores, keyword_scores
+from tgir.search.request import Lookup, Query
+from tgir.search.results import Location
 from tgir.store import StoredRecord
-from tgir.store.inverted import InvertedIndex
-from tgir.store.rows import LETTERING
-
-# Words may crop a picture down to one place of a heatmap's grid.
-WORDS_ZOOM = 8
-
-
-@dataclass(frozen=True)
-class PictureFeatures:
-    """Its columns have a row for each of the `ways` in which the networks have seen it."""
-
-    column: Callable[[str], Array]
-    is_blank: bool
-    ways: Sequence[Augmentation] = (AS_GIVEN,)
-    seen: "Seen | None" = None
-    """None for a stored picture."""
-
-    @property
-    def is_stored(self) -> bool:
-        """Whether no network saw it for this query."""
-        return self.seen is None
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
-    """What the networks look at for one query, and the columns that they have made of it."""
+class QueryPicture:
+    """The pixels of one query, with the columns of each augmentation that has been described."""
 
     picture: Picture
     words: str
     columns: dict[Augmentation, Columns] = field(default_factory=dict)
     is_blank: dict[Augmentation, bool] = field(default_factory=dict)
 
-    def features(self, ways: Sequence[Augmentation]) -> PictureFeatures:
-        """In ways that have been described."""
+    def features(self, augmentations: Sequence[Augmentation]) -> "PictureFeatures":
+        """Return the features of these augmentations, which must have been described."""
 
         def column(name: str) -> Array:
-            return np.stack([self.columns[way][name] for way in ways])
+            return np.stack([self.columns[each][name] for each in augmentations])
 
-        return PictureFeatures(column, self.is_blank[AS_GIVEN], ways, self)
+        return PictureFeatures(column, self.is_blank[AS_GIVEN], augmentations, self)
+
+
+@dataclass(frozen=True)
+class PictureFeatures:
+    """The columns of a query's picture, whether stored or newly described."""
+
+    column: Callable[[str], Array]
+    """A function from a column's name to its rows, one for each augmentation."""
+    is_blank: bool
+    augmentations: Sequence[Augmentation] = (AS_GIVEN,)
+    source: QueryPicture | None = None
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether these are a record's stored columns, so that no network ran for them."""
+        return self.source is None
+
+    @property
+    def quarter_turns(self) -> list[int]:
+        """How far each augmentation is turned anticlockwise."""
+        return [each.quarters for each in self.augmentations]
 
 
 @dataclass(frozen=True)
 class QueryFeatures:
-    """All that the stages know of one query."""
+    """One encoded picture or text of a query. Its masks are by position in the gallery."""
 
-    k: int
-    rerank: bool = True
-    is_region: bool = False
+    lookup: Lookup
+    own: Ints
+    """The position of the query's own record, if it has one."""
+    passing: Mask | None
+    """Which pictures pass its filter, or None if it has none."""
+    visible: Mask | None
+    """Which pictures a restricted view shows, or None outside one. No other may sway a score."""
+    embedding: Floats | None
+    """The text's embedding, if an image-text model was asked for it."""
+    contrast: Floats | None
+    """That embedding, less the mean embedding of common things."""
     picture: PictureFeatures | None = None
     descriptors: Floats = field(default_factory=lambda: np.empty(0, np.float32))
-    """The picture's, whitened: a row for each augmentation."""
-    text: str | None = None
-    embedding: Floats | None = None
-    """The text's, if the recipe has an image-text model."""
-    contrast: Floats | None = None
-    """That, less the mean embedding of common things."""
-    catalogue: Reading | None = None
-    """Opens a short transaction. None if the query leaves the catalogue out."""
-    is_captioned: bool = False
-    """It is a whole record, whose caption may guide."""
-    inverted: InvertedIndex | None = None
-    words: Keywords | None = None
-    """The text, looked up in the records, if it is a query by words alone."""
-    keywords: KeywordScores | None = None
-    """What that found."""
-    own: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """The position of the record that it names, if any."""
-    passing: Mask | None = None
-    """The pictures that its filter passes."""
-    visible: Mask | None = None
-    """What a restricted view shows. Nothing else may sway a score."""
+    """The picture's whitened global descriptors, with a row for each augmentation."""
 
     @property
-    def is_filtered(self) -> bool:
-        """Whether it has a filter of its own."""
-        return self.passing is not None
+    def asked(self) -> Query:
+        """The arguments that were given for this picture or text."""
+        return self.lookup.query
+
+    @property
+    def is_words_alone(self) -> bool:
+        """Whether this is a text that does not point into a picture."""
+        return self.lookup.text is not None and self.picture is None
 
     def allowed(self, gallery: Gallery) -> Mask:
-        """The pictures that may be its hits."""
-        shown = self.passing if self.is_filtered else self.visible
+        """Return a new mask of the pictures that may be this query's hits."""
+        shown = self.visible if self.passing is None else self.passing
         allowed = np.ones(len(gallery), bool) if shown is None else shown.copy()
         allowed[self.own] = False
         return allowed
 
     def visible_count(self, gallery: Gallery) -> int:
-        """How many pictures its reader may see."""
+        """Count the pictures that the query's reader may see, whatever its filter."""
         return len(gallery) if self.visible is None else int(np.count_nonzero(self.visible))
 
 
 class QueryEncoder:
-    """`describer` loads the networks, so it is called only for a query that needs one."""
+    """The encoder of one recipe's queries.
+
+    `describer` loads the networks, so it is called only for a query that needs one.
+    """
 
     def __init__(self, recipe: Recipe, describer: Callable[[], Describer]) -> None:
         self._recipe, self._describer = recipe, describer
         self._focus_threshold = recipe.localiser.focus_threshold if recipe.localiser else 0
 
     def encode(self, gallery: Gallery, lookups: Sequence[Lookup]) -> list[QueryFeatures]:
-        """The lookups come from one transaction. They share the networks' batches."""
+        """Encode the lookups of one transaction, which share the networks' batches."""
         texts = [each.text for each in lookups if each.text and each.query.using != "catalogue"]
         encoder = self._describer().text if texts and self._recipe.text else None
         embeddings = dict(zip(texts, encoder.encode(texts), strict=True)) if encoder else {}
-        seen = [self.seen(each) for each in lookups if each.picture is not None]
-        self.describe([(each, AS_GIVEN) for each in seen])
-        plain_pictures = (each.features([AS_GIVEN]) for each in seen)
+        pictures = {each: self.read(each) for each in lookups if each.picture is not None}
+        self.describe([(picture, AS_GIVEN) for picture in pictures.values()])
         snapshot = gallery.snapshot
 
         def features(lookup: Lookup) -> QueryFeatures:
-            query, own = lookup.query, gallery.snapshot.positions(lookup.own_keys)
-            embedding = None if query.using == "catalogue" else embeddings.get(lookup.text or "")
-            words = scores = None
-            if lookup.text and not query.has_picture:  # lettering is part of a picture
-                only = LETTERING if query.using == "picture" else None
-                words = Keywords(lookup.inverted, lookup.text, query.correct, only)
-                scores = keyword_scores(words, snapshot, lookup.named_key, embedding is not None)
+            own, uses_pictures = (
+                snapshot.positions(lookup.own_keys),
+                lookup.query.using != "catalogue",
+            )
+            embedding = embeddings.get(lookup.text or "") if uses_pictures else None
             plain = QueryFeatures(
-                k=query.end,
-                rerank=query.rerank,
-                is_region=query.is_region,
-                text=lookup.text,
-                embedding=embedding,
-                contrast=embedding - encoder.common if encoder and embedding is not None else None,
-                catalogue=None if query.using == "picture" else lookup.reading,
-                is_captioned=lookup.is_captioned,
-                inverted=lookup.inverted,
-                words=words,
-                keywords=scores,
+                lookup=lookup,
                 own=own,
                 passing=None if lookup.passing is None else snapshot.by_position(lookup.passing),
                 visible=None if lookup.visible is None else snapshot.by_position(lookup.visible),
+                embedding=embedding,
+                contrast=embedding - encoder.common if encoder and embedding is not None else None,
             )
-            if lookup.picture is not None:
-                picture = next(plain_pictures)
+            if lookup in pictures:
+                picture = pictures[lookup].features([AS_GIVEN])
                 joined = gallery.transform.joined(picture.column)
-            elif lookup.record and query.using != "catalogue":
-                column = partial(gallery.snapshot.read, positions=own)
-                picture = PictureFeatures(column, lookup.record.blank)
-                joined = gallery.transform.stored(gallery.snapshot, own)
+            elif lookup.record and uses_pictures:
+                picture = PictureFeatures(
+                    partial(snapshot.read, positions=own), lookup.record.blank
+                )
+                joined = gallery.transform.stored(snapshot, own)
             else:
                 return plain
             return replace(plain, picture=picture, descriptors=gallery.transform.apply(joined))
 
         queries = list(map(features, lookups))
-        return self.augmented(gallery, queries, [np.empty(0, np.int64)] * len(queries))
+        return self.augment(gallery, queries, [np.empty(0, np.int64)] * len(queries))
 
-    def augmented(
-        self, gallery: Gallery, queries: Sequence[QueryFeatures], leaders: Sequence[Ints]
+    def augment(
+        self, gallery: Gallery, queries: Sequence[QueryFeatures], neighbours: Sequence[Ints]
     ) -> list[QueryFeatures]:
-        """Each query, described in any further ways that it or its `leaders` call for."""
-        wanted: dict[int, tuple[Seen, list[Augmentation]]] = {}
-        for at, (query, best) in enumerate(zip(queries, leaders, strict=True)):
+        """Describe the queries in any further augmentations that are worth trying.
+
+        `neighbours` holds the positions of each query's nearest pictures, as far as they are known.
+        A query that needs no more augmentations is returned as the same object.
+        """
+        wanted: dict[int, tuple[QueryPicture, list[Augmentation]]] = {}
+        for at, (query, nearest) in enumerate(zip(queries, neighbours, strict=True)):
+            picture = query.picture
             # Words that found their thing have shown that the picture can be read as it is.
-            if (
-                (picture := query.picture)
-                and picture.seen
-                and gallery.recipe.turns
-                and not query.text
-            ):
-                theirs = partial(gallery.snapshot.read, positions=best) if len(best) else None
-                ways = worth_trying(gallery.recipe, picture.column, theirs)
-                if more := [way for way in ways if way not in picture.ways]:
-                    wanted[at] = picture.seen, [*picture.ways, *more]
-        self.describe([(seen, way) for seen, ways in wanted.values() for way in ways])
+            if gallery.recipe.turns and picture and picture.source and not query.lookup.text:
+                theirs = partial(gallery.snapshot.read, positions=nearest) if len(nearest) else None
+                useful = worth_trying(gallery.recipe, picture.column, theirs)
+                if more := [each for each in useful if each not in picture.augmentations]:
+                    wanted[at] = picture.source, [*picture.augmentations, *more]
+        self.describe([(source, each) for source, useful in wanted.values() for each in useful])
         revised = list(queries)
-        for at, (seen, ways) in wanted.items():
-            picture, transform = seen.features(ways), gallery.transform
+        for at, (source, augmentations) in wanted.items():
+            picture, transform = source.features(augmentations), gallery.transform
             descriptors = transform.apply(transform.joined(picture.column))
             revised[at] = replace(queries[at], picture=picture, descriptors=descriptors)
         return revised
 
-    def describe(self, wanted: Sequence[tuple[Seen, Augmentation]]) -> None:
-        """Runs the networks, in one batch, on those that they have not seen in that way."""
-        if wanted := [(seen, way) for seen, way in wanted if way not in seen.columns]:
+    def describe(self, wanted: Sequence[tuple[QueryPicture, Augmentation]]) -> None:
+        """Fill in each picture's columns for its augmentation, in one batch, unless it has them."""
+        if missing := [(source, each) for source, each in wanted if each not in source.columns]:
             describer = self._describer()
-            inputs = [describer.prepare(way.of(seen.picture)) for seen, way in wanted]
-            columns = describer.pipeline.submit(inputs, [seen.words for seen, _ in wanted])()
-            for row, (seen, way) in enumerate(wanted):
-                seen.columns[way] = {name: column[row] for name, column in columns.items()}
-                seen.is_blank[way] = inputs[row].is_blank
+            inputs = [describer.prepare(each.apply(source.picture)) for source, each in missing]
+            columns = describer.pipeline.submit(inputs, [source.words for source, _ in missing])()
+            for row, (source, each) in enumerate(missing):
+                source.columns[each] = {name: column[row] for name, column in columns.items()}
+                source.is_blank[each] = inputs[row].is_blank
 
     def locate(self, source: StoredRecord | ImageSource, box: Box | None, text: str) -> Location:
-        """What a search with these arguments looks at."""
-        size, area, picture = self._looked_at(source, box, text)
+        """Find where words point in a picture, or in its `box`, as a search with them would."""
+        size, area, picture = self._read_area(source, box, text)
         heatmap, (width, height) = self._heatmap(picture, text), picture.size
         x0, y0, x1, y1 = heatmap.region(self._focus_threshold)
         focus = inside((x0 / width, y0 / height, x1 / width, y1 / height), area)
         return Location(size, rounded(area), heatmap, rounded(focus))
 
-    def seen(self, lookup: Lookup) -> Seen:
-        """Its picture, decoded and cut."""
+    def read(self, lookup: Lookup) -> QueryPicture:
+        """Decode a lookup's picture, and crop it to its box or frame and to what its words name."""
         assert lookup.picture is not None
-        _, _, picture = self._looked_at(lookup.picture, lookup.query.box, text := lookup.text)
+        _, _, picture = self._read_area(lookup.picture, lookup.query.box, text := lookup.text)
         # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
         if text and self._focus_threshold:
             picture = picture.crop(self._heatmap(picture, text).region(self._focus_threshold))
         # A batch of queries holds these, and a master's box may be very large.
         factor = min(picture.decoded.size) // (4 * self._describer().largest_side)
         small = picture.decoded.reduce(factor) if factor > 1 else picture.decoded
-        return Seen(Picture(small, picture.size), text or "")
+        return QueryPicture(Picture(small, picture.size), text or "")
 
-    def _looked_at(
+    def _read_area(
         self, source: StoredRecord | ImageSource, box: Box | None, text: str | None
     ) -> tuple[tuple[int, int], Box, Picture]:
-        """The scan's size, the part of it that counts, and that part's pixels."""
+        """Return a scan's size, the box in it that is searched for, and that box's pixels."""
         describer = self._describer()
         if text and not describer.localiser:
             raise InputError(
@@ -230,17 +221,15 @@ class QueryEncoder:
             )
         if text and describer.localiser:
             describer.localiser.require_known(text)
-        image, page = (
-            (source.original(), source.source.page)
-            if isinstance(source, StoredRecord)
-            else (source, 0)
-        )
-        enough = describer.largest_side * (WORDS_ZOOM if text else 1)
+        if isinstance(source, StoredRecord):
+            image, page, stated = source.original(), source.source.page, source.stated_frame
+        else:
+            image, page, stated = source, 0, None
+        enough = describer.largest_side * (parameters.WORDS_ZOOM if text else 1)
         if box is not None:
             size, part = read_part(image, box, page=page, enough=enough)
             return size, as_box(box), part
         scan = read_picture(image, page=page, enough=enough)
-        stated = source.stated_frame if isinstance(source, StoredRecord) else None
         area = inside(describer.frame(scan, stated), (0, 0, *scan.size))
         return scan.size, area, scan.crop(area)
 
@@ -251,13 +240,14 @@ class QueryEncoder:
 
 
 class RememberingEncoder(QueryEncoder):
-    """For ranking the same lookups many times: each goes through the networks only once."""
+    """An encoder for ranking the same lookups many times. Each is described only once."""
 
     def __init__(self, recipe: Recipe, describer: Callable[[], Describer]) -> None:
         super().__init__(recipe, describer)
-        self._known: dict[Lookup, Seen] = {}
+        self._known: dict[Lookup, QueryPicture] = {}
 
-    def seen(self, lookup: Lookup) -> Seen:
+    def read(self, lookup: Lookup) -> QueryPicture:
+        """Return a lookup's picture, with any columns that earlier calls have given it."""
         if lookup not in self._known:
-            self._known[lookup] = super().seen(lookup)
+            self._known[lookup] = super().read(lookup)
         return self._known[lookup]

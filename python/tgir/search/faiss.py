@@ -1,4 +1,4 @@
-"""faiss, imported when it is first needed: most searches of a small index do without it."""
+"""A lazy import of faiss, which most searches of a small index do without."""
 
 from contextlib import AbstractContextManager
 from typing import Any

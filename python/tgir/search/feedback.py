@@ -1,80 +1,99 @@
-"""Relevance feedback: one ranking from several examples, words, and what is not wanted."""
+"""Relevance feedback: one ranking from several examples, words, and what is not wanted.
+
+Each example has been searched for on its own. Their scores are combined by Rocchio's formula,
+rather than their descriptors, so that each keeps its verification and diffusion.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tgir.arrays import Floats, Ints
-from tgir.pictures.boxes import Box
+from tgir.arrays import Floats, Ints, Mask
+from tgir.search import parameters
 from tgir.search.candidates import Candidates, Scanned
-from tgir.search.embeddings import margins
+from tgir.search.embeddings import shown_margins
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-
-# Each wanted query nominates its best. It does not depend on `k`, so that pages agree.
-NOMINATED = 1000
-UNLIKE_WEIGHT = 0.5
-# A picture starts to lose this far under the margin at which it shows the thing, and at this rate.
-WITHOUT_FROM, WITHOUT_WEIGHT = 0.1, 0.6
+from tgir.search.retrievers import match_keywords
 
 Ranked = tuple[QueryFeatures, Candidates]
+"""One example, or the words, with its own candidates."""
 
 
-def combined(
+def combine(
     gallery: Gallery,
+    *,
     wanted: Sequence[Ranked],
     unlike: Sequence[Ranked],
     without: Sequence[QueryFeatures],
     depth: int,
 ) -> Candidates:
-    """Rocchio's formula on scores, so that each example keeps its verification and diffusion."""
-    marked = np.concatenate([query.own for query, _ in (*wanted, *unlike)])
-    lists = (found.best(max(NOMINATED, depth)) for _, found in wanted)
-    pool = np.setdiff1d(np.concatenate([positions for positions, _ in lists]), marked)
-    demoted = np.intersect1d(pool, wanted[0][1].demoted)
-    pictures = [
-        found.scores(pool) for query, found in wanted if query.text is None or query.picture
-    ]
-    words = [found.scores(pool) for query, found in wanted if query.text and not query.picture]
+    """Rank the pictures that any wanted example nominates, by all the examples together.
+
+    The result keeps the wanted examples' verdicts, boxes, short lists and named pictures.
+
+    Args:
+        gallery: The pictures that are searched.
+        wanted: The query's own picture or words, if it has any, and then its `like` examples.
+        unlike: The examples whose look-alikes are to lose.
+        without: The words for each thing that is to be kept out.
+        depth: The least number of pictures that each wanted example nominates.
+    """
+    first_query, first = wanted[0]  # Only the first can be words, so only it names pictures.
+    nominated = [found.best(max(parameters.FEEDBACK_POOL, depth))[0] for _, found in wanted]
+    if first.named is not None and first_query.asked.sort is not None:
+        nominated.append(np.flatnonzero(first.named))  # A sort reaches all, whatever their score.
+    examples = np.concatenate([query.own for query, _ in (*wanted, *unlike)])
+    pool = np.setdiff1d(np.concatenate(nominated), examples)
+
+    pictures = [found.scores(pool) for query, found in wanted if not query.is_words_alone]
     text = gallery.recipe.text
-    # Words' cosines are smaller than pictures'.
-    scale = np.float32(text.phrase_weight if text and (pictures or unlike) else 1)
-    scores = scale * sum(words, np.zeros(len(pool), np.float32))
+    # The cosines of words are smaller than those of pictures, so they are scaled up beside them.
+    words_weight = np.float32(text.phrase_weight if text and (pictures or unlike) else 1)
+    scores = np.zeros(len(gallery), np.float32)
+    if first_query.is_words_alone:
+        scores[pool] = words_weight * first.scores(pool)
     if pictures:
-        scores += np.mean(pictures, axis=0)
+        scores[pool] += np.mean(pictures, axis=0)
     if unlike:
-        scores -= UNLIKE_WEIGHT * np.mean([found.scores(pool) for _, found in unlike], axis=0)
-    allowed, everywhere = np.zeros(len(gallery), bool), np.zeros(len(gallery), np.float32)
+        unlike_scores = np.mean([found.scores(pool) for _, found in unlike], axis=0)
+        scores[pool] -= parameters.UNLIKE_WEIGHT * unlike_scores
+
+    allowed, demoted = np.zeros(len(gallery), bool), np.intersect1d(pool, first.demoted)
     allowed[np.setdiff1d(pool, demoted)] = True
     for query in without:
-        penalties, shows = _unwanted(gallery, query, pool, wanted[0][0].contrast)
-        scores -= scale * penalties
-        allowed[shows] = False
-    everywhere[pool] = scores
-
-    def locate(position: int, size: tuple[int, int]) -> Box | None:
-        boxes = (found.locate(position, size) for _, found in wanted if found.locate)
-        return next(filter(None, boxes), None)
-
-    verdicts = [verdict for _, found in wanted for verdict in found.verdicts]
+        penalties, is_excluded = _penalties(gallery, query, pool, subject=first_query.contrast)
+        scores[pool] -= words_weight * penalties
+        allowed[pool[is_excluded]] = False
     return Candidates(
-        Scanned(everywhere), allowed, verdicts=verdicts, locate=locate, demoted=demoted
+        Scanned(scores),
+        allowed,
+        demoted=demoted,
+        named=None if first.named is None else first.named & allowed,
+        verdicts=[verdict for _, found in wanted for verdict in found.verdicts],
+        locators=[locate for _, found in wanted for locate in found.locators],
+        short_lists=[
+            listed.scaled(1 / len(pictures)) for _, found in wanted for listed in found.short_lists
+        ],
     )
 
 
-def _unwanted(
-    gallery: Gallery, query: QueryFeatures, pool: Ints, subject: Floats | None
-) -> tuple[Floats, Ints]:
-    """What each loses, and those that go: their records name the thing, or they surely show it."""
-    penalties, goes = np.zeros(len(pool), np.float32), np.zeros(len(pool), bool)
-    if (keywords := query.keywords) is not None:
-        goes |= keywords.is_named[pool] & ~np.isin(pool, keywords.mentions)
-    if query.contrast is not None:
-        contrast = query.contrast
-        if subject is not None:  # Gram-Schmidt, or streets would lose for being like cars
-            contrast = (
-                contrast - max(float(contrast @ subject), 0) / float(subject @ subject) * subject
-            )
-        margin = margins(gallery, contrast, query.visible_count(gallery), pool)
-        penalties, goes = WITHOUT_WEIGHT * (margin + WITHOUT_FROM).clip(min=0), goes | (margin >= 0)
-    return penalties, pool[goes]
+def _penalties(
+    gallery: Gallery, unwanted: QueryFeatures, pool: Ints, subject: Floats | None
+) -> tuple[Floats, Mask]:
+    """Return what each picture of the pool loses for an unwanted thing, and which are excluded.
+
+    A picture is excluded if its record names the thing, or if it surely shows it. `subject` is the
+    contrast vector of the words that were searched for, if any were.
+    """
+    _, keywords = match_keywords(gallery, unwanted)
+    is_excluded = keywords.is_named[pool] & ~np.isin(pool, keywords.mentions)
+    if (contrast := unwanted.contrast) is None:
+        return np.zeros(len(pool), np.float32), is_excluded
+    if subject is not None:
+        # What it shares with the subject is removed, or streets would lose for being like cars.
+        shared = max(float(contrast @ subject), 0) / float(subject @ subject)
+        contrast = contrast - shared * subject
+    margins = shown_margins(gallery, contrast, unwanted.visible_count(gallery), pool)
+    penalties = parameters.WITHOUT_WEIGHT * (margins + parameters.WITHOUT_ONSET).clip(min=0)
+    return penalties, is_excluded | (margins >= 0)

@@ -1,7 +1,8 @@
-"""Test-time augmentation: the ways to show a query to the networks, and when each is worth a pass.
+"""Test-time augmentation: turning or inverting a query, to find sideways scans and negatives.
 
-A linear probe on the descriptor's own layers says whether a picture looks sideways, or like a
-negative. Where it errs, the networks mostly cannot tell the ways apart, and find the copy anyway.
+Each augmentation costs a pass through the networks. A linear probe on the descriptor's own layers
+therefore says first whether a picture looks sideways, or like a negative. Where the probe errs,
+the networks mostly cannot tell the difference either, and find the copy anyway.
 """
 
 import json
@@ -16,22 +17,19 @@ from PIL import ImageOps
 from tgir.arrays import Array, Floats, unit_length
 from tgir.pictures.images import Picture
 from tgir.recipe import Recipe
+from tgir.search import parameters
 
 CALIBRATION = Path(__file__).with_suffix(".json")
-# The probe gives about 0 for no, and 1 for yes.
-LEAST_SUSPICION, LEAST_DIFFERENCE = 0.3, 0.4
-# So many of the nearest are asked too, if they are this like the query.
-LEADERS, LEAST_COSINE = 5, 0.2
 
 
 class Augmentation(NamedTuple):
-    """A way to show the query: turned anticlockwise, or as a negative."""
+    """A change to a query picture: some anticlockwise quarter turns, or an inversion."""
 
     quarters: int = 0
     inverted: bool = False
 
-    def of(self, picture: Picture) -> Picture:
-        """The picture, shown this way."""
+    def apply(self, picture: Picture) -> Picture:
+        """Return the picture, turned and inverted as this augmentation says."""
         if self == AS_GIVEN:
             return picture
         image = picture.decoded.rotate(90 * self.quarters, expand=True)
@@ -39,32 +37,34 @@ class Augmentation(NamedTuple):
         return Picture(ImageOps.invert(image) if self.inverted else image, size)
 
 
-# The networks barely tell a picture from its mirror image.
-AS_GIVEN, TURNS, NEGATIVE = (
-    Augmentation(),
-    (Augmentation(1), Augmentation(3)),
-    Augmentation(0, True),
-)
+# Mirroring is not tried, as the networks barely tell a picture from its mirror image.
+AS_GIVEN = Augmentation()
+SIDEWAYS = Augmentation(quarters=1), Augmentation(quarters=3)
+NEGATIVE = Augmentation(inverted=True)
 
 
 def worth_trying(
-    recipe: Recipe, query: Callable[[str], Array], leaders: Callable[[str], Array] | None = None
+    recipe: Recipe, query: Callable[[str], Array], neighbours: Callable[[str], Array] | None = None
 ) -> list[Augmentation]:
-    """By the query's columns, and by those of its best hits, which may be the turned ones.
+    """List the augmentations that may help a query, besides the picture as it was given.
 
-    For networks that have no probe, that is every way.
+    `query` and `neighbours` read the columns of the query and of its nearest pictures, which may be
+    the turned ones. For networks that have no probe, every augmentation is listed.
     """
-    if (own := _suspicions(recipe, query)) is None:
-        return [*TURNS, NEGATIVE]
-    is_suspect = own[0] > LEAST_SUSPICION
-    if leaders and (theirs := _suspicions(recipe, leaders)) is not None:
-        is_suspect |= (theirs - own[0] > LEAST_DIFFERENCE).any(0)
+    if (own := _probe(recipe, query)) is None:
+        return [*SIDEWAYS, NEGATIVE]
+    is_suspect = own[0] > parameters.PROBE_THRESHOLD
+    if neighbours and (theirs := _probe(recipe, neighbours)) is not None:
+        is_suspect |= (theirs - own[0] > parameters.PROBE_DIFFERENCE).any(0)
     is_sideways, is_negative = is_suspect.tolist()
-    return [*TURNS * is_sideways, *[NEGATIVE] * is_negative]
+    return (list(SIDEWAYS) if is_sideways else []) + ([NEGATIVE] if is_negative else [])
 
 
-def _suspicions(recipe: Recipe, column: Callable[[str], Array]) -> Floats | None:
-    """(N, 2)."""
+def _probe(recipe: Recipe, column: Callable[[str], Array]) -> Floats | None:
+    """Rate how sideways and how like a negative each of N pictures looks, shaped (N, 2).
+
+    A rating is about 0 for no and 1 for yes. The result is None if the probe is for other networks.
+    """
     offsets, slopes = _calibration()
     parts = {
         f"{recipe.network(part.network).revision} {part.layer}": part.name for part in recipe.parts

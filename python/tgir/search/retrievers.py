@@ -1,4 +1,8 @@
-"""The first stage of each kind of query."""
+"""The retrievers, of which one gives each kind of query its first ranking.
+
+Encoded queries go in, and `Candidates` come out. A picture is searched for by k-NN on descriptors,
+patches or codes, and words by a hybrid of keyword and embedding search.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,24 +17,22 @@ from tgir.arrays import Array, Floats, Ints
 from tgir.describe.patches import patch_box
 from tgir.pictures.boxes import Box
 from tgir.recipe import Part, Recipe, TextSettings
+from tgir.search import parameters
 from tgir.search.candidates import Candidates, Cosine, Scanned
-from tgir.search.captions import caption_similarities, like_captions
-from tgir.search.embeddings import EMBEDDINGS, margins
+from tgir.search.captions import caption_similarities, similar_caption_verdict
+from tgir.search.embeddings import EMBEDDINGS, shown_margins
 from tgir.search.encoding import QueryFeatures
 from tgir.search.fit.transform import DescriptorTransform
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS, PATCHES, RowTable
-from tgir.search.orientation import LEADERS
 from tgir.search.stages import Retriever
-from tgir.search.text import explain
+from tgir.search.text import Keywords, KeywordScores, explain, keyword_scores
 from tgir.search.verdicts import WEAK, Verdict
 from tgir.store import Snapshot
+from tgir.store.rows import LETTERING
 
-# The further the nearest reach, the fewer others can win a place by their keywords.
-TEXT_DEPTH = 300
 DEEPEST_FOR_A_FILTER = 500
-# So many mentions are lifted at most, and their own cosines order them by this much.
-MOST_MENTIONS, AMONG_MENTIONS = 5000, 0.002
+"""How deep an unfiltered k-NN search may go in order to spare a filtered one."""
 
 
 def _encoded(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
@@ -41,73 +43,77 @@ CODES = RowTable("codes", _encoded)
 
 
 class PictureRetriever(Retriever):
-    """For a query that has a picture."""
+    """The base of the retrievers for a query that has a picture."""
 
     def takes(self, query: QueryFeatures) -> bool:
+        """Take any query that has a picture."""
         return query.picture is not None
 
 
 @dataclass(frozen=True)
 class DenseRetriever(PictureRetriever):
-    """k-NN by the cosine of whitened descriptors."""
+    """The retriever that ranks by the cosine of whitened global descriptors."""
 
     recipe: Recipe
     derivations = (DESCRIPTORS,)
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
+        """Return the retriever, or None if the recipe uses patches or codes."""
         return None if recipe.has_patches or recipe.code else cls(recipe)
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        """Run one k-NN search for the whole batch, and yield each query's candidates."""
         vectors, recipe = gallery.vectors(DESCRIPTORS.name), self.recipe
         penalty = recipe.turns.handicap if recipe.turns else 0
         cosines = [Cosine(vectors, q.descriptors, penalty, self._depth(q)) for q in queries]
-        if not recipe.expansion:  # which would replace the query vectors
+        if not recipe.expansion:  # Expansion would replace the query vectors.
             Cosine.batched_knn(cosines)
         return (Candidates(c, q.allowed(gallery)) for c, q in zip(cosines, queries, strict=True))
 
     def _depth(self, query: QueryFeatures) -> int:
-        """How many of the unfiltered nearest the later stages are likely to ask for."""
-        diffusion, local = self.recipe.diffusion, self.recipe.cells
-        if not (query.rerank and (diffusion or local)):
-            return 0 if query.is_filtered else max(query.k + 1, LEADERS)
-        depths = [query.k + (diffusion.seeds if diffusion else 1)]
-        depths += [local.short_list + 1] if local else []
-        if query.passing is not None:  # deep enough to hold k that pass, for one search less
+        """Estimate how many of the unfiltered nearest pictures the later stages will ask for."""
+        diffusion, local, k = self.recipe.diffusion, self.recipe.cells, query.asked.end
+        if not (query.asked.rerank and (diffusion or local)):
+            return max(k + 1, parameters.PROBED_NEIGHBOURS) if query.passing is None else 0
+        depths = [k + (diffusion.seeds if diffusion else 1), local.short_list + 1 if local else 0]
+        if query.passing is not None:  # A search deep enough to hold k that pass spares a second.
             share = max(int(np.count_nonzero(query.passing)), 1) / len(query.passing)
-            enough = math.ceil((query.k + 3 * math.sqrt(query.k)) / share)
-            depths += [enough] * (enough <= DEEPEST_FOR_A_FILTER)
+            if (enough := math.ceil((k + 3 * math.sqrt(k)) / share)) <= DEEPEST_FOR_A_FILTER:
+                depths.append(enough)
         return max(depths)
 
 
 @dataclass(frozen=True)
 class PatchRetriever(PictureRetriever):
-    """Razavian's spatial search: the mean distance of the query's patches to their nearest."""
+    """The retriever for Razavian's spatial search, which matches each patch with its nearest."""
 
     part: Part
     derivations = (PATCHES,)
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
+        """Return the retriever, or None if the recipe has no patches."""
         return cls(recipe.ranked_parts[0]) if recipe.has_patches else None
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        """Score every picture by the mean distance of the query's patches to their nearest."""
         for query in queries:
             patches = query.descriptors[0]
             scores = Scanned(gallery.scan(PATCHES.name, partial(self._scores, patches)))
             locate = partial(self._nearest_patch, gallery, patches)
-            yield Candidates(scores, query.allowed(gallery), locate=locate)
+            yield Candidates(scores, query.allowed(gallery), locators=[locate])
 
     @staticmethod
     def _scores(query: Floats, table: Array) -> Floats:
-        """For a single patch, this would be the cosine."""
+        """Turn mean patch distances into scores. For a single patch, the score is the cosine."""
         distances, _ = ops.match_patches(query, table)
         return np.asarray(1 - distances * distances / 2)
 
     def _nearest_patch(
         self, gallery: Gallery, query: Floats, position: int, size: tuple[int, int]
     ) -> Box:
-        """To the query as a whole, which is its first patch."""
+        """Return the normalised box of a picture's patch that is nearest to the whole query."""
         _, nearest = ops.match_patches(
             query[:1], gallery.slots.gather(PATCHES.name, np.array([position]))
         )
@@ -115,15 +121,17 @@ class PatchRetriever(PictureRetriever):
 
 
 class CodeRetriever(PictureRetriever):
-    """By the Hamming or city-block distance of compact codes."""
+    """The retriever that ranks by the Hamming or city-block distance of compact codes."""
 
     derivations = (CODES,)
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
+        """Return the retriever, or None if the recipe has no code."""
         return cls() if recipe.code else None
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        """Compare each query's code with that of every picture."""
         quantiser = gallery.transform.quantiser()
         for query in queries:
             scores = gallery.scan(CODES.name, partial(quantiser.similarities, query.descriptors[0]))
@@ -131,7 +139,7 @@ class CodeRetriever(PictureRetriever):
 
 
 class WordRetriever(Retriever):
-    """By the records' words and, with an image-text model, by what the pictures show."""
+    """The retriever for words alone, by the records' text and by what the pictures show."""
 
     def __init__(self, settings: TextSettings | None) -> None:
         self._settings = settings
@@ -139,84 +147,104 @@ class WordRetriever(Retriever):
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self:
+        """Return the retriever. Without an image-text model, it goes by keywords alone."""
         return cls(recipe.text)
 
     def takes(self, query: QueryFeatures) -> bool:
-        return query.text is not None
+        """Take a query of words without a picture."""
+        return query.is_words_alone
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
-        cosines = [
-            None
-            if q.embedding is None
-            else Cosine(
-                gallery.vectors(EMBEDDINGS.name),
-                q.embedding[None],
-                depth=max(q.k, TEXT_DEPTH) * (not q.is_filtered),
-            )
-            for q in queries
-        ]
+        """Score each picture by its cosine with the words, plus its record's keyword gains."""
+        cosines = [self._cosine(gallery, query) for query in queries]
         Cosine.batched_knn([each for each in cosines if each])
         for cosine, query in zip(cosines, queries, strict=True):
-            assert query.words
-            assert query.keywords
-            keywords, allowed = query.keywords, query.allowed(gallery)
-            # Squared, so that a few shared words only nudge the ranking, and all decide it.
-            terms = np.square(keywords.closeness)
+            (words, keywords), allowed = match_keywords(gallery, query), query.allowed(gallery)
+            # Squaring lets a few shared words only nudge the ranking, while all of them decide it.
+            gains = np.square(keywords.scores)
             if self._settings and cosine:
-                terms *= np.float32(self._settings.keyword_weight)
-                _lift_mentions(gallery, query, cosine, terms)
+                gains *= np.float32(self._settings.keyword_weight)
+                _lift_mentions(gallery, query, cosine, keywords.mentions, gains)
             for positions, bonus in keywords.bonuses:
-                terms[positions] += bonus
-            holds, why = keywords.is_named.__getitem__, partial(explain, query.words)
-            found = Candidates(
-                cosine or Scanned(terms),
-                allowed if cosine else allowed & (terms > 0),
-                evidence={"keywords": terms} if cosine else {},
+                gains[positions] += bonus
+            holds, why = keywords.is_named.__getitem__, "Its record holds the words."
+            yield Candidates(
+                similarity=cosine or Scanned(gains),
+                allowed=allowed if cosine else allowed & (gains > 0),
+                gains=gains if cosine else None,
                 named=keywords.is_named & allowed,
+                verdicts=[Verdict("named", why, holds, partial(explain, words))],
             )
-            yield found.with_verdict(Verdict("named", "Its record holds the words.", holds, why))
+
+    @staticmethod
+    def _cosine(gallery: Gallery, query: QueryFeatures) -> Cosine | None:
+        if query.embedding is None:
+            return None
+        # The deeper the k-NN search, the fewer other pictures can win a place by their keywords.
+        depth = max(query.asked.end, parameters.MENTION_LEVEL_DEPTH) if query.passing is None else 0
+        return Cosine(gallery.vectors(EMBEDDINGS.name), query.embedding[None], depth=depth)
 
 
-def _lift_mentions(gallery: Gallery, query: QueryFeatures, cosine: Cosine, terms: Floats) -> None:
-    """Lake Harbor comes after the pictures that show a harbour, but before those that show none."""
-    assert query.keywords
-    assert query.contrast is not None
-    if not 0 < len(mentions := query.keywords.mentions) <= MOST_MENTIONS:
-        return
-    nearest = cosine.nearest(TEXT_DEPTH, query.visible)
-    shown = np.count_nonzero(
-        margins(gallery, query.contrast, query.visible_count(gallery), nearest) >= 0
+def match_keywords(gallery: Gallery, query: QueryFeatures) -> tuple[Keywords, KeywordScores]:
+    """Look up the words of a query by words alone, and score every record against them."""
+    lookup = query.lookup
+    assert lookup.text
+    only = LETTERING if query.asked.using == "picture" else None  # Lettering is part of a picture.
+    words = Keywords(lookup.inverted, lookup.text, correct=query.asked.correct, only=only)
+    return words, keyword_scores(
+        words, gallery.snapshot, own_key=lookup.named_key, sees_pictures=query.embedding is not None
     )
-    level = cosine.of(nearest[: shown or 1])[-1] + (0 if shown else 2 * AMONG_MENTIONS)
+
+
+def _lift_mentions(
+    gallery: Gallery, query: QueryFeatures, cosine: Cosine, mentions: Ints, gains: Floats
+) -> None:
+    """Raise the `gains` of records that only mention the words, in place.
+
+    A picture of Lake Harbor then comes after those that show a harbour, but before all the rest.
+    """
+    assert query.contrast is not None
+    if not 0 < len(mentions) <= parameters.MOST_LIFTED_MENTIONS:
+        return
+    nearest = cosine.nearest(parameters.MENTION_LEVEL_DEPTH, query.visible)
+    margins = shown_margins(gallery, query.contrast, query.visible_count(gallery), nearest)
+    shown = np.count_nonzero(margins >= 0)
+    level = cosine.of(nearest[: shown or 1])[-1] + (0 if shown else 2 * parameters.MENTION_SPREAD)
     own = cosine.of(mentions)
-    lifted = level + AMONG_MENTIONS * (own + terms[mentions] - 1)
-    terms[mentions] = np.maximum(terms[mentions], lifted - own)
+    lifted = level + parameters.MENTION_SPREAD * (own + gains[mentions] - 1)
+    gains[mentions] = np.maximum(gains[mentions], lifted - own)
 
 
 class CaptionRetriever(Retriever):
-    """For a record's caption alone."""
+    """The retriever for a search by id with `using="catalogue"`."""
 
     def takes(self, query: QueryFeatures) -> bool:
+        """Take a query that names a record, but does not use its picture."""
         return bool(len(query.own))
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        """Rank the pictures by their captions' similarity to that of the query's record."""
         for query in queries:
             alike = caption_similarities(gallery, query, int(query.own[0]))
             allowed = query.allowed(gallery) & (alike > 0)
-            yield Candidates(Scanned(alike), allowed, verdicts=[like_captions(alike)])
+            yield Candidates(Scanned(alike), allowed, verdicts=[similar_caption_verdict(alike)])
 
 
 class FilterRetriever(Retriever):
-    """For a filter alone: all that pass, in the order in which they were indexed."""
+    """The retriever for a filter alone."""
 
     def takes(self, query: QueryFeatures) -> bool:
+        """Take any query that the other retrievers have left."""
         return True
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
+        """Give all that pass the filter equal scores, so that they come in indexing order."""
         equal = Scanned(np.ones(len(gallery), np.float32))
         for query in queries:
             allowed, first = query.allowed(gallery), np.zeros(len(gallery), bool)
-            first[np.flatnonzero(allowed)[: query.k]] = True  # which spares sorting the ties
+            first[np.flatnonzero(allowed)[: query.asked.end]] = (
+                True  # This spares sorting the ties.
+            )
             passing = Verdict("named", "It passes the filter.", WEAK.holds)
             yield Candidates(equal, first, verdicts=[passing], named=allowed)
 

@@ -1,4 +1,4 @@
-"""A search's dealings with the store, before and after the pipeline."""
+"""A search's dealings with the store: resolving queries before the pipeline, and hits after it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -20,13 +20,16 @@ from tgir.search.gallery.cache import GalleryCache
 from tgir.search.gallery.derivations import TierBuilder
 from tgir.search.gallery.tiers import Slots
 from tgir.search.orientation import AS_GIVEN
-from tgir.search.pipeline import Match, SearchPipeline, derivations_of
-from tgir.search.query import Hit, Plan, Query, Reading, look_up, plan
+from tgir.search.paging import RankedPicture
+from tgir.search.pipeline import SearchPipeline, derivations_of
+from tgir.search.request import Query, Reading, ResolvedQuery, look_up, resolve_query
+from tgir.search.results import Hit
 from tgir.search.text import Explanation
 from tgir.store import Store, StoredRecord, TierDraft
 
 BATCH = 64
 UNLOCKED_TRIES = 2
+"""How often a search is tried outside a transaction, before it makes writers wait."""
 
 
 class _StaleHitError(StoreError):
@@ -47,7 +50,10 @@ class Trial:
 
 
 class Searcher:
-    """An index shares one with its restricted views, so each call names the store to read."""
+    """The entry to an index's searches, which keeps its pipeline, encoder and galleries.
+
+    An index shares one with its restricted views, so each call names the store to read.
+    """
 
     def __init__(
         self,
@@ -63,13 +69,13 @@ class Searcher:
         self.galleries = GalleryCache(store, recipe, derivations_of, progress, device)
 
     def search(self, store: Store, queries: Sequence[Query]) -> list[list[Hit]]:
-        """Each query's hits."""
+        """Return each query's page of hits. Damaged derived data is rebuilt on the way."""
         batches = (queries[start : start + BATCH] for start in range(0, len(queries), BATCH))
         attempts = (partial(self._search_consistently, store, batch) for batch in batches)
         return [hits for attempt in attempts for hits in self.galleries.mending(attempt)]
 
     def descriptor(self, store: Store, record_id: str) -> Floats:
-        """The record's parts joined, before whitening."""
+        """Return a record's global descriptor: its parts joined, before whitening."""
 
         def read() -> Floats:
             with store.reading() as reader:
@@ -87,10 +93,10 @@ class Searcher:
         as_files: bool,
         bare: bool,
     ) -> Iterator[list[list[str]]]:
-        """For each trial, all ids in the order of each query. Nothing that it derives is saved.
+        """Yield, for each trial's recipe, every id in the order in which each query ranks it.
 
-        A query names a record. With a box or `as_files`, it stands for that record's original.
-        If `bare`, its caption is taken to be unknown.
+        Each query names a record. With a box or `as_files`, that record's original is described
+        afresh. With `bare`, its caption is taken to be unknown. Nothing that is derived is saved.
         """
         with store.searching() as reader:
             ids, keys, open_snapshot = reader.ids(), reader.visible_keys(), reader.open_snapshot()
@@ -101,17 +107,12 @@ class Searcher:
         lookups = [each.as_file() if as_files or each.query.box else each for each in lookups]
         lookups = [replace(each, is_captioned=False) if bare else each for each in lookups]
         snapshot = open_snapshot()
-        id_at = dict(
-            zip(
-                snapshot.positions(snapshot.keys if keys is None else keys).tolist(),
-                ids,
-                strict=True,
-            )
-        )
+        positions = snapshot.positions(snapshot.keys if keys is None else keys)
+        id_at = dict(zip(positions.tolist(), ids, strict=True))
         encoder = RememberingEncoder(self._recipe, self._describer)
         for done, lookup in enumerate(lookups, 1):
             if lookup.picture is not None:
-                encoder.describe([(encoder.seen(lookup), AS_GIVEN)])
+                encoder.describe([(encoder.read(lookup), AS_GIVEN)])
             self._progress(Progress("Describing queries", done, len(lookups), "queries"))
 
         for trial in trials:
@@ -127,15 +128,15 @@ class Searcher:
             gallery = Gallery(
                 trial.recipe, snapshot, snapshot.positions(blanks), partial(_in_memory, builder)
             )
-            plans = [Plan(each.query, [each]) for each in lookups]
-            batches = (plans[start : start + BATCH] for start in range(0, len(plans), BATCH))
+            resolved = [ResolvedQuery(each.query, [each]) for each in lookups]
+            batches = (resolved[start : start + BATCH] for start in range(0, len(resolved), BATCH))
             found = (each for batch in batches for each in pipeline.run(gallery, encoder, batch))
-            yield [[id_at[match.position] for match in matches] for matches in found]
+            yield [[id_at[picture.position] for picture in page] for page in found]
 
     def _search_consistently(self, store: Store, queries: Sequence[Query]) -> list[list[Hit]]:
-        """Ranking runs outside any transaction, so that writers need not wait for it.
+        """Search outside any transaction, so that writers need not wait for the ranking.
 
-        If a commit removes a hit meanwhile, it runs again: at last inside one transaction.
+        If a commit removes a hit meanwhile, the search runs again, and at last inside one.
         """
         for _ in range(UNLOCKED_TRIES):
             with suppress(_StaleHitError):
@@ -153,11 +154,11 @@ class Searcher:
                     f"The preset {self._recipe.name!r} cannot tell what pictures show from words. "
                     "Leave out `using`."
                 )
-            plans = [plan(reader, query, reading) for query in queries]
+            resolved = [resolve_query(reader, query, reading) for query in queries]
             if not reader.count():
                 return [[] for _ in queries]
             load = self.galleries.open(reader)
-        found = self.pipeline.run(gallery := load(), self.encoder, plans)
+        found = self.pipeline.run(gallery := load(), self.encoder, resolved)
         return [_hits(reading, gallery, *each) for each in zip(queries, found, strict=True)]
 
 
@@ -165,24 +166,29 @@ def _in_memory(builder: TierBuilder) -> Slots:
     return Slots(builder.snapshot, [builder.first(TierDraft(None))])
 
 
-def _hits(reading: Reading, gallery: Gallery, query: Query, matches: Sequence[Match]) -> list[Hit]:
-    keys = gallery.snapshot.keys[[match.position for match in matches]].tolist()
+def _hits(
+    reading: Reading, gallery: Gallery, query: Query, page: Sequence[RankedPicture]
+) -> list[Hit]:
+    """Read the records of a page. Raise _StaleHitError if one has gone or left the filter."""
+    keys = gallery.snapshot.keys[[picture.position for picture in page]].tolist()
     with reading() as reader:
-        records = reader.records(
-            reader.keys_where(query.where, keys) if query.where and keys else keys
-        )
+        passing = reader.keys_where(query.where, keys) if query.where and keys else keys
+        records = reader.records(passing)
     if records.keys() != set(keys):
         raise _StaleHitError
-    return [
-        _hit(gallery, *each) for each in zip(matches, map(records.__getitem__, keys), strict=True)
-    ]
+    return [_hit(gallery, picture, records[key]) for picture, key in zip(page, keys, strict=True)]
 
 
-def _hit(gallery: Gallery, match: Match, record: StoredRecord) -> Hit:
-    verdict = match.verdict
-    said = verdict.explain(record) if verdict.explain else Explanation(verdict.why)
-    box = said.box or match.box(gallery.snapshot, record.size)
+def _hit(gallery: Gallery, picture: RankedPicture, record: StoredRecord) -> Hit:
+    verdict = picture.verdict
+    explanation = verdict.explain(record) if verdict.explain else Explanation(verdict.why)
     return Hit(
-        *(record.id, match.score, record.caption, record.metadata),
-        *(box, verdict.match, said.why, said.corrected),
+        id=record.id,
+        score=picture.score,
+        caption=record.caption,
+        metadata=record.metadata,
+        box=explanation.box or picture.box(gallery.snapshot, record.size),
+        match=verdict.match,
+        why=explanation.why,
+        corrected=explanation.corrected,
     )

@@ -1,4 +1,4 @@
-"""How sure a hit is. A verdict depends on the pair and the gallery, never on a filter or on `k`."""
+"""Verdicts, which say how sure a hit is. None depends on a filter or on `k`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,36 +12,36 @@ from tgir.store import StoredRecord
 
 MatchName: TypeAlias = Literal["copy", "same", "named", "likely", "weak"]
 MATCHES: tuple[MatchName, ...] = get_args(MatchName)
-"""Strongest first."""
+"""The names of the verdicts, from the strongest to the weakest."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a stage can say of some pictures."""
+    """A claim that a stage makes about some pictures. It is tested only for those that are hits."""
 
     match: MatchName
     why: str
-    """A sentence for a reader."""
+    """The reason, as a sentence for a reader."""
     holds: Callable[[Ints], Mask]
-    """For which of these positions."""
+    """A function that tells for which of some positions the verdict holds."""
     explain: Callable[[StoredRecord], Explanation] | None = None
-    """It says more than `why`, once the hit's record has been read."""
+    """A function that says more than `why`, once the hit's record has been read."""
 
 
 WEAK = Verdict("weak", "Nothing better was left.", lambda at: np.ones(len(at), bool))
 
 
 def among(positions: Ints) -> Callable[[Ints], Mask]:
-    """For a verdict on just these."""
+    """Return a `Verdict.holds` function that is true for just these positions."""
     return lambda asked: np.isin(asked, positions)
 
 
 def strongest(verdicts: Sequence[Verdict], positions: Ints) -> list[Verdict]:
-    """For each position. Of two as strong, it is the earlier."""
+    """Return the strongest verdict that holds for each position. The earlier wins a tie."""
     ordered = sorted([*verdicts, WEAK], key=lambda each: MATCHES.index(each.match))
     return [ordered[at] for at in np.argmax([each.holds(positions) for each in ordered], axis=0)]
 
 
 def is_at_least(match: MatchName, least: MatchName) -> bool:
-    """Whether it is as strong."""
+    """Tell whether the verdict `match` is as strong as `least`, or stronger."""
     return MATCHES.index(match) <= MATCHES.index(least)

@@ -1,4 +1,8 @@
-"""What the API takes and answers. These make its OpenAPI description. No path appears in any."""
+"""The API's parameters and answers, from which /openapi.json is made.
+
+The docstrings and descriptions here are read by the API's users, and the classes' names are those
+of the schemas in their generated clients. No answer holds a path.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -8,83 +12,93 @@ from pydantic import BaseModel, Field
 import tgir
 from tgir.index.alignment import Affine
 from tgir.pictures.boxes import Box
-from tgir.search import query
+from tgir.search import request
 from tgir.search.verdicts import MatchName
 
 Responses = dict[int | str, dict[str, Any]]
 Id = Annotated[str, Query(description="A record's id.")]
-QueryId = Annotated[str | None, Query(description="Find pictures like this record.")]
+QueryId = Annotated[str | None, Query(description="The id of a record to use as the query.")]
 Where = Annotated[
     list[str],
     Query(
         default_factory=list,
         max_length=100,
-        description="FIELD=VALUE, FIELD=FIRST..LAST, FIELD~PART or FIELD!=VALUE. "
-        "Different fields must all match; a repeated one, either value.",
+        description="A filter: FIELD=VALUE, FIELD=FIRST..LAST, FIELD~PART or FIELD!=VALUE. "
+        "A record must match every field, and for a repeated field any one of its values.",
     ),
 ]
 Marked = Annotated[
     list[str],
     Query(
         default_factory=list,
-        max_length=query.MOST_EXAMPLES,
-        description="Records' ids, as examples.",
+        max_length=request.MOST_EXAMPLES,
+        description="The id of an example that is wanted (`like`) or is not (`unlike`).",
     ),
 ]
 Words = Annotated[
     str | None, Query(description="Words to search for, or to point at a thing in the picture.")
 ]
-Without = Annotated[str | None, Query(description="Things to keep out, with commas between them.")]
+Without = Annotated[str | None, Query(description="Things to keep out, separated by commas.")]
 Sort = Annotated[
-    str | None, Query(description="FIELD or -FIELD: the order of the hits that are not weak.")
+    str | None, Query(description="Sort the hits that are not weak by FIELD, or by -FIELD.")
 ]
 BoxText = Annotated[
-    str | None, Query(description="X0,Y0,X1,Y1: a region, in pixels of the upright picture.")
+    str | None, Query(description="A region, as X0,Y0,X1,Y1 in pixels of the upright picture.")
 ]
-Using = Annotated[query.Using | None, Query(description="Use only one. By default, both.")]
-AtLeast = Annotated[MatchName, Query(description="Only hits whose `match` is this sure.")]
-Wait = Annotated[bool, Query(description="If false, a slow picture gives 202 for now.")]
-Start = Annotated[int, Query(ge=0, le=2**53, description="How many to pass over.")]
+Using = Annotated[request.Using | None, Query(description="Use only this evidence, and not both.")]
+AtLeast = Annotated[MatchName, Query(description="Keep hits whose `match` is at least this sure.")]
+ThumbnailSize = Annotated[Literal["small", "large"], Query(description="Up to 480 or 1,600 px.")]
+Wait = Annotated[bool, Query(description="If false, answer 202 while a slow picture is made.")]
+Start = Annotated[int, Query(ge=0, le=2**53, description="How many results to skip.")]
 
 
 def how_many(most: int) -> Any:
-    """The bounds of a `k` or a `count`."""
-    return Query(ge=1, le=most, description="How many to give.")
+    """Declare a query parameter such as `k` or `count`, which runs from 1 to `most`."""
+    return Query(ge=1, le=most, description="How many results to return.")
 
 
 class Refusal(BaseModel):
-    error: str = Field(description="The cause, and the remedy.")
+    """The answer to a request that failed."""
+
+    error: str = Field(description="What went wrong, and what to do about it.")
 
 
 class Health(BaseModel):
+    """The state of the server, and the number of pictures that it shows."""
+
     status: Literal["ok", "originals missing"] = Field(
-        description="Without its originals, it still searches, but shows no pictures."
+        description="Without its originals, the server still searches, but shows no pictures."
     )
     images: int
 
 
 class FieldInfo(BaseModel):
-    name: str = Field(description="As `where` takes it.")
-    label: str = Field(description="As the catalogue spells it.")
-    kind: str = Field(description="text, list, date or number.")
+    """A metadata field."""
+
+    name: str = Field(description="The field's name, as `where` and `sort` take it.")
+    label: str = Field(description="The field's name, as the catalogue spells it.")
+    kind: str = Field(description="The field's type: text, list, date or number.")
 
     @classmethod
-    def showing(cls, field: tgir.FieldInfo, **more: Any) -> Self:
+    def from_field(cls, field: tgir.FieldInfo, **more: Any) -> Self:
+        """Build the answer from an index's field, with `more` for a subclass's own attributes."""
         return cls(name=field.name, label=field.label, kind=field.kind, **more)
 
 
 class Collection(BaseModel):
+    """What the collection holds, and this server's features and limits."""
+
     name: str
     title: str
     credit: str
     images: int
     fields: list[str] = Field(description="The metadata fields that `where` takes.")
-    field_info: list[FieldInfo] = Field(description="The same, the most useful first.")
+    field_info: list[FieldInfo] = Field(description="Those fields, with the most useful first.")
     can_locate: bool = Field(description="Whether words can point into a picture.")
     can_find_duplicates: bool
     can_zoom: bool = Field(description="Whether pictures over 1,600 px are served, as tiles.")
     max_k: int
-    max_hits: int = Field(description="The most that `start` passes over, or a CSV holds.")
+    max_hits: int = Field(description="The greatest `start`, and the greatest `k` for a CSV file.")
     max_marked: int = Field(description="The most ids in `like`, and in `unlike`.")
     max_upload_mb: float
     upload_types: list[str] | None = Field(
@@ -93,76 +107,101 @@ class Collection(BaseModel):
 
 
 class Record(BaseModel):
+    """One picture with its caption and metadata."""
+
     id: str
     caption: str
     metadata: dict[str, Any]
-    size: tuple[int, int] = Field(description="Width and height of the upright picture.")
+    size: tuple[int, int] = Field(description="The upright picture's width and height in pixels.")
 
     @classmethod
-    def showing(cls, record: tgir.StoredRecord, **more: Any) -> Self:
+    def from_record(cls, record: tgir.StoredRecord, **more: Any) -> Self:
+        """Build the answer from a stored record, with `more` for a subclass's own attributes."""
         shown = {name: getattr(record, name) for name in Record.model_fields}
         return cls(**shown | more)
 
 
 class Entry(FieldInfo):
+    """One metadata field of a record, with its value."""
+
     is_facet: bool
     terms: list[str] = Field(description="The value, as the separate terms that a filter matches.")
 
 
 class Lettering(BaseModel):
+    """Text that was read in a picture by OCR, with its box in pixels."""
+
     text: str
     box: Box
 
 
 class Details(Record):
+    """A record in full."""
+
     entries: list[Entry] = Field(description="The metadata, the most useful first.")
     lettering: list[Lettering] = Field(description="The words that were read in the picture.")
     frame: Box = Field(description="The photograph within the scan, which is what is searched.")
 
 
 class Records(BaseModel):
+    """One page of records, and the number that pass the filter in all."""
+
     total: int
     records: list[Record]
 
 
 class Hit(Record):
+    """A record that a search found."""
+
     score: float = Field(description="Higher is better. Scores compare within one search.")
     box: Box | None = Field(description="The region that matched, if one stands out.")
-    match: MatchName = Field(description="How sure it is, strongest first.")
-    why: str = Field(description="That, as a short sentence for a reader.")
+    match: MatchName = Field(description="How sure the match is, from copy down to weak.")
+    why: str = Field(description="The reason for the match, as a short sentence for a reader.")
     corrected: dict[str, str] = Field(description="Each misspelt word, and what was found for it.")
 
 
 class Hits(BaseModel):
+    """The hits of a search, in order."""
+
     hits: list[Hit]
 
 
 class Location(BaseModel):
+    """Where some words point in a picture. Boxes and points are in the picture's pixels."""
+
     size: tuple[int, int]
     area: Box = Field(description="The part of the picture that `grid` covers.")
-    grid: list[list[float]] = Field(description="The heatmap's rows, from 0 to 1.")
+    grid: list[list[float]] = Field(description="The heatmap's rows, with values from 0 to 1.")
     peak: tuple[int, int]
     focus: Box = Field(description="The part that a search with these words describes.")
     found: bool = Field(description="False if the picture does not seem to show the thing.")
 
 
 class Value(BaseModel):
+    """One value of a field, and the number of records that have it."""
+
     value: str
     count: int
 
 
 class Bin(BaseModel):
+    """A span of years, and the number of records whose dates overlap it."""
+
     first: int
     last: int
     count: int
 
 
 class Facet(FieldInfo):
-    values: list[Value] = Field(description="The commonest terms, unless it is a date.")
-    histogram: list[Bin] = Field(description="A date's spans of years.")
+    """A field to filter by, with counts of its values or years."""
+
+    values: list[Value] = Field(description="The commonest terms, unless the field is a date.")
+    histogram: list[Bin] = Field(description="The spans of years, if the field is a date.")
 
 
 class Alignment(BaseModel):
+    """How one record's picture lies over another's."""
+
     map: Affine | None = Field(
         description="(a, b, c, d, e, f) takes (x, y) to (ax + by + c, dx + ey + f). "
         "Null, unless the two show the same thing."
@@ -170,13 +209,17 @@ class Alignment(BaseModel):
 
 
 class Member(Record):
-    kind: str = Field(description="first, copy, crop or uncropped.")
-    of: str | None = Field(description="The member of which it is that kind of version.")
+    """A record in a group of duplicates."""
+
+    kind: str = Field(description="How it relates to `of`: first, copy, crop or uncropped.")
+    of: str | None = Field(description="The id of the member that this one was traced to.")
     agreement: float | None
-    box: Box | None = Field(description="Where a crop lies in `of`.")
+    box: Box | None = Field(description="Where a crop lies in the picture of `of`, in pixels.")
 
 
 class Duplicates(BaseModel):
+    """One page of the groups of duplicates, and the number of groups in all."""
+
     ready: bool = Field(description="False while the groups are being found. Ask again.")
     total: int = 0
     groups: list[list[Member]] = []

@@ -12,7 +12,7 @@ from tgir.index.results import Failure, Info
 from tgir.pictures.boxes import WHOLE, inside, rounded
 from tgir.pictures.images import Picture, read_picture
 from tgir.search.pipeline import searched_bytes
-from tgir.search.query import require_page
+from tgir.search.request import require_page
 from tgir.sources.remote.address import Place
 from tgir.store import Filter, StoredRecord
 from tgir.store.filters import Where

@@ -16,7 +16,8 @@ from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
 from tgir.recipe import Recipe
 from tgir.search.pipeline import searched_bytes
-from tgir.search.query import Examples, Hit, Location, Query, Using
+from tgir.search.request import Examples, Query, Using
+from tgir.search.results import Hit, Location
 from tgir.search.searcher import Trial
 from tgir.search.text import lexicon
 from tgir.search.verdicts import MatchName

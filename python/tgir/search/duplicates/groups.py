@@ -1,4 +1,9 @@
-"""From candidate pairs to groups. What a search finds is saved, so the next does only the rest."""
+"""Near-duplicate detection: from a gallery to groups of pictures of one exposure.
+
+Three binary signatures each propose a picture's nearest few. Those pairs are judged, and the sure
+ones are joined into groups by union-find. All findings are saved, so that the next run has to do
+only the pictures that have changed.
+"""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +20,7 @@ from tgir.search.duplicates import neighbours
 from tgir.search.duplicates.pairs import VERDICT_WIDTH, Link, as_link, compared
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
-from tgir.search.rerank.regions import SIGNATURES, whole_signatures
+from tgir.search.verification.signatures import SIGNATURES, whole_signatures
 from tgir.settings import current_settings, usable_cores
 from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
 
@@ -25,12 +30,18 @@ FREQUENCIES = 16
 PAIRS_PER_TASK = 256
 
 Findings = Mapping[str, Array]
+"""The arrays that a run saves, by name: keys, signatures, neighbours, pairs and verdicts."""
 
 
 def linked_groups(
     gallery: Gallery, positions: Ints, saved: TierFiles, progress: ProgressCallback
 ) -> list[list[Link]]:
-    """Among these pictures alone. A group's links join it as a tree, or are one that is unsure."""
+    """Group the duplicates among the pictures at `positions`, reusing and updating `saved`.
+
+    Returns:
+        Each group as the sure links that join it into a tree. After those, each doubtful link
+        between pictures of different groups comes as a group of its own.
+    """
     earlier = _read(saved)
     found, now = candidate_pairs(gallery, positions, earlier)
     pairs = positions[found["pairs"]]
@@ -63,28 +74,35 @@ def linked_groups(
 def candidate_pairs(
     gallery: Gallery, positions: Ints, earlier: Findings
 ) -> tuple[dict[str, Array], Ints]:
-    """New findings, whose "pairs" are rows of `positions`, and where each earlier row now is."""
+    """Propose the pairs that are worth judging, by each picture's nearest signatures.
+
+    Returns:
+        New findings, whose "pairs" are indices into `positions`; and the index there of each of
+        the `earlier` findings' pictures, or -1 if it has gone or changed.
+    """
     snapshot, none = gallery.snapshot, np.empty(0, np.int64)
     keys, origins = snapshot.keys[positions], snapshot.origins[positions]
-    now = np.searchsorted(keys, earlier.get("keys", none)).clip(max=len(keys) - 1)
-    now[
-        (keys[now] != earlier.get("keys", none)) | (origins[now] != earlier.get("origins", none))
-    ] = -1
+    old_keys, old_origins = earlier.get("keys", none), earlier.get("origins", none)
+    now = np.searchsorted(keys, old_keys).clip(max=len(keys) - 1)
+    now[(keys[now] != old_keys) | (origins[now] != old_origins)] = -1
     found: dict[str, Array] = {"keys": keys, "origins": origins}
     new = np.setdiff1d(np.arange(len(keys)), now)
 
     def signed(rows: Ints, sign: Callable[[Ints], Pixels]) -> Pixels:
+        """Compute these rows' signatures a block at a time, padded to whole 64-bit words."""
         bits = np.concatenate([sign(block) for block in snapshot.blocks(positions[rows])])
         return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
 
     def kept(name: str, column: str, sign: Callable[[Pixels], Pixels]) -> Pixels:
+        """Return every picture's signature of a column, computing only the new pictures'."""
         pieces = [earlier[name][now >= 0]] if earlier else []
         pieces += [signed(new, lambda at: sign(snapshot.read(column, at)))] if len(new) else []
         return np.concatenate(pieces)[np.argsort(np.append(now[now >= 0], new))]
 
     def near(name: str, queries: Pixels, targets: Callable[[], Pixels]) -> Ints:
+        """Update the neighbours by one kind of signature in `found`, and return them as pairs."""
         same, lists = none, np.empty((0, neighbours.NEIGHBOURS), np.int64)
-        if earlier and earlier[name].shape[1] == queries.shape[1]:  # a refit changes the looks
+        if earlier and earlier[name].shape[1] == queries.shape[1]:  # A refit changes them.
             same = np.where((queries[now] == earlier[name]).all(1), now, -1)
             lists = earlier[f"near {name}"]
         lists = neighbours.updated(queries, targets, lists, same)
@@ -97,21 +115,25 @@ def candidate_pairs(
     spectra = kept("spectra", THUMBNAIL, _spectra)
     wholes = kept("wholes", LOCAL_DESCRIPTORS, whole_signatures)
     pairs = [
-        near("looks", looks, lambda: looks[:, None]),  # reprints and rescans
-        near("spectra", spectra, lambda: spectra[:, None]),  # turned and inverted ones
-        near("wholes", wholes, lambda: gallery.slots.gather(SIGNATURES.name, positions)),  # crops
+        near("looks", looks, lambda: looks[:, None]),  # Finds reprints and rescans.
+        near("spectra", spectra, lambda: spectra[:, None]),  # Finds turns and negatives.
+        # A crop's signature as a whole is near that of a region of its source.
+        near("wholes", wholes, lambda: gallery.slots.gather(SIGNATURES.name, positions)),
     ]
     numbers = np.unique(_numbered(np.concatenate(pairs)))
     return found | {"pairs": np.stack([numbers >> 32, numbers & neighbours.ROW], axis=1)}, now
 
 
 def _numbered(pairs: Ints) -> Ints:
-    """Negative, if a picture has gone."""
+    """Pack each pair into one number, which is negative if either picture has gone."""
     return pairs[:, 0] << 32 | pairs[:, 1]
 
 
 def _spectra(thumbnails: Pixels) -> Pixels:
-    """Bits that no turn, mirroring or inversion changes: is a wave stronger than the next one?"""
+    """Hash thumbnails so that no quarter turn, mirroring or inversion changes the hash.
+
+    Each bit says whether one DCT frequency is stronger than the next, as in a perceptual hash.
+    """
     waves = abs(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2)))
     waves = waves[:, :FREQUENCIES, :FREQUENCIES]
     waves = waves + waves.transpose(0, 2, 1)
@@ -122,6 +144,7 @@ def _spectra(thumbnails: Pixels) -> Pixels:
 
 
 def _verdicts(snapshot: Snapshot, pairs: Ints, progress: ProgressCallback) -> Array:
+    """Judge pairs of positions on all usable cores, and report the progress."""
     alone, verdicts = replace(current_settings(), threads=1), [np.empty((0, VERDICT_WIDTH))]
 
     def work(start: int) -> Array:

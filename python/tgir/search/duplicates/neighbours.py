@@ -19,9 +19,16 @@ LINKS, SEARCH_BREADTH = 16, 128
 
 
 def updated(queries: Pixels, targets: Callable[[], Pixels], earlier: Ints, now: Ints) -> Ints:
-    """(N, NEIGHBOURS) for (N, B) queries among (N, some, B) targets, other than their own.
+    """Find each picture's nearest other pictures, reusing the earlier lists that still hold.
 
-    `now` gives each of the `earlier` lists' pictures its row, or -1 if it has gone or changed.
+    Args:
+        queries: A signature for each of N pictures, shaped (N, B).
+        targets: A function that gives the signatures to search, shaped (N, several, B).
+        earlier: The result of the last call.
+        now: The current row of each picture of `earlier`, or -1 if it has gone or changed.
+
+    Returns:
+        Packed neighbours, nearest first, shaped (N, NEIGHBOURS). An empty place holds `NONE`.
     """
     lists, is_known = np.full((len(queries), NEIGHBOURS), NONE), np.zeros(len(queries), bool)
     rows = np.append(now, -1)[np.minimum(earlier & ROW, len(now))]
@@ -41,9 +48,10 @@ def updated(queries: Pixels, targets: Callable[[], Pixels], earlier: Ints, now: 
 
 
 def _by_scan(queries: Pixels, rows: Ints, signatures: Pixels, owners: Ints) -> Ints:
+    """Find the exact neighbours of some `rows` of the queries, among the pictures `owners`."""
     lists = np.full((len(rows), NEIGHBOURS), NONE)
     step = max(1, PAIRS_AT_ONCE // max(1, len(owners)))
-    for start in range(0, len(rows) * bool(len(owners)), step):
+    for start in range(0, len(rows) if len(owners) else 0, step):
         own = rows[start : start + step]
         found = ops.match_cells(queries[own], signatures)[0].T.astype(np.int64, "C") << 32 | owners
         found[own[:, None] == owners] = NONE
@@ -52,14 +60,16 @@ def _by_scan(queries: Pixels, rows: Ints, signatures: Pixels, owners: Ints) -> I
 
 
 def _by_graph(queries: Pixels, signatures: Pixels) -> Ints:
-    """Approximately, by HNSW."""
+    """Find every picture's approximate neighbours with an HNSW graph."""
     _, each, width = signatures.shape
     graph = faiss.IndexBinaryHNSW(8 * width, LINKS)
     graph.hnsw.efSearch = SEARCH_BREADTH
     with faiss.limited_threads():
         graph.add(signatures.reshape(-1, width))
         distances, found = graph.search(queries, (NEIGHBOURS + 1) * each)
-    order = np.argsort(owners := found // each, axis=1, kind="stable")  # each one's nearest first
+    order = np.argsort(
+        owners := found // each, axis=1, kind="stable"
+    )  # Each one's nearest stays first.
     owners, distances = (np.take_along_axis(a, order, 1) for a in (owners, distances))
     is_new = np.diff(owners, axis=1, prepend=-1) > 0
     is_other = owners != np.arange(len(queries))[:, None]
@@ -67,5 +77,6 @@ def _by_graph(queries: Pixels, signatures: Pixels) -> Ints:
 
 
 def _least(found: Ints) -> Ints:
+    """Keep the nearest `NEIGHBOURS` of each row of packed neighbours, in order."""
     padded = np.pad(found, [(0, 0), (0, NEIGHBOURS)], constant_values=NONE)
     return np.sort(np.partition(padded, NEIGHBOURS)[:, :NEIGHBOURS])

@@ -1,54 +1,56 @@
-"""Captions guide: pictures whose captions are like the query's move up, as far as that is safe."""
+"""Re-ranking by captions: pictures whose captions are like the query's move up."""
 
 from typing import Self
 
 import numpy as np
 
 from tgir.recipe import DiffusionSettings, Recipe
+from tgir.search import parameters
 from tgir.search.candidates import Candidates
-from tgir.search.captions import caption_similarities, like_captions, trust
+from tgir.search.captions import caption_reliability, caption_similarities, similar_caption_verdict
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.geometry import FEWEST_PLACED, SURE_INLIERS
 from tgir.search.rerank.diffusion import Diffusion
 from tgir.search.stages import Reranker
 
-# Under this, a like caption is too likely to be luck to be named as the reason for a hit.
-LEAST_TRUST = 0.25
-
 
 class CaptionGuidance(Reranker):
-    """A picture with no caption of its own borrows that of its best hit, if that is verified."""
+    """The stage that adds caption similarity, as far as the collection's captions are reliable.
+
+    A query with no caption of its own borrows that of its best hit, as far as that is verified.
+    """
 
     def __init__(self, weight: float, graph: DiffusionSettings) -> None:
         self._weight, self.derivations = weight, Diffusion(graph).derivations
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
+        """Return the stage, or None if the recipe has no `captions` table."""
         graph = recipe.diffusion or DiffusionSettings()
         return cls(recipe.captions.weight, graph) if recipe.captions else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
-        if query.catalogue is None or query.text is not None:
+        """Add a gain for each picture whose caption is like the query's own or borrowed one."""
+        lookup = query.lookup
+        if lookup.reading is None or query.asked.using == "picture" or lookup.text is not None:
             return found
-        source, share = (int(query.own[0]), 1.0) if query.is_captioned else _lender(query, found)
-        if not share:
+        source, share = (int(query.own[0]), 1.0) if lookup.is_captioned else _lender(found)
+        if not (share and (similarities := caption_similarities(gallery, query, source)).any()):
             return found
-        if not (alike := caption_similarities(gallery, query, source)).any():
-            return found
-        with query.catalogue() as reader:
-            if not (trusted := trust(reader, gallery)):
-                return found
-        found = found.with_evidence("captions", np.float32(self._weight * trusted * share) * alike)
-        is_reason = query.is_captioned and trusted >= LEAST_TRUST
-        return found.with_verdict(like_captions(alike)) if is_reason else found
+        with lookup.reading() as reader:
+            reliability = caption_reliability(reader, gallery)
+        found = found.with_gains(np.float32(self._weight * reliability * share) * similarities)
+        if lookup.is_captioned and reliability >= parameters.NAMED_RELIABILITY:
+            return found.with_verdict(similar_caption_verdict(similarities))
+        return found
 
 
-def _lender(query: QueryFeatures, found: Candidates) -> tuple[int, float]:
-    """The best other picture's position, and how surely it shows the same place."""
-    rows = np.flatnonzero(~np.isin(found.positions, query.own))
-    if not (found.matches and len(rows)):
+def _lender(found: Candidates) -> tuple[int, float]:
+    """Return the best verified picture's position, and from 0 to 1 how surely it is the same."""
+    listed = found.short_lists[0] if found.short_lists else None
+    if not (listed and len(rows := np.flatnonzero(listed.is_other))):
         return 0, 0
-    best = rows[found.scores(found.positions[rows]).argmax()]
-    share = (found.matches.fits.inliers[best] - FEWEST_PLACED) / (SURE_INLIERS - FEWEST_PLACED)
-    return int(found.positions[best]), float(np.clip(share, 0, 1))
+    best = rows[found.scores(listed.positions[rows]).argmax()]
+    fewest, sure = parameters.FEWEST_PLACED_INLIERS, parameters.SURE_INLIERS
+    share = (listed.evidence.fits.inliers[best] - fewest) / (sure - fewest)
+    return int(listed.positions[best]), float(np.clip(share, 0, 1))

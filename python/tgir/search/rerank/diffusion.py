@@ -1,4 +1,8 @@
-"""Diffusion: similarity spreads from the query's best matches along the k-NN graph."""
+"""Re-ranking by diffusion, which is personalised PageRank on the gallery's k-NN graph.
+
+The best few candidates are the seeds of a random walk with restart. It reaches views of the same
+thing that look unlike the query, by way of the views in between.
+"""
 
 from dataclasses import replace
 from typing import Self
@@ -15,7 +19,7 @@ from tgir.search.stages import Reranker
 
 
 class Diffusion(Reranker):
-    """The seeds may be outside a filter, but never outside a restricted view."""
+    """The stage that diffuses scores. Seeds may lie outside a filter, but never outside a view."""
 
     def __init__(self, settings: DiffusionSettings) -> None:
         self._settings, self._blends = settings, settings.method == "blend"
@@ -25,22 +29,22 @@ class Diffusion(Reranker):
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
+        """Return the stage, or None if the recipe has no `diffusion` table."""
         return cls(recipe.diffusion) if recipe.diffusion else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
+        """Walk the graph from the best candidates, and let that join or replace the scores."""
         settings = self._settings
-        leaders = np.union1d(
-            found.similarity.nearest(settings.seeds, query.visible), found.positions
-        )
-        seeds, scores = best_of(leaders, found.scores(leaders), settings.seeds)
+        nearest = found.similarity.nearest(settings.seeds, query.visible)
+        best = np.unique(np.concatenate([nearest, *(each.positions for each in found.short_lists)]))
+        seeds, scores = best_of(best, found.scores(best), settings.seeds)
         restart = (weights := self._graph.affinity(scores)) / max(weights.sum(), 1e-30)
         walked = walk(gallery, seeds, restart, settings.alpha, settings.iterations, self._blends)
         # Scores fall off geometrically with each hop. This brings them to a cosine's scale.
         diffused = np.sqrt(np.sqrt(walked))
         if self._blends:
-            return found.scaled(1 - settings.weight).with_evidence(
-                "diffusion", np.float32(settings.weight) * diffused
-            )
+            return found.scaled(1 - settings.weight).with_gains(settings.weight * diffused)
         unreached = found.similarity.of(np.arange(len(gallery))) - 1
         similarity = Scanned(np.where(diffused > 0, diffused, unreached))
-        return replace(found, similarity=similarity, weight=1, evidence={})
+        # The walk replaces all earlier gains, so late hits must gain nothing either.
+        return replace(found.scaled(0), similarity=similarity, weight=1, gains=None)

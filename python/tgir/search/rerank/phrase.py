@@ -1,4 +1,4 @@
-"""Words that come with a picture also favour the pictures that show them."""
+"""Re-ranking by the words that come with a picture, to favour the pictures that show them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,17 +15,19 @@ from tgir.search.stages import Reranker
 
 @dataclass(frozen=True)
 class PhraseScore(Reranker):
-    """Its evidence is the words' cosine with each picture's image-text embedding."""
+    """The stage that adds the words' cosine with each picture's image-text embedding."""
 
     settings: TextSettings
     derivations, is_optional = (EMBEDDINGS,), False
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
+        """Return the stage, or None if the recipe has no image-text model."""
         return cls(recipe.text) if recipe.text else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
+        """Add the weighted cosines, if the query has both a picture and words."""
         if query.picture is None or query.embedding is None:
             return found
         cosines = gallery.vectors(EMBEDDINGS.name).cosines(query.embedding, np.arange(len(gallery)))
-        return found.with_evidence("phrase", np.float32(self.settings.phrase_weight) * cosines)
+        return found.with_gains(np.float32(self.settings.phrase_weight) * cosines)

@@ -1,4 +1,4 @@
-"""A query's words against the records' own: matching, scoring and explaining."""
+"""Keyword search: matching a query's words with the records', scoring and explaining."""
 
 from tgir.search.text.explaining import Explanation, explain
 from tgir.search.text.scoring import KeywordScores, keyword_scores

@@ -1,10 +1,10 @@
-"""Telling a reader where a record holds the words."""
+"""Explaining a keyword hit: which fields hold the query's words, and in what form."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tgir.pictures.boxes import Box
-from tgir.search.text.terms import Form, Keywords, Term
+from tgir.search.text.terms import Form, Keywords, Term, main_spelling
 from tgir.store import StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import CAPTION, ID
@@ -16,7 +16,7 @@ MOST_NAMED_FIELDS = 3
 
 @dataclass(frozen=True)
 class Explanation:
-    """For a hit."""
+    """What a hit tells its reader: its `why`, its corrected words, and a box in its lettering."""
 
     why: str
     corrected: dict[str, str] = field(default_factory=dict)
@@ -24,7 +24,9 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Occurrence:
+    """A term as it is `written` in a record, in the field that a sentence calls `label`."""
+
     term: Term
     form: Form
     label: str
@@ -32,9 +34,9 @@ class _Place:
 
 
 def explain(keywords: Keywords, record: StoredRecord) -> Explanation:
-    """It names the fields that hold the words, and says what was corrected or taken apart."""
+    """Say which fields of a record hold the words, and what was corrected or taken apart."""
     texts = list(_texts(record))
-    places = [place for term in keywords.terms if (place := _place(term, texts))]
+    places = [place for term in keywords.terms if (place := _occurrence(term, texts))]
     if record.id == keywords.text.strip() or not places:
         return Explanation("Its id holds the words.")
     labels = list(dict.fromkeys(place.label for place in places))[:MOST_NAMED_FIELDS]
@@ -48,7 +50,7 @@ def explain(keywords: Keywords, record: StoredRecord) -> Explanation:
 
 
 def _texts(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
-    """Each with its field's comparable name, and what a sentence calls it."""
+    """Yield each text of a record as its field's comparable name, a label for it, and the text."""
     yield CAPTION, "caption", record.caption
     yield ID, "id", record.id
     for name, value in record.metadata.items():
@@ -56,28 +58,29 @@ def _texts(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
     yield from ((LETTERING, LETTERING, line) for line in record.lettered_lines)
 
 
-def _place(term: Term, texts: list[tuple[str, str, str]]) -> _Place | None:
-    """Where its best form stands. Only the fields in which some record has it are read."""
+def _occurrence(term: Term, texts: list[tuple[str, str, str]]) -> _Occurrence | None:
+    """Find a term's best form among a record's texts, or return None if it is in none."""
     for form in Form:
         found = [each for own, each in term.found if own is form]
         fields, forms = {each.field for each in found}, {each.spelling for each in found}
         for name, label, text in texts if found else ():
             if name in fields and (written := _written(term, forms, text)):
-                return _Place(term, form, label, written)
+                return _Occurrence(term, form, label, written)
     return None
 
 
 def _written(term: Term, forms: set[str | None], text: str) -> str | None:
+    """Return a term as `text` writes it in one of the spellings `forms`, or None if it does not."""
     words = words_of(text)
     if term.is_word:
         return next((word for word in words if not forms.isdisjoint(spellings(word))), None)
-    stems, wanted = [stem(spellings(word)[0]) for word in words], list(map(stem, term.words))
+    stems, wanted = [stem(main_spelling(word)) for word in words], list(map(stem, term.words))
     is_there = any(stems[at : at + len(wanted)] == wanted for at in range(len(stems)))
     return term.typed if is_there else None
 
 
 def _box(keywords: Keywords, record: StoredRecord) -> Box | None:
-    """Around the query's words in the line of lettering that has most of them."""
+    """Return the box around the query's words in the line of lettering that has most of them."""
     lines: dict[int, list[Box]] = {}
     for term in keywords.terms if record.lettering else ():
         forms = {each.spelling for _, each in term.found if each.field == LETTERING}

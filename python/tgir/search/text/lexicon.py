@@ -1,4 +1,4 @@
-"""What words there are, by pyspellchecker's lists. A word that no record has may be right."""
+"""Word lists from pyspellchecker, which tell a real word from a misspelling or a name."""
 
 import re
 from functools import cache, lru_cache
@@ -8,39 +8,38 @@ import numpy as np
 
 from tgir.arrays import Array
 from tgir.runtimes.cache import FileCache
+from tgir.search import parameters
 from tgir.store.inverted import hashes
 from tgir.text.words import spellings
 
-# Of its count in the English list. Most names, and most words of other languages, have less.
-EVERYDAY = 1000
 OTHER_LANGUAGES = {"de": "german", "fr": "french", "es": "spanish", "it": "italian", "nl": "dutch"}
 _BRITISH = (("our", "or"), ("re(s?)$", r"er\1"), ("is(e|ing|ation)", r"iz\1"), ("grey", "gray"))
 
 
 def is_english(spelling: str) -> bool:
-    """Whether it is an English word, or a name that is common in English."""
+    """Tell whether this is an English word, or a name that is common in English."""
     return _count(american(spelling), "en") > 0
 
 
 def is_everyday(spelling: str) -> bool:
-    """Whether English writes it in lower case, so that a capital makes it part of a name."""
-    return _count(american(spelling), "en") >= EVERYDAY
+    """Tell whether this is a common English word, which a capital would make part of a name."""
+    return _count(american(spelling), "en") >= parameters.EVERYDAY_COUNT
 
 
 def is_foreign(spelling: str) -> bool:
-    """Whether one of the other languages has it."""
+    """Tell whether this is a word in one of `OTHER_LANGUAGES`."""
     return any(_count(spelling, language) for language in OTHER_LANGUAGES)
 
 
 @lru_cache(1 << 14)
 def american(spelling: str) -> str:
-    """The list's spelling of a British word. Any other stays as it is."""
+    """Return the American spelling of a British word. Any other word is returned as it is."""
     forms = [spelling, *(re.sub(british, theirs, spelling) for british, theirs in _BRITISH)]
     return next((form for form in dict.fromkeys(forms) if _count(form, "en")), spelling)
 
 
 def load() -> None:
-    """Now, and not in a query."""
+    """Load every word list now, so that no query has to wait for one."""
     for language in ("en", *OTHER_LANGUAGES):
         _words(language)
 
@@ -54,7 +53,7 @@ def _count(spelling: str, language: str) -> int:
 
 @cache
 def _words(language: str) -> dict[str, Array]:
-    """Reading a list takes up to a second, so its hashes are kept on disk."""
+    """Return a language's sorted word hashes and their counts, which are cached on disk."""
 
     def made() -> dict[str, Array]:
         from spellchecker import SpellChecker

@@ -1,4 +1,9 @@
-"""How well each record answers a query's words."""
+"""Keyword scoring: how well each record answers a query's words.
+
+The terms' posting lists go in. As in BM25, terms are weighted by IDF and shorter captions are
+favoured, but a term counts only once in a record. Out comes a score from 0 to 1 for each picture,
+with bonuses for names and references, which a picture cannot show.
+"""
 
 import math
 from collections.abc import Iterable
@@ -7,56 +12,58 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
+from tgir.search import parameters
 from tgir.search.text.terms import Form, Keywords, Term
 from tgir.store import Snapshot
 from tgir.store.inverted import CAPTION, ID, Postings
 
-# Beside the caption, which counts 1.
-OTHER_FIELD = 0.82
-# "Bridge" in Princes Bridge Hotel, or in Bridgeport, says little of what a picture shows.
-# With no picture to judge by, though, it is all there is.
-MENTION, UNSEEN_MENTION = 0.4, 0.85
-# Shorter captions win near ties, as in BM25. For a common word, that would decide nothing.
-BREVITY, MOST_BY_BREVITY = 0.02, 5000
-# Shares of a query's words, by their rarity.
-NEGLIGIBLE, MOST_WORDS, ALL_WORDS = 0.005, 0.707, 0.95
-# The closeness of a caption that has no word in another form.
-AS_TYPED = 0.97
-# Each step between forms and fields then outweighs what cosines differ by.
-NAME_BONUS = 3
-
 
 @dataclass(frozen=True)
 class KeywordScores:
-    """By position."""
+    """How well the records answer a query's words, by position in the gallery."""
 
-    closeness: Floats
-    """From 0 to 1: the share of the words that it holds, less for other forms and fields."""
+    scores: Floats
+    """From 0 to 1: the share of the IDF that a record holds, less for other forms and fields."""
     is_named: Mask
-    """It holds most of the words."""
+    """Which records hold most of the words."""
     bonuses: list[tuple[Ints, Floats | float]]
-    """For the positions that hold the query as a name or a reference."""
+    """Positions that hold the query as a name, title or reference, with what each gains."""
     mentions: Ints
-    """Those that are named, but hold everyday words only inside names and compounds."""
+    """The positions that are named, but hold everyday words only inside names and compounds."""
+
+
+def idf(holders: int, records: int) -> float:
+    """Return BM25's inverse document frequency of a term that `holders` of the `records` hold."""
+    return math.log((records + 1) / (max(holders, 1) - 0.5))
 
 
 def keyword_scores(
-    keywords: Keywords, snapshot: Snapshot, own_key: int | None, sees_pictures: bool
+    keywords: Keywords, snapshot: Snapshot, *, own_key: int | None, sees_pictures: bool
 ) -> KeywordScores:
-    """`own_key` is that of the record whose id is the whole text."""
+    """Score every record against a query's words.
+
+    Args:
+        keywords: The words, already looked up.
+        snapshot: The commit whose positions the result is in.
+        own_key: The key of the record whose id is the whole text, if there is one.
+        sees_pictures: Whether the pictures are consulted too, so that a mention matters less.
+    """
     index, terms = keywords.index, keywords.terms
     counts = [max((len(each) for _, each in term.found), default=0) for term in terms]
-    rarities = [math.log((index.count + 1) / (max(count, 1) - 0.5)) for count in counts]
-    closeness, held = np.zeros((2, len(index.visible)), np.float32)
+    idfs = [idf(count, index.count) for count in counts]
+    scores, held = np.zeros((2, len(index.visible)), np.float32)
     is_name = False
-    for term, rarity in zip(terms, rarities, strict=True):
-        if term.found and (share := np.float32(rarity / sum(rarities))) > NEGLIGIBLE:
-            keys, worth = _best_forms(keywords, term, MENTION if sees_pictures else UNSEEN_MENTION)
-            np.add.at(closeness, keys, share * worth)
+    mention_worth = (
+        parameters.MENTION_WORTH if sees_pictures else parameters.MENTION_WORTH_WITHOUT_PICTURES
+    )
+    for term, weight in zip(terms, idfs, strict=True):
+        if term.found and (share := np.float32(weight / sum(idfs))) > parameters.NEGLIGIBLE_SHARE:
+            keys, worth = _best_forms(keywords, term, mention_worth)
+            np.add.at(scores, keys, share * worth)
             np.add.at(held, keys, share)
             is_name |= not term.is_everyday
-    closeness, held = snapshot.by_position(closeness), snapshot.by_position(held)
-    named = np.flatnonzero(is_named := held >= MOST_WORDS)
+    scores, held = snapshot.by_position(scores), snapshot.by_position(held)
+    named = np.flatnonzero(is_named := held >= parameters.NAMED_SHARE)
 
     def holders(postings: Iterable[Postings]) -> Ints:
         positions = snapshot.positions(np.unique(np.concatenate([each.keys for each in postings])))
@@ -64,35 +71,43 @@ def keyword_scores(
 
     bonuses: list[tuple[Ints, Floats | float]] = []
     if is_name:
-        whole = named[held[named] >= ALL_WORDS]
-        bonuses.append((whole, NAME_BONUS * closeness[whole]))
+        whole = named[held[named] >= parameters.WHOLE_NAME_SHARE]
+        bonuses.append((whole, parameters.NAME_BONUS * scores[whole]))
     if len(named):
         codes, phrases = keywords.whole_codes(), keywords.in_a_row()
         titles = snapshot.positions(keywords.whole_captions(phrases))
-        bonuses.append((titles[closeness[titles] >= AS_TYPED], NAME_BONUS))
+        bonuses.append((titles[scores[titles] >= parameters.AS_TYPED_SCORE], parameters.NAME_BONUS))
         if rows := [each for each in phrases if is_name or each.is_in_name]:
-            bonuses.append((in_a_row := holders(rows), 2 * NAME_BONUS * closeness[in_a_row]))
+            bonuses.append(
+                (in_a_row := holders(rows), 2 * parameters.NAME_BONUS * scores[in_a_row])
+            )
         for postings in filter(None, (codes, [each for each in codes if each.field == ID])):
-            bonuses.append((holders(postings), NAME_BONUS))
+            bonuses.append((holders(postings), parameters.NAME_BONUS))
     if own_key is not None:
         is_named[own := snapshot.positions(np.array([own_key]))] = True
-        bonuses.append((own, NAME_BONUS))
-    mentions = named[closeness[named] <= (1 + MENTION) / 2 * held[named]]
-    return KeywordScores(closeness, is_named, bonuses, mentions)
+        bonuses.append((own, parameters.NAME_BONUS))
+    mentions = named[scores[named] <= (1 + parameters.MENTION_WORTH) / 2 * held[named]]
+    return KeywordScores(scores, is_named, bonuses, mentions)
 
 
-def _best_forms(keywords: Keywords, term: Term, mention: float) -> tuple[Ints, Floats]:
-    """The keys of its records, with what its best form in each is worth."""
+def _best_forms(keywords: Keywords, term: Term, mention_worth: float) -> tuple[Ints, Floats]:
+    """Return the keys of the records that hold a term, and the worth of its best form in each."""
     is_everyday, found = term.is_everyday, []
     for form, each in term.found:
         is_mention = is_everyday and (each.is_in_name or form is Form.PART)
-        worth = form.value * (1 if each.field == CAPTION else OTHER_FIELD)
-        found.append((worth * (mention if is_mention else 1), each))
+        worth = form.value * (1 if each.field == CAPTION else parameters.OTHER_FIELD_WORTH)
+        found.append((worth * (mention_worth if is_mention else 1), each))
     keys, worths, seen = list[Ints](), [], np.zeros(len(keywords.index.visible), bool)
     for worth, each in sorted(found, key=lambda pair: -pair[0]):
         keys.append(new := each.keys[~seen[each.keys]] if keys else each.keys)
         seen[new] = True
-        is_by_brevity = each.field == CAPTION and len(each) <= MOST_BY_BREVITY
-        brevity = keywords.index.brevity[new] if is_by_brevity else np.ones(len(new), np.float32)
-        worths.append(np.float32(worth) * (1 - BREVITY + BREVITY * brevity))
+        is_normalised = each.field == CAPTION and len(each) <= parameters.MOST_LENGTH_NORMALISED
+        norms = (
+            keywords.index.length_normalisation[new]
+            if is_normalised
+            else np.ones(len(new), np.float32)
+        )
+        worths.append(
+            np.float32(worth) * (1 - parameters.LENGTH_WEIGHT + parameters.LENGTH_WEIGHT * norms)
+        )
     return np.concatenate(keys), np.concatenate(worths)

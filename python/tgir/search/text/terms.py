@@ -1,4 +1,8 @@
-"""For each word of a query, the records that hold it, a form of it, or a correction."""
+"""Query analysis: splitting a text into terms, and finding the records that hold each.
+
+A term is looked up in the inverted index as it was typed, by its stem, inside compounds, and by
+edit distance. Out come its posting lists, each marked with the form in which it was found.
+"""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -9,39 +13,44 @@ from functools import cache
 import numpy as np
 
 from tgir.arrays import Ints
+from tgir.search import parameters
 from tgir.search.text import lexicon
 from tgir.store.inverted import CAPTION, InvertedIndex, Postings, code_term, pair_terms, word_term
 from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 
-SHORTEST_PART, SHORTEST_INNER_PART, SHORTEST_REST = 3, 5, 4
-SHORTEST_CORRECTED, SHORTEST_CORRECTED_TWICE = 5, 9
-# Past the first words of a long text, only whole words are looked for.
-MOST_VARIANTS, MOST_VARIED_WORDS = 200, 12
+
+def main_spelling(word: str) -> str:
+    """Return the first of a word's spellings, by which it is looked up: "Köln" gives "koln"."""
+    return spellings(word)[0]
 
 
 class Form(Enum):
-    """How a record's word stands to the query's, and what that is worth."""
+    """The form in which a record holds a query's word. Its value is what that form is worth."""
 
-    EXACT, INFLECTED, PART, CORRECTED = 1.0, 0.92, 0.66, 0.54
+    EXACT = 1.0
+    INFLECTED = parameters.INFLECTED_WORTH
+    PART = parameters.PART_WORTH
+    CORRECTED = parameters.CORRECTED_WORTH
 
 
 @dataclass
 class Term:
-    """A word; two letters of an unspaced script; or a reference such as A1200/5."""
+    """One unit of a query: a word, two letters of an unspaced script, or a reference (A1200/5)."""
 
     typed: str
     words: list[str]
-    """Their spellings."""
+    """The main spelling of each word that it is made of."""
     found: list[tuple[Form, Postings]] = field(default_factory=list)
+    """The lists of the records that hold it, each with the form in which they do."""
 
     @property
     def is_word(self) -> bool:
-        """Whether it has forms, parts and misspellings."""
+        """Whether the term is an ordinary word, which has inflections and misspellings."""
         return len(self.words) == 1 and not (has_digit(self.typed) or is_unspaced(self.typed))
 
     @property
     def is_everyday(self) -> bool:
-        """Then a picture may show it. A misspelt word goes by its correction."""
+        """Whether the term, or else its correction, is a common word that a picture may show."""
         if not self.is_word or lexicon.is_everyday(self.words[0]):
             return self.is_word
         return bool(self.found) and all(
@@ -51,36 +60,40 @@ class Term:
 
 
 class Keywords:
-    """A query's text, looked up. With `only`, just that field is searched."""
+    """A query's terms, looked up in the inverted index.
+
+    With `correct`, misspelt words are corrected. With `only`, just that field is searched.
+    """
 
     def __init__(
         self, index: InvertedIndex, text: str, correct: bool = True, only: str | None = None
     ) -> None:
         self.index, self.text = index, text
-        self._words = [spellings(word)[0] for word in words_of(text)]
+        self._words = list(map(main_spelling, words_of(text)))
         self._postings = cache(lambda term: index.postings(term, only))
         self.terms = list({tuple(term.words): term for term in _terms(text)}.values())
         for at, term in enumerate(self.terms):
-            self._find(term, is_varied=at < MOST_VARIED_WORDS, correct=correct)
+            self._find(term, is_varied=at < parameters.MOST_VARIED_WORDS, correct=correct)
 
     def in_a_row(self) -> list[Postings]:
-        """The records that hold each word before the next, if there are several."""
+        """Find the records that hold each word just before the next. A lone word finds none."""
         return self._pairs(self._words) if self._words[1:] else []
 
     def whole_captions(self, in_a_row: list[Postings]) -> Ints:
-        """The keys of the records whose caption is just these words."""
+        """Return the keys of the records whose caption is just these words, given `in_a_row()`."""
         lone = (each for term in self.terms for form, each in term.found if form is Form.EXACT)
         found = [p.keys for p in (in_a_row if self._words[1:] else lone) if p.field == CAPTION]
         keys = np.concatenate([np.empty(0, np.int64), *found])
         return np.asarray(keys[self.index.caption_lengths[keys] == len(self._words)])
 
     def whole_codes(self) -> list[Postings]:
-        """The records that hold each of its references whole."""
+        """Find the records that hold each of the query's references whole, in one field."""
         return _shared(
             self._postings(code_term(code)) for code in dict.fromkeys(codes_of(self.text))
         )
 
     def _find(self, term: Term, is_varied: bool, correct: bool) -> None:
+        """Fill in `term.found`. Compounds and corrections are looked for only if `is_varied`."""
         if len(term.words) > 1:
             term.found = [(Form.EXACT, each) for each in self._pairs(term.words)]
             return
@@ -97,21 +110,18 @@ class Keywords:
         if is_everywhere or not (term.is_word and is_varied):
             return
         word, known = own[0], {each.spelling for _, each in term.found}
-        term.found += itertools.islice(self._variants(word, known), 8 * MOST_VARIANTS)
-        if correct and len(word) >= SHORTEST_CORRECTED and not lexicon.is_english(word):
+        term.found += itertools.islice(self._variants(word, known), parameters.MOST_VARIANTS)
+        if correct and len(word) >= parameters.SHORTEST_CORRECTED and not lexicon.is_english(word):
             term.found += self._corrections(word, term.found)
 
     def _variants(self, word: str, known: set[str | None]) -> Iterator[tuple[Form, Postings]]:
-        """Compounds that hold it, and its forms in other languages."""
-        if len(word) < SHORTEST_PART:
+        """Yield the postings of compounds that hold a word, and of its foreign inflections."""
+        if len(word) < parameters.SHORTEST_PART:
             return
-        is_foreign = not lexicon.is_english(word)
-        start = word[: max(len(word) - 2, SHORTEST_INNER_PART)] if is_foreign else word
-        stems = [
-            (language, stem(word, language))
-            for language in lexicon.OTHER_LANGUAGES.values()
-            if is_foreign
-        ]
+        start, stems = word, []
+        if not lexicon.is_english(word):
+            start = word[: max(len(word) - 2, parameters.SHORTEST_INNER_PART)]
+            stems = [(each, stem(word, each)) for each in lexicon.OTHER_LANGUAGES.values()]
         for other in sorted(self.index.words_holding(start) - known, key=lambda w: (len(w), w)):
             if other.startswith(start) and any(stem(other, each) == s for each, s in stems):
                 yield from ((Form.INFLECTED, each) for each in self._spelt(other))
@@ -119,55 +129,62 @@ class Keywords:
                 yield from ((Form.PART, each) for each in self._spelt(other))
 
     def _is_part(self, word: str, whole: str) -> bool:
-        """Dom is part of Domturm and boat of steamboat, but cat is none of cathedral."""
+        """Tell whether `whole` is a compound of `word`, as steamboat is of boat.
+
+        Merely holding its letters, as cathedral does cat, is not enough.
+        """
         before, _, after = whole.partition(word)
         is_everyday = lexicon.is_everyday(word)
+        is_long = len(word) >= parameters.SHORTEST_INNER_PART
         if before and after:
-            return len(word) >= SHORTEST_INNER_PART and not (
-                is_everyday or lexicon.is_english(whole)
-            )
+            return is_long and not (is_everyday or lexicon.is_english(whole))
         rest = before or after
-        if len(rest) >= SHORTEST_REST and (lexicon.is_everyday(rest) or self._spelt(rest)):
+        if len(rest) >= parameters.SHORTEST_REST and (
+            lexicon.is_everyday(rest) or self._spelt(rest)
+        ):
             return True
-        is_long = len(word) >= SHORTEST_INNER_PART
         return not is_everyday and (is_long or (len(rest) > 2 and not lexicon.is_english(whole)))
 
     def _corrections(
         self, word: str, found: list[tuple[Form, Postings]]
     ) -> list[tuple[Form, Postings]]:
-        """The nearest words that the records hold at least as often as the word itself."""
+        """Find the nearest spellings that the records hold at least as often as the word itself."""
         own = sum(len(each) for form, each in found if form is not Form.PART)
         known = {each.spelling for _, each in found}
-        for edits in range(1, 2 + (len(word) >= SHORTEST_CORRECTED_TWICE and not own)):
+        allows_two = len(word) >= parameters.SHORTEST_CORRECTED_TWICE and not own
+        for edits in (1, 2) if allows_two else (1,):
             near = map(self._spelt, sorted(self.index.words_near(word, edits) - known))
             if commoner := [p for p in near if p and sum(map(len, p)) >= own]:
-                if lexicon.is_foreign(word):  # Hafen is no slip for Hasen
+                if lexicon.is_foreign(word):  # "Hafen" is not a slip for "Hasen".
                     break
                 return [(Form.CORRECTED, each) for postings in commoner for each in postings]
         return []
 
     def _spelt(self, spelling: str) -> list[Postings]:
+        """Return the postings of exactly this spelling, without the others of its stem."""
         return [each for each in self._postings(word_term(spelling)) if each.spelling == spelling]
 
     def _pairs(self, words: list[str]) -> list[Postings]:
+        """Find the records that hold each adjacent pair of these words, in one field."""
         pairs = dict.fromkeys(pair_terms(list(map(word_term, words))).tolist())
         return _shared(map(self._postings, pairs))
 
 
 def _terms(text: str) -> Iterator[Term]:
+    """Split a text into terms. An unspaced script gives overlapping pairs of letters."""
     for chunk in text.split():
         for unspaced, run in itertools.groupby(words_of(chunk), is_unspaced):
             words = list(run)
             if unspaced:
                 groups = list(map(list, itertools.pairwise(words))) or [words]
-            else:  # a reference must match as a whole
+            else:  # A reference must match as a whole.
                 groups = [words] if any(map(has_digit, words)) else [[word] for word in words]
             for group in groups:
-                yield Term("".join(group), [spellings(word)[0] for word in group])
+                yield Term("".join(group), list(map(main_spelling, group)))
 
 
 def _shared(lists: Iterable[list[Postings]]) -> list[Postings]:
-    """The rarest list, cut down to the records that have all the others in the same field."""
+    """Intersect several terms' postings, keeping records that hold them all in the same field."""
     found = []
     for postings in lists:
         if not postings:

@@ -1,4 +1,4 @@
-"""A search's arguments, what the database says of them, and its answers."""
+"""A search's request: its checked arguments, and what the database says about them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -11,9 +11,8 @@ import numpy as np
 
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import InputError
-from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import require_words
-from tgir.pictures.boxes import Box, inside
+from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
 from tgir.search.verdicts import MATCHES, MatchName
 from tgir.store import Filter, Reader, StoredRecord
@@ -23,12 +22,13 @@ MOST_EXAMPLES, MOST_EXCLUDED = 32, 16
 
 Using: TypeAlias = Literal["picture", "catalogue"]
 Examples: TypeAlias = ImageSource | Iterable[ImageSource] | None
-"""A str is an id. Anything else is an image."""
+"""One example or several. A str is a record's id, and anything else is an image."""
 Reading = Callable[[], AbstractContextManager[Reader]]
+"""A function that opens a short transaction on the store."""
 
 
 def require_page(**numbers: object) -> None:
-    """For `start` and `count`."""
+    """Raise InputError, naming the argument, unless each value is a whole number from 0 up."""
     for name, number in numbers.items():
         if not isinstance(number, Integral) or not 0 <= int(number) < 2**63:
             raise InputError(f"{name} is a whole number from 0 up, not {number!r}.")
@@ -36,7 +36,7 @@ def require_page(**numbers: object) -> None:
 
 @dataclass(frozen=True)
 class Query:
-    """The arguments of `Index.search`, which the command line and HTTP also end in."""
+    """The checked arguments of `Index.search`, which describes them. Every interface ends here."""
 
     image: ImageSource | None = None
     id: str | None = None
@@ -56,7 +56,11 @@ class Query:
 
     @classmethod
     def of(cls, given: object, shared: Mapping[str, Any]) -> Self:
-        """From a mapping of a caller's arguments, with `shared` for the keys that it lacks."""
+        """Make a query from a mapping of `search`'s arguments, with `shared` for those it lacks.
+
+        Raises:
+            InputError: A key is unknown, a value is not valid, or two arguments conflict.
+        """
         names = [each.name for each in fields(cls)]
         if not isinstance(given, Mapping) or not set(given) <= set(names):
             what = list(given) if isinstance(given, Mapping) else type(given).__name__
@@ -74,15 +78,17 @@ class Query:
 
     @property
     def has_picture(self) -> bool:
+        """Whether the query has a picture of its own, as `image` or `id`."""
         return self.image is not None or self.id is not None
 
     @property
     def is_region(self) -> bool:
+        """Whether a box or words pick out a part of that picture."""
         return self.has_picture and (self.box is not None or self.text is not None)
 
     @property
     def end(self) -> int:
-        """How many hits there are up to the end of its page."""
+        """The number of hits up to the end of the page that is asked for."""
         return int(self.start) + int(self.k)
 
     def __post_init__(self) -> None:
@@ -114,6 +120,7 @@ class Query:
 
 
 def _listed(name: str, given: Any, most: int) -> list[Any]:
+    """Return the argument `name`, which is None, one item or up to `most`, as a list."""
     is_one = isinstance(given, str | bytes | np.ndarray) or not isinstance(given, Iterable)
     items = [] if given is None else [given] if is_one else list(islice(given, most + 1))
     if len(items) > most:
@@ -123,43 +130,51 @@ def _listed(name: str, given: Any, most: int) -> list[Any]:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """One picture or text, with all that it needs from the database. Records go by their keys."""
+    """One picture or text of a query, with all that it needs from the database."""
 
     query: Query
     text: str | None
     record: StoredRecord | None
     own_keys: Ints
-    """That of `record`, if it is to be left out of the hits."""
+    """The key of `record`, if it is to be left out of the hits."""
     picture: StoredRecord | ImageSource | None
-    """What the networks must see. A whole stored picture needs none."""
+    """What must go through the networks. A whole record needs none, as its vectors are stored."""
     passing: Mask | None
+    """Which keys pass the query's filter, or None if it has none."""
     visible: Mask | None
+    """Which keys a restricted view shows, or None outside a view."""
     inverted: InvertedIndex
     named_key: int | None
-    """That of the record whose id is the text."""
+    """The key of the record whose id is the text, if there is one."""
     is_captioned: bool
+    """Whether this is a whole record with a caption that may guide the search."""
     reading: Reading | None
-    """For the stages that ask the catalogue more. It may be at a later commit by then."""
+    """For the stages that read more of the catalogue. It may be at a later commit by then."""
 
     def as_file(self) -> Self:
-        """As if the record's original had been given as `image`."""
+        """Return this lookup as if its record's original had been given as `image`."""
         return replace(self, picture=self.record, own_keys=self.own_keys[:0], is_captioned=False)
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A query as the lookups that make it up."""
+class ResolvedQuery:
+    """A query with a lookup for each picture and text that it is made of."""
 
     query: Query
     wanted: Sequence[Lookup]
+    """The query's own picture, words or filter, if it has any, and then its `like` examples."""
     unlike: Sequence[Lookup] = ()
     without: Sequence[Lookup] = ()
     sort_keys: Array | None = None
-    """By record key."""
+    """For each record's key, a number that orders it as `sort` asks."""
 
 
-def plan(reader: Reader, query: Query, reading: Reading | None = None) -> Plan:
-    """Raises InputError for an id or a field that the index lacks."""
+def resolve_query(reader: Reader, query: Query, reading: Reading | None = None) -> ResolvedQuery:
+    """Look up a query's ids, filter, examples and sort field, all in the reader's transaction.
+
+    Raises:
+        InputError: The index lacks an id or a field, or an id is both like and unlike.
+    """
     shared: dict[str, Any] = {
         "where": query.where,
         "k": query.end,
@@ -185,19 +200,19 @@ def plan(reader: Reader, query: Query, reading: Reading | None = None) -> Plan:
     if query.sort is not None and reader.count():
         column, descending = reader.field(query.sort.removeprefix("-")), query.sort[:1] == "-"
         sort_keys = reader.remembered(("sort", query.sort), lambda: column.sort_keys(descending))
-    return Plan(query, wanted, unlike, without, sort_keys)
+    return ResolvedQuery(query, wanted, unlike, without, sort_keys)
 
 
 def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Lookup:
-    """For its own picture and text."""
+    """Look up a query's own id, text and filter, leaving its examples aside."""
     text = None if query.text is None else require_words(query.text)
     keys = [] if query.id is None else [reader.require_key(query.id)]
     record = next(iter(reader.require_records(keys)), None) if keys else None
     may_be_an_id = text and not query.has_picture and query.using != "picture"
     return Lookup(
-        query,
-        text,
-        record,
+        query=query,
+        text=text,
+        record=record,
         own_keys=np.array(keys, np.int64),
         picture=record if record and query.is_region else query.image,
         passing=reader.passing(query.where) if reader.count() else None,
@@ -207,45 +222,3 @@ def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Loo
         is_captioned=bool(record and record.caption.strip() and not query.is_region),
         reading=reading,
     )
-
-
-@dataclass(frozen=True)
-class Hit:
-    """One record that a search found."""
-
-    id: str
-    score: float
-    """Higher is better. No filter or `k` changes it, but scores compare only within one query."""
-    caption: str
-    metadata: dict[str, Any]
-    box: Box | None = None
-    """The region that matched. None for the picture as a whole, or if no place stands out."""
-    match: MatchName = "weak"
-    """How sure it is: "copy", "same", "named", "likely" or "weak"."""
-    why: str = ""
-    """That, as a short sentence for a reader."""
-    corrected: dict[str, str] = field(default_factory=dict)
-    """Each word of the query that it holds only in another spelling, with that spelling."""
-
-
-@dataclass(frozen=True)
-class Location:
-    """Where words point in a picture of `size`."""
-
-    size: tuple[int, int]
-    area: Box
-    """What the heatmap covers: the query's box, or the photograph within the scan."""
-    heatmap: Heatmap
-    focus: Box
-    """What a search with those words describes."""
-
-    @property
-    def found(self) -> bool:
-        """False if the picture does not seem to show the thing. The heatmap then means nothing."""
-        return self.heatmap.found
-
-    @property
-    def peak(self) -> tuple[int, int]:
-        (x, y), (width, height) = self.heatmap.peak, self.heatmap.size
-        left, top, _, _ = inside((x / width, y / height, 1, 1), self.area)
-        return int(left), int(top)

@@ -1,0 +1,189 @@
+"""The constants that decide scores and verdicts, in the order in which a search meets them.
+
+What a user may change is in the recipe instead. No stored vector depends on these, but saved
+duplicates do: after changing one under "Verification" or "Duplicates", raise `VERSION` in
+`duplicates/groups.py`. docs/reference/ranking.md puts them into formulas. Limits that only bound
+time or memory, and leave the ranking as it is, stay beside the code that they limit.
+"""
+
+# Encoding
+
+WORDS_ZOOM = 8
+"""A picture is decoded this much larger when words may crop it to one place of their heatmap."""
+PROBE_THRESHOLD = 0.3
+"""The orientation probe's output, about 0 for no and 1 for yes, from which a query is augmented."""
+PROBE_DIFFERENCE = 0.4
+"""A query is also augmented if a neighbour's output exceeds its own by this much."""
+PROBED_NEIGHBOURS = 5
+"""How many of the query's nearest pictures are probed."""
+PROBED_COSINE = 0.2
+"""The least cosine with the query that such a neighbour must have."""
+
+# Finding a query's words in the records. Lengths are in letters.
+
+SHORTEST_PART = 3
+"""The shortest word that is looked for at the start or end of a compound."""
+SHORTEST_INNER_PART = 5
+"""The shortest that is looked for in a compound's middle, or beside a rest that is no word."""
+SHORTEST_REST = 4
+"""The shortest rest of a compound that counts as a word of its own."""
+SHORTEST_CORRECTED = 5
+"""The shortest word that is corrected by one edit."""
+SHORTEST_CORRECTED_TWICE = 9
+"""The shortest word that is corrected by two edits."""
+MOST_VARIED_WORDS = 12
+"""Compounds and corrections are looked for only for this many of a text's first words."""
+MOST_VARIANTS = 1600
+"""The most posting lists that one word's compounds and foreign forms may add."""
+EVERYDAY_COUNT = 1000
+"""The count in the English word list from which a word is everyday. Most names have less."""
+
+# Keyword scores. A word as it was typed, in the caption, is worth 1.
+
+INFLECTED_WORTH = 0.92
+"""The worth of another inflection of the word."""
+PART_WORTH = 0.66
+"""The worth of a compound that holds the word."""
+CORRECTED_WORTH = 0.54
+"""The worth of a correction of the word."""
+OTHER_FIELD_WORTH = 0.82
+"""The factor for a field other than the caption."""
+MENTION_WORTH = 0.4
+"""The factor for an everyday word inside a name or compound, such as "bridge" in Bridgeport."""
+MENTION_WORTH_WITHOUT_PICTURES = 0.85
+"""That factor when no picture is consulted, as a mention is then all that there is to go by."""
+LENGTH_WEIGHT = 0.02
+"""The share of a word's worth that depends on the caption's length. It decides near ties."""
+MOST_LENGTH_NORMALISED = 5000
+"""Length is ignored for a word in more captions than this, where it would decide nothing."""
+NEGLIGIBLE_SHARE = 0.005
+"""A word with less than this share of the query's IDF is ignored."""
+NAMED_SHARE = 0.707
+"""The share of the query's IDF that a record must hold to be `named`."""
+WHOLE_NAME_SHARE = 0.95
+"""The share that it must hold to gain the bonus for a name."""
+AS_TYPED_SCORE = 0.97
+"""The keyword score from which a caption has no word in another form than the one typed."""
+NAME_BONUS = 3
+"""The bonus for a name, title or reference. It makes forms and fields outweigh any cosine."""
+MOST_LIFTED_MENTIONS = 5000
+"""Mentions are lifted above unrelated pictures only if there are at most this many."""
+MENTION_LEVEL_DEPTH = 300
+"""How many of the nearest pictures are looked at to find the level to lift mentions to."""
+MENTION_SPREAD = 0.002
+"""The scale of the differences that remain between the scores of lifted mentions."""
+
+# The verdict `likely`
+
+LIKELY_SAMPLE = 256
+"""How many pictures are sampled to estimate the spread of a query's cosines."""
+LIKELY_MARGIN_RANGE = 0.25, 0.75
+"""The bounds of the margin that a cosine needs, as shares of the way from the median to 1."""
+SHOWN_CONTRAST = 0.057
+"""The contrast from which a picture in a small gallery shows the words. It suits SigLIP 2."""
+SHOWN_CONTRAST_GROWTH = 0.005
+"""What each e-fold of the gallery's size adds to that, as more pictures give luckier ones."""
+SHOWN_GALLERY_RANGE = 100, 5000
+"""The gallery sizes between which that threshold grows."""
+
+# Verification
+
+INLIER_BACKGROUND_RANK = 10
+"""How many of the short list may be true matches, when a match is weighted for RANSAC."""
+MEDIAN_WEIGHT = 1 / 8
+"""The weight of a margin over the median, which orders the many views of a popular subject."""
+INLIER_MEDIAN_WEIGHT = 1 / 16
+"""That weight, when a match is weighted for RANSAC."""
+SIMILARITY_WEIGHT = 0.05
+"""The weight of a match's cubed similarity in RANSAC. Among copies, no match has a margin."""
+ONE_WAY_WEIGHT = 0.15
+"""The factor for a match that is not mutual. Many of a small crop's descriptors share one match."""
+SURE_INLIERS = 30
+"""The number of inliers that is always enough for `same`."""
+SURE_SHARE = 0.5
+"""In a small overlap, this share of its descriptors is enough."""
+FEWEST_SURE_INLIERS = 14
+"""The number of inliers under which no pair is `same`. It is always enough for a box."""
+PLACED_SHARE = 0.2
+"""In a small overlap, this share of its descriptors is enough for a box."""
+FEWEST_PLACED_INLIERS = 5
+"""The number of inliers under which they give no box, and a hit lends no caption."""
+PLACED_SUPPORT = 0.3
+"""A box is also given if this share of all matches, mutual or not, fits the map."""
+LARGEST_BOXED_PART = 0.6
+"""A whole picture gets a box only in a hit of which it covers at most this share."""
+MOST_STRETCH = 1.6
+"""`align` refuses a map that stretches a picture more, as no change of standpoint would."""
+
+# Agreement of thumbnails, as a correlation of their fine detail
+
+TEMPLATE_AGREEMENT = 0.8
+"""The agreement from which a hit is `same`, and gains."""
+TEMPLATE_WEIGHT = 30
+"""The weight of the agreement beyond that. It puts a crop's source before other views."""
+COPY_AGREEMENT = 0.9
+"""The agreement of one exposure. Any lower, and many views from one spot would pass."""
+STAINED_AGREEMENT = 0.92
+"""The agreement of the salient marks alone that is enough for a stained print."""
+STAINED_INLIER_SHARE = 0.35
+"""The share of the overlap that must then be inliers."""
+STAINED_SHIFT = 0.03
+"""How far its edges may then be from the other's, as two views are seldom framed alike."""
+POSSIBLE_AGREEMENT = 0.85
+"""The agreement from which a pair may be one exposure."""
+POSSIBLE_INLIER_SHARE = 0.3
+"""The share of the overlap that must then be inliers."""
+
+# Duplicates
+
+LARGEST_CROP = 0.75
+"""The greatest share of its source that a crop covers. Scans of one print differ by less."""
+OUTLINE_SCALE = 3
+"""The size in thumbnail pixels of the detail that makes a picture's outline."""
+OUTLINE_CORRELATION = 0.35
+"""The correlation of two outlines from which the whole thumbnails are aligned."""
+DUPLICATE_SIMILARITY = 0.35
+"""The mean similarity of local matches from which a pair goes through RANSAC."""
+
+# Captions in a search by picture
+
+MOST_CAPTION_WORDS = 32
+"""How many of a caption's first words are compared."""
+NAMED_CAPTION_SIMILARITY = 0.6
+"""The caption similarity from which a hit is `named`."""
+LEAST_CAPTION_IDF = 6
+"""A caption counts as at least a word in one of 400 records. Among fewer, "the" can seem rare."""
+NEGLIGIBLE_IDF = 0.01
+"""A word with less IDF is ignored, which spares reading a list of nearly every record."""
+RELIABILITY_SAMPLE = 256
+"""How many pictures are sampled to measure the reliability of a collection's captions."""
+RELIABILITY_NEIGHBOURS = 3
+"""How many of each one's neighbours it is paired with."""
+RELIABILITY_STRANGERS = 8
+"""How many random pairs are drawn for each pair of neighbours."""
+RELIABILITY_ERRORS = 3
+"""How many standard errors are subtracted, so that a few lucky pairs are not enough."""
+PRIOR_RELIABILITY = 0.5
+"""The reliability that is presumed where there are too few pictures to measure it."""
+PRIOR_PICTURES = 30
+"""The number of captioned pictures at which that presumption has a quarter of the weight."""
+NAMED_RELIABILITY = 0.25
+"""The reliability under which a similar caption is too likely to be luck to name a hit."""
+
+# Several examples
+
+FEEDBACK_POOL = 1000
+"""How many pictures each wanted example nominates. It does not follow `k`, so that pages agree."""
+UNLIKE_WEIGHT = 0.5
+"""The weight of the mean score for the `unlike` examples."""
+WITHOUT_ONSET = 0.1
+"""A picture starts to lose this far under the contrast at which it shows an unwanted thing."""
+WITHOUT_WEIGHT = 0.6
+"""The rate at which it then loses."""
+
+# Paging
+
+JUDGED_BEYOND_PAGE = 200
+"""How far past the page `at_least` looks, as a sure hit may score under a doubtful one."""
+MOST_LATE_HITS = 1000
+"""How many of the best hits are verified if the short list missed them, and sorted by verdict."""
