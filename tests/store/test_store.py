@@ -4,14 +4,16 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import tgir
 from support.pictures import noise, photo
+from support.stores import put_records
 from tgir import Record
-from tgir.store import Store, compaction
+from tgir.store import Filter, Provenance, Store, compaction
 from tgir.store.segments import SegmentEntry
 
 
@@ -188,3 +190,30 @@ def test_an_sqlite_that_is_too_old_is_named(index, monkeypatch):
     monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 22, 0))
     with pytest.raises(tgir.StoreError, match=r"needs SQLite 3\.26"):
         len(index)
+
+
+def test_many_records_fit_the_999_parameters_of_an_old_sqlite(tmp_path, monkeypatch):
+    def limited(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        return database
+
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", limited)
+    store, ids = Store.create(tmp_path / "x", "{}"), [f"r{n}" for n in range(1200)]
+    records = put_records(store, {name: {"year": 1938} for name in ids})
+    by_caller = Provenance(caption="caller", digests={"year": "0"})
+    amended = [
+        replace(each, caption="Quay", provenance=by_caller, stated_frame=(0, 0, 1, 1), lettering=())
+        for each in records
+    ]
+    with store.writing() as writer:
+        writer.amend(amended)
+    with store.searching() as reader:
+        assert reader.records_by_id(ids) == dict(zip(ids, amended, strict=True))
+        assert (
+            reader.require_records(reader.keys_where(Filter.of({"year": 1938})).tolist()) == amended
+        )
+    with store.writing() as writer:
+        writer.remove(ids[:1100], withdrawing=ids[:1100])
+        assert (writer.withdrawn(ids), writer.ids()) == (ids[:1100], ids[1100:])

@@ -15,27 +15,36 @@ from tgir.store.formats import (
 )
 from tgir.store.segments import Segment, SegmentEntry
 
-Mapped = Sequence[tuple[SegmentEntry, Segment | StoreError]]
+OpenSegments = Sequence[tuple[SegmentEntry, Segment | StoreError]]
+"""Each listed segment, with its open file or the error that opening it gave."""
 
 
 @dataclass
 class Audit:
-    """The damage that a check of one commit found."""
+    """The damage that a check of one commit found.
+
+    Attributes:
+        records: How many records were checked.
+        faults: A message for each fault, with its remedy.
+        without_vectors: The ids of the records whose segment is damaged.
+        garbled: The ids of the records whose text fails its checksum.
+        has_bad_lookups: Whether SQLite's indexes, the log or the version tokens are damaged.
+            `Writer.rebuild_lookups` mends those.
+    """
 
     records: int = 0
     faults: list[str] = field(default_factory=list)
     without_vectors: list[str] = field(default_factory=list)
     garbled: list[str] = field(default_factory=list)
     has_bad_lookups: bool = False
-    """SQLite's indexes, the log or the versions. `Writer.rebuild_lookups` mends those."""
 
 
-def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback) -> Audit:
-    """`copy` is a scratch copy of the database, in the current format."""
+def audit(copy: sqlite3.Connection, segments: OpenSegments, progress: ProgressCallback) -> Audit:
+    """Check a scratch copy of the database, in the current format, and the segments it lists."""
     with_checksums(copy)
     copy.text_factory = lambda text: text.decode(errors="replace")
     found = Audit(copy.execute("SELECT count(*) FROM records").fetchone()[0])
-    found.garbled = _column(
+    found.garbled = _values(
         copy,
         f"""SELECT id FROM records LEFT JOIN marks ON record = key
         WHERE checksum IS NOT {RECORD_CHECKSUM}""",
@@ -45,7 +54,7 @@ def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback
             f"The text of {len(found.garbled):,} records fails its checksum. Restore a backup, "
             "or remove them and index them again with --restore."
         )
-    if _column(copy, HAS_SOUND_RECIPE) != [True]:
+    if _values(copy, HAS_SOUND_RECIPE) != [True]:
         found.faults.append("The recipe fails its checksum. Restore a backup.")
     found.has_bad_lookups = not _has_sound_lookups(copy)
 
@@ -55,7 +64,7 @@ def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback
         except StoreError as error:
             found.faults.append(str(error))
             query = "SELECT id FROM records WHERE segment = ? ORDER BY key"
-            found.without_vectors += _column(copy, query, entry.key)
+            found.without_vectors += _values(copy, query, entry.key)
         progress(Progress("Checking", done, len(segments), "segments"))
     if copy.execute("PRAGMA foreign_key_check").fetchone():
         found.faults.append("The database refers to rows that it has lost. Restore a backup.")
@@ -65,10 +74,11 @@ def audit(copy: sqlite3.Connection, segments: Mapped, progress: ProgressCallback
 def _check_segment(
     database: sqlite3.Connection, entry: SegmentEntry, segment: Segment | StoreError
 ) -> None:
+    """Raise StoreError unless a segment is sound, and holds the rows that the database says."""
     if isinstance(segment, StoreError):
         raise segment
     segment.verify()
-    dead = _column(database, "SELECT row FROM tombstones WHERE segment = ?", entry.key)
+    dead = _values(database, "SELECT row FROM tombstones WHERE segment = ?", entry.key)
     live = segment.live_rows(dead)
     query = "SELECT row, key FROM records WHERE segment = ? ORDER BY row"
     held = zip(live.tolist(), segment.keys[live].tolist(), strict=True)
@@ -78,16 +88,16 @@ def _check_segment(
 
 def _has_sound_lookups(database: sqlite3.Connection) -> bool:
     try:
-        if _column(database, "PRAGMA integrity_check(1)") != ["ok"]:
+        if _values(database, "PRAGMA integrity_check(1)") != ["ok"]:
             return False
-        tokens = _column(database, "SELECT value FROM settings WHERE name = ?", VECTORS_VERSION)
-        tokens += _column(database, "SELECT token FROM commits ORDER BY number DESC LIMIT 1")
+        tokens = _values(database, "SELECT value FROM settings WHERE name = ?", VECTORS_VERSION)
+        tokens += _values(database, "SELECT token FROM commits ORDER BY number DESC LIMIT 1")
         unlogged = "SELECT key FROM records WHERE key NOT IN (SELECT record FROM changes) LIMIT 1"
         are_sound = [isinstance(token, str) and token.isascii() for token in tokens]
-        return are_sound == [True, True] and not _column(database, unlogged)
+        return are_sound == [True, True] and not _values(database, unlogged)
     except sqlite3.DatabaseError:
         return False
 
 
-def _column(database: sqlite3.Connection, query: str, *parameters: object) -> list[Any]:
+def _values(database: sqlite3.Connection, query: str, *parameters: object) -> list[Any]:
     return [value for (value,) in database.execute(query, parameters)]

@@ -25,7 +25,19 @@ _RANGE = re.compile(r"(.*?)(?:(?<!\.)\.\.(?!\.)|(?<=\d)\.\.\.(?=\d))(.*)")
 
 @dataclass(frozen=True)
 class Between:
-    """Numbers from `low` to `high`, or dates that overlap them. Both count, and None is open."""
+    """A filter's range: it passes the numbers that lie in it, and the dates that overlap it.
+
+    For example, `where={"date": Between(1860, 1875)}` passes "1865" and "1870s". Both ends count.
+
+    Attributes:
+        low: The start, as a number, a year, a date or its text. None leaves the range open.
+        high: The end, given in the same way.
+        numbers: Both ends as numbers, or None if they cannot be read so.
+        days: The first and last day, or None if the ends cannot be read as dates.
+
+    Raises:
+        InputError: The ends cannot be read, are both None, or are in the wrong order.
+    """
 
     low: Bound = None
     high: Bound = None
@@ -57,14 +69,27 @@ class Between:
 
 @dataclass(frozen=True)
 class Contains:
-    """Values that hold `text` anywhere, in any letter case."""
+    """A filter's test for values that hold some text anywhere, in any letter case.
+
+    For example, `where={"town": Contains("mainz")}` passes "Mainz-Kastel".
+
+    Attributes:
+        text: The part to look for. It must not be empty.
+    """
 
     text: str
 
 
 @dataclass(frozen=True)
 class Not:
-    """Records that `value` would not pass. It is anything else that `where` takes."""
+    """A filter's negation: it passes the records that `value` would not pass.
+
+    For example, `where={"town": Not(["Mainz", "Worms"])}` passes other towns, and records that have
+    none. In an access rule, a record must have the field.
+
+    Attributes:
+        value: A value, a `Between`, a `Contains`, or a list of those.
+    """
 
     value: object
 
@@ -79,7 +104,10 @@ class _Dotted:
 
 @dataclass(frozen=True)
 class Choices:
-    """A value is chosen if it meets any one of these."""
+    """The alternatives that a filter gives for one field. A value need meet only one of them.
+
+    `values` are to be equalled and `parts` to be contained. Both are in their comparable form.
+    """
 
     values: frozenset[str] = frozenset()
     ranges: tuple[Between, ...] = ()
@@ -88,7 +116,7 @@ class Choices:
 
     @classmethod
     def of(cls, items: list[object]) -> Self:
-        """From what a caller gave for one field."""
+        """Sort what a caller gave for one field into values, ranges and parts."""
         tests = [item for item in items if isinstance(item, Between | Contains | _Dotted)]
         if len(tests) > MOST_TESTS:
             raise InputError(f"A field takes at most {MOST_TESTS} ranges and parts. Use fewer.")
@@ -106,23 +134,23 @@ class Choices:
 
 @dataclass(frozen=True)
 class Condition:
-    """On one field, whose name is in the comparable form."""
+    """What a filter asks of one field, whose name is in its comparable form."""
 
     field: str
     wanted: Choices | None = Choices()
-    """None passes any record."""
+    """The choices of which a record must meet one, or None if any record will do."""
     unwanted: Choices | None = None
 
 
 @dataclass(frozen=True)
 class Filter:
-    """A record passes if it meets every condition."""
+    """A checked `where`. A record passes if it meets every condition."""
 
     conditions: tuple[Condition, ...] = ()
 
     @classmethod
     def of(cls, where: Where | Self) -> Self:
-        """From a caller's `where`."""
+        """Make a filter from a caller's `where`, or raise InputError if it is malformed."""
         if isinstance(where, cls):
             return where
         if not isinstance(where, Mapping | None):
@@ -161,7 +189,13 @@ class Filter:
 
 
 def parse_where(texts: Iterable[str]) -> dict[str, list[object]]:
-    """From FIELD=VALUE, FIELD=LOW..HIGH, FIELD~PART, or any of those with ! before its sign."""
+    """Parse conditions, as typed on the command line or in a URL, into a `where`.
+
+    Each is FIELD=VALUE, FIELD=LOW..HIGH or FIELD~PART, and a ! before the sign negates it.
+
+    Raises:
+        InputError: A text has none of these forms.
+    """
     values: dict[str, list[object]] = {}
     for text in texts:
         if not ((found := _CONDITION.fullmatch(text)) and found[1].strip()):
@@ -176,12 +210,12 @@ def parse_where(texts: Iterable[str]) -> dict[str, list[object]]:
 
 
 def comparable(value: object) -> str:
-    """The form in which filters compare: 1938 equals "1938", but 42 does not equal "0042"."""
+    """Return the text by which filters compare: 1938 equals "1938", but 42 is not "0042"."""
     return plain_number(folded(str(value).replace("\0", " ")))
 
 
 def items_of(value: Any) -> Iterable[object]:
-    """A field's values. A list stands for each of its items."""
+    """Return the values that a field holds: the items of a list, none for None, or else the one."""
     return () if value is None else value if isinstance(value, list | tuple) else [value]
 
 
@@ -195,6 +229,7 @@ def _value_or_range(text: str) -> object:
 
 
 def _days(end: str | None) -> Interval | None:
+    """Return the interval of days that one end of a range names, or None if it is no date."""
     if end is None:
         return EARLIEST, LATEST
     return years(int(end), int(end)) if re.fullmatch(r"-?\d{1,4}", end) else read_exact_date(end)
@@ -206,6 +241,7 @@ def _is_several(value: Any) -> TypeGuard[Iterable[object]]:
 
 
 def _term(value: object) -> str:
+    """Return a caller's name or value in its comparable form, or raise InputError if unusable."""
     try:
         if len(text := str(value)) > MOST_METADATA_LETTERS:
             raise ValueError

@@ -25,7 +25,7 @@ SETTINGS_CHECKSUM = """crc32(CAST((SELECT value FROM settings WHERE name = 'reci
 HAS_SOUND_RECIPE = f"""SELECT {SETTINGS_CHECKSUM}
     IS (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'checksum')"""
 
-# It says only whether something has changed, so any new value mends it.
+# This setting says only whether something has changed, so any new value mends it.
 VECTORS_VERSION = "vectors_version"
 NEW_COMMIT = "INSERT INTO commits (token) VALUES (hex(randomblob(16)))"
 UPGRADE_OF = "upgrade_of"
@@ -39,12 +39,15 @@ _FILLING = {
 
 
 def with_checksums(database: sqlite3.Connection) -> None:
-    """Lends the connection the function crc32."""
+    """Define the SQL function crc32 on a connection, as the checksums need."""
     database.create_function("crc32", 1, lambda content: zlib.crc32(content or b""))
 
 
 def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) -> None:
-    """An empty index, in the current format."""
+    """Make an empty database into an index of the current format.
+
+    `recipe` is JSON, and `fitted` is any packed parameters that were fitted on another index.
+    """
     _require_sqlite(OLDEST_SQLITE, "tgir")
     database.executescript(
         f"""BEGIN; {_script("schema.sql")}
@@ -72,9 +75,9 @@ def version_of(database: sqlite3.Connection, folder: Path) -> int:
 
 
 def migrate(database: sqlite3.Connection) -> None:
-    """From any earlier format to the current one, in one commit."""
+    """Bring a database of any earlier format up to the current one, in one commit."""
     with_checksums(database)
-    has_keywords(database)
+    has_keywords(database)  # This raises if SQLite is too old to drop that table.
     (version,) = database.execute("PRAGMA user_version").fetchone()
     steps = "".join(_script(f"format_{n}.sql") + _FILLING.get(n, "") for n in _later_than(version))
     with database:
@@ -82,7 +85,10 @@ def migrate(database: sqlite3.Connection) -> None:
 
 
 def read_as_current(database: sqlite3.Connection, version: int) -> None:
-    """Lends one connection the tables that its format lacks, as the index may be read-only."""
+    """Give a connection temporary stand-ins for the tables that its older format lacks.
+
+    A reader cannot migrate instead, as the index may be read-only.
+    """
     if version < 3:
         database.execute(
             "CREATE TEMP VIEW changes (number, record) AS SELECT key, key FROM main.records"

@@ -1,4 +1,4 @@
-"""Answers that are slow to find, and hold for as long as no record changes."""
+"""A cache of answers that are slow to find, and that hold until a record changes."""
 
 import threading
 from collections import OrderedDict
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Memo:
-    """It outlives connections. Each restricted view has its own."""
+    """A least-recently-used cache for one commit. Each restricted view has its own."""
 
     def __init__(self) -> None:
         self._commit: str | None = None
@@ -19,7 +19,7 @@ class Memo:
         self._lock = threading.Lock()
 
     def get(self, commit: str, question: Hashable, answer: Callable[[], T]) -> T:
-        """The least recently used is dropped."""
+        """Return the cached answer to a question, or call `answer`. A new commit empties it all."""
         with self._lock:
             if commit != self._commit:
                 self._commit, self._answers = commit, OrderedDict()

@@ -23,14 +23,17 @@ from tgir.store.rows import LETTERING
 
 @dataclass(frozen=True)
 class Restriction:
-    """A record is open if it has each of the filter's fields, and all their values pass."""
+    """An access rule: which records are open, and which of their fields show.
+
+    A record is open if it has each of the filter's fields, and all their values surely pass.
+    """
 
     where: Filter
     fields: frozenset[str] | None
-    """Those that show. None is all."""
+    """The comparable names of the fields that show, or None if all do."""
 
     def narrowed(self, where: Where, fields: str | Iterable[str] | None) -> Self:
-        """What both this and the new rule allow."""
+        """Return the restriction that allows only what both this one and a new rule allow."""
         # A rule on a hidden field would give its values away, so it passes nothing.
         rules = tuple(
             each if self.shows(each.field) else Condition(each.field)
@@ -48,15 +51,18 @@ class Restriction:
         return type(self)(Filter(self.where.conditions + rules), shown)
 
     def shows(self, field: str) -> bool:
-        """Whether the field is not hidden."""
+        """Tell whether a field is visible under this restriction."""
         return self.fields is None or comparable(field) in self.fields
 
     def narrow(self, whole: InvertedIndex) -> InvertedIndex:
-        """To the open records and the fields that show."""
+        """Return the inverted index cut down to the open records and the fields that show."""
         return whole.narrowed(whole.wholly_passing(self.where), self.shows)
 
     def impose(self, database: sqlite3.Connection, narrowed: InvertedIndex) -> None:
-        """On one connection, for as long as it lasts. `narrowed` is of its commit."""
+        """Shadow a connection's tables with views of their open part, for as long as it lasts.
+
+        `narrowed` is what `narrow` gave for the commit that the connection is reading.
+        """
         database.create_function("shown", 1, self._shown)
         database.create_function("is_open", 1, narrowed.visible.data.__getitem__)
         views = {
@@ -75,7 +81,8 @@ class Restriction:
             "matched_rows": "SELECT '' AS id_digest, '' AS fit WHERE false",
             "withdrawn": "SELECT '' AS digest WHERE false",
         }
-        for table, rows in views.items():  # an older format has been lent some, which are empty
+        # An older format already has stand-ins for some tables. They are empty, so they can stay.
+        for table, rows in views.items():
             database.execute(f"CREATE TEMP VIEW IF NOT EXISTS {table} AS {rows}")
 
     def _shown(self, metadata: str) -> str:
@@ -86,13 +93,16 @@ UNRESTRICTED = Restriction(Filter(), None)
 
 
 class RestrictedReader(Reader):
-    """It sees what a `Restriction` has been imposed to show."""
+    """A reader on a connection upon which a `Restriction` has been imposed."""
 
     def visible_keys(self) -> Ints:
+        """Return the sorted keys of the open records."""
         return self.remembered("visible", lambda: self.keys_where(Filter()))
 
     def version(self) -> str:
+        """Return a token that changes with the vectors, and with the set of open records."""
         return xxhash.xxh3_128_hexdigest(super().version().encode() + self.visible_keys().tobytes())
 
     def naming(self, name: str) -> str:
+        """Quote no name, so that a closed record or field gives the same error as a missing one."""
         return "of that name"

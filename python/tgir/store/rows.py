@@ -17,12 +17,12 @@ LETTERING = "lettering"
 
 
 class Word(NamedTuple):
-    """One that OCR has read in a picture."""
+    """A word that OCR has read in a picture, with its box."""
 
     text: str
     box: Box
     line: int
-    """Words of one line share a number."""
+    """A number that the words of one line share."""
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,33 @@ class Provenance:
 
     caption: Author = "catalogue"
     fields: Mapping[str, Author] = field(default_factory=dict)
-    """It also names a catalogue's field that a program has taken away."""
+    """Who gave each field. This also names a catalogue's field that a program has taken away."""
     digests: Mapping[str, str] | None = None
-    """Those of the cells of its row as last read. It is None while the record is just that row."""
+    """A hash of each cell of the record's row as last read, or None while it is just that row."""
     disputes: Disputes = field(default_factory=dict)
 
     def of_field(self, name: str) -> Author:
-        """Who gave this field."""
+        """Return who gave a field its value."""
         return self.fields.get(name, "catalogue")
 
 
 @dataclass(frozen=True)
 class StoredRecord:
-    """A record as the index holds it. `size` is the upright picture's."""
+    """A record as the index holds it, as `Index.get` and `Index.records` return it.
+
+    Attributes:
+        id: The record's name, which is unique in its index.
+        caption: The text that describes the picture. It may be empty.
+        metadata: The record's fields, by name.
+        source: Where the picture came from.
+        size: The upright picture's width and height, in pixels.
+        deferred: Whether the vectors are still guided by an earlier caption.
+        blank: Whether the picture shows nothing, so that searches put it last.
+        provenance: Who gave the caption and each field.
+        stated_frame: The frame that the record was given, if it was given one.
+        frame: The part of the scan that is described, in pixels. Only `Index.get` fills it in.
+        lettering: The words in the picture, or None until `Index.read_lettering` has read it.
+    """
 
     id: str
     caption: str
@@ -51,25 +65,27 @@ class StoredRecord:
     source: Source
     size: tuple[int, int]
     deferred: bool = False
-    """Its vectors are still guided by an earlier caption."""
     blank: bool = False
-    """It shows nothing, so searches put it last."""
     provenance: Provenance = field(default_factory=Provenance, compare=False, repr=False)
     stated_frame: Box | None = None
-    """The frame that it was given, if it was given one."""
     frame: Box | None = field(default=None, compare=False)
-    """The part of the scan that is described, in pixels. Only `Index.get` fills it in."""
     lettering: tuple[Word, ...] | None = None
-    """None until `Index.read_lettering` has read this picture."""
 
     @property
     def lettered_lines(self) -> list[str]:
-        """Its lettering, as text."""
+        """The picture's lettering, as a string for each line."""
         lines = itertools.groupby(self.lettering or (), lambda word: word.line)
         return [" ".join(word.text for word in words) for _, words in lines]
 
     def original(self) -> Path | Source:
-        """Its file or remote source. Raises ImageError if it has none, or the file has gone."""
+        """Return the original picture, in a form that any call which takes an image accepts.
+
+        Returns:
+            The path of a local file, or the source of a remote one.
+
+        Raises:
+            ImageError: The picture was added from memory, or its file has gone.
+        """
         if (file := self.source.file) is None:
             raise ImageError(
                 f"{self.id!r} was added from memory, so the index has no file for it. "

@@ -41,8 +41,8 @@ def write_segment(index_folder: Path, columns: Mapping[str, Column]) -> tuple[st
 
 
 def _write_safely(path: Path, blocks: Iterable[bytes | memoryview]) -> str:
-    """Returns the content's SHA-256."""
-    path.parent.mkdir(exist_ok=True)  # some ways of copying drop empty folders
+    """Write a file and sync it to disk, and return its SHA-256."""
+    path.parent.mkdir(exist_ok=True)  # Some ways of copying an index drop empty folders.
     checksum = hashlib.sha256()
     try:
         with path.open("wb") as file:
@@ -52,14 +52,14 @@ def _write_safely(path: Path, blocks: Iterable[bytes | memoryview]) -> str:
             file.flush()
             os.fsync(file.fileno())
     except BaseException:
-        path.unlink(missing_ok=True)  # or it would keep a full disk full
+        path.unlink(missing_ok=True)  # Otherwise it would keep a full disk full.
         raise
     sync_folder(path.parent)
     return checksum.hexdigest()
 
 
 def sync_folder(folder: Path) -> None:
-    """So that its files' names outlive a power cut."""
+    """Sync a folder to disk, so that its files' names outlive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -85,10 +85,11 @@ class Segment:
 
     @property
     def row_bytes(self) -> int:
-        """Roughly, as it counts the header too."""
+        """The bytes in a row: a slight overestimate, as it counts the file's header too."""
         return max(1, self._size // self.entry.rows)
 
     def verify(self) -> None:
+        """Raise StoreError if the file fails its checksum. A file is read for this only once."""
         if not self._is_verified:
             checksum = hashlib.sha256()
             for block in self._blocks():
@@ -96,12 +97,13 @@ class Segment:
             self._require_checksum(checksum.hexdigest())
 
     def copy_to(self, index_folder: Path) -> None:
+        """Copy the file into another index, and raise StoreError if it fails its checksum."""
         path = index_folder / SEGMENTS / self._path.name
         self._require_checksum(_write_safely(path, self._blocks()))
 
     @cached_property
     def columns(self) -> dict[str, Array]:
-        """Those that describe the pictures, mapped."""
+        """The memory-mapped columns that describe the pictures, by name."""
         spans = {k: v for k, v in self._spans.items() if k not in (RECORD_KEYS, ORIGINS)}
         try:
             content = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ)
@@ -114,6 +116,7 @@ class Segment:
 
     @cached_property
     def keys(self) -> Ints:
+        """The key of each row's record."""
         return self._rows(RECORD_KEYS, 0, self.entry.rows)
 
     @cached_property
@@ -124,12 +127,12 @@ class Segment:
         return np.broadcast_to(np.int64(int(self.entry.sha256[:15], 16)), self.entry.rows)
 
     def live_rows(self, dead: Sequence[int]) -> Ints:
-        """All but its tombstones."""
+        """Return the numbers of the rows that are not `dead`, in order."""
         rows = np.arange(len(self.keys))
         return rows[~np.isin(rows, dead)]
 
     def streamed(self, rows: Ints) -> dict[str, Column]:
-        """Every column of these rows, which are in order."""
+        """Return every column of these sorted rows, as streams that are read a block at a time."""
 
         def blocks(name: str) -> Iterator[Array]:
             step = max(1, BLOCK_BYTES * self.entry.rows // max(1, self._spans[name].length))
@@ -146,6 +149,7 @@ class Segment:
         return columns | {ORIGINS: Column.of(self.origins[rows])}
 
     def damaged(self, reason: str) -> StoreError:
+        """Return the error that says why this file cannot be used."""
         return StoreError(
             f"Cannot use {self._path}: {reason}. "
             "Restore it from a backup, or run `tgir verify --repair`."
@@ -190,7 +194,7 @@ class Segment:
 
 
 def joined(parts: Sequence[Mapping[str, Column]]) -> dict[str, Column]:
-    """The parts' rows, end to end."""
+    """Concatenate several segments' streamed columns, end to end, without reading them."""
     return {
         name: Column(
             first.dtype,

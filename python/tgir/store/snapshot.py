@@ -12,7 +12,11 @@ BLOCK_BYTES = 48 << 20
 
 
 class Snapshot:
-    """Rows are in the order of their records' keys, however the segments have been compacted."""
+    """The live rows of one commit's segments, as one table.
+
+    A row's number here is its position. Rows are in the order of their records' keys, however the
+    segments have been compacted. `dead` lists each segment's tombstones, by its key.
+    """
 
     def __init__(self, segments: Sequence[Segment], dead: Mapping[int, Sequence[int]]) -> None:
         self.segments = segments
@@ -26,7 +30,7 @@ class Snapshot:
             joined = joined.take(np.argsort(joined[0], kind="stable"), axis=1)
         self.keys: Ints = joined[0]
         self.origins: Ints = joined[1]
-        """With its key, this tells a row from any that replaces it. Compaction keeps both."""
+        """With its key, a row's origin tells it from any replacement. Compaction keeps both."""
         self._segment_of, self._row_of = joined[2:]
 
     def __len__(self) -> int:
@@ -34,38 +38,40 @@ class Snapshot:
 
     @property
     def column_names(self) -> list[str]:
+        """The names of the stored columns."""
         return list(self.segments[0].columns)
 
     def verify(self, positions: Ints) -> None:
-        """Checks the segments that hold these rows."""
+        """Raise StoreError if a segment that holds any of these positions fails its checksum."""
         for number in np.unique(self._segment_of[positions]):
             self.segments[number].verify()
 
     def positions(self, keys: Ints) -> Ints:
-        """Of records that this commit holds."""
+        """Return the positions of the records with these keys, which this commit must all hold."""
         found = np.searchsorted(self.keys, keys)
         if len(found) and (found.max() == len(self) or (self.keys[found] != keys).any()):
             raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
         return found
 
     def find(self, keys: Ints) -> tuple[Ints, Mask]:
-        """For keys of any commit: the positions of those that are here, and which they are."""
+        """Return the positions of the keys that this commit holds, and a mask of those keys."""
         found = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
         return found[is_held := self.keys[found] == keys], is_held
 
     def by_position(self, by_key: Array) -> Array:
-        """From an array that has a place for each key of this commit."""
+        """Turn an array that is indexed by record key into one that is indexed by position."""
         first, last = self.keys[0], self.keys[-1]
         if last >= len(by_key):
             raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
         return by_key[first : last + 1] if last - first < len(self) else by_key.take(self.keys)
 
     def blocks(self, positions: Ints) -> Iterator[Ints]:
-        """`positions` in runs that are small enough to hold in memory."""
+        """Split positions into runs whose rows are small enough to hold in memory together."""
         rows = max(1, BLOCK_BYTES // self.segments[0].row_bytes)
         return (positions[start : start + rows] for start in range(0, len(positions), rows))
 
     def read(self, column: str, positions: slice | Ints = slice(None)) -> Array:
+        """Return a copy of a column's rows at these positions, or by default of all its rows."""
         segment_of, row_of = self._segment_of[positions], self._row_of[positions]
         like = self.segments[0].columns[column]
         values = np.empty((len(row_of), *like.shape[1:]), like.dtype)

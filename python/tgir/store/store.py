@@ -17,7 +17,7 @@ from tgir.errors import StoreError
 from tgir.forks import guarded
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import formats
-from tgir.store.audit import Audit, Mapped, audit
+from tgir.store.audit import Audit, OpenSegments, audit
 from tgir.store.database import DATABASE, connect
 from tgir.store.derived import Derived
 from tgir.store.faults import explained
@@ -37,7 +37,7 @@ WRITER_PATIENCE_SECONDS = 5
 
 
 class Store:
-    """Holds no connection between calls, so any thread, or a forked child, may use it."""
+    """An index on disk. It keeps no connection, so any thread or forked child may use it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._memo = folder.absolute(), Memo()
@@ -48,12 +48,18 @@ class Store:
 
     @classmethod
     def create(cls, folder: Path, recipe: str, fitted: bytes | None = None) -> Self:
+        """Create an empty index, with a recipe as JSON and any parameters `fitted` elsewhere.
+
+        Raises:
+            StoreError: The folder is not empty, or cannot be written.
+        """
         with (store := cls(folder))._drafting() as database:
             formats.initialise(database, recipe, fitted)
         return store
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Open an existing index, or raise StoreError if there is none that this tgir can read."""
         if not cls.exists(folder):
             raise StoreError(f"There is no index at {folder}. Build one with `tgir index`.")
         with (store := cls(folder)).reading():
@@ -61,17 +67,18 @@ class Store:
 
     @staticmethod
     def exists(folder: Path) -> bool:
+        """Tell whether a folder holds an index."""
         return (folder / DATABASE).is_file()
 
     def restricted(self, restriction: Restriction) -> Self:
-        """The same index, as a reader under that rule sees it."""
+        """Return a read-only view of this index that shows only what the restriction allows."""
         view = shallow_copy(self)
         view.restriction, view._memo = restriction, Memo()
         return view
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        """One consistent view. Keep it short: commits wait for it."""
+        """Yield a reader of one consistent view. Keep it short, since commits wait for it."""
         if self.restriction:
             with self.searching() as reader:
                 yield reader
@@ -81,7 +88,10 @@ class Store:
 
     @contextmanager
     def searching(self) -> Iterator[Reader]:
-        """The same, with the inverted index. If that is far behind, it catches up beforehand."""
+        """Yield a reader that has the inverted index too. Keep it short, as commits wait for it.
+
+        If the inverted index is far behind, it catches up first, outside the transaction.
+        """
         for has_caught_up in (False, True):
             with self._as_current() as database:
                 log = ChangeLog(self.folder, database)
@@ -96,12 +106,12 @@ class Store:
                 self._blocks.catch_up(self._log)
 
     def tidy_inverted_index(self) -> None:
-        """Takes in the latest changes, and merges what searches have left unmerged."""
+        """Save the latest changes in the inverted index, and merge what searches left unmerged."""
         with guarded():
             self._blocks.catch_up(self._log, thoroughly=True)
 
     def require_unrestricted(self) -> None:
-        """For all that writes, copies or checks the whole index."""
+        """Raise StoreError in a restricted view, which may not write, copy or check the index."""
         if self.restriction:
             raise StoreError("A restricted view is read-only. Use the index that it came from.")
 
@@ -126,9 +136,10 @@ class Store:
             yield writer
 
     def back_up(self, folder: Path, progress: ProgressCallback) -> None:
-        """The latest commit in its own format, with nothing that is derived, removed or replaced.
+        """Copy the latest commit to a new folder, in the format that it has now.
 
-        Commits wait only for the database's copy.
+        The copy has nothing that is derived, removed or replaced. Commits wait only while the
+        database is copied.
         """
         self.require_unrestricted()
         if folder.resolve().is_relative_to(self.folder.resolve()):
@@ -150,7 +161,11 @@ class Store:
             writer.scrub_database()
 
     def audit(self, progress: ProgressCallback) -> Audit:
-        """Works on a copy of the database, so it neither waits for a writer nor holds one up."""
+        """Check the database and every segment for damage.
+
+        The check works on a copy of the database, so it neither waits for a writer nor holds one
+        up.
+        """
         self.require_unrestricted()
         scratch = sqlite3.connect("", isolation_level=None)
         with guarded(), explained("check", self.folder), closing(scratch):
@@ -160,14 +175,17 @@ class Store:
             return audit(scratch, segments, progress)
 
     def size_on_disk(self) -> int:
+        """Return the bytes in all the index's files, including derived ones."""
         size = 0
         for parent, _, names in os.walk(self.folder):
             for name in names:
-                with suppress(FileNotFoundError):  # a writer may be compacting
+                with suppress(FileNotFoundError):  # A writer may be compacting.
                     size += Path(parent, name).stat().st_size
         return size
 
-    def _copy_database(self, copy: sqlite3.Connection) -> Mapped:
+    def _copy_database(self, copy: sqlite3.Connection) -> OpenSegments:
+        """Copy the database into `copy`, and open the segments that the same commit lists."""
+
         def mapped(entry: SegmentEntry) -> Segment | StoreError:
             try:
                 return Segment(self.folder, entry)
@@ -186,6 +204,7 @@ class Store:
 
     @contextmanager
     def _as_current(self) -> Iterator[sqlite3.Connection]:
+        """Yield a read transaction in which an older format has the current format's tables."""
         with self._one_view() as database:
             formats.read_as_current(database, formats.version_of(database, self.folder))
             yield database
@@ -198,13 +217,13 @@ class Store:
             self._gate.admitted(),
             closing(connect(self.folder)) as database,
         ):
-            database.execute("PRAGMA temp_store = MEMORY")  # a full disk must not stop a search
+            database.execute("PRAGMA temp_store = MEMORY")  # A full disk must not stop a search.
             database.execute("BEGIN")
             yield database
 
     @contextmanager
     def _drafting(self) -> Iterator[sqlite3.Connection]:
-        """A new index's database. The folder becomes an index only once all is on disk."""
+        """Yield a new index's database. The folder becomes an index only once all is on disk."""
         draft = self.folder / DRAFT
         with guarded(), explained("create", self.folder):
             self._require_vacant()
@@ -224,8 +243,10 @@ class Store:
                 sync_folder(self.folder)
 
     def _require_vacant(self) -> None:
-        leftovers = [LOCK, DRAFT, f"{DRAFT}-journal"]  # of a creation or backup that was killed
-        leftovers += [SEGMENTS] * (self.folder / DRAFT).exists()
+        # A creation or backup that was killed may have left these.
+        leftovers = [LOCK, DRAFT, f"{DRAFT}-journal"]
+        if (self.folder / DRAFT).exists():
+            leftovers.append(SEGMENTS)
         if self.folder.exists() and (
             not self.folder.is_dir() or any(p.name not in leftovers for p in self.folder.iterdir())
         ):

@@ -1,4 +1,8 @@
-"""A tier's arrays, which are checked as they are first read, so that opening reads nothing."""
+"""Writing and mapping a tier's arrays, which are checked as they are first read.
+
+An array has one checksum for the whole and, if it is a table, one for each row. So opening an index
+reads nothing, and a search checks only the rows that it needs.
+"""
 
 import uuid
 from collections.abc import Iterable
@@ -15,11 +19,11 @@ from tgir.errors import StoreError
 MOST_CHECKED_SINGLY = 0.25
 
 Seal = tuple[str, list[int], str]
-"""An array's type, its shape, and the XXH3 of its values."""
+"""What a tier's list says of an array: its dtype, its shape, and the XXH3 of its values."""
 
 
 class DamagedTierError(StoreError):
-    """Whoever catches it makes the tier again."""
+    """A file of the named tier is missing or fails a checksum. The catcher rebuilds the tier."""
 
     def __init__(self, tier: str) -> None:
         super().__init__("The index's derived files keep failing their checksums. Check the disk.")
@@ -28,7 +32,7 @@ class DamagedTierError(StoreError):
 
 @dataclass(eq=False)
 class TierArray:
-    """Only `whole` and `checked_at` hand out its values."""
+    """One array of a tier. Its values are handed out only once they have been checked."""
 
     tier: str
     seal: Seal
@@ -40,7 +44,7 @@ class TierArray:
         return len(self._values)
 
     def whole(self) -> Array:
-        """The array, all checked."""
+        """Return the array, or raise DamagedTierError if it fails its checksum."""
         if not self._is_checked:
             if xxhash.xxh3_64_hexdigest(self._values.data) != self.seal[2]:
                 raise DamagedTierError(self.tier)
@@ -48,7 +52,7 @@ class TierArray:
         return self._values
 
     def checked_at(self, rows: Ints) -> Array:
-        """The array, of which only these rows may be read."""
+        """Check these rows, and return the whole array, of which only they may be read."""
         if self._row_checksums is None or rows.size > MOST_CHECKED_SINGLY * len(self):
             return self.whole()
         if not self._is_checked:
@@ -60,17 +64,17 @@ class TierArray:
         return self._values
 
     def require_sound(self) -> None:
-        """Checks the checksums of its rows too."""
+        """Raise DamagedTierError if the array, or the checksum of any of its rows, is damaged."""
         values, sums = self.whole(), self._row_checksums
         if sums is not None and (row_checksums(values) != sums).any():
             raise DamagedTierError(self.tier)
 
     def __post_init__(self) -> None:
-        self._checked_rows = np.zeros(len(self) * (self._row_checksums is not None), bool)
+        self._checked_rows = np.zeros(0 if self._row_checksums is None else len(self), bool)
 
 
 class TierDraft:
-    """A tier that is being made: in a new folder under `home`, or with none, in memory."""
+    """A tier that is being made: in a new folder under `home`, or in memory if that is None."""
 
     def __init__(self, home: Path | None) -> None:
         self.name = uuid.uuid4().hex
@@ -80,9 +84,10 @@ class TierDraft:
             self.folder.mkdir()
 
     def write(self, name: str, blocks: Iterable[Array], rows: int) -> None:
-        """Streams the blocks, as a full disk would kill a process that writes to a mapping.
+        """Add an array of so many `rows`, which arrive in consecutive blocks.
 
-        Nothing is synced: what a power cut tears fails its checksum.
+        The blocks are streamed to the file, since a full disk would kill a process that writes to a
+        mapping. Nothing is synced: whatever a power cut tears fails its checksum.
         """
         checksum, sums = xxhash.xxh3_64(), []
 
@@ -99,7 +104,7 @@ class TierDraft:
         self.arrays[name] = TierArray(self.name, seal, values, _is_checked=True)
 
     def write_whole(self, **arrays: Array) -> None:
-        """Arrays that are in memory, by name."""
+        """Add arrays that are already in memory, each under its keyword."""
         for name, array in arrays.items():
             self.write(name, [array], len(array))
 
@@ -117,11 +122,15 @@ class TierDraft:
 
 
 def map_array(folder: Path, name: str, seal: Seal) -> TierArray:
-    """From a tier's folder. Only its header is read."""
+    """Map an array from a tier's folder, reading only its header.
+
+    Raises:
+        DamagedTierError: The file is missing, or its type or shape differs from the seal.
+    """
     try:
         values = mapped(folder / f"{name}.npy")
         sums = mapped(folder / f"{name}.rows.npy") if values.ndim > 1 else None
-    except Exception as error:  # damage makes NumPy raise nearly anything
+    except Exception as error:  # Damage makes NumPy raise nearly anything.
         raise DamagedTierError(folder.name) from error
     is_sealed = (values.dtype.str, list(values.shape)) == (seal[0], seal[1])
     has_sums = sums is None or (sums.dtype == np.uint64 and sums.shape == values.shape[:1])
@@ -131,5 +140,5 @@ def map_array(folder: Path, name: str, seal: Seal) -> TierArray:
 
 
 def row_checksums(rows: Iterable[Array]) -> Array:
-    """The XXH3 of each."""
+    """Return the XXH3 of each row, as uint64."""
     return np.fromiter((xxhash.xxh3_64_intdigest(row.data) for row in rows), np.uint64)

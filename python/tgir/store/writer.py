@@ -1,4 +1,4 @@
-"""Changes to an index. Each method is one atomic commit."""
+"""The writer, which changes an index in atomic commits."""
 
 import json
 import logging
@@ -31,7 +31,7 @@ from tgir.store.formats import (
     with_checksums,
 )
 from tgir.store.read_gate import announced_to_readers
-from tgir.store.reader import AMONG, EVERY_PAGE, Heritage, Reader, withdrawal
+from tgir.store.reader import EVERY_PAGE, Heritage, Reader, withdrawal
 from tgir.store.rows import StoredRecord
 from tgir.store.segments import (
     RECORD_KEYS,
@@ -42,18 +42,22 @@ from tgir.store.segments import (
     write_segment,
 )
 from tgir.store.snapshot import Snapshot
+from tgir.store.transaction import AMONG
 from tgir.tensors import Column
 
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 MOST_INSERTED_ROWS = 512
-# An inverted index that is more commits behind is made afresh.
+# An inverted index that falls further behind than this is built afresh.
 KEPT_COMMITS = 100_000
 
 logger = logging.getLogger(__name__)
 
 
 class Writer(Reader):
-    """Get one from `Store.writing`."""
+    """The one writer of an index, which can also read it. Get it from `Store.writing`.
+
+    Each method makes its change in one commit. Any compaction that follows is a further one.
+    """
 
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         super().__init__(folder, database)
@@ -63,7 +67,7 @@ class Writer(Reader):
 
     @contextmanager
     def on_this_thread(self) -> Iterator["Writer"]:
-        """A twin with its own connection, for another thread. Meanwhile this one may only read."""
+        """Yield a twin with a connection for this thread. Meanwhile the original may only read."""
         with explained("write to", self._folder):
             database = connect(self._folder, writing=True)
         with closing(database):
@@ -75,9 +79,12 @@ class Writer(Reader):
     def put(
         self, records: Sequence[StoredRecord], columns: Mapping[str, Array], partial: bool = False
     ) -> None:
-        """Add or replace records, with one row of each column for each.
+        """Add or replace records and their vectors.
 
-        If the columns are `partial`, the records exist, and keep their others.
+        Args:
+            records: The records. One whose id exists replaces that record, and keeps its key.
+            columns: By name, arrays that have a row for each record.
+            partial: Whether the records all exist, and keep the columns that are not given.
         """
         if partial:
             columns = {**self._present_columns(records), **columns}
@@ -91,8 +98,8 @@ class Writer(Reader):
                 = (SELECT {_DETAILS}, ?1, row FROM incoming WHERE id = excluded.id)""",
                 (segment,),
             )
-            keys = self._derive(records, replaced)
-            self._forget([record.id for record in records])
+            keys = self._fill_side_tables(records, replaced)
+            self._forget_absence([record.id for record in records])
             whole = {**columns, RECORD_KEYS: np.array(keys, np.int64)}
             self._fill_segment(segment, {name: Column.of(v) for name, v in whole.items()})
             self._renew_vectors()
@@ -108,7 +115,7 @@ class Writer(Reader):
                 SET ({_DETAILS}) = (SELECT {_DETAILS} FROM incoming WHERE id = records.id)
                 WHERE id IN (SELECT id FROM incoming)"""
             )
-            self._derive(records, replaced)
+            self._fill_side_tables(records, replaced)
             self._log_commit()
 
     def remove(self, ids: Sequence[str], withdrawing: Sequence[str] = ()) -> None:
@@ -131,7 +138,7 @@ class Writer(Reader):
                 )
 
     def set_recipe(self, recipe: str) -> None:
-        """One that stores the same vectors."""
+        """Store a new recipe, as JSON. It must extract the same vectors as the old one."""
         with self._transaction():
             self._database.execute("REPLACE INTO settings VALUES ('recipe', ?)", (recipe,))
             self._database.execute(
@@ -140,7 +147,10 @@ class Writer(Reader):
             self._renew_vectors()
 
     def begin_upgrade(self, source: str, heritage: Heritage) -> None:
-        """Marks the index as a copy of `source`, until another writer changes a record."""
+        """Mark the index as a copy of `source`, and take over that index's decisions.
+
+        The mark stays until another writer changes a record.
+        """
         self._is_upgrading = True
         with self._transaction():
             self._database.execute("REPLACE INTO settings VALUES (?, ?)", (UPGRADE_OF, source))
@@ -154,7 +164,7 @@ class Writer(Reader):
             self._database.execute("REPLACE INTO settings VALUES (?, ?)", (UPGRADED_ERASURE, token))
 
     def erase(self, derived: Derived) -> None:
-        """Wipes from the live files all that is left of removed records and replaced text."""
+        """Wipe from the live files all that is left of removed records and replaced text."""
         self.scrub_database()
         with explained("erase from", self._folder):
             derived.erase()
@@ -163,11 +173,11 @@ class Writer(Reader):
                 if entry.key in dead:
                     self.rewrite([Segment(self._folder, entry)], dead)
                     self.sweep()
-        with self._transaction():  # so that other processes let go of what they have derived
+        with self._transaction():  # This makes other processes let go of what they have derived.
             self._renew_vectors()
 
     def scrub_database(self) -> None:
-        """Deleted text lingers in free pages, and in an older format's keyword index."""
+        """Wipe deleted text from the database's free pages, and from an old keyword index."""
         with self._transaction():
             self._database.execute(
                 """DELETE FROM roots WHERE key NOT IN (SELECT root FROM records WHERE root NOTNULL
@@ -175,12 +185,15 @@ class Writer(Reader):
             )
             if has_keywords(self._database):
                 self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
-        _, _, file = self._rows("PRAGMA database_list")[0]  # A backup's is still a draft.
+        _, _, file = self._rows("PRAGMA database_list")[0]  # A backup has a draft's name.
         with explained("write to", self._folder), announced_to_readers(Path(file)):
             self._database.execute("VACUUM")
 
     def rewrite(self, segments: Sequence[Segment], dead: Mapping[int, Sequence[int]]) -> None:
-        """Replaces these segments by one of their live rows, which pass through in blocks."""
+        """Replace these segments by one of their live rows, given the `dead` rows by segment key.
+
+        The rows are streamed in blocks, so a merge holds little in memory.
+        """
         live = [(each, each.live_rows(dead.get(each.entry.key, ()))) for each in segments]
         keys = [key for each, rows in live for key in each.keys[rows].tolist()]
         for each in segments if keys else ():
@@ -203,7 +216,13 @@ class Writer(Reader):
         tried: Container[str],
         folder: Place | None,
     ) -> None:
-        """These ids, roots and reasons replace those of all that was `tried`, or is in `folder`."""
+        """Replace the stored failures of a run by its new ones.
+
+        Args:
+            failures: The id, root and reason of each new failure.
+            tried: The ids that the run tried, whose old failures are dropped.
+            folder: The root that the run listed whole, if any. Its old failures are dropped too.
+        """
         query = "SELECT id, path FROM failures LEFT JOIN roots ON key = root"
         place = folder and os.fsencode(folder)
         old = [
@@ -220,6 +239,7 @@ class Writer(Reader):
                 )
 
     def rebuild_lookups(self) -> None:
+        """Rebuild SQLite's indexes, the log of changes and the version tokens, after damage."""
         with self._transaction():
             self._database.execute("REINDEX")
             self._database.execute(
@@ -233,6 +253,7 @@ class Writer(Reader):
             self._log_commit()
 
     def repoint(self, moves: Mapping[Place, Place]) -> None:
+        """Record that each of these roots has moved to a new place."""
         with self._transaction():
             keys = {self._root_key(old): self._root_key(new) for old, new in moves.items()}
             # One statement moves all, as one folder's new place may be another's old one.
@@ -259,17 +280,18 @@ class Writer(Reader):
         self._insert("REPLACE INTO catalogue_columns", rows)
 
     def _present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
+        """Return the stored vectors of existing records, by column, in the records' order."""
         self._checked = live = self.open_snapshot(earlier=self._checked)(check=False)
         positions = live.positions(np.array([self.key_of(record.id) for record in records]))
         live.verify(positions)
         return {name: live.read(name, positions) for name in live.column_names}
 
     def _compact(self) -> None:
-        """The commit before it stands, so a shortage or a damaged segment only puts it off."""
+        """Merge segments and drop dead rows. A failure is only logged, as the commit stands."""
         counts = "SELECT segment, count(*) FROM tombstones GROUP BY segment"
         try:
             with explained("compact", self._folder):
-                with self._transaction():  # unread, as they may be damaged
+                with self._transaction():  # Dead segments go unread, as they may be damaged.
                     self._database.execute(f"DELETE FROM segments WHERE (key, rows) IN ({counts})")
                 self.sweep()
                 row_bytes = sum(Segment(self._folder, e).row_bytes for e in self.segments()[:1])
@@ -301,14 +323,14 @@ class Writer(Reader):
         )
 
     def _log_commit(self) -> None:
-        """For each one that changes a record."""
+        """Give this commit a token. Every commit that changes a record needs one."""
         if not self._is_upgrading:
             self._database.execute("DELETE FROM settings WHERE name = ?", (UPGRADE_OF,))
         number = self._database.execute(NEW_COMMIT).lastrowid or 0
         self._database.execute("DELETE FROM commits WHERE number < ?", (number - KEPT_COMMITS,))
 
-    def _forget(self, ids: Sequence[str]) -> None:
-        """That these failed, or were withdrawn."""
+    def _forget_absence(self, ids: Sequence[str]) -> None:
+        """Forget that the staged records, which have these ids, once failed or were withdrawn."""
         self._database.execute("DELETE FROM failures WHERE id IN (SELECT id FROM incoming)")
         if self._values("SELECT 1 FROM withdrawn LIMIT 1"):
             names = (name + ending for name in ids for ending in ("", EVERY_PAGE))
@@ -317,7 +339,11 @@ class Writer(Reader):
             )
 
     def _stage(self, records: Sequence[StoredRecord]) -> set[int]:
-        """Fills a temporary table, for one statement. Returns the keys that get other pictures."""
+        """Put records in the temporary table `incoming`, so that one statement can write them.
+
+        Returns:
+            The keys of the existing records that get a different picture.
+        """
         roots = {root: root and self._root_key(root) for root in {r.source.root for r in records}}
         self._database.execute(
             f"""CREATE TEMP TABLE IF NOT EXISTS incoming
@@ -338,7 +364,7 @@ class Writer(Reader):
         return set(self._values(query))
 
     def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        """Many rows to a statement. `executemany` would give up the GIL after each."""
+        """Insert many rows with each statement, as `executemany` gives up the GIL after each."""
         step = min(MOST_INSERTED_ROWS, self._most_parameters // len(rows[0])) if rows else 1
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
@@ -346,12 +372,16 @@ class Writer(Reader):
             self._database.execute(f"{statement} VALUES {places}", [*chain.from_iterable(some)])
 
     def _root_key(self, root: Place) -> int:
+        """Return a root's key, adding the root if it is new."""
         path = os.fsencode(root)
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
 
-    def _derive(self, records: Sequence[StoredRecord], replaced: set[int]) -> list[int]:
-        """Fills the other tables for records that have just been written. Returns their keys."""
+    def _fill_side_tables(self, records: Sequence[StoredRecord], replaced: set[int]) -> list[int]:
+        """Fill the side tables for the staged records, and return their keys in order.
+
+        The records whose keys are in `replaced` have new pictures, and so lose their lettering.
+        """
         written = "FROM records WHERE id IN (SELECT id FROM incoming)"
         key_of = dict(self._rows(f"SELECT id, key {written}"))
         by_key = {key_of[record.id]: record for record in records}

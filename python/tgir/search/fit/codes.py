@@ -1,4 +1,8 @@
-"""Razavian's compact codes: a few bits for each dimension, packed into bytes."""
+"""Compact codes for descriptors, by scalar quantisation as in Razavian et al.
+
+A descriptor is reduced by PCA and optionally power-normalised. Each dimension is then cut at the
+gallery's quantiles into 1 or 4 bits. Codes are compared by Hamming or city-block distance.
+"""
 
 from dataclasses import dataclass
 
@@ -18,13 +22,13 @@ MARGIN = 1e-6
 
 
 def code_bytes(settings: CodeSettings, width: int) -> int:
-    """For a descriptor of this width, in whole words."""
+    """Return the bytes in the code of a descriptor of this width, rounded up to 64-bit words."""
     bits = min(settings.dimensions, width) * settings.bits
     return -(-bits // (8 * WORD_BYTES)) * WORD_BYTES
 
 
 def fit_code(descriptors: Floats, settings: CodeSettings) -> dict[str, Array]:
-    """The arrays of a Quantiser."""
+    """Fit a `Quantiser` on descriptors shaped (N, D), and return its arrays by name."""
     projection = _projection(descriptors, settings)
     values = _power_normalised(descriptors @ projection, settings.power)
     ordered, levels = np.sort(values, axis=0), 2**settings.bits
@@ -36,15 +40,16 @@ def fit_code(descriptors: Floats, settings: CodeSettings) -> dict[str, Array]:
 
 @dataclass(frozen=True)
 class Quantiser:
-    """Cuts each dimension at its quantiles."""
+    """A fitted scalar quantiser, from descriptors of D dimensions to codes of R values."""
 
     settings: CodeSettings
     projection: Floats
-    """(D, R)."""
+    """The matrix that reduces a descriptor, shaped (D, R)."""
     cuts: Floats
-    """(2 ** bits - 1, R): each dimension's quantiles."""
+    """Each reduced dimension's quantiles, shaped (2 ** bits - 1, R)."""
 
     def encode(self, descriptors: Floats) -> Codes:
+        """Turn descriptors shaped (N, D) into packed codes, shaped (N, `code_bytes`)."""
         values = _power_normalised(descriptors @ self.projection, self.settings.power)
         bits = self.settings.bits
         length = code_bytes(self.settings, len(self.projection)) * 8 // bits
@@ -56,7 +61,11 @@ class Quantiser:
         return levels[:, ::2] | levels[:, 1::2] << np.uint8(4)
 
     def similarities(self, descriptor: Floats, codes: Codes) -> Floats:
-        """From 1 for the same code to -1 for its opposite. With one bit, that is the cosine."""
+        """Encode one descriptor, and return its similarity to each of these codes.
+
+        It falls linearly with their distance, from 1 for the same code. With one bit a dimension it
+        is the cosine of the two sign vectors, and reaches -1 for the opposite code.
+        """
         (query,) = self.encode(descriptor[None])
         if self.settings.bits == 4:
             distances = ops.city_block(query, codes)
@@ -76,6 +85,7 @@ def _power_normalised(descriptors: Floats, power: float | None) -> Floats:
 
 
 def _projection(values: Floats, settings: CodeSettings) -> Floats:
+    """Return the matrix (D, R) that reduces descriptors to the code's dimensions by PCA."""
     width = values.shape[1]
     if width <= settings.dimensions:
         return np.eye(width, dtype=np.float32)

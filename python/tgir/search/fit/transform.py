@@ -1,4 +1,9 @@
-"""The transform from stored columns to the descriptors that are compared, and its fitting."""
+"""The transform from stored columns to the descriptors that are compared, and its fitting.
+
+Each part of the recipe is read from its column, blended with its caption-guided form as far as the
+caption is reliable, and weighted. The parts are then concatenated, normalised and whitened.
+Whatever this needs to know of the gallery, such as the whitening, is fitted once as `Parameters`.
+"""
 
 import io
 from collections.abc import Callable, Mapping
@@ -23,19 +28,25 @@ PLACE = "place"
 
 Arrays = dict[str, Array]
 Parameters = Mapping[str, Arrays]
+"""The named arrays of each thing that is fitted, such as the whitening."""
 
 
 @dataclass(frozen=True)
 class DescriptorTransform:
-    """Joins a picture's parts, and whitens them."""
+    """A recipe's way from columns to descriptors, with the parameters fitted for it.
+
+    A `column` argument is a function that gives some pictures' rows of the column of a name.
+    """
 
     recipe: Recipe
     parameters: Parameters
 
     @classmethod
     def fit(cls, recipe: Recipe, snapshot: Snapshot, given: Parameters) -> Self:
-        """Fits, on these pictures, each parameter that is not `given`."""
-        transform = cls(recipe, fitted := dict(given))  # each step uses those before it
+        """Fit on a snapshot's pictures each parameter that the recipe needs, unless `given`."""
+        # The transform sees `fitted` grow, so each step can use the parameters before it.
+        fitted = dict(given)
+        transform = cls(recipe, fitted)
         sample = cache(lambda: transform._sample(snapshot))
         for at, part in enumerate(recipe.ranked_parts):
             if part.pooling == DATASET_PRIOR and f"prior{at}" not in given:
@@ -53,9 +64,11 @@ class DescriptorTransform:
         return transform
 
     def joined(self, column: Callable[[str], Array], guidance: Floats | None = None) -> Floats:
-        """The parts side by side, at unit length. A part's weight is its share of the cosine.
+        """Concatenate pictures' weighted parts into unit vectors, which are not yet whitened.
 
-        `guidance` is each picture's guidance weight. A query's words guide fully.
+        A part's weight is its share of the cosine. `guidance` says, from 0 to 1, how far each
+        picture's caption should guide it. With None they are guided fully, as a query is by its
+        words.
         """
         parts = [
             np.multiply(self._part(at, part, column, guidance), part.weight**0.5, dtype=np.float32)
@@ -64,7 +77,7 @@ class DescriptorTransform:
         return unit_length(np.concatenate(parts, axis=-1))
 
     def stored(self, snapshot: Snapshot, positions: Ints) -> Floats:
-        """Stored pictures' joined parts: (N, D), or (N, P, D) for patches."""
+        """Return `joined` for stored pictures, shaped (N, D), or (N, patches, D) with patches."""
 
         def block(rows: Ints) -> Floats:
             guidance = self._guidance(snapshot, rows) if self.recipe.grounds_captions else None
@@ -73,7 +86,7 @@ class DescriptorTransform:
         return np.concatenate([block(rows) for rows in snapshot.blocks(positions)])
 
     def apply(self, joined: Floats) -> Floats:
-        """Whitens them."""
+        """Whiten joined descriptors along their last axis, if the recipe has a whitening."""
         if (settings := self.recipe.whitening) is None:
             return joined
         kind = PcaWhitening if settings.method == "pca" else Whitening
@@ -81,9 +94,10 @@ class DescriptorTransform:
         return whitened.reshape(*joined.shape[:-1], -1)
 
     def places(self, column: Callable[[str], Array]) -> Floats:
-        """One part, whitened so strongly that an era or a medium no longer shows in it.
+        """Return place descriptors: one unguided part, whitened until era and medium do not show.
 
-        That would scatter a much-photographed building too, so it only orders the short list.
+        Such strong whitening also scatters the views of a much-photographed building, so these only
+        reorder the short list.
         """
         return Whitening(**self.parameters[PLACE]).apply(self._place_of(column))
 
@@ -94,12 +108,15 @@ class DescriptorTransform:
         return unit_length(self._part(self.recipe.ranked_parts.index(part), plain, column, None))
 
     def quantiser(self) -> Quantiser:
-        """For a recipe with a code."""
+        """Return the fitted quantiser. The recipe must have a code."""
         assert self.recipe.code
         return Quantiser(self.recipe.code, **self.parameters[QUANTISER])
 
     def _guidance(self, snapshot: Snapshot, positions: Ints) -> Floats:
-        """A caption guides as far as its picture shows it, and few other pictures have it."""
+        """Return each picture's caption reliability, from 0 to 1.
+
+        A caption is reliable as far as its picture shows it, and few other pictures share it.
+        """
         settings, common = self.recipe.grounding, self.parameters[CAPTION_FREQUENCIES]
         assert settings
         cosines = snapshot.read(GROUNDING, positions)[:, 0].astype(np.float32)
@@ -112,6 +129,7 @@ class DescriptorTransform:
     def _part(
         self, at: int, part: Part, column: Callable[[str], Array], guidance: Floats | None
     ) -> Array:
+        """Return pictures' vectors for the recipe's part number `at`, under their guidance."""
         if part.pooling != DATASET_PRIOR:
             guided = column(guided_column(part))
             if guidance is None or not part.beta:
@@ -126,7 +144,7 @@ class DescriptorTransform:
         return ops.pool(maps, "spoc", heatmaps, part.beta, prior=prior)
 
     def _sample(self, snapshot: Snapshot) -> Floats:
-        """(N, D), from pictures spread evenly over the gallery."""
+        """Return joined descriptors to fit on, shaped (N, D), from evenly spread pictures."""
         count, one = len(snapshot), self.stored(snapshot, np.arange(1))
         pictures = min(count, SAMPLE_VECTORS * one.shape[-1] // one.size)
         positions = np.linspace(0, count - 1, pictures).round().astype(np.int64)
@@ -134,6 +152,7 @@ class DescriptorTransform:
 
 
 def _dataset_prior(snapshot: Snapshot, part: Part) -> Arrays:
+    """Fit a spatial prior: the sum of all pictures' activation maps, at unit length."""
     blocks = snapshot.blocks(np.arange(len(snapshot)))
     masses = (snapshot.read(mass_column(part), block) for block in blocks)
     total: Array = np.sum([mass.sum(0, dtype=np.float64) for mass in masses], axis=0)
@@ -141,10 +160,10 @@ def _dataset_prior(snapshot: Snapshot, part: Part) -> Arrays:
 
 
 def _caption_frequencies(snapshot: Snapshot, least: int) -> Arrays:
-    """Of the guiding sentences that over `least` pictures have."""
+    """Count the guiding sentences that more than `least` pictures share, by sorted hash."""
     sentences, counts = np.unique(snapshot.read(SENTENCE), return_counts=True)
     is_common = counts > least
-    is_common[-1] = True  # so that there is always one to look up
+    is_common[-1] = True  # A look-up then always has an entry to land on.
     return {"sentences": sentences[is_common], "counts": counts[is_common]}
 
 
@@ -158,14 +177,14 @@ def _whitening(sample: Floats, settings: WhiteningSettings) -> Arrays:
 
 
 def pack_parameters(parameters: Parameters) -> bytes:
-    """As an npz file."""
+    """Serialise fitted parameters as the bytes of an npz file."""
     flat = {f"{name}.{key}": a for name, arrays in parameters.items() for key, a in arrays.items()}
     np.savez(file := io.BytesIO(), allow_pickle=False, **flat)
     return file.getvalue()
 
 
 def unpack_parameters(content: bytes) -> Parameters:
-    """From `pack_parameters`."""
+    """Read back the parameters that `pack_parameters` serialised."""
     parameters: dict[str, Arrays] = {}
     for full_name, array in np.load(io.BytesIO(content)).items():
         name, _, key = full_name.partition(".")

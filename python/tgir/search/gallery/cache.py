@@ -17,7 +17,7 @@ from tgir.search.gallery.tiers import KEYS, Slots
 from tgir.settings import setting
 from tgir.store import DamagedTierError, Reader, Store
 
-# Each finds one damaged tier, and an index has fewer than this.
+# Each attempt finds one damaged tier, and an index has fewer tiers than this.
 MOST_MENDS = 24
 
 T = TypeVar("T")
@@ -26,7 +26,15 @@ logger = logging.getLogger(__name__)
 
 
 class GalleryCache:
-    """An index shares one with its restricted views. `derivations_of` is the pipeline's."""
+    """Keeps the latest gallery, and its tiers up to date. Restricted views share their index's.
+
+    Args:
+        store: The index.
+        recipe: The recipe to rank by, whose ranking may differ from the stored one's.
+        derivations_of: Gives what the search pipeline of a recipe needs to have derived.
+        progress: Is told of long derivations.
+        device: Gives the device for building a large graph, and is called only then.
+    """
 
     def __init__(
         self,
@@ -44,18 +52,25 @@ class GalleryCache:
         self._latest: tuple[str, Gallery, TierBuilder] | None = None
 
     def open(self, reader: Reader) -> Callable[[], Gallery]:
-        """Of the commit that `reader` sees. The result is slow: call it after the transaction."""
+        """Return a function that gives the gallery of the commit that `reader` sees.
+
+        That function is slow, so call it after the reader's transaction has ended.
+        """
         load = self._open(reader)
         return lambda: load()[0]
 
     def latest(self) -> Gallery:
-        """Of the latest commit."""
+        """Return the gallery of the latest commit."""
         with self._store.reading() as reader:
             load = self.open(reader)
         return load()
 
     def mending(self, work: Callable[[], T]) -> T:
-        """Goes around all work on a gallery, and does it again if a tier proves to be damaged."""
+        """Return the result of `work`, trying again whenever it finds a tier to be damaged.
+
+        All work on a gallery goes through this, and must open its gallery inside `work`. This also
+        drops whatever the work derived from records that were erased meanwhile.
+        """
         with self._store.derived.undone_by_erasure(self.forget):
             if (tiers := self._tiers) and tiers.stack.is_touched():
                 self.forget()
@@ -71,23 +86,29 @@ class GalleryCache:
             return work()
 
     def forget(self, *damaged: str) -> None:
-        """The next gallery maps its tiers afresh, and passes over the `damaged` ones."""
+        """Make the next gallery map its tiers afresh, and rebuild the `damaged` ones."""
         with self._lock:
             self._damaged = self._damaged.union(damaged)
             self._tiers = self._latest = None
 
     def refit(self, most_drift: float) -> None:
-        """Takes in the changes, afresh if they exceed that share of the rows last fitted."""
+        """Bring the tiers up to date, fitting afresh if their drift exceeds `most_drift`.
+
+        Drift is the number of rows added and removed, as a share of those that were last fitted.
+        """
         self.mending(partial(self._refit, most_drift))
 
     def has_outgrown_its_fit(self) -> bool:
-        """Whether the index has doubled since its parameters were fitted. It maps nothing."""
+        """Tell whether the index has more than doubled since its last fit, mapping no file."""
         with self._store.reading() as reader:
             count, listed = reader.count(), self._tier_set(reader.recipe()).stack.files.listed()
-        return any(count > 2 * first[KEYS][1][0] for first in list(listed.values())[:1])
+        for first_tier in listed.values():
+            _, (fitted,), _ = first_tier[KEYS]
+            return count > 2 * fitted
+        return False
 
     def delete_other_rankings(self) -> None:
-        """Their tiers, which their next search makes again."""
+        """Delete the tiers of every other ranking. Its next search makes them again."""
         with self._store.reading() as reader:
             kept = self._tier_set(reader.recipe()).stack.files.folder
         derived = self._store.derived
@@ -103,7 +124,8 @@ class GalleryCache:
             load, tiers = self._open(reader), self._tier_set(reader.recipe())
         gallery, builder = load()
         slots = tiers.refit(builder, lambda slots: slots.drift > most_drift)
-        with self._lock:  # a search under way keeps its own gallery, and so one whitening
+        # The gallery is replaced and not changed, so that a search under way keeps one whitening.
+        with self._lock:
             if self._latest and self._latest[1] is gallery:
                 refitted = Gallery(self._recipe, gallery.snapshot, gallery.blanks, lambda: slots)
                 self._latest = self._latest[0], refitted, builder
@@ -124,27 +146,27 @@ class GalleryCache:
                 snapshot = open_snapshot(check=False)
                 # A larger index's segments are checked as they are derived.
                 size = sum(each.row_bytes * each.entry.rows for each in snapshot.segments)
-                for segment in snapshot.segments if size <= setting("checked_bytes") else ():
-                    segment.verify()
-                parameters = unpack_parameters(given) if given else {}
+                if size <= setting("checked_bytes"):
+                    for segment in snapshot.segments:
+                        segment.verify()
                 builder = TierBuilder(
-                    self._recipe,
-                    self._derivations,
-                    snapshot,
-                    parameters,
-                    self._progress,
-                    self._device,
+                    recipe=self._recipe,
+                    derivations=self._derivations,
+                    snapshot=snapshot,
+                    given=unpack_parameters(given) if given else {},
+                    progress=self._progress,
+                    device=self._device,
                 )
                 derive: Callable[[], Slots] = partial(tiers.current, builder)
                 gallery = Gallery(self._recipe, snapshot, snapshot.positions(blanks), derive)
-                if tiers is self._tiers:  # else they have been found damaged meanwhile
+                if tiers is self._tiers:  # Otherwise they have been found damaged meanwhile.
                     self._latest = version, gallery, builder
                 return gallery, builder
 
         return load
 
     def _tier_set(self, stored: Recipe) -> TierSet:
-        """The stored recipe may have been upgraded since this process opened the index."""
+        """Return this ranking's tiers. An upgrade of the `stored` recipe may have moved them."""
         key = self._key_of(self._recipe)
         files = self._store.derived.tier_files(key, key == self._key_of(stored))
         if (tiers := self._tiers) is None or tiers.stack.files.folder != files.folder:

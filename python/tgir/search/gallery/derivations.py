@@ -1,4 +1,9 @@
-"""What a stage may ask to have derived, and how a tier is made from that."""
+"""What a stage of the search may ask to have derived, and how a tier is built from that.
+
+A derivation turns the stored columns of some pictures into arrays that a search reads directly,
+such as whitened descriptors or the links of the k-NN graph. A tier holds the arrays of all the
+pipeline's derivations, for one set of pictures.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +28,17 @@ DERIVATION = 3
 
 @dataclass(frozen=True)
 class NewTier:
-    """The draft of a tier for the `positions` that the `earlier` tiers lack."""
+    """What a derivation is given to fill in a new tier.
+
+    Attributes:
+        draft: The tier, with the arrays of the derivations that came before.
+        snapshot: The stored columns.
+        positions: The snapshot's rows that the tier is for, which the earlier tiers lack.
+        transform: The fitted transform from columns to descriptors.
+        earlier: The tiers that precede this one.
+        progress: Is told how far the work has got.
+        device: Gives the device for heavy work.
+    """
 
     draft: TierDraft
     snapshot: Snapshot
@@ -35,25 +50,35 @@ class NewTier:
 
 
 class Derivation(ABC):
-    """A frozen dataclass. Its repr names all the settings that its result depends on."""
+    """A way to derive some of a tier's arrays.
+
+    Each is a frozen dataclass whose repr names all the settings that its result depends on, since
+    the reprs decide whether saved tiers can be used.
+    """
 
     @abstractmethod
     def write(self, new: NewTier) -> None:
-        """Adds its arrays to the draft. When tiers merge, those are joined end to end."""
+        """Add this derivation's arrays to a new tier. Merging tiers joins them end to end."""
 
     def finish(self, draft: TierDraft, progress: ProgressCallback) -> None:  # noqa: B027
-        """Adds the product codes, if it has any. They are made again after a merge."""
+        """Add any product codes. These cannot be joined, so this is also called after a merge."""
 
 
 @dataclass(frozen=True)
 class RowTable(Derivation):
-    """An array with a row for each picture, which `rows` makes a block at a time."""
+    """A derived array with a row for each picture.
+
+    `rows` takes a snapshot, the transform and a block of positions, and returns their rows.
+    """
 
     name: str
     rows: Callable[[Snapshot, DescriptorTransform, Ints], Array] = field(repr=False, compare=False)
 
     def write(self, new: NewTier) -> None:
-        def blocks(done: int = 0) -> Iterator[Array]:
+        """Stream the table into the new tier, a block of pictures at a time."""
+
+        def blocks() -> Iterator[Array]:
+            done = 0
             for block in new.snapshot.blocks(new.positions):
                 yield self.rows(new.snapshot, new.transform, block)
                 done += len(block)
@@ -64,11 +89,15 @@ class RowTable(Derivation):
 
 @dataclass(frozen=True)
 class VectorTable(RowTable):
-    """Of float16 unit vectors, for `Gallery.vectors`. Only a graph needs it to have lists."""
+    """A table of float16 unit vectors, which `Gallery.vectors` can search.
+
+    With `has_lists`, its product codes are divided into inverted lists, as building a graph needs.
+    """
 
     has_lists: bool = False
 
     def finish(self, draft: TierDraft, progress: ProgressCallback) -> None:
+        """Add product codes, if the tier is large enough for approximate search."""
         if (count := len(table := draft.arrays[self.name])) >= setting("approximate_from"):
             task = f"Encoding {self.name}"
             codes = product_codes(
@@ -86,7 +115,7 @@ PATCHES = RowTable("patches", _whitened)
 
 
 def derivation_key(recipe: Recipe, derivations: Sequence[Derivation]) -> str:
-    """Two rankings of one index that have the same key can share their tiers."""
+    """Hash all that a ranking's tiers depend on. Rankings with one key share their tiers."""
     weights = [(part.name, part.weight) for part in recipe.ranked_parts]
     fitted = recipe.grounding, recipe.whitening, recipe.code, recipe.text and recipe.text.part
     place = recipe.verification and recipe.place_part and recipe.verification.shrinkage
@@ -96,7 +125,7 @@ def derivation_key(recipe: Recipe, derivations: Sequence[Derivation]) -> str:
 
 @dataclass(frozen=True)
 class TierBuilder:
-    """Makes tiers for one commit. `given` parameters were fitted on other pictures."""
+    """A maker of tiers for one commit's snapshot. `given` parameters were fitted elsewhere."""
 
     recipe: Recipe
     derivations: Sequence[Derivation]
@@ -106,19 +135,19 @@ class TierBuilder:
     device: Callable[[], Device]
 
     def first(self, draft: TierDraft) -> Tier:
-        """Of all rows, with parameters that are fitted on them."""
+        """Fit the parameters on all pictures, and derive a first tier that holds them all."""
         self.snapshot.verify(everything := np.arange(len(self.snapshot)))
         parameters = DescriptorTransform.fit(self.recipe, self.snapshot, self.given).parameters
         draft.write_whole(**{PARAMETERS: np.frombuffer(pack_parameters(parameters), np.uint8)})
         return self._derived(draft, everything, parameters, [])
 
     def further(self, draft: TierDraft, missing: Ints, earlier: Sequence[Tier]) -> Tier:
-        """Of the rows that the earlier tiers lack, with their parameters."""
+        """Derive a tier for the `missing` positions, with the first tier's parameters."""
         self.snapshot.verify(missing)
         return self._derived(draft, missing, earlier[0].parameters, earlier)
 
     def merged(self, draft: TierDraft, tiers: Sequence[Tier]) -> Tier:
-        """Dead rows are kept, so that no slot changes its number."""
+        """Join consecutive tiers into one. Dead rows stay, so that no slot changes its number."""
         for name in (name for name in tiers[0].arrays if not name.endswith(CODES)):
             arrays = [each.arrays[name].whole() for each in tiers]
             draft.write(name, arrays, sum(map(len, arrays)))
@@ -131,7 +160,15 @@ class TierBuilder:
     ) -> Tier:
         snapshot, transform = self.snapshot, DescriptorTransform(self.recipe, parameters)
         draft.write_whole(**{KEYS: snapshot.keys[positions], ORIGINS: snapshot.origins[positions]})
-        new = NewTier(draft, snapshot, positions, transform, earlier, self.progress, self.device)
+        new = NewTier(
+            draft=draft,
+            snapshot=snapshot,
+            positions=positions,
+            transform=transform,
+            earlier=earlier,
+            progress=self.progress,
+            device=self.device,
+        )
         for derivation in self.derivations:
             derivation.write(new)
             derivation.finish(draft, self.progress)

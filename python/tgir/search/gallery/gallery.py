@@ -19,27 +19,37 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class VectorIndex:
-    """The tiers' tables of one name, searched as one. Its vectors are addressed by position."""
+    """All the tiers' vector tables of one name, searched as one and addressed by position."""
 
     slots: Slots
     name: str
     is_for_graph: bool = False
-    """An approximate search then reads only the nearest lists, or a graph would be quadratic."""
+    """Whether an approximate search reads only the nearest lists, to build a graph quickly."""
 
     def __len__(self) -> int:
         return len(self.slots.of_position)
 
     @property
     def is_exact(self) -> bool:
-        """Whether no tier has codes."""
+        """Whether every search is exact, because no tier is large enough to have product codes."""
         return all(tier.table(self.name).is_exact for tier in self.slots.tiers)
 
     def rows(self, positions: Ints) -> Floats:
-        """The vectors."""
+        """Return the vectors at these positions, as float32 shaped (positions, dimensions)."""
         return self.slots.gather(self.name, positions).astype(np.float32)
 
     def nearest(self, queries: Floats, k: int, allowed: Mask | None = None) -> tuple[Ints, Floats]:
-        """(Q, up to k) allowed positions and their cosines, best first. An empty place is -1."""
+        """Find the `k` nearest pictures to each query, which in a large tier is approximate.
+
+        Args:
+            queries: Unit vectors, shaped (queries, dimensions).
+            k: How many to find.
+            allowed: A mask, by position, of the pictures that may be found. None allows all.
+
+        Returns:
+            Positions and exact cosines, best first, each shaped (queries, up to k). A place that
+            could not be filled has position -1.
+        """
         slots, places, cosines = self.slots, [], []
         for at, tier in enumerate(slots.tiers):
             passing = slots.passing(at, allowed)
@@ -50,7 +60,7 @@ class VectorIndex:
         return np.where(best > -np.inf, positions, -1), best
 
     def cosines(self, query: Floats, positions: Ints) -> Floats:
-        """Always exact."""
+        """Return the exact cosine of one query vector with the picture at each position."""
         cosines = np.empty(len(positions), np.float32)
         for tier, here, rows in self.slots.by_tier(positions):
             cosines[here] = tier.table(self.name).products(query[None], rows)[0]
@@ -58,14 +68,20 @@ class VectorIndex:
 
 
 class Gallery:
-    """It is not empty. `derive` brings the tiers up to this commit, when they are first needed."""
+    """The pictures of one commit, with all that is derived from them. It is never empty.
+
+    Args:
+        recipe: The recipe to rank by.
+        snapshot: The pictures' stored columns. A picture's row in it is its position.
+        blanks: The positions of the pictures that show nothing.
+        derive: Brings the tiers up to this commit. It is called when they are first needed.
+    """
 
     def __init__(
         self, recipe: Recipe, snapshot: Snapshot, blanks: Ints, derive: Callable[[], Slots]
     ) -> None:
         self.recipe, self.snapshot, self._derive = recipe, snapshot, derive
         self.blanks = blanks
-        """The positions of pictures that show nothing."""
         self._remembered: dict[str, Any] = {}
         self._lock = threading.RLock()
 
@@ -74,25 +90,28 @@ class Gallery:
 
     @property
     def slots(self) -> Slots:
-        """Where each picture lies among the tiers."""
+        """The tiers, and where each picture lies in them. Its first use may have to derive them."""
         return self.once("slots", self._derive)
 
     @property
     def transform(self) -> DescriptorTransform:
-        """As it was fitted for these tiers."""
+        """The transform from columns to descriptors, as it was fitted for these tiers."""
         return DescriptorTransform(self.recipe, self.slots.tiers[0].parameters)
 
     def vectors(self, name: str) -> VectorIndex:
-        """A derived table of unit vectors."""
+        """Return the derived `VectorTable` of this name, ready to search."""
         return VectorIndex(self.slots, name)
 
     def scan(self, name: str, score: Callable[[Array], Array]) -> Array:
-        """For each position, what `score` gives for its row of a derived table."""
+        """Score every row of a derived table, and return the scores by position.
+
+        `score` is given one tier's whole table at a time, and returns a number for each row.
+        """
         scores = [score(tier.arrays[name].whole()) for tier in self.slots.tiers]
         return np.concatenate(scores).take(self.slots.of_position)
 
     def once(self, name: str, make: Callable[[], T]) -> T:
-        """For what all queries on this commit share."""
+        """Return what `make` gives, calling it only once for all queries on this gallery."""
         with self._lock:
             if name not in self._remembered:
                 self._remembered[name] = make()

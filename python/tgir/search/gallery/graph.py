@@ -1,4 +1,9 @@
-"""The k-NN graph: how a tier adds its links, and a random walk with restart on it."""
+"""The k-nearest-neighbour graph of the gallery, and diffusion over it.
+
+Each tier links its own pictures to their nearest neighbours among all pictures so far, with weights
+that grow with the cosine. Given some seed pictures, a random walk with restart (also called
+personalised PageRank, or diffusion) then scores every picture by how well it is connected to them.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,16 +22,23 @@ from tgir.search.gallery.tiers import SOURCES, TARGETS, WEIGHTS, Slots, Tier
 from tgir.settings import setting
 
 RADIUS = "radius"
-"""The cosine of each picture's farthest neighbour."""
+"""The name of the array that has each picture's cosine with its farthest neighbour."""
 QUERIES_PER_SEARCH = 1024
 LEAST_DEGREE = 1e-9
-# A cosine may be rounded differently from its other end.
+# The cosine of two pictures may be rounded differently when either of them is the query.
 MARGIN = 1e-6
 
 
 @dataclass(frozen=True)
 class KnnGraph(Derivation):
-    """Over `DESCRIPTORS`. A `mutual` link needs each end to be among the other's nearest."""
+    """The derivation of a k-NN graph over `DESCRIPTORS`.
+
+    Attributes:
+        neighbours: How many neighbours each picture links to.
+        power: The exponent that turns a cosine into a link's weight.
+        mutual: Whether a link needs each end to be among the other's neighbours.
+        is_symmetric: Whether every link also runs the other way.
+    """
 
     neighbours: int
     power: float
@@ -34,11 +46,12 @@ class KnnGraph(Derivation):
     is_symmetric: bool
 
     def affinity(self, cosines: Floats) -> Floats:
-        """A power over 1 makes near neighbours count for much more than fair ones."""
+        """Turn cosines into link weights. A power over 1 favours near neighbours strongly."""
         raised: Floats = cosines.clip(min=0) ** np.float32(self.power)
         return raised
 
     def write(self, new: NewTier) -> None:
+        """Find the new pictures' neighbours, and store the links to and from them."""
         slots = Slots(new.snapshot, [*new.earlier, Tier(new.draft.name, new.draft.arrays)])
         found, cosines = map(np.concatenate, zip(*self._nearest(new, slots), strict=True))
         new.draft.write_whole(**{RADIUS: cosines[:, -1]})
@@ -62,7 +75,7 @@ class KnnGraph(Derivation):
         new.draft.write_whole(**{SOURCES: rows, TARGETS: columns, WEIGHTS: both.data})
 
     def _nearest(self, new: NewTier, slots: Slots) -> Iterator[tuple[Ints, Floats]]:
-        """For consecutive blocks of the new rows: their neighbours and themselves, with cosines."""
+        """Yield the new pictures' nearest positions (themselves too) and cosines, in blocks."""
         vectors = VectorIndex(slots, DESCRIPTORS.name, is_for_graph=True)
         count, k, done = len(new.positions), self.neighbours + 1, 0
         suits_a_gpu = vectors.is_exact and len(vectors) == count >= setting("gpu_graph_from")
@@ -74,16 +87,28 @@ class KnnGraph(Derivation):
             blocks = (vectors.nearest(vectors.rows(positions), k) for positions in some)
         for found, cosines in blocks:
             yield found, cosines
-            new.progress(Progress("Linking neighbours", done := done + len(found), count))
+            done += len(found)
+            new.progress(Progress("Linking neighbours", done, count))
 
 
 def walk(
     gallery: Gallery, seeds: Ints, restart: Floats, alpha: float, iterations: int, inwards: bool
 ) -> Floats:
-    """For each position, its score after a random walk that restarts at the seeds.
+    """Score every picture by a random walk on the gallery's graph that restarts at the seeds.
 
-    Outwards, it is f = alpha * f @ P + (1 - alpha) * restart, which favours well-linked pictures.
-    Inwards, on a symmetric graph, it is the same with P @ f, which does not.
+    Outwards, the scores solve f = alpha * f @ P + (1 - alpha) * restart, where P is the transition
+    matrix. That favours well-linked pictures. Inwards, with P @ f, it does not.
+
+    Args:
+        gallery: A gallery whose tiers have a `KnnGraph`.
+        seeds: The positions at which the walk restarts.
+        restart: The weight of each seed.
+        alpha: The chance that the walk goes on at each step, and does not restart.
+        iterations: How many steps are taken.
+        inwards: Whether to walk inwards, which needs a symmetric graph.
+
+    Returns:
+        A score for each position.
     """
     slots = gallery.slots
     degrees = gallery.once("degrees", lambda: _live_degrees(slots))
@@ -100,7 +125,7 @@ def walk(
 
 
 def _live_degrees(slots: Slots) -> Array:
-    """With these, a walk goes as if the dead slots had no links."""
+    """Return each slot's weight of links to live slots, so that a walk ignores dead ones."""
     is_live = slots.positions >= 0
     degrees, live = np.zeros(len(is_live)), is_live.astype(np.float32)
     for tier in slots.tiers:

@@ -1,4 +1,9 @@
-"""k-NN in a mapped float16 table: by a scan if it is small, and else by IVF-PQ in faiss."""
+"""Nearest-neighbour search in one memory-mapped table of float16 unit vectors.
+
+Queries go in, and rows come out with their exact cosines. A small table is scanned whole. A large
+one has product-quantised codes in an inverted file (faiss's IVF-PQ with fast scan), which pick a
+short list that is then scored exactly.
+"""
 
 import math
 import threading
@@ -13,7 +18,7 @@ from tgir.search import faiss
 from tgir.settings import setting
 from tgir.store import TierArray
 
-MOST_QUANTISERS = 576  # of 4 bits each
+MOST_QUANTISERS = 576  # Each gives a code of 4 bits.
 SAMPLE_PER_LIST, ROUNDS = 32, 8
 ROWS_PER_BLOCK = 8192
 GRAPH_LISTS, GRAPH_CANDIDATES_PER_HIT = 12, 3
@@ -21,7 +26,13 @@ SCORES_AT_ONCE = 1 << 24
 
 
 def product_codes(vectors: Array, with_lists: bool, tick: Callable[[int], None]) -> Array:
-    """A serialised faiss index of 4-bit product codes. It has one list, or else √N."""
+    """Train and fill a faiss index of 4-bit product codes, and return it serialised as bytes.
+
+    Args:
+        vectors: Unit vectors, shaped (N, dimensions).
+        with_lists: Whether to divide them into √N inverted lists, rather than keep them in one.
+        tick: Is told how many vectors have been encoded so far.
+    """
     count, width = vectors.shape
     step = math.ceil(width / MOST_QUANTISERS)
     pieces, lists = math.ceil(width / step), math.isqrt(count) if with_lists else 1
@@ -29,7 +40,7 @@ def product_codes(vectors: Array, with_lists: bool, tick: Callable[[int], None])
     index = faiss.IndexIVFPQFastScan(
         faiss.IndexFlatIP(padded), padded, lists, pieces, 4, faiss.METRIC_INNER_PRODUCT
     )
-    index.by_residual = False  # so a query needs one look-up table for all lists
+    index.by_residual = False  # A query then needs only one look-up table for all lists.
     index.cp.niter, index.cp.spherical, index.cp.min_points_per_centroid = ROUNDS, True, 1
     index.pq.cp.min_points_per_centroid = 1
     chosen = np.linspace(0, count - 1, min(count, max(4096, SAMPLE_PER_LIST * lists))).astype(int)
@@ -49,7 +60,11 @@ def _padded(rows: Array, width: int) -> Floats:
 
 
 def top_k(numbers: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
-    """The best `k` of each row of `scores`, best first. `numbers` broadcasts against it."""
+    """Return the numbers and scores of the `k` highest scores in each row, best first.
+
+    `scores` is shaped (queries, candidates), and the candidates' `numbers` broadcast against it.
+    Equal scores that are kept come in the order of their numbers.
+    """
     numbers = np.broadcast_to(numbers, scores.shape)
     if k < scores.shape[1]:
         kept = np.argpartition(scores, -k, axis=1)[:, -k:]
@@ -59,7 +74,7 @@ def top_k(numbers: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
 
 
 class Table:
-    """Exact, unless it has product codes to pick its candidates."""
+    """One tier's vectors, with the product codes for approximate search if it has them."""
 
     def __init__(self, vectors: TierArray, codes: TierArray | None) -> None:
         self.vectors, self.is_exact = vectors, codes is None
@@ -68,9 +83,17 @@ class Table:
     def nearest(
         self, queries: Floats, k: int, allowed: Mask | None, is_for_graph: bool
     ) -> tuple[Ints, Floats]:
-        """(Q, up to k) rows and exact cosines, best first. A place with no row holds -inf.
+        """Find the `k` rows that are nearest to each query.
 
-        A query reads every code. One for a graph reads only the nearest lists.
+        Args:
+            queries: Unit vectors, shaped (queries, dimensions).
+            k: How many to find.
+            allowed: A mask of the rows that may be found. None allows all.
+            is_for_graph: Whether to read only the nearest lists' codes, rather than every code.
+
+        Returns:
+            Rows and exact cosines, best first, each shaped (queries, up to k). A place that could
+            not be filled has a cosine of minus infinity.
         """
         passing = len(self.vectors) if allowed is None else int(np.count_nonzero(allowed))
         wanted = (
@@ -93,7 +116,10 @@ class Table:
         return top_k(rows.clip(min=0), cosines, k)
 
     def products(self, queries: Floats, rows: Ints | None) -> Floats:
-        """With these rows, or with all."""
+        """Return each query's inner products with some rows, shaped (queries, rows).
+
+        `rows` is one list for all queries, a list for each query, or None for the whole table.
+        """
         table = self.vectors.whole() if rows is None else self.vectors.checked_at(rows)
         return ops.products(queries, table, rows)
 

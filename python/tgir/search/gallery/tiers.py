@@ -1,4 +1,8 @@
-"""Tiers, which hold what is derived from some rows and never change, and where a row is in them."""
+"""Tiers of derived arrays, and the map between their rows and a commit's pictures.
+
+A tier never changes, so it goes on holding the rows of pictures that were removed or replaced.
+`Slots` matches its rows with a snapshot's, and masks those that are dead.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -11,16 +15,16 @@ from tgir.search.fit.transform import Parameters, unpack_parameters
 from tgir.search.gallery.knn import Table
 from tgir.store import Snapshot, TierArray
 
-# With these, a tier knows a stored row. The first tier also has the fitted parameters.
+# A key and an origin identify a stored row. The first tier also has the fitted parameters.
 KEYS, ORIGINS, PARAMETERS = "keys", "origins", "parameters"
 # These have a row for each link of the k-NN graph that the tier's pictures brought.
 SOURCES, TARGETS, WEIGHTS = "sources", "targets", "weights"
 CODES = ".faiss"
-"""After a table's name, its product codes."""
+"""The suffix that turns a table's name into that of its product codes."""
 
 
 class Tier:
-    """Named arrays, most of them with a row for each of its pictures."""
+    """The derived arrays of some pictures, by name. Most have a row for each picture."""
 
     def __init__(self, name: str, arrays: Mapping[str, TierArray]) -> None:
         self.name, self.arrays = name, arrays
@@ -30,35 +34,43 @@ class Tier:
         return len(self.arrays[KEYS])
 
     def table(self, name: str) -> Table:
-        """The array, ready for k-NN search."""
+        """Return the array of this name, wrapped for k-NN search."""
         return self._tables.setdefault(
             name, Table(self.arrays[name], self.arrays.get(name + CODES))
         )
 
     @cached_property
     def parameters(self) -> Parameters:
-        """Only the first tier has them."""
+        """The fitted parameters, which only the first tier has."""
         return unpack_parameters(self.arrays[PARAMETERS].whole().tobytes())
 
     @cached_property
     def links(self) -> "scipy.sparse.csr_array":
-        """Between slots."""
+        """The graph's weighted links that this tier added, as a square matrix over slots."""
         sources, targets, weights = (self.arrays[n].whole() for n in (SOURCES, TARGETS, WEIGHTS))
         side = int(max(sources.max(initial=0), targets.max(initial=0))) + 1
         links = scipy.sparse.csr_array((weights, (sources, targets)), (side, side))
-        links.indptr = links.indptr.astype(np.int64)  # once, and not for each query
+        links.indptr = links.indptr.astype(np.int64)  # Otherwise each query would convert it.
         return links
 
     @cached_property
     def degrees(self) -> Array:
-        """The weight of each slot's links."""
+        """The total weight of this tier's links from each slot."""
         return np.bincount(self.arrays[SOURCES].whole(), self.arrays[WEIGHTS].whole())
 
 
 class Slots:
-    """The tiers' rows, end to end, are slots. That of a removed or replaced row is dead.
+    """The map between a snapshot's positions and the rows of a stack of tiers.
 
-    A position is a row's number in a snapshot.
+    A position is a row's number in the snapshot. A slot is a row's number in all the tiers, laid
+    end to end. The slot of a picture that was removed or replaced is dead.
+
+    Attributes:
+        tiers: The tiers, oldest first.
+        starts: Each tier's first slot, and then the number of slots.
+        of_position: Each position's slot, or -1 if no tier holds it.
+        positions: Each slot's position, or -1 if it is dead.
+        missing: The positions that no tier holds.
     """
 
     def __init__(self, snapshot: Snapshot, tiers: Sequence[Tier]) -> None:
@@ -75,11 +87,10 @@ class Slots:
             self.of_position[found[rows]], self.positions[start + rows] = start + rows, found[rows]
             self._live.append(None if is_live.all() else is_live)
         self.missing: Ints = np.flatnonzero(self.of_position < 0)
-        """The positions that no tier holds."""
 
     @property
     def drift(self) -> float:
-        """The rows added and removed since the parameters were fitted, over those fitted."""
+        """The rows added and removed since the last fit, as a share of the rows that it used."""
         if not self.tiers:
             return np.inf
         fitted = len(self.tiers[0])
@@ -87,7 +98,10 @@ class Slots:
         return float(added + np.count_nonzero(self.positions < 0)) / fitted
 
     def passing(self, tier: int, allowed: Mask | None) -> Mask | None:
-        """Which of a tier's rows are live and allowed. None means all."""
+        """Return a mask of a tier's rows that are live and allowed, or None if all of them are.
+
+        `tier` is a place in `tiers`, and `allowed` is a mask by position, or None to allow all.
+        """
         live = self._live[tier]
         if allowed is None:
             return live
@@ -95,14 +109,14 @@ class Slots:
         return passing if live is None else passing & live
 
     def by_tier(self, positions: Ints) -> Iterator[tuple[Tier, Mask, Ints]]:
-        """Each tier, which of `positions` it holds, and in which of its rows."""
+        """Yield each tier that holds any of the positions, a mask of those, and its own rows."""
         slots = self.of_position[positions]
         for tier, start, end in zip(self.tiers, self.starts, self.starts[1:], strict=False):
             if (here := (slots >= start) & (slots < end)).any():
                 yield tier, here, slots[here] - start
 
     def gather(self, name: str, positions: Ints) -> Array:
-        """These positions' rows of an array that every tier has."""
+        """Return these positions' rows of the derived table of this name, from whichever tiers."""
         dtype, shape, _ = self.tiers[0].arrays[name].seal
         rows = np.empty((len(positions), *shape[1:]), dtype)
         for tier, here, own in self.by_tier(positions):

@@ -22,13 +22,14 @@ class FieldValues:
         self._offsets = np.cumsum([0, *(len(block.counts) for block in blocks)])
         counts = np.concatenate([block.counts for block in blocks])
         self._used = np.flatnonzero(counts)
-        self.counts: Ints = counts[self._used]
+        used = slice(None) if len(self._used) == len(counts) else self._used  # A slice copies less.
+        self.counts: Ints = counts[used]
         """How many records have each value."""
         self.keys: Ints = np.concatenate([block.keys for block in blocks], dtype=np.int64)
         """The keys of the first value's records, then those of the second, and so on."""
         self._starts = np.cumsum(self.counts) - self.counts
         self.arrays = {
-            name: np.concatenate([block.arrays[name] for block in blocks])[self._used]
+            name: np.concatenate([block.arrays[name] for block in blocks])[used]
             for name in blocks[0].arrays
         }
         """What each field type's `read` stored, and the values' hashes, kinds and lengths."""

@@ -99,7 +99,7 @@ class InvertedIndex:
         return lengths
 
     @cached_property
-    def brevity(self) -> Floats:
+    def length_normalisation(self) -> Floats:
         """BM25's length normalisation for each caption: 1 if it is empty, and less if longer."""
         lengths = self.caption_lengths
         mean = max(lengths.sum(where=self.visible) / max(self.count, 1), 1)
