@@ -1,4 +1,4 @@
-"""How tgir uses a machine. None of it is stored in an index."""
+"""The settings that say how tgir uses a machine. None of them is stored in an index."""
 
 import math
 import os
@@ -18,38 +18,53 @@ _CHOICES = {"cpu_precision": ("int8", "float32"), "runner": ("", "tensorrt", "on
 
 
 def _cores() -> int:
+    """Count the cores that this process may use, within its CPU affinity and container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _cpu_quota(Path("/")))
 
 
 @cache
 def _cpu_quota(root: Path) -> int:
-    """In cores, rounded up: the tightest of this process's control groups, in version 1 or 2."""
+    """Return the tightest CPU quota of this process's control groups, in cores and rounded up.
+
+    Both versions of cgroups are read, from the file system at `root`. With no quota, the result is
+    `MOST_THREADS`.
+    """
     quotas, mount = [MOST_THREADS], root / "sys/fs/cgroup"
     with suppress(OSError, ValueError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
             for group in (own := Path(path.lstrip("/")), *own.parents):
-                with suppress(OSError, ValueError):  # no such controller here, or no limit
+                with suppress(OSError, ValueError):  # The controller or the limit may be absent.
                     texts = ((mount / controllers / group / name).read_text() for name in files)
                     quota, period = map(int, " ".join(texts).split())
-                    quotas += [math.ceil(quota / period)] * (quota > 0)
+                    if quota > 0:
+                        quotas.append(math.ceil(quota / period))
     return min(quotas)
 
 
-def _cache(name: str) -> str:
+def cache_folder(name: str) -> str:
+    """Return the path of the folder `name` in tgir's part of the user's cache.
+
+    Without XDG_CACHE_HOME the path starts with "~", which the process that uses it must expand.
+    """
     return str(Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "tgir", name))
 
 
-def _given(name: str, usual: Any) -> Any:
-    """A field that is read from the variable TGIR_NAME. `usual` is its default, or gives that."""
+def _setting_field(name: str, usual: Any) -> Any:
+    """Declare a field that defaults to the environment variable TGIR_<NAME>, or else to `usual`.
+
+    `usual` is either the default value or a function that returns it.
+    """
     return field(default_factory=partial(_from_variable, name, usual))
 
 
 def _from_variable(name: str, usual: Any) -> Any:
+    """Read and check one setting from the environment, or return its default if it is unset."""
     default = usual() if callable(usual) else usual
-    if not (text := os.environ.get(variable := f"TGIR_{name.upper()}", "").strip()):
+    variable = f"TGIR_{name.upper()}"
+    if not (text := os.environ.get(variable, "").strip()):
         return default
     try:
         value = type(default)(text.lower() if name in _CHOICES else text)
@@ -59,6 +74,7 @@ def _from_variable(name: str, usual: Any) -> Any:
 
 
 def _checked(name: str, value: Any, kind: type, spelling: str) -> Any:
+    """Return a setting's value if it is valid, or raise an InputError that calls it `spelling`."""
     if kind is str:
         is_valid = value in _CHOICES[name] if name in _CHOICES else isinstance(value, str | Path)
         wanted = " or ".join(filter(None, _CHOICES.get(name, ["text"])))
@@ -76,49 +92,64 @@ def _checked(name: str, value: Any, kind: type, spelling: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Give one to `Index.open`. What is left out comes from a variable, such as TGIR_THREADS."""
+    """How tgir uses a machine: its cores, memory, caches and network.
 
-    threads: int = _given("threads", _cores)
-    """How many cores to keep busy."""
-    max_megapixels: float = _given("max_megapixels", 400.0)
-    """Larger pictures are refused."""
-    cpu_precision: str = _given("cpu_precision", "int8")
-    """Of the built-in networks on the CPU: "int8" or "float32"."""
-    runner: str = _given("runner", "")
-    """On a GPU, "tensorrt" or "onnxruntime-gpu". By default, the first that works."""
-    engines: str = _given("engines", partial(_cache, "engines"))
+    Pass one to `Index.open` or `Index.create`, or use `applied` around calls that have no index. A
+    setting that is left out is read from its environment variable, such as TGIR_THREADS, and has
+    its default if that is unset.
+
+    Raises:
+        InputError: A value, or the variable that stands in for it, is invalid.
+
+    Example:
+        >>> Settings(threads=4, max_megapixels=600).threads
+        4
+    """
+
+    threads: int = _setting_field("threads", _cores)
+    """How many cores to keep busy. The default is all that the process may use."""
+    max_megapixels: float = _setting_field("max_megapixels", 400.0)
+    """The size of the largest picture that is decoded. Larger ones are refused."""
+    cpu_precision: str = _setting_field("cpu_precision", "int8")
+    """The precision of the built-in networks on the CPU: "int8" or "float32"."""
+    runner: str = _setting_field("runner", "")
+    """The GPU runner, "tensorrt" or "onnxruntime-gpu". The default is the first that works."""
+    engines: str = _setting_field("engines", partial(cache_folder, "engines"))
     """The folder for TensorRT's engines, and for the CPU's int8 weights."""
-    simd: str = _given("simd", "")
-    """The CPU kernels' code path. By default, the best."""
+    simd: str = _setting_field("simd", "")
+    """The instruction set that the CPU kernels use. The default is the best that the CPU has."""
 
-    connections: int = _given("connections", 4)
+    connections: int = _setting_field("connections", 4)
     """How many requests one web server gets at once."""
-    requests_per_minute: float = _given("requests_per_minute", 0.0)
+    requests_per_minute: float = _setting_field("requests_per_minute", 0.0)
     """The highest rate for one web server. With 0, tgir slows down only when it is refused."""
-    timeout_seconds: float = _given("timeout_seconds", 30.0)
+    timeout_seconds: float = _setting_field("timeout_seconds", 30.0)
     """For how long a web server may be silent."""
-    private_hosts: str = _given("private_hosts", "")
+    private_hosts: str = _setting_field("private_hosts", "")
     """Hosts with private addresses that even a public manifest may name, with commas between."""
-    max_documents: int = _given("max_documents", 100_000)
+    max_documents: int = _setting_field("max_documents", 100_000)
     """The most manifests and pages that are read of one IIIF collection."""
-    object_reads: int = _given("object_reads", 16)
+    object_reads: int = _setting_field("object_reads", 16)
     """How many objects a process reads at once from an object store."""
-    remote_cache: str = _given("remote_cache", partial(_cache, "remote"))
+    remote_cache: str = _setting_field("remote_cache", partial(cache_folder, "remote"))
     """The folder for IIIF documents and objects' headers, which spares fetching them again."""
 
-    commit_seconds: float = _given("commit_seconds", 20.0)
-    """How often indexing commits."""
-    small_gallery: int = _given("small_gallery", 300)
-    """With fewer pictures, everything is fitted afresh after any change."""
-    approximate_from: int = _given("approximate_from", 50_000)
-    """From so many pictures, codes pick the candidates, unless a filter passes under a fifth."""
-    candidates: int = _given("candidates", 1000)
-    """How many of those are scored exactly, and a hundredth more for each hit."""
-    local_diffusion_from: int = _given("local_diffusion_from", 10_000)
-    """From so many pictures, diffusion keeps to the query's neighbourhood."""
-    gpu_graph_from: int = _given("gpu_graph_from", 10_000)
-    """From so many pictures, a GPU builds the k-NN graph. Fewer take the CPU only seconds."""
-    checked_bytes: int = _given("checked_bytes", 1 << 30)
+    commit_seconds: float = _setting_field("commit_seconds", 20.0)
+    """The time between commits while indexing."""
+    small_gallery: int = _setting_field("small_gallery", 300)
+    """In an index of fewer pictures, all derived data is fitted afresh after any change."""
+    approximate_from: int = _setting_field("approximate_from", 50_000)
+    """The number of pictures from which compressed vectors shortlist the candidates.
+
+    A search whose filter passes under a fifth of the pictures stays exact.
+    """
+    candidates: int = _setting_field("candidates", 1000)
+    """How many shortlisted pictures are scored exactly. Each hit asked for adds a hundredth."""
+    local_diffusion_from: int = _setting_field("local_diffusion_from", 10_000)
+    """The number of pictures from which diffusion keeps to the query's neighbourhood."""
+    gpu_graph_from: int = _setting_field("gpu_graph_from", 10_000)
+    """The number of pictures from which a GPU builds the k-NN graph. Fewer take a CPU seconds."""
+    checked_bytes: int = _setting_field("checked_bytes", 1 << 30)
     """An index of up to this size has all its vectors checked when it is first searched."""
 
     def __post_init__(self) -> None:
@@ -127,7 +158,11 @@ class Settings:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """For all that this thread or task asks of tgir inside the block, such as a kernel."""
+        """Apply these settings to all that this thread or task asks of tgir inside a `with` block.
+
+        This is for calls that have no index, such as `read_picture` or a kernel. NumPy's BLAS is
+        held to `threads` meanwhile.
+        """
         token = _applied.set(self)
         try:
             with limit_blas_and_openmp("numpy", self.threads):
@@ -141,20 +176,24 @@ _DEFAULTS: dict[str, Any] = {each.name: each.default_factory for each in fields(
 
 
 def applied_settings() -> Settings | None:
-    """Those of the innermost `Settings.applied`."""
+    """Return the settings of the innermost `Settings.applied` block, or None outside any."""
     return _applied.get()
 
 
 def current_settings() -> Settings:
-    """Those that are applied, or else the environment's."""
+    """Return the settings that are applied, or else new ones that are read from the environment."""
     return _applied.get() or Settings()
 
 
 def setting(name: str) -> Any:
-    """One of the current settings. For a kernel, reading them all would take too long."""
+    """Return the current value of the named field of `Settings`.
+
+    This reads at most one environment variable, so unlike `current_settings` it is fast enough for
+    every call of a kernel.
+    """
     return getattr(applied, name) if (applied := _applied.get()) else _DEFAULTS[name]()
 
 
 def usable_cores() -> int:
-    """How many threads to keep busy."""
+    """Return how many threads to keep busy, which is the current value of the setting `threads`."""
     return int(setting("threads"))

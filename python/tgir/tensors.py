@@ -1,4 +1,9 @@
-"""Safetensors files, mapped and streamed. The format's own library would copy every tensor."""
+"""Reads and writes safetensors files without copying their tensors.
+
+A file is an 8-byte length, a JSON header of that length, and the tensors' bytes. Reading gives
+arrays that point into a memory map, and writing streams the tensors in blocks. The format's own
+library would copy every tensor.
+"""
 
 import itertools
 import json
@@ -25,15 +30,18 @@ CACHE_LINE = 64
 
 @dataclass(frozen=True)
 class TensorSpan:
-    """One tensor's place in its file."""
+    """One tensor's type, its shape, and where its bytes lie in the file."""
 
     dtype: str
+    """The format's name for the type, such as "F16"."""
     shape: tuple[int, ...]
     offset: int
+    """The number of bytes before the tensor, from the start of the file."""
     length: int
+    """The tensor's size in bytes."""
 
     def within(self, content: Any) -> Array:
-        """Its values, where they lie in the file's content."""
+        """Return the tensor as an array that shares the memory of `content`, the whole file."""
         return np.ndarray(self.shape, DTYPES[self.dtype], content, self.offset)
 
 
@@ -46,12 +54,12 @@ class Column(NamedTuple):
 
     @classmethod
     def of(cls, values: Array) -> Self:
-        """One that is in memory."""
+        """Wrap an array that is already in memory, as a single block."""
         return cls(values.dtype, values.shape, [values])
 
 
 def tensor_spans(content: memoryview) -> dict[str, TensorSpan]:
-    """By name, from the file's header."""
+    """Read from a safetensors file's header where each tensor lies, by the tensor's name."""
     header_end = 8 + int.from_bytes(content[:8], "little")
     header = json.loads(bytes(content[8:header_end]))
     header.pop("__metadata__", None)
@@ -64,19 +72,20 @@ def tensor_spans(content: memoryview) -> dict[str, TensorSpan]:
 
 
 def tensors_in(content: memoryview) -> dict[str, Array]:
-    """By name, not copied."""
+    """Return a safetensors file's tensors by name, as arrays that share the memory of `content`."""
     return {name: span.within(content) for name, span in tensor_spans(content).items()}
 
 
 def serialised(columns: Mapping[str, Column]) -> Iterator[memoryview]:
-    """A file's content, in pieces."""
+    """Return the bytes of a safetensors file that holds these tensors, as a stream of pieces."""
     lengths = {name: c.dtype.itemsize * math.prod(c.shape) for name, c in columns.items()}
-    # In this order each is aligned, and those that fill whole cache lines start on one.
+    # In this order every tensor is aligned, and those that fill whole cache lines start on one.
     names = sorted(columns, key=lambda name: (-math.gcd(lengths[name], CACHE_LINE), name))
     header, end, type_names = {}, 0, {code: name for name, code in DTYPES.items()}
     for name in names:
         dtype, shape, _ = columns[name]
-        offsets = end, (end := end + lengths[name])
+        offsets = end, end + lengths[name]
+        end += lengths[name]
         header[name] = {"dtype": type_names[dtype.str], "shape": shape, "data_offsets": offsets}
     text = json.dumps(header).encode()
     text += b" " * (-(8 + len(text)) % CACHE_LINE)

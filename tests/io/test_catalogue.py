@@ -37,7 +37,7 @@ def read(tmp_path):
     def read(content, suffix=".csv", **options):
         path = tmp_path / f"catalogue{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        rows = read_catalogue(path, path.read_bytes(), **options)
+        rows = read_catalogue(path, path.read_bytes(), **options).rows
         return [(row.image, row.caption, row.metadata) for row in rows]
 
     return read
@@ -112,7 +112,7 @@ def test_coco_captions(tmp_path):
     notes = [{"image_id": 8, "caption": "A dog\n running. "}, {"image_id": "7", "caption": "Cat"}]
     path = tmp_path / "captions.JSON"
     path.write_text(json.dumps({"info": {}, "images": images, "annotations": notes}), "utf-8-sig")
-    assert [(r.image, r.caption) for r in read_catalogue(path, path.read_bytes())] == [
+    assert [(r.image, r.caption) for r in read_catalogue(path, path.read_bytes()).rows] == [
         ("b.jpg", "A dog running."),
         ("a.jpg", "Cat"),
     ]

@@ -1,7 +1,7 @@
-"""How a record got its wording from a catalogue: by which columns, and from which rows.
+"""Records how a picture got its caption and metadata: by which columns, and from which rows.
 
-Both are guesses that could come out otherwise on the next export, and so publish something. An
-index therefore stores them, and holds each later run to them.
+Both are guesses that could come out otherwise on the next export, and so publish something that was
+meant to stay closed. An index therefore stores them, and holds each later run to them.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ MOST_DISPUTED_VALUES = 32
 """A field for which rows give more other values than this passes no access rule."""
 
 Fields = Mapping[str, str | Sequence[str]]
-"""A row's metadata."""
+"""A row's metadata, with one value or several for each field's name."""
 
 Disputes = Mapping[str, Sequence[str] | None]
 """The fields of a record on which the rows that may mean its file do not agree.
@@ -37,10 +37,11 @@ class TableColumns:
     """The columns that were chosen in one table, such as a CSV file or a sheet."""
 
     header: Sequence[str]
+    """The names of all the table's columns, in order."""
     roles: Mapping[str, Sequence[str]]
     """The columns for each of "file", "title" (which gives the caption) and "skipped"."""
 
-    def likeness_to(self, header: Iterable[str]) -> float:
+    def header_similarity(self, header: Iterable[str]) -> float:
         """Return the Jaccard similarity of this table's column names and another's."""
         ours, theirs = set(map(column_key, self.header)), set(map(column_key, header))
         return len(ours & theirs) / max(len(ours | theirs), 1)
@@ -53,26 +54,52 @@ class TableColumns:
 
 @dataclass(frozen=True)
 class ChosenColumns:
-    """What an index remembers of the columns of one folder's catalogue."""
+    """The columns that an index remembers having chosen in one folder's catalogue.
+
+    `Index.chosen_columns` returns one. Pass it to `read_collection` as `remembered`, so that the
+    catalogue is read by the same columns as before.
+    """
 
     tables: Sequence[TableColumns] = ()
+    """The header and the chosen columns of each table, such as a CSV file or a sheet."""
     captions: frozenset[str] = field(default=frozenset(), repr=False)
-    """Before format 4, no choice was stored. A sample of the captions then tells their column."""
+    """A sample of the captions of an index from before format 4, which stored no choice.
+
+    The column that holds these captions is then taken to be the one that was chosen.
+    """
     fields: frozenset[str] = field(default=frozenset(), repr=False)
-    """The names of the fields that those same records have."""
+    """The case-folded names of the metadata fields that the records of that sample have."""
 
     def for_table(self, header: Sequence[str]) -> Mapping[str, Sequence[str]]:
-        """Return the roles of the stored table that is most like this one, if any is stored."""
-        likest = max(self.tables, key=lambda table: table.likeness_to(header), default=None)
-        return likest.roles if likest else {}
+        """Look up the columns that were chosen in the stored table that is most like a new one.
+
+        Args:
+            header: The names of the new table's columns.
+
+        Returns:
+            The columns for each of "file", "title" and "skipped", or nothing if no table is stored.
+        """
+        nearest = max(self.tables, key=lambda table: table.header_similarity(header), default=None)
+        return nearest.roles if nearest else {}
 
     def to_json(self) -> str:
-        """Return the tables as an index stores them."""
+        """Return the tables as the JSON text that an index stores."""
         return json.dumps([{"header": t.header, "roles": t.roles} for t in self.tables])
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Read what `to_json` wrote. Garbled text raises ValueError or TypeError."""
+        """Read the tables back from an index.
+
+        Args:
+            text: What `to_json` returned.
+
+        Returns:
+            The stored choice, with no sample of captions.
+
+        Raises:
+            ValueError: The text is not JSON.
+            TypeError: The JSON has the wrong shape.
+        """
         return cls([TableColumns(**table) for table in json.loads(text)])
 
 
@@ -81,15 +108,16 @@ class CatalogueReading:
     """One reading of a catalogue, which all the records that came from it share."""
 
     tables: Sequence[TableColumns]
+    """The columns that were chosen in each of the catalogue's tables."""
     unnamed_roles: frozenset[str]
     """The roles for which the user named no column."""
     unlisted: Literal["strip", "keep", "remove"] = "strip"
     """What becomes of a record that has no row."""
     guided_by: ChosenColumns = ChosenColumns()
-    """What an index had remembered, as far as that was known while it was read."""
+    """The remembered columns that this reading was given, which may be none."""
 
     def is_settled(self, stored: ChosenColumns) -> bool:
-        """Tell whether reading it again by an index's columns would give the same."""
+        """Tell whether reading the catalogue again by the `stored` columns would change nothing."""
         is_guess = bool(stored.captions) and "title" in self.unnamed_roles
         return stored == self.guided_by or (self.follows(stored) and not is_guess)
 
@@ -119,14 +147,14 @@ class RowFit:
     names: Sequence[str]
     """The digests of the row's file cell. Several rows may fit equally well."""
     distance: Sequence[int]
-    """Ways in which the name is inexact, the gravest first. The lesser list is the closer fit."""
+    """The ways in which the name is inexact, gravest first. The lesser list is the closer fit."""
     other_names: Sequence[str] = ()
-    """The digests for the rows that reach the file too, but fit it less well."""
+    """The digests of the file cells of rows that also reach the file, but fit it less well."""
     is_borrowed: bool = field(default=False, compare=False)
-    """The row names another file, or a whole of which this is a side, a scan or a page."""
+    """Whether the row names another file, or a whole of which this is a side, scan or page."""
 
     def to_json(self) -> str:
-        """Return it as an index stores it."""
+        """Return the fit as the JSON text that an index stores, which omits `is_borrowed`."""
         return json.dumps([self.names, self.distance, self.other_names], separators=(",", ":"))
 
     @classmethod
@@ -141,8 +169,9 @@ class CatalogueEntry:
     """Where a record's caption and metadata came from."""
 
     reading: CatalogueReading
+    """The reading of the catalogue that gave the record."""
     fit: RowFit | None = None
-    """It is None for a file without a row, and for a canvas."""
+    """How the record's row names its file. A file without a row, or a IIIF canvas, has None."""
     rows: Sequence[Fields] = ()
     """The fields of the rows that may mean its file. Rows with one name come as `common_fields`."""
     has_several_rows: bool = False

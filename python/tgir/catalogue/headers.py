@@ -1,10 +1,10 @@
-"""What a column's name says of its contents."""
+"""Judges from a column's name whether it holds file names or captions."""
 
 import re
 
 from tgir.text.spelling import column_key, folded
 
-# Usual names, in groups. An earlier group is the better sign.
+# These are the usual names of a file column, in groups. An earlier group is the better sign.
 IMAGE_NAMES = (
     "image imagefile imagefilename imagename imagepath file filename filepath path datei dateiname"
     " objectlocation",
@@ -14,9 +14,9 @@ IMAGE_NAMES = (
 IMAGE_WORDS = {"file", "files", "filename", "datei", "dateiname", "image", "scan", "media"}
 TITLES, DESCRIPTIONS = {"title", "titel"}, {"description", "beschreibung", "text"}
 CAPTION_NAMES = ({"caption", "captions", "captionabstract"}, TITLES | DESCRIPTIONS)
-# Failing those, a name such as "Object title" or "Titel_Sammlung".
+# Failing those names, one of these words will do, as in "Object title" or "Titel_Sammlung".
 CAPTION_WORDS = ({"caption"}, TITLES, DESCRIPTIONS - {"text"})
-# With one of these, it is about the caption, or is the title of something other than the picture.
+# A name with one of these words is about the caption, or titles something other than the picture.
 _OTHER_THINGS = re.compile(
     "writers?|authors?|editor|by|creator|cataloguer|source|language|lang|type|status|date|notes?|id"
     "|level|collection|series|subseries|fonds|parent|album|box|folder|set|site|job|publication"
@@ -27,18 +27,22 @@ _LANGUAGE = re.compile(r"\s*(\[[a-z_-]{0,5}\]|@[a-z_-]{2,5}|\([a-z]{2}\))$")
 
 
 def element(name: str) -> str:
-    """The key, without a schema's prefix or a language: "title" for `dc.title[en]`."""
+    """Return a column's `column_key` without its schema or language: "title" for `dc.title[en]`."""
     plain = _LANGUAGE.sub("", folded(name[:200]))
     return column_key(plain[found.end() :] if (found := _SCHEMA.match(plain)) else plain)
 
 
 def has_schema(name: str) -> bool:
-    """Whether it is Dublin Core's or the like, as Omeka and DSpace export them."""
+    """Tell whether a column's name starts with a schema, such as Dublin Core's "dc."."""
     return bool(_SCHEMA.match(folded(name[:200])))
 
 
 def image_rank(name: str) -> int | None:
-    """How surely it names the files, from 0 for a name such as "file". None if not at all."""
+    """Rank how surely a column of this name holds file names, or return None if not at all.
+
+    The rank is 0 for a name such as "file", 1 for "photo", 2 for a longer name with a word such as
+    "file" in it, and 3 for an identifier such as "id".
+    """
     groups = [at for at, group in enumerate(IMAGE_NAMES) if element(name) in group.split()]
     if groups and groups[0] < 2:
         return groups[0]
@@ -46,10 +50,12 @@ def image_rank(name: str) -> int | None:
 
 
 def caption_rank(name: str) -> int | None:
-    """How surely it is the caption, from 0 for "caption". None if not at all."""
-    words = _words(name)
-    if has_schema(name):
-        words = _words(_SCHEMA.sub("", folded(name), 1))
+    """Rank how surely a column of this name holds captions, or return None if not at all.
+
+    The rank is 0 for "caption" and 1 for "title" or "description". A longer name ranks 2 if it
+    holds the word "caption", 3 for "title", and 4 for "description".
+    """
+    words = _words(_SCHEMA.sub("", folded(name), 1) if has_schema(name) else name)
     own = set() if any(map(_OTHER_THINGS.fullmatch, words)) else set(words[:3])
     signs = [element(name) in group for group in CAPTION_NAMES]
     signs += [bool(own & group) for group in CAPTION_WORDS]
@@ -57,4 +63,5 @@ def caption_rank(name: str) -> int | None:
 
 
 def _words(name: str) -> list[str]:
+    """Split a column's name into case-folded words, also where it is written in camelCase."""
     return re.findall(r"[^\W_]+", folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", name[:200])))

@@ -1,10 +1,10 @@
 """The little that a catalogue's reader needs to know of a path, wherever that leads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Protocol, Self
 
 
-class NamedPath(Protocol):
+class NamedPath(Hashable, Protocol):
     """A path on a disk, or an address in an object store or on the web. It is never opened here."""
 
     @property

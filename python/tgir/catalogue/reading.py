@@ -47,14 +47,14 @@ def read_catalogue(
     Every column that is not the file's, a caption's or skipped becomes metadata.
 
     Args:
-        path: The catalogue, whose suffix gives its format.
+        path: The catalogue's name, for its suffix and for messages. It is not opened.
+        content: The catalogue's bytes.
         image_column: The column that names the files. By default it is remembered or guessed.
         caption_columns: The columns to join as the caption, with the same default.
         encoding: The encoding of a text file that has no byte-order mark.
         skip_columns: The columns to leave out. None skips those that were skipped before.
         names_a_file: Tells whether a cell could name a file, which helps to guess the file column.
         remembered: The columns that an index chose before.
-        content: The file's bytes, if they have been read already.
 
     Raises:
         InputError: The file cannot be read, or a column cannot be chosen.

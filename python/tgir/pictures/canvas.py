@@ -1,4 +1,4 @@
-"""The square on which a network sees a picture."""
+"""How a picture of any shape is laid on the square input of a network."""
 
 from typing import NamedTuple
 
@@ -7,24 +7,29 @@ import numpy as np
 from tgir.arrays import Pixels
 
 SMALLEST_SIDE, LARGEST_SIDE = 32, 4096
-PADDING = (124, 116, 104)  # ImageNet's mean, which a network takes for nothing
+PADDING = (124, 116, 104)  # This is ImageNet's mean colour, which normalises to zero.
 
 
 class Canvas(NamedTuple):
-    """The square that a network sees a picture on."""
+    """The square input of a network, on which a picture is either squashed or padded."""
 
     side: int
+    """The square's side, in pixels."""
     padded: bool = False
-    """The picture keeps its shape, in the top left corner. Otherwise it is squashed."""
+    """Whether the picture keeps its shape, in the top left corner, instead of being squashed."""
 
     def covered(self, size: tuple[int, int], side: int) -> tuple[int, int]:
-        """The width and height that a picture of `size` covers of a map `side` across."""
+        """Return the width and height that a picture covers when the square is `side` units across.
+
+        `size` is the picture's own width and height. `side` may count the pixels of the network's
+        input or the cells of a feature map.
+        """
         width, height = size if self.padded else (1, 1)
         scale = side / max(width, height)
         return max(1, round(width * scale)), max(1, round(height * scale))
 
     def holding(self, resized: Pixels) -> Pixels:
-        """The network's input, from a picture of the size that it covers."""
+        """Pad a picture, already resized to what it covers, to the (side, side, 3) input."""
         if not self.padded:
             return resized
         square = np.full((self.side, self.side, 3), PADDING, np.uint8)

@@ -1,4 +1,4 @@
-"""The file names that promise a picture."""
+"""The file suffixes that mark a file as a picture."""
 
 FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
@@ -16,7 +16,8 @@ FORMATS = {
     "DNG": (".dng",),
     "PDF": (".pdf",),
 }
-# These become records too, so that each that cannot be read is listed with its reason.
+"""The suffixes of each format that tgir decodes."""
+# Files in these formats are tried too, so that each that cannot be read is listed with its reason.
 OTHER_FORMATS = (
     *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".iiq", ".nef", ".nrw", ".orf", ".pef", ".raf"),
     *(".raw", ".rw2", ".srw", ".x3f", ".djv", ".djvu", ".ecw", ".eps", ".exr", ".fpx", ".jb2"),

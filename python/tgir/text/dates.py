@@ -1,4 +1,11 @@
-"""Dates as archives write them, read as intervals of days."""
+"""Reads the dates that archives write, such as "ca. 1938" or "Sommer 1886", as intervals of days.
+
+Text goes in, and the first and last day that it may mean come out. The text is reduced to
+lower-case ASCII, stripped of hedges such as "circa", and matched against patterns for a day, month,
+season, year, decade or century. Failing that, it is read as an open interval ("before 1867") or
+split into the two ends of a range. The common forms of the Extended Date/Time Format (EDTF) are
+among the patterns.
+"""
 
 import datetime
 import re
@@ -11,13 +18,14 @@ from anyascii import anyascii
 # Days are counted as if each month had 31. Only their order matters.
 DAYS_A_YEAR = 372
 EARLIEST, LATEST = -(10**9), 10**9
-"""The ends of an open interval."""
+"""The day numbers that stand for the missing end of an open interval."""
 LONGEST_DATE = 120
+"""Text of more characters than this is never read as a date."""
 
 Interval = tuple[int, int]
-"""The first and the last day."""
+"""The numbers of a first and a last day, both included. A year starts at year * DAYS_A_YEAR."""
 
-# In English, German, French, Spanish, Italian and Dutch.
+# Each month's names are given in English, German, French, Spanish, Italian and Dutch.
 _MONTH_NAMES = (
     "january januar janner janvier enero gennaio januari",
     "february februar fevrier febrero febbraio februari",
@@ -103,78 +111,98 @@ _REMARK = re.compile(r"(?<=\S) ?\([^()]*\)")
 
 
 def years(first: int, last: int) -> Interval:
-    """From the start of one to the end of the other."""
+    """Return the interval from the start of the year `first` to the end of the year `last`."""
     return first * DAYS_A_YEAR, (last + 1) * DAYS_A_YEAR - 1
 
 
 def read_date(text: str) -> Interval | None:
-    """What a catalogue's cell means. "ca. 1938" is 1938, and 3/4/1953 spans both of its days."""
+    """Return the interval that a catalogue's cell may mean, or None if the cell is not a date.
+
+    Hedges and remarks in parentheses are ignored, so "ca. 1938" is 1938. An ambiguous date spans
+    all its readings: 3/4/1953 lasts from 4 March to 3 April.
+    """
     if len(text) > LONGEST_DATE or not re.search(r"\d\d", text):
         return None
-    return _read_hedged(_REMARK.sub("", _plain(text)))
+    return _read_hedged(_REMARK.sub("", _lower_ascii(text)))
 
 
 def is_read_whole(text: str) -> bool:
-    """Tell whether `read_date` accounts for all that a date says, as an access rule needs.
+    """Tell whether `read_date` accounts for all that a date says, as an access rule requires.
 
-    It passes over a remark, as in "1990 (closed until 2040)", and takes "the 2000s" for a decade
-    though it may be the century.
+    `read_date` ignores a remark, as in "1990 (closed until 2040)", and takes "the 2000s" for a
+    decade though it may be the century. The answer for both is False.
     """
-    plain = _plain(text)
+    plain = _lower_ascii(text)
     if re.search(r"\d\d00 ?'?s|\d\d00er", plain):
         return False
     return not _REMARK.search(plain) or _read_hedged(plain) == read_date(text)
 
 
 def read_exact_date(text: str) -> Interval | None:
-    """What a filter means. It is None if the text hedges, or could be two days."""
-    found = set(_readings(_plain(text))) if len(text) <= LONGEST_DATE else set()
+    """Return the interval that a filter's value means, or None unless it is one unhedged date.
+
+    Unlike `read_date`, this gives None for "ca. 1938", and for 3/4/1953, which could be two days.
+    """
+    found = set(_readings(_lower_ascii(text))) if len(text) <= LONGEST_DATE else set()
     return found.pop() if len(found) == 1 else None
 
 
 def _read_hedged(plain: str) -> Interval | None:
+    """Read lower-case ASCII text as one interval, ignoring hedges. "193?" is the decade."""
     bare = " ".join(_HEDGES.sub("", re.sub(r"(?<!\d)(\d{3})\?", r"\1x", plain)).split())
     return _hull(_readings(bare) or _readings(bare.removesuffix(".")))
 
 
-def _plain(text: str) -> str:
+def _lower_ascii(text: str) -> str:
     return " ".join(anyascii(text).lower().split())
 
 
 def _hull(intervals: list[Interval]) -> Interval | None:
+    """Return the shortest interval that covers all of these, or None if there are none."""
     return (min(intervals)[0], max(last for _, last in intervals)) if intervals else None
 
 
 @lru_cache(4096)
 def _readings(text: str) -> list[Interval]:
-    if single := list(_single(text)):
+    """List every interval that unhedged text may mean, as one date, an open interval or a range."""
+    if single := list(_single_periods(text)):
         return single
-    if (side := _OPEN.match(text)) and (found := _hull(list(_single(text[side.end() :])))):
+    if (side := _OPEN.match(text)) and (found := _read_period(text[side.end() :])):
         first, last = found
         ends = {"before": (EARLIEST, first - 1), "after": (last + 1, LATEST)}
         ends |= {"until": (EARLIEST, last), "since": (first, LATEST)}
         return [ends[str(side.lastgroup)]]
     text = text.removeprefix("from ").removeprefix("von ")
-    for cut in sorted(_BETWEEN.finditer(text), key=lambda cut: cut[0] == "-"):  # as days have those
-        if found := _joined(text[: cut.start()].strip(), text[cut.end() :].strip(), cut[0]):
+    # Hyphens are tried last, because they also occur inside a single date.
+    for cut in sorted(_BETWEEN.finditer(text), key=lambda cut: cut[0] == "-"):
+        if found := _read_range(text[: cut.start()].strip(), text[cut.end() :].strip(), cut[0]):
             return [found]
     return []
 
 
-def _joined(left: str, right: str, between: str) -> Interval | None:
-    """A range, or EDTF's set. "May-June 1938" lends its year to the left."""
+def _read_range(left: str, right: str, between: str) -> Interval | None:
+    """Read the text on either side of the separator `between` as a range, or return None.
+
+    One end may be open, as in "1935/..". A start that is incomplete borrows from the end, as in
+    "May-June 1938". A list of dates, such as EDTF's set, is read as the range that covers it.
+    """
     is_open = between in ("..", "/", "-")
     if not (ends := _hull(_readings(right))):
-        starts = _hull(list(_single(left)))
+        starts = _read_period(left)
         return (starts[0], LATEST) if starts and is_open and right in ("", "..") else None
     if left in ("", ".."):
         return (EARLIEST, ends[1]) if is_open and between != "-" else None
     borrowed = f"{left} {ends[0] // DAYS_A_YEAR}", " ".join([left, *right.split()[1:]])
-    starts = next(filter(None, (_hull(list(_single(each))) for each in (left, *borrowed))), None)
+    starts = next(filter(None, map(_read_period, (left, *borrowed))), None)
     return (starts[0], max(starts[1], ends[1])) if starts and starts[0] <= ends[1] else None
 
 
-def _single(text: str) -> Iterator[Interval]:
+def _read_period(text: str) -> Interval | None:
+    return _hull(list(_single_periods(text)))
+
+
+def _single_periods(text: str) -> Iterator[Interval]:
+    """Yield each reading of the text as one period, from a day to a century."""
     if found := _YEAR.fullmatch(text):
         yield years(int(found["y"]), int(found["y"]))
     elif found := _DECADE.fullmatch(text):
@@ -183,24 +211,26 @@ def _single(text: str) -> Iterator[Interval]:
         start = 100 * (int(found[1]) if found[1] else int(found[2]) - 1)
         yield years(start, start + 99)
     elif found := _THIRD.fullmatch(text):
-        for first, last in _single(found[2]):
+        for first, last in _single_periods(found[2]):
             third, length = _THIRDS[found[1]], last - first
             yield first + third * length // 3, first + (third + 1) * length // 3
     elif (found := _SHORT_RANGE.fullmatch(text)) and _is_later_year(found):
         yield years(int(found["y"]), int(found["y"][:2] + found[2]))
-    elif not (days := list(_days(text))):
-        yield from _months(text)
     else:
-        yield from days
+        yield from list(_days(text)) or _months(text)
 
 
 def _is_later_year(found: re.Match[str]) -> bool:
-    """1935-40 and 1908/09 are two years, but 1908-09 is ISO's September."""
+    """Tell whether two digits after a year end a range, as in 1935-40 and 1908/09.
+
+    With a hyphen, a number up to 12 is ISO's month instead: 1908-09 is September.
+    """
     is_month = "-" in found[0] and int(found[2]) <= 12
     return found[2] > found["y"][2:] and not is_month
 
 
 def _days(text: str) -> Iterator[Interval]:
+    """Yield each day of the calendar that the text may mean, as an interval of one day."""
     for found in filter(None, (form.fullmatch(text) for form in _DAY_FORMS)):
         with suppress(ValueError):
             month = _MONTHS.get(found["m"]) or int(found["m"])
@@ -210,6 +240,7 @@ def _days(text: str) -> Iterator[Interval]:
 
 
 def _months(text: str) -> Iterator[Interval]:
+    """Yield each month or season of one year that the text may mean."""
     for found in filter(None, (form.fullmatch(text) for form in _MONTH_FORMS)):
         month = int(found["m"]) if found["m"].isdigit() else _MONTHS.get(found["m"], 0)
         first, last = _SEASONS.get(found["m"], (month, month))

@@ -1,7 +1,8 @@
-"""Cells that hold several terms, such as "Papier; Albuminabzug".
+"""Splits catalogue cells that hold several terms, such as "Papier; Albuminabzug".
 
-A filter on one term passes such a cell. Programs have used filters as access rules, so nothing
-that may state who can see a record is ever taken apart.
+A filter on one of the terms passes such a cell. Programs also use filters as access rules, and
+"open" must never pass "open; staff only". So a cell is left whole if its field's name or any of its
+terms may say who can see the record.
 """
 
 import re
@@ -27,7 +28,11 @@ _LIST_FIELD = re.compile(r"subject|keyword|\btags?\b|topic|material|schlagw|stic
 
 
 def terms_of(field: str, cell: str) -> list[str]:
-    """Those between semicolons or bars, less a question mark. None, if the cell stays whole."""
+    """Split a cell of the named field at semicolons and bars, and drop each term's question mark.
+
+    The list is empty if the cell stays whole: if it has no separator outside brackets and quotation
+    marks, or if it may state a condition of access.
+    """
     if (";" not in cell and "|" not in cell) or _ACCESS_FIELD.search(folded(field)):
         return []
     terms = [term for found in _TERM.findall(cell) if (term := _DOUBT.sub("", found.strip()))]
@@ -36,5 +41,5 @@ def terms_of(field: str, cell: str) -> list[str]:
 
 
 def is_named_like_a_list(field: str) -> bool:
-    """Then one cell with a separator is evidence enough."""
+    """Tell whether a case-folded field name, such as "subject" or "keywords", suggests lists."""
     return bool(_LIST_FIELD.search(field))

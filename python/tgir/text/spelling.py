@@ -1,13 +1,11 @@
-"""Forms of text in which two spellings of the same thing are equal."""
+"""Normalises text, so that two spellings of the same thing compare equal."""
 
 import re
 import unicodedata
 
-MONTHS = "january february march april may june july august september october november december"
-
 
 def folded(text: str) -> str:
-    """Without differences of letter case, Unicode form or kind of space."""
+    """Return the text case-folded and in Unicode NFC, with single spaces between its words."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
@@ -17,11 +15,11 @@ def column_key(name: str) -> str:
 
 
 def id_spelling(name: str) -> str:
-    """In NFC, with a file name's bytes that are not UTF-8 percent-escaped."""
+    """Spell a file name as a record's id: in NFC, with bytes that are not UTF-8 percent-escaped."""
     escaped = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)
     return unicodedata.normalize("NFC", escaped)
 
 
 def plain_number(text: str) -> str:
-    """Exports often write the whole number 1938 as 1938.0."""
+    """Drop the ".0" that exports add to a whole number, as in 1938.0. Other text is unchanged."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", text)

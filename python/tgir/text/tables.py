@@ -1,4 +1,4 @@
-"""Tables for a spreadsheet."""
+"""Writes CSV that a spreadsheet opens correctly, without running any cell as a formula."""
 
 import csv
 import io
@@ -12,16 +12,20 @@ _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@\uff0b\uff0d\uff1d\uff2
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
-    """In UTF-8 with a byte-order mark. An apostrophe goes before what could pass for a formula."""
-    csv.writer(text := io.StringIO()).writerows(map(_as_text, row) for row in rows)
+    """Return the rows as CSV, in UTF-8 with the byte-order mark by which Excel recognises that.
+
+    An apostrophe is put before any text that a spreadsheet could take for a formula.
+    """
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_escape_formulas, row) for row in rows)
     return text.getvalue().encode("utf-8-sig", errors="replace")
 
 
 def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """As CSV."""
+    """Write the rows to a file as `as_csv` gives them, making its folder and replacing any file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(as_csv(rows))
 
 
-def _as_text(cell: object) -> object:
+def _escape_formulas(cell: object) -> object:
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell

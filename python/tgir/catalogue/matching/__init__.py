@@ -25,7 +25,7 @@ class PictureRows(NamedTuple):
     """What a catalogue holds for one picture."""
 
     rows: list[Row]
-    """The rows that fit the picture best, and give it its caption and metadata. It may have none."""
+    """The rows, if any, that fit the picture best, and give it its caption and metadata."""
     fit: RowFit | None
     """How closely those rows name the picture, for an index to remember. None if there are none."""
     cells: list[str]
@@ -45,7 +45,7 @@ class Matches:
     ambiguous: list[Row] = field(default_factory=list)
     """The rows that could mean any of several items, and so give a caption to none."""
     names_some_file: bool = False
-    """Whether any row names a file at all. If none does, the catalogue is probably the wrong one."""
+    """Whether any row names a file at all. If none does, the catalogue may be the wrong one."""
 
     def has_row(self, name: str) -> bool:
         """Tell whether the named picture gets its caption and metadata from some row."""

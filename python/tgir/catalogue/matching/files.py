@@ -7,36 +7,47 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from tgir.catalogue.matching.names import Folders, Name, names_in, readings_of, split_page
-from tgir.catalogue.matching.places import Places
+from tgir.catalogue.matching.places import RootFolder
 
 
-class Kind(IntEnum):
-    """How a row can name a file, closest first."""
+class MatchKind(IntEnum):
+    """The ways in which a cell can name a file, from the closest to the loosest."""
 
     NAME = 0
+    """The cell has the file's own name, whatever its suffix: `ab` names `Ab.jpg`."""
     LOST_ZEROS = 1
+    """The cell is a number that has lost its leading zeros: `42` names `0042.jpg`."""
     SIDE = 2
+    """The file is one side of the item: `p1` names `p1_verso.tif`."""
     SCAN = 3
+    """The file is one of the item's scans: `C02296` names `C02296_001.jpg`."""
     FOLDER = 4
+    """The file lies in a folder that has the item's name."""
+
+
+_PARTS = (MatchKind.SIDE, MatchKind.SCAN)
 
 
 class Found(NamedTuple):
     """The files that a cell names in one way."""
 
-    kind: Kind
+    kind: MatchKind
     files: list[Name]
     lead: Folders = ()
     """The row's folders that come before the files' own, unless they are certainly ours."""
     is_short: bool = False
-    """The row leaves out the files' leading folders."""
+    """Whether the row leaves out the files' leading folders."""
 
 
 class FileNames:
-    """A folder's files, by every way in which a row may name them."""
+    """A lookup table of a folder's files, by every way in which a row may name them.
+
+    It is made from paths within the folder, where a file's later pages are `a.tif#2` and so on.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._by_path: dict[tuple[Kind, Folders, str], list[Name]] = defaultdict(list)
-        self._by_tail: dict[tuple[Kind, Folders, str], list[Name]] = defaultdict(list)
+        self._by_path: dict[tuple[MatchKind, Folders, str], list[Name]] = defaultdict(list)
+        self._by_tail: dict[tuple[MatchKind, Folders, str], list[Name]] = defaultdict(list)
         self._later_pages: dict[str, dict[int, str]] = defaultdict(dict)
         for spelling in (known := dict.fromkeys(names)):
             file, page = split_page(spelling)
@@ -50,12 +61,12 @@ class FileNames:
                     self._by_tail[kind, folders[start:], key].append(name)
 
     def has(self, cell: str) -> bool:
-        """Whether the cell could name a file, whatever its folders."""
+        """Tell whether a cell's text could name any of the files, whatever folders it gives."""
         names = (name for each in {cell, *names_in(cell)} for name in readings_of(each))
-        return any(self.has_stem(name.stem, kind) for name in names for kind in Kind)
+        return any(self.has_stem(name.stem, kind) for name in names for kind in MatchKind)
 
-    def has_stem(self, stem: str, kind: Kind = Kind.NAME) -> bool:
-        """In any folder."""
+    def has_stem(self, stem: str, kind: MatchKind = MatchKind.NAME) -> bool:
+        """Tell whether a normalised stem names a file in any folder, by a match of this kind."""
         return (kind, (), stem) in self._by_path or (kind, (), stem) in self._by_tail
 
     def pages_meant(self, wanted: Name, file: Name) -> dict[int, str]:
@@ -67,14 +78,19 @@ class FileNames:
             return {1: file.spelling}
         return {wanted.page: later[wanted.page]} if wanted.page in later else {}
 
-    def find(self, wanted: Name, kind: Kind, places: Places) -> Found | None:
-        """The files that fit the row's folders best."""
+    def find(self, wanted: Name, kind: MatchKind, root: RootFolder) -> Found | None:
+        """Find the files that `wanted` names in the way that `kind` says, or return None.
+
+        Files whose folders certainly agree with the name's come first. Next come files whose
+        leading folders the name leaves out, and last those for which it gives unknown leading
+        folders.
+        """
         folders, possible = wanted.folders, None
         for start in range(len(folders) + 1):
             if files := self._by_path.get((kind, folders[start:], wanted.stem)):
-                if places.is_certain(lead := folders[:start]):
+                if root.is_certain(lead := folders[:start]):
                     return Found(kind, files)
-                if not possible and places.is_possible(lead, wanted):
+                if not possible and root.is_possible(lead, wanted):
                     possible = Found(kind, files, lead)
         if files := self._by_tail.get((kind, folders, wanted.stem)):
             return Found(kind, files, is_short=True)
@@ -82,61 +98,63 @@ class FileNames:
 
 
 class Claim(NamedTuple):
-    """What one cell names."""
+    """The files that one cell names, and how surely it names them."""
 
     wanted: Name
     found: list[Found]
     """The files that fit best, and then the sides and scans that lie beside them."""
     is_ambiguous: bool = False
-    """The files are several items, such as namesakes in two folders, and only one is meant."""
+    """Whether the files are several items, such as namesakes in two folders, but one is meant."""
     is_by_spelling: bool = False
-    """Only its exact spelling tells the file from another, as for A.jpg beside a.jpg."""
+    """Whether only its exact spelling tells the file from another, as for A.jpg beside a.jpg."""
 
 
-def claim_of(readings: Sequence[Name], files: FileNames, places: Places) -> Claim | None:
-    """Find the files for the likeliest reading of a cell that names any."""
+def claim_of(readings: Sequence[Name], files: FileNames, root: RootFolder) -> Claim | None:
+    """Find the files for the first of a cell's `readings_of` that names any, or return None."""
     first = readings[0]
-    marks = [] if first.suffix or not first.folders else ["_", "-"]  # A1200/5 as A1200_5.jpg
-    for wanted in (*readings, *(Name.parse(re.sub(r"/", m, first.spelling)) for m in marks)):
-        loosest = Kind.NAME if wanted.page else Kind.SIDE if wanted.suffix else Kind.FOLDER
-        kinds = [kind for kind in Kind if kind <= loosest]
-        if found := [each for kind in kinds if (each := files.find(wanted, kind, places))]:
+    # A shelf mark's slash cannot be in a file name, so A1200/5 may be saved as A1200_5.jpg.
+    marks = [] if first.suffix or not first.folders else ["_", "-"]
+    for wanted in (*readings, *(Name.parse(first.spelling.replace("/", mark)) for mark in marks)):
+        loosest = MatchKind.SIDE if wanted.suffix else MatchKind.FOLDER
+        kinds = [MatchKind.NAME] if wanted.page else [kind for kind in MatchKind if kind <= loosest]
+        if found := [each for kind in kinds if (each := files.find(wanted, kind, root))]:
             best = found[0]
-            parts = [
-                each
-                for each in found[1:]
-                if each.kind in (Kind.SIDE, Kind.SCAN) and each.lead == best.lead
-            ]
+            parts = [each for each in found[1:] if each.kind in _PARTS and each.lead == best.lead]
             if not (item := _one_item(wanted, best)):
                 return Claim(wanted, [best, *parts], is_ambiguous=True)
             beside = [
                 each._replace(files=[f for f in each.files if f.folders == item[0].folders])
                 for each in parts
             ]
-            is_by_spelling = len(item) < len(best.files)
-            return Claim(wanted, [best._replace(files=item), *beside], False, is_by_spelling)
+            narrowed = [best._replace(files=item), *beside]
+            return Claim(wanted, narrowed, is_by_spelling=len(item) < len(best.files))
     return None
 
 
-def _keys(name: Name) -> Iterator[tuple[Kind, Folders, str]]:
-    yield Kind.NAME, name.folders, name.stem
+def _keys(name: Name) -> Iterator[tuple[MatchKind, Folders, str]]:
+    """Yield each key under which a file can be looked up: a kind of match, folders and a stem."""
+    yield MatchKind.NAME, name.folders, name.stem
     if side := name.item_of_side:
-        yield Kind.SIDE, name.folders, side
+        yield MatchKind.SIDE, name.folders, side
     if scan := name.item_of_scan:
-        yield Kind.SCAN, name.folders, scan
+        yield MatchKind.SCAN, name.folders, scan
     if number := re.fullmatch(r"0+(\d+)", side or scan or name.stem):
-        yield Kind.LOST_ZEROS, name.folders, number[1]
+        yield MatchKind.LOST_ZEROS, name.folders, number[1]
     if name.folders:
-        yield Kind.FOLDER, name.folders[:-1], name.folders[-1]
+        yield MatchKind.FOLDER, name.folders[:-1], name.folders[-1]
 
 
 def _one_item(wanted: Name, found: Found) -> list[Name]:
-    """A master and its JPEG are one item; namesakes in two folders or letter cases are not."""
+    """Narrow the found files to those of one item, or return none if the name is ambiguous.
+
+    A master and its JPEG are one item. Namesakes in two folders are not, and nor are names that
+    differ in letter case, though the cell's exact spelling may choose between those.
+    """
 
     def is_one(names: list[Name]) -> bool:
         if any(name.folders != names[0].folders for name in names):
             return False
-        if found.kind == Kind.LOST_ZEROS:
+        if found.kind == MatchKind.LOST_ZEROS:
             items = {name.item_of_side or name.item_of_scan or name.stem for name in names}
             return len(items) == 1
         return len({(name.stem, name.suffix, name.copy) for name in names}) == len(names)

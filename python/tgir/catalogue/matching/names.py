@@ -1,4 +1,4 @@
-"""File names as catalogues and folders spell them, in the form in which they compare."""
+"""Parses file names, as catalogues and folders spell them, into a form in which they compare."""
 
 import re
 from dataclasses import dataclass, replace
@@ -33,10 +33,15 @@ _SCAN = re.compile(r"(.+)(?:_\d+|[ _.-][abfrv]|(?<=\d)[rv])")
 
 @dataclass(frozen=True)
 class Name:
-    """A file's name. An item's master and access copy have the same `folders` and `stem`."""
+    """A file's path, taken apart and case-folded for comparison.
+
+    An item's master and its access copy have the same `folders` and `stem`.
+    """
 
     spelling: str
+    """The path as it was written."""
     folders: Folders
+    """The folders that lead to the file, without those that only say which copy it is."""
     stem: str
     suffix: str
     copy: tuple[str, ...]
@@ -47,7 +52,7 @@ class Name:
 
     @classmethod
     def parse(cls, spelling: str) -> Self:
-        """From a path of any system."""
+        """Take apart a Unix or Windows path. Only a picture's suffix counts as a suffix."""
         *folders, name = re.split(r"[/\\]", folded(spelling))
         is_absolute = bool(folders and re.fullmatch("([a-z]:|~)?", folders[0]))
         named = [folder for folder in folders[is_absolute:] if folder not in ("", ".", "..")]
@@ -64,23 +69,27 @@ class Name:
 
     @property
     def item_of_side(self) -> str | None:
-        """p1 for p1_verso."""
+        """The item of which this file is one side, such as "p1" for p1_verso, or else None."""
         return found[1] if (found := _SIDE.fullmatch(self.stem)) else None
 
     @property
     def item_of_scan(self) -> str | None:
-        """C02296 for C02296_001, or for C02296v."""
+        """The item of which this file is one scan, such as "c22" for C22_001, or else None."""
         return found[1] if (found := _SCAN.fullmatch(self.stem)) else None
 
 
 @lru_cache(maxsize=4096)
 def is_copy_folder(folder: str) -> bool:
-    """Such as "masters" or "access copies". `folder` is folded."""
+    """Tell whether a case-folded folder name, such as "masters", only says which copy it holds."""
     return len(folder) < 64 and bool(_COPY_FOLDER.fullmatch(folder))
 
 
 def names_in(cell: str) -> list[str]:
-    """A cell may list several files."""
+    """Split a cell into the file names that it lists. The result has at least one entry.
+
+    Bars, semicolons and line breaks always separate names. A comma or a space does so only after a
+    picture's suffix, and if another suffix follows.
+    """
     if len(cell) > 1 << 16:
         return [cell]
     marked = _BETWEEN_FILES.sub(r"\1|", cell)
@@ -104,7 +113,10 @@ def readings_of(cell: str) -> list[Name]:
 
 
 def _spellings(name: str) -> list[str]:
-    """The paths that it may stand for, likeliest first. A URL's is absolute."""
+    """List the paths that a name or a URL may stand for, the likeliest first.
+
+    A URL gives its path without any IIIF image request, and then any file name in its query.
+    """
     if not _URL.match(name):
         return list(dict.fromkeys([name, unquote(name)]))
     try:

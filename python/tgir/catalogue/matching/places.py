@@ -31,6 +31,7 @@ class RootFolder:
             roots: The folder's paths, as given and with links resolved.
             listed_as: The catalogue's name for the folder, if the user has given it.
             named: The folders of every path in the catalogue.
+            subfolders: Lists a folder, to tell whether a path leads into a neighbour of this one.
         """
         self._paths: list[list[NamedPath]] = [
             [part for part in (root, *root.parents)[:-1] if not is_copy_folder(folded(part.name))]
@@ -61,7 +62,7 @@ class RootFolder:
         return self._agreement(lead) > 0
 
     def _count(self, lead: Folders) -> int:
-        """Count the folders at the end of `lead` that agree with the end of the folder's own path."""
+        """Count the last folders of `lead` that agree with the end of the folder's own path."""
         pairs = (zip(reversed(lead), path, strict=False) for path in self._paths)
         agreeing = ((theirs == folded(ours.name) for theirs, ours in each) for each in pairs)
         return max(sum(itertools.takewhile(bool, each)) for each in agreeing)

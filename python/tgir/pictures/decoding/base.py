@@ -1,4 +1,4 @@
-"""What the decoders of all formats share."""
+"""`Scan`, which each format's reader returns, and the helpers that those readers share."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -19,27 +19,34 @@ LEAST_STRETCH, MOST_STRETCH = 1.02, 8
 
 @dataclass
 class Scan:
-    """One picture, of which only the header has been read."""
+    """One picture of which only the header has been read, with the means to decode the rest.
+
+    Decoding takes a shrink factor: the picture comes out at most that many times smaller on each
+    side. A codec that can skip detail saves time and memory by it.
+    """
 
     size: tuple[int, int]
-    """Width and height as stored."""
+    """The width and height as stored, in pixels."""
     memory: Callable[[int], float]
-    """About the most bytes for each stored pixel that `decode` holds, given its factor."""
+    """Estimates the peak memory of `decode` for a shrink factor, in bytes for each stored pixel."""
     decode: Callable[[int], Image.Image]
-    """Gives 8 bits, up to a factor smaller. Call it once."""
+    """Decodes the picture to 8 bits a sample, given a shrink factor. It can be called only once."""
     orientation: object = None
-    """EXIF's number for the turn that is left to make. `decode` may set it."""
+    """The EXIF orientation, from 1 to 8, that is yet to be applied. `decode` may set it."""
     resolution: tuple[float, float] = (1, 1)
+    """The pixels per unit of length, across and down. Only their ratio matters."""
 
     @property
     def pixels(self) -> int:
+        """The number of stored pixels."""
         return self.size[0] * self.size[1]
 
     @property
     def square_size(self) -> tuple[int, int]:
-        """The size in square pixels."""
+        """The width and height once pixels that are not square have been stretched to be so."""
         (width, height), (across, down) = self.size, self.resolution
-        if not LEAST_STRETCH * (coarser := min(across, down)) < (finer := max(across, down)):
+        coarser, finer = min(across, down), max(across, down)
+        if not LEAST_STRETCH * coarser < finer:
             return self.size
         # Some writers derive the resolution from the size, which would make every picture square.
         is_derived = finer % (coarser or 1) and math.isclose(
@@ -50,6 +57,7 @@ class Scan:
         return round(width * finer / across), round(height * finer / down)
 
     def require_at_most(self, megapixels: float) -> None:
+        """Raise TooLargeError if the picture exceeds `megapixels`, or ValueError if it is empty."""
         width, height = self.square_size
         if width * height > megapixels * 1e6:
             raise TooLargeError(
@@ -59,15 +67,16 @@ class Scan:
             raise ValueError("it has no pixels")
 
     def read(self, factor: int) -> Image.Image:
-        """As L or RGB, once there is memory for it."""
+        """Wait for enough memory, then decode to grey or RGB, up to `factor` times smaller."""
         with memory_for(int(self.memory(factor) * self.pixels)):
             image = on_paper(self.decode(factor))
-            del self.decode  # and with it the full-size pixels, before another takes their memory
+            # The function holds the full-size pixels, which must go before their memory is reused.
+            del self.decode
             return image.convert("RGB") if image.mode == "CMYK" else image
 
 
 def on_paper(image: Image.Image) -> Image.Image:
-    """As L, RGB or CMYK, with any transparency laid on white."""
+    """Lay any transparency on white, and return the image in Pillow's mode L, RGB or CMYK."""
     mode = image.mode if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
@@ -76,16 +85,20 @@ def on_paper(image: Image.Image) -> Image.Image:
 
 
 def content_of(file: BinaryIO, length: int = -1) -> bytes:
-    """From its start."""
+    """Read `length` bytes from the start of the file, or by default all of it."""
     file.seek(0)
     return file.read(length)
 
 
 def boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """The types and lengths of a JPEG 2000 or JPEG XL file's boxes, with `file` at each content."""
+    """Yield the type and content length of each box in a JPEG 2000 or JPEG XL container.
+
+    At each yield, `file` stands at the start of that box's content.
+    """
     start, end = 0, file.seek(0, 2)
     while file.seek(start) + 8 <= end:
         length, kind = int.from_bytes(file.read(4)), file.read(4)
         stop = start + (int.from_bytes(file.read(8)) if length == 1 else length or end - start)
-        start = file.tell() if kind == b"jp2h" else max(stop, file.tell())  # it holds boxes
+        # The header box holds further boxes, so the walk goes into it.
+        start = file.tell() if kind == b"jp2h" else max(stop, file.tell())
         yield kind, max(0, stop - file.tell())

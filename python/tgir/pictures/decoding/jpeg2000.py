@@ -1,6 +1,8 @@
-"""JPEG 2000. GDAL can skip the finest resolutions; imagecodecs knows palettes and sYCC.
+"""Decodes JPEG 2000.
 
-Pillow turns the white of deep colour black, and holds the GIL.
+GDAL decodes plain files, because it can skip the finest resolutions. imagecodecs decodes the rest,
+such as those with a palette or in sYCC. Pillow is not used: it turns the white of deep colour
+black, and holds the GIL.
 """
 
 import io
@@ -25,7 +27,10 @@ warnings.filterwarnings("ignore", "Dataset has no geotransform", module="rasteri
 
 
 def open_jpeg2000(file: BinaryIO) -> Scan:
-    """From the boxes of ISO 15444-1's annex I, and the codestream's SIZ marker."""
+    """Read the header of a JP2 file or a bare codestream, and return a `Scan` that can decode it.
+
+    The header is the boxes of ISO 15444-1, annex I, and the codestream's SIZ marker.
+    """
     found = {b"jp2c": content_of(file, 99)} if content_of(file, 4) == CODESTREAM else {}
     for kind, length in () if found else boxes(file):
         if kind in (b"jp2c", b"colr", b"pclr", b"cdef", b"res "):
@@ -38,7 +43,8 @@ def open_jpeg2000(file: BinaryIO) -> Scan:
     colour, (is_signed, bits) = found.get(b"colr", b"\1"), divmod(depth + 1, 128)
     space = int.from_bytes(colour[3:7]) if colour[0] == 1 else None
     roles = list(struct.iter_unpack(">3H", found.get(b"cdef", b"")[2:]))
-    has_alpha = any(role in (1, 2) for _, role, _ in roles)  # else it may be infrared
+    # An extra channel that is not declared to be alpha may be infrared.
+    has_alpha = any(role in (1, 2) for _, role, _ in roles)
     is_plain = not (b"pclr" in found or space == YCC or left or top or is_signed) and all(
         siz[at : at + 3] == bytes([depth, 1, 1]) for at in range(42, 42 + 3 * channels, 3)
     )
@@ -52,26 +58,32 @@ def open_jpeg2000(file: BinaryIO) -> Scan:
             samples = np.atleast_3d(imagecodecs.jpeg2k_decode(content_of(file)))
         if is_signed:
             samples = samples.astype(np.int32) + 2 ** (bits - 1)
-        count, stated = samples.shape[2], None if bits >= 16 or b"pclr" in found else 2**bits - 1
-        mode = ("RGB" if count > 2 else "L") + "A" * (has_alpha and count != 3)
-        mode = "CMYK" if space == CMYK else mode
-        profile = colour[3:] if is_plain and space is None else None  # imagecodecs applies it
+        white = None if bits >= 16 or b"pclr" in found else 2**bits - 1
+        alpha = "A" if has_alpha and samples.shape[2] != 3 else ""
+        mode = "CMYK" if space == CMYK else ("RGB" if samples.shape[2] > 2 else "L") + alpha
+        # imagecodecs applies the colour profile itself, and GDAL does not.
+        profile = colour[3:] if is_plain and space is None else None
         rest = max(1, factor // round((right - left) / samples.shape[1]))
-        return shrunk(samples, rest, profile, stated, mode, rings=bits >= 16)
+        return shrunk(samples, rest, profile, stated_white=white, mode=mode, may_ring=bits >= 16)
 
     resolution = (1.0, 1.0)
     if len(box := found.get(b"res ", b"")) >= 18:
         down, per_down, across, per_across, *powers = struct.unpack_from(">8x4H2b", box)
         resolution = across * per_down * 10.0 ** (powers[1] - powers[0]), down * per_across
-    size, each = (right - left, bottom - top), 6 * channels
-    packed = 2 * file.seek(0, io.SEEK_END) / max(1, size[0] * size[1])
-    return Scan(
-        size, lambda factor: packed + each / (factor if is_plain else 1), decode, None, resolution
-    )
+    size = right - left, bottom - top
+    compressed = 2 * file.seek(0, io.SEEK_END) / max(1, size[0] * size[1])
+
+    def memory(factor: int) -> float:
+        return float(compressed + 6 * channels / (factor if is_plain else 1))
+
+    return Scan(size, memory, decode, resolution=resolution)
 
 
 def _by_gdal(content: bytes, factor: int) -> Array:
-    """Decode up to `factor` times smaller. GDAL reads from memory, so it opens no side file."""
+    """Decode to samples shaped (height, width, channels), up to `factor` times smaller.
+
+    GDAL is given the bytes and no path, so that it opens no sidecar file.
+    """
     rasterio = GDAL.load()
     try:
         with (

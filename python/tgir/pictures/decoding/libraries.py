@@ -10,8 +10,8 @@ from typing import Any
 
 from tgir.errors import InputError, explain
 
-# The dynamic linker's words. A wheel's own libraries have a hash in their names, as in
-# libheif-65decb9a.so, which this does not match.
+# This matches the dynamic linker's message for a missing library. It does not match a wheel's own
+# libraries, which have a hash in their names, as in libheif-65decb9a.so.
 _MISSING_SYSTEM_LIBRARY = re.compile(
     r"(?<![\w/])(lib[\w+]+\.so[.\d]*): cannot open shared object file"
 )
@@ -19,7 +19,7 @@ _SYSTEM_PACKAGES = {"libexpat.so.1": "`apt install libexpat1` or `dnf install ex
 
 
 class NotInstalledError(InputError):
-    """A library belongs to an extra that has not been installed."""
+    """The error for a library whose extra has not been installed."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,14 @@ class Library:
     """A Python module that wraps native code."""
 
     purpose: str
-    """What needs it, such as a file format."""
+    """What needs the library, such as a file format, as an error message names it."""
     module: str
     package: str
-    """Its name to pip."""
+    """The name under which pip installs the module."""
     extra: str | None = None
     """The extra of tgir that installs it, if a plain install does not."""
     extension: str | None = None
-    """Its compiled part, if importing `module` would hide that this does not load."""
+    """The module's compiled part, if importing `module` would hide that this part does not load."""
 
     def load(self) -> Any:
         """Import the module, or raise an InputError that names the cause and the remedy."""
@@ -42,7 +42,7 @@ class Library:
             module = importlib.import_module(self.module)
             if self.extension:
                 importlib.import_module(self.extension)
-        except Exception as error:  # importing runs the package's code, which may raise anything
+        except Exception as error:  # Importing runs the package's code, which may raise anything.
             is_absent = isinstance(error, ModuleNotFoundError) and error.name == self.module
             if is_absent and self.extra:
                 raise NotInstalledError(
@@ -56,7 +56,7 @@ class Library:
         return module
 
     def problem(self) -> str | None:
-        """Say why it does not load. To have left out an extra is no problem."""
+        """Say why the library does not load, or return None if it does or is an absent extra."""
         try:
             self.load()
         except NotInstalledError:

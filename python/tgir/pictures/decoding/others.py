@@ -1,4 +1,7 @@
-"""JPEG XL by imagecodecs, and with the extra `formats`, PDF by PDFium and DNG by LibRaw."""
+"""Decodes JPEG XL with imagecodecs, PDF with PDFium, and DNG with LibRaw.
+
+The last two libraries come with the extra `formats`.
+"""
 
 import math
 import threading
@@ -16,24 +19,25 @@ from tgir.thread_pools import limit_blas_and_openmp
 
 PDF_MAGIC, JPEG_XL_MAGIC = b"%PDF-", (b"\xff\x0a", b"\0\0\0\x0cJXL ")
 RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
-AS_SHOT = {
-    "no_auto_bright": True,
-    "adjust_maximum_thr": 0,
-    "gamma": (2.4, 12.92),
-}
+"""The ratios of width to height that a JPEG XL header can state by their number, from 1."""
+AS_SHOT = {"no_auto_bright": True, "adjust_maximum_thr": 0, "gamma": (2.4, 12.92)}
+"""LibRaw's options for sRGB's tone curve, with no automatic brightening."""
 PLAIN_DPI, POINTS_PER_INCH = 150, 72
-DEEPEST_FORM = 64  # PDFium itself stops reading nested forms before this depth
+DEEPEST_FORM = 64  # PDFium itself stops reading nested forms before this depth.
 
-_pdfium_turn = threading.Lock()  # PDFium is not thread-safe
+_pdfium_lock = threading.Lock()  # PDFium is not thread-safe.
 
 
 def open_jpeg_xl(file: BinaryIO) -> Scan:
-    """imagecodecs cannot read just a header, so this reads ISO 18181-1's size and orientation."""
+    """Read the header of a JPEG XL file, and return a `Scan` that can decode it.
+
+    imagecodecs cannot read a header alone, so the size and orientation are parsed here, from the
+    bit fields of ISO 18181-1.
+    """
     if (head := content_of(file, 16)).startswith(JPEG_XL_MAGIC[1]):
-        parts = (
-            file.read(20)[4 * (k == b"jxlp") :] for k, _ in boxes(file) if k in (b"jxlc", b"jxlp")
-        )
-        head = next(parts, b"")
+        kind = next((kind for kind, _ in boxes(file) if kind in (b"jxlc", b"jxlp")), None)
+        # A partial codestream box starts with a sequence number of four bytes.
+        head = file.read(20)[4 if kind == b"jxlp" else 0 :] if kind else b""
     rest = int.from_bytes(head[2:], "little")
 
     def take(bits: int) -> int:
@@ -56,36 +60,39 @@ def open_jpeg_xl(file: BinaryIO) -> Scan:
 
 
 def open_raw(file: BinaryIO) -> Scan:
-    """Developed to sRGB, with the camera's white balance."""
+    """Return a `Scan` that develops a camera's raw file to sRGB, with its own white balance."""
     rawpy = LIBRAW.load()
 
     def decode(factor: int) -> Image.Image:
         file.seek(0)
         with limit_blas_and_openmp("rawpy", THREADS_PER_PICTURE), rawpy.imread(file) as raw:
-            samples = raw.postprocess(**AS_SHOT, user_wb=_balance(raw), user_flip=0)
+            samples = raw.postprocess(**AS_SHOT, user_wb=_white_balance(raw), user_flip=0)
         return shrunk(samples, factor)
 
     file.seek(0)
     with rawpy.imread(file) as raw:
         sizes = raw.sizes
-    return Scan(
-        (sizes.width, sizes.height), lambda _: 16, decode, {3: 3, 5: 8, 6: 6}.get(sizes.flip)
-    )
+    orientation = {3: 3, 5: 8, 6: 6}.get(sizes.flip)  # LibRaw and EXIF number turns differently.
+    return Scan((sizes.width, sizes.height), lambda _: 16, decode, orientation)
 
 
-def _balance(raw: Any) -> list[float]:
-    """With none recorded, LibRaw would make one up."""
+def _white_balance(raw: Any) -> list[float]:
+    """Return the camera's white balance, or a neutral one where LibRaw would make one up."""
     return raw.camera_whitebalance if min(raw.camera_whitebalance[:3]) > 0 else [1.0] * 4
 
 
 def pdf_pages(file: BinaryIO) -> int:
-    """How many. None count if no page holds a picture, as in a typed finding aid."""
+    """Count a PDF's pages, or return 0 if none holds a picture, as in a typed finding aid."""
     with _pdf(file) as document:
         return len(document) if any(map(_pictures_on, document)) else 0
 
 
 def open_pdf(file: BinaryIO, page: int) -> Scan:
-    """The page as a viewer shows it, as finely as its largest picture was scanned."""
+    """Return a `Scan` that renders one page of a PDF, counted from 0, as a viewer shows it.
+
+    The page is rendered at the resolution of its largest picture if that covers over a tenth of it,
+    and otherwise at `PLAIN_DPI`.
+    """
     with _pdf(file) as document:
         points, pictures = document[page].get_size(), _pictures_on(document[page])
     area, pixels = max(pictures, default=(0, 0))
@@ -94,12 +101,10 @@ def open_pdf(file: BinaryIO, page: int) -> Scan:
     size = round(points[0] * scale), round(points[1] * scale)
 
     def decode(factor: int) -> Image.Image:
-        with _pdf(file) as document:  # a little less, as it rounds the size up
-            bitmap = document[page].render(
-                min(size[0] / points[0], size[1] / points[1]) * (1 - 1e-9) / factor
-            )
-            with closing(bitmap):
-                image: Image.Image = bitmap.to_pil().copy()
+        # PDFium rounds the size up, so it is asked for very slightly less.
+        zoom = min(size[0] / points[0], size[1] / points[1]) * (1 - 1e-9) / factor
+        with _pdf(file) as document, closing(document[page].render(zoom)) as bitmap:
+            image: Image.Image = bitmap.to_pil().copy()
         return image
 
     held = sum(pixels for _, pixels in pictures) / max(1, size[0] * size[1])
@@ -130,7 +135,8 @@ def _area_on_page(picture: Any) -> float:
 
 @contextmanager
 def _pdf(file: BinaryIO) -> Iterator[Any]:
-    with _pdfium_turn, closing(PDFIUM.load().PdfDocument(file)) as document:
+    """Open a PDF, and keep other threads out of PDFium for the length of the block."""
+    with _pdfium_lock, closing(PDFIUM.load().PdfDocument(file)) as document:
         if len(document) > MOST_PAGES:
             raise ValueError(f"it has over {MOST_PAGES:,} pages. Split it")
         yield document

@@ -1,4 +1,8 @@
-"""The formats whose headers Pillow reads. imagecodecs decodes those that Pillow would spoil."""
+"""Decodes the formats whose headers Pillow reads: JPEG, PNG, WebP, AVIF, HEIC and a few more.
+
+imagecodecs decodes the pixels where Pillow would lose depth or take too much memory: deep or
+lossless JPEG, 16-bit colour PNG, and WebP.
+"""
 
 import hashlib
 import io
@@ -18,7 +22,7 @@ from tgir.pictures.decoding.libraries import HEIF, PILLOW_CODECS
 from tgir.pictures.decoding.samples import Shrinker, band_rows, in_srgb, is_worth_applying, shrunk
 from tgir.thread_pools import limit_by_option
 
-# Raster formats only: Pillow would hand PostScript to an outside program.
+# Only raster formats are listed, because Pillow would hand PostScript to an outside program.
 PLUGINS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "PPM", "PSD", "AVIF")
 HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
 LARGE_PIXELS = 32_000_000
@@ -45,7 +49,7 @@ def header(file: BinaryIO) -> Image.Image | None:
         factory, accepts = Image.OPEN[name]
         if accepts and accepts(head):
             if name in PILLOW_CODECS:
-                PILLOW_CODECS[name].load()  # Pillow would not say why its codec is missing
+                PILLOW_CODECS[name].load()  # Pillow would not say why its codec is missing.
             if name == "AVIF":
                 with limit_by_option(AvifImagePlugin, "DEFAULT_MAX_THREADS", THREADS_PER_PICTURE):
                     return factory(file, "")
@@ -59,7 +63,7 @@ def header(file: BinaryIO) -> Image.Image | None:
 
 
 def open_with_pillow(file: BinaryIO, page: int) -> Scan | None:
-    """None, if it knows no such format."""
+    """Return a `Scan` for one frame of a file, counted from 0, or None if the format is unknown."""
     if scan := _unusual_jpeg(file):
         return scan
     if not (image := header(file)):
@@ -70,31 +74,33 @@ def open_with_pillow(file: BinaryIO, page: int) -> Scan | None:
     if image.format == "JPEG":
         file.seek(-2, io.SEEK_END)
         has_end = file.read() == END_OF_JPEG
-        coefficients = 2 * len(image.getbands()) * ("progressive" in image.info)
+        # libjpeg holds all the coefficients of a progressive file, whatever the output's size.
+        coefficients = 2 * len(image.getbands()) if "progressive" in image.info else 0
         scan.memory = lambda factor: coefficients + (4 / min(factor, 8) ** 2 if has_end else 8)
         scan.decode = lambda factor: _jpeg(image, file, factor, has_end)
-    elif image.format == "WEBP":  # Pillow holds four copies
+    elif image.format == "WEBP":  # Pillow would hold four copies of the pixels.
         scan.decode = lambda by: shrunk(imagecodecs.webp_decode(content_of(file), 0), by, profile)
     elif image.format == "PNG" and image.mode != "I;16" and content_of(file, 25)[24] == 16:
         if scan.pixels > LARGE_PIXELS:
             scan.decode = lambda factor: _shrunk(image, factor, is_top_byte=True)
-        else:  # Pillow keeps just the top byte, which leaves little of a 12-bit scan
+        else:  # Pillow keeps just the top byte, which leaves little of a 12-bit scan.
             scan.memory = lambda _: 16
             scan.decode = lambda factor: shrunk(_png_samples(file), factor, profile)
     return scan
 
 
 def open_image(image: Image.Image) -> Scan:
-    """One that Pillow has opened, or that a program has made."""
+    """Return a `Scan` for a PIL image, whether it was opened from a file or made by a program."""
 
     def decode(factor: int) -> Image.Image:
         small = _shrunk(image, factor)
-        scan.orientation = _orientation(image)  # a PNG's may follow its pixels
+        scan.orientation = _orientation(image)  # A PNG's EXIF data may come after its pixels.
         return small
 
     given = (image.info[name] for name in ("jfif_density", "dpi", "aspect") if name in image.info)
     across, down = map(float, next(given, (1, 1)))
-    # Viewers ignore a JPEG's, so junk goes unnoticed. A scanner's are whole multiples.
+    # Viewers ignore a JPEG's resolutions, so junk there goes unnoticed. They are believed only if
+    # one is a whole multiple of the other, as a scanner's are.
     is_junk = image.format == "JPEG" and max(across, down) % (min(across, down) or 1)
     bytes_each = 12 if image.format in ("AVIF", "HEIF") else 4
     resolution = (1, 1) if is_junk else (across, down)
@@ -103,22 +109,24 @@ def open_image(image: Image.Image) -> Scan:
 
 
 def _shrunk(image: Image.Image, factor: int, is_top_byte: bool = False) -> Image.Image:
+    """Decode a PIL image to 8 bits, `factor` times smaller and with its colour profile applied.
+
+    `is_top_byte` says that the file has 16 bits a sample, of which Pillow has kept the upper 8.
+    """
     image.load()
     (width, height), profile = image.size, image.info.get("icc_profile")
-    tops = range(0, height, rows := band_rows(width, factor))
+    rows = band_rows(width, factor)
+    tops = range(0, height, rows)
     bands = ((top, image.crop((0, top, width, min(top + rows, height)))) for top in tops)
-    if is_top_byte or image.mode == "F" or image.mode.startswith("I"):  # `convert` clips at 255
-        shrinker = Shrinker(
-            image.size,
-            image.mode if is_top_byte else "L",
-            factor,
-            65535 if image.format == "PPM" else None,
-        )
+    if is_top_byte or image.mode == "F" or image.mode.startswith("I"):  # `convert` clips at 255.
+        white = 65535 if image.format == "PPM" else None
+        shrinker = Shrinker(image.size, image.mode if is_top_byte else "L", factor, white)
         for top, band in bands:
             samples = np.atleast_3d(np.asarray(band))
             shrinker.add(samples * np.uint16(256) + np.uint16(127) if is_top_byte else samples, top)
         return shrinker.image(profile)
-    if image.format == "PSD" and image.mode == "RGBA":  # a saved selection; the rest is on white
+    # A PSD's fourth channel may be a saved selection, and its colours are already laid on white.
+    if image.format == "PSD" and image.mode == "RGBA":
         image.putalpha(255)
     if factor == 1 or (image.mode in ("L", "RGB") and not image.has_transparency_data):
         small = on_paper(image) if factor == 1 else image.reduce(factor)
@@ -133,6 +141,10 @@ def _shrunk(image: Image.Image, factor: int, is_top_byte: bool = False) -> Image
 
 
 def _jpeg(image: Image.Image, file: BinaryIO, factor: int, has_end: bool) -> Image.Image:
+    """Decode a JPEG up to `factor` times smaller, using libjpeg's scaling as far as that goes.
+
+    If decoding fails and the file lacks its end marker (`has_end`), it is tried again with one.
+    """
     width, height = image.size
     image.draft(None, (max(1, width // factor), max(1, height // factor)))
     try:
@@ -140,12 +152,18 @@ def _jpeg(image: Image.Image, file: BinaryIO, factor: int, has_end: bool) -> Ima
     except OSError:
         if has_end:
             raise
-    ended = _ended(content_of(file), lambda jpeg: JpegImageFile(io.BytesIO(jpeg)).tobytes())
+    ended = _with_end_marker(
+        content_of(file), lambda jpeg: JpegImageFile(io.BytesIO(jpeg)).tobytes()
+    )
     return _jpeg(JpegImageFile(io.BytesIO(ended)), file, factor, has_end=True)
 
 
-def _ended(jpeg: bytes, decode: Callable[[bytes], Any]) -> bytes:
-    """If only the end marker is lost, what stands in for the rest of the file changes no pixel."""
+def _with_end_marker(jpeg: bytes, decode: Callable[[bytes], Any]) -> bytes:
+    """Add a JPEG's missing end marker, or raise ValueError if picture data is missing too.
+
+    The file is decoded with two different fillers after it. If only the marker was lost, the filler
+    changes no pixel.
+    """
     if jpeg.endswith(END_OF_JPEG):
         return jpeg
     endings = [
@@ -157,9 +175,12 @@ def _ended(jpeg: bytes, decode: Callable[[bytes], Any]) -> bytes:
 
 
 def _unusual_jpeg(file: BinaryIO) -> Scan | None:
-    """One that is lossless or deep, which Pillow cannot decode small, or at all."""
+    """Return a `Scan` for a lossless or deep JPEG, or None for any other file.
+
+    Pillow cannot decode such files at a reduced size, or cannot decode them at all.
+    """
     is_jpeg, marker, bits = content_of(file, 2) == b"\xff\xd8", 0, 8
-    while is_jpeg and not 0xC0 <= marker <= 0xC3:  # the starts of frame
+    while is_jpeg and not 0xC0 <= marker <= 0xC3:  # These markers start a frame.
         if len(segment := file.read(9)) < 9 or segment[0] != 0xFF:
             return None
         marker, length, bits, height, width = struct.unpack(">xBHBHH", segment)
@@ -168,18 +189,21 @@ def _unusual_jpeg(file: BinaryIO) -> Scan | None:
         return None
 
     image = header(file) if bits == 8 else None
-    profile, stated = image and image.info.get("icc_profile"), 2**bits - 1 if bits < 16 else None
+    profile = image and image.info.get("icc_profile")
+    white = 2**bits - 1 if bits < 16 else None
 
     def decode(factor: int) -> Image.Image:
-        content = _ended(content_of(file), imagecodecs.jpeg8_decode)
-        return shrunk(imagecodecs.jpeg8_decode(content), factor, profile, stated)
+        content = _with_end_marker(content_of(file), imagecodecs.jpeg8_decode)
+        return shrunk(imagecodecs.jpeg8_decode(content), factor, profile, stated_white=white)
 
     return Scan((width, height), lambda _: 12, decode, image and _orientation(image))
 
 
 def _orientation(image: Image.Image) -> object:
-    with suppress(SyntaxError, ValueError, struct.error):  # a viewer shows it as it is stored
-        return Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # PNG's own would decode
+    """Return the image's EXIF orientation without decoding it, or None if that cannot be read."""
+    with suppress(SyntaxError, ValueError, struct.error):  # Viewers ignore damaged EXIF data too.
+        # The base class's method is called because the PNG plugin's would decode the pixels.
+        return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     return None
 
 
@@ -188,7 +212,10 @@ def _png_samples(file: BinaryIO) -> Array:
 
 
 def _without_profile(png: bytes) -> bytes:
-    """Decoders refuse a PNG whose colour profile is damaged, or as large as a printer's."""
+    """Return a PNG file's bytes without its colour profile.
+
+    Decoders refuse a PNG whose profile is damaged, or is as large as a printer's.
+    """
     start = 8
     while png[start + 4 : start + 8] not in (b"IDAT", b""):
         end = start + 12 + int.from_bytes(png[start : start + 4])

@@ -1,4 +1,9 @@
-"""TIFF, by tifffile a strip or tile at a time, and by libtiff where that has the old codings."""
+"""Decodes TIFF, and tells a file's pages from its thumbnails and pyramid levels.
+
+tifffile reads a strip or tile at a time, so a large master need not be held whole. libtiff decodes
+the old codings, such as fax and old-style JPEG. It also takes small files in LZW, Deflate or
+PackBits, because it forgives more of their writers' faults.
+"""
 
 import io
 import logging
@@ -34,18 +39,25 @@ _MODES: dict[int, str] = {
     PHOTOMETRIC.ICCLAB: "LAB",
 }
 
-# What it has to say of a damaged file reaches the user as that file's failure.
+# What tifffile has to say of a damaged file reaches the user as that file's failure.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
+# Each page opens its file anew, so long chains of offsets are kept here, by the file's identity.
 _chains: dict[object, list[int]] = {}
 
 
 class Frames:
-    """A TIFF's chain of directories, walked once so that the last costs what the first does."""
+    """The frames of a TIFF file, which are the directories (IFDs) in its main chain.
+
+    The chain is walked once, so that reaching the last frame costs no more than the first. No frame
+    of over `megapixels` is decoded to tell whether it is a thumbnail's original.
+    """
 
     def __init__(self, file: BinaryIO, megapixels: float) -> None:
         file.seek(0)
-        self._file, self._megapixels, self._outline = file, megapixels, cache(self._outlined)
-        self._tiff = TiffFile(file, is_lsm=False, is_scanimage=False)  # those read all frames
+        self._file, self._megapixels = file, megapixels
+        self._thumbnail = cache(self._decode_thumbnail)
+        # For these two kinds of file, tifffile would read every frame at once.
+        self._tiff = TiffFile(file, is_lsm=False, is_scanimage=False)
         status = os.fstat(file.fileno()) if isinstance(file, io.BufferedReader) else None
         key = status and (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
         self._offsets = _chains.get(key) or self._walk()
@@ -55,21 +67,25 @@ class Frames:
             _chains[key] = self._offsets
 
     def directory(self, number: int) -> TiffPage:
-        """As the chain has it."""
+        """Return the directory at this place in the chain, from 0. Damage raises ValueError."""
         try:
             self._tiff.filehandle.seek(self._offsets[number])
             return TiffPage(self._tiff, number)
-        except Exception:  # a damaged file makes it raise nearly anything
+        except Exception:  # A damaged file makes tifffile raise nearly anything.
             raise ValueError(f"it is truncated or damaged, and has no frame {number + 1}") from None
 
     def __getitem__(self, number: int) -> TiffPage:
-        """The frame, or if it is just a preview, the largest of its SubIFDs."""
+        """Return the largest of a frame and its SubIFDs, as the frame itself may be a preview."""
         frame = self.directory(number)
         inner = [each.aspage() for each in frame.pages or ()] if frame.subifds else []
         return max([frame, *inner], key=lambda each: each.imagewidth * each.imagelength)
 
     def pages(self, only_first: bool = False) -> list[int]:
-        """The frames that are no thumbnails, pyramid levels or masks, and any that is broken."""
+        """List the frames that are pages, and not thumbnails, pyramid levels or masks, by number.
+
+        A damaged frame ends the list and is included, so that it fails later with a reason. With
+        `only_first`, the search stops as soon as the first page is certain.
+        """
         pages: list[int] = []
         for number in range(len(self._offsets)):
             try:
@@ -78,37 +94,43 @@ class Frames:
                 return [*pages, number]
             if frame.is_reduced or frame.is_mask:
                 continue
-            if pages and self._repeats(number, pages[-1]):
+            if pages and self._has_reduced_copy(number, pages[-1]):
                 pages[-1] = number
             elif pages and only_first:
                 break
-            elif not (pages and self._repeats(pages[-1], number)):
+            elif not (pages and self._has_reduced_copy(pages[-1], number)):
                 pages.append(number)
         return pages or [0]
 
-    def _repeats(self, number: int, smaller: int) -> bool:
-        """Many writers do not flag a smaller copy."""
+    def _has_reduced_copy(self, number: int, smaller: int) -> bool:
+        """Tell whether the frame `smaller` is a reduced copy of the frame `number`.
+
+        Many writers do not flag such a copy, so the sizes are compared, and then the pixels.
+        """
         page, copy = self[number], self[smaller]
         sides, own = np.array([(f.imagewidth, f.imagelength) for f in (page, copy)], float)
         scale = own.max() / max(1, sides.max())
         if copy.is_multipage or scale > 0.55 or abs(own - scale * sides).max() > 1.5:
             return False
-        if page.is_tiled and copy.is_tiled:  # a pyramid, which would be slow to compare
+        if page.is_tiled and copy.is_tiled:  # This is a pyramid, and would be slow to compare.
             return True
         try:
-            first, second = self._outline(number), self._outline(smaller)
-        except Exception:  # then it fails as a page, with its reason
+            first, second = self._thumbnail(number), self._thumbnail(smaller)
+        except Exception:  # The frame then counts as a page, and fails later with its reason.
             return False
-        if min(first.std(), second.std()) < 1:  # blank
+        if min(first.std(), second.std()) < 1:  # A blank frame has no correlation with anything.
             return bool(abs(first - second).mean() < 4)
         return bool(np.corrcoef(first, second)[0, 1] >= LEAST_CORRELATION)
 
-    def _outlined(self, number: int) -> Array:
-        (scan := _scan(self._file, self[number])).require_at_most(self._megapixels)
+    def _decode_thumbnail(self, number: int) -> Array:
+        """Decode a frame to a tiny grey square, flattened, by which two frames can be compared."""
+        scan = _scan(self._file, self[number])
+        scan.require_at_most(self._megapixels)
         image = scan.read(max(1, min(scan.size) // (16 * COMPARED_SIDE)))
         return np.asarray(image.convert("L").resize((COMPARED_SIDE,) * 2), np.float64).ravel()
 
     def _walk(self) -> list[int]:
+        """List the file offsets of the chain's directories, as far as a loop or any damage."""
         form, file, offsets = self._tiff.tiff, self._file, dict[int, None]()
         offset = self._tiff.pages.first.offset
         while offset and offset not in offsets:
@@ -126,7 +148,11 @@ class Frames:
 
 
 def open_tiff(file: BinaryIO, page: int, megapixels: float) -> Scan:
-    """`page` is a frame's number, but 0 passes over any thumbnail that comes first."""
+    """Return a `Scan` for one frame of a TIFF or DNG file.
+
+    `page` is the frame's number, except that 0 means the first real page, after any thumbnail. No
+    frame of over `megapixels` is decoded in the search for that page.
+    """
     try:
         frames = Frames(file, megapixels)
     except (IndexError, struct.error):
@@ -139,12 +165,12 @@ def open_tiff(file: BinaryIO, page: int, megapixels: float) -> Scan:
 
 
 def _scan(file: BinaryIO, page: TiffPage) -> Scan:
+    """Return a `Scan` for a TIFF directory, with the colour mode and white that its tags imply."""
     size, bits, tag = (page.imagewidth, page.imagelength), page.bitspersample, page.tags.valueof
     pixels, kind = max(1, size[0] * size[1]), page.photometric
-    # The limit on pixels would not bound these.
-    if page.samplesperpixel > MOST_SAMPLES or page.tilewidth * page.tilelength > 2 * max(
-        pixels, USUAL_TILE
-    ):
+    # The limit on pixels would not bound the memory that these files take.
+    has_huge_tiles = page.tilewidth * page.tilelength > 2 * max(pixels, USUAL_TILE)
+    if page.samplesperpixel > MOST_SAMPLES or has_huge_tiles:
         raise ValueError(f"it has over {MOST_SAMPLES} channels, or tiles far larger than itself")
     if page.imagedepth * page.tiledepth > 1:
         raise ValueError("it is a volume, not a picture")
@@ -161,33 +187,33 @@ def _scan(file: BinaryIO, page: TiffPage) -> Scan:
     if page.samplesperpixel < len(mode) and not (as_rgb or kind == PHOTOMETRIC.PALETTE):
         raise ValueError(f"it has too few channels for its photometric interpretation, {kind}")
     if mode in ("L", "RGB") and not as_rgb and kind != PHOTOMETRIC.PALETTE:
-        # One that is not declared to be alpha may be infrared.
+        # An extra channel that is not declared to be alpha may be infrared.
         mode += _ALPHAS.get(next(iter(page.extrasamples), 0), "")
-    most = int(np.max(most or 0))  # some writers give the brightest sample
-    stated = most if most > 255 and most & (most + 1) == 0 and bits == 16 else None
+    # Some writers give the brightest sample here, so only a value with all its bits set is white.
+    most = int(np.max(most or 0))
+    stated_white = most if most > 255 and most & (most + 1) == 0 and bits == 16 else None
     if as_rgb or kind == PHOTOMETRIC.PALETTE or not isinstance(bits, int):
-        stated = 255
+        stated_white = 255
     elif bits < 16 or mode == "LAB":
-        stated = 2**bits - 1
+        stated_white = 2**bits - 1
 
     def decode(factor: int) -> Image.Image:
-        shrinker = Shrinker(size, mode, factor, stated)
+        shrinker = Shrinker(size, mode, factor, stated_white)
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-        if (
-            page.dataoffsets[0] + page.nbytes if page.is_final else max(ends)
-        ) > page.parent.filehandle.size:
+        end = page.dataoffsets[0] + page.nbytes if page.is_final else max(ends)
+        if end > page.parent.filehandle.size:
             raise ValueError("the file is truncated")
         for block, top, left, plane in _blocks(file, page, as_rgb):
-            if kind == PHOTOMETRIC.PALETTE:  # as in libtiff, a map with none over 255 has 8 bits
+            if kind == PHOTOMETRIC.PALETTE:  # As in libtiff, a map that stays under 256 has 8 bits.
                 colours = np.asarray(page.colormap).T
                 block = (colours >> 8 * (colours.max() > 255)).astype("u1").take(block[..., 0], 0)
-            elif kind == PHOTOMETRIC.CIELAB:  # its a and b are signed
-                signs = [
-                    (at in (1, 2)) << (bits - 1) for at in range(plane, plane + block.shape[2])
-                ]
+            elif kind == PHOTOMETRIC.CIELAB:  # Its a and b are signed, so their top bit is flipped.
+                channels = range(plane, plane + block.shape[2])
+                signs = [1 << (bits - 1) if channel in (1, 2) else 0 for channel in channels]
                 block = block ^ np.array(signs, block.dtype)
             shrinker.add(block, top, left, plane)
-        return shrinker.image(profile, mode[0] == "L" and kind == 0)
+        is_inverted = mode[0] == "L" and kind == PHOTOMETRIC.MINISWHITE
+        return shrinker.image(profile, is_inverted)
 
     segment = 0 if page.is_final else page.nbytes // max(1, len(page.dataoffsets))
     each = 8 if as_rgb else (min(page.nbytes, FORGIVEN_BYTES) + 3 * segment) / pixels
@@ -205,7 +231,10 @@ def _linear_profile(is_colour: bool) -> bytes:
 
 
 def _blocks(file: BinaryIO, page: TiffPage, as_rgb: bool) -> Iterator[tuple[Array, int, int, int]]:
-    """Each with its top, left and first channel."""
+    """Yield a frame's samples in blocks, each with its top row, left column and first channel.
+
+    A block is shaped (rows, columns, channels). With `as_rgb`, libtiff converts the samples to RGB.
+    """
     planes, _, height, width, channels = page.shaped
     is_small_and_plain = page.bitspersample == 8 and page.nbytes < FORGIVEN_BYTES and planes == 1
     # libtiff also forgives more faults of old writers, but holds the whole picture.
@@ -214,22 +243,26 @@ def _blocks(file: BinaryIO, page: TiffPage, as_rgb: bool) -> Iterator[tuple[Arra
         yield from ((whole[top : top + rows], top, 0, 0) for top in range(0, height, rows))
         return
     assert page.dtype, "its kind of sample is unknown"
-    if page.is_final:  # uncompressed, and often one strip of gigabytes
+    if page.is_final:  # The samples are uncompressed, and often one strip of gigabytes.
         rows, dtype = band_rows(width, 1), page.dtype.newbyteorder(page.parent.byteorder)
-        (handle := page.parent.filehandle).seek(page.dataoffsets[0])
+        handle = page.parent.filehandle
+        handle.seek(page.dataoffsets[0])
         for plane in range(planes):
             for top in range(0, height, rows):
                 band = handle.read_array(dtype, min(rows, height - top) * width * channels)
                 yield band.reshape(-1, width, channels), top, 0, plane
         return
-    for samples, (plane, _, top, left, _), shape in page.segments(
-        maxworkers=1, buffersize=READ_BYTES
-    ):
+    segments = page.segments(maxworkers=1, buffersize=READ_BYTES)
+    for samples, (plane, _, top, left, _), shape in segments:
         yield (np.zeros(shape, page.dtype) if samples is None else samples)[0], top, left, plane
 
 
 def _by_libtiff(file: BinaryIO, page: TiffPage, as_rgb: bool) -> Array:
-    """From a private view of the file, in which this frame comes first and is upright."""
+    """Decode a whole frame with libtiff, leaving its orientation to the caller.
+
+    libtiff is given a private copy-on-write view of the file, patched so that this frame comes
+    first and is tagged as upright.
+    """
     is_file, form = isinstance(file, io.BufferedReader), page.parent.tiff
     view = (
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
