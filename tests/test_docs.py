@@ -42,16 +42,18 @@ def test_the_guide_to_asking_runs(command, archive, presets, tmp_path, monkeypat
     shutil.copy(archive.images / "coins.png", "query.tif")
     index = tgir.Index.create("photos.tgir", presets.default)
     fields = {"photographer": "John Vachon", "year": "ca. 1938"}
+    names = ["LC-USF33-016137.jpg", "LC-USF33-013084.jpg", "0042.tif", "0043.tif"]
     index.add(
         tgir.Record(name, archive.images / photo, "", fields)
-        for name, photo in (("0042.tif", "rocket.jpg"), ("0043.tif", "camera.png"))
+        for name, photo in zip(names, ["rocket.jpg", "camera.png"] * 2, strict=True)
     )
-    text = (ROOT / "docs/guide/asking.md").read_text("utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    exec(example, {"tgir": tgir, "index": index, "Path": Path})
+    pages = [ROOT / "docs/guide/asking.md", ROOT / "docs/reference/queries.md"]
+    text = "".join(page.read_text("utf-8") for page in pages)
+    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(example, {"tgir": tgir, "index": index, "Path": Path})
     for line in re.findall(r"^tgir (search .*)", text, re.MULTILINE):
         assert command(*shlex.split(line), "--sheet", "sheet.png").status == 0, line
-    assert Path("hits.csv").read_text("utf-8").count("John Vachon") == 2
+    assert Path("hits.csv").read_text("utf-8").count("John Vachon") == len(names)
 
 
 def test_every_link_leads_somewhere():
