@@ -255,8 +255,8 @@ class ColumnChooser:
     ) -> str:
         """Guess the file column: the one whose values name the most files.
 
-        A column's name decides between close contenders, or alone if no value names a file. A sample of
-        the rows is tried first, and all of them only if it names too few files.
+        A column's name decides between close contenders, or alone if no value names a file. A
+        sample of the rows is tried first, and all of them only if it names too few files.
         """
         columns = [column for column in header if column not in captions]
         ranks = {column: headers.image_rank(column) for column in columns}
