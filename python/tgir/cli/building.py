@@ -119,6 +119,15 @@ def index(
     if Store.exists(path):
         root = resolved(place_of(moved_from or images))
         holdings = holdings_of(Store.open(path).reading, root, redo or ())
+
+    def store_wording(without_pictures: tgir.Collection) -> None:
+        """Apply a catalogue or manifest all the same, as closing a record waits for no picture."""
+        if (captions or is_iiif) and Store.exists(path) and not dry_run:
+            with tgir.Index.open(path, device=device, models=models) as archive:
+                report = archive.add(without_pictures, allow_mass_removal=allow_mass_removal)
+            if changed := report.updated + report.removed:
+                say(f"The catalogue's changes to {changed:,} records have been stored.")
+
     try:
         collection = (
             _read_iiif(images, prefix, skip_column or None)
@@ -138,17 +147,14 @@ def index(
             )
         )
     except NoPicturesError as error:
-        if captions and Store.exists(path) and not dry_run:  # closing cannot wait for a disk
-            with tgir.Index.open(path, device=device, models=models) as archive:
-                report = archive.add(error.collection, allow_mass_removal=allow_mass_removal)
-            if changed := report.updated + report.removed:
-                say(f"The catalogue's changes to {changed:,} records have been stored.")
+        store_wording(error.collection)
         raise
     if holdings:  # Reporting the gaps would otherwise open every object in a bucket.
         collection = collection.for_index(holdings)
     gaps = report_gaps(collection)
     if is_iiif and not (collection or collection.unread):
-        raise tgir.InputError(f"{place} holds no pictures, so nothing was changed.")
+        store_wording(collection)
+        raise tgir.InputError(f"{place} holds no pictures, so none was added or removed.")
 
     def run(allow_mass_removal: bool) -> tuple[tgir.Report, int, str]:
         with (

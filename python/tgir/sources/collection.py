@@ -14,18 +14,24 @@ from tgir.sources.source import Source
 
 
 class Skipped(NamedTuple):
-    """A canvas or document that gives no record, such as a sound."""
+    """A canvas or document that gives no record, such as a sound.
+
+    Attributes:
+        id: Its id or address.
+        reason: A clause that says what it is, or what it lacks.
+    """
 
     id: str
     reason: str
 
 
 class Holdings(NamedTuple):
-    """What an index already has of a collection."""
+    """What an index already has of a collection, which decides how that is read again."""
 
     columns: ChosenColumns
+    """The columns by which the catalogue was last read."""
     sources: Callable[[], Mapping[str, Source]]
-    """It gives each record's source by id, and is called only if that spares reading objects."""
+    """Gives each record's source by id. This is called only if it spares reading objects."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,11 @@ class Findings:
     skipped: list[Skipped] = field(default_factory=list)
     unread: dict[str, str] = field(default_factory=dict)
     reading: CatalogueReading | None = None
+    """How the catalogue was read, if there was one."""
     doubtful: frozenset[str] = frozenset()
     """The names of files, and addresses of IIIF documents, that may hold more than was seen."""
     records_for: Callable[[Mapping[str, Source]], list[Record]] | None = None
+    """Gives the wording of stored records whose pictures were not found."""
 
 
 class Collection(Sequence[Record]):
@@ -60,13 +68,16 @@ class Collection(Sequence[Record]):
     def __init__(
         self, root: Place, read: Callable[[Holdings | None], Findings], findings: Findings | None
     ) -> None:
-        """Without `findings`, reading waits until an index or a caller needs the records."""
+        """Wrap what was found, and the function that can `read` it again for an index.
+
+        Without `findings`, reading waits until an index or a caller needs the records.
+        """
         self.root, self._read, self._findings = root, read, findings
         self._waits_for_an_index = findings is None
 
     @property
     def findings(self) -> Findings:
-        """All that was found."""
+        """The records and the whole account, which are read now if they have not been."""
         if self._findings is None:
             self._findings = self._read(None)
         return self._findings
@@ -88,27 +99,27 @@ class Collection(Sequence[Record]):
 
     @property
     def files_without_row(self) -> list[str]:
-        """The files that no row names."""
+        """The names of the files that no row of the catalogue names."""
         return self.findings.files_without_row
 
     @property
     def other_files(self) -> Counter[str]:
-        """How many files with each suffix were not taken for pictures."""
+        """The number of files with each suffix that were not taken for pictures."""
         return self.findings.other_files
 
     @property
     def disagreements(self) -> list[str]:
-        """Each picture whose rows do not agree on some field, with their lines and the fields."""
+        """A line for each picture whose rows disagree, naming those rows and the fields."""
         return self.findings.disagreements
 
     @property
     def notes(self) -> list[str]:
-        """What its owner should know of how the catalogue was read."""
+        """Sentences for its owner on how the catalogue was read."""
         return self.findings.notes
 
     @property
     def left_out(self) -> list[Record]:
-        """With `only_catalogued`, the pictures that have no row."""
+        """The records of the pictures that `only_catalogued` has left out for want of a row."""
         return self.findings.left_out
 
     @property
@@ -118,7 +129,7 @@ class Collection(Sequence[Record]):
 
     @property
     def unread(self) -> dict[str, str]:
-        """Why each manifest or object could not be read. Their records are never removed."""
+        """The reason for each manifest or object that could not be read. Their records stay."""
         return self.findings.unread
 
     @overload
@@ -135,10 +146,13 @@ class Collection(Sequence[Record]):
         return iter(self.records)
 
     def for_index(self, holdings: Holdings) -> Self:
-        """Return the collection as one index must take it.
+        """Return the collection as one index must take it. `Index.add` calls this itself.
 
         The catalogue is read by the columns which that index took before, and an object that it
         holds unchanged is not opened.
+
+        Args:
+            holdings: What the index has of this collection.
 
         Raises:
             InputError: The catalogue has lost one of those columns.
@@ -150,11 +164,15 @@ class Collection(Sequence[Record]):
         return type(self)(self.root, self._read, self._read(holdings))
 
     def records_for(self, known: Mapping[str, Source]) -> list[Record]:
-        """Return what the catalogue says of records whose files this folder no longer shows."""
+        """Return what the catalogue or manifests say of records whose pictures were not found.
+
+        Args:
+            known: The stored sources of those records, by id.
+        """
         return self.findings.records_for(known) if self.findings.records_for and known else []
 
     def may_hide(self, source: Source) -> bool:
-        """Tell whether a picture lay in a part that could not be read, and may still be there."""
+        """Tell whether a stored picture lay in a part that was not read, and may still be there."""
         if not (doubtful := self.findings.doubtful):
             return False
         return not doubtful.isdisjoint((self.root, name_of(source.path), *source.trail))

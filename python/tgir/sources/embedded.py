@@ -1,4 +1,9 @@
-"""The caption and keywords that a picture carries, in XMP, IPTC or EXIF."""
+"""Reading the caption and keywords that a picture carries in XMP, IPTC or EXIF.
+
+A file and its XMP sidecar go in, and a caption, a title and keywords come out. Each is taken from
+the first standard that has it. Text that a camera or scanner wrote, such as "OLYMPUS DIGITAL
+CAMERA", is passed over.
+"""
 
 import re
 import struct
@@ -46,35 +51,39 @@ _MACHINE_WORDS = re.compile(
     "|olympus|sony|konica|minolta|samsung|kodak|sanyo|canon|nikon|epson|fujifilm|pentax|casio|gopro"
 )
 
-_Said = dict[str, list[str]]
+_Properties = dict[str, list[str]]
+"""The values of the description, headline, title and keywords in one standard, by those names."""
 
 
 def embedded_wording(
     source: Source, sidecar: Source | None
 ) -> tuple[str | None, dict[str, Any] | None]:
-    """The caption, and the fields `title` and `keywords`. Raises OSError if a file is unreadable.
+    """Return a picture's own caption, and its fields `title` and `keywords`, or None for either.
 
     Of each, the sidecar's comes first, then XMP's, IPTC's and EXIF's.
+
+    Raises:
+        OSError: The picture or its sidecar cannot be read.
     """
     with source.open() as file:
         xmp, iptc, exif = b"", b"", dict[Any, Any]()
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # damage has no caption
+        # A damaged file simply has no caption, and fails later as a picture.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             xmp, iptc, exif = _packets(file, source.page)
-    sources = [_from_xmp(xmp), _from_iptc(iptc), _from_exif(exif)]
+    standards = [_from_xmp(xmp), _from_iptc(iptc), _from_exif(exif)]
     if sidecar:
         with sidecar.open() as file:
-            sources.insert(0, _from_xmp(file.read(MOST_PACKET_BYTES)))
+            standards.insert(0, _from_xmp(file.read(MOST_PACKET_BYTES)))
     stem = Path(source.path or "").stem
-    own = _words(" ".join(str(exif.get(tag, "")) for tag in _DEVICE))
+    device_words = _words(" ".join(str(exif.get(tag, "")) for tag in _DEVICE))
 
     def first(name: str) -> str | None:
-        texts = (text for said in sources for text in _tidy(said[name][:1]))
-        return next(
-            (t[:MOST_CAPTION_LETTERS] for t in texts if not _is_a_machines(t, stem, own)), None
-        )
+        texts = (text for said in standards for text in _tidy(said[name][:1]))
+        written = (text for text in texts if not _is_machine_written(text, stem, device_words))
+        return next((text[:MOST_CAPTION_LETTERS] for text in written), None)
 
     caption, title = first("description") or first("headline") or first("title"), first("title")
-    keywords = next(filter(None, (_tidy(said["keywords"]) for said in sources)), [])
+    keywords = next(filter(None, (_tidy(said["keywords"]) for said in standards)), [])
     fields = {
         "title": title if title != caption else None,
         "keywords": [word[:MOST_KEYWORD_LETTERS] for word in keywords[:MOST_KEYWORDS]],
@@ -83,7 +92,7 @@ def embedded_wording(
 
 
 def _packets(file: BinaryIO, page: int) -> tuple[bytes, bytes, dict[Any, Any]]:
-    """The file's XMP, its IPTC, and its EXIF tags."""
+    """Return a page's XMP packet, its IPTC block and its EXIF tags. Any of them may be empty."""
     if (head := content_of(file, 12)).startswith(tiff.MAGIC):
         tags = tiff.Frames(file, setting("max_megapixels")).directory(page).tags
 
@@ -102,7 +111,8 @@ def _packets(file: BinaryIO, page: int) -> tuple[bytes, bytes, dict[Any, Any]]:
         return next((box.removeprefix(XMP_UUID) for box in held if b":RDF" in box), b""), b"", {}
     image = pillow.header(file)
     assert image
-    resources = {number: data for number, _, data in getattr(image, "resources", ())}  # a PSD's
+    # A PSD file has its Photoshop resources as an attribute, and a JPEG in its info.
+    resources = {number: data for number, _, data in getattr(image, "resources", ())}
     resources |= image.info.get("photoshop", {})
     exif = {}
     with suppress(SyntaxError, ValueError, struct.error):
@@ -111,8 +121,8 @@ def _packets(file: BinaryIO, page: int) -> tuple[bytes, bytes, dict[Any, Any]]:
     return xmp, resources.get(IPTC_RESOURCE, b""), exif
 
 
-def _from_xmp(packet: bytes) -> _Said:
-    said: _Said = defaultdict(list)
+def _from_xmp(packet: bytes) -> _Properties:
+    said: _Properties = defaultdict(list)
     with suppress(ElementTree.ParseError, ValueError, LookupError):
         root = ElementTree.fromstring(b"" if b"<!ENTITY" in packet else packet.strip(b"\0 \r\n"))
         # Deeper descriptions are of other things, such as the pictures that went into this one.
@@ -127,8 +137,8 @@ def _from_xmp(packet: bytes) -> _Said:
     return said
 
 
-def _from_iptc(block: bytes) -> _Said:
-    said: _Said = defaultdict(list)
+def _from_iptc(block: bytes) -> _Properties:
+    said: _Properties = defaultdict(list)
     start = 0
     while block[start : start + 1] == b"\x1c" and len(block) >= start + 5:
         record, number, length = struct.unpack_from(">xBBH", block, start)
@@ -138,14 +148,14 @@ def _from_iptc(block: bytes) -> _Said:
     return said
 
 
-def _from_exif(tags: Mapping[int, Any]) -> _Said:
-    said: _Said = defaultdict(list)
+def _from_exif(tags: Mapping[int, Any]) -> _Properties:
+    said: _Properties = defaultdict(list)
     for code, name in _WINDOWS.items():
         if isinstance(value := tags.get(code), bytes) and value:
             text = value.decode("utf-16-le", "replace")
             said[name] = text.split(";") if name == "keywords" else [text]
     value = tags.get(_Tag.ImageDescription)
-    if isinstance(value, str):  # Pillow takes it for Latin-1
+    if isinstance(value, str):  # Pillow has decoded the bytes as Latin-1.
         value = value.encode("latin-1", "replace")
     if isinstance(value, bytes) and value.strip(b"\0 "):
         said["description"].insert(0, _text(value))
@@ -153,7 +163,7 @@ def _from_exif(tags: Mapping[int, Any]) -> _Said:
 
 
 def _text(content: bytes) -> str:
-    """These fields seldom name their encoding. The Metadata Working Group says to try UTF-8."""
+    """Decode a field as UTF-8, or else as Windows-1252, since it seldom names its encoding."""
     try:
         return content.partition(b"\0")[0].decode()
     except UnicodeDecodeError:
@@ -169,9 +179,15 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", text.casefold()))
 
 
-def _is_a_machines(text: str, stem: str, own: set[str]) -> bool:
-    """`own` are the words of the device's and the program's names."""
+def _is_machine_written(text: str, stem: str, device_words: set[str]) -> bool:
+    """Tell whether a device or program wrote a text, rather than a person.
+
+    Args:
+        text: A caption or title.
+        stem: The file's name without its suffix, which programs often put in as a title.
+        device_words: The words in the names of the camera and program that made the file.
+    """
     if _MACHINE_TEXT.fullmatch(text.casefold()) or (text == stem and " " not in text):
         return True
     words = _words(text)
-    return bool(words) and all(map(_MACHINE_WORDS.fullmatch, words - own))
+    return bool(words) and all(map(_MACHINE_WORDS.fullmatch, words - device_words))

@@ -23,7 +23,12 @@ from tgir.sources.source import Source
 
 
 class NoPicturesError(InputError):
-    """The folder is missing or empty. Its `collection` still has the catalogue for known ids."""
+    """The folder is missing or empty.
+
+    Attributes:
+        collection: A collection without records. Adding it to an index still applies the catalogue
+            to the records that are there.
+    """
 
     def __init__(self, message: str, collection: Collection) -> None:
         super().__init__(message)
@@ -149,9 +154,10 @@ class _Folder:
     prefix: str
     options: _CatalogueOptions | None
     contents: Contents | None
-    """It is None while objects are still to be opened."""
+    """Its pictures, or None while objects are still to be opened."""
 
     def read(self, holdings: Holdings | None) -> Findings:
+        """Make the records for an index that has these holdings, opening objects if need be."""
         columns = holdings.columns if holdings else None
         if self.contents is not None:
             return self.findings(self.contents, columns)
@@ -165,6 +171,7 @@ class _Folder:
         return self.findings(contents, columns)
 
     def findings(self, contents: Contents, columns: ChosenColumns | None = None) -> Findings:
+        """Make a record for each picture, reading any catalogue by the given columns."""
         if self.options:
             found = self._catalogued(contents, self.options, columns or self.options.remembered)
         else:

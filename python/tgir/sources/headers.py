@@ -19,7 +19,7 @@ from tgir.sources.source import Source
 MOST_QUEUED_READS = 1024
 
 EmbeddedWording = tuple[str | None, dict[str, Any] | None]
-"""A caption and metadata."""
+"""The caption and metadata that a file carries."""
 Headers = Sequence[tuple[int, EmbeddedWording | None]]
 """The frame of each picture in a file, with its wording if that was wanted and could be read."""
 
@@ -120,7 +120,7 @@ class RemoteHeaders:
         return self._headers.get(_key_of(file))
 
     def read(self, files: Sequence[ListedFile]) -> list[Headers | Fault]:
-        """Read several objects at a time, and cache what they show, even if interrupted."""
+        """Return each object's headers or fault, and cache the headers, even if interrupted."""
         session, found = RequestSession(), list[Headers | Fault]()
         pool = ThreadPoolExecutor(setting("object_reads"), "tgir-headers")
         try:

@@ -23,7 +23,11 @@ MOST_LINES_NAMED = 20
 
 
 class CatalogueJoin:
-    """A catalogue's rows, matched to the pictures of one folder. See `match_rows`."""
+    """A catalogue's rows, matched by `match_rows` to the pictures of one folder.
+
+    Attributes:
+        matches: The rows that each picture was given, and those that were given to none.
+    """
 
     def __init__(
         self,
@@ -41,7 +45,7 @@ class CatalogueJoin:
         }
 
     def with_files(self, files: FileNames) -> "CatalogueJoin":
-        """Match the same rows to other pictures of the same folder."""
+        """Return the same rows matched to another set of pictures in the same folder."""
         return CatalogueJoin(self._rows, files, self._roots, self._listed_as, self._reading)
 
     def record(self, id: str, name: str, source: Source) -> Record:
@@ -92,7 +96,7 @@ def _subfolders(folder: Any) -> list[str]:
 
 
 def _merged(rows: Sequence[Row]) -> tuple[str, dict[str, Any]]:
-    """Return all that the rows say of one file. Where they differ, a field becomes a list."""
+    """Return the caption and fields of a file's rows. Where they differ, a field becomes a list."""
     fields: dict[str, dict[str, None]] = {}
     for row in rows:
         for name, cell in row.metadata.items():

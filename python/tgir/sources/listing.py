@@ -1,4 +1,8 @@
-"""Which pictures lie under a folder or in an object store, and what they say of themselves."""
+"""Finding the pictures under a root, with their pages and the captions that they carry.
+
+A root is listed first, which opens no file. Only then are the headers read, and on another machine
+only those that neither the cache nor the index's stamps can answer for.
+"""
 
 import os
 import re
@@ -31,7 +35,7 @@ Indexed = Mapping[str, Source]
 
 
 class ListedPicture(NamedTuple):
-    """One picture. Its name is its id, but for any prefix."""
+    """One picture of a listed file. Its `name` is its id without any prefix."""
 
     name: str
     source: Source
@@ -65,14 +69,14 @@ class Inventory:
 
     @classmethod
     def of(cls, root: Place, with_wording: bool) -> Self:
-        """List a folder or an object store.
+        """List a folder, an object store or any other root that has files.
 
         Args:
-            root: What to list. A folder that is missing holds nothing.
+            root: What to list.
             with_wording: Whether the captions that the files carry are wanted.
 
         Raises:
-            RemoteError: An object store cannot be listed.
+            OSError: The root cannot be listed.
         """
         sources = list(kind_of(root).list_root(root))
         sidecars = {path: s for s in sources if (path := str(s.path).lower()).endswith(".xmp")}
@@ -125,7 +129,7 @@ class Inventory:
         )
 
     def _gathered(self, outcomes: Iterable[list[ListedPicture] | Fault]) -> Contents:
-        """Join the outcomes, of which there is one for each file."""
+        """Sort into one `Contents` the pages or fault of each file, given in the files' order."""
         contents = Contents()
         for file, outcome in zip(self.files, outcomes, strict=True):
             source = file.source
@@ -143,7 +147,7 @@ class Inventory:
 
 
 def name_of(path: Path | str | None) -> str:
-    """Return the id, but for any prefix, of the file at this path inside its root."""
+    """Return the id, without any prefix, of the file at this path inside its root."""
     return id_spelling(os.fsencode(path or "").decode(errors="surrogateescape")) or "."
 
 
@@ -156,6 +160,7 @@ def _sidecar(source: Source, sidecars: Mapping[str, Source]) -> Source | None:
 
 
 def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list[ListedPicture]:
+    """Return a picture for each frame in a file's headers, named `a.tif`, `a.tif#2` and so on."""
     name, stamp = name_of(file.source.path), stamp or file.source.stamp
     return [
         ListedPicture(
@@ -181,6 +186,7 @@ def _stamped_pages(file: ListedFile, headers: Headers) -> list[ListedPicture]:
 
 
 def _sidecar_stamp(file: ListedFile) -> str | None:
+    """Return the version of a file's sidecar: "" if it has none, and None if it is not wanted."""
     if not file.with_wording:
         return None
     return version_in(file.sidecar.stamp) if file.sidecar else ""
@@ -202,6 +208,7 @@ def _unchanged_stamps(file: ListedFile, held: Indexed) -> list[str | None]:
 
 
 def _stored_summary(file: ListedFile, held: Indexed) -> HeaderSummary | None:
+    """Return what an earlier run found in the headers of this very version of an object."""
     return next(filter(None, map(HeaderSummary.in_stamp, _unchanged_stamps(file, held))), None)
 
 

@@ -23,28 +23,43 @@ Author = Literal["caller", "catalogue", "file"]
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A picture with its caption and metadata.
+    """A picture with its caption and metadata, as `Index.add` takes it.
 
-    If `id` is already indexed, a caption or metadata of None keeps the stored one; "" and {}
-    clear them.
+    If `id` is already indexed, a caption or metadata of None keeps the stored one; "" and {} clear
+    them.
+
+    Attributes:
+        id: The name by which the index knows it.
+        image: A path, a picture in memory, or an object's address, such as "s3://bucket/a.tif".
+        caption: The words that describe it.
+        metadata: Its fields by name, as values that JSON can hold.
+        page: The frame of a file of several pages, counted from 0.
+        root: The folder of its collection, which holds `image`. An id belongs to one root.
+        author: Who gives the caption and metadata. A None from a catalogue or a file takes back
+            what that author gave before.
+        frame: The photograph within the scan, as (x0, y0, x1, y1) in pixels. None keeps a frame
+            that was stated earlier, and () has it found again.
+        entry: The rows and columns that gave it its wording. Only tgir's own readers set this.
+
+    Raises:
+        InputError: A value is of the wrong type, is too long, or cannot be stored as JSON.
+
+    Example:
+        >>> record = Record("F-0001", "scans/a.tif", "A tram depot", {"year": 1931})
+        >>> record.file.name
+        'a.tif'
     """
 
     id: str
     image: ImageSource = field(repr=False)
-    """A file, a picture in memory, or the address of an object, such as "s3://bucket/a.tif"."""
     caption: str | None = None
     metadata: Mapping[str, Any] | None = None
     _: KW_ONLY
     page: int = 0
-    """The frame of a multi-page file, from 0."""
     root: Place | None = None
-    """The collection's folder, which holds `image`. An id belongs to one root."""
     author: Author = "caller"
-    """Who gives the caption and metadata. A catalogue's or file's None takes back its own."""
     frame: Box | tuple[()] | None = None
-    """The photograph within the scan, in pixels. None keeps a stated one; () has it found again."""
     entry: CatalogueEntry | None = field(default=None, repr=False)
-    """The rows and columns that gave it its wording. Only tgir's own readers set this."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:
@@ -89,7 +104,7 @@ class Record:
 
     @property
     def file(self) -> Place | None:
-        """Where its picture is, as `Source.file` has it."""
+        """The path or address of its picture, or None if that is in memory."""
         if isinstance(self.image, Source):
             return self.image.file
         return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
@@ -104,7 +119,10 @@ def _object_at(address: str, page: int) -> Source:
 
 
 def _excess(metadata: Mapping[str, Any]) -> str | None:
-    """The limit that it passes, found without reading on past that."""
+    """Return words for the limit on length or depth that metadata passes, or None if it fits.
+
+    The search stops at the limit, so a huge or cyclic value costs little.
+    """
     level: list[Any] = [dict(metadata)]
     letters = 0
     for _ in range(DEEPEST_METADATA + 1):

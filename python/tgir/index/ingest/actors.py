@@ -1,4 +1,8 @@
-"""An actor pool: handing out chunks of tasks, and doing again what a dead actor held."""
+"""Describing records on a pool of actors, which are other processes here or on a Ray cluster.
+
+The tasks are cut into chunks, each chunk goes to the idlest actor, and the results come back in
+order. If an actor dies, another is started and its chunks are done again.
+"""
 
 import itertools
 import logging
@@ -31,7 +35,7 @@ from tgir.sources.remote import credentials
 
 CORES_PER_ACTOR, MOST_CORES_PER_GPU = 4, 16
 BATCHES_PER_CHUNK, CHUNKS_PER_ACTOR = 4, 2
-# With no chunk finished in between, for each actor.
+# A run stops once each actor has died this often, on average, with no chunk finished in between.
 MOST_DEATHS = 3
 STARTING_SECONDS = 600
 
@@ -40,7 +44,15 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class WorkerOptions:
-    """What every actor is told."""
+    """What every worker of a run needs in order to describe pictures as the writer would.
+
+    Attributes:
+        recipe: The index's recipe.
+        models: The folder of the models, or None for the default one.
+        settings: The writer's settings.
+        defer: Whether a record whose caption alone has changed keeps its vectors for now.
+        logins: The credentials that the user put into web addresses, by origin.
+    """
 
     recipe: Recipe
     models: Path | None
@@ -53,28 +65,26 @@ class WorkerOptions:
 
 @dataclass(frozen=True)
 class WorkerSlot:
-    """What one actor may use."""
+    """The number of cores and the device, such as "cpu" or "cuda:1", that one worker may use."""
 
     cores: int
     device: str
 
 
 class Worker:
-    """It lives in an actor, and describes chunks."""
+    """The object in an actor's process that describes chunks of tasks."""
 
     def ready(self, options: WorkerOptions, slot: WorkerSlot) -> None:
-        """Loads the networks."""
+        """Take on the run's settings and logins, and set up the describer on the slot's device."""
         credentials.given.update(options.logins)
-        self._defer, self._settings = (
-            options.defer,
-            replace(options.settings, threads=max(1, slot.cores)),
-        )
+        self._defer = options.defer
+        self._settings = replace(options.settings, threads=max(1, slot.cores))
         with self._settings.applied():
             runtime = select_runtime(slot.device)
             self._describer = Describer(options.recipe, ModelLibrary(options.models), runtime)
 
     def describe(self, chunk: Sequence[Task]) -> tuple[list[WriteBatch], list[Path]]:
-        """With the files that this machine does not have."""
+        """Return what is to be written for a chunk, and its files that this machine cannot see."""
         with self._settings.applied():
             outcomes = list(Describing(self._describer, self._defer).outcomes(chunk))
         failed = {failure.id for outcome in outcomes for failure in outcome.report.failed}
@@ -85,28 +95,32 @@ class Worker:
 
 
 class ActorDiedError(Exception):
-    """Its process or its node has gone."""
+    """An actor's process or its node has gone."""
 
 
 class Actor(ABC):
-    """A `Worker` in another process."""
+    """A handle on a `Worker` in another process."""
 
     @abstractmethod
     def call(self, method: str, *arguments: object) -> Any:
-        """Waits for the result. Raises the worker's own error, or ActorDiedError."""
+        """Call a method of the worker, and wait for its result.
+
+        Raises:
+            ActorDiedError: The process has gone. The worker's own errors are raised as they are.
+        """
 
     @abstractmethod
     def kill(self) -> None:
-        """Any call under way then raises."""
+        """End the process, so that any call under way raises ActorDiedError."""
 
     at_once = 1
     """How many calls it can work on together."""
 
 
 class LocalActor(Actor):
-    """A child process, spoken to through pipes. It ends when they close, as when its parent dies.
+    """An actor in a child process, which ends when its pipes close, as when its parent dies.
 
-    multiprocessing would run the calling program's main module again.
+    It does not use multiprocessing, which would run the calling program's main module again.
     """
 
     def __init__(self, slot: WorkerSlot) -> None:
@@ -115,6 +129,7 @@ class LocalActor(Actor):
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
 
     def call(self, method: str, *arguments: object) -> Any:
+        """Send a call through the pipes, and wait for its result."""
         assert self._process.stdin
         assert self._process.stdout
         try:
@@ -128,27 +143,33 @@ class LocalActor(Actor):
         return result
 
     def kill(self) -> None:
-        with suppress(OSError), self._process:  # which closes the pipes, and waits
+        """Kill the child, close its pipes and wait for it."""
+        with suppress(OSError), self._process:
             self._process.kill()
 
 
 def serve() -> None:
-    """A `LocalActor`'s child."""
+    """Answer pickled calls from standard input until it closes, as a `LocalActor`'s child."""
     answers, worker = os.fdopen(os.dup(1), "wb"), Worker()
-    os.dup2(2, 1)  # so that no library prints into the answers
+    os.dup2(2, 1)  # No library may print into the answers.
     with suppress(EOFError, BrokenPipeError), answers:
         while True:
             method, arguments = pickle.load(sys.stdin.buffer)
             try:
                 result = getattr(worker, method)(*arguments)
-            except Exception as error:  # the parent raises it
+            except Exception as error:  # The parent raises it.
                 result = error
             pickle.dump(result, answers)
             answers.flush()
 
 
 def cores_of_actors(nodes: Iterable[tuple[int, int]], on_gpus: bool) -> list[int]:
-    """Given each node's numbers of cores and GPUs."""
+    """Divide nodes among actors, and return the number of cores that each actor gets.
+
+    Args:
+        nodes: Each node's numbers of cores and GPUs.
+        on_gpus: Whether there is an actor for each GPU, rather than for every few cores.
+    """
     cores = []
     for cpus, gpus in nodes:
         actors = gpus if on_gpus else max(cpus // CORES_PER_ACTOR, min(cpus, 1))
@@ -157,7 +178,10 @@ def cores_of_actors(nodes: Iterable[tuple[int, int]], on_gpus: bool) -> list[int
 
 
 def local_slots(device: str, cores: int) -> list[WorkerSlot]:
-    """Each GPU gets two, so that it works on one's chunk while the other decodes."""
+    """Divide this machine's cores, and its GPUs unless `device` is "cpu", into worker slots.
+
+    Each GPU gets two slots, so that it works on one's chunk while the other decodes.
+    """
     gpus = 0
     with suppress(NoGpuError):
         gpus = 0 if device == "cpu" else len(Driver().gpus())
@@ -170,13 +194,24 @@ def local_slots(device: str, cores: int) -> list[WorkerSlot]:
 def on_actors(
     tasks: Iterable[Task], options: WorkerOptions, address: str, device: str
 ) -> Generator[WriteBatch, None, None]:
-    """`address` is "local" for processes on this machine, and else a Ray cluster's."""
+    """Describe tasks on a pool of actors, and yield what is to be written, in the tasks' order.
+
+    Args:
+        tasks: The records, each with what is stored under its id.
+        options: What every worker is told.
+        address: "local" for processes on this machine, or else "auto" or a Ray cluster's HOST:PORT.
+        device: The kind of device to use: "auto", "cpu" or "cuda".
+
+    Raises:
+        InputError: The address is not valid, or a node cannot see the pictures.
+        DeviceError: The cluster cannot be used, or its actors keep dying.
+    """
     with ExitStack() as held:
         start: Callable[[WorkerSlot], Actor]
         if (address := str(address).strip().lower()) == "local":
             slots, start = local_slots(device, options.settings.threads), LocalActor
         else:
-            from tgir.index.ingest import ray_actors  # it needs the extra
+            from tgir.index.ingest import ray_actors  # It needs the extra.
 
             held.enter_context(ray_actors.connected(address))
             slots, start = ray_actors.slots(device), ray_actors.RayActor
@@ -195,7 +230,10 @@ def on_actors(
 
 
 def require_shared(unseen: Iterable[Path]) -> None:
-    """A file that only the writer sees is no damaged picture, but a fault of the cluster."""
+    """Raise InputError if a file that a worker could not see exists on this machine.
+
+    Such a file is no damaged picture, but a fault in how the cluster is set up.
+    """
     for file in (file for file in unseen if LocalFile.of(file).is_there()):
         raise InputError(
             f"A node of the Ray cluster cannot see {file}. Mount the pictures at the same path on "
@@ -205,6 +243,8 @@ def require_shared(unseen: Iterable[Path]) -> None:
 
 @dataclass(eq=False)
 class _PooledActor:
+    """An actor with the threads that wait on its calls. `starting` is None once it is ready."""
+
     slot: WorkerSlot
     actor: Actor
     calls: ThreadPoolExecutor
@@ -217,6 +257,8 @@ class _PooledActor:
 
 @dataclass(eq=False)
 class _Job:
+    """A chunk of tasks, with the actor that is working on it, if any, and in the end its result."""
+
     chunk: Sequence[Task]
     member: _PooledActor | None = None
     running: Future[Any] | None = None
@@ -224,7 +266,7 @@ class _Job:
 
 
 class ActorPool:
-    """An actor for each slot."""
+    """An actor for each slot, started by `start` and started again if it dies."""
 
     def __init__(
         self,
@@ -241,7 +283,7 @@ class ActorPool:
         logger.info("Networks run on %d actors, on %s.", len(slots), "CPUs" if on_cpus else "GPUs")
 
     def results(self, tasks: Iterator[Task]) -> Iterator[tuple[list[WriteBatch], list[Path]]]:
-        """For each chunk in order. Only a few for each actor are taken ahead."""
+        """Yield what `Worker.describe` gives for each chunk, in order, reading only a few ahead."""
         chunks = iter(lambda: list(itertools.islice(tasks, self._chunk_size)), [])
         jobs: deque[_Job] = deque()
         while True:
@@ -256,7 +298,7 @@ class ActorPool:
                 yield result
 
     def close(self) -> None:
-        """Ends all actors."""
+        """End all the actors."""
         for member in self._members:
             member.close()
 
@@ -268,6 +310,7 @@ class ActorPool:
         )
 
     def _hand_out(self, jobs: deque[_Job]) -> None:
+        """Give each waiting job to the idlest actor that is ready and has room."""
         loads = {member: 0 for member in self._members if member.starting is None}
         for job in jobs:
             if job.member:
@@ -280,6 +323,7 @@ class ActorPool:
                 loads[idlest] += 1
 
     def _await_one(self, jobs: deque[_Job]) -> None:
+        """Wait until one job has ended, or one actor has started or died, and note that."""
         working = {job.running: job for job in jobs if job.member and job.running}
         starting = {member.starting: member for member in self._members if member.starting}
         done, _ = wait(
@@ -303,6 +347,7 @@ class ActorPool:
             member.starting = None
 
     def _replace(self, dead: _PooledActor, jobs: deque[_Job], error: ActorDiedError) -> None:
+        """Start a new actor in a dead one's slot and put its jobs back, unless too many die."""
         self._deaths += 1
         if self._deaths > MOST_DEATHS * len(self._members):
             first = task if isinstance(task := jobs[0].chunk[0], Failure) else task[0]

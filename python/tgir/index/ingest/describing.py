@@ -1,4 +1,8 @@
-"""Describing records in one process: threads fetch and decode ahead of the networks."""
+"""Describing records in one process, as a pipeline of fetching, decoding and networks.
+
+Records go in, and batches of vectors and changed records come out, for the caller to store. Threads
+fetch and decode a bounded number of pictures ahead, so that the networks do not wait.
+"""
 
 import contextvars
 import time
@@ -28,28 +32,34 @@ Task = tuple[Record, StoredRecord | None] | Failure
 
 
 class Described(NamedTuple):
-    """Records, with a row of each column for each."""
+    """Records with their new vectors. Each array in `columns` has a row for each record."""
 
     records: Sequence[StoredRecord]
     columns: Mapping[str, Array]
     is_partial: bool = False
-    """Then they keep their other columns."""
+    """Whether these are only the columns that depend on the caption, and the others stay."""
 
 
 @dataclass
 class WriteBatch:
-    """What is to be written for some tasks."""
+    """What is to be written to the store for some tasks, and their part of the run's report."""
 
     described: list[Described] = field(default_factory=list)
     amended: list[StoredRecord] = field(default_factory=list)
-    """These keep their vectors."""
+    """The records that have changed, but keep their vectors."""
     report: Report = field(default_factory=Report)
     is_settled: bool = True
-    """Nothing before it still waits for the networks, so this is a good time to commit."""
+    """Whether no earlier task still waits for the networks, so now is a good time to commit."""
 
 
 class Describing:
-    """One pass over tasks. When `is_commit_due`, it finishes all that it has begun."""
+    """One pass of the networks over a run's tasks.
+
+    Args:
+        describer: The networks.
+        defer: Whether a record whose caption alone has changed keeps its vectors for now.
+        is_commit_due: Asked after each task. If true, all that has been begun is finished.
+    """
 
     def __init__(
         self, describer: Describer, defer: bool, is_commit_due: Callable[[], bool] = lambda: False
@@ -142,6 +152,7 @@ class Describing:
                 return Failure(record.id, str(error))
 
     def _submit(self) -> None:
+        """Start the networks on the pictures that have been decoded."""
         waiting, self._batch = self._batch, []
         for is_partial, pipeline in ((False, self._pipeline), (True, self._describer.recaptioning)):
             if batch := [update for update in waiting if update.is_partial == is_partial]:
@@ -150,20 +161,21 @@ class Describing:
                 self._running.append((batch, pipeline.submit(inputs, captions, self._stopwatch)))
 
     def _collect(self, leaving: int) -> WriteBatch:
-        outcome = WriteBatch(is_settled=not leaving)
+        """Wait for the oldest batches, until only `leaving` still run, and return the results."""
+        written = WriteBatch(is_settled=not leaving)
         while len(self._running) > leaving:
             batch, pending = self._running.popleft()
             records = [update.after for update in batch]
-            outcome.described.append(Described(records, pending(), batch[0].is_partial))
+            written.described.append(Described(records, pending(), batch[0].is_partial))
             for update in batch:
-                update.count_in(outcome.report)
-        return outcome
+                update.count_in(written.report)
+        return written
 
 
 def _submitted(
     threads: Executor, work: Callable[[], RecordUpdate | Failure]
 ) -> Future[RecordUpdate | Failure]:
-    """In a copy of the context, which holds the settings."""
+    """Run work on a pool, in a copy of the caller's context, which holds the settings."""
     return threads.submit(contextvars.copy_context().run, work)
 
 

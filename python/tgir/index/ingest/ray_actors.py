@@ -1,4 +1,4 @@
-"""Actors on a Ray cluster that is already running. Importing this needs the extra `ray`."""
+"""Actors on a Ray cluster that is already running. This module needs the extra `ray`."""
 
 import logging
 import re
@@ -29,7 +29,7 @@ CONNECTING_SECONDS = 20
 
 
 class RayActor(Actor):
-    """Ray shows it only its own GPU."""
+    """An actor on a node of the cluster. Ray shows it only its own GPU."""
 
     def __init__(self, slot: WorkerSlot) -> None:
         on_gpu = slot.device != "cpu"
@@ -39,6 +39,7 @@ class RayActor(Actor):
         self._handle = kind(Worker).remote()
 
     def call(self, method: str, *arguments: object) -> Any:
+        """Call the worker through Ray, and wait for its result."""
         try:
             return ray.get(getattr(self._handle, method).remote(*arguments))
         except RayTaskError as error:
@@ -47,11 +48,18 @@ class RayActor(Actor):
             raise ActorDiedError(explain(error).rstrip(".")) from error
 
     def kill(self) -> None:
+        """Have Ray end the actor."""
         ray.kill(self._handle)
 
 
 def slots(device: str) -> list[WorkerSlot]:
-    """For the nodes that are alive now."""
+    """Divide the cluster's living nodes into worker slots for a kind of device.
+
+    With the device "auto", GPUs are used if any node has one.
+
+    Raises:
+        DeviceError: No node has such a device.
+    """
     resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     nodes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in resources]
     on_gpus = device.startswith("cuda") or (device == "auto" and any(gpus for _, gpus in nodes))
@@ -63,7 +71,12 @@ def slots(device: str) -> list[WorkerSlot]:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """To "auto" or HOST:PORT. It never starts a cluster."""
+    """Stay connected to a running Ray cluster, at "auto" or HOST:PORT. None is ever started.
+
+    Raises:
+        InputError: The address is not valid, or the program is connected to Ray already.
+        DeviceError: The cluster cannot be reached.
+    """
     if not (form := re.fullmatch(r"auto|\[?([\w.:-]+)]?:(\d{1,5})", address)):
         raise InputError(f"ray is 'local', 'auto', or a cluster's HOST:PORT, not {address!r}.")
     if ray.is_initialized():
@@ -72,10 +85,10 @@ def connected(address: str) -> Iterator[None]:
         yield
         return
     try:
-        if form[1]:  # Ray would go on trying for many minutes
+        if form[1]:  # Ray itself would go on trying for many minutes.
             socket.create_connection((form[1], int(form[2])), CONNECTING_SECONDS).close()
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except Exception as error:  # Ray's start-up errors share no narrower base
+    except Exception as error:  # Ray's start-up errors share no narrower base.
         ray.shutdown()
         raise DeviceError(
             f"Cannot use the Ray cluster {address!r}: {explain(error).rstrip('.')}. Check the "

@@ -1,4 +1,4 @@
-"""From a picture file to 8-bit RGB, in bounded memory. A file's first bytes choose its library."""
+"""Decoding picture files to 8 bits in bounded memory. A file's first bytes choose its decoder."""
 
 from typing import BinaryIO
 
@@ -11,7 +11,16 @@ _UNMISTAKABLE = (b"\xff\xd8\xff", b"\x89PNG", *jpeg2000.MAGIC)
 
 
 def open_scan(file: BinaryIO, page: int, megapixels: float) -> Scan:
-    """Nothing over `megapixels` is decoded to tell a thumbnail from its scan."""
+    """Read the header of one page of a file, and return a `Scan` that can decode it.
+
+    Args:
+        file: An open file that can seek.
+        page: The frame, counted from 0.
+        megapixels: The largest frame that may be decoded to tell a thumbnail from its scan.
+
+    Raises:
+        ValueError: The file is of no known format. A damaged one may raise any exception.
+    """
     if not (head := content_of(file, 32)):
         raise ValueError("the file is empty")
     if head.startswith(tiff.MAGIC):

@@ -1,1 +1,1 @@
-"""IIIF in: collections and manifests as records, and their pictures through the Image API."""
+"""Reading IIIF collections and manifests as records, and their pictures through the Image API."""

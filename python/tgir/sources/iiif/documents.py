@@ -13,7 +13,7 @@ ACCEPT = "application/ld+json, application/json;q=0.9, */*;q=0.1"
 
 
 class Document(NamedTuple):
-    """With where it came from in the end, and how far its links may zone."""
+    """A JSON document, with its address after redirects and the zone that its links may lead to."""
 
     node: Node
     url: str
@@ -21,7 +21,11 @@ class Document(NamedTuple):
 
 
 def fetch_document(url: str, zone: NetworkZone, session: RequestSession) -> Document:
-    """The server is always asked, but sends it only if it has changed. Raises RemoteError."""
+    """Fetch a JSON document. The server is always asked, but sends it only if it has changed.
+
+    Raises:
+        RemoteError: It cannot be fetched, or is not a JSON object.
+    """
     kept = cache.recall(url) or {}
     answer = web.get(url, zone, session, MOST_DOCUMENT_BYTES, kept.get("validators"), ACCEPT)
     if answer.content is None and kept["url"] != answer.url:  # it is redirected elsewhere now
@@ -36,7 +40,7 @@ def fetch_document(url: str, zone: NetworkZone, session: RequestSession) -> Docu
 
 
 def parsed(content: bytes) -> Node:
-    """Raises RemoteError unless it is a JSON object."""
+    """Parse a JSON object, or raise a RemoteError that says what the content is instead."""
     try:
         node = json.loads(content, strict=False)
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""What a manifest says of a canvas's picture. It is all that is needed to fetch it again."""
+"""What a manifest says of a canvas's picture, which is all that is needed to fetch it again."""
 
 import hashlib
 import json
@@ -10,27 +10,35 @@ from tgir.sources.remote.credentials import unsigned
 
 @dataclass(frozen=True)
 class IiifImage:
-    """A viewer can be given `canvas`, `image`, `service`, `service_type` and `profile`."""
+    """The picture of a canvas, as a record's `source.iiif` gives it.
+
+    A viewer can be given `canvas`, `image`, `service`, `service_type` and `profile`.
+
+    Attributes:
+        canvas: The canvas's id.
+        plain: The address of the whole picture as a file.
+        base: The id of the whole picture's image service, if it has one.
+        version: The service's Image API version, as the manifest states it.
+        level: The service's compliance level, as the manifest states it.
+        stated_size: The whole picture's width and height, as the manifest states them.
+        sizes: The sizes that the manifest lists for a service of level 0.
+        region: The part that the canvas shows, as the Image API writes it.
+        rotation: The clockwise turn with which the canvas shows it, in degrees.
+        may_be_private: Whether it came from a private address, and so may be fetched from one.
+        trail: The outermost nested collections through which it was found, and then its manifest.
+    """
 
     canvas: str
-    """Its id."""
     plain: str
-    """The address of the whole picture as a file."""
     base: str | None = None
-    """The id of the whole picture's image service."""
     version: int = 2
     level: int = 0
-    """The service's Image API version and compliance level, as the manifest states them."""
     stated_size: tuple[int, int] | None = None
     sizes: tuple[tuple[int, int], ...] = ()
-    """Those that the manifest lists for a service of level 0."""
     region: str = "full"
     rotation: int = 0
-    """The part that the canvas shows, as the Image API writes it, and its clockwise turn."""
     may_be_private: bool = False
-    """Whether it came from a private address, and so may be fetched from one."""
     trail: tuple[str, ...] = ()
-    """The outermost nested collections through which it was found, and then its manifest."""
 
     @property
     def is_whole(self) -> bool:
@@ -39,7 +47,7 @@ class IiifImage:
 
     @property
     def image(self) -> str:
-        """The address of a plain image."""
+        """The address of a plain image, cut and turned as on the canvas if the service can."""
         if self.is_whole or not (self.base and self.level):
             return self.plain
         return request(self.base, self.version, self.region, None, self.rotation)
@@ -51,28 +59,28 @@ class IiifImage:
 
     @property
     def service_type(self) -> str | None:
-        """Such as "ImageService2"."""
+        """The type of `service`, such as "ImageService2", or None if there is none."""
         return f"ImageService{self.version}" if self.service else None
 
     @property
     def profile(self) -> str | None:
-        """Such as "level1"."""
+        """The compliance level of `service`, such as "level1", or None if there is none."""
         return f"level{self.level}" if self.service else None
 
     @property
     def digest(self) -> str:
-        """The same for all canvases that show the same part of the same image."""
+        """A hash that is the same for all canvases that show the same part of the same image."""
         facts = unsigned(self.base or self.plain), self.region, self.rotation
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def packed(self) -> str:
-        """As an index stores it."""
+        """Return the JSON that an index stores, which has the fields that are not at default."""
         values = ((f, getattr(self, f.name)) for f in fields(self))
         return json.dumps({f.name: v for f, v in values if v != f.default}, separators=(",", ":"))
 
     @classmethod
     def unpacked(cls, text: str) -> Self:
-        """Raises ValueError or TypeError."""
+        """Rebuild it from what `packed` gave. Raises ValueError or TypeError if garbled."""
         return cls(**{name: _frozen(value) for name, value in dict(json.loads(text)).items()})
 
 
@@ -83,13 +91,16 @@ def _frozen(value: Any) -> Any:
 def request(
     base: str, version: int, region: str = "full", size: str | None = None, rotation: int = 0
 ) -> str:
-    """An Image API address. With no size, it asks for the largest."""
+    """Return the Image API address of a JPEG from the service `base`, by default its largest."""
     size = size or ("max" if version >= 3 else "full")
     return below(base, f"{region}/{size}/{rotation}/{'native' if version == 1 else 'default'}.jpg")
 
 
 def below(base: str, path: str) -> str:
-    """Some servers have the image's path in the query, as IIPImage's ?IIIF= does."""
+    """Return the address of `path` under an image service, keeping the service's query.
+
+    Some servers have the image's path in the query, as IIPImage's ?IIIF= does.
+    """
     start, mark, query = base.partition("?")
     if mark and "/" not in query and not query.lower().startswith("iiif="):
         return f"{start.rstrip('/')}/{path}?{query}"

@@ -1,4 +1,8 @@
-"""Asking an image server for no more pixels than are needed, within what it offers."""
+"""Asking a IIIF image server for no more pixels than are needed, within what it offers.
+
+The service's info.json says which sizes and regions it can send. From that comes a list of
+requests, the cheapest first, and the plain image is the last resort.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -31,14 +35,14 @@ class Rendition:
     url: str
     """The address that was asked for, before any redirect."""
     full_size: Size | None
-    """Of the whole picture, if the answer may have fewer pixels."""
+    """The size of the whole picture, if its service states that."""
     holds: Box = WHOLE
     """The part of the whole picture that it shows, in normalised coordinates."""
 
 
 @dataclass(frozen=True)
 class _ImageService:
-    """What a service can do."""
+    """What an image service can send, by its info.json and its manifest."""
 
     base: str
     version: int
@@ -47,27 +51,32 @@ class _ImageService:
     sizes: tuple[Size, ...] = ()
     features: frozenset[str] = frozenset()
     limits: tuple[float, float, float] = (math.inf, math.inf, math.inf)
-    """The most width, height and area."""
+    """The greatest width, height and area that it will send, in pixels."""
 
     @classmethod
     def of(cls, image: IiifImage, info: Node) -> Self:
-        """By its info.json, and where that is silent by the manifest."""
+        """Read a service's info.json, and take from the manifest whatever that leaves out."""
         version, level = dialect_of(info)
         said = {k: v for part in nodes(info.get("profile")) for k, v in part.items()} | info
         width, height, area = (number(said.get(f"max{n}")) for n in ("Width", "Height", "Area"))
         features = [*several(said.get("supports")), *several(said.get("extraFeatures"))]
         return cls(
-            image.base or "",
-            version or image.version,
-            image.level if level is None else level,
-            size_of(info) or image.stated_size,
-            sizes_of(info) or image.sizes,
-            frozenset(map(str, features)),
-            (width or math.inf, height or width or math.inf, area or math.inf),
+            base=image.base or "",
+            version=version or image.version,
+            level=image.level if level is None else level,
+            size=size_of(info) or image.stated_size,
+            sizes=sizes_of(info) or image.sizes,
+            features=frozenset(map(str, features)),
+            limits=(width or math.inf, height or width or math.inf, area or math.inf),
         )
 
     def requests(self, part: Box, enough: int | None) -> Iterator[tuple[str, Box]]:
-        """Best first, each with what it shows. `part` is what is wanted."""
+        """Yield the addresses that would give `part`, the best first, each with what it shows.
+
+        Args:
+            part: The wanted part of the whole picture, in normalised coordinates.
+            enough: The pixels that its shorter side needs, or None for all.
+        """
         scales = self.level > 0 or "sizeByW" in self.features
         assert self.size
         width, height = self.size
@@ -92,12 +101,13 @@ class _ImageService:
             yield from self._listed(self.sizes[-1])
 
     def _width_for(self, size: Size, scale: float) -> int:
+        """Return the width of `size` at this scale, or less if the service's limits demand it."""
         (width, height), (widest, tallest, area) = size, self.limits
         allowed = min(widest / width, tallest / height, math.sqrt(area / (width * height)))
         return max(1, min(math.ceil(width * scale), math.floor(width * min(1, allowed) + 1e-6)))
 
     def _listed(self, size: Size) -> Iterator[tuple[str, Box]]:
-        """A static server has only the canonical form, which changed with version 3."""
+        """Yield both spellings of a listed size, as a static server has only the canonical one."""
         forms = [f"{size[0]},{size[1]}", f"{size[0]},"]
         for form in forms if self.version >= 3 else reversed(forms):
             yield request(self.base, self.version, size=form), WHOLE
@@ -110,10 +120,18 @@ def fetch_image(
     focus: Box = WHOLE,
     at_hand: Mapping[str, web.WebResponse] | None = None,
 ) -> Rendition:
-    """By its service, or else as the plain image. Raises RemoteError.
+    """Download a canvas's picture from its image service, or else as the plain image.
 
-    `focus` is the wanted part of what the canvas shows, in normalised coordinates. It gets a
-    shorter side of `enough` and a longer one of twice that, if it has so many pixels.
+    Args:
+        image: What the manifest says of the picture.
+        session: The run's retry limits.
+        enough: The pixels that the shorter side of `focus` needs. Its longer side gets twice as
+            many, if the picture has them. None asks for all.
+        focus: The wanted part of what the canvas shows, in normalised coordinates.
+        at_hand: Responses that have just been received, by address, and are not asked for again.
+
+    Raises:
+        RemoteError: No address gave a picture.
     """
 
     def rendition(url: str, holds: Box = WHOLE) -> Rendition:
@@ -131,7 +149,7 @@ def fetch_image(
                 if error.may_pass or (url == image.plain and url == requests[-1][0]):
                     raise
     except RemoteError:
-        if image.plain.startswith(image.base or ""):  # so it would fail in the same way
+        if image.plain.startswith(image.base or ""):  # Then it would fail in the same way.
             raise
     return rendition(image.plain)
 
@@ -139,7 +157,15 @@ def fetch_image(
 def revalidate(
     image: IiifImage, url: str, validators: web.Validators, session: RequestSession
 ) -> web.WebResponse | None:
-    """Asks whether what `url` once gave has changed. None if it is no longer to be had there."""
+    """Ask whether the picture that `url` once gave has changed, by a conditional request.
+
+    Returns:
+        The response, which has no content if the picture is the same. None if the address no longer
+            gives a picture.
+
+    Raises:
+        RemoteError: The request has failed in a way that may pass.
+    """
     try:
         return _get(image, url, session, validators)
     except RemoteError as error:
@@ -149,7 +175,13 @@ def revalidate(
 
 
 def part_of(image: IiifImage, size: Size, focus: Box = WHOLE) -> Box:
-    """Where `focus` lies in the whole, unturned picture. Both are in normalised coordinates."""
+    """Return where a part of the canvas lies in the whole, unturned picture of this `size`.
+
+    Both `focus` and the result are in normalised coordinates.
+
+    Raises:
+        RemoteError: The manifest's region lies outside the picture.
+    """
     (width, height), (x0, y0, x1, y1) = size, focus
     for _ in range(image.rotation // 90):
         x0, y0, x1, y1 = y0, 1 - x1, y1, 1 - x0
@@ -167,7 +199,10 @@ def part_of(image: IiifImage, size: Size, focus: Box = WHOLE) -> Box:
 
 
 def _info(image: IiifImage, session: RequestSession) -> Node:
-    """Manifests often misstate a picture's size, and seldom give the service's limits."""
+    """Fetch a service's info.json, or return {} if it has none.
+
+    Manifests often misstate a picture's size, and seldom give the service's limits.
+    """
     url = below(image.base or "", "info.json")
     try:
         content = web.get(url, _zone(image), session, MOST_INFO_BYTES, accept=ACCEPT).content

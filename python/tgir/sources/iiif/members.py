@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
-from tgir.sources.iiif.values import Node, address_of, kind_of, nodes, number, several, texts
+from tgir.sources.iiif.values import Node, address_of, nodes, number, several, texts, type_of
 
 MEMBER_KEYS = ("items", "members", "collections", "manifests")
 _PAGING_WORDS = re.compile("next|page|offset|cursor|start", re.IGNORECASE)
 
 
-class Member(NamedTuple):
+class CollectionMember(NamedTuple):
     """One entry in a collection's list. Its address is empty if it has none."""
 
     address: str
@@ -17,7 +17,7 @@ class Member(NamedTuple):
 
     @property
     def label(self) -> str:
-        """Its label in all its languages."""
+        """Its label in all its languages, joined by spaces."""
         return " ".join(texts(self.entry.get("label")))
 
     @property
@@ -26,22 +26,24 @@ class Member(NamedTuple):
         return "next" in self.label.lower()
 
 
-def members_of(node: Node, url: str) -> list[Member]:
+def members_of(node: Node, url: str) -> list[CollectionMember]:
     """Return all the entries of a collection, with an empty one for each that is misshapen."""
     values = [value for key in MEMBER_KEYS for value in several(node.get(key))]
     entries = [next(iter(nodes([value])), {}) for value in values]
-    return [Member(address_of(entry, url), entry) for entry in entries]
+    return [CollectionMember(address_of(entry, url), entry) for entry in entries]
 
 
-def linked_page(node: Node, key: str, url: str) -> Member | None:
+def linked_page(node: Node, key: str, url: str) -> CollectionMember | None:
     """Return the page that a link such as `next` or `last` names, if there is such a link."""
     if not node.get(key):
         return None
     entry = next(iter(nodes(node[key])), {})
-    return Member(address_of(entry, url), entry)
+    return CollectionMember(address_of(entry, url), entry)
 
 
-def nested_page(node: Node, url: str, unmet: list[Member], *, is_page: bool) -> Member | None:
+def nested_page(
+    node: Node, url: str, unmet: list[CollectionMember], *, is_page: bool
+) -> CollectionMember | None:
     """Return the member that seems to be the collection's next page, if any.
 
     Presentation 3 has no paging, so servers list the next page as a collection within the present
@@ -56,11 +58,11 @@ def nested_page(node: Node, url: str, unmet: list[Member], *, is_page: bool) -> 
     """
     if "items" not in node or not unmet:
         return None
-    collections = [each for each in unmet if kind_of(each.entry) == "collection"]
+    collections = [each for each in unmet if type_of(each.entry) == "collection"]
     if len(collections) == 1 and len(unmet) > 1:
         return collections[0]
     last = unmet[-1]
-    if kind_of(last.entry) not in ("", "collection"):
+    if type_of(last.entry) not in ("", "collection"):
         return None
     differs_by_number = re.sub(r"\d+", "", last.address) == re.sub(r"\d+", "", url)
     is_all_that_is_left = is_page and len(unmet) == 1 and differs_by_number

@@ -1,4 +1,8 @@
-"""Which picture a canvas shows."""
+"""Finding which picture a canvas shows, among the annotations that paint it.
+
+A canvas may hold choices, layers, crops and other media. The image that covers most of it is taken,
+with the region and quarter turn that its selector gives.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,11 +13,11 @@ from tgir.sources.iiif.values import (
     Node,
     address_of,
     are_all_nodes,
-    kind_of,
     nodes,
     several,
     size_of,
     sizes_of,
+    type_of,
 )
 
 _MEDIA = {
@@ -25,7 +29,6 @@ _MEDIA = {
 }
 _BOX = r"(pct:|percent:|pixel:)?((?:\d{1,10}(?:\.\d{1,20})?,){3}\d{1,10}(?:\.\d{1,20})?)"
 DEEPEST_BODY = 8
-# A canvas with none of these is only a reference to a canvas that is described elsewhere.
 _CANVAS_KEYS = ("items", "images", "content", "width", "height", "duration")
 
 
@@ -85,9 +88,14 @@ def painting_of(canvas: Node, name: str, document: str, load: Callable[[str], No
     return Painting(image, len(found) - 1)
 
 
+def is_reference(canvas: Node) -> bool:
+    """Tell whether a canvas has neither content nor a size, and so is described elsewhere."""
+    return not any(key in canvas for key in _CANVAS_KEYS)
+
+
 def medium_of(body: Node) -> str:
-    """ "image", or words for what else it is."""
-    kind, form = kind_of(body), str(body.get("format") or "").lower().partition("/")[0]
+    """Return "image" if an annotation's body is one, and else words for it, such as "sound"."""
+    kind, form = type_of(body), str(body.get("format") or "").lower().partition("/")[0]
     if form in ("audio", "video"):
         return _MEDIA[form]
     if kind in _MEDIA or form in _MEDIA:
@@ -96,11 +104,11 @@ def medium_of(body: Node) -> str:
 
 
 def dialect_of(service: Node) -> tuple[int | None, int | None]:
-    """The Image API version and compliance level that a service or its info.json states."""
+    """Return the Image API version and compliance level that a service states, or None for each."""
     profile = " ".join(each for each in several(service.get("profile")) if isinstance(each, str))
     context = " ".join(each for each in several(service.get("@context")) if isinstance(each, str))
     version = re.search(
-        r"(?:imageservice|api/image/|image-api/)([123])", f"{kind_of(service)} {profile} {context}"
+        r"(?:imageservice|api/image/|image-api/)([123])", f"{type_of(service)} {profile} {context}"
     )
     level = re.search(r"level(\d)", profile)
     if "auth" in profile or "search" in profile:
@@ -114,9 +122,8 @@ def dialect_of(service: Node) -> tuple[int | None, int | None]:
 def _paintings(canvas: Node, document: str, load: Callable[[str], Node]) -> tuple[list[Node], bool]:
     """Return the annotations that paint a canvas, and whether those are surely all of them."""
     listed = list(several(canvas.get("images")))
-    is_whole = any(key in canvas for key in _CANVAS_KEYS)
     pages = canvas.get("items") or canvas.get("content")
-    is_whole &= are_all_nodes(pages)
+    is_whole = not is_reference(canvas) and are_all_nodes(pages)
     for page in nodes(pages):
         if "body" in page:  # The annotation stands in the place of its page.
             listed.append(page)
@@ -135,9 +142,9 @@ def _paintings(canvas: Node, document: str, load: Callable[[str], Node]) -> tupl
 
 
 def _bodies(value: object, selector: Node, depth: int) -> Iterator[tuple[Node, Node]]:
-    """Each with the selector that cuts it. A choice's default comes first."""
+    """Yield each resource in an annotation's body with its selector, a choice's default first."""
     for body in nodes(value) if depth < DEEPEST_BODY else ():
-        if kind_of(body) in ("choice", "composite", "list"):
+        if type_of(body) in ("choice", "composite", "list"):
             for key in ("default", "items", "item"):
                 options = [each for each in several(body.get(key)) if each != "rdf:nil"]
                 yield from _bodies(options, selector, depth + 1)
@@ -153,6 +160,7 @@ def _bodies(value: object, selector: Node, depth: int) -> Iterator[tuple[Node, N
 
 
 def _image(body: Node, canvas: str, document: str) -> IiifImage:
+    """Return the picture that an annotation's body names, with the most capable of its services."""
     plain, services = address_of(body, document), []
     for service in nodes(body.get("service")):
         version, level = dialect_of(service)
@@ -167,17 +175,17 @@ def _image(body: Node, canvas: str, document: str) -> IiifImage:
     is_file = plain.lower().startswith("http") and plain.rstrip("/") != base
     return IiifImage(
         canvas,
-        plain if is_file else request(base, version),
-        base,
-        version,
-        level,
-        size_of(service) or size_of(body),
-        () if level else sizes_of(service),
+        plain=plain if is_file else request(base, version),
+        base=base,
+        version=version,
+        level=level,
+        stated_size=size_of(service) or size_of(body),
+        sizes=() if level else sizes_of(service),
     )
 
 
 def _area(annotation: Node, canvas: Node) -> float:
-    """The share of the canvas that it is painted on."""
+    """Return the share of a canvas that an annotation is painted on, from 0 to 1."""
     target = annotation.get("target", annotation.get("on"))
     if not (found := re.search(f"xywh={_BOX}", str(target))):
         return 1
@@ -187,13 +195,14 @@ def _area(annotation: Node, canvas: Node) -> float:
 
 
 def _region(text: object) -> str:
+    """Return a selector's or fragment's region as the Image API writes it, or "full"."""
     if found := re.fullmatch(f"(?:xywh=)?{_BOX}", str(text).replace(" ", "")):
-        return "pct:" * (found[1] in ("pct:", "percent:")) + found[2]
+        return f"pct:{found[2]}" if found[1] in ("pct:", "percent:") else found[2]
     return "square" if text == "square" else "full"
 
 
 def _rotation(selector: Node, annotation: Node) -> int:
-    """Quarter turns only, by the Image API or by a style sheet."""
+    """Return the clockwise quarter turn that a selector or style sheet gives, in degrees, or 0."""
     degrees = str(selector.get("rotation", ""))
     if isinstance(style := selector.get("styleClass"), str):
         sheet = str(annotation.get("stylesheet"))[:10_000]

@@ -1,4 +1,4 @@
-"""A IIIF manifest or collection, as records."""
+"""Reading a IIIF manifest or collection into records, one for each canvas that has a picture."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from tgir.catalogue.choices import (
 from tgir.errors import InputError
 from tgir.progress import ProgressCallback, silent
 from tgir.sources.collection import Collection, Findings, Holdings, Skipped
+from tgir.sources.iiif.absent import pictureless_listings, records_of_absent_canvases
 from tgir.sources.iiif.canvas import IiifCanvas
 from tgir.sources.record import Record
 from tgir.sources.remote.address import Address, place_of
@@ -24,7 +25,7 @@ from tgir.sources.remote.session import RemoteError
 from tgir.text.spelling import folded, id_spelling
 
 if TYPE_CHECKING:
-    from tgir.sources.iiif.manifests import Canvas, Manifest
+    from tgir.sources.iiif.manifests import Manifest, PaintedCanvas
     from tgir.sources.iiif.walking import CollectionWalk
 
 
@@ -44,7 +45,7 @@ def read_iiif(
         prefix: What an id has before the canvas's id.
         skip_columns: The fields that are not to be stored. By default, an index skips those that
             it skipped before.
-        progress: It hears how many documents have been read.
+        progress: A function that is told how many documents have been read.
 
     Returns:
         The records. Its `skipped` and `unread` tell what gave no record, and why.
@@ -52,16 +53,17 @@ def read_iiif(
     Raises:
         InputError: The address cannot be read, or no manifest has a field that is to be skipped.
     """
-    from tgir.sources.iiif.walking import CollectionWalk  # it needs the extra
+    from tgir.sources.iiif.walking import CollectionWalk  # It needs the extra.
 
     root = place_of(url.strip()) if isinstance(url, str) else None
-    if not (isinstance(root, Address) and root.is_web):
+    if not (isinstance(root, Address) and IiifCanvas.owns(root)):
         raise InputError(
             "read_iiif takes the http or https address of a manifest or collection. For a folder "
             "or an object store, use read_collection."
         )
+    walk = CollectionWalk(root)
     try:
-        (walk := CollectionWalk(root)).run(progress)
+        walk.run(progress)
     except RemoteError as error:
         raise InputError(f"Cannot read {root}: {error}.") from None
 
@@ -81,7 +83,7 @@ def _findings(
     stored = held.columns if held else ChosenColumns()
     to_skip = stored.for_table(()).get("skipped", ()) if named is None else named
     unwanted = set(map(folded, to_skip))
-    manifests = [manifest for _, manifest in walk.manifests]
+    manifests = walk.manifests
     if unwanted and not walk.unread:
         _require_fields(unwanted, manifests)
     reading = CatalogueReading(
@@ -93,9 +95,16 @@ def _findings(
     doubtful = set(walk.doubtful)
     skipped = [Skipped(*each) for each in walk.skipped]
     skipped += [Skipped(*each) for manifest in manifests for each in manifest.skipped]
+    pictureless = pictureless_listings(manifests)
     for name, listings in _listings(manifests).items():
         (manifest, canvas), *others = listings
         rows = [each.wording.fields(holder.wording, unwanted) for holder, each in listings]
+        # A manifest in which its picture could not be found can close it all the same.
+        rows += [
+            each.wording.fields(holder.wording, unwanted)
+            for holder, each in pictureless.get(canvas.image.canvas, ())
+            if each.is_unseen
+        ]
         # The record depends on every manifest that lists it. The first one's trail comes last.
         steps = dict.fromkeys(step for _, each in listings for step in reversed(each.image.trail))
         image = replace(canvas.image, trail=tuple(reversed(steps))) if others else canvas.image
@@ -108,14 +117,14 @@ def _findings(
                     rows[0],
                     root=root,
                     author="catalogue",
-                    entry=CatalogueEntry(reading, rows=rows, has_several_rows=bool(others)),
+                    entry=CatalogueEntry(reading, rows=rows, has_several_rows=len(rows) > 1),
                 )
             )
         except InputError as error:
             unread[prefix + name[:2000]] = str(error)
             doubtful.add(image.trail[-1] if image.trail else root)
         skipped += [Skipped(name, "it is listed again, and the first was used")] * len(others)
-        if others and (disputed := disputes_over(rows[0], rows)):
+        if len(rows) > 1 and (disputed := disputes_over(rows[0], rows)):
             disagreements.append(f"{name} (listed {len(rows)} times: {', '.join(disputed)})")
         if canvas.passed_over:
             composite.append(name)
@@ -125,7 +134,8 @@ def _findings(
         "indexed by their largest or default image."
         for name in composite[:1]
     ]
-    notes += [f"Links to what had been read already: {walk.repeats:,}."] * bool(walk.repeats)
+    if walk.repeats:
+        notes.append(f"Links to what had been read already: {walk.repeats:,}.")
     return Findings(
         records,
         disagreements=disagreements,
@@ -134,12 +144,15 @@ def _findings(
         unread=unread,
         reading=reading,
         doubtful=frozenset(doubtful),
+        records_for=partial(records_of_absent_canvases, manifests, reading, unwanted),
     )
 
 
-def _listings(manifests: Sequence["Manifest"]) -> dict[str, list[tuple["Manifest", "Canvas"]]]:
+def _listings(
+    manifests: Sequence["Manifest"],
+) -> dict[str, list[tuple["Manifest", "PaintedCanvas"]]]:
     """Return, by each canvas's name, every place where it is listed."""
-    listings: dict[str, list[tuple[Manifest, Canvas]]] = defaultdict(list)
+    listings: dict[str, list[tuple[Manifest, PaintedCanvas]]] = defaultdict(list)
     shown: dict[str, str] = {}
     for manifest in manifests:
         for canvas in manifest.canvases:

@@ -1,4 +1,4 @@
-"""Values out of a stranger's JSON, as Presentation 2 and 3 spell them. Nothing here raises."""
+"""Taking values out of untrusted JSON, as Presentation 2 and 3 spell them. Nothing here raises."""
 
 import html
 import re
@@ -22,12 +22,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def several(value: object) -> list[Any]:
-    """JSON-LD lets one value stand for a list of one."""
+    """Return a value as a list, since JSON-LD lets one value stand for a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def nodes(value: object) -> list[Node]:
-    """A bare address is an object with only that id."""
+    """Return the JSON objects in a value. A bare address becomes an object with only that id."""
     found = ({"id": each} if isinstance(each, str) else each for each in several(value))
     return [each for each in found if isinstance(each, dict)]
 
@@ -37,18 +37,20 @@ def are_all_nodes(value: object) -> bool:
     return len(nodes(value)) == len(several(value))
 
 
-def kind_of(node: Node) -> str:
-    """Its type, in lower case and without a prefix such as sc:."""
+def type_of(node: Node) -> str:
+    """Return a node's type in lower case, without a prefix such as sc:, or "" if it has none."""
     kinds = [each for each in several(node.get("type", node.get("@type"))) if isinstance(each, str)]
     return _printable(kinds[0].rpartition(":")[2].lower()[:40]) if kinds else ""
 
 
 def address_of(node: Node, document: str) -> str:
-    """Its id, made absolute and with no credential; or nothing."""
+    """Return a node's id, resolved against its `document`'s address and without credentials.
+
+    The result is "" if the node has no id.
+    """
     given = node.get("id") or node.get("@id")
-    if not isinstance(given, str) or not (
-        given := re.sub("[\t\r\n]", "", _printable(given)).strip()
-    ):
+    given = re.sub("[\t\r\n]", "", _printable(given)).strip() if isinstance(given, str) else ""
+    if not given:
         return ""
     with suppress(ValueError):
         given = given if re.match(r"\w+:", given) else urljoin(document, given)
@@ -56,34 +58,34 @@ def address_of(node: Node, document: str) -> str:
 
 
 def size_of(node: Node) -> tuple[int, int] | None:
-    """Its width and height, if it has both."""
+    """Return a node's width and height, or None unless it has both."""
     width, height = number(node.get("width")), number(node.get("height"))
     return (width, height) if width and height else None
 
 
 def sizes_of(service: Node) -> tuple[tuple[int, int], ...]:
-    """Those that an image service lists, smallest first."""
+    """Return the widths and heights that an image service lists, the smallest first."""
     return tuple(sorted(filter(None, map(size_of, nodes(service.get("sizes"))[:MOST_SIZES]))))
 
 
 def number(value: Any) -> int:
-    """A count of pixels, or 0."""
+    """Return a value as a positive whole number below 2**31, or 0 if it is not one."""
     with suppress(TypeError, ValueError, OverflowError):
         return count if 0 < (count := int(float(value))) < 1 << 31 else 0
     return 0
 
 
 def texts(value: object) -> list[str]:
-    """The plain text of a label or value in all its languages, English first."""
+    """Return the plain text of a label or value in all its languages, English first."""
     ranked = sorted(_tagged(value, "none", 0), key=lambda pair: _rank(pair[0]))
     return list(dict.fromkeys(filter(None, (plain_text(text) for _, text in ranked))))
 
 
 def plain_text(text: str) -> str:
-    """Without markup. Paragraphs become lines."""
+    """Return text without HTML, control characters or credentials. Paragraphs become lines."""
     if _MARKUP.search(text):
         parser = _Text()
-        with suppress(AssertionError):  # which is how it refuses a bad declaration
+        with suppress(AssertionError):  # That is how the parser refuses a bad declaration.
             parser.feed(text)
             parser.close()
         text = "".join(parser.parts)
@@ -94,11 +96,13 @@ def plain_text(text: str) -> str:
 
 
 def _tagged(value: object, language: str, depth: int) -> Iterator[tuple[str, str]]:
+    """Yield each text in a value with its language, whichever way the JSON nests them."""
     for each in several(value) if depth < 5 else ():
         if isinstance(each, list):
             yield from _tagged(each, language, depth + 1)
         elif not isinstance(each, dict):
-            yield from [(language, str(each))] * (each is not None)
+            if each is not None:
+                yield language, str(each)
         elif key := next((k for k in ("@value", "value", "label", "@id") if k in each), None):
             own = each.get("@language") or each.get("language") or language
             yield from _tagged(each[key], str(own), depth + 1)
@@ -117,6 +121,8 @@ def _printable(text: str) -> str:
 
 
 class _Text(HTMLParser):
+    """A parser that collects the readable text of HTML in `parts`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
@@ -130,7 +136,8 @@ class _Text(HTMLParser):
 
     def handle_endtag(self, tag: str) -> None:
         self._is_code = False
-        self.parts += ["\n"] * bool(re.fullmatch(_BLOCKS, tag))
+        if re.fullmatch(_BLOCKS, tag):
+            self.parts.append("\n")
 
     def handle_data(self, data: str) -> None:
         if not self._is_code:

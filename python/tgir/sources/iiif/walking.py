@@ -1,4 +1,4 @@
-"""From a collection to its manifests, through nesting and pages, breadth first.
+"""Walking from a IIIF collection to its manifests, through nesting and pages, breadth first.
 
 Pruning removes the records that a walk has not found, so the walk also notes every part that it
 could not see for sure. Each canvas has a trail, which is the addresses through which it was found,
@@ -16,20 +16,20 @@ from tgir.sources.iiif.documents import Document, fetch_document
 from tgir.sources.iiif.manifests import Manifest, read_manifest
 from tgir.sources.iiif.members import (
     MEMBER_KEYS,
-    Member,
+    CollectionMember,
     is_embedded,
     linked_page,
     members_of,
     nested_page,
     stated_total,
 )
-from tgir.sources.iiif.values import Node, kind_of
+from tgir.sources.iiif.values import Node, type_of
 from tgir.sources.remote.credentials import masked
 from tgir.sources.remote.guard import NetworkZone
 from tgir.sources.remote.session import RemoteError, RequestSession
 
 # A chain of so many documents in a row that lead only to the next one is taken to be endless.
-DEEPEST_BARE_NESTING, MOST_BARREN_PAGES = 32, 20
+DEEPEST_BARE_NESTING, MOST_PAGES_WITH_NOTHING_NEW = 32, 20
 # A trail names only the outermost collections, as pages that nest may go thousands deep.
 MOST_TRAIL_COLLECTIONS = 3
 _OTHER_KINDS = {
@@ -41,7 +41,7 @@ _OTHER_KINDS = {
 
 
 class OtherKindError(RemoteError):
-    """A sound document, which is no manifest or collection."""
+    """The document is valid IIIF, but is no manifest or collection."""
 
 
 @dataclass(eq=False)
@@ -92,7 +92,7 @@ class CollectionWalk:
 
     Attributes:
         root: The address of a manifest or collection.
-        manifests: Each with its number, in the order in which a reader would come to them.
+        manifests: The manifests, in the order in which a reader would come to them.
         skipped: The addresses that gave nothing, each with its reason.
         unread: By address, a message for each document that could not be read in full.
         doubtful: The manifests and collections that may hold more than was seen.
@@ -100,7 +100,7 @@ class CollectionWalk:
     """
 
     root: str
-    manifests: list[tuple[int, Manifest]] = field(default_factory=list)
+    manifests: list[Manifest] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     unread: dict[str, str] = field(default_factory=dict)
     doubtful: set[str] = field(default_factory=set)
@@ -146,6 +146,7 @@ class CollectionWalk:
         self._order_manifests()
 
     def _take_manifest(self, link: _Link, manifest: Manifest) -> None:
+        """Keep a manifest, count it for its collection, and note what was not seen of it."""
         link.manifest = manifest
         if link.listed_in:
             link.listed_in.members.add(link.url)  # It may have been taken for a page.
@@ -164,10 +165,10 @@ class CollectionWalk:
         unmet = [each for each in members if each.address not in self._seen]
         nested = nested_page(node, url, unmet, is_page=link.is_page)
         listed = {each.address for each in members if each is not nested} - tally.pages
-        is_fruitful = not listed <= tally.members
+        has_new_members = not listed <= tally.members
         tally.members |= listed
 
-        barren_pages = 0 if is_fruitful else link.barren + 1
+        barren_pages = 0 if has_new_members else link.barren + 1
         barren_levels = 0 if len(members) > 1 else link.barren + 1
         for member in members:
             if member is nested:
@@ -184,14 +185,14 @@ class CollectionWalk:
             return
         if following:
             self._turn_page(link, following, zone, tally, barren_pages)
-        if not is_fruitful:
+        if not has_new_members:
             if link.is_page or following or (nested and nested.is_labelled_next):
                 reason = "it is a page with nothing new" if listed else "it is an empty page"
                 tally.oddities.append((url, reason))
             elif not nested:
                 tally.oddities.append((link.url, "it is an empty collection"))
 
-    def _addressed_members(self, link: _Link, document: Document) -> list[Member]:
+    def _addressed_members(self, link: _Link, document: Document) -> list[CollectionMember]:
         """Return the members that can be read, and report the others."""
         members = []
         for number, member in enumerate(members_of(document.node, document.url), 1):
@@ -204,7 +205,7 @@ class CollectionWalk:
         return members
 
     def _turn_page(
-        self, link: _Link, page: Member, zone: NetworkZone, tally: _Tally, barren: int
+        self, link: _Link, page: CollectionMember, zone: NetworkZone, tally: _Tally, barren: int
     ) -> None:
         """Go on to the page that `first` or `next` names."""
         if not (page.address or is_embedded(page.entry)):
@@ -238,8 +239,8 @@ class CollectionWalk:
             self._give_up(self._top, RemoteError(reason))
             return
         self._seen.add(onward.url)
-        if onward.is_page and onward.barren > MOST_BARREN_PAGES:
-            reason = f"{MOST_BARREN_PAGES} pages before it had nothing new"
+        if onward.is_page and onward.barren > MOST_PAGES_WITH_NOTHING_NEW:
+            reason = f"{MOST_PAGES_WITH_NOTHING_NEW} pages before it had nothing new"
             self._give_up(onward, RemoteError(reason))
         elif onward.barren > DEEPEST_BARE_NESTING:
             reason = f"it is nested over {DEEPEST_BARE_NESTING} deep in collections of one member"
@@ -272,10 +273,11 @@ class CollectionWalk:
         while stack:
             link = stack.pop()
             if link.manifest:
-                self.manifests.append((len(self.manifests), link.manifest))
+                self.manifests.append(link.manifest)
             stack += reversed(link.onward)
 
     def _give_up(self, link: _Link, error: RemoteError) -> None:
+        """Report a document that could not be read, and keep the records that may lie under it."""
         if isinstance(error, OtherKindError) and not link.is_page:
             self._doubt(link, link.url, str(error))
             return
@@ -299,12 +301,13 @@ class CollectionWalk:
 
 
 def _member_link(
-    parent: _Link, member: Member, zone: NetworkZone, tally: _Tally, barren: int
+    parent: _Link, member: CollectionMember, zone: NetworkZone, tally: _Tally, barren: int
 ) -> _Link:
+    """Return the link to a collection's member, with the trail that its canvases will store."""
     name = masked(member.address)
     # Trails do not name a collection that lies too deep, and a place in a list is no lasting name.
     # Such a member is doubted through the collection that holds it.
-    is_deep = len(parent.trail) >= MOST_TRAIL_COLLECTIONS and kind_of(member.entry) != "manifest"
+    is_deep = len(parent.trail) >= MOST_TRAIL_COLLECTIONS and type_of(member.entry) != "manifest"
     is_nameless = member.address.startswith(f"{parent.url}#member-")
     return _Link(
         member.address,
@@ -318,7 +321,13 @@ def _member_link(
 
 
 def _page_link(
-    previous: _Link, page: Member, zone: NetworkZone, tally: _Tally, barren: int, *, is_nested: bool
+    previous: _Link,
+    page: CollectionMember,
+    zone: NetworkZone,
+    tally: _Tally,
+    barren: int,
+    *,
+    is_nested: bool,
 ) -> _Link:
     """Link to a further page. Members move between pages, so its failure is its collection's."""
     address, trail = page.address or f"{previous.url}#next", previous.trail
@@ -344,9 +353,9 @@ def _read(link: _Link, session: RequestSession) -> Manifest | Document:
     else:
         document = fetch_document(link.url, link.zone, session)
     node = document.node
-    kind = kind_of(node)
+    kind = type_of(node)
     if not kind and any(key in node for key in MEMBER_KEYS):
-        kind = kind_of(link.entry)
+        kind = type_of(link.entry)
     if kind in ("manifest", "canvas") or (not kind and "sequences" in node):
         try:
             return read_manifest(document, link.entry, link.trail, session)

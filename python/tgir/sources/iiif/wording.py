@@ -1,4 +1,4 @@
-"""A canvas's caption and fields."""
+"""Making a canvas's caption and fields from what it and its manifest say of themselves."""
 
 import re
 from collections.abc import Container, Iterator
@@ -17,7 +17,13 @@ _NUMBERING = re.compile(
 
 @dataclass(frozen=True)
 class DescriptiveProperties:
-    """What one manifest or canvas says of itself."""
+    """What one manifest or canvas says of itself, as plain text in all its languages.
+
+    Attributes:
+        labels: Its titles.
+        metadata: The name and values of each entry in its `metadata`.
+        properties: The values of `navDate`, `rights`, `attribution` and `description`.
+    """
 
     labels: list[str]
     metadata: list[tuple[str, list[str]]]
@@ -25,7 +31,7 @@ class DescriptiveProperties:
 
     @classmethod
     def of(cls, node: Node) -> Self:
-        """In either version."""
+        """Read the properties of a manifest or canvas, in Presentation 2 or 3."""
         rights = nodes(node.get("rights") or node.get("license"))
         statements = [each.get("value") for each in nodes(node.get("requiredStatement"))]
         properties = {
@@ -41,22 +47,29 @@ class DescriptiveProperties:
         )
 
     def letters(self) -> int:
-        """About how much text each canvas under it gets."""
+        """Count the characters in all its names and values."""
         said = (("", self.labels), *self.metadata, *self.properties.items())
         return sum(len(name) + sum(map(len, values)) for name, values in said)
 
     def names(self) -> list[str]:
-        """Of its fields."""
+        """Return the names of the fields that it gives a record."""
         return [*(name for name, _ in self.metadata), *self.properties]
 
     def caption(self, manifest: "DescriptiveProperties") -> str:
-        """The text model reads only a caption's start, so a mere page number comes last."""
+        """Return a canvas's caption: its own labels and then its manifest's, one to a line.
+
+        The text model reads only a caption's start, so a mere page number comes last.
+        """
         numbers = [label for label in self.labels if _NUMBERING.fullmatch(label[:80])]
         own = [label for label in self.labels if label not in numbers]
         return "\n".join(dict.fromkeys([*own, *manifest.labels, *numbers]))[:MOST_CAPTION_LETTERS]
 
     def fields(self, manifest: "DescriptiveProperties", skipped: Container[str]) -> dict[str, Any]:
-        """A canvas's date or rights replace its manifest's. Their metadata are both kept."""
+        """Return a canvas's fields together with its manifest's, but for the `skipped` names.
+
+        The canvas's own date or rights replace its manifest's. Of their metadata both are kept, and
+        a field with several values becomes a list. `skipped` holds folded names.
+        """
         names: dict[str, str] = {}
         found: dict[str, dict[str, None]] = {}
         properties = manifest.properties | self.properties

@@ -1,4 +1,4 @@
-"""Where something is on another machine, in a form that is safe to store and to show."""
+"""Addresses on other machines, in a form that is safe to store and to show."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _SCHEME = re.compile(r"([a-z][\w+.-]*::)*[a-z][\w+.-]+://", re.IGNORECASE)
 
 
 class Address(str):
-    """A URL with no credential in it. It has those of a path's methods that tgir needs."""
+    """A URL with no credential in it, which has those of a `Path`'s properties that tgir needs."""
 
     __slots__ = ()
 
@@ -21,28 +21,28 @@ class Address(str):
 
     @property
     def is_web(self) -> bool:
-        """Whether it is http or https."""
+        """Whether its scheme is http or https."""
         return self.lower().startswith(("http://", "https://"))
 
     @property
     def name(self) -> str:
-        """Its last part."""
+        """The last part of its path."""
         return (urlsplit(self).path if self.is_web else self).rpartition("/")[2]
 
     @property
     def suffix(self) -> str:
-        """Of its name."""
+        """The suffix of its name, with the dot."""
         return PurePosixPath(self.name).suffix
 
     @property
     def parent(self) -> "Address":
-        """The scheme alone is its own parent."""
+        """The address without its last part. A scheme alone is its own parent."""
         scheme, slashes, rest = self.partition("://")
         return Address(scheme + slashes + rest.rpartition("/")[0])
 
     @property
     def parents(self) -> tuple["Address", ...]:
-        """Nearest first."""
+        """All the addresses above it, the nearest first."""
         return () if (parent := self.parent) == self else (parent, *parent.parents)
 
     @property
@@ -51,15 +51,22 @@ class Address(str):
 
 
 Place = Path | Address
+"""A file or folder, on this machine or on another."""
 
 
 def is_address(place: object) -> bool:
-    """Whether it is text that starts with a scheme, such as s3://."""
+    """Tell whether a value is text that starts with a scheme, such as s3://."""
     return isinstance(place, str) and bool(_SCHEME.match(place))
 
 
 def place_of(given: str | os.PathLike[str]) -> Place:
-    """What a user has named. The credentials in a web address are kept apart, in memory."""
+    """Turn what a user has typed into a path or an address.
+
+    The credentials in a web address are taken out of it, and remembered in memory.
+
+    Raises:
+        InputError: The address is not valid, or is an object store's and holds a secret.
+    """
     if isinstance(given, Address):
         return given
     if not is_address(text := os.fspath(given)):
@@ -77,12 +84,12 @@ def place_of(given: str | os.PathLike[str]) -> Place:
 
 
 def resolved(place: Place) -> Place:
-    """As an index stores a root."""
+    """Return a root as an index stores it: a path is made absolute and its links are resolved."""
     return place.resolve() if isinstance(place, Path) else place
 
 
 def path_inside(place: Place, folder: Place) -> str | None:
-    """Its path from `folder`, which is empty if they are the same; or None if it lies outside."""
+    """Return the path from `folder` to `place`: "" if they are the same, None if it is outside."""
     if place == folder:
         return ""
     if isinstance(place, Path) and isinstance(folder, Path):

@@ -1,4 +1,4 @@
-"""What earlier runs learnt of remote sources, so that what is unchanged is not fetched again.
+"""A cache on disk of manifests and objects' headers, so that unchanged ones are not fetched again.
 
 Losing it costs only time, so no fault of the disk is an error.
 """
@@ -16,7 +16,7 @@ from tgir.settings import setting
 
 
 def recall(key: str) -> Any:
-    """What was kept under this key, or None."""
+    """Return the JSON value that was cached under a key, or None if there is no sound one."""
     try:
         return json.loads(gzip.decompress(_path(key).read_bytes()))
     except (OSError, ValueError, EOFError, RuntimeError, zlib.error):
@@ -24,8 +24,8 @@ def recall(key: str) -> Any:
 
 
 def keep(key: str, value: object) -> None:
-    """Only this user can read it."""
-    with suppress(OSError, RuntimeError):  # the second, if there is no home folder
+    """Cache a JSON value under a key, in a folder that only this user can read."""
+    with suppress(OSError, RuntimeError):  # RuntimeError means that there is no home folder.
         path = _path(key)
         for folder in (path.parent.parent, path.parent):
             folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -27,34 +27,38 @@ Origin = tuple[str, str, int]
 
 @dataclass(frozen=True)
 class UrlCredentials:
-    """What a user put into an address."""
+    """The login, as USER:PASSWORD, and the secret query parameters that a user put into a URL."""
 
     login: str = field(repr=False)
     parameters: dict[str, str] = field(repr=False)
 
 
 given: dict[Origin, UrlCredentials] = {}
-"""Actors are handed a copy."""
+"""The credentials that this process has been given, by origin. Actors are handed a copy."""
 
 
 def origin_of(url: str) -> Origin:
-    """Its scheme, host and port. Raises ValueError."""
+    """Return a URL's scheme, host and port. Raises ValueError if it is not valid."""
     parts = urlsplit(url)
     return parts.scheme, parts.hostname or "", parts.port or (80, 443)[parts.scheme == "https"]
 
 
 def masked(text: str) -> str:
-    """For a message: its addresses lose their logins, and parameters that look like secrets."""
+    """Return text that is safe to show, without the logins and secret parameters in its URLs."""
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", _LOGIN.sub("", text))
 
 
 def unsigned(url: str) -> str:
-    """For telling pictures apart: a signed address is new in every answer."""
+    """Return a URL without its signature, which would make one picture look new in every run."""
     return _SIGNING.sub("", url)
 
 
 def taken_from(url: str) -> str:
-    """A user's address without its credentials, which are remembered for its origin."""
+    """Remember the credentials in a user's URL for its origin, and return the URL masked.
+
+    Raises:
+        InputError: The URL is not valid.
+    """
     try:
         parts, origin = urlsplit(url), origin_of(url)
     except ValueError:
@@ -70,7 +74,7 @@ def taken_from(url: str) -> str:
 
 
 def without_given(text: str) -> str:
-    """For what is stored of a server's answer, which may echo the user's secrets."""
+    """Return a server's text without logins or the user's secret parameters, which it may echo."""
     if "://" not in text:
         return text
     secrets = {value for each in [*given.values()] for value in each.parameters.values()}
@@ -80,7 +84,7 @@ def without_given(text: str) -> str:
 
 
 def unmasked(url: str) -> str:
-    """With the secret parameters that were given for its origin."""
+    """Return a masked URL with the secret parameters that the user gave for its origin put back."""
     own = known.parameters if (known := given.get(origin_of(url))) else {}
     return _SECRET_PARAMETER.sub(
         lambda found: found[1] + own.get(found[1], "") if found[2] == MASK else found[0], url
@@ -88,7 +92,7 @@ def unmasked(url: str) -> str:
 
 
 def authorization(url: str) -> dict[str, str]:
-    """The header for its origin, from the user's address or else from .netrc."""
+    """Return the Authorization header for a URL, from the user's login or else .netrc, if any."""
     scheme, host, port = origin = origin_of(url)
     upgraded = ("http", host, 80) if (scheme, port) == ("https", 443) else origin
     known = given.get(origin) or given.get(upgraded)
@@ -96,7 +100,8 @@ def authorization(url: str) -> dict[str, str]:
     # .netrc names no scheme, and a stranger's link must not have its password sent in the clear.
     if not login and scheme == "https":
         with suppress(OSError, KeyError, ValueError, netrc.NetrcParseError):
-            user, _, password = netrc.netrc(os.environ.get("NETRC")).hosts[host]  # never `default`
+            # The entry `default` is never used, as it would go to any host.
+            user, _, password = netrc.netrc(os.environ.get("NETRC")).hosts[host]
             login = f"{user}:{password}"
     pair = login if ":" in login else f"{login}:"
     return {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"} if login else {}

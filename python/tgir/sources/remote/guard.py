@@ -1,4 +1,8 @@
-"""Which addresses a stranger's link may lead to: the defence against request forgery (SSRF)."""
+"""The defence against server-side request forgery (SSRF).
+
+Each host that a link names is resolved, and its IP addresses are checked against the network zone
+of the document that held the link. So a public manifest cannot lead into a private network.
+"""
 
 import ipaddress
 import socket
@@ -8,23 +12,26 @@ from tgir.settings import setting
 from tgir.sources.remote.session import RemoteError
 
 _IPV4_INSIDE = [ipaddress.ip_network(block) for block in ("64:ff9b::/96", "::ffff:0:0/96")]
-# Clouds' metadata services that are not link-local.
+# These clouds' metadata services are not link-local, so they must be named.
 _METADATA = {"100.100.100.200", "168.63.129.16", "192.0.0.192", "fd00:ec2::254", "fd20:ce::254"}
 
 
 class NetworkZone(IntEnum):
-    """How far in a link may lead. A document's links zone no further than its own address."""
+    """How far into a network a link may lead. No link leads further than its own document lay."""
 
     PUBLIC = 0
     PRIVATE = 1
     ANY = 2
-    """Only for the address that the user gave."""
+    """Even link-local and reserved addresses. Only an address that the user gave has this."""
 
 
 def permitted(host: str, port: int, zone: NetworkZone) -> tuple[list[str], NetworkZone]:
-    """The host's IP addresses that may be used, and the zone of any link in their answer.
+    """Resolve a host, and return its IP addresses that lie within `zone`, and their links' zone.
 
     Connect to these and not to the name, which could resolve differently a second time.
+
+    Raises:
+        RemoteError: All of the host's addresses lie beyond the zone.
     """
     found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     is_named = host in setting("private_hosts").lower().replace(",", " ").split()
@@ -40,6 +47,7 @@ def permitted(host: str, port: int, zone: NetworkZone) -> tuple[list[str], Netwo
 
 
 def _needed_for(text: str) -> NetworkZone:
+    """Return the zone in which an IP address lies, also if IPv6 wraps an IPv4 address."""
     ip = ipaddress.ip_address(text.partition("%")[0])
     if isinstance(ip, ipaddress.IPv6Address):
         is_wrapped = any(ip in block for block in _IPV4_INSIDE)

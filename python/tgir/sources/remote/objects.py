@@ -1,4 +1,7 @@
-"""Object stores, and whatever else fsspec knows."""
+"""Listing and downloading objects, in S3 or in any other store that fsspec knows.
+
+Every function here raises RemoteError if the store fails, and InputError if a package is missing.
+"""
 
 import hashlib
 import io
@@ -79,7 +82,7 @@ def _s3_objects(store: Any, base: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def subfolders(folder: Address) -> list[str]:
-    """Their names. None, if it cannot be listed."""
+    """Return the names of the folders directly inside one, or none if it cannot be listed."""
     with suppress(RemoteError), _using(folder) as (store, base):
         inside = store.ls(base, detail=True) if base else []
         return [Path(each["name"]).name for each in inside if each["type"] == "directory"]
@@ -87,19 +90,19 @@ def subfolders(folder: Address) -> list[str]:
 
 
 def current_stamp(root: Address, path: str) -> str:
-    """As a listing would give it."""
+    """Ask the store for one object's stamp, as a listing would give it."""
     with _using(root, path) as (store, name):
         return stamp_of(store.info(name))
 
 
 def content(file: Address) -> bytes:
-    """All of it."""
+    """Download a whole object into memory."""
     with _using(file) as (store, name):
         return bytes(store.cat_file(name))
 
 
 class Download:
-    """An object, which the first thread to `fetch` it downloads. A large one goes to disk."""
+    """A copy of an object, made by the first thread to call `fetch`. A large one goes to disk."""
 
     def __init__(self, root: Address, path: str, stamp: str) -> None:
         self._root, self._path, self._size = root, path, size_in(stamp)
@@ -107,18 +110,16 @@ class Download:
         self._spool: IO[bytes] | None = None
 
     def fetch(self) -> str:
-        """Returns its SHA-256."""
+        """Download the object unless that has been done, and return its SHA-256."""
         with self._turn:
             if not self._sha256:
                 self._download()
                 with self.open() as file:
-                    self._sha256 = hashlib.file_digest(
-                        cast("io.BytesIO", file), "sha256"
-                    ).hexdigest()
+                    self._sha256 = hashlib.file_digest(cast("Any", file), "sha256").hexdigest()
         return self._sha256
 
     def open(self) -> BinaryIO:
-        """Once it has been fetched."""
+        """Open the copy for reading, once it has been fetched."""
         return Path(self._spool.name).open("rb") if self._spool else io.BytesIO(self._content)
 
     def _download(self) -> None:
@@ -131,9 +132,9 @@ class Download:
 
 
 class RangeReader(io.RawIOBase):
-    """An object of which only the blocks that are read are fetched, for its headers.
+    """An object as a file that can seek, of which only the blocks that are read are downloaded.
 
-    Decoders would take a failed read for damage, so a failure is raised when the file is left.
+    Decoders would take a failed read for damage, so the failure is raised when `with` is left.
     """
 
     def __init__(self, root: Address, path: str, stamp: str) -> None:
@@ -147,16 +148,20 @@ class RangeReader(io.RawIOBase):
             raise self._failure
 
     def readable(self) -> bool:
+        """Tell `io` that it can be read."""
         return True
 
     def seekable(self) -> bool:
+        """Tell `io` that it can seek."""
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Move to an offset, with no request, and return the new position."""
         self._at = max(0, offset + (0, self._at, self._size)[whence])
         return self._at
 
     def readinto(self, buffer: Any) -> int:
+        """Fill a buffer from the present position, and return how many bytes were read."""
         view, done = memoryview(buffer).cast("B"), 0
         while (wanted := min(len(view) - done, self._size - self._at)) > 0:
             number, start = divmod(self._at, BLOCK_BYTES)
@@ -171,6 +176,7 @@ class RangeReader(io.RawIOBase):
         return done
 
     def readall(self) -> bytes:
+        """Read to the end in one request, rather than block by block."""
         return self.read(max(0, self._size - self._at)) or b""
 
     def _block(self, number: int) -> bytes:
@@ -198,7 +204,7 @@ def _is_s3(root: Address) -> bool:
 
 @contextmanager
 def _using(root: Address, path: str = "") -> Iterator[tuple[Any, str]]:
-    """The file system, and its name for the path. Whatever that raises becomes a RemoteError."""
+    """Yield the file system and its name for a path, and turn its errors into RemoteError."""
     try:
         is_s3 = _is_s3(root)
         with _connecting:
@@ -207,18 +213,19 @@ def _using(root: Address, path: str = "") -> Iterator[tuple[Any, str]]:
         yield store, f"{base.rstrip('/')}/{path}" if base and path else base or path
     except (Error, MemoryError):
         raise
-    except Exception as error:  # each file system has errors of its own
+    except Exception as error:  # Each file system has errors of its own.
         raise _explained(error, path) from None
 
 
 def _identity() -> object:
-    """A client is kept only while the process and its keys are the same."""
+    """Return a value that changes when a new client is needed, as after a fork or new keys."""
     names = (name for name in os.environ if name.startswith("AWS_"))
     return os.getpid(), setting("object_reads"), *((name, os.environ[name]) for name in names)
 
 
 @lru_cache(maxsize=16)
 def _connected(root: str, identity: object) -> tuple[Any, str]:
+    """Return fsspec's file system for a root and the root's path there, cached by `identity`."""
     try:
         import fsspec
 
@@ -231,7 +238,7 @@ def _connected(root: str, identity: object) -> tuple[Any, str]:
             options["max_concurrency"] = 1
         store, base = fsspec.url_to_fs(root, **options)
         if root == "s3://":
-            store.connect()  # or each of the first threads would make a client
+            store.connect()  # Each of the first threads would otherwise make a client.
     except ImportError as error:
         if root == "s3://" or error.name == "fsspec":
             raise InputError(

@@ -21,7 +21,7 @@ LONGEST_SLEEP = 1.0
 
 
 class RateLimiter:
-    """The limiter of all of a process's requests to one host. Threads share it."""
+    """The spacing of all of a process's requests to one host. Threads share it."""
 
     def __init__(self) -> None:
         self._queue, self._changing = threading.Lock(), threading.Lock()

@@ -1,4 +1,4 @@
-"""How patient one run is with the machines that it asks."""
+"""The retry limits of one run's requests, and its circuit breaker for hosts that are down."""
 
 import threading
 import time
@@ -12,7 +12,11 @@ DOUBTED_AFTER, GIVEN_UP_AFTER = 4, 24
 
 
 class RemoteError(OSError):
-    """A request has failed. The message holds no credential."""
+    """A request has failed. The message is a clause, and holds no credential.
+
+    Attributes:
+        may_pass: Whether the failure may be transient, as a time-out is and a 404 is not.
+    """
 
     def __init__(self, message: str, *, may_pass: bool = False) -> None:
         super().__init__(message)
@@ -21,14 +25,15 @@ class RemoteError(OSError):
 
 @dataclass
 class RequestSession:
-    """One run's patience with the hosts that it asks.
+    """One run's retry limits, and its count of the failures of each host.
 
     Threads share one. The next run starts with no memory of what was down.
     """
 
     tries: int = 5
+    """How often a request is sent before it counts as failed."""
     longest_wait: float = 300
-    """A server that asks for a longer wait, or refuses everything for longer, is left alone."""
+    """The most seconds to wait for a server that asks for that, or refuses everything."""
     ended: threading.Event = field(default_factory=threading.Event)
     """Setting it cuts short the waits and downloads that are under way."""
     _failures: Counter[object] = field(default_factory=Counter)
@@ -38,7 +43,7 @@ class RequestSession:
 
     @classmethod
     def brief(cls) -> "RequestSession":
-        """For one picture, on which a reader waits."""
+        """Make a session with few retries and short waits, for a picture that a reader waits on."""
         return cls(tries=2, longest_wait=5)
 
     def tries_for(self, host: object) -> int:
@@ -91,6 +96,6 @@ class RequestSession:
         return self._answers[host]
 
     def wait(self, seconds: float = 0) -> None:
-        """Raises RemoteError if the run has ended."""
+        """Sleep for some seconds, or raise RemoteError as soon as the run has ended."""
         if self.ended.wait(max(0, seconds)):
             raise RemoteError("the run was stopped", may_pass=True)

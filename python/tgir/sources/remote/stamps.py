@@ -47,7 +47,7 @@ class HeaderSummary:
     sidecar: str | None
 
     def added_to(self, stamp: str | None) -> str:
-        """Return the stamp with these summary in it."""
+        """Return the stamp with this summary in it."""
         # Every page stores this, so the steps between frames are run-length encoded.
         steps = (after - before for before, after in itertools.pairwise((0, *self.frames)))
         runs = [(step, len(list(same))) for step, same in itertools.groupby(steps)]
@@ -55,7 +55,7 @@ class HeaderSummary:
 
     @classmethod
     def in_stamp(cls, stamp: str | None) -> Self | None:
-        """Return the summary that a stamp holds, if it holds any."""
+        """Return the summary that a stamp holds, or None if it holds none."""
         try:
             runs, sidecar = json.loads((stamp or "").partition("|")[2])
             steps = [step for step, count in runs for _ in range(count)]

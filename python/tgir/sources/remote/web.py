@@ -1,4 +1,4 @@
-"""HTTP as a good guest, by httpx. Importing this needs the extra `iiif`."""
+"""HTTP GET with retries, rate limits and checked redirects. This module needs the extra `iiif`."""
 
 import email.utils
 import os
@@ -31,8 +31,8 @@ except ModuleNotFoundError:
     ) from None
 
 MOST_REDIRECTS, FIRST_BACK_OFF = 10, 0.5
-# An answer may take so many time-outs, and longer only at so many bytes a second.
-PATIENCE, SLOWEST = 2, 20_000
+# A response may take this many time-outs, and longer only while it keeps up this rate.
+GRACE_TIMEOUTS, SLOWEST_BYTES_PER_SECOND = 2, 20_000
 _REDIRECTS, _MAY_PASS = (301, 302, 303, 307, 308), (408, 425, 429, 500, 502, 503, 504)
 _TOO_MANY = 429
 _LOG_IN = "Give a login as https://USER:PASSWORD@HOST/, or in ~/.netrc"
@@ -43,28 +43,28 @@ Validators = Mapping[str, str]
 
 @dataclass(frozen=True)
 class WebResponse:
-    """The end of a request's redirects."""
+    """The successful response at the end of a request's redirects."""
 
     url: str
     content: bytes | None
-    """None if it has not changed since the validators were given."""
+    """The body, or None if it has not changed since the validators were given."""
     validators: Validators
     fresh_seconds: int
     """For how long the server wishes not to be asked again."""
     may_be_kept: bool
     """Whether a cache may hold it, and its validators would show any change."""
     zone: NetworkZone
-    """Of the links in it."""
+    """The zone into which the links in it may lead."""
 
 
 @dataclass
 class _Host:
-    """All of a process's requests to it take turns."""
+    """The connection limit, rate and sockets that a process's requests to one host share."""
 
     turns: threading.Semaphore
     limiter: RateLimiter = field(default_factory=RateLimiter)
     transports: dict[object, httpx.HTTPTransport] = field(default_factory=dict)
-    """Its own, as a connection to a shared IP address is certified for only one name."""
+    """Its own transports by proxy, as a connection to a shared IP is certified for one name."""
 
 
 def get(
@@ -75,7 +75,19 @@ def get(
     validators: Validators | None = None,
     accept: str = "*/*",
 ) -> WebResponse:
-    """Each redirect is checked as a link is. Raises RemoteError."""
+    """Fetch a URL, checking each redirect as a link is checked.
+
+    Args:
+        url: An http or https address, in which secret parameters are masked.
+        zone: How far into a private network it may lead.
+        session: The run's retry limits.
+        most_bytes: The limit on the size of the content.
+        validators: Those of an earlier response. If it still holds, no content is sent.
+        accept: The value of the Accept header.
+
+    Raises:
+        RemoteError: The request has failed, after any retries, or the address is not allowed.
+    """
     headers = {"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": _agent()}
     for _ in range(MOST_REDIRECTS + 1):
         try:
@@ -83,7 +95,7 @@ def get(
                 url, zone, session, most_bytes, headers, validators or {}
             )
             if response.status_code not in _REDIRECTS:
-                return _answer(url, response, content, zone, validators or {})
+                return _final(url, response, content, zone, validators or {})
             url = credentials.without_given(urljoin(url, response.headers.get("Location", "")))
         except (ValueError, httpx.InvalidURL):
             raise RemoteError(f"{credentials.masked(url)!r:.200} is no valid address") from None
@@ -143,7 +155,10 @@ def _retried(
 def _send(
     host: _Host, url: str, zone: NetworkZone, headers: dict[str, str]
 ) -> tuple[httpx.Response, NetworkZone]:
-    """Straight to a transport, so there are no cookies, and no log line holds a secret."""
+    """Send one request to a checked IP address, and return the response and its links' zone.
+
+    The request goes straight to a transport, so there are no cookies, and no log holds a secret.
+    """
     target = httpx.URL(credentials.unmasked(url)).copy_with(userinfo=b"")
     scheme, _, port = credentials.origin_of(url)
     name = target.raw_host.decode()
@@ -174,8 +189,10 @@ def _send(
 def _content(
     response: httpx.Response, session: RequestSession, most_bytes: int, validators: Validators
 ) -> bytes | None:
+    """Read a response's body within limits on size and time. None if it failed or is unchanged."""
     if response.status_code != 200:
-        with suppress(httpx.RequestError):  # which frees the connection for the next request
+        # Reading an empty body frees the connection for the next request.
+        with suppress(httpx.RequestError):
             if response.status_code == 304 or response.headers.get("Content-Length") == "0":
                 response.read()
         return None
@@ -183,31 +200,31 @@ def _content(
         "If-None-Match" in validators
         and response.headers.get("ETag") == validators["If-None-Match"]
     ):
-        return None  # some servers send a tag, but never look at one
+        return None  # Some servers send a tag, but never look at one.
     # Other codings, or several, can unpack one chunk to gigabytes.
     coding = response.headers.get("Content-Encoding", "").lower()
     if re.search("br|zstd|,", coding):
         raise RemoteError(f"the answer is packed as {coding:.40}, which was not asked for")
     too_large = RemoteError(f"the answer is over the limit of {most_bytes >> 20:,} MiB")
-    if (length := response.headers.get("Content-Length", "")).isdecimal() and int(
-        length
-    ) > most_bytes:
+    length = response.headers.get("Content-Length", "")
+    if length.isdecimal() and int(length) > most_bytes:
         raise too_large
     parts, count = [], 0
-    deadline = time.monotonic() + PATIENCE * setting("timeout_seconds")
+    deadline = time.monotonic() + GRACE_TIMEOUTS * setting("timeout_seconds")
     for part in response.iter_bytes():
         parts.append(part)
         if (count := count + len(part)) > most_bytes:
             raise too_large
-        if time.monotonic() > deadline + response.num_bytes_downloaded / SLOWEST:
+        if time.monotonic() > deadline + response.num_bytes_downloaded / SLOWEST_BYTES_PER_SECOND:
             raise RemoteError("the answer comes too slowly. Try again later", may_pass=True)
         session.wait()
     return b"".join(parts)
 
 
-def _answer(
+def _final(
     url: str, response: httpx.Response, content: bytes | None, zone: NetworkZone, asked: Validators
 ) -> WebResponse:
+    """Return what tgir keeps of a final response, or raise RemoteError if that is a failure."""
     if response.status_code != 200 and not (response.status_code == 304 and asked):
         remedy = _LOG_IN if response.status_code in (401, 403) else "Check the address"
         raise RemoteError(f"the server answers {_status(response)}. {remedy}")
@@ -219,32 +236,36 @@ def _answer(
     return WebResponse(
         url,
         content,
-        asked if content is None else validators,
-        int(age[1]) if age else 0,
-        "no-store" not in control and _has_sure_validators(response),
-        zone,
+        validators=asked if content is None else validators,
+        fresh_seconds=int(age[1]) if age else 0,
+        may_be_kept="no-store" not in control and _has_sure_validators(response),
+        zone=zone,
     )
 
 
 def _has_sure_validators(response: httpx.Response) -> bool:
-    """A second change within the same second would keep its Last-Modified (RFC 9110, 8.8.2.2)."""
+    """Tell whether a response's validators would show every change.
+
+    A second change within the same second would keep its Last-Modified (RFC 9110, 8.8.2.2).
+    """
     sent, changed = (_date(response.headers.get(name, "")) for name in ("Date", "Last-Modified"))
     return "ETag" in response.headers or 0 < changed < sent - 1
 
 
 def _date(text: str) -> float:
+    """Return an HTTP date as Unix time, or 0 if it is not one."""
     with suppress(ValueError, OverflowError):
         return email.utils.parsedate_to_datetime(text).timestamp()
     return 0
 
 
 def _status(response: httpx.Response) -> str:
-    """In the standard's words, as the server's own could be anything."""
+    """Return the status with the standard's phrase for it, as the server's could be anything."""
     return f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
 
 
 def _retry_after(response: httpx.Response) -> float:
-    """It is in seconds, or a date."""
+    """Return the seconds that Retry-After asks for, up to a day. Negative if it asks for none."""
     if (text := response.headers.get("Retry-After", "").strip()).isdecimal():
         return min(float(text), 86400)
     return min(_date(text) - time.time(), 86400)
@@ -256,7 +277,7 @@ _tls = cache(httpx.create_ssl_context)
 
 @lru_cache(maxsize=256)
 def _host(name: str, port: int, connections: int, process: int) -> _Host:
-    """A forked process must not share its parent's sockets."""
+    """Return a host's shared state. `process` keys the cache, as a fork must not share sockets."""
     return _Host(threading.Semaphore(connections))
 
 
