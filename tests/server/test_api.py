@@ -13,6 +13,7 @@ from support.forms import LOSSLESS
 from support.pictures import PHOTOS, encoded, noise, photo
 from tgir.render import hits_csv
 from tgir.server import thumbnails
+from tgir.server.records import NO_SUCH_RECORD
 
 
 def as_hits(response):
@@ -91,6 +92,14 @@ def test_browsing(api, index):
     assert api("values", field="place", containing="TOWN").json == [
         {"value": "Old Town", "count": 1}
     ]
+
+
+def test_a_record_is_read_once_and_kept_to_its_filter(api, monkeypatch):
+    assert api("record", id="coins.png", where="year=1938").status == 200
+    refused = [api("record", id="coins.png", where="year=2011"), api("record", id="nothing")]
+    assert {(each.status, each.json["error"]) for each in refused} == {(404, NO_SUCH_RECORD)}
+    monkeypatch.setattr("tgir.server.records.require_record", None)
+    assert api("record", id="coins.png").json["frame"] == [0, 0, 192, 152]
 
 
 def test_hits_as_csv(serve, index):

@@ -11,7 +11,6 @@ import tgir
 from support import iiif
 from support.pictures import PHOTOS, encoded, photo
 from tgir.server import lanes, pictures, thumbnails
-from tgir.sources.source import Source
 
 # More than any lane has workers, so that a lane that they share with cheap requests is blocked.
 CROWD = 10
@@ -199,10 +198,24 @@ def test_masters_hold_up_no_small_picture(serve, index, stuck, gate, monkeypatch
         assert_answered(api, CHEAP)
 
 
-def test_a_hanging_disk_holds_up_no_lookup(api, stuck, gate, monkeypatch):
-    hold(monkeypatch, gate, Source, "current_stamp")
+def test_a_hanging_disk_holds_up_no_lookup(api, index, stuck, gate, monkeypatch):
+    hold(monkeypatch, gate, type(index.get("coins.png").source), "current_stamp")
     with stuck(api, [("thumbnail", {"id": "coins.png"})] * CROWD):
         assert_answered(api, [each for each in CHEAP if each[0] not in ("health", "thumbnail")])
+
+
+def test_a_slow_original_holds_up_no_search_that_reads_none(api, stuck, gate, monkeypatch):
+    hold(monkeypatch, gate, tgir.StoredRecord, "original")
+    with stuck(api, [REGION, ("locate", {"id": "coins.png", "text": "cup"})] * 2):
+        assert_answered(
+            api,
+            [
+                ("search", {"body": encoded(photo("coins.png"))}),
+                ("search", {"text": "cat", "like": "coins.png"}),
+                ("search", {"id": "coins.png", "sort": "year"}),
+                ("alignment", {"id": "coins.png", "onto": "brick.png"}),
+            ],
+        )
 
 
 def test_a_full_lane_refuses_only_its_own_kind(serve, index, gate, monkeypatch):

@@ -1,4 +1,4 @@
-"""tgir serve."""
+"""The command `tgir serve`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,26 +20,28 @@ def serve(
     public: Annotated[
         bool, Option("--public", help="Answer anyone, with no token. It needs --fields.")
     ] = False,
-    host: Annotated[str, Option(help="Any but loopback needs a token, or --public.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, Option(help="The address to listen on. Any but loopback needs a token or --public.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port. 0 takes a free one.")] = 8000,
     token: Annotated[
-        str | None, Option(envvar="TGIR_TOKEN", help="What every caller must then give.")
+        str | None, Option(envvar="TGIR_TOKEN", help="A secret that every caller must send.")
     ] = None,
     allow_host: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A proxy's name for it. Needs a token, or --public."),
+        Option(metavar="NAME", help="Also answer to this host name. Needs a token or --public."),
     ] = None,
     allow_origin: Annotated[
         list[str] | None,
         Option(metavar="ORIGIN", help="A IIIF viewer's site, such as https://viewer.example.org."),
     ] = None,
     url: Annotated[
-        str | None, Option(help="Its address behind a proxy, for the links in IIIF manifests.")
+        str | None, Option(help="The public address behind a proxy, for links in manifests.")
     ] = None,
     title: Annotated[
-        str | None, Option(help="The page's. The default is the index's name.")
+        str | None, Option(help="The page's title. The default is the index's name.")
     ] = None,
-    credit: Annotated[str | None, Option(help="A line for the page and for manifests.")] = None,
+    credit: Annotated[str | None, Option(help="A credit for the page and manifests.")] = None,
     zoom: Annotated[
         bool | None,
         Option(help="Show originals in full, or only up to 1,600 px. It is off with --public."),
@@ -47,9 +49,13 @@ def serve(
     duplicates: Annotated[
         bool | None, Option(help="Offer the list of duplicates. It is off with --public.")
     ] = None,
-    max_upload_mb: Annotated[float | None, Option(help="The default is 32.")] = None,
-    max_upload_megapixels: Annotated[float | None, Option(help="The default is 100.")] = None,
-    max_k: Annotated[int | None, Option(help="The most hits. The default is 200.")] = None,
+    max_upload_mb: Annotated[
+        float | None, Option(help="The largest upload, in MB. The default is 32.")
+    ] = None,
+    max_upload_megapixels: Annotated[
+        float | None, Option(help="The largest upload, in megapixels. The default is 100.")
+    ] = None,
+    max_k: Annotated[int | None, Option(help="Hits per request. The default is 200.")] = None,
     workers: Annotated[
         int | None, Option(help="Searches of one kind at once. The default is 2.")
     ] = None,
@@ -57,13 +63,15 @@ def serve(
         int | None, Option(help="Searches of one kind that may wait. The default is 32.")
     ] = None,
     cache: Annotated[Path | None, Option(help="The folder for thumbnails.")] = None,
-    cache_mb: Annotated[float | None, Option(help="Its size. The default is 2,000.")] = None,
+    cache_mb: Annotated[
+        float | None, Option(help="The cache's size in MB. The default is 2,000.")
+    ] = None,
     changes: options.RankingChanges = None,
     max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",
     models: options.Models = None,
 ) -> None:
-    """Offer a web page and a read-only HTTP API."""
+    """Serve a search page and a read-only HTTP API."""
     try:
         from tgir import server
     except ModuleNotFoundError as error:
@@ -103,14 +111,18 @@ def serve(
 def _restricted(
     archive: tgir.Index, where: dict[str, list[object]], fields: list[str] | None
 ) -> tgir.Index:
+    """Return the view that --where and --fields describe, and print how much it shows.
+
+    With neither option, return the whole index.
+    """
     if not where and fields is None:
         return archive
-    held, shown = archive.fields(), None
-    if fields is not None:  # a field's own name may have a comma
-        lists = ([text] if comparable(text) in held else text.split(",") for text in fields)
+    known, shown = archive.fields(), None
+    if fields is not None:  # A field's own name may have a comma, and is then not split.
+        lists = ([text] if comparable(text) in known else text.split(",") for text in fields)
         shown = [name for names in lists for name in names if name.strip()]
     if total := len(archive):
-        archive.get_many([], where)  # which refuses a field that no record has
+        archive.get_many([], where)  # This refuses a filter on a field that no record has.
     view = archive.restricted(where, shown)
     say(
         f"Showing {len(view):,} of {total:,} records. Fields: {', '.join(view.fields()) or 'none'}."

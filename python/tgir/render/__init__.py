@@ -1,4 +1,4 @@
-"""Results as pictures and tables."""
+"""Search results as contact sheets, heatmap overlays and CSV tables."""
 
 from tgir.render.duplicates import duplicates_sheet
 from tgir.render.hits import hits_csv

@@ -1,4 +1,4 @@
-"""Queries and their first hits, bordered green where they are right and red where they are not."""
+"""Draws an evaluation's queries and their first hits, with each hit marked as right or wrong."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,17 @@ RIGHT, WRONG = "#2ecc40", "#e8302a"
 
 @dataclass(frozen=True)
 class GridRow:
+    """One query of an evaluation, with its first hits."""
+
     query: Image.Image | None
     note: str
+    """A few characters to write on the query, such as its average precision."""
     hits: Sequence[tuple[Image.Image | None, bool]]
-    """Each picture, at most CELL across, and whether it is relevant."""
+    """Each hit's thumbnail, at most CELL pixels across, and whether the hit is relevant."""
 
 
 def result_grid(rows: Sequence[GridRow], title: str) -> Image.Image:
+    """Draw a row for each query, with a green border for a relevant hit and a red one otherwise."""
     outer = CELL + 2 * BORDER
     step, columns = outer + SPACE, 1 + max(4, *(len(row.hits) for row in rows))
     sheet = Image.new(
@@ -34,7 +38,7 @@ def result_grid(rows: Sequence[GridRow], title: str) -> Image.Image:
             sheet.paste(
                 picture, (x + (outer - picture.width) // 2, y + (outer - picture.height) // 2)
             )
-        if colour == WRONG:  # also for those who cannot tell red from green
+        if colour == WRONG:  # The cross is for readers who cannot tell red from green.
             draw.rectangle((x, y, x + MARK, y + MARK), WRONG)
             draw.text((x + MARK / 2, y + MARK / 2), "×", INK, font_of(21), anchor="mm")
 

@@ -1,4 +1,4 @@
-"""Hits as a table."""
+"""Writes hits as a CSV table."""
 
 import json
 from collections.abc import Sequence
@@ -9,7 +9,17 @@ from tgir.text.tables import as_csv
 
 
 def hits_csv(hits: Sequence[Hit]) -> bytes:
-    """A row for each hit, with a column for each field. In a spreadsheet, its text stays text."""
+    """Format hits as a CSV file, with a row for each hit.
+
+    The columns are id, caption, match, why, score and box, followed by every metadata field that
+    any hit has. Text that a spreadsheet would run as a formula is escaped.
+
+    Args:
+        hits: The hits, as `Index.search` returns them.
+
+    Returns:
+        The bytes of the file, in UTF-8.
+    """
     fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
     rows = (
         [
@@ -23,6 +33,7 @@ def hits_csv(hits: Sequence[Hit]) -> bytes:
 
 
 def _cell(value: object) -> object:
+    """Return a number as it is, and any other metadata value as text with " | " between items."""
     if isinstance(value, int | float):
         return value
     items = items_of(value)

@@ -1,4 +1,4 @@
-"""A heatmap laid over its picture."""
+"""Draws a heatmap over its picture."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -11,7 +11,18 @@ GLOW = (255, 150, 0)
 
 
 def overlay(image: ImageSource, heatmap: Heatmap) -> Image.Image:
-    """The picture, dimmed where it is cold and glowing where it is hot, with the peak ringed."""
+    """Draw a picture dimmed where its heatmap is cold, and glowing where it is hot.
+
+    Args:
+        image: The picture, as a path, bytes, an array or a PIL image.
+        heatmap: A heatmap that covers the whole picture. A ring marks its peak.
+
+    Returns:
+        An RGB image of at most 1,600 pixels on its longer side.
+
+    Raises:
+        ImageError: The picture cannot be read.
+    """
     picture = read_picture(image, enough=LONGEST_SIDE // 2).image.copy()
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     heat = resized(heatmap.grid, picture.size)[..., None]

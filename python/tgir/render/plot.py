@@ -1,4 +1,4 @@
-"""A sweep's scores: against each setting that is a number, or else as bars."""
+"""Plots the scores of a parameter sweep, as lines over numeric settings or else as bars."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def can_plot(path: Path) -> bool:
-    """Whether matplotlib is installed. If not, warns that `path` is left out."""
+    """Tell whether matplotlib is installed. If it is not, warn that the plot `path` is left out."""
     if importlib.util.find_spec("matplotlib"):
         return True
     logger.warning(
@@ -35,7 +35,15 @@ def can_plot(path: Path) -> bool:
 def sweep_plot(
     labels: Sequence[Labels], scores: Sequence[float], measure: str, title: str, path: Path
 ) -> None:
-    """Draws the scores into `path`, if the extra `plot` is installed."""
+    """Plot a sweep's scores into a file, or only warn if matplotlib is not installed.
+
+    Args:
+        labels: The settings of each run, by name.
+        scores: Each run's score, in percent.
+        measure: The name of the score, for the axis.
+        title: The heading of the figure.
+        path: The image file to write.
+    """
     if not can_plot(path):
         return
     import matplotlib
@@ -44,28 +52,32 @@ def sweep_plot(
     varied = [key for key in labels[0] if len({row[key] for row in labels}) > 1] or [*labels[0]]
     rows = [{key: row[key] for key in varied} for row in labels]
     numeric = [key for key in varied if len({_number(row[key]) for row in rows} - {None}) > 1]
-    bars_size = 5 + 0.08 * max(len(_named(row)) for row in rows), 1.3 + 0.24 * len(rows)
+    bars_size = 5 + 0.08 * max(len(_run_name(row)) for row in rows), 1.3 + 0.24 * len(rows)
     size = (6 * len(numeric), 4.5) if numeric else bars_size
-    with matplotlib.rc_context({"text.parse_math": False}):  # a name may hold dollar signs
+    with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
         figure = Figure(size, layout="constrained")
         figure.suptitle(title)
         for at, key in enumerate(numeric, 1):
-            _lines(figure.add_subplot(1, len(numeric), at), key, rows, scores, measure)
+            _draw_lines(figure.add_subplot(1, len(numeric), at), key, rows, scores, measure)
         if not numeric:
-            _bars(figure.add_subplot(), rows, scores, measure)
+            _draw_bars(figure.add_subplot(), rows, scores, measure)
         figure.savefig(path, dpi=100)
 
 
-def _lines(
+def _draw_lines(
     axes: Axes, key: str, rows: Sequence[Labels], scores: Sequence[float], measure: str
 ) -> None:
+    """Plot the scores against the setting `key`, with a line for each choice of the others."""
     lines = defaultdict(list)
     for row, score in zip(rows, scores, strict=True):
-        lines[_named({k: v for k, v in row.items() if k != key})].append((_number(row[key]), score))
+        lines[_run_name({k: v for k, v in row.items() if k != key})].append(
+            (_number(row[key]), score)
+        )
     for at, (name, points) in enumerate(lines.items()):
         if on_axis := sorted((x, score) for x, score in points if x is not None):
             axes.plot(*zip(*on_axis, strict=True), marker="o", color=f"C{at}", label=name)
-        for level in (score for x, score in points if x is None):  # the setting is off, or idle
+        # A run in which the setting is off has no place on the axis, so it is drawn as a level.
+        for level in (score for x, score in points if x is None):
             axes.axhline(level, linestyle="--", color=f"C{at}", label=None if on_axis else name)
     axes.set(xlabel=SYMBOLS.get(key, key), ylabel=measure)
     axes.grid(alpha=0.3)
@@ -73,17 +85,19 @@ def _lines(
         axes.legend(fontsize="small")
 
 
-def _bars(axes: Axes, rows: Sequence[Labels], scores: Sequence[float], measure: str) -> None:
-    bars = axes.barh(range(len(rows)), scores, tick_label=[_named(row) for row in rows])
+def _draw_bars(axes: Axes, rows: Sequence[Labels], scores: Sequence[float], measure: str) -> None:
+    bars = axes.barh(range(len(rows)), scores, tick_label=[_run_name(row) for row in rows])
     axes.bar_label(bars, fmt="%.1f", padding=3)
     axes.set(xlabel=measure, xlim=(0, 107), ylim=(len(rows) - 0.4, -0.6))
 
 
-def _named(row: Labels) -> str:
+def _run_name(row: Labels) -> str:
+    """Name a run by its settings, as in "β 0.5, pooling gem"."""
     return ", ".join(f"{SYMBOLS.get(key, key)} {value}" for key, value in row.items() if value)
 
 
 def _number(text: str) -> float | None:
+    """Parse a finite number, or return None if the text is not one."""
     try:
         return number if math.isfinite(number := float(text)) else None
     except ValueError:

@@ -1,4 +1,4 @@
-"""A search and its hits as a contact sheet."""
+"""Draws a query and its hits as a contact sheet."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from tgir.errors import ImageError, InputError
 from tgir.index import Hit, Index
 from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource, Picture, read_picture
-from tgir.render.sheet import ACCENT, PICTURE_HEIGHT, TILE_WIDTH, Tile, contact_sheet
+from tgir.render.sheet import ACCENT, CARD_WIDTH, PICTURE_HEIGHT, Card, contact_sheet
 
 MOST_HITS = 500
 
@@ -26,31 +26,59 @@ def results_sheet(
     box: Box | None = None,
     text: str | None = None,
 ) -> Image.Image:
-    """The query, given as it was to `Index.search`, followed by its hits."""
+    """Draw a contact sheet that shows the query, followed by its hits.
+
+    Give the query as it was given to `Index.search`. Each hit has its rank, score, id and caption,
+    and an outline around the region that matched.
+
+    Args:
+        index: The index that was searched. An unreadable original gets a placeholder.
+        hits: The hits to draw, at most 500.
+        image: The query picture, if the search was by a picture.
+        id: The query record's id, if the search was by a record.
+        box: The region of the query that was searched for, which is outlined.
+        text: The query's words, which go in the title.
+
+    Returns:
+        The sheet, as an RGB image.
+
+    Raises:
+        InputError: There are over 500 hits, or a record is no longer in the index.
+    """
     if len(hits) > MOST_HITS:
         raise InputError(f"A contact sheet shows at most {MOST_HITS} hits. Ask for fewer.")
-    tiles = []
+    cards = []
     if id is not None:
         shown = thumbnail(partial(index.picture, id), box)
-        tiles.append(Tile(shown, "Query", id, index.get(id).caption, highlighted=True))
+        cards.append(Card(shown, "Query", id, index.get(id).caption, highlighted=True))
     elif image is not None:
         name = Path(image).name if isinstance(image, str | PathLike) else ""
         shown = thumbnail(partial(read_picture, image), box)
-        tiles.append(Tile(shown, "Query", name, highlighted=True))
-    asked = ["More like this picture"] if tiles else []
-    asked += [f"“{text}”"] if text else []
+        cards.append(Card(shown, "Query", name, highlighted=True))
+    title_parts = ["More like this picture"] if cards else []
+    if text:
+        title_parts.append(f"“{text}”")
     for rank, hit in enumerate(hits, 1):
         shown = thumbnail(partial(index.picture, hit.id), hit.box)
-        tiles.append(Tile(shown, f"No. {rank} · score {hit.score:.3f}", hit.id, hit.caption))
-    return contact_sheet(tiles, ": ".join(asked) or "Filtered records")
+        cards.append(Card(shown, f"No. {rank} · score {hit.score:.3f}", hit.id, hit.caption))
+    return contact_sheet(cards, ": ".join(title_parts) or "Filtered records")
 
 
 def thumbnail(
     read: Callable[..., Picture],
     box: Box | None,
-    within: tuple[int, int] = (TILE_WIDTH, PICTURE_HEIGHT),
+    within: tuple[int, int] = (CARD_WIDTH, PICTURE_HEIGHT),
 ) -> Image.Image | None:
-    """With `box` drawn on it. None if the picture cannot be read."""
+    """Decode a picture, scale it to fit `within`, and outline `box` on it.
+
+    Args:
+        read: Decodes the picture. It takes `enough`, as `read_picture` does.
+        box: A region in the pixels of the full-size picture, or None for no outline.
+        within: The greatest width and height of the result, in pixels.
+
+    Returns:
+        The thumbnail, or None if the picture cannot be read.
+    """
     try:
         picture = read(enough=max(within))
     except ImageError:

@@ -15,9 +15,10 @@ from pathlib import Path
 
 from tgir.errors import StoreError, explain
 from tgir.index import Index
+from tgir.settings import cache_folder
 from tgir.store import StoredRecord
 
-# Not .jpg, or a cache that lies inside the archive's folder would be indexed.
+# With the suffix .jpg, a cache that lies inside the archive's folder would be indexed.
 SUFFIX = ".thumbnail"
 # A full cache is trimmed to this share of its limit, so that not every new file starts a trim.
 NEARLY_FULL = 0.8
@@ -28,10 +29,9 @@ logger = logging.getLogger(__name__)
 
 
 def default_cache() -> Path:
-    """Return the folder that `tgir serve` uses unless it is given --cache."""
+    """Return the cache folder that `tgir serve` uses unless it is given --cache."""
     # Path.expanduser would raise for an account that has no home folder.
-    home_cache = os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(os.environ.get("XDG_CACHE_HOME") or home_cache, "tgir", "thumbnails")
+    return Path(os.path.expanduser(cache_folder("thumbnails")))  # noqa: PTH111
 
 
 def drop_stale_thumbnails(index: Index, cache: Path | None = None) -> int:
@@ -63,10 +63,11 @@ def drop_stale_thumbnails(index: Index, cache: Path | None = None) -> int:
 
 
 def file_name(record: StoredRecord, rendition: object) -> str:
-    """Name one size of a record's picture, which `rendition` tells from the others.
+    """Return the name under which one rendition of a record's picture is cached.
 
-    The name has three digests: of the record's id, of its picture, and of the rendition. The first
-    two show later whether the file still belongs to a record, without spelling out an erased id.
+    The name has three digests: of the record's id, of its picture, and of `rendition`, which is any
+    value whose `repr` tells this size and version from the others. The first two show later whether
+    the file still belongs to a record, without spelling out an erased id.
     """
     picture = _picture_digest(record)
     return f"{_digest(record.id)}-{picture}-{_digest((picture, rendition))}"
@@ -89,7 +90,10 @@ class ThumbnailFolder:
         return self._folder / name[:2] / f"{name}{SUFFIX}"
 
     def keep(self, record: StoredRecord, name: str, content: bytes) -> None:
-        """Store a file atomically. A full or read-only disk is logged, as it costs only time."""
+        """Store a record's thumbnail or tiles atomically, under a name from `file_name`.
+
+        A full or read-only disk is only logged, because the file can be made again.
+        """
         self._ids_by_digest[_digest(record.id)] = record.id
         path = self.path(name)
         draft = path.with_stem(f"{name}-{uuid.uuid4().hex}")
@@ -125,7 +129,10 @@ class ThumbnailFolder:
         return len(stale)
 
     def _ids_of(self, digests: set[str]) -> list[str]:
-        """Find the ids behind these digests. Only another process's files need all ids hashed."""
+        """Return the record ids that have these digests, as far as they can be found.
+
+        The ids of files that this process made are remembered. For any other, all ids are hashed.
+        """
         known = self._ids_by_digest
         if unknown := {digest for digest in digests if digest not in known}:
             hashed = ((_digest(record_id), record_id) for record_id in self._index.ids())
@@ -139,7 +146,7 @@ class ThumbnailFolder:
 
 
 class CacheBudget:
-    """Keeps a whole cache within its size, by deleting the files that were least recently used."""
+    """The size limit of a whole cache, enforced by deleting the least recently used files."""
 
     def __init__(self, cache: Path, megabytes: float) -> None:
         self._cache, self._limit = cache, megabytes * 1e6
@@ -147,7 +154,7 @@ class CacheBudget:
         self._counting = threading.Lock()
 
     def is_nearly_full(self) -> bool:
-        """Tell whether the remaining room should be left for what readers ask for."""
+        """Tell whether the cache is so full that the rest should be left for readers' requests."""
         return self.count(0) > NEARLY_FULL * self._limit
 
     def count(self, added_bytes: int) -> int:
@@ -162,15 +169,16 @@ class CacheBudget:
                     status = path.stat()
                     files.append((status.st_mtime_ns, status.st_size, path))
             self._held = sum(length for _, length, _ in files)
-            for _, length, path in sorted(files) if self._held > self._limit else ():
-                if self._held > NEARLY_FULL * self._limit:
-                    path.unlink(missing_ok=True)
-                    self._held -= length
+            if self._held > self._limit:
+                for _, length, path in sorted(files):
+                    if self._held > NEARLY_FULL * self._limit:
+                        path.unlink(missing_ok=True)
+                        self._held -= length
             return self._held
 
 
 def _picture_digest(record: StoredRecord) -> str:
-    """All pages of a file have one fingerprint, so the page is part of a picture's identity."""
+    """Hash a record's fingerprint with its page, as all pages of a file share a fingerprint."""
     return _digest((record.source.fingerprint, record.source.page))
 
 

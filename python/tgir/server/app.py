@@ -1,4 +1,4 @@
-"""The application: its routes, its page, and how errors are answered."""
+"""Assembles the application from its routes, its page and its error handlers."""
 
 import logging
 import threading
@@ -20,10 +20,10 @@ from tgir.server.auth import AuthMiddleware, refusal
 from tgir.server.duplicates import duplicate_routes
 from tgir.server.iiif import iiif_routes
 from tgir.server.lanes import Lanes
-from tgir.server.originals import Originals
-from tgir.server.pictures import Pictures, thumbnail_routes
+from tgir.server.originals import OriginalsMonitor
+from tgir.server.pictures import PictureResponder, thumbnail_routes
 from tgir.server.records import record_routes
-from tgir.server.searching import Searches, search_routes
+from tgir.server.searching import SearchRunner, search_routes
 from tgir.server.settings import Settings
 from tgir.server.thumbnails import Thumbnails
 
@@ -33,9 +33,20 @@ logger = logging.getLogger(__name__)
 
 
 def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
-    """An ASGI application. With no token, it answers only to loopback's names, unless public.
+    """Build the ASGI application that serves an index's search page and HTTP API.
 
-    To serve only a part of an index, pass what `index.restricted` gives.
+    When the application starts, it loads the networks and begins to keep the thumbnail cache up to
+    date. It answers only to loopback's host names, unless `settings.hosts` has others.
+
+    Args:
+        index: The index to serve. To serve only a part, pass a view from `Index.restricted`.
+        settings: Who may ask, and for how much. The default is `Settings()`.
+
+    Returns:
+        The application, for any ASGI server.
+
+    Raises:
+        InputError: The settings are public, and `index` is not a view that names its fields.
     """
     settings = settings or Settings()
     if settings.public and (index.restriction is None or index.restriction.fields is None):
@@ -43,21 +54,21 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
             "--public needs --fields, so that no column is published by oversight. Name those that "
             "anyone may see, or none with --fields ''."
         )
-    originals = Originals(index)
+    originals = OriginalsMonitor(index)
     thumbnails = Thumbnails(index, settings.cache, settings.cache_mb)
     lanes = Lanes(settings, cores=index.settings.threads)
-    searches = Searches(index, settings, originals, lanes)
-    pictures = Pictures(thumbnails, originals, lanes)
+    searches = SearchRunner(index, settings, originals, lanes)
+    pictures = PictureResponder(thumbnails, originals, lanes)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         try:
             await run_in_threadpool(index.load)
-        except tgir.Error as error:  # records, filters and searches by id need no network
+        except tgir.Error as error:  # Browsing and searches by id work without the networks.
             logger.warning("Some searches will fail. %s", error)
         stop = threading.Event()
         for chore in (thumbnails.keep_current, thumbnails.keep_ahead):
-            threading.Thread(None, chore, "tgir-worker-thumbnails", [stop]).start()
+            threading.Thread(target=chore, args=[stop], name="tgir-worker-thumbnails").start()
         try:
             yield
         finally:
@@ -68,13 +79,13 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         title="tgir",
         summary="Text-guided image retrieval for photographic archives. Read-only.",
         version=version("tgir"),
-        docs_url=None,  # those pages load their scripts from elsewhere
+        docs_url=None,  # FastAPI's documentation pages load scripts from other sites.
         redoc_url=None,
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
     checks = [Depends(_require_known_parameters)]
-    if settings.token:  # this only describes the token, which the middleware checks
+    if settings.token:  # This only puts the token in /openapi.json. The middleware checks it.
         checks.append(Depends(HTTPBearer(auto_error=False)))
     for router in (
         search_routes(index, settings, searches),
@@ -90,16 +101,19 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         )
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     for kind in (HTTPException, RequestValidationError, tgir.Error):
-        app.add_exception_handler(kind, _explained)
+        app.add_exception_handler(kind, _error_response)
     app.add_middleware(AuthMiddleware, settings=settings)
     return app
 
 
 async def _require_known_parameters(request: Request) -> None:
-    """A misspelt filter that was dropped in silence would show what it was meant to hide."""
+    """Answer 400 to a query parameter that is unknown, or that is repeated but is not a list.
+
+    A misspelt filter that was dropped in silence would show what it was meant to hide.
+    """
     operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
-    taken = (each for each in operation.get("parameters", ()) if each["in"] == "query")
-    kinds = {each["name"]: each["schema"].get("type") for each in taken}
+    declared = (each for each in operation.get("parameters", ()) if each["in"] == "query")
+    kinds = {each["name"]: each["schema"].get("type") for each in declared}
     for name in request.query_params:
         if name not in kinds:
             known = ", ".join(kinds) or "none"
@@ -110,7 +124,8 @@ async def _require_known_parameters(request: Request) -> None:
             raise HTTPException(400, f"The parameter {name} is given twice. Give it once.")
 
 
-async def _explained(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
+    """Turn an exception into a JSON refusal. A fault of the server's own is only logged."""
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -118,5 +133,5 @@ async def _explained(request: Request, error: Exception) -> Response:
         return refusal(400, " ".join(faults))
     if isinstance(error, tgir.InputError):
         return refusal(400, str(error))
-    logger.error("%s", error)  # it names paths
+    logger.error("%s", error)  # The message names paths, which a caller must not see.
     return refusal(500, "The server cannot use its index or models. Its log says why.")

@@ -1,4 +1,4 @@
-"""What every request passes first: the Host header, its origin, and the token."""
+"""The checks that every request passes first: its Host header, its origin and its token."""
 
 import hmac
 import ipaddress
@@ -28,24 +28,29 @@ PREFLIGHT_HEADERS = {
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    """Build the response {"error": message}, with any unencodable character replaced."""
     return JSONResponse({"error": message.encode(errors="replace").decode()}, status, headers)
 
 
 class AuthMiddleware:
+    """ASGI middleware that refuses unwelcome requests, and adds security and CORS headers."""
+
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._token = app, settings.token
         self._hosts = {"localhost", *(host.lower() for host in settings.hosts)}
         self._origins = set(map(_origin, settings.origins))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer a request here if it is refused or is a preflight, and otherwise pass it on."""
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        viewer = self._viewer(scope)
+        viewer = self._allowed_origin(scope)
 
         async def send_safely(message: Message) -> None:
             if message["type"] == "http.response.start":
-                (headers := MutableHeaders(scope=message)).update(SAFETY_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(SAFETY_HEADERS)
                 if viewer:
                     headers["Access-Control-Allow-Origin"] = viewer
                     headers["Cross-Origin-Resource-Policy"] = "cross-origin"
@@ -53,10 +58,13 @@ class AuthMiddleware:
                     headers.add_vary_header("Origin")
             await send(message)
 
-        await (self._interception(scope, viewer) or self._app)(scope, receive, send_safely)
+        await (self._early_response(scope, viewer) or self._app)(scope, receive, send_safely)
 
-    def _viewer(self, scope: Scope) -> str | None:
-        """The origin of a viewer that may have this answer. It gets only the IIIF routes'."""
+    def _allowed_origin(self, scope: Scope) -> str | None:
+        """Return the Access-Control-Allow-Origin value for a request, or None if it gets none.
+
+        Only the IIIF routes are open to other sites, and only to those in `Settings.origins`.
+        """
         if "/iiif/" not in scope["path"] or "/api/" in scope["path"]:
             return None
         if "*" in self._origins:
@@ -66,13 +74,17 @@ class AuthMiddleware:
         origin = _origin(headers.get("origin") or headers.get("referer", ""))
         return origin if origin in self._origins else None
 
-    def _interception(self, scope: Scope, viewer: str | None) -> Response | None:
+    def _early_response(self, scope: Scope, viewer: str | None) -> Response | None:
+        """Return a refusal or a CORS preflight's answer, or None to let the request through.
+
+        `viewer` is the origin of the IIIF viewer that sent the request, if that is allowed.
+        """
         headers = Headers(scope=scope)
-        # Another site could point its own name at loopback, and then read the answers.
-        if not self._is_ours(headers.get("host", "")):
+        # In DNS rebinding, another site points its own name at loopback to read the answers.
+        if not self._is_allowed_host(headers.get("host", "")):
             return refusal(400, "This server does not answer to that host name. See --allow-host.")
         if not re.search("/(api|iiif)/", scope["path"]):
-            return None  # the page's own files hold nothing of the archive
+            return None  # The page's own files hold nothing of the archive.
         if viewer and scope["method"] == "OPTIONS":
             return Response(None, 204, PREFLIGHT_HEADERS)
         is_link = headers.get("sec-fetch-dest") == "document" and scope["method"] == "GET"
@@ -91,7 +103,8 @@ class AuthMiddleware:
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
         return None
 
-    def _is_ours(self, header: str) -> bool:
+    def _is_allowed_host(self, header: str) -> bool:
+        """Tell whether a Host header names loopback or one of `Settings.hosts`."""
         name = re.sub(r":\d*$", "", header.lower()).removesuffix(".")
         if "*" in self._hosts or name in self._hosts:
             return True
@@ -102,6 +115,6 @@ class AuthMiddleware:
 
 
 def _origin(address: str) -> str:
-    """As a browser spells it."""
+    """Reduce an address to its origin as a browser spells it: lower case, no default port."""
     found = re.match(ORIGIN, address.lower())
     return re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", found[0]) if found else address

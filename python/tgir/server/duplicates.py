@@ -1,4 +1,4 @@
-"""The route for duplicates, which are found once for each state of the index."""
+"""The route that lists duplicates, which are found once for each filter and state of the index."""
 
 import asyncio
 from dataclasses import asdict, dataclass
@@ -16,18 +16,23 @@ from tgir.store.filters import Filter, Where, parse_where
 
 
 @dataclass
-class _Job:
+class _DuplicatesJob:
+    """One run of `Index.duplicates` in the background, which callers poll for its result."""
+
     task: asyncio.Task[list[list[tgir.Duplicate]]]
     state: object
-    """Of the records that it compares."""
+    """The index's version and the number of records that passed the filter, when it started."""
     has_been_seen: bool = False
+    """Whether a caller has been given its result or its error."""
 
 
 def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> APIRouter:
-    """GET /api/duplicates."""
-    router, jobs = APIRouter(prefix="/api"), dict[Filter, _Job]()
+    """Build the router for GET /api/duplicates."""
+    router, jobs = APIRouter(prefix="/api"), dict[Filter, _DuplicatesJob]()
 
-    def job_for(where: Where, state: object) -> _Job:
+    def job_for(where: Where, state: object) -> _DuplicatesJob:
+        """Return the job for this filter, and start one if there is none or it is out of date."""
+        # Popping a job and putting it back keeps the least recently used one first.
         job = jobs.pop(key := Filter.of(where), None)
         # An index that keeps changing must still get to show each result once.
         if not job or (job.has_been_seen and (state != job.state or job.task.exception())):
@@ -36,7 +41,7 @@ def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> API
                     raise busy()
                 del jobs[finished[0]]
             finding = lanes.run(Lane.DUPLICATES, lambda: index.duplicates(where))
-            job = _Job(asyncio.create_task(finding), state)
+            job = _DuplicatesJob(asyncio.create_task(finding), state)
         jobs[key] = job
         return job
 
@@ -46,7 +51,11 @@ def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> API
         start: shapes.Start = 0,
         count: Annotated[int, Query(ge=1, le=100)] = 20,
     ) -> shapes.Duplicates:
-        """A page of the groups of reprints, crops and rescans. Finding them may take minutes."""
+        """List the groups of reprints, crops and rescans, a page at a time.
+
+        Finding them may take minutes. Until then `ready` is false, and you should ask again. A
+        server that does not offer duplicates answers 404.
+        """
         if not settings.allows_duplicates:
             raise HTTPException(404, "This server does not list duplicates. See --duplicates.")
         if not index.recipe.cells:
@@ -67,14 +76,14 @@ def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> API
         if len(groups) < len(found):
             job.state = None
         shown = [
-            [
-                shapes.Member.showing(
-                    held[member.id], **asdict(member) | {"caption": held[member.id].caption}
-                )
-                for member in group
-            ]
+            [_shown_member(member, held[member.id]) for member in group]
             for group in groups[start : start + count]
         ]
         return shapes.Duplicates(ready=True, total=len(groups), groups=shown)
 
     return router
+
+
+def _shown_member(member: tgir.Duplicate, record: tgir.StoredRecord) -> shapes.Member:
+    """Describe a group's member with its record's current caption, which may have changed."""
+    return shapes.Member.from_record(record, **asdict(member) | {"caption": record.caption})

@@ -1,4 +1,4 @@
-"""A few worker threads, and a bounded queue for them."""
+"""A pool of worker threads with a bounded queue."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,12 +11,15 @@ T = TypeVar("T")
 
 
 def busy() -> HTTPException:
-    """The refusal for a queue that is full."""
+    """Return the 503 error with which a request is refused when its queue is full."""
     return HTTPException(503, "The server is busy. Try again shortly.", {"Retry-After": "1"})
 
 
 class BoundedExecutor:
-    """Runs tasks in the order of their arrival. Only the event loop's thread may use it."""
+    """A thread pool that runs `workers` tasks at once, while up to `queue` more wait in order.
+
+    Only the event loop's thread may call its methods.
+    """
 
     def __init__(self, workers: int, queue: int) -> None:
         self._capacity, self._admitted = workers + queue, 0
@@ -34,7 +37,12 @@ class BoundedExecutor:
         return not self._turns.locked()
 
     async def run(self, task: Callable[[], T], request: Request | None = None) -> T:
-        """Run a task on a worker, unless the client of `request` leaves while it waits."""
+        """Run a task on a worker thread when its turn comes, and return its result.
+
+        Raises:
+            HTTPException: 503 if the queue is full, or 408 if the client of `request` left while
+                the task was waiting.
+        """
         if self._admitted == self._capacity:
             raise busy()
         self._admitted += 1

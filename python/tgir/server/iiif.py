@@ -1,4 +1,4 @@
-"""The routes for IIIF viewers: hits as a manifest, and pictures by the Image API's level 0."""
+"""The routes for IIIF viewers: hits as a manifest, and pictures by level 0 of the Image API."""
 
 import base64
 import re
@@ -12,41 +12,43 @@ import tgir
 from tgir.render.iiif import CONTEXT, Json, hits_manifest
 from tgir.server import shapes
 from tgir.server.lanes import Lane, Lanes
-from tgir.server.pictures import Pictures
-from tgir.server.records import JPEG, index_name, require
-from tgir.server.searching import Search, Searches, asked
+from tgir.server.pictures import PictureResponder
+from tgir.server.records import JPEG, index_name, require_record
+from tgir.server.searching import Parameters, SearchRunner
 from tgir.server.settings import Settings
-from tgir.server.thumbnails import SIDES, TILES, fitted
+from tgir.server.thumbnails import SIDES, TILES, fit_within
 from tgir.server.tiles import TILE_SIDE, Size, scale_factors, tile_name
 
 IMAGE_CONTEXT = "http://iiif.io/api/image/3/context.json"
 SERVICE = {"type": "ImageService3", "profile": "level0"}
 
-# Proxies decode a path's %2F, and tidy its dots and slashes.
+# An id goes into a path as base64url, because proxies decode %2F and tidy dots and slashes.
 Name = Annotated[str, Path(description="A record's id, in unpadded base64url.")]
 
 
 def iiif_routes(
     index: tgir.Index,
     settings: Settings,
-    searches: Searches,
-    pictures: Pictures,
+    searches: SearchRunner,
+    pictures: PictureResponder,
     lanes: Lanes,
 ) -> APIRouter:
-    """Those under /iiif."""
-    router, ten = APIRouter(prefix="/iiif"), min(10, settings.max_k)
+    """Build the router for the routes under /iiif."""
+    router, default_k = APIRouter(prefix="/iiif"), min(10, settings.max_k)
 
     def base_of(request: Request) -> str:
+        """Return the public address of /iiif, with which all links in an answer start."""
         # Starlette's own `base_url` leaves out the path at which an application is mounted.
         own = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
         return f"{(settings.url or own).rstrip('/')}/iiif"
 
-    async def named(name: Name) -> tgir.StoredRecord:
+    async def named_record(name: Name) -> tgir.StoredRecord:
+        """Look up the record whose id a path holds in base64url, or answer 404."""
         try:
             record_id = base64.urlsafe_b64decode(f"{name}==").decode()
         except ValueError:
             record_id = ""
-        return await lanes.run(Lane.LOOKUP, lambda: require(index, record_id))
+        return await lanes.run(Lane.LOOKUP, lambda: require_record(index, record_id))
 
     def is_tiled(record: tgir.StoredRecord) -> bool:
         pixels = record.size[0] * record.size[1]
@@ -55,11 +57,14 @@ def iiif_routes(
     @router.get("/search")
     async def iiif_search(
         request: Request,
-        find: Annotated[Search, Depends(asked)],
+        parameters: Parameters,
         id: shapes.QueryId = None,
-        k: Annotated[int, shapes.how_many(settings.max_k)] = ten,
+        k: Annotated[int, shapes.how_many(settings.max_k)] = default_k,
     ) -> Response:
-        """The hits of a search as a Presentation 3 manifest. If there are none, 404."""
+        """Search as GET /api/search does, and return the hits as a IIIF Presentation 3 manifest.
+
+        A manifest cannot be empty, so a search with no hits answers 404.
+        """
         base, words = base_of(request), request.query_params.get("text")
 
         def manifest(hits: list[tgir.Hit]) -> Response:
@@ -71,23 +76,23 @@ def iiif_routes(
                 f"{base}/search?{request.url.query}",
                 label=": ".join(filter(None, [settings.title or index_name(index), words])),
                 credit=settings.credit,
-                local=partial(_images, base),
+                local=partial(_image_resources, base),
                 # A record's own image service would give readers its full resolution.
                 link_to_sources=settings.allows_zoom,
             )
             return _linked_data(content, CONTEXT)
 
-        return await searches.search(request, find, id, k, manifest)
+        return await searches.search(request, parameters, id, k, manifest)
 
     @router.get("/image/{name}/info.json")
     async def iiif_info(
-        request: Request, record: Annotated[tgir.StoredRecord, Depends(named)]
+        request: Request, record: Annotated[tgir.StoredRecord, Depends(named_record)]
     ) -> Response:
-        """The sizes and tiles in which a record's picture can be had."""
-        sizes = sorted({fitted(record.size, side) for side in SIDES.values()})
+        """List the sizes and tiles of a record's picture, as a IIIF Image 3 service of level 0."""
+        sizes = sorted({fit_within(record.size, side) for side in SIDES.values()})
         info = {
             "@context": IMAGE_CONTEXT,
-            "id": _service(base_of(request), record),
+            "id": _service_address(base_of(request), record),
             **SERVICE,
             "protocol": "http://iiif.io/api/image",
             **_sides(record.size),
@@ -106,34 +111,39 @@ def iiif_routes(
     )
     async def iiif_image(
         request: Request,
-        record: Annotated[tgir.StoredRecord, Depends(named)],
+        record: Annotated[tgir.StoredRecord, Depends(named_record)],
         region: Annotated[str, Path(pattern=r"^(full|[0-9]{1,9}(,[0-9]{1,9}){3})$")],
         size: Annotated[str, Path(pattern=r"^(max|[0-9]{1,9},[0-9]{0,9})$")],
         wait: shapes.Wait = True,
     ) -> Response:
-        """One of those sizes or tiles. The first tile waits while the original is cut up."""
+        """Get a record's picture as a JPEG, in a size or tile that its info.json lists.
+
+        The first tile of a picture is slow, because the whole original is cut into tiles then.
+        """
         whole = (0, 0, *record.size)
         part = whole if region == "full" else _numbers(region)
-        wanted = fitted(part[2:], SIDES["large"]) if size == "max" else _numbers(size)
+        wanted = fit_within(part[2:], SIDES["large"]) if size == "max" else _numbers(size)
         for kind, side in SIDES.items():
-            if part == whole and wanted[0] == fitted(record.size, side)[0]:
+            if part == whole and wanted[0] == fit_within(record.size, side)[0]:
                 return await pictures.answer(request, record, kind, wait=wait)
         if not (is_tiled(record) and (tile := tile_name(record.size, part, wanted))):
             raise HTTPException(404, "There is no such size or tile. See the image's info.json.")
-        return await pictures.answer(request, record, TILES, tile, wait)
+        return await pictures.answer(request, record, TILES, tile=tile, wait=wait)
 
     return router
 
 
-def _service(base: str, record: tgir.StoredRecord) -> str:
+def _service_address(base: str, record: tgir.StoredRecord) -> str:
+    """Return the address of a record's image service, under the address `base` of /iiif."""
     return f"{base}/image/{base64.urlsafe_b64encode(record.id.encode()).decode().rstrip('=')}"
 
 
-def _images(base: str, record: tgir.StoredRecord) -> tuple[Json, Json]:
-    service = _service(base, record)
+def _image_resources(base: str, record: tgir.StoredRecord) -> tuple[Json, Json]:
+    """Return the IIIF image resources for a record's large picture and for its thumbnail."""
+    service = _service_address(base, record)
 
     def image(side: int) -> Json:
-        width, height = size = fitted(record.size, side)
+        width, height = size = fit_within(record.size, side)
         address = f"{service}/full/{width},{height}/0/default.jpg"
         return {"id": address, "type": "Image", "format": "image/jpeg", **_sides(size)}
 
@@ -149,4 +159,5 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 
 def _linked_data(content: Json, context: str) -> Response:
+    """Build a JSON-LD response whose media type names the IIIF `context`."""
     return JSONResponse(content, media_type=f'application/ld+json;profile="{context}"')

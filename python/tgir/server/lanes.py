@@ -1,8 +1,8 @@
-"""Which requests wait for which. All work that could block the event loop runs in a lane.
+"""Decides which requests wait for which. All work that could block the event loop runs in a lane.
 
-A lane has its own threads and its own bounded queue, so a request waits only for others of about
-its own cost. Work that reads a remote original runs in a copy of its lane that belongs to that
-host, so a host that hangs holds up nothing but its own pictures.
+A lane is a bulkhead: it has its own threads and its own bounded queue, so a request waits only for
+others of about its own cost. Work that reads a remote original runs in a copy of its lane that
+belongs to that host, so a host that hangs holds up nothing but its own pictures.
 """
 
 import enum
@@ -18,6 +18,7 @@ from tgir.server.settings import Settings
 
 T = TypeVar("T")
 
+# One page asks for many thumbnails at once, so the lanes of light work have long queues.
 LIGHT_QUEUE = 512
 MOST_DECODERS = 8
 MOST_DUPLICATE_JOBS = 8
@@ -41,9 +42,11 @@ class Lane(enum.Enum):
     QUICK_SEARCH = enum.auto()
     """Ranks once, by words or by a stored descriptor."""
     PICTURE_SEARCH = enum.auto()
-    """Decodes a picture and runs the networks on it, or compares a few stored pictures."""
+    """Runs the networks on an upload, or compares a few pictures by their stored descriptors."""
+    REGION_SEARCH = enum.auto()
+    """Decodes a record's original, which may be large or on a slow disk, and runs the networks."""
     BULK = enum.auto()
-    """Ranks for many examples, or gives very many records."""
+    """Ranks for many examples, or returns very many records."""
     THUMBNAIL = enum.auto()
     """Makes a thumbnail from a small original."""
     MASTER = enum.auto()
@@ -55,7 +58,10 @@ class Lane(enum.Enum):
 
 
 class Lanes:
-    """A server's worker threads. Only the event loop's thread may call its methods."""
+    """A server's worker threads, with a pool for each `Lane`.
+
+    Only the event loop's thread may call its methods.
+    """
 
     def __init__(self, settings: Settings, cores: int) -> None:
         decoders = min(cores, MOST_DECODERS)
@@ -67,6 +73,7 @@ class Lanes:
             Lane.HEALTH: (4, 32),
             Lane.QUICK_SEARCH: (settings.workers, settings.queue),
             Lane.PICTURE_SEARCH: (settings.workers, settings.queue),
+            Lane.REGION_SEARCH: (settings.workers, settings.queue),
             Lane.BULK: (max(1, settings.workers // 2), settings.queue),
             Lane.THUMBNAIL: (decoders, LIGHT_QUEUE),
             Lane.MASTER: (decoders, LIGHT_QUEUE),
@@ -111,7 +118,7 @@ class Lanes:
                 self._remote.pop(key).close()
 
     def has_free_worker(self, lane: Lane, reading: tgir.StoredRecord) -> bool:
-        """Tell whether a task that reads this record's original would start at once."""
+        """Tell whether a task in `lane` that reads this record's original would start at once."""
         if not reading.source.is_remote:
             return self._local[lane].has_free_worker
         executor = self._remote.get((lane, _host_of(reading)))

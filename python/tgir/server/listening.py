@@ -1,4 +1,4 @@
-"""Running the application on a socket."""
+"""Runs the application on a socket."""
 
 import ipaddress
 import socket
@@ -13,6 +13,7 @@ from tgir.index import Index
 from tgir.server.app import create_app
 from tgir.server.settings import Settings
 
+# After a signal, the requests in progress get this long to finish.
 FINISHING_SECONDS = 3
 
 
@@ -23,14 +24,28 @@ def serve(
     settings: Settings | None = None,
     announce: Callable[[str], None] = lambda address: None,
 ) -> None:
-    """Until a signal stops it. `announce` hears the page's address once that can be opened."""
+    """Serve an index's search page and HTTP API until a signal stops the process.
+
+    Args:
+        index: The index to serve. To serve only a part, pass a view from `Index.restricted`.
+        host: The address to listen on. Any but loopback needs a token or `Settings.public`, and
+            then answers to every host name unless `Settings.hosts` lists some.
+        port: The port to listen on. With 0, a free one is chosen.
+        settings: Who may ask, and for how much. The default is `Settings()`.
+        announce: Called with the page's address, once connections to it are accepted.
+
+    Raises:
+        InputError: The address cannot be listened on, or the settings would expose the index
+            without a token or a list of public fields.
+    """
     settings = settings or Settings()
-    with _explained(host, port):
+    with _explaining_socket_errors(host, port):
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     if not ipaddress.ip_address(address[0]).is_loopback:
-        settings = replace(settings, hosts=settings.hosts or ("*",))  # which it may refuse
+        # Settings refuses any host name unless it has a token or is public.
+        settings = replace(settings, hosts=settings.hosts or ("*",))
     app = create_app(index, settings)
-    with _explained(host, port):
+    with _explaining_socket_errors(host, port):
         listener = socket.create_server(address, family=family, backlog=1024)
         # asyncio leaves Nagle's algorithm on for such a socket, which holds each body for 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -49,7 +64,8 @@ def serve(
 
 
 @contextmanager
-def _explained(host: str, port: int) -> Iterator[None]:
+def _explaining_socket_errors(host: str, port: int) -> Iterator[None]:
+    """Turn a failure to resolve or bind an address into an InputError that names the remedy."""
     try:
         yield
     except (OSError, UnicodeError) as error:

@@ -1,4 +1,4 @@
-"""Whether the originals can be read. Where they lie is told to the log, and never to a caller."""
+"""Reports originals that cannot be read. Their paths go to the log, and never to a caller."""
 
 import logging
 import math
@@ -16,14 +16,21 @@ QUIET_SECONDS, STALLED_SECONDS = 60, 5
 logger = logging.getLogger(__name__)
 
 
-class Originals:
-    """It warns at most once a minute, as a lost disk fails every thumbnail."""
+class OriginalsMonitor:
+    """A watch on an index's originals, which warns in the log when they cannot be read.
+
+    It warns at most once a minute, because a lost disk fails every thumbnail.
+    """
 
     def __init__(self, index: tgir.Index) -> None:
         self._index, self._warned_at, self._probing = index, -math.inf, threading.Lock()
 
-    def are_there(self) -> bool:
-        """By a sample. A disk that hangs takes one thread with it, and no more."""
+    def are_reachable(self) -> bool:
+        """Tell whether the local originals' disks are mounted, by checking a sample of files.
+
+        Only one thread checks at a time, so a disk that hangs blocks that thread alone. The others
+        give up after `STALLED_SECONDS`, and return False.
+        """
         if not self._probing.acquire(timeout=STALLED_SECONDS):
             self._warn("The originals' disk does not answer.")
             return False
@@ -38,8 +45,8 @@ class Originals:
         return not missing
 
     @contextmanager
-    def unnamed(self) -> Iterator[None]:
-        """Answers 404 for an original that cannot be read."""
+    def hiding_paths(self) -> Iterator[None]:
+        """Log an ImageError that the block raises, and answer with a 404 that names no path."""
         try:
             yield
         except tgir.ImageError as error:

@@ -1,4 +1,4 @@
-"""The routes that run networks: search and locate."""
+"""The routes that run the networks: search, locate, and the preview of an upload."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from tgir.pictures.boxes import parse_box
 from tgir.render import hits_csv
 from tgir.server import shapes
 from tgir.server.lanes import Lane, Lanes
-from tgir.server.originals import Originals
-from tgir.server.records import JPEG, require
+from tgir.server.originals import OriginalsMonitor
+from tgir.server.records import JPEG, require_record
 from tgir.server.settings import MOST_HITS, Settings
 from tgir.server.shapes import BoxText, QueryId, Where
 from tgir.server.thumbnails import SIDES, as_jpeg
-from tgir.server.uploads import BODY, Uploads, require_public_format
+from tgir.server.uploads import BODY, UploadBudget, require_public_format
 from tgir.store.filters import parse_where
 
 T = TypeVar("T")
@@ -27,73 +27,89 @@ FEW_EXAMPLES, FEW_HITS = 4, 500
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchParameters:
     """The arguments of `Index.search` that a request gives, apart from its picture and `k`."""
 
     arguments: dict[str, Any]
 
-    def __call__(self, index: tgir.Index, **more: Any) -> list[tgir.Hit]:
-        return index.search(**self.arguments, **more)
-
     @property
     def looks_into_picture(self) -> bool:
-        """Whether a record that it is given must be decoded, to find a box or a named thing."""
+        """Whether the search has a box or words, for which a query record must be decoded."""
         return self.arguments["box"] is not None or self.arguments["text"] is not None
 
     def lane(self, k: int, *, has_id: bool = False, has_upload: bool = False) -> Lane:
-        """Choose the lane that suits its cost, when it is asked for `k` hits."""
+        """Choose the lane that suits the cost of this search for `k` hits.
+
+        `has_id` and `has_upload` say whether the query picture is a record or an upload.
+        """
         given = self.arguments
         excluded = given["without"].split(",") if given["without"] else []
         examples = len(given["like"]) + len(given["unlike"]) + len(excluded)
         if examples > FEW_EXAMPLES or given["start"] + k > FEW_HITS:
             return Lane.BULK
+        if has_id and self.looks_into_picture:
+            return Lane.REGION_SEARCH
         # To sort the hits of a picture, far more than `k` of them are verified.
-        if examples or has_upload or (has_id and (self.looks_into_picture or given["sort"])):
+        if examples or has_upload or (has_id and given["sort"]):
             return Lane.PICTURE_SEARCH
         return Lane.QUICK_SEARCH
 
 
-class Searches:
-    """Runs each task that needs the networks in its lane, on a record or on an upload."""
+class SearchRunner:
+    """The runner of searches and other work on a record or an upload, each in its proper lane."""
 
     def __init__(
-        self, index: tgir.Index, settings: Settings, originals: Originals, lanes: Lanes
+        self, index: tgir.Index, settings: Settings, originals: OriginalsMonitor, lanes: Lanes
     ) -> None:
         self._index, self._settings = index, settings
         self._originals, self._lanes = originals, lanes
-        self._uploads = Uploads(settings.max_upload_mb, at_once=settings.workers + settings.queue)
+        self._uploads = UploadBudget(
+            settings.max_upload_mb, at_once=settings.workers + settings.queue
+        )
 
     async def search(
         self,
         request: Request,
-        find: Search,
+        parameters: SearchParameters,
         record_id: str | None,
         k: int,
         present: Callable[[list[tgir.Hit]], T],
     ) -> T:
-        """Search by a record, or with no picture, and have the same worker `present` the hits."""
+        """Search for `k` hits, with a record as the query picture unless `record_id` is None.
+
+        The same worker thread then passes the hits to `present`, whose result is returned.
+        """
         return await self.with_record(
             request,
             record_id,
-            lambda: present(find(self._index, id=record_id, k=k)),
-            lane=find.lane(k, has_id=record_id is not None),
-            reads_original=find.looks_into_picture,
+            lambda: present(self._index.search(id=record_id, k=k, **parameters.arguments)),
+            lane=parameters.lane(k, has_id=record_id is not None),
+            reads_original=parameters.looks_into_picture,
         )
 
     async def search_by_upload(
-        self, request: Request, find: Search, k: int, present: Callable[[list[tgir.Hit]], T]
+        self,
+        request: Request,
+        parameters: SearchParameters,
+        k: int,
+        present: Callable[[list[tgir.Hit]], T],
     ) -> T:
-        """Search by the request's body, and have the same worker `present` the hits."""
+        """Search for `k` hits by the picture in the request's body, and return `present(hits)`."""
         return await self.with_upload(
             request,
-            lambda image: present(find(self._index, image=image, k=k)),
-            lane=find.lane(k, has_upload=True),
+            lambda image: present(self._index.search(image=image, k=k, **parameters.arguments)),
+            lane=parameters.lane(k, has_upload=True),
         )
 
     async def with_upload(
         self, request: Request, task: Callable[[bytes], T], lane: Lane = Lane.PICTURE_SEARCH
     ) -> T:
-        """Give `task` the request's body, once that is known to be a picture within the limits."""
+        """Check the picture in the request's body, and return `task(its bytes)`, run in `lane`.
+
+        Raises:
+            HTTPException: The upload stalls, is too large, is unreadable, or is in a format that
+                this server does not take.
+        """
 
         def checked(content: bytes) -> T:
             with self._index.settings.applied():
@@ -114,17 +130,29 @@ class Searches:
         request: Request,
         record_id: str | None,
         task: Callable[[], T],
-        lane: Lane = Lane.PICTURE_SEARCH,
+        lane: Lane = Lane.REGION_SEARCH,
         reads_original: bool = True,
     ) -> T:
-        """Run a task about a record. Answer 404 if the record or its original is not there."""
+        """Run a task about a record in `lane`, and return its result.
+
+        Args:
+            request: The task is skipped if this request's client leaves while it waits.
+            record_id: The record that must exist, or None if the task needs none.
+            task: What to call, on a worker thread.
+            lane: The kind of work that the task does.
+            reads_original: Whether the task decodes the record's original. For a remote one, it
+                then runs in that host's copy of the lane.
+
+        Raises:
+            HTTPException: 404 if the record is not there, or its original cannot be read.
+        """
 
         def look_up() -> tgir.StoredRecord | None:
-            return None if record_id is None else require(self._index, record_id)
+            return None if record_id is None else require_record(self._index, record_id)
 
         def checked() -> T:
             look_up()  # The record may have been closed while the task waited.
-            with self._originals.unnamed():
+            with self._originals.hiding_paths():
                 return task()
 
         # Where the original lies decides which lane reads it.
@@ -133,22 +161,22 @@ class Searches:
         return await self._lanes.run(lane, checked, reading=record, request=request)
 
 
-async def asked(
+async def search_parameters(
     where: Where,
     like: shapes.Marked,
     unlike: shapes.Marked,
     text: shapes.Words = None,
     box: BoxText = None,
     without: shapes.Without = None,
-    start: Annotated[int, Query(ge=0, le=MOST_HITS, description="How many to pass over.")] = 0,
+    start: Annotated[int, Query(ge=0, le=MOST_HITS, description="How many hits to skip.")] = 0,
     sort: shapes.Sort = None,
     correct: Annotated[bool, Query(description="Whether to correct misspelt words.")] = True,
-    rerank: bool = True,
+    rerank: Annotated[bool, Query(description="If false, the re-ranking is skipped.")] = True,
     using: shapes.Using = None,
     at_least: shapes.AtLeast = "weak",
-) -> Search:
-    """Read the parameters that all search routes share."""
-    return Search(
+) -> SearchParameters:
+    """Parse the query parameters that all search routes share."""
+    return SearchParameters(
         {
             "text": text,
             "box": parse_box(box),
@@ -166,18 +194,23 @@ async def asked(
     )
 
 
-def search_routes(index: tgir.Index, settings: Settings, searches: Searches) -> APIRouter:
-    """Those of search, locate and preview."""
-    router, ten = APIRouter(prefix="/api"), min(10, settings.max_k)
-    page, export = shapes.how_many(settings.max_k), shapes.how_many(MOST_HITS)
-    with_record, with_upload = searches.with_record, searches.with_upload
+Parameters = Annotated[SearchParameters, Depends(search_parameters)]
+
+
+def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner) -> APIRouter:
+    """Build the router for /api/search, /api/search.csv, /api/locate and /api/preview."""
+    router, default_k = APIRouter(prefix="/api"), min(10, settings.max_k)
+    page_limit, csv_limit = shapes.how_many(settings.max_k), shapes.how_many(MOST_HITS)
 
     def with_sizes(hits: list[tgir.Hit]) -> shapes.Hits:
+        """Add each picture's size to its hit, and drop any hit that was removed meanwhile."""
         records = index.get_many(hit.id for hit in hits)
         own = shapes.Hit.model_fields.keys() - shapes.Record.model_fields.keys()
         return shapes.Hits(
             hits=[
-                shapes.Hit.showing(records[hit.id], **{name: getattr(hit, name) for name in own})
+                shapes.Hit.from_record(
+                    records[hit.id], **{name: getattr(hit, name) for name in own}
+                )
                 for hit in hits
                 if hit.id in records
             ]
@@ -186,71 +219,88 @@ def search_routes(index: tgir.Index, settings: Settings, searches: Searches) -> 
     @router.get("/search")
     async def search(
         request: Request,
-        find: Annotated[Search, Depends(asked)],
+        parameters: Parameters,
         id: QueryId = None,
-        k: Annotated[int, page] = ten,
+        k: Annotated[int, page_limit] = default_k,
     ) -> shapes.Hits:
-        """Search by words, by records, or by a region or named thing in a record."""
-        return await searches.search(request, find, id, k, with_sizes)
+        """Search by words, by a record, or by a region or a named thing in a record.
+
+        `text` alone searches the collection. With `id`, it names the thing in that record's picture
+        to look for. `like`, `unlike` and `without` refine a search, and `where` filters it. The
+        best hits come first.
+        """
+        return await searches.search(request, parameters, id, k, with_sizes)
 
     @router.post("/search", openapi_extra=BODY)
     async def search_by_upload(
-        request: Request, find: Annotated[Search, Depends(asked)], k: Annotated[int, page] = ten
+        request: Request, parameters: Parameters, k: Annotated[int, page_limit] = default_k
     ) -> shapes.Hits:
-        """Search by a picture of your own, which is not kept."""
-        return await searches.search_by_upload(request, find, k, with_sizes)
+        """Search by the picture that you send as the body. It is not kept.
+
+        `box` or `text` picks out a region or a thing in that picture.
+        """
+        return await searches.search_by_upload(request, parameters, k, with_sizes)
 
     @router.get("/search.csv", response_class=Response, responses=CSV)
     async def search_as_csv(
         request: Request,
-        find: Annotated[Search, Depends(asked)],
+        parameters: Parameters,
         id: QueryId = None,
-        k: Annotated[int, export] = ten,
+        k: Annotated[int, csv_limit] = default_k,
     ) -> Response:
-        """The hits as a table for a spreadsheet."""
-        return await searches.search(request, find, id, k, _as_csv)
+        """Search as GET /api/search does, and return the hits as a CSV file for a spreadsheet."""
+        return await searches.search(request, parameters, id, k, _as_csv)
 
     @router.post("/search.csv", openapi_extra=BODY, response_class=Response, responses=CSV)
     async def search_by_upload_as_csv(
-        request: Request, find: Annotated[Search, Depends(asked)], k: Annotated[int, export] = ten
+        request: Request, parameters: Parameters, k: Annotated[int, csv_limit] = default_k
     ) -> Response:
-        """The same, for a picture of your own."""
-        return await searches.search_by_upload(request, find, k, _as_csv)
+        """Search by the picture that you send as the body, and return the hits as a CSV file."""
+        return await searches.search_by_upload(request, parameters, k, _as_csv)
 
     @router.get("/locate")
     async def locate(
         request: Request, id: shapes.Id, text: str, box: BoxText = None
     ) -> shapes.Location:
-        """The heatmap of some words over a record's picture."""
+        """Find where `text` points in a record's picture, or within `box`, as a heatmap."""
         part = parse_box(box)
-        return await with_record(request, id, lambda: _shown(index.locate(text, id=id, box=part)))
+        return await searches.with_record(
+            request, id, lambda: _shown_location(index.locate(text, id=id, box=part))
+        )
 
     @router.post("/locate", openapi_extra=BODY)
     async def locate_in_upload(request: Request, text: str, box: BoxText = None) -> shapes.Location:
-        """The same, over a picture of your own."""
+        """Find where `text` points in the picture that you send as the body, as a heatmap."""
         part = parse_box(box)
-        return await with_upload(request, lambda i: _shown(index.locate(text, image=i, box=part)))
+        return await searches.with_upload(
+            request, lambda image: _shown_location(index.locate(text, image=image, box=part))
+        )
 
     @router.post("/preview", openapi_extra=BODY, response_class=Response, responses=JPEG)
     async def preview(request: Request) -> Response:
-        """Your own picture as a JPEG. The header Picture-Size has its upright WIDTH,HEIGHT."""
+        """Convert the picture that you send as the body to an upright JPEG of up to 1,600 px.
+
+        The response's Picture-Size header has the full upright size as WIDTH,HEIGHT. A `box` is
+        measured in those pixels.
+        """
 
         def task(content: bytes) -> Response:
             picture = tgir.read_picture(content, enough=SIDES["large"] // 2)
             size = {"Picture-Size": "{},{}".format(*picture.size)}
-            return Response(as_jpeg(picture, SIDES["large"]), 200, size, "image/jpeg")
+            return Response(as_jpeg(picture, SIDES["large"]), headers=size, media_type="image/jpeg")
 
-        return await with_upload(request, task)
+        return await searches.with_upload(request, task)
 
     return router
 
 
 def _as_csv(hits: list[tgir.Hit]) -> Response:
-    saved = {"Content-Disposition": 'attachment; filename="hits.csv"'}
-    return Response(hits_csv(hits), 200, saved, "text/csv")
+    headers = {"Content-Disposition": 'attachment; filename="hits.csv"'}
+    return Response(hits_csv(hits), headers=headers, media_type="text/csv")
 
 
-def _shown(found: tgir.Location) -> shapes.Location:
+def _shown_location(found: tgir.Location) -> shapes.Location:
+    """Convert a location to its API form, with the heatmap rounded to three decimals."""
     grid = found.heatmap.grid.astype(float).round(3).tolist()
     return shapes.Location(
         size=found.size,

@@ -1,4 +1,4 @@
-"""Who may ask, for how much, and what the page is called."""
+"""The settings of a server: who may ask, for how much, and what the page is called."""
 
 import re
 from dataclasses import dataclass, field
@@ -15,20 +15,27 @@ ORIGIN = r"https?://[^/?#@\s]+"
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The options of `tgir serve`."""
+    """The settings of a server, which are the options of `tgir serve`.
+
+    Raises:
+        InputError: A value is out of range, or `hosts` is given with neither a token nor `public`,
+            or a token is given with `public`.
+    """
 
     token: str | None = field(default=None, repr=False)
+    """A secret of 16 characters or more, which every caller must send as a bearer token."""
     public: bool = False
-    """Anyone may ask, with no token. The index must be a view that names its fields."""
+    """Whether anyone may ask, with no token. The index must be a view that names its fields."""
     hosts: tuple[str, ...] = ()
-    """Names beside loopback's that a Host header may have, such as a proxy's. "*" is any."""
+    """The host names to answer to besides loopback's, such as a proxy's. "*" allows any."""
     origins: tuple[str, ...] = ()
-    """Of the IIIF viewers that may ask from another site. "*" is any, if it is public."""
+    """The origins of the IIIF viewers on other sites that may ask. If public, "*" allows any."""
     url: str = ""
-    """Where readers reach the page, for the addresses in manifests. By default, as they asked."""
+    """The page's public address, for links in manifests. The default is the request's own."""
     title: str = ""
-    """By default, the index's name."""
+    """The title of the page and of manifests. The default is the index's name."""
     credit: str = ""
+    """A credit line for the page and for manifests."""
     zoom: bool | None = None
     """Whether readers get originals in full resolution, or only up to 1,600 px.
 
@@ -37,14 +44,19 @@ class Settings:
     duplicates: bool | None = None
     """Whether readers can list the duplicates. By default they can, unless the server is public."""
     max_upload_mb: float = 32
+    """The size of the largest file that may be uploaded as a query, in megabytes."""
     max_upload_megapixels: float = 100
+    """The size of the largest picture that may be uploaded as a query, in megapixels."""
     max_k: int = 200
+    """The most hits, records or values that one request returns, unless it asks for CSV."""
     workers: int = 2
     """How many searches of one kind run at once."""
     queue: int = 32
     """How many searches of one kind may wait for a worker."""
     cache: Path = field(default_factory=default_cache)
+    """The folder for thumbnails and tiles. The default is tgir/thumbnails in the user's cache."""
     cache_mb: float = 2000
+    """The size of that folder in megabytes, past which the least recently used files go."""
 
     @property
     def allows_zoom(self) -> bool:

@@ -1,4 +1,9 @@
-"""A master as a pyramid of JPEG tiles, in one ZIP file. Zooming then never decodes it again."""
+"""Cuts a picture into a pyramid of JPEG tiles, so that zooming never decodes its master again.
+
+Each level of the pyramid is half the size of the one before, down to a single tile. The tiles are
+the members of one ZIP file, named "FACTOR/X,Y" by their level's scale factor and their top left
+corner in full-resolution pixels.
+"""
 
 import io
 import math
@@ -14,12 +19,16 @@ Size = tuple[int, int]
 
 
 def scale_factors(size: Size) -> list[int]:
-    """From full resolution to the level that is one tile."""
+    """List the scale factors 1, 2, 4, ... up to the first that fits the picture in one tile."""
     return [2**level for level in range(1 + math.ceil(math.log2(max(1, max(size) / TILE_SIDE))))]
 
 
 def pyramid(image: Image.Image, size: Size) -> bytes:
-    """Of a picture of `size`, which `image` may show smaller."""
+    """Cut a picture into tiles at every scale factor, and return the bytes of their ZIP file.
+
+    `size` is the picture's full width and height. An `image` that was decoded smaller is enlarged
+    to that first.
+    """
     image = image if image.size == size else image.resize(size)
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for factor in scale_factors(size):
@@ -31,15 +40,23 @@ def pyramid(image: Image.Image, size: Size) -> bytes:
 
 
 def _cut(image: Image.Image) -> Iterator[tuple[int, int, Image.Image]]:
+    """Yield each tile of an image with the x and y of its corner, and without the image's tags."""
     for y in range(0, image.height, TILE_SIDE):
         for x in range(0, image.width, TILE_SIDE):
             right, bottom = min(x + TILE_SIDE, image.width), min(y + TILE_SIDE, image.height)
-            (tile := image.crop((x, y, right, bottom))).info = {}
+            tile = image.crop((x, y, right, bottom))
+            tile.info = {}
             yield x, y, tile
 
 
 def tile_name(size: Size, region: tuple[int, ...], wanted: tuple[int, ...]) -> str | None:
-    """Of the tile that shows the region x, y, w, h at this width and height, if there is one."""
+    """Return the name of the tile that a IIIF request asks for, or None if there is no such tile.
+
+    Args:
+        size: The full picture's width and height.
+        region: The x, y, width and height that are asked for, in full-resolution pixels.
+        wanted: The width, and optionally the height, to which that region is to be scaled.
+    """
     x, y, across, down = region
     for factor in scale_factors(size):
         span = TILE_SIDE * factor
@@ -51,8 +68,8 @@ def tile_name(size: Size, region: tuple[int, ...], wanted: tuple[int, ...]) -> s
     return None
 
 
-def tile_of(file: Path | bytes, name: str) -> bytes | None:
-    """None, if the pyramid is missing or damaged."""
+def read_tile(file: Path | bytes, name: str) -> bytes | None:
+    """Read a tile's JPEG from a pyramid's ZIP file, or return None if it is missing or damaged."""
     try:
         with zipfile.ZipFile(io.BytesIO(file) if isinstance(file, bytes) else file) as archive:
             return archive.read(name)

@@ -1,4 +1,4 @@
-"""A query picture, sent as a request's body."""
+"""Receives a query picture as a request's body, within limits on its size, time and format."""
 
 import asyncio
 import re
@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from tgir.server.executor import busy
 
+# An upload may take this long in all, and be silent for this long at a time.
 UPLOAD_SECONDS, SILENT_SECONDS = 120, 20
 BODY = {
     "requestBody": {
@@ -32,13 +33,8 @@ PUBLIC_SIGNATURES = {
 }
 
 
-def public_media_types() -> list[str]:
-    """List the formats in which a public server takes uploads."""
-    return list(PUBLIC_SIGNATURES)
-
-
 def require_public_format(content: bytes) -> None:
-    """Answer 415 unless an upload is in one of those formats. No decoder sees it before that."""
+    """Answer 415 unless an upload starts as a JPEG, PNG, WebP or GIF does. Nothing is decoded."""
     if not any(re.match(each, content, re.DOTALL) for each in PUBLIC_SIGNATURES.values()):
         raise HTTPException(
             415,
@@ -47,15 +43,23 @@ def require_public_format(content: bytes) -> None:
         )
 
 
-class Uploads:
-    """They share the memory of `at_once` of the largest. A stalled one holds only what it sent."""
+class UploadBudget:
+    """The memory that all uploads share, which holds `at_once` of the largest allowed size.
+
+    An upload is charged as its bytes arrive, so one that stalls holds only what it has sent.
+    """
 
     def __init__(self, megabytes: float, at_once: int) -> None:
         self._megabytes, self._room = megabytes, at_once * megabytes * 1e6
 
     @asynccontextmanager
     async def body_of(self, request: Request) -> AsyncIterator[bytes]:
-        """The whole body, which counts against the memory until the block ends."""
+        """Receive a request's whole body, which counts against the budget until the block ends.
+
+        Raises:
+            HTTPException: 413 if it is too large, 415 if it is a form or JSON, 408 if it stalls,
+                and 503 if the budget is spent.
+        """
         if request.headers.get("content-type", "").startswith(("multipart/", "application/json")):
             raise HTTPException(
                 415, "Send the file's bytes as the body, and all else in the query string."
@@ -81,6 +85,7 @@ class Uploads:
 
 
 async def _chunks(request: Request) -> AsyncIterator[bytes]:
+    """Yield a request's body as it arrives. Answer 408 if it stalls, is cut off or is too slow."""
     now, stream = asyncio.get_running_loop().time, request.stream()
     deadline = now() + UPLOAD_SECONDS
     try:

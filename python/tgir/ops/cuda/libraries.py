@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tgir.errors import DeviceError, DeviceMemoryError, explain
+from tgir.settings import cache_folder
 
 CACHE_VARIABLE = "CUPY_CACHE_DIR"
 INSTALL_EXTRA = "In tgir's checkout, run: pip install '.[gpu]'."
@@ -44,8 +45,7 @@ def cupy() -> Any:
     service often cannot write.
     """
     if "cupy" not in sys.modules and not os.environ.get(CACHE_VARIABLE):
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-        os.environ[CACHE_VARIABLE] = str(caches / "tgir" / "cupy")
+        os.environ[CACHE_VARIABLE] = str(Path(cache_folder("cupy")).expanduser())
     return required("cupy", "CuPy", INSTALL_EXTRA)
 
 

@@ -8,7 +8,7 @@ const SEVERAL = ["where", "like", "unlike", "compare"];
 const uploads = new Map();
 let onChange = () => {};
 
-// What cannot mean anything, as in a link that was cut short, is left out.
+// Parses a query string into a search. Parts that mean nothing, as in a link that was cut short, are left out.
 function read(text) {
   const query = new URLSearchParams(text);
   const search = Object.fromEntries([
@@ -46,10 +46,10 @@ export const withoutOverlay = (search) => ({ ...search, detail: null, compare: [
 
 const hasOverlay = ({ detail, compare }) => Boolean(detail || compare.length);
 
-// The same for all addresses that show one list.
+// Returns a key that is equal for all addresses that show the same list, whatever overlay is open.
 export const listOf = (search) => queryString({ ...withoutOverlay(search), k: null });
 
-// Another search, like this one but for `changes`.
+// Returns a copy of the search with `changes`, on its first page and with no overlay.
 export const changed = (search, changes) => ({ ...withoutOverlay(search), k: null, start: null, ...changes });
 
 export function go(search, file) {
@@ -64,7 +64,7 @@ export function go(search, file) {
 
 export const refine = (changes) => go(changed(current(), changes));
 
-// Corrects the address, with no new step for Back and no new drawing.
+// Corrects the address, without adding a step to the history or redrawing the page.
 export const amend = (changes) => amendStep(queryString({ ...current(), ...changes }));
 
 // Shows something else in an overlay, with no new step for Back.
@@ -84,7 +84,7 @@ export function closeOverlay() {
 export const link = (search, properties, ...children) =>
   make("a", { href: queryString(search), ...properties }, ...children);
 
-// `listener` hears whether the same address was asked for again.
+// Calls `listener` after each navigation, with true if the same address was asked for again.
 export function watch(listener) {
   onChange = listener;
   watchSteps(listener);

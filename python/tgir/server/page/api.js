@@ -1,4 +1,4 @@
-// Asking the server: the token, time-outs, and refusals in a reader's words.
+// Requests to the server, with the token and time-outs. Refusals are put in a reader's words.
 
 import { queryString } from "./address.js";
 import { byId, fill } from "./dom.js";
@@ -48,7 +48,8 @@ async function refusal({ status, blob }) {
   return Object.assign(new Error(isOurs ? said.error : "Something has gone wrong on the server."), { status });
 }
 
-// Gives the answer's status, headers and blob. An error has no `status` if there was no answer.
+// Sends a request, and returns the answer's status, headers and blob. It asks for the token if need be.
+// The error that it throws has no `status` if there was no answer.
 export async function request(path, values = {}, options = {}) {
   for (;;) {
     const sent = token(), answer = await once(path + queryString(values), sent, options);

@@ -1,4 +1,4 @@
-// A record in a list.
+// The card that shows one record in a list.
 
 import { link, withoutOverlay } from "./address.js";
 import { make } from "./dom.js";
@@ -23,5 +23,5 @@ export function card(record, search) {
 
 export const grid = (cards) => make("ul", { className: "grid" }, ...cards);
 
-// For the keyboard, as a page of cards is hundreds of Tabs long.
+// Returns a link that lets keyboard users skip the cards, which are hundreds of Tabs long.
 export const skipLink = () => make("a", { className: "skip", href: "#pages" }, "Skip past the pictures");

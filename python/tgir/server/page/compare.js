@@ -1,4 +1,4 @@
-// Two pictures, side by side or aligned over each other.
+// The Compare dialog, which shows two pictures side by side or aligned over each other.
 
 import { turnTo } from "./address.js";
 import { ask } from "./api.js";
@@ -17,7 +17,7 @@ const label = ({ id, caption, size }) => make("p", { className: "label" },
   make("span", { className: "caption", title: caption }, caption || "No caption"),
   make("span", { className: "hint" }, [id, `${size[0]} × ${size[1]}`].filter(Boolean).join(" · ")));
 
-// The map that lays one box on another, centre on centre and with no stretch.
+// Returns the matrix that lays one box on another, centre on centre and with no stretch.
 function boxOnBox(from, onto) {
   const extent = ([x0, y0, x1, y1]) => [x1 - x0, y1 - y0], middle = ([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2];
   const [[width, height], [across, down]] = [extent(from), extent(onto)];
@@ -83,7 +83,7 @@ function superimposed([first, second], aligned, swap) {
       note, make("label", { className: "choice" }, byHand, "Adjust by hand"), swap && button("Swap", swap)));
 }
 
-// `search.compare` has two ids, or one that is compared with the query picture.
+// Opens the dialog. `search.compare` has two ids, or one that is compared with the query picture.
 export async function showComparison(search, listing, about, signal) {
   const records = await Promise.all(search.compare.slice(0, 2).map((id) => ask("record", { id }, { signal })));
   const isWithQuery = records.length === 1, pair = isWithQuery ? [queryRecord(), ...records] : records;

@@ -1,4 +1,4 @@
-// One record, large, with all that is known of it.
+// The Details dialog, which shows one record's picture with all that is known of it.
 
 import { current, hasPicture, link, turnTo, withoutOverlay } from "./address.js";
 import { ask } from "./api.js";
@@ -43,7 +43,7 @@ function showSteps(listing, id) {
     Object.assign(byId(name), { hidden: !place, ariaDisabled: String(!isThere) });
     byId(name).onclick = async () => {
       if (!isThere) return;
-      // From the address, which is ahead of what is shown while a key is held down.
+      // The step starts from the address, which is ahead of what is shown while a key is held down.
       const from = current().detail, changes = await listing.beside(from, step).catch((error) => say(error.message));
       if (changes && current().detail === from) turnTo(changes);
     };
@@ -72,7 +72,7 @@ export async function showDetail(search, listing, about, signal) {
       ...(about.credit ? fact("Credit", ...withLinks(about.credit)) : []))));
 }
 
-// Gives the id that was shown, if any.
+// Closes the dialog, and returns the id that it showed, or null.
 export function hideDetail() {
   const id = shownId;
   shownId = null;

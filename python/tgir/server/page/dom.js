@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-// A `key` names a control, so that its successor gets the focus when the page is drawn again.
+// Creates an element. A `key` names a control, so that its successor gets the focus after a redraw.
 export function make(tag, { key, ...properties } = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   if (key) node.dataset.key = key;
@@ -23,14 +23,14 @@ export const icon = (name) => {
 
 export const focusedKey = () => document.activeElement?.dataset.key;
 
-// Only if what had the focus is gone.
+// Focuses the control named `key`, or else `fallback`, but only if what had the focus is gone.
 export function refocus(key, fallback) {
   if (document.activeElement !== document.body) return;
   const successor = key && document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   (successor || fallback)?.focus({ preventScroll: true });
 }
 
-// A form's handler, which stays on the page.
+// Returns a submit handler that passes the form's elements to `handle`, and does not leave the page.
 export const submitting = (handle) => (event) => {
   event.preventDefault();
   handle(event.target.elements);

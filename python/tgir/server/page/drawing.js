@@ -1,4 +1,4 @@
-// Drawing a box on the query, by pointer or by keyboard.
+// Lets the reader draw a box on the query picture, by pointer or by keyboard.
 
 import { within } from "./dom.js";
 import { ARROWS } from "./gestures.js";
@@ -6,7 +6,7 @@ import { outline } from "./pictures.js";
 
 const SMALLEST_DRAG = 8, KEY_STEP = 0.05;
 
-// Shows `given`, and calls `choose` with each new box, or with null for none.
+// Shows the box `given`, and calls `choose` with each new box, or with null for none.
 export function drawOn(stage, sheet, size, given, choose) {
   const [width, height] = size;
   let box = null, anchor = null;

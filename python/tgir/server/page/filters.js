@@ -1,4 +1,4 @@
-// Facets, a form for any field, and the filters in use.
+// The filter panel: the facets, a form for any field, and the filters in use.
 
 import { changed, current, hasQuery, link, refine } from "./address.js";
 import { ask } from "./api.js";
@@ -7,14 +7,14 @@ import { button, byId, figure, fill, focusedKey, make, refocus, submitting } fro
 import { dateRange } from "./histogram.js";
 
 const FEW = 5, MANY = 100;
-const form = byId("filter"), sought = new Map(); // by the name of each facet that is unfolded
+const form = byId("filter"), sought = new Map(); // `sought` is keyed by the name of each unfolded facet.
 
 const apartFrom = (field) => current().where.filter((text) => !isOn(text, field));
 
 const chosenOf = (field) =>
   current().where.filter((text) => isOn(text, field) && parts(text).test === "=");
 
-// Gives null, if it fails or the reader has typed on.
+// Fetches a field's values that contain the input's text. Returns null if that fails or the text has changed.
 async function lookUp(field, input, count) {
   const containing = input.value, query = { field: field.name, containing, count, where: apartFrom(field) };
   const found = await ask("values", query).catch(() => null);
@@ -68,7 +68,7 @@ function years(facet) {
 
 export async function showFacets({ where }, about, signal) {
   const asked = ask("facets", { where, count: Math.min(FEW + 1, about.max_k) }, { signal });
-  const facets = (await asked.catch(() => [])).filter((facet) => // the pictures matter more
+  const facets = (await asked.catch(() => [])).filter((facet) => // The page is still useful without facets.
     isFilterable(facet) && facet.values.length + facet.histogram.length);
   const lists = facets.map((facet) => (facet.histogram.length ? years(facet) : termList(facet, about)));
   await Promise.all(lists.map(({ ready }) => ready));

@@ -1,9 +1,10 @@
-// Moving and scaling by mouse, fingers, wheel or keys. Points are relative to the node's centre.
+// Recognises moving and scaling by mouse, fingers, wheel or keys. Points are relative to the node's centre.
 
 export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const SCALING_KEYS = { "+": 1, "=": 1, "-": -1 };
 
-// `move` hears pixels, `scale` a factor and the point that stays, and `step` 1 for in or -1 for out.
+// Reports the gestures on a node. `move` is called with an offset in pixels, `scale` with a factor and the
+// point that stays fixed, and `step` with 1 to zoom in or -1 to zoom out.
 export function followGestures(node, { move, scale, step }) {
   const pointers = new Map();
 
@@ -41,7 +42,7 @@ export function followGestures(node, { move, scale, step }) {
   node.onkeydown = (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (SCALING_KEYS[event.key]) step(SCALING_KEYS[event.key], [0, 0]);
-    // What cannot move leaves the arrows to others.
+    // If the picture cannot move, the arrow keys are left to other handlers.
     else if (!ARROWS[event.key] || !move(ARROWS[event.key].map((sign) => -60 * sign), true)) return;
     event.preventDefault();
   };

@@ -2,7 +2,7 @@
 
 import { counted, make, submitting, within } from "./dom.js";
 
-// `chosen` has the first and last year, either of which may be "". `choose` hears new ones.
+// Builds the facet. `chosen` has the first and last year, either of which may be "". `choose` is called with new ones.
 export function dateRange({ name, label, histogram }, chosen, choose) {
   const most = Math.max(1, ...histogram.map(({ count }) => count));
   const ends = [histogram[0].first, histogram.at(-1).last];

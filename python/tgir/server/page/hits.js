@@ -27,7 +27,7 @@ function spelling(search, records) {
 }
 
 // A match may score under a weak hit, so the matches are all asked for before any weak one.
-// The function gives up to `count` more, and fewer only at the end.
+// Returns a function that fetches the next `count` hits, or fewer at the end.
 function pager(search, about, signal) {
   const known = new Set(), spare = [];
   let [atLeast, start] = ["likely", 0];
@@ -58,7 +58,7 @@ async function load(search, about, signal) {
     return weak.length || isAll ? `${count}.` : `The first ${count}.`;
   }
 
-  // Gives the new cards.
+  // Fetches up to `wanted` more hits, and returns the cards that it added for them.
   async function fetchSome(wanted) {
     const count = Math.min(wanted, about.max_hits - fetched), hits = await next(count);
     [fetched, isAll] = [fetched + hits.length, hits.length < count];
@@ -77,7 +77,7 @@ async function load(search, about, signal) {
     return cards;
   }
 
-  // What goes into a table or a manifest.
+  // Describes which hits go into a CSV file or a manifest.
   const selection = () => matches.length
     ? { values: { at_least: "likely" }, count: Infinity, name: "all the matches, and no weak hit" }
     : { count: fetched, name: counted(fetched, "weak hit") };

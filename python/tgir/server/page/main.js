@@ -19,7 +19,7 @@ const results = byId("results");
 const GONE = "This link is to a picture that is not in the collection.";
 let about = null, drawn = null, drawing = null, opening = null;
 
-// What still belongs to the search before can be seen, but not used.
+// While a search loads, the previous one's results stay visible, but cannot be used.
 function setBusy(isBusy) {
   results.ariaBusy = String(isBusy);
   for (const id of ["results", "pages", "tools", "chips", "notes", "examples"]) byId(id).inert = isBusy;
@@ -85,7 +85,7 @@ async function loadOrMend(signal) {
   }
 }
 
-// Gives whether it got to the end.
+// Draws the current address's list, and returns whether it got to the end.
 async function redraw() {
   drawing?.abort();
   const { signal } = (drawing = new AbortController()), key = focusedKey();

@@ -6,7 +6,7 @@ import { button, byId, fill, focusedKey, icon, make, refocus } from "./dom.js";
 import { picture, refill } from "./pictures.js";
 
 const NAMES = { like: "More like this", unlike: "Not this", pick: "Compare" };
-const marks = new Map(); // by id: "like" or "unlike", until the search is refined
+const marks = new Map(); // Each marked id maps to "like" or "unlike", until the search is refined.
 const toTray = make("a", { className: "skip", href: "#tray" }, "Skip to Refine");
 let picked = null, mostMarked = Infinity;
 
@@ -64,7 +64,7 @@ export const markButton = (kind, id) => button(icon(kind), ({ currentTarget }) =
   ariaLabel: `${NAMES[kind]}: ${id}`, ariaPressed: String(isSet(kind, id)),
 });
 
-// Those that the search already uses.
+// Shows the examples that the current search already uses, each as a link that removes it.
 export async function showExamples(search, about, signal) {
   mostMarked = about.max_marked;
   const rows = await Promise.all(["like", "unlike"].map(async (kind) => {

@@ -10,7 +10,7 @@ async function refusedAmong(items, probe) {
   return items.filter((_, at) => verdicts[at]);
 }
 
-// Gives the `changes` that leave those parts out, and `notes` that say so.
+// Returns the `changes` that leave the refused parts out of a search, and `notes` that tell the reader so.
 export async function mend(search, about, signal) {
   const changes = {}, notes = [];
   const leaveOut = (name, refused, note) => {

@@ -1,4 +1,4 @@
-// What the dialogs for Details and Compare share.
+// The opening and closing that the Details and Compare dialogs share.
 
 import { closeOverlay } from "./address.js";
 import { byId } from "./dom.js";

@@ -1,4 +1,4 @@
-// Choosing, dropping or pasting one's own picture.
+// Starts a search by a picture that the reader chooses, drops or pastes.
 
 import { current, go } from "./address.js";
 import { byId } from "./dom.js";

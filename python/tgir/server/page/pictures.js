@@ -1,4 +1,5 @@
-// A browser opens six connections to a server. Pictures take only four, so a search never waits.
+// Loads thumbnails and tiles. A browser opens six connections to a server, and pictures take only four of
+// them, so a search never waits for one.
 
 import { pause, request } from "./api.js";
 import { byId, fill, make } from "./dom.js";
@@ -30,7 +31,7 @@ function setUnanswered(holder, isSo) {
   unanswered[isSo ? "add" : "delete"](holder);
   const notice = unanswered.size ? "The server is not answering. The pictures will come back when it does." : "";
   if (byId("offline").textContent === notice) return;
-  byId("offline").togglePopover(Boolean(notice)); // so that it also shows over Details
+  byId("offline").togglePopover(Boolean(notice)); // A popover also shows over a dialog.
   fill(byId("offline"), notice);
 }
 
@@ -94,7 +95,8 @@ function holding(kind, alt, job) {
   return holder;
 }
 
-// `record` has a size, and an id or a blob. Its `box` and its labelled `crops` are outlined.
+// Returns the element for a record's picture. `record` has a size, and an id or a blob.
+// Its `box` and its labelled `crops` are outlined.
 export function picture(record, size = "small") {
   const { id, caption, blob, box, crops = [] } = record, isUrgent = size === "large";
   const sheet = holding("sheet", caption || id, { path: "api/thumbnail", values: { id, size }, isUrgent });
@@ -107,7 +109,7 @@ export function picture(record, size = "small") {
   return sheet;
 }
 
-// A part of a record's picture, `factor` times smaller, from its IIIF image service.
+// Returns the element for a box of a record's picture, loaded `factor` times smaller from the IIIF routes.
 export function tile({ id, size }, [x0, y0, x1, y1], factor) {
   const base64 = btoa(String.fromCharCode(...new TextEncoder().encode(id)));
   const name = base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");

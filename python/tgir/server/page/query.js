@@ -11,7 +11,7 @@ let shown = null;
 
 export const queryRecord = () => shown?.record;
 
-// Null, unless it lies within the query picture.
+// Returns a search's box as four numbers, or null unless it lies within the query picture.
 export function boxOf({ box }) {
   const edges = box?.split(",").map(Number) ?? [];
   const fits = (axis) => 0 <= edges[axis] && edges[axis] < edges[axis + 2] && edges[axis + 2] <= shown.record.size[axis];
@@ -32,7 +32,7 @@ async function ownPicture(about, signal) {
   return { caption: name, size: headers.get("Picture-Size").split(",").map(Number), blob };
 }
 
-// At once, so that no box is drawn on the picture of the search before.
+// Clears the heatmap, and the picture if it has changed, so that no box is drawn on the previous query.
 export function clearQuery({ id, upload }) {
   for (const old of stage.querySelectorAll("canvas, .focus")) old.remove();
   if (shown?.key === `${id} ${upload}`) return;
@@ -61,7 +61,7 @@ export async function showQuery(search, about, signal) {
   byId("query").hidden = false;
 }
 
-// Gives a note, if the picture does not seem to show the thing.
+// Draws the heatmap of the words, or returns a note if the picture does not seem to show the thing.
 export async function showHeatmap({ id, text, box }, signal) {
   const found = await ask("locate", { id, text, box }, { file: uploaded(), signal });
   if (!found.found) {
@@ -80,7 +80,7 @@ export async function showHeatmap({ id, text, box }, signal) {
 }
 
 byId("whole").onclick = () => {
-  stage.focus({ preventScroll: true }); // as the button goes
+  stage.focus({ preventScroll: true }); // The button is about to disappear.
   refine({ box: null, text: null });
 };
 byId("query-details").onclick = () => go({ ...withoutOverlay(current()), detail: current().id });

@@ -6,7 +6,7 @@ const KEPT = "tgir-scrolls", MOST = 100;
 const positions = new Map(JSON.parse(sessionStorage.getItem(KEPT) ?? "[]"));
 let onScreen = null;
 
-// Before the page changes.
+// Remembers the current step's scroll position. Call it before the page changes.
 export function leave() {
   if (onScreen) positions.set(onScreen, scrollY);
   onScreen = null;

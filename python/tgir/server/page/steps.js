@@ -23,7 +23,7 @@ function write(method, next) {
   enqueue(() => history[method](next, "", next.address));
 }
 
-// Its `address` is the query string, and its `entry` a name that lasts across a reload.
+// Returns the current step. Its `address` is the query string, and its `entry` a name that survives a reload.
 // An overlay that was opened over a list also has that list's step, as `beneath`.
 export const currentStep = () => step;
 

@@ -6,7 +6,7 @@ import { button, byId, figure, fill, make } from "./dom.js";
 
 const ORDERS = { date: ["earliest first", "latest first"], number: ["lowest first", "highest first"] };
 
-// What the server's search takes of an address.
+// Picks the parts of an address that the server's search route takes.
 export const searchValues = ({ id, text, box, where, like, unlike, without, sort, correct }) =>
   ({ id, text, box, where, like, unlike, without, sort, correct });
 
@@ -19,7 +19,7 @@ export function ordering({ sort }, about) {
     ...[["", "Best first"], ...orders].map(([value, label]) => make("option", { value, selected: value === sort }, label)));
 }
 
-// `selection` gives what is exported: its `name`, its `count`, and any further `values` of the search.
+// Builds the CSV export. `selection` returns what is exported: its `name`, its `count`, and any further `values` of the search.
 export function exporting(search, about, selection) {
   const note = make("p");
   const save = button("Export CSV", async () => {
@@ -42,7 +42,7 @@ export function exporting(search, about, selection) {
   return save;
 }
 
-// A viewer could send neither the token nor the reader's own picture.
+// Returns a link to the hits' manifest, or false if that needs the token or an upload, which no viewer sends.
 export const manifestLink = (search, about, { values, count }) => !token() && !search.upload && make("a", {
   className: "button",
   href: `iiif/search${queryString({ ...searchValues(search), ...values, k: Math.min(count, about.max_k) })}`,

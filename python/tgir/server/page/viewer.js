@@ -9,7 +9,7 @@ const TILE_SIDE = 512, THUMBNAIL_SIDE = 1600, MOST_ENLARGED = 2, SETTLE_MILLISEC
 function tileLayer(record) {
   const layer = make("div", { className: "tiles" }), held = new Map();
 
-  // `view` is a box of the picture's pixels. With no `factor`, the thumbnail is sharp enough.
+  // Holds the tiles that cover `view`, a box in the picture's pixels. With no `factor`, the thumbnail is enough.
   function cover(view, factor) {
     for (const [name, each] of held) {
       const isInView = [0, 1].every((axis) => each.box[axis] < view[axis + 2] && each.box[axis + 2] > view[axis]);
@@ -33,7 +33,8 @@ function tileLayer(record) {
   return { layer, cover };
 }
 
-// While `diverted` gives an object with `move` and `scale`, the gestures go there, in the picture's pixels.
+// Builds the viewer for a record. While `diverted` returns an object with `move` and `scale`, the gestures
+// go to that, in the picture's pixels.
 export function viewer(record, { isTiled, diverted = () => null }) {
   const { size } = record, sheet = picture(record, "large"), tiles = tileLayer(record);
   const frame = make("div", { className: "frame", tabIndex: 0, role: "application" }, sheet);

@@ -13,7 +13,8 @@ import { exporting } from "./tools.js";
 const PAGE = 60, GROUPS = 20;
 const KINDS = { copy: "the same photograph as", crop: "a part of", uncropped: "shows more than" };
 
-// `load` gives what starts at a place, with the `total`. A link may point past the end.
+// Loads one page of `size` items, and builds its pager. `load(start)` returns the items with their `total`.
+// A link that points past the end gets the last page.
 async function paged(search, size, load) {
   let start = search.start ?? 0, found = await load(start);
   const isPast = start > 0 && start >= found.total;
@@ -37,7 +38,7 @@ async function paged(search, size, load) {
   return { found, start, notes, here: { ...search, start: start || null }, tools: pager(), pages: pager() };
 }
 
-// For records that come after `start` others, of `total`.
+// Returns a listing's `records`, `placeOf` and `beside`, for a page that skips `start` of `total` records.
 function stepping(records, start, total) {
   const indexOf = (id) => records.findIndex((each) => each.id === id);
   return {
@@ -80,7 +81,7 @@ const collection = {
   },
 };
 
-// Each member gets a number, and a note that its own size and its box bear out.
+// Gives each member of a group of duplicates a note with its number, kind and size, and outlines its crops.
 function described(group) {
   const numberOf = (id) => group.findIndex((member) => member.id === id) + 1;
   const pixels = ({ size }) => size[0] * size[1];
