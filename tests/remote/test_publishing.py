@@ -30,7 +30,7 @@ def test_the_publishing_guide_runs(site, presets, command, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     text = GUIDE.read_text("utf-8").replace("https://archive.example.org", site.url)
     text = text.replace("--port 8000", "--port 0")
-    indexing, service, check, update, _ = re.findall(r"```\w+\n(.*?)```", text, re.DOTALL)
+    indexing, service, check, update, _ = re.findall(r"```(?:sh|ini)\n(.*?)```", text, re.DOTALL)
     canvases = [
         canvas(name, site.served(name, pictures.photo(name)), caption, navDate=f"{year}-01-01")
         for name, (caption, year) in pictures.PHOTOS.items()

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,9 @@ GUIDE = Path(__file__).resolve().parents[2] / "docs/guide/embedding.md"
 def test_the_embedding_guide_runs(serve, archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     archive.images.rename("scans")
-    examples = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL))
+    examples = defaultdict(str)
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL):
+        examples[language] += code
     exec(examples["python"], names := {})
     assert [hit.id for hit in names["hits"]] == ["F-0001", "F-0002"]
     assert tgir.Index.open("photos-backup.tgir").info().deferred == 0
