@@ -221,6 +221,7 @@ class QueryEncoder:
             )
         if text and describer.localiser:
             describer.localiser.require_known(text)
+        image: ImageSource
         if isinstance(source, StoredRecord):
             image, page, stated = source.original(), source.source.page, source.stated_frame
         else:
