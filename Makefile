@@ -27,7 +27,7 @@ demo: $(VENV)/demo.installed
 test-fast: $(VENV)/dev.installed
 	$(PYTEST) $(PARALLEL) $(QUICK) tests/search tests/cli tests/index/test_searching.py \
 		tests/index/test_editing.py tests/index/test_closing.py tests/index/test_upgrading.py \
-		tests/store/test_store.py tests/io/test_collection.py tests/io/test_images.py
+		tests/store/test_store.py tests/sources/test_collection.py tests/pictures/test_images.py
 
 test: lint
 	$(PYTEST) $(PARALLEL) $(QUICK)

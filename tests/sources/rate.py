@@ -1,6 +1,6 @@
 """Indexing from S3 and from IIIF, with 50 ms added to each request, against a local folder.
 
-PYTHONPATH=tests python tests/remote/rate.py FOLDER_OF_JPEGS [--count N] [--preset NAME]
+PYTHONPATH=tests python tests/sources/rate.py FOLDER_OF_JPEGS [--count N] [--preset NAME]
 """
 
 import argparse
