@@ -126,6 +126,16 @@ def test_noise_in_the_database_raises_only_errors_of_ours(index, tmp_path):
     assert noticed
 
 
+def test_a_log_that_has_lost_records_is_explained_and_mended(index):
+    expected = index.records({"year": 1938})
+    with closing(sqlite3.connect(index.path / "index.sqlite")) as database, database:
+        database.execute("DELETE FROM changes WHERE record = (SELECT max(key) FROM records)")
+    with pytest.raises(tgir.StoreError, match="tgir verify"):
+        tgir.Index.open(index.path).records({"year": 1938})
+    index.verify()
+    assert tgir.Index.open(index.path).records({"year": 1938}) == expected
+
+
 KILLED_IN_MID_COMMIT = """
 import os, sqlite3, sys
 database = sqlite3.connect(sys.argv[1], isolation_level=None)

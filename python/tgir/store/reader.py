@@ -167,6 +167,8 @@ class Reader(RecordQueries, VectorQueries):
         query = "SELECT json_group_array(key) FROM (SELECT key FROM records ORDER BY id)"
         keys = self.remembered("by id", lambda: self._listed(query))
         if (passing := self.passing(where)) is not None:
+            if ((keys < 0) | (keys >= len(passing))).any():
+                raise damaged(self._folder, "its log of changes has lost some records")
             keys = keys[passing[keys]]
         return self.require_records(keys[start:][:count].tolist())
 
