@@ -143,7 +143,7 @@ OUTLINE_SCALE = 3
 OUTLINE_CORRELATION = 0.35
 """The correlation of two outlines from which the whole thumbnails are aligned."""
 DUPLICATE_SIMILARITY = 0.35
-"""The mean similarity of local matches from which a pair goes through RANSAC."""
+"""The mean similarity of local matches from which a pair goes through RANSAC. It saves time."""
 
 # Captions in a search by picture
 

@@ -4,14 +4,13 @@ Candidate pairs go in. Their thumbnails are aligned, as wholes and then from the
 `verify_pairs` finds in each direction. A pair whose fine detail then agrees comes out as a link.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from tgir import ops
-from tgir.arrays import Array, Ints, unit_length
-from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
+from tgir.arrays import Array, Ints, Pixels, unit_length
+from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL, Columns
 from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search import parameters
 from tgir.search.verification.matching import best_matches
@@ -21,6 +20,8 @@ from tgir.store import Snapshot
 
 VERDICT_WIDTH = 7
 """A saved verdict holds the agreement, whether it is sure, which picture is the copy, and a box."""
+Alignments = dict[tuple[int, int], tuple[ops.Placement, float]]
+"""For pairs of rows, a placement of one thumbnail in the other, and its share of inliers."""
 
 
 @dataclass(frozen=True)
@@ -45,46 +46,62 @@ def compared(snapshot: Snapshot, pairs: Ints) -> Array:
     columns = {
         name: snapshot.read(name, positions) for name in (THUMBNAIL, LOCAL_DESCRIPTORS, ASPECT)
     }
-    thumbnails, local = columns[THUMBNAIL], columns[LOCAL_DESCRIPTORS]
+    as_wholes = _aligned_as_wholes(columns[THUMBNAIL], first, second)
+    # Either picture may be the crop.
+    as_parts = _aligned_as_parts(columns, np.append(first, second), np.append(second, first))
+    verdicts = np.zeros((len(pairs), VERDICT_WIDTH))
+    for at, pair in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
+        tries = (as_wholes.get(pair), 1), (as_parts.get(pair[::-1]), 1), (as_parts.get(pair), 0)
+        for alignment, copy_side in tries:
+            if alignment and _is_part(alignment[0].box) and may_be_one_exposure(*alignment):
+                is_sure, (placement, _) = is_one_exposure(*alignment), alignment
+                verdicts[at] = placement.strength, is_sure, copy_side, *placement.box
+                if is_sure:
+                    break
+    return verdicts
+
+
+def _aligned_as_wholes(thumbnails: Pixels, first: Ints, second: Ints) -> Alignments:
+    """Place the second of each pair over the first, if their outlines agree in some orientation.
+
+    This finds negatives, on which local descriptors fail, as a correlation's sign is ignored.
+    """
     outlines = np.stack([ops.detail(each, parameters.OUTLINE_SCALE) for each in thumbnails])
     outlines = unit_length(outlines.reshape(len(outlines), -1)).reshape(outlines.shape)
     ours, turned = outlines[first], _orientations(outlines[second])
     correlations = abs(np.array([np.einsum("nyx,nyx->n", ours, theirs) for theirs in turned]))
-    largest_area = 1 / parameters.LARGEST_CROP  # A part that is larger than this is the whole.
+    found = {}
+    for at in np.flatnonzero(correlations.max(0) >= parameters.OUTLINE_CORRELATION):
+        best_turned = _orientations(thumbnails[second[at]])[correlations[:, at].argmax()]
+        if placement := ops.align(best_turned, thumbnails[first[at]], WHOLE):
+            found[int(first[at]), int(second[at])] = placement, 0.0
+    return found
 
-    def picture(row: int) -> ColumnReader:
-        return lambda name: columns[name][row : row + 1]
 
-    def alignments(
-        at: int, pair: tuple[int, int]
-    ) -> Iterator[tuple[ops.Placement | None, float, int]]:
-        """Yield placements, each with its inlier share and which of the two lies in the other."""
-        # Local descriptors fail on a negative, but the size of its outline's correlation does not.
-        if correlations[:, at].max() >= parameters.OUTLINE_CORRELATION:
-            best_turned = _orientations(thumbnails[pair[1]])[correlations[:, at].argmax()]
-            yield ops.align(best_turned, thumbnails[pair[0]], WHOLE), 0, 1
-        for side in (1, 0):  # Either picture may be the crop.
-            part, whole = pair[side], pair[1 - side]
-            if (
-                best_matches(local[part], local[[whole]])[0].mean()
-                < parameters.DUPLICATE_SIMILARITY
-            ):
-                continue
-            evidence = verify_pairs(picture(part), picture(whole), background=None)
-            fits, share = evidence.fits, float(evidence.fits.inlier_shares[0])
-            is_close = fits.is_same[0] and share >= parameters.POSSIBLE_INLIER_SHARE / 2
-            if is_close and area(box_of(fits.maps[0])) < largest_area:
-                yield evidence.align(0), share, side
+def _aligned_as_parts(columns: Columns, parts: Ints, wholes: Ints) -> Alignments:
+    """Place each of `parts` in its partner in `wholes`, if enough local matches agree on a map."""
 
-    verdicts = np.zeros((len(pairs), VERDICT_WIDTH))
-    for at, pair in enumerate(zip(first, second, strict=True)):
-        for found, share, side in alignments(at, pair):
-            if found and area(found.box) < largest_area and may_be_one_exposure(found, share):
-                is_sure = is_one_exposure(found, share)
-                verdicts[at] = found.strength, is_sure, side, *found.box
-                if is_sure:
-                    break
-    return verdicts
+    def pictures(rows: Ints | list[int]) -> ColumnReader:
+        return lambda name: columns[name][rows]
+
+    found, local = {}, columns[LOCAL_DESCRIPTORS]
+    for part in np.unique(parts).tolist():
+        others = wholes[parts == part]
+        similarities, _ = best_matches(local[part], local[others])
+        others = others[similarities.mean((1, 2)) >= parameters.DUPLICATE_SIMILARITY]
+        if not len(others):
+            continue
+        evidence = verify_pairs(pictures([part]), pictures(others), background=None)
+        fits, shares = evidence.fits, evidence.fits.inlier_shares
+        for row in np.flatnonzero(fits.is_same & (shares >= parameters.POSSIBLE_INLIER_SHARE / 2)):
+            if _is_part(box_of(fits.maps[row])) and (placement := evidence.align(int(row))):
+                found[part, int(others[row])] = placement, float(shares[row])
+    return found
+
+
+def _is_part(box: Box) -> bool:
+    """Tell whether a picture that is placed at `box` in another is not clearly the larger one."""
+    return area(box) < 1 / parameters.LARGEST_CROP
 
 
 def as_link(pair: Ints, verdict: Array) -> Link:
