@@ -35,7 +35,7 @@ def columns(index):
         {"text.keyword_weight": 2},
         {"diffusion": "walk", "expansion": "on"},
         {"whitening": "gentle", "siglip_gem.weight": 0, "turns": "off"},
-        {"grounding.shared": 1, "cells.weight": 1, "localiser.focus_threshold": 0},
+        {"grounding.shared": 1, "cells.rivals": 1, "localiser.focus_threshold": 0},
     ],
 )
 def test_a_changed_ranking_is_that_of_an_index_built_with_it(
@@ -67,7 +67,7 @@ def test_a_later_frame_finders_index_is_refused(presets):
 
 def test_a_presets_ranking_is_adopted_in_place(command, index, archive, presets, tmp_path, runs):
     stale = tgir.load_preset(
-        presets.default, {"whitening": "gentle", "diffusion": "off", "cells.weight": 2}
+        presets.default, {"whitening": "gentle", "diffusion": "off", "cells.rivals": 2}
     )
     old = built(tmp_path / "old", stale, archive.read())
     before = old.search(id="coins.png")
@@ -158,11 +158,9 @@ def test_a_preset_derives_the_same_once_it_has_been_stored(name):
 
 
 def test_an_earlier_default_gets_verdicts_and_then_the_new_ranking(archive, tmp_path, runs):
-    earlier = tgir.load_preset(
-        "default", {"verification": "off", "captions": "off", "cells.weight": 16}
-    )
+    earlier = tgir.load_preset("default", {"verification": "off", "captions": "off"})
     with tgir.Index.create(
-        tmp_path / "old", earlier.model_copy(update={"versions": Versions()})
+        tmp_path / "old", earlier.model_copy(update={"versions": Versions(frame_finder=1)})
     ) as old:
         old.add([tgir.Record(name, archive.images / "coins.png") for name in "ab"])
         assert [hit.match for hit in old.search(id="a")] == ["copy"]
