@@ -20,9 +20,7 @@ def serve(
     public: Annotated[
         bool, Option("--public", help="Answer anyone, with no token. It needs --fields.")
     ] = False,
-    host: Annotated[
-        str, Option(help="The address to listen on. Any but loopback needs a token or --public.")
-    ] = "127.0.0.1",
+    host: Annotated[str, Option(help="Any but loopback needs a token, or --public.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="The port. 0 takes a free one.")] = 8000,
     token: Annotated[
         str | None, Option(envvar="TGIR_TOKEN", help="A secret that every caller must send.")
@@ -49,11 +47,9 @@ def serve(
     duplicates: Annotated[
         bool | None, Option(help="Offer the list of duplicates. It is off with --public.")
     ] = None,
-    max_upload_mb: Annotated[
-        float | None, Option(help="The largest upload, in MB. The default is 32.")
-    ] = None,
+    max_upload_mb: Annotated[float | None, Option(help="Upload limit. The default is 32.")] = None,
     max_upload_megapixels: Annotated[
-        float | None, Option(help="The largest upload, in megapixels. The default is 100.")
+        float | None, Option(help="Upload limit. The default is 100.")
     ] = None,
     max_k: Annotated[int | None, Option(help="Hits per request. The default is 200.")] = None,
     workers: Annotated[
@@ -63,9 +59,7 @@ def serve(
         int | None, Option(help="Searches of one kind that may wait. The default is 32.")
     ] = None,
     cache: Annotated[Path | None, Option(help="The folder for thumbnails.")] = None,
-    cache_mb: Annotated[
-        float | None, Option(help="The cache's size in MB. The default is 2,000.")
-    ] = None,
+    cache_mb: Annotated[float | None, Option(help="Cache limit. The default is 2,000.")] = None,
     changes: options.RankingChanges = None,
     max_megapixels: options.MaxMegapixels = None,
     device: options.Device = "auto",

@@ -1,7 +1,7 @@
 """The routes that run the networks: search, locate, and the preview of an upload."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
@@ -14,45 +14,69 @@ from tgir.server.lanes import Lane, Lanes
 from tgir.server.originals import OriginalsMonitor
 from tgir.server.records import JPEG, require_record
 from tgir.server.settings import MOST_HITS, Settings
-from tgir.server.shapes import BoxText, QueryId, Where
+from tgir.server.shapes import BoxText, QueryId
 from tgir.server.thumbnails import SIDES, as_jpeg
 from tgir.server.uploads import BODY, UploadBudget, require_public_format
 from tgir.store.filters import parse_where
 
 T = TypeVar("T")
+Presenter = Callable[[list[tgir.Hit]], T]
+"""A function that turns a search's hits into a route's answer."""
 CSV: shapes.Responses = {200: {"content": {"text/csv": {}}}}
 # Each example and each excluded thing costs about one search, and each hit may be verified.
 # A search that has more of either than this is bulk work.
 FEW_EXAMPLES, FEW_HITS = 4, 500
 
 
-@dataclass(frozen=True)
+@dataclass
 class SearchParameters:
-    """The arguments of `Index.search` that a request gives, apart from its picture and `k`."""
+    """The query parameters that all search routes share, which FastAPI fills in.
 
-    arguments: dict[str, Any]
+    The attribute `arguments` holds them parsed, as the keyword arguments of `Index.search`.
+    """
+
+    where: shapes.Where
+    like: shapes.Marked
+    unlike: shapes.Marked
+    text: shapes.Words = None
+    box: BoxText = None
+    without: shapes.Without = None
+    start: Annotated[int, Query(ge=0, le=MOST_HITS, description="How many hits to skip.")] = 0
+    sort: shapes.Sort = None
+    correct: Annotated[bool, Query(description="Whether to correct misspelt words.")] = True
+    rerank: Annotated[bool, Query(description="If false, the re-ranking is skipped.")] = True
+    using: shapes.Using = None
+    at_least: shapes.AtLeast = "weak"
+
+    def __post_init__(self) -> None:
+        self.arguments: dict[str, Any] = asdict(self) | {
+            "box": parse_box(self.box),
+            "where": parse_where(self.where),
+        }
 
     @property
     def looks_into_picture(self) -> bool:
         """Whether the search has a box or words, for which a query record must be decoded."""
-        return self.arguments["box"] is not None or self.arguments["text"] is not None
+        return self.box is not None or self.text is not None
 
     def lane(self, k: int, *, has_id: bool = False, has_upload: bool = False) -> Lane:
         """Choose the lane that suits the cost of this search for `k` hits.
 
         `has_id` and `has_upload` say whether the query picture is a record or an upload.
         """
-        given = self.arguments
-        excluded = given["without"].split(",") if given["without"] else []
-        examples = len(given["like"]) + len(given["unlike"]) + len(excluded)
-        if examples > FEW_EXAMPLES or given["start"] + k > FEW_HITS:
+        excluded = self.without.split(",") if self.without else []
+        examples = len(self.like) + len(self.unlike) + len(excluded)
+        if examples > FEW_EXAMPLES or self.start + k > FEW_HITS:
             return Lane.BULK
         if has_id and self.looks_into_picture:
             return Lane.REGION_SEARCH
         # To sort the hits of a picture, far more than `k` of them are verified.
-        if examples or has_upload or (has_id and given["sort"]):
+        if examples or has_upload or (has_id and self.sort):
             return Lane.PICTURE_SEARCH
         return Lane.QUICK_SEARCH
+
+
+Parameters = Annotated[SearchParameters, Depends()]
 
 
 class SearchRunner:
@@ -63,9 +87,7 @@ class SearchRunner:
     ) -> None:
         self._index, self._settings = index, settings
         self._originals, self._lanes = originals, lanes
-        self._uploads = UploadBudget(
-            settings.max_upload_mb, at_once=settings.workers + settings.queue
-        )
+        self._uploads = UploadBudget(settings)
 
     async def search(
         self,
@@ -73,7 +95,7 @@ class SearchRunner:
         parameters: SearchParameters,
         record_id: str | None,
         k: int,
-        present: Callable[[list[tgir.Hit]], T],
+        present: Presenter[T],
     ) -> T:
         """Search for `k` hits, with a record as the query picture unless `record_id` is None.
 
@@ -88,11 +110,7 @@ class SearchRunner:
         )
 
     async def search_by_upload(
-        self,
-        request: Request,
-        parameters: SearchParameters,
-        k: int,
-        present: Callable[[list[tgir.Hit]], T],
+        self, request: Request, parameters: SearchParameters, k: int, present: Presenter[T]
     ) -> T:
         """Search for `k` hits by the picture in the request's body, and return `present(hits)`."""
         return await self.with_upload(
@@ -161,42 +179,6 @@ class SearchRunner:
         return await self._lanes.run(lane, checked, reading=record, request=request)
 
 
-async def search_parameters(
-    where: Where,
-    like: shapes.Marked,
-    unlike: shapes.Marked,
-    text: shapes.Words = None,
-    box: BoxText = None,
-    without: shapes.Without = None,
-    start: Annotated[int, Query(ge=0, le=MOST_HITS, description="How many hits to skip.")] = 0,
-    sort: shapes.Sort = None,
-    correct: Annotated[bool, Query(description="Whether to correct misspelt words.")] = True,
-    rerank: Annotated[bool, Query(description="If false, the re-ranking is skipped.")] = True,
-    using: shapes.Using = None,
-    at_least: shapes.AtLeast = "weak",
-) -> SearchParameters:
-    """Parse the query parameters that all search routes share."""
-    return SearchParameters(
-        {
-            "text": text,
-            "box": parse_box(box),
-            "where": parse_where(where),
-            "like": like,
-            "unlike": unlike,
-            "without": without,
-            "start": start,
-            "sort": sort,
-            "correct": correct,
-            "rerank": rerank,
-            "using": using,
-            "at_least": at_least,
-        }
-    )
-
-
-Parameters = Annotated[SearchParameters, Depends(search_parameters)]
-
-
 def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner) -> APIRouter:
     """Build the router for /api/search, /api/search.csv, /api/locate and /api/preview."""
     router, default_k = APIRouter(prefix="/api"), min(10, settings.max_k)
@@ -205,16 +187,9 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
     def with_sizes(hits: list[tgir.Hit]) -> shapes.Hits:
         """Add each picture's size to its hit, and drop any hit that was removed meanwhile."""
         records = index.get_many(hit.id for hit in hits)
-        own = shapes.Hit.model_fields.keys() - shapes.Record.model_fields.keys()
-        return shapes.Hits(
-            hits=[
-                shapes.Hit.from_record(
-                    records[hit.id], **{name: getattr(hit, name) for name in own}
-                )
-                for hit in hits
-                if hit.id in records
-            ]
-        )
+        remaining = (hit for hit in hits if hit.id in records)
+        shown = [shapes.Hit(**asdict(hit), size=records[hit.id].size) for hit in remaining]
+        return shapes.Hits(hits=shown)
 
     @router.get("/search")
     async def search(

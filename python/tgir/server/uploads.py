@@ -9,6 +9,7 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 from tgir.server.executor import busy
+from tgir.server.settings import Settings
 
 # An upload may take this long in all, and be silent for this long at a time.
 UPLOAD_SECONDS, SILENT_SECONDS = 120, 20
@@ -44,13 +45,14 @@ def require_public_format(content: bytes) -> None:
 
 
 class UploadBudget:
-    """The memory that all uploads share, which holds `at_once` of the largest allowed size.
+    """The memory that all uploads share, which holds a full lane of the largest allowed size.
 
     An upload is charged as its bytes arrive, so one that stalls holds only what it has sent.
     """
 
-    def __init__(self, megabytes: float, at_once: int) -> None:
-        self._megabytes, self._room = megabytes, at_once * megabytes * 1e6
+    def __init__(self, settings: Settings) -> None:
+        self._megabytes = settings.max_upload_mb
+        self._room = (settings.workers + settings.queue) * self._megabytes * 1e6
 
     @asynccontextmanager
     async def body_of(self, request: Request) -> AsyncIterator[bytes]:
