@@ -30,7 +30,7 @@ ARCHIVED = (
 
 
 def variables(endpoint):
-    """All that an S3 client needs, so that it looks for nothing else."""
+    """Return all the variables that an S3 client needs, so that it looks for nothing else."""
     return {
         "AWS_ACCESS_KEY_ID": KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET,
@@ -46,7 +46,7 @@ def variables(endpoint):
 
 @dataclass
 class Store:
-    """tgir is given `endpoint`, the relay's. Tests write to the server itself."""
+    """An S3 server. tgir is given the relay's `endpoint`, and tests write to the server itself."""
 
     client: object
     endpoint: str = ""
@@ -67,7 +67,7 @@ class Store:
         self.client.put_object(Bucket=bucket, Key=key, Body=content)
 
     def objects_read(self):
-        """The keys of all but catalogues, with repeats, since `requests` was last cleared."""
+        """Return each key, but for catalogues, that was read since `requests` was cleared."""
         paths = (path for path in self.requests if "list-type" not in path and ".csv" not in path)
         return sorted(path.split("/", 2)[2] for path in paths)
 

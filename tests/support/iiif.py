@@ -25,7 +25,7 @@ class Request(NamedTuple):
 
 @dataclass
 class Service:
-    """It refuses whatever its version, level and limit do not offer."""
+    """An image service, which refuses whatever its version, level and limit do not offer."""
 
     picture: Image.Image
     version: int
@@ -65,7 +65,7 @@ class Service:
 
 @dataclass
 class Site:
-    """`faults` maps a part of a path to answers, each (status, headers), that come first."""
+    """A web site. `faults` maps a part of a path to the (status, headers) to answer with first."""
 
     url: str = ""
     files: dict = field(default_factory=dict)
@@ -79,7 +79,7 @@ class Site:
     busiest: int = 0
 
     def put(self, path, content):
-        """Bytes, a document, or a function that writes the whole answer. Returns its address."""
+        """Serve bytes, a document or a function that writes the answer, and return the URL."""
         self.files[path] = json.dumps(content).encode() if isinstance(content, dict) else content
         return self.url + path
 
@@ -87,7 +87,7 @@ class Site:
         return {"id": self.put(f"/plain/{name}", jpeg(picture)), "type": "Image"}
 
     def served(self, name, picture, version=3, level=1, **offer):
-        """An image body with a service."""
+        """Serve a picture through an image service, and return its annotation body."""
         self.services[name] = Service(picture, version, level, **offer)
         base = f"{self.url}/image/{name}"
         service = {"@id": base, "profile": profile(version, level)}
@@ -97,7 +97,7 @@ class Site:
         return {"id": f"{base}/full/{whole}.jpg", "type": "Image", "service": [service]}
 
     def pictures_sent(self):
-        """The paths, since `requests` was last cleared."""
+        """Return the paths that were asked for since `requests` was last cleared."""
         sent = [each.path for each in self.requests if each.status == 200]
         return sorted(path for path in sent if re.search(r"^/plain/|\.jpg$", path))
 
@@ -187,7 +187,7 @@ def running(tls=None):
 
 
 def keep_to_loopback(monkeypatch, cache):
-    """No other host can be resolved, back-off is brief, and nothing is remembered."""
+    """Let no other host be resolved, shorten the back-off, and forget caches and logins."""
     resolve = socket.getaddrinfo
     web._host.cache_clear()  # An earlier test's server may have had the same port.
 

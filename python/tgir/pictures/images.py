@@ -241,6 +241,7 @@ def size_of_box(box: Sequence[float], picture_size: tuple[int, int]) -> tuple[in
 
 
 def _content_and_name(source: object) -> tuple[Opener | Image.Image, str]:
+    """Return a path, bytes or pixels as `read_file` takes them, with a name for errors."""
     if isinstance(source, str | os.PathLike):
         return lambda: Path(source).open("rb"), os.fspath(source)
     if isinstance(source, bytes):
@@ -278,6 +279,7 @@ def _opened(
 
 
 def _from_array(array: Array) -> Image.Image:
+    """Convert an array of grey, RGB or RGBA samples to an 8-bit image, or raise ImageError."""
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     has_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))

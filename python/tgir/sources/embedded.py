@@ -122,6 +122,7 @@ def _packets(file: BinaryIO, page: int) -> tuple[bytes, bytes, dict[Any, Any]]:
 
 
 def _from_xmp(packet: bytes) -> _Properties:
+    """Return the properties in an XMP packet, or none if it is damaged or declares entities."""
     said: _Properties = defaultdict(list)
     with suppress(ElementTree.ParseError, ValueError, LookupError):
         root = ElementTree.fromstring(b"" if b"<!ENTITY" in packet else packet.strip(b"\0 \r\n"))
@@ -138,6 +139,7 @@ def _from_xmp(packet: bytes) -> _Properties:
 
 
 def _from_iptc(block: bytes) -> _Properties:
+    """Return the properties in the application record of an IPTC-IIM block."""
     said: _Properties = defaultdict(list)
     start = 0
     while block[start : start + 1] == b"\x1c" and len(block) >= start + 5:
@@ -149,6 +151,7 @@ def _from_iptc(block: bytes) -> _Properties:
 
 
 def _from_exif(tags: Mapping[int, Any]) -> _Properties:
+    """Return the properties in EXIF's ImageDescription and in the tags that Windows writes."""
     said: _Properties = defaultdict(list)
     for code, name in _WINDOWS.items():
         if isinstance(value := tags.get(code), bytes) and value:

@@ -126,6 +126,7 @@ def read_collection(
 
 
 def _catalogue_content(path: Place) -> bytes:
+    """Read a catalogue's bytes from a disk, an object store or the web, or raise InputError."""
     try:
         return kind_of(path.parent).read_bytes(path)
     except InputError:
@@ -190,6 +191,11 @@ class _Folder:
     def _catalogued(
         self, contents: Contents, options: _CatalogueOptions, columns: ChosenColumns
     ) -> Findings:
+        """Parse the catalogue, match its rows to the pictures, and account for what is left over.
+
+        Raises:
+            InputError: The catalogue cannot be read, or no row names any of the files.
+        """
         pages, given = contents.pages, self.given
         files = FileNames(names := [*(page.name for page in pages), *contents.unread])
         catalogue = options.parse(names_a_file=files.has, remembered=columns)
@@ -240,6 +246,7 @@ def _holds_no_pictures(folder: Place) -> str:
 
 
 def _self_described(prefix: str, page: ListedPicture) -> Record:
+    """Make the record of a picture that has no catalogue, with any wording from its own file."""
     name, source, wording = page
     return Record(
         prefix + name,

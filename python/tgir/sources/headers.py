@@ -63,6 +63,7 @@ class ListedFile:
         return [(frame, self._wording(frame) if self.with_wording else None) for frame in frames]
 
     def _wording(self, frame: int) -> EmbeddedWording | None:
+        """Return the wording that one page carries, or None if a local file cannot be read."""
         source, sidecar = replace(self.source, page=frame), self.sidecar
         if not source.is_there() or (sidecar and not sidecar.is_there()):
             return None
@@ -137,6 +138,7 @@ class RemoteHeaders:
         return found
 
     def _read_one(self, file: ListedFile, session: RequestSession) -> Headers | Fault:
+        """Read and remember one object's headers, returning a fault rather than raising it."""
         try:
             with session.attempting(self._root):
                 self._headers[_key_of(file)] = headers = file.headers()

@@ -143,6 +143,7 @@ class Describing:
         context: FetchContext,
         fetched: Fetched | None = None,
     ) -> RecordUpdate | Failure:
+        """Work out one record's update on a decoder's thread, returning any failure to read it."""
         describer, defer = self._describer, self._defer
         with self._stopwatch.timing("decode"):
             try:

@@ -173,6 +173,7 @@ class IiifCanvas(RemoteSource):
             return fetch_image(self.resource, session, enough, focus)
 
     def _decode(self, sent: "Rendition", enough: int | None, focus: Box) -> Picture:
+        """Decode what the server sent, and cut from it the part `focus` of the canvas."""
         from tgir.sources.iiif.cutting import cut
 
         # A picture that must still be cut here needs all the pixels that were sent.
@@ -187,6 +188,7 @@ class IiifCanvas(RemoteSource):
         return f"{self.resource.digest} {self.resource.stated_size}"
 
     def _stamp(self, url: str, response: "WebResponse") -> str:
+        """Return the stamp that lets the next run ask `url` whether this response still holds."""
         stamp = _Stamp(
             of=self._version,
             url=None if url == self.resource.plain else url,

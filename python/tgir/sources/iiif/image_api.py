@@ -218,6 +218,7 @@ def _info(image: IiifImage, session: RequestSession) -> Node:
 def _get(
     image: IiifImage, url: str, session: RequestSession, validators: web.Validators | None = None
 ) -> web.WebResponse:
+    """Download a picture, and raise RemoteError if the server sends an error page in its place."""
     answer = web.get(url, _zone(image), session, MOST_IMAGE_BYTES, validators, _PICTURES)
     if (answer.content or b"")[:64].lstrip().startswith((b"<", b"{")):
         raise RemoteError("the server sends a web page or other text, not a picture")

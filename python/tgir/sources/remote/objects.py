@@ -187,6 +187,7 @@ class RangeReader(io.RawIOBase):
         return self._blocks[number]
 
     def _range(self, start: int, length: int) -> bytes:
+        """Download a range of bytes. After a failure, which is kept for later, return none."""
         if not self._failure:
             try:
                 with _using(self._root, self._path) as (store, name):
