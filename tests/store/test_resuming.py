@@ -44,7 +44,8 @@ def launch(presets):
     with subprocess.Popen([sys.executable, "-c", LAUNCHER], **pipes, env=environment) as launcher:
 
         def launch(images, path, kill_after=None, largest_file=resource.RLIM_INFINITY):
-            line = "tgir", "index", images, path, "--prune", "--preset", presets.fast
+            options = "--prune", "--allow-mass-removal", "--preset", presets.fast
+            line = "tgir", "index", images, path, *options
             print(json.dumps([list(map(str, line)), largest_file]), file=launcher.stdin, flush=True)
             child = int(launcher.stdout.readline())
             if kill_after is not None:
