@@ -35,7 +35,7 @@ class SearchPipeline:
     def __init__(self, recipe: Recipe) -> None:
         self.retrievers: list[Retriever] = [s for kind in RETRIEVERS if (s := kind.of(recipe))]
         self.verifier = Verifier.of(recipe)
-        self.rerankers: list[Reranker] = [s for kind in RERANKERS if (s := kind.of(recipe))]
+        self.rerankers: list[Reranker] = [r for kind in RERANKERS if (r := kind.of(recipe))]
         stages = [stage for stage in (*self.retrievers, self.verifier, *self.rerankers) if stage]
         self.columns = {column for stage in stages for column in stage.columns}
         self.derivations = list(dict.fromkeys(d for stage in stages for d in stage.derivations))

@@ -42,7 +42,7 @@ class _StaleHitError(StoreError):
 
 
 @dataclass(frozen=True)
-class Trial:
+class ComparedRecipe:
     """A recipe to compare, with any parameters that were fitted for it on another index."""
 
     recipe: Recipe
@@ -88,7 +88,7 @@ class Searcher:
     def compare(
         self,
         store: Store,
-        trials: Sequence[Trial],
+        trials: Sequence[ComparedRecipe],
         queries: Sequence[Query],
         as_files: bool,
         bare: bool,

@@ -18,7 +18,7 @@ from tgir.recipe import Recipe
 from tgir.search.pipeline import searched_bytes
 from tgir.search.request import Examples, Query, Using
 from tgir.search.results import Hit, Location
-from tgir.search.searcher import Trial
+from tgir.search.searcher import ComparedRecipe
 from tgir.search.text import lexicon
 from tgir.search.verdicts import MatchName
 from tgir.store import Filter
@@ -262,7 +262,7 @@ class Searching(Browsing):
         def comparisons() -> Iterator[Comparison]:
             with parts.store.reading() as reader:
                 row = reader.sample_row()
-            trials = [Trial(view, fitted_elsewhere(view)) for view in views]
+            trials = [ComparedRecipe(view, fitted_elsewhere(view)) for view in views]
             rankings = parts.searcher.compare(parts.store, trials, asked, as_files, bare)
             for view, ranked in zip(views, rankings, strict=True):
                 yield Comparison(ranked, searched_bytes(view, row) if row else 0)

@@ -63,7 +63,8 @@ def keyword_scores(
             np.add.at(held, keys, share)
             is_name |= not term.is_everyday
     scores, held = snapshot.by_position(scores), snapshot.by_position(held)
-    named = np.flatnonzero(is_named := held >= parameters.NAMED_SHARE)
+    is_named = held >= parameters.NAMED_SHARE
+    named = np.flatnonzero(is_named)
 
     def holders(postings: Iterable[Postings]) -> Ints:
         positions = snapshot.positions(np.unique(np.concatenate([each.keys for each in postings])))
@@ -78,13 +79,14 @@ def keyword_scores(
         titles = snapshot.positions(keywords.whole_captions(phrases))
         bonuses.append((titles[scores[titles] >= parameters.AS_TYPED_SCORE], parameters.NAME_BONUS))
         if rows := [each for each in phrases if is_name or each.is_in_name]:
-            bonuses.append(
-                (in_a_row := holders(rows), 2 * parameters.NAME_BONUS * scores[in_a_row])
-            )
+            in_a_row = holders(rows)
+            bonuses.append((in_a_row, 2 * parameters.NAME_BONUS * scores[in_a_row]))
+        # A whole reference gains once, and again if it is the record's id.
         for postings in filter(None, (codes, [each for each in codes if each.field == ID])):
             bonuses.append((holders(postings), parameters.NAME_BONUS))
     if own_key is not None:
-        is_named[own := snapshot.positions(np.array([own_key]))] = True
+        own = snapshot.positions(np.array([own_key]))
+        is_named[own] = True
         bonuses.append((own, parameters.NAME_BONUS))
     mentions = named[scores[named] <= (1 + parameters.MENTION_WORTH) / 2 * held[named]]
     return KeywordScores(scores, is_named, bonuses, mentions)
