@@ -146,8 +146,8 @@ class RowFit:
 
     names: Sequence[str]
     """The digests of the row's file cell. Several rows may fit equally well."""
-    distance: Sequence[int]
-    """The ways in which the name is inexact, gravest first. The lesser list is the closer fit."""
+    distance: tuple[int, ...]
+    """The ways in which the name is inexact, gravest first. The lesser tuple is the closer fit."""
     other_names: Sequence[str] = ()
     """The digests of the file cells of rows that also reach the file, but fit it less well."""
     is_borrowed: bool = field(default=False, compare=False)

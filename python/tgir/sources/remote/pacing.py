@@ -27,6 +27,8 @@ class RateLimiter:
         self._queue, self._changing = threading.Lock(), threading.Lock()
         self._sent_at = self._refused_at = self._held_until = -math.inf
         self._gap_when_refused = self._rest = 0.0
+        self.recoveries = 0
+        """How often the host has answered again after a run of refusals."""
 
     def await_turn(self, session: RequestSession, host: object) -> float:
         """Wait until a request may be sent, and return that time.
@@ -62,8 +64,8 @@ class RateLimiter:
                 self._gap_when_refused = min(max(WIDENING * self._gap(), FIRST_GAP), WIDEST_GAP)
                 self._rest = min(max(2 * self._rest, FIRST_REST), LONGEST_REST)
                 self._refused_at = time.monotonic()
-            else:
-                self._rest = 0
+            elif self._rest:
+                self._rest, self.recoveries = 0, self.recoveries + 1
 
     def _gap(self) -> float:
         age = time.monotonic() - self._refused_at

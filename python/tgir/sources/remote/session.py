@@ -37,7 +37,6 @@ class RequestSession:
     ended: threading.Event = field(default_factory=threading.Event)
     """Setting it cuts short the waits and downloads that are under way."""
     _failures: Counter[object] = field(default_factory=Counter)
-    _answers: Counter[object] = field(default_factory=Counter)
     _refusing_since: dict[object, float] = field(default_factory=dict)
     _unwilling: set[object] = field(default_factory=set)
 
@@ -67,7 +66,6 @@ class RequestSession:
         """Count the outcome of a request, after its retries."""
         self._failures[host] = 0 if has_answered else self._failures[host] + 1
         if has_answered:
-            self._answers[host] += 1
             self._refusing_since.pop(host, None)
 
     @contextmanager
@@ -90,10 +88,6 @@ class RequestSession:
         now = time.monotonic()
         if now - self._refusing_since.setdefault(host, now) > self.longest_wait:
             self._unwilling.add(host)
-
-    def answers_from(self, host: object) -> int:
-        """Return how many requests the host has answered."""
-        return self._answers[host]
 
     def wait(self, seconds: float = 0) -> None:
         """Sleep for some seconds, or raise RemoteError as soon as the run has ended."""

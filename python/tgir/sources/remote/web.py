@@ -119,7 +119,7 @@ def _retried(
         raise RemoteError(f"{credentials.masked(url)!r:.200} is not an http or https address")
     with _hosts_turn:
         host = _host(name, port, setting("connections"), os.getpid())
-    failures, answers_at_refusal = 0, None
+    failures, recoveries_at_refusal = 0, None
     while True:
         with host.turns:
             sent_at, status = host.limiter.await_turn(session, origin), 0
@@ -141,11 +141,11 @@ def _retried(
                 reason = f"the connection failed ({credentials.masked(explain(error))})"
         if status == _TOO_MANY:
             session.note_refusal(origin)
-            # While the host answers nobody, a refusal is not this request's fault, and uses up
-            # none of its tries. The session limits how long that may last.
-            if answers_at_refusal == session.answers_from(origin):
+            # While the host refuses everybody, that is not this request's fault, so a whole run
+            # of refusals uses up only one of its tries. The session limits how long it may last.
+            if recoveries_at_refusal == host.limiter.recoveries:
                 continue
-            answers_at_refusal = session.answers_from(origin)
+            recoveries_at_refusal = host.limiter.recoveries
         if (failures := failures + 1) >= tries:
             session.note(origin, has_answered=status == 500)  # That is one picture's fault.
             raise RemoteError(f"{reason}. Check the address, or try again later", may_pass=True)
