@@ -73,7 +73,8 @@ def test_a_gallery_that_the_disk_cannot_hold_is_refused(bench, index):
     assert "GB free" in bench("scale", "--index", index.path, "--gallery", 10**13).err
 
 
-@pytest.mark.parametrize("preset", ["fast", pytest.param("default", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("preset", ["fast", "default"])
 def test_pytorch_gives_the_same_descriptors(bench, archive, preset):
     own = "--images", archive.images, "--captions", archive.captions, "--count", 2
     rows = json.loads(bench("indexing", *own, "--preset", preset, "--json").out)["indexing"]
@@ -94,6 +95,7 @@ def test_a_wrong_kernel_is_not_timed(bench, monkeypatch, suite, kernel, wrong):
     assert "disagree" in bench(suite).err
 
 
+@pytest.mark.full
 def test_openvino_is_timed_at_equal_accuracy(presets):
     """In a process of its own, as it brings its own threads and allocator."""
     options = "networks", "--preset", presets.fast, "--count=2", "--rounds=1", "--json"

@@ -17,10 +17,13 @@ import tgir
 from support.pictures import noise
 
 # A command line for each line read, each in a fork, to spare starting Python a hundred times.
+# The imports come first, so that a kill falls in the work and not among them.
 # Commits are frequent and tiers early, so that a short job adds, prunes, compacts and refits.
 LAUNCHER = """
-import json, os, resource, sys, threading
-import onnxruntime, tgir.cli, tgir.index
+import gc, json, os, resource, sys, threading
+import onnx, onnxruntime, PIL.Image, tgir.cli, tgir.index
+PIL.Image.init()
+gc.freeze()
 for line in sys.stdin:
     sys.argv, largest_file = json.loads(line)
     if not (child := os.fork()):
