@@ -369,9 +369,8 @@ class Recipe(_Settings):
             wanted: A resolved recipe. A version that it does not state may be any.
         """
         stated = wanted.versions.model_dump(exclude_unset=True)
-        return self == wanted.model_copy(
-            update={"versions": self.versions.model_copy(update=stated)}
-        )
+        versions = self.versions.model_copy(update=stated)
+        return self == wanted.model_copy(update={"versions": versions})
 
     def extraction(self) -> dict[str, object]:
         """Return, by key, the settings that decide stored vectors and so are fixed for an index."""
@@ -474,10 +473,8 @@ class Recipe(_Settings):
         if not settings.get("find_frame") and isinstance(settings.get("versions"), dict):
             settings["versions"].pop("frame_finder", None)
         # Local matching once had a score of its own, which verification has replaced.
-        if isinstance(cells := settings.get("cells"), dict) and cells.pop("weight", 0) not in (
-            0,
-            "0",
-        ):
+        cells = settings.get("cells")
+        if isinstance(cells, dict) and float(str(cells.pop("weight", 0))) > 0:
             settings["verification"] = settings.get("verification") or {}
         return settings
 

@@ -126,10 +126,8 @@ class QueryEncoder:
         snapshot = gallery.snapshot
 
         def features(lookup: Lookup) -> QueryFeatures:
-            own, uses_pictures = (
-                snapshot.positions(lookup.own_keys),
-                lookup.query.using != "catalogue",
-            )
+            own = snapshot.positions(lookup.own_keys)
+            uses_pictures = lookup.query.using != "catalogue"
             embedding = embeddings.get(lookup.text or "") if uses_pictures else None
             plain = QueryFeatures(
                 lookup=lookup,
@@ -143,9 +141,8 @@ class QueryEncoder:
                 picture = pictures[lookup].features([AS_GIVEN])
                 joined = gallery.transform.joined(picture.column)
             elif lookup.record and uses_pictures:
-                picture = PictureFeatures(
-                    partial(snapshot.read, positions=own), lookup.record.blank
-                )
+                column = partial(snapshot.read, positions=own)
+                picture = PictureFeatures(column, lookup.record.blank)
                 joined = gallery.transform.stored(snapshot, own)
             else:
                 return plain

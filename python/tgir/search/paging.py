@@ -31,9 +31,8 @@ class RankedPicture:
         if not self.locators:
             return None
         x0, y0, x1, y1 = frame = frame_of(snapshot, self.position, size)
-        boxes = (
-            locate(self.position, (round(x1 - x0), round(y1 - y0))) for locate in self.locators
-        )
+        frame_size = round(x1 - x0), round(y1 - y0)
+        boxes = (locate(self.position, frame_size) for locate in self.locators)
         return next((rounded(inside(box, frame)) for box in boxes if box), None)
 
 
@@ -78,11 +77,10 @@ def _first_hits(
         keys = gallery.snapshot.by_position(resolved.sort_keys)
         positions, scores = _sorted_by_keys(found, positions, scores, keys, end)
     verdicts = strongest(found.verdicts, positions)
+    rows = zip(positions.tolist(), scores.tolist(), verdicts, strict=True)
     return [
         RankedPicture(position, score, verdict, found.locators if found.allowed[position] else ())
-        for position, score, verdict in zip(
-            positions.tolist(), scores.tolist(), verdicts, strict=True
-        )
+        for position, score, verdict in rows
         if is_at_least(verdict.match, resolved.query.at_least)
     ][:end]
 

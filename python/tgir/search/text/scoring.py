@@ -103,13 +103,8 @@ def _best_forms(keywords: Keywords, term: Term, mention_worth: float) -> tuple[I
     for worth, each in sorted(found, key=lambda pair: -pair[0]):
         keys.append(new := each.keys[~seen[each.keys]] if keys else each.keys)
         seen[new] = True
-        is_normalised = each.field == CAPTION and len(each) <= parameters.MOST_LENGTH_NORMALISED
-        norms = (
-            keywords.index.length_normalisation[new]
-            if is_normalised
-            else np.ones(len(new), np.float32)
-        )
-        worths.append(
-            np.float32(worth) * (1 - parameters.LENGTH_WEIGHT + parameters.LENGTH_WEIGHT * norms)
-        )
+        norms, weight = np.ones(len(new), np.float32), parameters.LENGTH_WEIGHT
+        if each.field == CAPTION and len(each) <= parameters.MOST_LENGTH_NORMALISED:
+            norms = keywords.index.length_normalisation[new]
+        worths.append(np.float32(worth) * (1 - weight + weight * norms))
     return np.concatenate(keys), np.concatenate(worths)

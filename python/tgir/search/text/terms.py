@@ -139,9 +139,8 @@ class Keywords:
         if before and after:
             return is_long and not (is_everyday or lexicon.is_english(whole))
         rest = before or after
-        if len(rest) >= parameters.SHORTEST_REST and (
-            lexicon.is_everyday(rest) or self._spelt(rest)
-        ):
+        may_be_a_word = len(rest) >= parameters.SHORTEST_REST
+        if may_be_a_word and (lexicon.is_everyday(rest) or self._spelt(rest)):
             return True
         return not is_everyday and (is_long or (len(rest) > 2 and not lexicon.is_english(whole)))
 
