@@ -16,7 +16,7 @@ QUICK := -m "not full and not reproduce"
 export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 export CMAKE_CUDA_COMPILER_LAUNCHER ?= $(CMAKE_CXX_COMPILER_LAUNCHER)
 
-.PHONY: demo test-fast test test-full reproduce lint format bench bench-kernels
+.PHONY: demo test-fast test test-full reproduce lint format docs bench bench-kernels
 .PHONY: gpu-check gpu-rehearsal
 .PHONY: wheel test-aarch64
 
@@ -49,6 +49,9 @@ lint: $(VENV)/dev.installed
 format: $(VENV)/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+docs: $(VENV)/dev.installed
+	$(BIN)/python docs/python_reference.py
 
 bench: $(VENV)/dev.installed
 	$(BIN)/tgir-bench

@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -11,13 +12,13 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.mark.usefixtures("remembered_networks")
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/python-api.md"])
-def test_the_python_example_runs(page, archive, tmp_path, monkeypatch):
+def test_the_readmes_example_runs(archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     archive.images.rename("scans")
     archive.captions.rename("catalogue.csv")
     shutil.copy("scans/camera.png", "query.tif")
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    text = (ROOT / "README.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(example, names := {})
     assert len(names["tgir"].Index.open("photos.tgir")) == 7
 
@@ -54,6 +55,11 @@ def test_the_guide_to_asking_runs(command, archive, presets, tmp_path, monkeypat
     for line in re.findall(r"^tgir (search .*)", text, re.MULTILINE):
         assert command(*shlex.split(line), "--sheet", "sheet.png").status == 0, line
     assert Path("hits.csv").read_text("utf-8").count("John Vachon") == len(names)
+
+
+def test_the_python_reference_is_that_of_the_docstrings():
+    script = runpy.run_path(str(ROOT / "docs" / "python_reference.py"))
+    assert script["PAGE"].read_text("utf-8") == script["reference"](), "Run `make docs`."
 
 
 def test_every_link_leads_somewhere():

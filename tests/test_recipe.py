@@ -136,6 +136,15 @@ def test_a_stored_recipe_is_migrated(tmp_path, fixture, finder):
     assert recipe.verification == tgir.load_preset("default").verification
 
 
+@pytest.mark.parametrize(
+    ("line", "is_on"), [("", True), ("weight = 4", True), ("weight = 0", False)]
+)
+def test_a_preset_files_local_descriptors_are_used_to_rank(presets, tmp_path, line, is_on):
+    text = f'{presets.fast.read_text()}\n[cells]\nnetwork = "dinov2"\n{line}\n'
+    (path := tmp_path / "own.toml").write_text(text)
+    assert bool(tgir.load_preset(path).verification) == is_on
+
+
 def test_local_descriptors_that_are_turned_on_are_used_to_rank():
     assert tgir.load_preset("fast", {"cells": "on"}).verification
     assert not tgir.load_preset("fast", {"cells": "on", "verification": "off"}).verification

@@ -1,4 +1,33 @@
-"""Text-guided image retrieval for photographic archives."""
+"""Text-guided image retrieval for photographic archives.
+
+Most programs need only `read_collection`, which turns a folder and its catalogue into records, and
+`Index`, which stores and searches them:
+
+```pycon
+>>> with tgir.Index.create("archive.tgir") as archive:
+...     report = archive.add(tgir.read_collection("scans/", captions="catalogue.csv"))
+...     hits = archive.search(text="a man with a tripod", where={"year": 1938})
+>>> report.added, hits[0].id
+(7, 'camera.png')
+
+```
+
+In the examples that follow, `index` is such an index of seven sample photographs.
+
+An image is a path, a file's bytes, a PIL image, or an array shaped (H, W), (H, W, 3) or (H, W, 4).
+Boxes and points are in pixels of the upright picture, from its top left. Every error that a user
+can cause derives from `Error`, and names its remedy.
+
+## Threads and processes
+
+Threads may share an `Index`, and their changes take turns. A second writer, through another `Index`
+or process, waits five seconds for the first, and then gets a `StoreError`. Readers see each commit
+at their next call, and never a part of one. A commit waits only for the reads that are under way.
+
+A forked child may use its parent's `Index` on the CPU. It loads the networks again, and runs faiss
+on one thread. If any call was under way at the fork, every call in the child raises `Error` rather
+than risk a hang. CUDA never survives a fork, so open the index in the child.
+"""
 
 import importlib
 import logging

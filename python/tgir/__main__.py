@@ -1,3 +1,5 @@
+"""The command line, as `python -m tgir`."""
+
 from tgir.cli import main
 
 main()

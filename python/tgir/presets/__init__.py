@@ -76,4 +76,7 @@ def preset_settings(preset: Preset) -> dict[str, Any]:
         settings = {"name": path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig"))}
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the preset {path}: {explain(error)}.") from error
+    # Local descriptors reach the scores through verification, so a file that has them gets it too.
+    if isinstance(cells := settings.get("cells"), dict) and "weight" not in cells:
+        settings.setdefault("verification", {})
     return with_absolute_paths(preset_settings(Recipe.parse(settings, path)), path.parent)
