@@ -28,10 +28,6 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "reproduce: the papers' runs, which `make reproduce` has")
-
-
 def pytest_itemcollected(item):
     if item.nodeid.startswith(GPU_BUILDS) and "dinov2-small-image-float16" not in item.name:
         item.add_marker(pytest.mark.full)
