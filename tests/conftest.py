@@ -159,6 +159,8 @@ def runs(monkeypatch):
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs a command line in this process."""
+    # Or the length of a temporary path would decide where a usage error's words are wrapped.
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 1000)
 
     def run(*arguments, main=cli.main):
         capsys.readouterr()
