@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 
 import tgir
@@ -263,6 +264,9 @@ def test_the_main_job_runs_on_the_oldest_dependencies(plain_wheel, archive, tmp_
     extras = project["optional-dependencies"]
     declared = [*project["dependencies"], *extras["serve"], *extras["formats"]]
     floors = [line.partition(",")[0].replace(">=", "==") for line in declared]
+    # The HEIC decoder needs a later Pillow than the oldest that tgir takes, so it comes last.
+    (heic_decoder,) = (floor for floor in floors if floor.startswith("pillow-heif"))
+    floors.remove(heic_decoder)
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     python = tmp_path / "venv" / "bin" / "python"
     run(python, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *floors)
@@ -273,6 +277,11 @@ def test_the_main_job_runs_on_the_oldest_dependencies(plain_wheel, archive, tmp_
         (folder / f"{at}.tif").write_bytes(store(np.asarray(photo("coffee.png").reduce(2))))
     script = "import sys, tgir; print([tgir.read_picture(f).size for f in sys.argv[1:]])"
     assert run(python, "-c", script, *folder.iterdir()).count("(300, 200)") == len(forms)
+
+    run(python, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", heic_decoder)
+    heic = pillow_heif.from_pillow(photo("coffee.png").reduce(2))
+    heic.save(tmp_path / "phone.heic")
+    assert "(300, 200)" in run(python, "-c", script, tmp_path / "phone.heic")
 
 
 @pytest.mark.full
