@@ -12,13 +12,13 @@ THREADS = 24
 
 
 def test_a_large_machine_decodes_on_every_core(presets, tmp_path, monkeypatch):
-    all_decoding, assess = threading.Barrier(THREADS, timeout=60), describing.assess
+    all_decoding, prepare = threading.Barrier(THREADS, timeout=60), describing.prepare_update
 
-    def assess_together(*arguments):
+    def prepare_together(*arguments, **options):
         all_decoding.wait()
-        return assess(*arguments)
+        return prepare(*arguments, **options)
 
-    monkeypatch.setattr(describing, "assess", assess_together)
+    monkeypatch.setattr(describing, "prepare_update", prepare_together)
     for number in range(THREADS):
         Image.fromarray(noise(number)).save(tmp_path / f"{number}.png")
     records = [tgir.Record(path.name, path) for path in tmp_path.glob("*.png")]

@@ -283,12 +283,8 @@ def test_details_link_terms_and_web_addresses_alone(visit, api, index):
 
 
 def test_details_show_where_lettering_was_read(visit, api, monkeypatch):
-    get_many, read = tgir.Index.get_many, [SimpleNamespace(text=MARKUP, box=(0, 0, 96, 76))]
-    monkeypatch.setattr(
-        tgir.Index,
-        "get_many",
-        lambda *given: {k: replace(v, lettering=read) for k, v in get_many(*given).items()},
-    )
+    get, read = tgir.Index.get, [SimpleNamespace(text=MARKUP, box=(0, 0, 96, 76))]
+    monkeypatch.setattr(tgir.Index, "get", lambda *given: replace(get(*given), lettering=read))
     (page := visit(api, "?detail=coins.png")).locator("#detail").get_by_text(MARKUP).hover()
     whole, box = (page.locator(f"#detail {part}").bounding_box() for part in (".sheet", ".box"))
     assert box["width"] == pytest.approx(whole["width"] / 2, abs=1)
