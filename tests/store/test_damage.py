@@ -132,6 +132,8 @@ def test_a_log_that_has_lost_records_is_explained_and_mended(index):
         database.execute("DELETE FROM changes WHERE record = (SELECT max(key) FROM records)")
     with pytest.raises(tgir.StoreError, match="tgir verify"):
         tgir.Index.open(index.path).records({"year": 1938})
+    with pytest.raises(tgir.StoreError, match="tgir verify"):
+        tgir.Index.open(index.path).search(id=index.ids()[-1])
     index.verify()
     assert tgir.Index.open(index.path).records({"year": 1938}) == expected
 

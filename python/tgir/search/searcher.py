@@ -157,8 +157,11 @@ class Searcher:
             resolved = [resolve_query(reader, query, reading) for query in queries]
             if not reader.count():
                 return [[] for _ in queries]
-            load = self.galleries.open(reader)
-        found = self.pipeline.run(gallery := load(), self.encoder, resolved)
+            load, visible = self.galleries.open(reader), reader.inverted.visible
+        gallery = load()
+        # A damaged log of changes can leave the inverted index without the latest records.
+        gallery.snapshot.require_covered_by(visible)
+        found = self.pipeline.run(gallery, self.encoder, resolved)
         return [_hits(reading, gallery, *each) for each in zip(queries, found, strict=True)]
 
 

@@ -58,11 +58,15 @@ class Snapshot:
         found = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
         return found[is_held := self.keys[found] == keys], is_held
 
+    def require_covered_by(self, by_key: Array) -> None:
+        """Raise StoreError if an array that is indexed by record key has no place for some row."""
+        if len(self) and self.keys[-1] >= len(by_key):
+            raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
+
     def by_position(self, by_key: Array) -> Array:
         """Turn an array that is indexed by record key into one that is indexed by position."""
+        self.require_covered_by(by_key)
         first, last = self.keys[0], self.keys[-1]
-        if last >= len(by_key):
-            raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
         return by_key[first : last + 1] if last - first < len(self) else by_key.take(self.keys)
 
     def blocks(self, positions: Ints) -> Iterator[Ints]:
