@@ -31,7 +31,7 @@ def reference() -> str:
     blocks = [NOTICE, "# Python API"]
     for path in MODULES:
         module = package if path == "tgir" else package[path.removeprefix("tgir.")]
-        names = [str(name) for name in module.exports if not str(name).startswith("_")]
+        names = [str(name) for name in module.exports or () if not str(name).startswith("_")]
         # A function may share its name with the module that it is imported from.
         found = {n: module[n].members.get(n) if module[n].is_module else module[n] for n in names}
         members = {f"{path}.{name}": member for name, member in found.items() if member is not None}

@@ -33,3 +33,9 @@ def test_doctor_shows_a_wrong_path_and_the_one_in_its_place(command, monkeypatch
     result = command("doctor", "--device", "cpu", "--json")
     assert json.loads(result.out)["simd"] == second
     assert f"The SIMD path {best!r} is not used" in result.err
+
+
+def test_doctor_counts_a_wrong_path_as_a_problem(command, monkeypatch):
+    monkeypatch.setattr("tgir.ops.simd_faults", lambda: ["The SIMD path 'amx' is not used."])
+    result = command("doctor", "--device", "cpu")
+    assert (result.status, "'amx' is not used" in result.out + result.err) == (1, True)

@@ -80,6 +80,7 @@ def diagnose(device: str = "auto") -> Diagnosis:
             f"tgir needs SQLite {OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or later, and this Python "
             f"has {found.sqlite}. Use a Python with a newer one, such as conda-forge's."
         )
+    found.problems += ops.simd_faults()
     if clash := package_clash():
         found.problems.append(clash)
     try:
