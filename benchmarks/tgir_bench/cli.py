@@ -77,6 +77,7 @@ def bench(
 
 
 def _measure(bench: Bench, chosen: set[Suite]) -> Results:
+    """Run the chosen suites, and add tables of the machine and of each suite's peak memory."""
     results: Results = {"machine": [machine()]}
     memory: list[Row] = []
     for suite in (suite for suite in Suite if suite in chosen):
@@ -89,4 +90,5 @@ def _measure(bench: Bench, chosen: set[Suite]) -> Results:
 
 
 def main() -> None:
+    """Run the `tgir-bench` command with this process's arguments."""
     run(app)

@@ -1,4 +1,4 @@
-"""From a 30-megapixel JPEG to a network's input, against plain Pillow."""
+"""The time from a 30-megapixel JPEG to a network's input, against plain Pillow."""
 
 import io
 
@@ -15,6 +15,7 @@ MASTER, SIDE = (6400, 4800), 256
 
 
 def measure_decoding(rounds: int) -> list[Row]:
+    """Time tgir and Pillow at decoding one large JPEG into 256 × 256 pixels."""
     master = made_up.jpeg(0, *MASTER)
 
     def ours() -> Pixels:

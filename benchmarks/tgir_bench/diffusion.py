@@ -13,7 +13,11 @@ QUERIES, SMALL_GRAPH, CHECKED = 64, 29_000, 16
 
 
 def grouped_graph(nodes: int) -> sparse.csr_array:
-    """About 20 links a node, within scattered, overlapping groups. A tenth are weak, and stray."""
+    """Make a random symmetric affinity matrix that resembles a nearest-neighbour graph.
+
+    Each node has about 20 links, most of them within scattered, overlapping groups. A tenth of the
+    links are weaker and lead anywhere.
+    """
     rng = np.random.default_rng(0)
     sources = np.arange(nodes).repeat(LINKS)
     reach = rng.integers(LINKS, LARGEST_GROUP // 2, nodes // LARGEST_GROUP + 1)
@@ -27,7 +31,10 @@ def grouped_graph(nodes: int) -> sparse.csr_array:
 
 
 def restarts(affinity: sparse.csr_array, queries: int) -> Floats:
-    """Each is spread over a node and its first neighbours."""
+    """Make restart distributions, shaped (queries, nodes).
+
+    Each is spread evenly over a random node and a few of its neighbours.
+    """
     restart = np.zeros((queries, affinity.shape[0]), np.float32)
     for row, node in zip(
         restart, np.random.default_rng(1).integers(restart.shape[1], size=queries), strict=True
@@ -37,11 +44,15 @@ def restarts(affinity: sparse.csr_array, queries: int) -> Floats:
 
 
 def measure_diffusion(nodes: int, rounds: int) -> list[Row]:
+    """Time a batch of queries on a small graph, and one query on a graph of `nodes` nodes."""
     return [_compare(min(nodes, SMALL_GRAPH), QUERIES, rounds), _compare(nodes, 1, rounds)]
 
 
 def _compare(nodes: int, queries: int, rounds: int) -> Row:
-    """SciPy gets its matrix already normalised and transposed."""
+    """Check that tgir and SciPy find the same top 100 nodes, then time both.
+
+    SciPy gets its matrix already normalised and transposed.
+    """
     affinity = grouped_graph(nodes)
     pulling = (sparse.diags_array(ALPHA / affinity.sum(1)) @ affinity).T.tocsr().astype(np.float32)
     checked = restarts(affinity, max(queries, CHECKED))

@@ -26,7 +26,7 @@ from tgir_bench.timing import Row, milliseconds
 
 
 class _FreeDevice(Device):
-    """It takes whole batches, as a GPU does."""
+    """A stand-in for a GPU: it takes batches of a GPU's size, but keeps arrays on the host."""
 
     batch_size, pixels_per_batch = CudaDevice.batch_size, CudaDevice.pixels_per_batch
     batches_ahead = CudaDevice.batches_ahead
@@ -39,6 +39,8 @@ class _FreeDevice(Device):
 
 
 class _FreeRunner(Runner):
+    """A runner that computes nothing, and returns arrays of ones in the outputs' shapes."""
+
     def __init__(self, graph: Graph, device: Device) -> None:
         super().__init__(graph, device)
         self._signature = graph.signature()
@@ -50,6 +52,8 @@ class _FreeRunner(Runner):
 
 
 class _FreeRuntime(Runtime):
+    """A runtime whose networks take no time."""
+
     name, device = "nothing", _FreeDevice()
 
     def load(self, graph: Graph) -> Runner:
@@ -63,7 +67,12 @@ def measure_host(
     scratch: Path,
     rounds: int,
 ) -> list[Row]:
-    """From files to committed rows, pinned to one core and then to all."""
+    """Time indexing from files to committed rows, with networks that take no time.
+
+    Returns:
+        A row with the milliseconds to turn one file into the networks' inputs, then rows with the
+        pictures indexed a second on one core and on all cores.
+    """
     describer, path = Describer(recipe, library, _FreeRuntime()), scratch / "host.tgir"
 
     def prepare(record: tgir.Record) -> None:
@@ -75,14 +84,14 @@ def measure_host(
         store = Store.create(path, recipe.model_dump_json())
         parts = Parts.of(store, recipe, "cpu", _FreeRuntime, library)
         with tgir.Index(parts, Settings(threads=threads)) as index:
-            index.add(records[:2])  # which loads the graphs
+            index.add(records[:2])  # This loads the graphs, which must not be timed.
             return 1000 * len(records[2:]) / milliseconds(partial(index.add, records[2:]))
 
     each = statistics.median(milliseconds(partial(prepare, record)) for record in records[:100])
     cores, rates = sorted(os.sched_getaffinity(0)), {n: list[float]() for n in (1, usable_cores())}
     try:
         for count in rounds * list(rates):
-            os.sched_setaffinity(0, cores[:count])  # new threads inherit it
+            os.sched_setaffinity(0, cores[:count])  # New threads inherit the affinity.
             rates[count].append(rate(count))
     finally:
         os.sched_setaffinity(0, cores)

@@ -21,20 +21,27 @@ from tgir_bench.timing import Results, Row, contest, require_agreement
 def measure_indexing(
     index: tgir.Index, records: Sequence[tgir.Record], rounds: int, with_torch: bool
 ) -> Results:
-    """`index` holds `records` already. It gets copies of them under other ids."""
+    """Time `Index.add` with captions against PyTorch, and without against the bare networks.
+
+    `index` must hold `records` already. Each timed run adds copies of them under new ids.
+
+    Returns:
+        The tables "indexing", with a row for each baseline, and "stages", with the time that a
+        captioned picture spends in each stage.
+    """
     seconds, numbers, runs = Counter[str](), count(), []
 
     def add(is_captioned: bool) -> None:
         run = next(numbers)
         if encoder := index._parts.indexer.describer().text:
-            encoder.forget()  # or only the baseline would pay for the captions
+            encoder.forget()  # Otherwise only the baseline would pay for encoding the captions.
         copies = [
             replace(r, id=f"{run}/{r.id}", caption=r.caption if is_captioned else None)
             for r in records
         ]
         start = time.perf_counter()
         report = index.add(copies)
-        if is_captioned and run:  # the first run loads the networks
+        if is_captioned and run:  # The first run loads the networks, so it is not counted.
             seconds.update({**report.seconds, "total": time.perf_counter() - start})
             runs.append(report.added)
 
@@ -55,6 +62,7 @@ def measure_indexing(
 
 
 def _bare_networks(describer: Describer, records: Sequence[tgir.Record]) -> Callable[[], None]:
+    """Return a function that runs only the image networks, on records decoded beforehand."""
     pipeline, device = describer.pipeline, describer.device
     inputs = [describer.prepare(read_picture(r.image, page=r.page)) for r in records]
 
@@ -78,7 +86,11 @@ def _bare_networks(describer: Describer, records: Sequence[tgir.Record]) -> Call
 def _torch_baselines(
     index: tgir.Index, records: Sequence[tgir.Record]
 ) -> dict[str, Callable[[], object]]:
-    """For the presets `default` and `fast`, whose networks each give one whole-picture part."""
+    """Return the PyTorch indexers by name, having checked that their descriptors match tgir's.
+
+    They exist only for recipes such as `default` and `fast`, in which each network is built in and
+    gives one whole-picture part. Other recipes get none.
+    """
     from tgir_bench.torch_indexing import TorchIndexer, Vgg16Indexer
 
     recipe, parts = index.recipe, index._parts

@@ -22,7 +22,10 @@ TGIR = (sys.executable, "-m", "tgir")
 def measure_starts(
     index: tgir.Index, options: Sequence[str], scratch: Path, rounds: int
 ) -> list[Row]:
-    """Each command in a new process, after a first run has filled the caches on disk."""
+    """Time `tgir search` in a new process: by id, by text and by picture.
+
+    An untimed first run fills the caches on disk. `options` are added to each command line.
+    """
     (picture := scratch / "query.jpg").write_bytes(made_up.jpeg(0))
     queries = {"--id": index.ids()[0], "--text": made_up.caption(0), "--image": str(picture)}
     rows: list[Row] = []
@@ -35,7 +38,7 @@ def measure_starts(
 
 
 def measure_http(index: tgir.Index, options: Sequence[str], repeats: int) -> list[Row]:
-    """One client, on one connection to `tgir serve`."""
+    """Time searches by id, text and picture, sent over one connection to `tgir serve`."""
     ids = index.ids()
     kinds: dict[str, Callable[[int], tuple[dict[str, str], bytes | None]]] = {
         "id": lambda n: ({"id": ids[n * 7919 % len(ids)]}, None),
@@ -43,7 +46,7 @@ def measure_http(index: tgir.Index, options: Sequence[str], repeats: int) -> lis
         "image": lambda n: ({}, made_up.jpeg(n)),
     }
     with serving(index, options) as ask:
-        ask("search", *kinds["id"](0))  # it is answered once the networks have loaded
+        ask("search", *kinds["id"](0))  # This waits until the networks have loaded.
         times = {
             kind: [milliseconds(partial(ask, "search", *make(n))) for n in range(repeats)]
             for kind, make in kinds.items()
@@ -56,7 +59,12 @@ def measure_http(index: tgir.Index, options: Sequence[str], repeats: int) -> lis
 
 @contextmanager
 def serving(index: tgir.Index, options: Sequence[str]) -> Iterator[Callable[..., bytes]]:
-    """Runs `tgir serve`. What it gives asks a route, with a query and any body."""
+    """Run `tgir serve` on a free port for the length of a `with` block.
+
+    Yields:
+        A function `ask(route, query, body=None)` that returns the body of the server's answer at
+        `/api/ROUTE`. It sends a POST if there is a body, and otherwise a GET.
+    """
     command = [*TGIR, "serve", "--port=0", *options, "--", str(index.path)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

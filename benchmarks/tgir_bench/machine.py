@@ -27,7 +27,7 @@ def _psutil() -> ModuleType:
 
 
 def machine() -> Row:
-    """What a run was measured on."""
+    """Describe the system, the hardware and the package versions that a run is measured on."""
     listing = Path("/proc/cpuinfo")
     named = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
     packages = {each.name.lower(): each.version for each in metadata.distributions()}
@@ -44,7 +44,13 @@ def machine() -> Row:
 
 
 class PeakMemory:
-    """Samples private memory: what is resident, less mapped files, which the system can drop."""
+    """A context manager that samples this process's private memory, and keeps the peak.
+
+    Private memory is resident memory less mapped files, which the system can drop.
+
+    Attributes:
+        gigabytes: The highest sample so far.
+    """
 
     def __init__(self) -> None:
         self.gigabytes, self._done = 0.0, threading.Event()

@@ -14,7 +14,11 @@ CODES_PER_PATCHED_PICTURE = 10
 
 
 def measure_matching(gallery: int, rounds: int) -> list[Row]:
-    """The baselines get their arrays already unpacked to float32 and to int8."""
+    """Time `match_patches` and `city_block` against NumPy, on random data.
+
+    There are `gallery` 4-bit codes, and a tenth as many pictures with patches. The baselines get
+    their arrays already unpacked to float32 and to int8.
+    """
     rng, pictures = np.random.default_rng(0), max(1, gallery // CODES_PER_PATCHED_PICTURE)
     vectors = unit_length(rng.standard_normal((pictures, PATCHES, WIDTH), np.float32)).astype("f2")
     query, floats = unit_length(rng.standard_normal((PATCHES, WIDTH))), unit_length(vectors)

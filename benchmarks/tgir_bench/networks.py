@@ -28,7 +28,11 @@ GROUP_SIZES = (32, 128)
 def measure_networks(
     recipe: tgir.Recipe, library: ModelLibrary, records: Sequence[tgir.Record], rounds: int
 ) -> list[Row]:
-    """On one core; with all cores on one picture; and with a picture for each core."""
+    """Time each of the recipe's image networks against OpenVINO, in milliseconds a picture.
+
+    Each runs on one core, with all cores on one picture, and with a picture for each core. The rows
+    also give each side's lowest cosine with the float32 output.
+    """
     cores, rows = usable_cores(), []
     pictures = [tgir.read_picture(record.image, page=record.page) for record in records]
     ways = {"one core": (1, 1)}
@@ -54,6 +58,8 @@ def measure_networks(
 
 
 def _on_tgir(network: Network, pixels: Pixels, threads: int, at_once: int) -> None:
+    """Run the network on every picture: as one shared batch if `at_once` > 1, else one by one."""
+
     def start(share: slice) -> Callable[[], object]:
         return partial(network.run, "image", pixels=batch[share])
 
@@ -64,10 +70,17 @@ def _on_tgir(network: Network, pixels: Pixels, threads: int, at_once: int) -> No
 
 
 Run = Callable[[Pixels], Array]
+"""A compiled network, which maps a batch of pictures to its first output."""
 Peer = Callable[[int, int], Run]
+"""A function that compiles one OpenVINO setting for a number of threads and of streams."""
 
 
 def _fastest_peer(network: Network, pixels: Pixels, right: Array) -> tuple[str, Peer, float]:
+    """Find the OpenVINO setting that is fastest on one core and close to the `right` output.
+
+    Returns:
+        The setting's name, the setting, and its lowest cosine with `right`.
+    """
     tried = []
     for name, peer in _peers(network):
         if (cosine := _cosine((run := peer(1, 1))(pixels), right)) >= LEAST_COSINE:
@@ -77,13 +90,15 @@ def _fastest_peer(network: Network, pixels: Pixels, right: Array) -> tuple[str, 
 
 
 def _peers(network: Network) -> Iterator[tuple[str, Peer]]:
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # so that both go without
+    """Yield OpenVINO's settings with their names: each precision, with and without int8 weights."""
+    # Blocking this import keeps both OpenVINO and NNCF from sending telemetry.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     openvino, nncf = map(importlib.import_module, ("openvino", "nncf"))
     nncf.set_log_level(logging.ERROR)
     core, graph = openvino.Core(), network.graph("image")
     model = core.read_model(graph.fill(graph.weightless()).SerializeToString())
     model.reshape([1, network.canvas.side, network.canvas.side, 3])
-    with redirect_stdout(sys.stderr):  # its progress bars
+    with redirect_stdout(sys.stderr):  # NNCF's progress bars must stay out of the results.
         compressed = nncf.compress_weights(model.clone())
 
     def compiled(model: Any, options: dict[str, object], threads: int, streams: int) -> Run:
@@ -93,7 +108,7 @@ def _peers(network: Network) -> Iterator[tuple[str, Peer]]:
 
         def run(pixels: Pixels) -> Array:
             outputs = []
-            for at in range(len(pixels) + streams):  # each stream takes its next picture at once
+            for at in range(len(pixels) + streams):  # No stream waits for the others.
                 request = requests[at % streams]
                 if at >= streams:
                     request.wait()
@@ -113,5 +128,6 @@ def _peers(network: Network) -> Iterator[tuple[str, Peer]]:
 
 
 def _cosine(ours: Array, right: Array) -> float:
+    """Return the lowest cosine between the two outputs for any one picture of the batch."""
     flat = (unit_length(each.reshape(len(each), -1)) for each in (ours, right))
     return float(np.multiply(*flat).sum(1).min())

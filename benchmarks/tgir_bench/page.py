@@ -1,4 +1,4 @@
-"""What the page asks of a large index, against a search by id through the same server."""
+"""The web page's requests to a large index, against a search by id through the same server."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,11 @@ BASELINE = "search by id"
 
 
 def measure_page(index: tgir.Index, options: Sequence[str], rounds: int) -> list[Row]:
-    """The filter is on the first two facets: a date's earlier half, or the commonest term."""
+    """Time each request that the web page makes, in milliseconds and in searches by id.
+
+    The filtered requests restrict the first two facets: a date to the earlier half of its
+    histogram, and any other field to its commonest value.
+    """
     with serving(index, options) as ask:
         where = []
         for facet in json.loads(ask("facets", {}))[:2]:

@@ -17,12 +17,14 @@ BETA = 0.5
 
 
 def _spoc(x: Tensor) -> Tensor:
+    """Sum (N, C, H, W) maps over their cells, weighted by a centred Gaussian (SPoC)."""
     squares = [(torch.arange(side) - (side - 1) / 2) ** 2 for side in x.shape[2:]]
     prior = torch.exp(-(squares[0][:, None] + squares[1]) / (2 * (min(x.shape[2:]) / 3) ** 2))
     return (x * prior).sum((2, 3))
 
 
 def _crow(x: Tensor) -> Tensor:
+    """Sum (N, C, H, W) maps with CroW's spatial and channel weights. This overwrites `x`."""
     positive = x.relu_()
     shares = (positive > 0).sum((2, 3)) / x[0, 0].numel() + 1e-6
     pooled = (positive * positive.sum(1, keepdim=True).sqrt()).sum((2, 3))
@@ -30,6 +32,7 @@ def _crow(x: Tensor) -> Tensor:
 
 
 def _rmac(x: Tensor) -> Tensor:
+    """Sum the normalised maxima of (N, C, H, W) maps over a grid of regions (R-MAC)."""
     regions = (x[:, :, y : y + h, at : at + w] for y, at, h, w in rmac_regions(*x.shape[2:]))
     return torch.stack([normalize(region.amax((2, 3))) for region in regions]).sum(0)
 
@@ -45,6 +48,11 @@ EAGER: dict[PoolingName, Callable[[Tensor], Tensor]] = {
 
 
 def feature_maps(maps: int) -> dict[str, Tensor]:
+    """Make two named batches of random feature maps, each shaped (maps, C, H, W).
+
+    One is stored with channels last, as a transformer's tokens are, and one with channels first, as
+    a convolutional network's maps are.
+    """
     generator = torch.Generator().manual_seed(0)
     tokens = torch.randn(maps, 16, 16, 768, generator=generator).permute(0, 3, 1, 2)
     planes = torch.randn(maps, 512, 8, 8, generator=generator)
@@ -52,6 +60,7 @@ def feature_maps(maps: int) -> dict[str, Tensor]:
 
 
 def measure_pooling(maps: int, rounds: int) -> list[Row]:
+    """Time every pooling method against PyTorch, on `maps` feature maps in each memory layout."""
     torch.set_num_threads(usable_cores())
     layouts = feature_maps(maps).items()
     return [
@@ -60,6 +69,7 @@ def measure_pooling(maps: int, rounds: int) -> list[Row]:
 
 
 def _compare(name: str, features: Tensor, method: PoolingName, rounds: int) -> list[Row]:
+    """Check one method of guided pooling against its PyTorch baselines, then time them all."""
     count, _, height, width = features.shape
     heatmap = torch.rand(count, height, width, generator=torch.Generator().manual_seed(1))
     fused = partial(tgir.ops.pool, features.numpy(), method, heatmap.numpy(), BETA)

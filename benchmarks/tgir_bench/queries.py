@@ -20,9 +20,14 @@ MORE_BY_ID = 10
 
 
 def measure_queries(index: tgir.Index, repeats: int, clients: int) -> list[Row]:
+    """Measure the latency and throughput of each kind of query, and of `search_many`.
+
+    Each kind is asked at least `repeats` times by 1, 2, 4 and so on up to `clients` concurrent
+    clients.
+    """
     if not (ids := index.ids()):
         raise tgir.InputError(f"{index.path} is empty. Add pictures with `tgir index` first.")
-    rng, numbers = random.Random(0), count()  # no text comes twice, or it would be remembered
+    rng, numbers = random.Random(0), count()  # No text comes twice, or it would be cached.
     kinds: dict[str, Callable[[int], Query]] = {
         "id": lambda _: {"id": rng.choice(ids)},
         "id, no re-ranking": lambda _: {"id": rng.choice(ids), "rerank": False},
@@ -46,7 +51,10 @@ def measure_queries(index: tgir.Index, repeats: int, clients: int) -> list[Row]:
 
 
 def under_load(index: tgir.Index, queries: Sequence[Query], clients: int) -> Row:
-    """Each client sends its next query when the last is answered."""
+    """Run the queries from concurrent clients, and return latency percentiles and throughput.
+
+    Each client is a thread that sends its next query when the last is answered.
+    """
     start = time.perf_counter()
     with ThreadPoolExecutor(clients) as pool:
         times = list(pool.map(lambda query: milliseconds(partial(index.search, **query)), queries))

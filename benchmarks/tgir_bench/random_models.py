@@ -34,7 +34,7 @@ MODELS = {"dinov2": "dinov2-base", "siglip": "siglip2-base-patch16-256"}
 
 
 def part(name: str, network: str, layer: str, pooling: str | None = None, beta: float = 0) -> Any:
-    """What a pipeline reads of a recipe's part, without the recipe's dependencies."""
+    """Return a stand-in for a recipe's part, with only the attributes that a pipeline reads."""
     return SimpleNamespace(
         name=name,
         network=network,
@@ -50,12 +50,16 @@ def part(name: str, network: str, layer: str, pooling: str | None = None, beta: 
 
 
 class RandomGraph(Graph):
+    """A built-in graph that needs no weights file, because its weights are random."""
+
     def weightless(self) -> onnx.ModelProto:
+        """Return the graph with random weights already in it, so that none are left to fill in."""
         return onnx.load_from_string(_with_random_weights(self.path))
 
 
 @cache
 def _with_random_weights(path: Path) -> bytes:
+    """Serialise the graph with random weights, each cut to at most `VOCABULARY` rows."""
     model, rng = onnx.load(path, load_external_data=False), np.random.default_rng(0)
     for tensor in model.graph.initializer:
         if tensor.external_data:
@@ -68,6 +72,8 @@ def _with_random_weights(path: Path) -> bytes:
 
 
 def networks(runtime: Runtime) -> dict[str, Network]:
+    """Return the default preset's two networks with random weights, as "dinov2" and "siglip"."""
+
     def network(stage: str, folder: Path) -> Network:
         card = json.loads((folder / "model.json").read_bytes())
         model: Any = SimpleNamespace(
@@ -84,7 +90,10 @@ def _token_ids(texts: Sequence[str]) -> list[list[int]]:
 
 
 def describer(runtime: Runtime) -> "Describer":
-    """One with no recipe behind it, which encodes every new caption."""
+    """Return a describer like the default preset's, with random weights and a stand-in recipe.
+
+    Its tokeniser hashes words, so the text network really runs on every new caption.
+    """
     from tgir.describe.describer import Describer
     from tgir.localise.text import TextEncoder
 
@@ -103,7 +112,10 @@ def pipeline(
     loaded: dict[str, Network],
     encode: Callable[[Sequence[str]], Floats] | None = None,
 ) -> Pipeline:
-    """With no `encode`, every caption has the same embedding."""
+    """Return a pipeline like the default preset's, on the `loaded` result of `networks`.
+
+    `encode` maps texts to embeddings. Without it, every caption has the same embedding.
+    """
     parts = [
         part("dinov2_class", "dinov2", "class_token"),
         part("siglip_embedding", "siglip", "embedding"),
@@ -120,6 +132,7 @@ def pipeline(
 
 
 def pictures(count: int, sides: Collection[int], device: Device) -> list[NetworkInputs]:
+    """Make network inputs of random noise, staged for `device`, at each of the `sides`."""
     rng = np.random.default_rng(count)
 
     def noise(side: int) -> Pixels:

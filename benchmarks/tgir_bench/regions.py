@@ -21,7 +21,15 @@ CROP_SIDE = 0.1**0.5
 
 
 def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list[Row]:
-    """A random tenth of each of these indexed pictures is sought. No side pays for the networks."""
+    """Time region search against exhaustive matching, and compare what the two find.
+
+    The query is a random tenth of the area of each of `pictures`, which are in the index under the
+    ids given. Neither side's time includes the networks.
+
+    Returns:
+        One row with the median times, and three percentages: how often tgir's short list has the
+        baseline's best score, and how often each side ranks the query's own picture first.
+    """
     parts, rng, ids = index._parts, np.random.default_rng(0), index.ids()
     gallery, pipeline = parts.searcher.galleries.latest(), parts.searcher.pipeline
     encoder, samples = (
@@ -54,7 +62,10 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
 
 
 def _matched(snapshot: Snapshot, query: Pixels) -> Floats:
-    """The mean cosine of each of the query's descriptors with its best match. It is not turned."""
+    """Score each picture by the mean cosine of the query's descriptors with their best matches.
+
+    The query is matched only as it is, with no test-time augmentation.
+    """
     blocks = snapshot.blocks(np.arange(len(snapshot)))
     read = (snapshot.read(LOCAL_DESCRIPTORS, block) for block in blocks)
     return np.concatenate([best_matches(query, pictures)[0].mean((1, 2)) for pictures in read])

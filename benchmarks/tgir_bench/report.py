@@ -12,6 +12,7 @@ from tgir_bench.timing import Results, Row
 
 
 def print_tables(results: Results) -> None:
+    """Print each table of the results under its name."""
     for suite, rows in results.items():
         names = list(dict.fromkeys(name for row in rows for name in row))
         print(suite.replace("_", " ").capitalize())
@@ -25,6 +26,7 @@ def _shown(value: str | float) -> str:
 
 
 def read_results(path: Path) -> Results:
+    """Read a results.json that `--out` wrote, or raise `InputError`."""
     try:
         results = json.loads(path.read_bytes())
         return {suite: [dict(row) for row in results[suite]] for suite in ["machine", *results]}
@@ -35,7 +37,11 @@ def read_results(path: Path) -> Results:
 
 
 def compared(before: Results, after: Results) -> Results:
-    """Every measurement that both runs have."""
+    """Return tables of both machines, and of every measurement that both runs have.
+
+    Raises:
+        InputError: The runs have no measurement in common, apart from memory.
+    """
     rows: list[Row] = []
     for suite in after:
         earlier = {_label(row): row for row in before.get(suite, [])}
@@ -58,11 +64,12 @@ def compared(before: Results, after: Results) -> Results:
 
 
 def _label(row: Row) -> str:
+    """Name a row by what it measured, which is all of its values but the floats."""
     return ", ".join(_shown(value) for value in row.values() if not isinstance(value, float))
 
 
 def plot(results: Results, path: Path) -> None:
-    """Draws the main measures as bars, if the extra `plot` is installed."""
+    """Draw the main measures as bars into the file `path`, if the extra `plot` is installed."""
     if not can_plot(path):
         return
     import matplotlib
@@ -78,7 +85,7 @@ def plot(results: Results, path: Path) -> None:
     }
     panels = {title: values for title, values in panels.items() if values}
     heights = [1 + 0.22 * len(values) for values in panels.values()]
-    with matplotlib.rc_context({"text.parse_math": False}):  # a preset's name may hold dollar signs
+    with matplotlib.rc_context({"text.parse_math": False}):  # A preset's name may hold a "$".
         figure = Figure((11, sum(heights)), layout="constrained")
         grid = figure.add_gridspec(len(panels), height_ratios=heights)
         for at, (title, values) in enumerate(panels.items()):
@@ -91,5 +98,6 @@ def plot(results: Results, path: Path) -> None:
 
 
 def _values(results: Mapping[str, Sequence[Row]], name: str) -> dict[str, float]:
+    """Collect the measure `name` from every row that has it, keyed by the row's label."""
     rows = (row for suite in results.values() for row in suite if name in row)
     return {_label(row): float(row[name]) for row in rows}

@@ -1,6 +1,7 @@
-"""A made-up gallery of one size: building, opening, searching and changing it.
+"""The cost of building, opening, searching and changing a made-up gallery of one size.
 
-Each stage has a process of its own, so that its memory and its start are its own too.
+Building and searching run in new processes, so that each one's memory and start-up time are
+measured alone.
 """
 
 import multiprocessing
@@ -30,11 +31,15 @@ from tgir_bench.synthetic import Synthesiser, id_of, name_of
 from tgir_bench.timing import Results, Row, contest, milliseconds, require_agreement
 
 TOP, QUERIES, TIMED, CHANGE, CHANGES, ROWS_PER_BLOCK = 100, 200, 3, 100, 5, 8192
-# With what is derived, and the room that compaction needs.
+# This allows for derived data, and for the room that compaction needs.
 DISK_PER_STORED_BYTE = 2.5
 
 
 def require_room(folder: Path, real: tgir.Index, size: int, with_cells: bool) -> None:
+    """Raise `InputError` unless `folder` has disk space for `size` pictures like those of `real`.
+
+    `with_cells` says whether local descriptors, and the other internal columns, count too.
+    """
     row = real._parts.searcher.galleries.latest().snapshot.segments[0].columns
     kept = (c for name, c in row.items() if with_cells or not name.startswith("_"))
     needed = DISK_PER_STORED_BYTE * size * sum(column[0].nbytes for column in kept)
@@ -53,7 +58,20 @@ def measure_scale(
     opening: dict[str, Any],
     progress: ProgressCallback,
 ) -> Results:
-    """The gallery has `real`'s recipe, without local descriptors."""
+    """Make up a gallery of `size` pictures, measure it, and delete it.
+
+    Args:
+        real: The index whose descriptors are mixed into the gallery. The gallery has its recipe,
+            without local descriptors.
+        path: Where to create the gallery.
+        size: The number of pictures.
+        rounds: The turns that tgir and faiss each take.
+        opening: Keyword arguments for `Index.create` and `Index.open`.
+        progress: Called as the gallery grows.
+
+    Returns:
+        The tables "scale", with a row for each cost, and "search", with the comparison with faiss.
+    """
     require_room(path.parent, real, size, with_cells=False)
     tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
     synthesiser = Synthesiser(real.path, size + CHANGES * (CHANGE + 1))
@@ -93,11 +111,13 @@ Opener = Callable[[], tgir.Index]
 
 
 def _apart(opener: Opener, size: int, stage: Callable[[Opener, int], Row]) -> Row:
+    """Run `stage(opener, size)` in a new process, and return its result."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(stage, opener, size).result()
 
 
 def _build(opener: Opener, size: int) -> Row:
+    """Refit the index, and return the time, memory and disk space that this took."""
     with PeakMemory() as peak, opener() as index:
         seconds = milliseconds(index.refit) / 1000
         disk = index.info().bytes_on_disk / 1e9
@@ -111,6 +131,7 @@ def _build(opener: Opener, size: int) -> Row:
 
 
 def _search(opener: Opener, size: int) -> Row:
+    """Measure a cold start, the latency of each kind of query, and the peak memory."""
     ids = [id_of(n) for n in np.random.default_rng(0).integers(size, size=QUERIES)]
     kinds: dict[str, list[dict[str, Any]]] = {
         "id": [{"id": i} for i in ids],
@@ -146,6 +167,7 @@ def _search(opener: Opener, size: int) -> Row:
 
 
 def _against_faiss(opener: Opener, size: int, rounds: int) -> Row:
+    """Time search by id against faiss's exact search, and measure the vector indexes' recall."""
     parts = (index := opener())._parts
     gallery, numbers = (
         parts.searcher.galleries.latest(),
@@ -176,14 +198,16 @@ def _against_faiss(opener: Opener, size: int, rounds: int) -> Row:
 
 
 def _flat(vectors: VectorIndex) -> Any:
+    """Copy the vectors into an exact faiss index of inner products."""
     flat = faiss.IndexFlatIP(vectors.rows(np.arange(1)).shape[1])
-    flat.codes.resize(len(vectors) * flat.code_size)  # growing would need twice the memory
+    flat.codes.resize(len(vectors) * flat.code_size)  # Growing would need twice the memory.
     for start in range(0, len(vectors), ROWS_PER_BLOCK):
         flat.add(vectors.rows(np.arange(start, min(start + ROWS_PER_BLOCK, len(vectors)))))
     return flat
 
 
 def _recall(vectors: VectorIndex, exact: Any, queries: Floats, top: int = TOP) -> float:
+    """Return the percentage of the `exact` index's `top` neighbours that `vectors` finds too."""
     top = min(top, len(vectors))
     pairs = zip(exact.search(queries, top)[1], vectors.nearest(queries, top)[0], strict=True)
     return 100 * float(np.mean([np.isin(right, found).mean() for right, found in pairs]))

@@ -34,6 +34,8 @@ NEEDS_EXTRA = "The baselines need an extra. In tgir's checkout, run: pip install
 
 
 class Suite(StrEnum):
+    """A group of measurements that can be named on the command line."""
+
     POOLING = "pooling"
     DIFFUSION = "diffusion"
     MATCHING = "matching"
@@ -51,7 +53,7 @@ class Suite(StrEnum):
 
 
 def can_run(suite: Suite) -> bool:
-    """Whether its baseline is installed."""
+    """Return whether the optional packages that the suite needs are installed."""
     needs = {"pooling": ["torch"], "gpu": ["torch"], "networks": ["openvino", "nncf"]}
     return all(
         map(
@@ -62,11 +64,32 @@ def can_run(suite: Suite) -> bool:
 
 
 def has_torch() -> bool:
+    """Return whether the packages for the PyTorch indexing baselines are installed."""
     return all(map(importlib.util.find_spec, ("torch", "transformers")))
 
 
 @dataclass
 class Bench:
+    """The options of one benchmark run, and the pictures and indexes that its suites share.
+
+    Attributes:
+        scratch: A temporary folder for the indexes and files that the suites make.
+        progress: Called during long steps.
+        preset: The preset to index with.
+        device: The device to run networks on.
+        models: The folder of models, if not the usual one.
+        images: The pictures to index. Without them, pictures are made up.
+        captions: The catalogue of `images`.
+        existing: An index to query and to make up galleries from, in place of a new one.
+        count: How many pictures to index.
+        galleries: The size of each made-up gallery.
+        maps: How many feature maps to pool at once, if not the suite's usual number.
+        nodes: The size of the large diffusion graph.
+        repeats: How many queries of each kind to time.
+        rounds: The turns that tgir and a baseline each take.
+        clients: The most concurrent clients.
+    """
+
     scratch: Path
     progress: ProgressCallback
     preset: str
@@ -83,9 +106,10 @@ class Bench:
     rounds: int
     clients: int
     runtime: str | None = None
-    """What the networks ran on, once some have."""
+    """The name of the runtime that the networks ran on, or None until a suite reports one."""
 
     def run(self, suite: Suite) -> Results:
+        """Run one suite and return its tables, or raise `tgir.Error` if it lacks a package."""
         if not can_run(suite):
             raise tgir.Error(NEEDS_EXTRA)
         match suite:
@@ -178,10 +202,12 @@ class Bench:
 
     @property
     def _opening(self) -> dict[str, Any]:
+        """The keyword arguments with which every index is opened."""
         return {"device": self.device, "models": self.models}
 
     @property
     def _options(self) -> list[str]:
+        """The same device and models as in `_opening`, as command-line options."""
         return [f"--{name}={value}" for name, value in self._opening.items() if value]
 
     def _open(self, path: Path) -> tgir.Index:
@@ -197,7 +223,7 @@ class Bench:
 
     @cached_property
     def _fresh(self) -> Path:
-        """An index of the records."""
+        """The path of a new index of the records, which is built on first use."""
         path = self.scratch / "fresh.tgir"
         with tgir.Index.create(path, self.preset, progress=self.progress, **self._opening) as index:
             if not index.add(self._records).added:
@@ -205,7 +231,7 @@ class Bench:
         return path
 
     def _padded(self, size: int) -> Path:
-        """A copy of the real index, grown to `size` with made-up rows."""
+        """Copy the real index, grow the copy to `size` with made-up rows, and return its path."""
         with self._open(self.existing or self._fresh) as real:
             require_room(self.scratch, real, size, with_cells=True)
             path, missing = self._copy(real.path), size - len(real)
@@ -216,5 +242,6 @@ class Bench:
         return path
 
     def _copy(self, index: Path) -> Path:
+        """Copy an index into the scratch folder, in place of the previous copy."""
         shutil.rmtree(path := self.scratch / "copy.tgir", ignore_errors=True)
         return shutil.copytree(index, path)

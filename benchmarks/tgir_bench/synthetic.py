@@ -23,13 +23,18 @@ LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
 YEARS, NAMES, SUBJECTS = 100, 50_021, 211
 SYLLABLES = ("bor", "dan", "fel", "gru", "hok", "lim", "mas", "rit", "sul", "wen")
 CELL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
-# Beside a group's centre, whose real part has length 1.
+# These weights are relative to a group's centre, whose mixture of real pictures has length 1.
 QUIRK, LEANING, OWN_MIXTURE, NOISE = 0.4, 0.7, 0.5, 0.5
 
 
 class Synthesiser:
+    """A maker of stored rows for the made-up pictures numbered below `size`.
+
+    Their descriptors are mixed from those of the index at `real`, which needs at least two
+    pictures.
+    """
+
     def __init__(self, real: Path, size: int) -> None:
-        """It can make the pictures numbered below `size`."""
         with Store.open(real).reading() as reader:
             snapshot = reader.open_snapshot()(check=False)
         if len(snapshot) < 2:
@@ -59,7 +64,10 @@ class Synthesiser:
         }
 
     def add_to(self, path: Path, numbers: range, progress: ProgressCallback) -> None:
-        """The index at `path` has the real pictures' recipe, with or without its cells."""
+        """Write the pictures with these numbers straight into the store of the index at `path`.
+
+        That index must have the real index's recipe, with or without local descriptors.
+        """
         with tgir.Index.open(path) as index:
             names = [name for name in self._real if index.recipe.cells or name not in CELL_COLUMNS]
         nowhere = InMemory()
@@ -74,6 +82,11 @@ class Synthesiser:
                 progress(tgir.Progress("Making up a gallery", start + len(block), len(numbers)))
 
     def _columns(self, numbers: Ints, names: list[str]) -> dict[str, Array]:
+        """Make up the named columns, each with a row for every one of the numbered pictures.
+
+        A descriptor mixes the centre of the picture's group, the centre of a second group, two
+        random real pictures and noise.
+        """
         rng, count = np.random.default_rng(numbers[0]), len(numbers)
         own, other = self._groups[numbers], rng.choice(self._groups, count)
         strangers = rng.integers(self._count, size=(count, 2))
@@ -104,7 +117,11 @@ class Synthesiser:
         return columns
 
     def _mosaics(self, sources: Ints, rng: np.random.Generator) -> Array:
-        """Each quarter comes from a real picture, with an eighth of the bits flipped."""
+        """Make grids of local descriptors whose quarters come from four real pictures.
+
+        `sources` holds the real pictures' rows, shaped (pictures, 4). An eighth of the bits are
+        flipped, so that no quarter is an exact copy.
+        """
         real = self._real[LOCAL_DESCRIPTORS]
         cells, half = real[sources[:, 0]], real.shape[1] // 2
         cells[:, :half, half:] = real[sources[:, 1], :half, half:]
@@ -116,7 +133,10 @@ class Synthesiser:
 
     @staticmethod
     def _basis(real: Array, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
-        """The mean; the real rows less that, then random ones; and a value's spread."""
+        """Return a column's mean, the directions to mix, and its standard deviation.
+
+        The directions are the centred real rows, followed by `QUIRKS` random rows.
+        """
         rows = real.reshape(len(real), -1).astype(np.float32)
         spread = float((centred := rows - rows.mean(0)).std())
         quirks = rng.standard_normal((QUIRKS, rows.shape[1]), np.float32) * np.float32(spread)
@@ -124,6 +144,7 @@ class Synthesiser:
 
 
 def id_of(number: int) -> str:
+    """Return the record id of the made-up picture with this number."""
     return f"made-up-{number}"
 
 
@@ -133,13 +154,13 @@ def _caption(number: int) -> str:
 
 
 def name_of(number: int) -> str:
-    """One of many made-up surnames."""
+    """Return the made-up surname of the photographer of the picture with this number."""
     digits = f"{number * 7919 % NAMES:05}"
     return "".join(SYLLABLES[int(digit)] for digit in digits).title()
 
 
 def _fields(number: int) -> dict[str, object]:
-    """A year, a date in one of four spellings, a name, and a list."""
+    """Make up metadata: a year, a date in one of four spellings, a name and some subjects."""
     year, month, day = 1850 + number % YEARS, 1 + number % 11, 1 + number % 27
     dates = f"{month}/{day}/{year}", f"ca. {year}", f"{year}/{year + 5}", f"{year}-{month:02}"
     subjects = NOUNS[number % len(NOUNS)], f"Series {number % SUBJECTS}", "Photographs"

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 import tgir
 
 Row = dict[str, str | float]
-"""Text and whole numbers say what was measured. Floats are the measurements."""
+"""One row of a table. Text and whole numbers say what was measured; floats are measurements."""
 Results = dict[str, list[Row]]
+"""A run's tables, by name."""
 
 # A library's idle threads spin for a while after a call, and would slow whatever runs next.
 SETTLE_SECONDS = 0.2
@@ -17,15 +18,18 @@ LONG_MILLISECONDS = 200
 
 
 def milliseconds(call: Callable[[], object]) -> float:
+    """Call `call` once, and return the wall-clock time that it took."""
     start = time.perf_counter()
     call()
     return 1000 * (time.perf_counter() - start)
 
 
 def interleaved(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each call's median milliseconds. They take turns, and each turn starts with a warm-up.
+    """Time the calls in turns for `rounds` rounds, and return each one's median milliseconds.
 
-    A long call is warmed up only once, and timed once a turn.
+    Taking turns spreads any change in the machine's load over all of them. In each turn a short
+    call is warmed up and timed three times. A long call is warmed up only once, and timed once a
+    turn.
     """
     samples: dict[str, list[float]] = {name: [] for name in calls}
     is_long = {name: milliseconds(call) > LONG_MILLISECONDS for name, call in calls.items()}
@@ -49,16 +53,22 @@ def contest(
     rounds: int,
     items: int = 1,
 ) -> list[Row]:
-    """A row for each baseline, with the time for one of the `items` that a call does."""
+    """Time tgir's call against each baseline, and return a row for each baseline.
+
+    `work` names the task in the rows. Times are divided by `items`, the number of pictures or
+    queries that one call handles.
+    """
     times = interleaved({"tgir": ours, **baselines}, rounds)
     return [versus(work, name, times["tgir"] / items, times[name] / items) for name in baselines]
 
 
 def versus(work: str, baseline: str, ours: float, theirs: float) -> Row:
+    """Return a row with two times in milliseconds, and a ratio that is over 1 if tgir is faster."""
     measures = {"tgir_ms": ours, "baseline_ms": theirs, "ratio": theirs / ours}
     return {"work": work, "baseline": baseline, **measures}
 
 
 def require_agreement(agrees: object, baseline: str, work: str) -> None:
+    """Raise `tgir.Error` unless `agrees` is true, so that a wrong result is never timed."""
     if not agrees:
         raise tgir.Error(f"tgir and {baseline} disagree on {work}. Report this fault.")

@@ -25,6 +25,8 @@ BETA, CONTEXT, VGG16_SIDE = 2.0, 64, 224
 
 
 class _Pictures(Dataset[Any]):
+    """A data set that gives each record's cropped pixels at all of `sides`, and its caption."""
+
     def __init__(
         self, records: Sequence[tgir.Record], frames: Mapping[str, Box], sides: Sequence[int]
     ) -> None:
@@ -43,7 +45,10 @@ class _Pictures(Dataset[Any]):
 
 
 class TorchIndexer:
-    """It is told each picture's frame, and stores nothing. `descriptors` has no guided part."""
+    """The baseline that runs tgir's built-in models in PyTorch.
+
+    It does less than tgir: it is given each picture's frame, by record id, and stores nothing.
+    """
 
     def __init__(
         self,
@@ -74,6 +79,10 @@ class TorchIndexer:
 
     @torch.inference_mode()
     def descriptors(self) -> Tensor:
+        """Return each record's whole-picture embeddings side by side, shaped (records, dimensions).
+
+        The caption-guided part is computed too, so that it is timed, but is not returned.
+        """
         rows = []
         for batches, captions in self._loader:
             parts = []
@@ -88,6 +97,7 @@ class TorchIndexer:
     def _guided(
         self, modules: Mapping[str, nn.Module], tokens: Tensor, captions: Sequence[str]
     ) -> Tensor:
+        """Weight (N, H, W, C) tokens in place by their captions' heatmaps, and GeM-pool them."""
         if worded := [at for at, caption in enumerate(captions) if caption]:
             encoded = self._tokenizer.encode_batch([captions[at].lower() for at in worded])
             ids = torch.tensor([each.ids for each in encoded], device=self._device)
@@ -98,7 +108,10 @@ class TorchIndexer:
 
 
 class Vgg16Indexer:
-    """Sum pooling of the last map. The weights are random, which changes no timing."""
+    """The classic baseline, which sum-pools the last feature map of VGG16.
+
+    The weights are random, which changes no timing.
+    """
 
     def __init__(self, records: Sequence[tgir.Record], device: str) -> None:
         from torchvision import models
@@ -110,6 +123,7 @@ class Vgg16Indexer:
 
     @torch.inference_mode()
     def descriptors(self) -> Tensor:
+        """Return each record's unit-length descriptor, shaped (records, 512)."""
         batches = (pixels.to(self._device).permute(0, 3, 1, 2) for (pixels,), _ in self._loader)
         return torch.cat([normalize(self._features(x / 255).sum((2, 3))).cpu() for x in batches])
 
@@ -117,7 +131,7 @@ class Vgg16Indexer:
 def _loader(pictures: _Pictures, device: str) -> DataLoader[Any]:
     on_cpu = device == "cpu"
     workers = max(1, usable_cores() // 4) if on_cpu else usable_cores()
-    # Spawned, as a fork would inherit the other side's threads. They start once, in the warm-up.
+    # Workers are spawned, since forking is unsafe beside tgir's threads. They start in the warm-up.
     return DataLoader(
         pictures,
         8 if on_cpu else 64,
