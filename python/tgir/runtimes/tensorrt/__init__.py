@@ -1,1 +1,5 @@
-"""TensorRT, driven directly. Its module is passed in, so TensorRT-RTX can build with no GPU."""
+"""The runtime that builds, caches and runs TensorRT engines.
+
+The TensorRT module is passed around as `trt`, so that TensorRT-RTX, which can build with no GPU,
+can take its place.
+"""

@@ -17,6 +17,12 @@ BUILD_VERSION = 2
 
 
 class EngineCache(FileCache):
+    """The cached engines for one model of GPU, TensorRT version and operating system.
+
+    Attributes:
+        timings: The path of the kernel timings, which all of these engines' builds share.
+    """
+
     def __init__(self, trt: Any, gpu: Gpu) -> None:
         super().__init__()
         library, system = (trt.__name__, trt.__version__), (platform.system(), platform.machine())
@@ -24,6 +30,10 @@ class EngineCache(FileCache):
         self.timings = self.folder / f"{self._machine}.timings"
 
     def engine(self, graph: Graph, precision: Precision) -> Path:
+        """Return the path at which the graph's engine is cached, whether or not it exists yet.
+
+        The name changes with the graph's structure, its weights' revision and the profiles.
+        """
         structure = hashlib.sha256(graph.weightless().SerializeToString()).hexdigest()
         settings = repr(PROFILES), LONGEST_OTHER_AXIS
         key = cache_key(self._machine, structure, graph.revision, settings)

@@ -1,4 +1,7 @@
-"""A graph in float16. TensorRT 11 has no flag for it: types come from the ONNX file alone."""
+"""Converting a graph to float16.
+
+TensorRT 11 has no flag for half precision: it takes every type from the ONNX file.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,11 @@ KEPT_IN_FLOAT32 = ["ReduceL2", "ReduceSumSquare", "Pow"]
 
 
 def in_float16(graph: Graph) -> onnx.ModelProto:
-    """With its weights. Inputs and outputs keep their types, so precisions are interchangeable."""
+    """Return the graph, with its weights, converted to compute in float16.
+
+    Inputs and outputs keep their types, so the two precisions are interchangeable. Operations that
+    easily overflow stay in float32.
+    """
     import onnx
 
     onnxruntime()

@@ -1,4 +1,7 @@
-"""TensorRT reports failure by False or None, and gives the cause only to its logger."""
+"""Turning TensorRT's failures into exceptions that state their cause.
+
+TensorRT reports a failure by returning False or None, and gives the cause only to its logger.
+"""
 
 import logging
 from collections import deque
@@ -13,6 +16,12 @@ T = TypeVar("T")
 
 
 class Log:
+    """The recent error messages from TensorRT.
+
+    Attributes:
+        listener: The logger to pass to TensorRT, which collects the messages.
+    """
+
     def __init__(self, trt: Any) -> None:
         self._errors = errors = deque[str](maxlen=64)
 
@@ -29,15 +38,23 @@ class Log:
         self.listener = Listener()
 
     def forget(self) -> None:
+        """Discard the collected errors, so that they are not blamed for a later failure."""
         self._errors.clear()
 
     def cause(self) -> str:
-        """The first errors since `forget`. Later ones only follow from them."""
+        """Return the first two collected errors as one line, and discard them all.
+
+        Later errors only follow from the first ones.
+        """
         first = list(self._errors.copy())[:2]
         self.forget()
         return " ".join(" ".join(first).split()) or "TensorRT gave no reason"
 
     def checked(self, result: T | None, doing: str) -> T:
+        """Return a TensorRT call's result, or raise `DeviceError` if that is None or False.
+
+        `doing` names the step in the error message, as in "running the graph".
+        """
         if result is None or result is False:
             raise failure(doing, self.cause())
         return result
@@ -45,5 +62,8 @@ class Log:
 
 @cache
 def log_of(trt: Any) -> Log:
-    """TensorRT keeps the first logger that it is given for as long as the process lives."""
+    """Return the one log that this process uses for a TensorRT module.
+
+    TensorRT keeps the first logger that it is given for as long as the process lives.
+    """
     return Log(trt)

@@ -9,12 +9,18 @@ from tgir.runtimes.device import LONGEST_OTHER_AXIS
 
 @dataclass(frozen=True)
 class Profile:
+    """A TensorRT optimisation profile: a range of batch sizes that has kernels of its own."""
+
     usual_batch: int
-    """What the kernels are tuned for."""
+    """The batch size that the kernels are tuned for."""
     largest_batch: int
+    """The largest batch size that the profile accepts."""
 
     def lengths(self, signature: Signature) -> list[dict[str, int]]:
-        """The least, the usual and the greatest length of each dynamic axis."""
+        """Return the least, the usual and the greatest lengths, each keyed by dynamic axis.
+
+        A graph that takes pixels is limited to as many pictures as fit in one of a GPU's batches.
+        """
         pixels = signature.inputs.get("pixels")
         most = CudaDevice.room_for(int(pixels.axes[1])) if pixels else self.largest_batch
         return [
@@ -27,5 +33,5 @@ class Profile:
         ]
 
 
-# One for queries, which also needs little memory, and one for indexing.
+# The first profile is for queries and needs little memory. The second is for indexing.
 PROFILES = (Profile(1, 8), Profile(CudaDevice.batch_size, CudaDevice.batch_size))

@@ -1,4 +1,4 @@
-"""Finding or building an engine that is proven right, in float16 wherever that is safe."""
+"""Finding or building an engine that passes a numerical check, in float16 where that is safe."""
 
 import logging
 import os
@@ -23,16 +23,23 @@ from tgir.runtimes.tensorrt.profiles import PROFILES
 logger = logging.getLogger(__name__)
 
 OLDEST_VERSION = 11
-# A batch for each profile, as each has its own kernels.
+# The check runs a batch in each profile, as each profile has its own kernels.
 PROBE_BATCHES = (ROWS, *(profile.largest_batch + 1 for profile in PROFILES[:-1]))
 
 
 class _WrongEngineError(DeviceError):
+    # A float16 engine failed its numerical check, now or when it was first built.
     pass
 
 
 class TensorRtRuntime(Runtime):
-    """Make one only for a device that the driver has shown: without one, TensorRT may crash."""
+    """The runtime that runs graphs as TensorRT engines, which it builds once and caches on disk.
+
+    Create it only for a GPU that the driver has listed: without one, TensorRT may crash.
+
+    Raises:
+        DeviceError: TensorRT is missing or too old.
+    """
 
     device: CudaDevice
 
@@ -44,6 +51,7 @@ class TensorRtRuntime(Runtime):
         self._cache = EngineCache(trt, device.gpu)
 
     def load(self, graph: Graph) -> Runner:
+        """Return a runner for the graph in float16, or in float32 if float16 proves wrong."""
         try:
             half = self._engine(graph, "float16")
         except _WrongEngineError as error:
@@ -52,6 +60,7 @@ class TensorRtRuntime(Runtime):
         return _WidenableEngine(half, lambda: self._engine(graph, "float32"))
 
     def _engine(self, graph: Graph, precision: Precision) -> Engine:
+        """Load the cached engine, or else build it while holding the cache's lock."""
         path = self._cache.engine(graph, precision)
         was_there = os.access(path, os.R_OK)
         if engine := self._cached_engine(graph, path):
@@ -61,6 +70,11 @@ class TensorRtRuntime(Runtime):
             return built_meanwhile or self._new_engine(graph, precision, path)
 
     def _cached_engine(self, graph: Graph, path: Path) -> Engine | None:
+        """Load the engine cached at `path`, or return None if it is missing or stale.
+
+        Raises:
+            _WrongEngineError: An earlier build of this engine was rejected.
+        """
         if fault := self._cache.read(path.with_suffix(".rejected")):
             raise _WrongEngineError(str(fault, "utf-8"))
         if plan := self._cache.read(path):
@@ -73,6 +87,10 @@ class TensorRtRuntime(Runtime):
         return None
 
     def _new_engine(self, graph: Graph, precision: Precision, path: Path) -> Engine:
+        """Build an engine, check its results, and cache it at `path`.
+
+        A float16 engine that fails the check is recorded as rejected, so it is not built again.
+        """
         logger.info("Building the %s engine of %s. This is done once.", precision, graph)
         cache = self._cache
         built = self._build(graph, precision, bytes(cache.read(cache.timings) or b""))
@@ -89,7 +107,10 @@ class TensorRtRuntime(Runtime):
         return engine
 
     def _build(self, graph: Graph, precision: Precision, timings: bytes) -> Built:
-        """On another thread: on this one, Ctrl-C would land in TensorRT's logger and be lost."""
+        """Build an engine on another thread, and cancel the build if this thread is interrupted.
+
+        On the calling thread, Ctrl-C would be raised inside TensorRT's logger and be lost.
+        """
         cancelled = threading.Event()
 
         def work() -> Built:
@@ -105,6 +126,8 @@ class TensorRtRuntime(Runtime):
 
 
 class _WidenableEngine(Runner):
+    """A runner that uses a float16 engine until it is told to change to float32 for good."""
+
     def __init__(self, half: Engine, load_wide: Callable[[], Engine]) -> None:
         super().__init__(half.graph, half.device)
         self._engine, self._load_wide, self._is_half = half, load_wide, True
