@@ -33,7 +33,13 @@ MEANT = {
     "d.tif#2": ["d.tif#2", "d.tif"],
 }
 # These rows are no other file's own, so they speak for a picture even beside a closer one.
-ALSO_MEANT = {"a.jpg": "a.tif", "1938_17.jpg": "1938", "d.tif": "d.tif", "d.tif#2": "d.tif"}
+ALSO_MEANT = {
+    "a.jpg": "a.tif",
+    "a_verso.jpg": "a.tif",
+    "1938_17.jpg": "1938",
+    "d.tif": "d.tif",
+    "d.tif#2": "d.tif",
+}
 CELLS = sorted({cell for cells in MEANT.values() for cell in cells})
 NOTES = "Staff notes"
 
@@ -132,7 +138,8 @@ class Upkeep(RuleBasedStateMachine):
             assert said == {"open"}
             assert closest == ever
             assert self.closed_by_program.get(picture) != self.rows_for(picture)
-        elif closest == 0 and said == {"open"}:
+        elif closest == 0 and all(set(self.rows.get(cell, ())) <= {"open"} for cell in cells):
+            # A row whose own file is missing may mean this one, so only agreement must open it.
             assert picture in self.closed_by_program
 
     def teardown(self):
