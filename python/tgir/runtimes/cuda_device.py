@@ -1,4 +1,4 @@
-"""A GPU: one stream that computes, and one that uploads beside it."""
+"""A GPU as a `Device`, with one CUDA stream that computes and one that uploads beside it."""
 
 import importlib
 import weakref
@@ -16,13 +16,24 @@ from tgir.stopwatch import Stopwatch
 
 @cache
 def cuda_device(gpu: Gpu) -> "CudaDevice":
-    """One for each process, as CuPy keeps freed memory apart for each stream."""
+    """Return this process's shared device object for a GPU.
+
+    It is shared because CuPy reuses freed memory only on the stream that it came from.
+    """
     return CudaDevice(gpu)
 
 
 class CudaDevice(Device):
+    """One GPU, on which the next batch is uploaded while the last one is computed.
+
+    Attributes:
+        gpu: The hardware.
+        compute: The stream for networks and kernels.
+        uploads: The stream for copies from the host.
+    """
+
     batch_size = 64
-    # A first layer may have 64 values for each, and TensorRT has refused tensors of over 2^31.
+    # A first layer may have 64 values a pixel, and TensorRT has refused tensors of over 2^31.
     pixels_per_batch = 1 << 24
     batches_ahead = 1
 
@@ -35,15 +46,20 @@ class CudaDevice(Device):
 
     @cached_property
     def beside(self) -> "CudaDevice":
+        """A second device object for the same GPU, with streams of its own."""
         return CudaDevice(self.gpu)
 
     @contextmanager
     def current(self, doing: str) -> Iterator[None]:
-        """Makes this GPU and its compute stream the calling thread's."""
+        """Make this GPU and its compute stream current for the calling thread, in a block.
+
+        CuPy's errors in the block become a `DeviceError` that quotes `doing`.
+        """
         with gpu_failures(doing), cupy().cuda.Device(self.gpu.index), self.compute:
             yield
 
     def staged(self, array: Array) -> Array:
+        """Copy the array into pinned host memory, from which uploads are asynchronous."""
         with self.current("pinning memory"):
             pinned = _pinned_like(array)
         pinned[...] = array
@@ -51,6 +67,7 @@ class CudaDevice(Device):
 
     @contextmanager
     def job(self, doing: str, stopwatch: Stopwatch | None = None) -> Iterator["CudaJob"]:
+        """Open a job on this GPU. If the block fails, wait for the work that it has queued."""
         with self.current(doing):
             job = CudaJob(self, doing, stopwatch or Stopwatch())
             try:
@@ -60,26 +77,31 @@ class CudaDevice(Device):
                 raise
 
     def free_unused_memory(self) -> None:
-        """TensorRT and ONNX Runtime cannot allocate from what CuPy keeps in reserve."""
+        """Free CuPy's reserve of memory, which TensorRT and ONNX Runtime cannot allocate from."""
         with self.current("freeing memory"):
             cupy().get_default_memory_pool().free_all_blocks()
 
 
 class CudaJob(Job):
+    """One batch's work on a GPU, which keeps its arrays alive until the streams are done."""
+
     def __init__(self, device: CudaDevice, doing: str, stopwatch: Stopwatch) -> None:
         self._device, self._doing, self._stopwatch = device, doing, stopwatch
         self._timers: list[tuple[str, Any, Any]] = []
-        # What the streams still read or write. Freed early, it could be reused under them.
+        # The streams still read or write these. Freed early, their memory could be reused.
         self._in_use: list[object] = []
         self.release = weakref.finalize(self, _wait_and_drop, device, self._in_use)
 
     def keep_alive(self, thing: object) -> None:
+        """Hold a reference to `thing` until the job's work on the GPU has ended."""
         self._in_use.append(thing)
 
     def upload(self, array: Array) -> DeviceArray:
+        """Queue a copy of a host array to the GPU, and return the device array."""
         return self.stack([self._device.staged(array)])[0]
 
     def stack(self, rows: Sequence[Array]) -> DeviceArray:
+        """Upload staged arrays as the rows of one batch, which the compute stream waits for."""
         with self._device.uploads as uploads:
             batch = cupy().empty((len(rows), *rows[0].shape), rows[0].dtype)
             self._in_use += [batch, *rows]
@@ -90,16 +112,18 @@ class CudaJob(Job):
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
+        """Time the work queued in the block by CUDA events, which are read when it is fetched."""
         start = self._device.compute.record()
         yield
         self._timers.append((stage, start, self._device.compute.record()))
 
     def finish(self, results: Mapping[str, DeviceArray]) -> Fetch:
+        """Queue the download of `results`, and return a function that waits for them."""
         landing = {name: _pinned_like(result) for name, result in results.items()}
         self.keep_alive(landing)
         for name, result in results.items():
             result.get(out=landing[name], blocking=False)
-        # Blocking: the waiting thread sleeps, and leaves its core to the decoders.
+        # A blocking event lets the waiting thread sleep, and leave its core to the decoders.
         done = self._device.compute.record(cupy().cuda.Event(block=True))
 
         def fetch() -> dict[str, Array]:
@@ -120,8 +144,8 @@ def _pinned_like(array: Array | DeviceArray) -> Array:
 
 
 def _wait_and_drop(device: CudaDevice, in_use: list[object]) -> None:
-    """For a job that failed, or that nobody fetched."""
-    with suppress(RuntimeError):  # a GPU that has faulted runs nothing more
+    """Wait for both streams, then release the arrays of a job that failed or was never fetched."""
+    with suppress(RuntimeError):  # A GPU that has faulted runs nothing more.
         device.uploads.synchronize()
         device.compute.synchronize()
     in_use.clear()

@@ -1,4 +1,4 @@
-"""What every runner on a GPU does around handing bare pointers to its library."""
+"""The part of running a graph on a GPU that TensorRT and ONNX Runtime share."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -15,6 +15,8 @@ Arrays = Mapping[str, DeviceArray]
 
 
 class CudaRunner(Runner):
+    """A runner that allocates a graph's outputs with CuPy, for a subclass's library to fill."""
+
     device: CudaDevice
 
     def __init__(self, graph: Graph, device: CudaDevice) -> None:
@@ -22,6 +24,7 @@ class CudaRunner(Runner):
         self.signature = graph.signature()
 
     def enqueue(self, job: Job, **inputs: DeviceArray) -> dict[str, DeviceArray]:
+        """Allocate the outputs and queue the graph. Their values are ready when the job ends."""
         cast("CudaJob", job).keep_alive(self)
         lengths = self.signature.axis_lengths(inputs)
         outputs = {
@@ -33,4 +36,4 @@ class CudaRunner(Runner):
 
     @abstractmethod
     def _launch(self, inputs: Arrays, outputs: Arrays, lengths: Mapping[str, int]) -> None:
-        """Queues the graph on the compute stream. `lengths` are those of its dynamic axes."""
+        """Queue the graph on the compute stream. `lengths` gives each dynamic axis's length."""

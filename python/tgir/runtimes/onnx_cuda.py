@@ -1,4 +1,4 @@
-"""onnxruntime-gpu's CUDA provider, in float32, on our stream and our buffers."""
+"""Running graphs in float32 on onnxruntime-gpu, with tgir's own stream and buffers."""
 
 import contextlib
 import io
@@ -17,6 +17,12 @@ PROVIDER = "CUDAExecutionProvider"
 
 
 class OnnxCudaRuntime(Runtime):
+    """The runtime for ONNX Runtime's CUDA provider, which serves where TensorRT cannot.
+
+    Raises:
+        DeviceError: The installed ONNX Runtime has no CUDA provider.
+    """
+
     device: CudaDevice
 
     def __init__(self, device: CudaDevice) -> None:
@@ -30,6 +36,7 @@ class OnnxCudaRuntime(Runtime):
             onnxruntime().preload_dlls()
 
     def load(self, graph: Graph) -> Runner:
+        """Open a session for the graph on the GPU, or raise `DeviceError`."""
         return _OnnxCudaRunner(graph, self.device)
 
 
@@ -39,7 +46,7 @@ class _OnnxCudaRunner(CudaRunner):
         settings = {
             "device_id": str(device.gpu.index),
             "user_compute_stream": str(device.compute.ptr),
-            "cudnn_conv_algo_search": "HEURISTIC",  # the default times every new batch size
+            "cudnn_conv_algo_search": "HEURISTIC",  # The default times every new batch size.
             "arena_extend_strategy": "kSameAsRequested",
         }
         device.free_unused_memory()
@@ -68,9 +75,10 @@ class _OnnxCudaRunner(CudaRunner):
 
 @contextlib.contextmanager
 def _session_failures(doing: str) -> Iterator[None]:
+    """Turn ONNX Runtime's errors in the block into a `DeviceError` that quotes `doing`."""
     try:
         yield
     except Error:
         raise
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
         raise failure(doing, " ".join(str(error).split()) or explain(error)) from error

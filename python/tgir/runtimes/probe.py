@@ -1,4 +1,4 @@
-"""Comparing a runner with float32 on the CPU."""
+"""Checking a runner's outputs against float32 on the CPU, on made-up inputs."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,7 +19,12 @@ SMALLEST_VOCABULARY = 32
 
 
 def probe_fault(runner: Runner, batches: Sequence[int]) -> str | None:
-    """What is wrong with the runner at any of these batch sizes, if anything is."""
+    """Run made-up inputs at each batch size in `batches`, and compare with float32 on the CPU.
+
+    Returns:
+        A clause that describes the first fault, or None if every output is finite and each of its
+        rows has a cosine of at least `LEAST_COSINE` with the reference.
+    """
     signature, rng = runner.graph.signature(), np.random.default_rng(0)
     lengths = dict.fromkeys(signature.dynamic_axes(), OTHER_AXES) | {BATCH_AXIS: ROWS}
     inputs = {name: _made_up(tensor, lengths, rng) for name, tensor in signature.inputs.items()}
@@ -39,6 +44,7 @@ def probe_fault(runner: Runner, batches: Sequence[int]) -> str | None:
 
 
 def _made_up(tensor: TensorType, lengths: Mapping[str, int], rng: np.random.Generator) -> Array:
+    """Make a random input for a tensor: pictures for uint8, token ids for int64, else noise."""
     shape = tensor.shape(lengths)
     if tensor.dtype == np.uint8:
         return _pictures(shape, rng)
@@ -48,7 +54,10 @@ def _made_up(tensor: TensorType, lengths: Mapping[str, int], rng: np.random.Gene
 
 
 def _pictures(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Colour, grey, bordered and blank. Flat areas make a transformer's values large."""
+    """Make four (H, W, C) test pictures: one in colour, one grey, one bordered and one blank.
+
+    Flat areas make a transformer's values large, and so expose overflow.
+    """
     count, height, width, channels = shape
     blocks = rng.integers(256, size=(count, 12, 12, channels), dtype=np.uint8)
     pictures = blocks[:, np.arange(height) * 12 // height][:, :, np.arange(width) * 12 // width]

@@ -1,4 +1,4 @@
-"""From a device's name to a runtime that works."""
+"""Choosing a runtime that works for a device's name."""
 
 import logging
 import re
@@ -19,7 +19,7 @@ from tgir.settings import setting
 
 logger = logging.getLogger(__name__)
 
-# Best first.
+# These are tried in order, so the best comes first.
 GPU_RUNTIMES: dict[str, Callable[[CudaDevice], Runtime]] = {
     "tensorrt": TensorRtRuntime,
     "onnxruntime-gpu": OnnxCudaRuntime,
@@ -27,7 +27,16 @@ GPU_RUNTIMES: dict[str, Callable[[CudaDevice], Runtime]] = {
 
 
 def select_runtime(device: str) -> Runtime:
-    """`cuda` and `cuda:N` give a GPU or an error. `auto` logs what it chose, and why."""
+    """Return the best runtime that works on a device, and log why any was passed over.
+
+    Args:
+        device: "cpu", "cuda", "cuda:N" or "auto". Only "auto" takes the CPU in place of a GPU, with
+            a warning if there is a GPU that cannot be used.
+
+    Raises:
+        InputError: The name is not a device's.
+        DeviceError: A GPU was asked for, and cannot be used.
+    """
     name, index = parse_device(device)
     if name == "cpu":
         return CpuRuntime()
@@ -46,7 +55,11 @@ def select_runtime(device: str) -> Runtime:
 
 
 def runtime_chooser(device: str) -> Callable[[], Runtime]:
-    """Puts `auto` off until a runtime is needed, so that a search by id starts no GPU."""
+    """Return a thread-safe function that gives the device's runtime, which is chosen only once.
+
+    A named device is checked now. "auto" is put off until the first call, so that a search by id
+    starts no GPU.
+    """
     choose, choosing = cache(lambda: select_runtime(device)), threading.Lock()
     if parse_device(device)[0] != "auto":
         choose()
@@ -59,7 +72,11 @@ def runtime_chooser(device: str) -> Callable[[], Runtime]:
 
 
 def parse_device(device: str) -> tuple[str, int]:
-    """Its kind, and a GPU's number."""
+    """Split a device's name into "auto", "cpu" or "cuda" and a GPU number, which defaults to 0.
+
+    Raises:
+        InputError: The name is not a device's.
+    """
     match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,4}))?", str(device).strip().lower())
     if not match:
         raise InputError(f"There is no device {device!r}. Use 'auto', 'cpu', 'cuda' or 'cuda:N'.")
@@ -67,6 +84,10 @@ def parse_device(device: str) -> tuple[str, int]:
 
 
 def _gpu_runtime(index: int) -> Runtime:
+    """Return the first runtime that passes its self-test on GPU `index`, or raise `DeviceError`.
+
+    If the setting `runner` names a runtime, only that one is tried.
+    """
     wanted = setting("runner")
     driver = Driver()
     gpu = driver.usable_gpu(index)

@@ -1,4 +1,4 @@
-"""Whether a GPU runtime works. One that loads may still lack a library that it opens later."""
+"""Testing that a GPU runtime works. One that loads may still lack a library that it opens later."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tgir.runtimes.base import Runtime
 from tgir.runtimes.probe import ROWS, probe_fault
 from tgir.runtimes.step import text_graph
 
-# A convolution and a product, which bring in cuDNN and cuBLAS where a runtime uses them.
+# The convolution and the product bring in cuDNN and cuBLAS, where a runtime uses them.
 TEXT = """
 self_test (uint8[batch, 16, 16, 3] pixels) => (float[batch, 8, 4, 8] features) {
     values = Cast <to = 1> (pixels)
@@ -29,6 +29,7 @@ SELF_TEST = text_graph("self-test", TEXT, _weights)
 
 
 def self_test(runtime: Runtime) -> None:
+    """Run a pooling kernel and a tiny network, and raise `DeviceError` if either is wrong."""
     with runtime.device.job("testing tgir's kernels and cuBLAS") as job:
         pooled = ops.pool(job.upload(np.ones((2, 4, 2, 2), np.float32)), check=False)
         fetch = job.finish({"cosines": pooled @ pooled.T})
