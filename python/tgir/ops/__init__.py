@@ -1,4 +1,7 @@
-"""The native kernels' typed face."""
+"""The native kernels: pooling, diffusion, matching, int8 transformers and work on pixels.
+
+They take NumPy arrays and release the GIL. `pool` and `diffuse` also take arrays on a GPU.
+"""
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
 from tgir.ops.matching import city_block, match_cells, match_patches, products

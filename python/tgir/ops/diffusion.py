@@ -1,4 +1,8 @@
-"""A random walk with restart on a sparse graph."""
+"""Diffusion: a random walk with restart, also called personalised PageRank, on a sparse graph.
+
+An affinity matrix and each query's restart weights go in, and a score for every node comes out.
+Scores spread along the links, so a node that is reached by many short paths scores highly.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -20,13 +24,25 @@ LARGE_NODES, TOLERANCE = 100_000, 1e-5
 MOST_SEEDS = 1000
 
 CsrArrays = tuple[Ints, Array, Floats]
+"""A CSR matrix as its row starts (int64), column indices (int32) and values (float32)."""
 
 
 class DeviceGraph:
-    """An affinity that is checked, normalised and transposed once, and then stays on a GPU.
+    """An affinity matrix that is checked, normalised and transposed once, and stays on a GPU.
 
-    `affinity` is a CSR matrix of SciPy, CuPy or torch. `device` is the GPU's number, by default
-    the current one's.
+    Pass it to `diffuse` in place of the matrix, to save that work on every call.
+
+    Args:
+        affinity: A non-negative CSR matrix of SciPy, CuPy or torch, shaped (N, N).
+        device: The GPU's number. By default it is the current GPU.
+
+    Attributes:
+        device: The number of the GPU that holds the graph.
+        incoming: The transposed transition matrix, as CSR arrays on that GPU.
+
+    Raises:
+        InputError: The matrix is not square, valid CSR, or has a negative or non-finite value.
+        DeviceError: CuPy is missing, or the GPU fails.
     """
 
     def __init__(self, affinity: Any, device: int | None = None) -> None:
@@ -34,7 +50,7 @@ class DeviceGraph:
             row_starts, columns, values = csr_arrays(_on_host(affinity))
             _native.check_graph(row_starts, columns, values)
         nodes = len(row_starts) - 1
-        # In float64: the reciprocal of a tiny degree overflows float32.
+        # This is done in float64, as the reciprocal of a tiny degree overflows float32.
         matrix = scipy.sparse.csr_array(
             (values.astype(np.float64), columns, row_starts), (nodes, nodes)
         )
@@ -48,7 +64,7 @@ class DeviceGraph:
                 cupy().asarray(incoming.indices.astype(np.int32, copy=False)),
                 cupy().asarray(incoming.data.astype(np.float32)),
             )
-            cupy().cuda.get_current_stream().synchronize()  # any stream may use it from here on
+            cupy().cuda.get_current_stream().synchronize()  # Any stream may use it from here on.
 
 
 @overload
@@ -80,14 +96,29 @@ def diffuse(
     check: bool = True,
     exact: bool = False,
 ) -> Any:
-    """From `f = restart`, repeat `f = alpha * f @ P + (1 - alpha) * restart`.
+    """Score a graph's nodes for each query by a random walk with restart.
 
-    `affinity` is a non-negative CSR matrix, (N, N), or a DeviceGraph, and P is that with each row
-    divided by its sum. `restart` and the result are (Q, N), a row for each query, and are the same
-    kind of array. If either argument is on a GPU, the walk runs there. `check` is as in `pool`.
+    From `f = restart`, this repeats `f = alpha * f @ P + (1 - alpha) * restart`, where P is
+    `affinity` with each row divided by its sum. If either array is on a GPU, the walk runs there.
 
-    On the CPU, in a graph of 100,000 nodes or more, a walk from a few seeds keeps to their
-    neighbourhood, unless it is to be `exact`.
+    Args:
+        affinity: A non-negative CSR matrix, shaped (N, N), or a `DeviceGraph`.
+        restart: Each query's weight on each node, shaped (Q, N).
+        alpha: The probability, from 0 to 1, of following a link rather than restarting.
+        iterations: The number of steps.
+        check: Whether to wait for the GPU to learn that `restart` was finite. If False, a call with
+            `restart` on a GPU returns at once, and an invalid query gives a row of NaN.
+        exact: Whether to walk the whole graph, as a GPU always does. Otherwise, in a graph of
+            100,000 nodes or more, walks from up to 1,000 seeds each keep to their neighbourhoods,
+            and the faintest scores come out too low, or 0.
+
+    Returns:
+        The float32 scores, shaped (Q, N). They are a NumPy array if `restart` is on the host, a
+        tensor if it is a tensor on a GPU, and otherwise a CuPy array.
+
+    Raises:
+        InputError: A shape or value is invalid, or the arrays are on different GPUs.
+        DeviceError: A GPU or one of its libraries is missing or fails.
     """
     with checked_arguments("diffuse"):
         settings = float(alpha), operator.index(iterations)
@@ -120,9 +151,21 @@ def diffuse_near(
     iterations: int,
     exact: bool = False,
 ) -> tuple[Ints, Floats]:
-    """The nodes that one walk reaches on the sum of `graphs`, and their scores.
+    """Diffuse one query on the CPU, reading only the part of the graph that it reaches.
 
-    `degrees` stand in for the rows' sums. A node whose degree is 0 passes nothing on.
+    Args:
+        graphs: Matrices whose sum is the affinity.
+        degrees: What to divide each node's row by, or None for the row's sum. A node whose degree
+            is 0 passes nothing on.
+        seeds: The nodes at which the walk restarts.
+        weights: The restart weight of each seed.
+        alpha: The probability of following a link rather than restarting.
+        iterations: The number of steps.
+        exact: Whether every node passes its score on. Otherwise a node does so only once its score
+            has exceeded `TOLERANCE` times the largest weight.
+
+    Returns:
+        The nodes that the walk reached, and their scores.
     """
     tolerance = 0 if exact else TOLERANCE
     return _native.diffuse_near(graphs, degrees, seeds, weights, alpha, iterations, tolerance)
@@ -144,6 +187,7 @@ def _lives_on_gpu(affinity: Any) -> bool:
 
 
 def _on_host(affinity: Any) -> Any:
+    """Return a CSR matrix of SciPy, CuPy or torch as SciPy's, or raise `ValueError`."""
     if is_tensor(affinity) and affinity.is_sparse_csr:
         parts = affinity.values().float(), affinity.col_indices(), affinity.crow_indices()
         data, indices, indptr = (part.numpy(force=True) for part in parts)
@@ -154,10 +198,14 @@ def _on_host(affinity: Any) -> Any:
 
 
 def csr_arrays(affinity: Any) -> CsrArrays:
+    """Return a SciPy CSR matrix's arrays in the kernels' types, or raise `ValueError`.
+
+    Only the shape is checked here. The kernels check the indices and values.
+    """
     nodes = affinity.shape[0]
     if affinity.shape != (nodes, nodes) or len(affinity.indptr) != nodes + 1:
         raise ValueError(f"affinity must be square, valid CSR. Its shape is {affinity.shape}.")
     columns = affinity.indices
-    if columns.dtype != np.int32:  # clipped, so that a wild index cannot wrap into range
+    if columns.dtype != np.int32:  # Clipping keeps a wild index from wrapping into range.
         columns = columns.clip(-1, nodes).astype(np.int32)
     return np.ascontiguousarray(affinity.indptr, np.int64), columns, dense_floats(affinity.data)

@@ -14,16 +14,17 @@ MARGIN = 2
 
 
 def blurred(maps: DeviceArray, sigma: float) -> DeviceArray:
-    """(N, H, W) maps under a Gaussian of `sigma` cells, each spanning [0, 1]."""
+    """Blur (N, H, W) maps with a Gaussian of `sigma` cells, and rescale each to span [0, 1]."""
     return _resampled(maps, *(_blur(length, sigma) for length in maps.shape[1:]))
 
 
 def resized(maps: DeviceArray, height: int, width: int) -> DeviceArray:
-    """(N, H, W) maps at another size, bicubic, each spanning [0, 1]."""
+    """Resize (N, H, W) maps by bicubic interpolation, and rescale each to span [0, 1]."""
     return _resampled(maps, _stretch(maps.shape[1], height), _stretch(maps.shape[2], width))
 
 
 def _resampled(maps: DeviceArray, down: Floats, across: Floats) -> DeviceArray:
+    """Return `down @ map @ across.T` for each map, rescaled to [0, 1]. A flat map becomes zero."""
     if is_on_device(maps):
         return kernels.resample(maps, dense_floats(down), dense_floats(across))
     # Less its first cell, a flat map is exactly zero, and rounding cannot draw a pattern in it.
@@ -36,11 +37,13 @@ def _resampled(maps: DeviceArray, down: Floats, across: Floats) -> DeviceArray:
 
 @lru_cache(maxsize=8)
 def _blur(length: int, sigma: float) -> Floats:
+    """Return the (length, length) matrix that blurs one axis."""
     return scipy.ndimage.gaussian_filter(np.eye(length, dtype=np.float32), (sigma, 0))
 
 
 @lru_cache(maxsize=8)
 def _stretch(length: int, new_length: int) -> Floats:
+    """Return the (new_length, length) matrix that resizes one axis by bicubic interpolation."""
     # Without a mirrored margin, the curve overshoots at the border and draws the peak there.
     padded = np.pad(np.eye(length, dtype=np.float32), ((MARGIN, MARGIN), (0, 0)), "reflect")
     inside = (0, MARGIN, length, MARGIN + length)

@@ -1,4 +1,4 @@
-"""What every call into the extension needs."""
+"""What the calls into the CPU kernels share: the choice of SIMD path, and argument handling."""
 
 import logging
 from collections.abc import Iterator
@@ -17,7 +17,11 @@ logger = logging.getLogger(__name__)
 
 
 def simd_paths() -> list[str]:
-    """List the code paths whose instructions this processor has, best first."""
+    """List the SIMD code paths whose instructions this processor has.
+
+    Returns:
+        The paths' names, best first. The last is always "portable".
+    """
     return _native.simd_paths()
 
 
@@ -27,8 +31,11 @@ def simd_path() -> str:
     Before its first use, a path's kernels are compared with the portable ones on small inputs. A
     path that disagrees is passed over with a warning.
 
+    Returns:
+        The path's name, such as "avx2".
+
     Raises:
-        InputError: If the settings name a path that disagrees.
+        InputError: The settings name a path that disagrees.
     """
     if not (named := str(setting("simd"))):
         return _best_path()
@@ -38,7 +45,11 @@ def simd_path() -> str:
 
 
 def simd_faults() -> list[str]:
-    """Describe each of this processor's code paths that disagrees with the portable one."""
+    """Check each of this processor's code paths against the portable one.
+
+    Returns:
+        A message for each path that disagrees. The list is empty if all are right.
+    """
     return [fault for path in simd_paths() if (fault := _fault_of(path))]
 
 
@@ -64,12 +75,14 @@ def _fault_of(path: str) -> str | None:
 
 
 def dense_floats(values: ArrayLike) -> Floats:
+    """Return real numbers as a contiguous, aligned float32 array, copying only if needed."""
     floats = np.asarray(values).astype(np.float32, casting="same_kind", copy=False)
     return np.require(floats, requirements=("C", "A"))
 
 
 @contextmanager
 def checked_arguments(operation: str) -> Iterator[None]:
+    """Turn a bad argument's error in the block into an `InputError` that names `operation`."""
     try:
         yield
     except InputError:

@@ -1,4 +1,9 @@
-"""Resizing a picture, finding its frame, and finding where it lies in another."""
+"""Resizing a picture, finding its frame, and finding where it lies in another.
+
+A picture is located in another from matches of local descriptors by RANSAC (`verify`), or from grey
+thumbnails by template matching (`slide`) and Lucas-Kanade alignment (`align`). Normalised
+coordinates run from 0 to 1 across a picture's width and down its height.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
@@ -15,42 +20,89 @@ Box = tuple[float, float, float, float]
 
 
 class Placement(NamedTuple):
-    """Where a query lies in a picture."""
+    """The place where a query lies in a picture, and how well it fits there."""
 
     box: Box
-    """In the picture's normalised coordinates. It may overhang."""
+    """The place as (x0, y0, x1, y1), in the picture's normalised coordinates. It may overhang."""
     strength: float
-    """Up to 1. Each kernel says what it measures."""
+    """The correlation of the two pictures' fine detail at that place, up to 1."""
     mirrored: bool
+    """Whether the query fits when flipped from left to right. Only `slide` tries that."""
     salient: float
-    """From `align`: the strength where both have marks, so not on a blank or stained sky."""
+    """The strength where both have marks, and so not on a blank or stained sky. `slide` gives 0."""
 
 
 def resize(pixels: Pixels, sizes: Sequence[tuple[int, int, Filter]]) -> list[Pixels]:
-    """(H, W, 1) or (H, W, 3) at each width and height, in RGB, with Pillow's filters."""
+    """Resize one picture to several sizes, with the same filters as Pillow's.
+
+    Args:
+        pixels: A uint8 picture, shaped (H, W, 1) or (H, W, 3).
+        sizes: The width, height and filter of each result.
+
+    Returns:
+        A uint8 RGB picture for each size, shaped (height, width, 3).
+
+    Raises:
+        InputError: The picture's shape or type is wrong, or a side is not from 1 to 2^24.
+    """
     with checked_arguments("resize"):
         return _native.resize(_dense_rows(pixels), sizes, simd_path())
 
 
 def find_frame(pixels: Pixels, version: int = 2) -> Box:
-    """The photograph inside a scan's mount or film border, in normalised coordinates."""
+    """Find the photograph inside a scan's mount or film border.
+
+    Args:
+        pixels: A uint8 scan, shaped (H, W, 1) or (H, W, 3).
+        version: The version of the method, 1 or 2. An index records it, as its vectors depend on
+            it. Version 2 also finds ovals, and prints of their mount's own colour.
+
+    Returns:
+        The photograph's box as (x0, y0, x1, y1), in normalised coordinates. It is the whole scan if
+        no surround is found.
+
+    Raises:
+        InputError: The scan's shape or type is wrong.
+    """
     with checked_arguments("find_frame"):
         x0, y0, x1, y1 = _native.find_frame(_dense_rows(pixels), version, simd_path())
     return x0, y0, x1, y1
 
 
 def detail(thumbnail: Pixels, scale: float = 1) -> Floats:
-    """A grey square's detail of about `scale` pixels, at even contrast."""
+    """Extract a thumbnail's fine detail, by a band-pass filter and local contrast normalisation.
+
+    Args:
+        thumbnail: A grey uint8 square, with a side of 8 to 1,024 pixels.
+        scale: The size of the detail to keep, in pixels, from 0.5 to the side.
+
+    Returns:
+        The detail as float32, in the thumbnail's shape.
+
+    Raises:
+        InputError: The thumbnail is not such a square, or `scale` is out of range.
+    """
     with checked_arguments("detail"):
         return _native.detail(thumbnail, scale, simd_path())
 
 
 def verify(nearest: Array, weights: Array, aspects: Array) -> tuple[Floats, Floats]:
-    """For N pictures, the affine map that most of their matches agree on, by RANSAC.
+    """Fit, by RANSAC, the affine map that most of each picture's matches with a query agree on.
 
-    `nearest` is (N, S, S): for each of the query's cells, the number of its match, which counts by
-    its `weights`. `aspects`, (N, 2), are the query's and the picture's. It gives the maps,
-    (N, 2, 3), in normalised coordinates, and how well each match fits, from 0 to 1.
+    The query and the N pictures each have a grid of S × S cells, numbered row by row.
+
+    Args:
+        nearest: The number of the picture's cell that each query cell matches, shaped (N, S, S).
+        weights: How much each match counts, from 0 to a million, in the same shape.
+        aspects: The width over the height of the query and of the picture, shaped (N, 2).
+
+    Returns:
+        The maps from the query's normalised (x, y, 1) to the picture's (x, y), shaped (N, 2, 3),
+        and how well each match fits its map, from 0 to 1, shaped (N, S, S). Both are zero for a
+        picture with no plausible map.
+
+    Raises:
+        InputError: The shapes do not fit, or a cell's number or a weight is out of range.
     """
     with checked_arguments("verify"):
         cells = nearest.astype(np.int32, casting="same_kind", copy=False)
@@ -58,16 +110,39 @@ def verify(nearest: Array, weights: Array, aspects: Array) -> tuple[Floats, Floa
 
 
 def slide(query: Pixels, picture: Pixels, stretch: float) -> Placement | None:
-    """Template matching of two thumbnails. The strength is their normalised cross-correlation."""
+    """Search for one thumbnail in another by template matching, at many scales and mirrored too.
+
+    Args:
+        query: The thumbnail to look for: a grey uint8 square, with a side of 8 to 1,024 pixels.
+        picture: The thumbnail to look in, of the same size.
+        stretch: The aspect ratio of the query's original over that of the picture's.
+
+    Returns:
+        The best place, whose strength is the normalised cross-correlation of fine detail, or None
+        if no place correlates well enough.
+
+    Raises:
+        InputError: The thumbnails are not such squares, or `stretch` is not finite and positive.
+    """
     with checked_arguments("slide"):
         found = _native.slide(query, picture, stretch, simd_path())
     return _placement(*found) if found else None
 
 
 def align(part: Pixels, whole: Pixels, start: Box) -> Placement | None:
-    """Refines `start` by Gauss-Newton steps. None if `part` clearly does not lie there.
+    """Refine the place of one thumbnail in another by Gauss-Newton steps.
 
-    The strength is how far the two thumbnails' fine detail then agrees, as one exposure's does.
+    Args:
+        part: The thumbnail to place: a grey uint8 square, with a side of 8 to 1,024 pixels.
+        whole: The thumbnail that it lies in, of the same size.
+        start: A first guess at the place, as (x0, y0, x1, y1) in `whole`'s normalised coordinates.
+
+    Returns:
+        The refined place, or None if `part` clearly does not lie there. Its strength is the
+        absolute correlation of the aligned fine detail, which is high for copies of one exposure.
+
+    Raises:
+        InputError: The thumbnails are not such squares, or `start` is empty or not finite.
     """
     with checked_arguments("align"):
         found = _native.align(part, whole, start, simd_path())
@@ -80,5 +155,5 @@ def _placement(box: Sequence[float], strength: float, mirrored: bool, salient: f
 
 
 def _dense_rows(pixels: Pixels) -> Pixels:
-    """A crop of a larger picture is read where it lies."""
+    """Return the pixels with contiguous rows. A crop of a larger picture needs no copy."""
     return pixels if pixels.size and pixels[0].flags.c_contiguous else np.ascontiguousarray(pixels)

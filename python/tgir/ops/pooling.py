@@ -1,4 +1,9 @@
-"""Heatmap weighting fused with pooling. docs/reference/kernels.md defines each method."""
+"""Heatmap weighting fused with global pooling.
+
+Feature maps and heatmaps go in, and one unit vector for each map comes out, by sum, max, SPoC,
+CroW, R-MAC or GeM pooling. The weighted maps are never written to memory. docs/reference/kernels.md
+defines each method.
+"""
 
 from typing import Any, Literal, overload
 
@@ -61,15 +66,30 @@ def pool(
     prior: Any = None,
     check: bool = True,
 ) -> Any:
-    """Pool (N, C, H, W) maps, weighted by `1 + beta * heatmap`, into (N, C) unit vectors.
-
-    float32 and float16 maps are read in place, whatever their strides. `heatmap` is (N, H, W) in
-    [0, 1]. `p` is the exponent of "gem". "spoc" weighs by a centred Gaussian of `sigma` cells, or
-    by `prior`, (H, W), if that is given.
+    """Weight feature maps by `1 + beta * heatmap`, and pool each into a unit vector.
 
     Maps on a GPU are pooled there, on their library's current stream, and the result stays there.
-    The call waits to learn whether the values were valid. With `check=False` it returns at once,
-    and an invalid map gives a row of NaN.
+
+    Args:
+        features: The maps, shaped (N, C, H, W). float32 and float16 are read in place, whatever
+            their strides.
+        method: One of `POOLINGS`.
+        heatmap: Values from 0 to 1, shaped (N, H, W). Without it, no cell is favoured.
+        beta: The strength of the heatmap, 0 or more.
+        p: The exponent of "gem".
+        sigma: The standard deviation, in cells, of the centred Gaussian that "spoc" weights by. By
+            default it is a third of the shorter side.
+        prior: Weights for "spoc" to use in place of the Gaussian, shaped (H, W).
+        check: Whether a call on a GPU waits to learn that the values were valid. If False, it
+            returns at once, and an invalid map gives a row of NaN. The CPU always checks.
+
+    Returns:
+        The float32 descriptors, shaped (N, C). A zero vector stays zero. They are a NumPy array for
+        maps on the host, a tensor for a tensor on a GPU, and otherwise a CuPy array.
+
+    Raises:
+        InputError: A shape, value or method is invalid, or the arrays' devices do not fit.
+        DeviceError: A GPU or one of its libraries is missing or fails.
     """
     with checked_arguments("pool"):
         if method not in _KERNELS:
@@ -108,7 +128,7 @@ def pool(
 def _geometry(
     shape: tuple[int, ...], method: PoolingName, sigma: float | None, prior: Any
 ) -> tuple[Any, list[tuple[int, int, int, int]]]:
-    """The prior and the regions that the method needs on maps of this shape."""
+    """Return the spatial prior and the regions that the method needs for (N, C, H, W) maps."""
     if len(shape) != 4 or 0 in shape[1:]:
         raise ValueError(f"features must have shape (N, C, H, W), not {shape}.")
     height, width = shape[2:]
@@ -118,6 +138,7 @@ def _geometry(
 
 
 def _centre_prior(height: int, width: int, sigma: float | None) -> Floats:
+    """Return SPoC's centred Gaussian, shaped (height, width), with a peak of 1."""
     sigma = min(height, width) / 3 if sigma is None else sigma
     if not sigma > 0:
         raise ValueError("sigma must be above 0.")
@@ -128,7 +149,11 @@ def _centre_prior(height: int, width: int, sigma: float | None) -> Floats:
 
 
 def rmac_regions(height: int, width: int) -> list[tuple[int, int, int, int]]:
-    """(top, left, height, width) of the whole map and of three levels of squares."""
+    """List R-MAC's regions as (top, left, height, width), in cells.
+
+    They are the whole map and three levels of ever smaller squares. Along a longer side, the
+    squares overlap by as near to 40% as they can.
+    """
     short = min(height, width)
 
     def starts(length: int, side: int, level: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Asking the NVIDIA driver what is there. TensorRT can crash the process if nothing is."""
+"""Asking the NVIDIA driver which GPUs there are. With none, TensorRT can crash the process."""
 
 import ctypes
 import os
@@ -16,18 +16,31 @@ CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
 
 @dataclass(frozen=True)
 class Gpu:
+    """One GPU, as the driver describes it.
+
+    Attributes:
+        index: Its number among the visible GPUs, as in "cuda:0".
+        name: The name of its model.
+        capability: Its compute capability, as (major, minor).
+    """
+
     index: int
     name: str
     capability: tuple[int, int]
     memory: int
-    """In bytes."""
+    """Its total memory in bytes."""
 
     def __str__(self) -> str:
         return f"{self.name} (cuda:{self.index})"
 
 
 class Driver:
-    """Raises DeviceError unless a working driver with at least one GPU is installed."""
+    """The NVIDIA driver's library, loaded and initialised.
+
+    Raises:
+        NoGpuError: There is no driver, or it sees no GPU.
+        DeviceError: The driver does not work.
+    """
 
     def __init__(self) -> None:
         try:
@@ -40,14 +53,16 @@ class Driver:
         self._call("cuInit", 0)
 
     def cuda_version(self) -> tuple[int, int]:
-        """The newest CUDA that this driver runs."""
+        """Return the newest CUDA version that this driver runs, as (major, minor)."""
         version = self._ask("cuDriverGetVersion")
         return version // 1000, version % 1000 // 10
 
     def gpus(self) -> list[Gpu]:
+        """List the GPUs that this process can see."""
         return [self._gpu(index) for index in range(self._ask("cuDeviceGetCount"))]
 
     def usable_gpu(self, index: int) -> Gpu:
+        """Return GPU number `index`, or raise `DeviceError` if it is missing or too old."""
         gpus = self.gpus()
         if index >= len(gpus):
             raise DeviceError(
@@ -67,11 +82,13 @@ class Driver:
         return Gpu(index, name.value.decode(), (major, minor), memory.value)
 
     def _ask(self, function: str, *arguments: int) -> int:
+        """Call a driver function whose first parameter receives an integer, and return that."""
         answer = ctypes.c_int()
         self._call(function, ctypes.byref(answer), *arguments)
         return answer.value
 
     def _call(self, function: str, *arguments: object) -> None:
+        """Call a driver function, and raise `NoGpuError` or `DeviceError` if it fails."""
         status = getattr(self._library, function)(*arguments)
         if status in (NO_DEVICE, STUB_LIBRARY):
             visible = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -15,18 +15,22 @@ DLPACK_CUDA, DLPACK_CUDA_MANAGED = 2, 13
 
 
 def is_on_device(array: Any) -> bool:
+    """Return whether `array` is in a CUDA GPU's memory, whichever library it belongs to."""
     if hasattr(array, "__dlpack_device__"):
         return array.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_CUDA_MANAGED)
     return hasattr(array, "__cuda_array_interface__")
 
 
 def is_tensor(array: object) -> bool:
-    """Without importing torch: whoever holds a tensor has done that."""
+    """Return whether `array` is a torch tensor, without importing torch."""
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
 def adopt(array: Any) -> DeviceArray:
-    """A CuPy view, safe to read on the current stream. Both protocols see to that."""
+    """Return a CuPy view of any library's device array, safe to read on the current stream.
+
+    DLPack and the CUDA array interface both order the read after the owner's pending work.
+    """
     if isinstance(array, cupy().ndarray):
         return array
     if hasattr(array, "__dlpack__"):
@@ -35,7 +39,12 @@ def adopt(array: Any) -> DeviceArray:
 
 
 def dense_floats(values: Any) -> DeviceArray:
-    """Host or device values as float32 on the current device, copied only if they must be."""
+    """Return host or device values as contiguous float32 on the current GPU, copying if needed.
+
+    Raises:
+        TypeError: The values are not real numbers.
+        ValueError: They are on another GPU.
+    """
     array = adopt(values) if is_on_device(values) else np.asarray(values)
     if not np.can_cast(array.dtype, np.float32, "same_kind"):
         raise TypeError(f"{array.dtype} values are not real numbers.")
@@ -48,6 +57,8 @@ def dense_floats(values: Any) -> DeviceArray:
 
 @dataclass(frozen=True)
 class _ForeignStream:
+    """Another library's CUDA stream, in the form that CuPy's `Stream.from_external` takes."""
+
     handle: int
 
     def __cuda_stream__(self) -> tuple[int, int]:
@@ -56,9 +67,13 @@ class _ForeignStream:
 
 @contextmanager
 def working_beside(array: Any, doing: str) -> Iterator[Callable[[DeviceArray], Any]]:
-    """Makes the array's device and its owner's stream current.
+    """Make the array's GPU current for a block, and also torch's stream if it is a tensor.
 
-    Gives the function that hands a result back: as a tensor for a tensor, else as it is.
+    CuPy's errors in the block become a `DeviceError` that quotes `doing`.
+
+    Yields:
+        A function that converts a CuPy result for the caller: to a tensor if `array` is one, and
+        otherwise not at all.
     """
     cuda = cupy().cuda
     with gpu_failures(doing):

@@ -23,6 +23,12 @@ def pool(
     regions: Sequence[tuple[int, int, int, int]],
     check: bool,
 ) -> DeviceArray:
+    """Pool (N, C, H, W) device maps into (N, C) unit vectors, for `tgir.ops.pool`.
+
+    `pooling` is the value of a `_native.Pooling`, `exponent` is GeM's, and `regions` are R-MAC's,
+    as (top, left, height, width). With `check`, the call waits for the stream and raises
+    `ValueError` for invalid values.
+    """
     if maps.dtype not in (np.float32, np.float16):
         maps = dense_floats(maps)
     count, channels, height, width = maps.shape
@@ -52,7 +58,11 @@ def pool(
 def diffuse(
     incoming: Sequence[DeviceArray], restart: Any, alpha: float, iterations: int, check: bool
 ) -> DeviceArray:
-    """`incoming` is the transposed transition matrix as CSR: row starts, sources and shares."""
+    """Diffuse (Q, N) restart vectors into (Q, N) scores on the GPU, for `tgir.ops.diffuse`.
+
+    `incoming` is the transposed transition matrix as CSR: row starts, sources and probabilities.
+    With `check`, the call waits for the stream and raises `ValueError` if `restart` is not finite.
+    """
     seeds = dense_floats(restart)
     queries, nodes = len(seeds), len(incoming[0]) - 1
     out, faults = _floats(queries, nodes), _faults(check)
@@ -65,6 +75,10 @@ def diffuse(
 
 
 def resample(maps: DeviceArray, down: DeviceArray, across: DeviceArray) -> DeviceArray:
+    """Return `down @ map @ across.T` for each of (N, H, W) maps, rescaled to span [0, 1].
+
+    `down` is shaped (new height, H), and `across` (new width, W).
+    """
     count, height, _ = maps.shape
     scratch, out = _floats(count, height, len(across)), _floats(count, len(down), len(across))
     extension().resample(maps, down, across, scratch, out, _stream())
@@ -72,14 +86,19 @@ def resample(maps: DeviceArray, down: DeviceArray, across: DeviceArray) -> Devic
 
 
 class BestCandidates:
-    """Each query's best `k` of the candidates seen so far, best first."""
+    """A running top `k` for each query, over candidates that arrive in tiles.
+
+    Attributes:
+        scores: The best scores so far, best first, shaped (queries, k).
+        positions: Those candidates' numbers, counted in order of arrival, in the same shape.
+    """
 
     def __init__(self, queries: int, k: int) -> None:
         self.scores, self.positions = _floats(queries, k), cupy().empty((queries, k), np.int64)
         self._seen = 0
 
     def consider(self, scores: DeviceArray) -> None:
-        """`scores` is (candidates, queries), for the next candidates in order."""
+        """Merge in the next candidates, whose `scores` are shaped (candidates, queries)."""
         extension().keep_best(scores, self._seen, self.scores, self.positions, _stream())
         self._seen += len(scores)
 
@@ -93,9 +112,10 @@ def _stream() -> int:
 
 
 def _faults(check: bool) -> DeviceArray | None:
+    """Allocate the flags in which a kernel reports invalid values, if they are to be checked."""
     return cupy().zeros(1, np.int32) if check else None
 
 
 def _found(faults: DeviceArray | None) -> int:
-    """Waits for the stream."""
+    """Wait for the stream and return a kernel's fault flags, or 0 at once if there are none."""
     return 0 if faults is None else int(faults.get()[0])

@@ -20,7 +20,7 @@ REBUILD = (
     "pip install --force-reinstall --no-deps ."
 )
 LONGEST_CAUSE = 400
-# How CUDA, cuBLAS, cuDNN, TensorRT and ONNX Runtime say it.
+# These are the wordings of CUDA, cuBLAS, cuDNN, TensorRT and ONNX Runtime.
 OUT_OF_MEMORY = re.compile(
     r"out ?of ?memory|failed to allocate|alloc(ation)?_failed|MemoryAllocation", re.IGNORECASE
 )
@@ -30,7 +30,7 @@ def required(module: str, title: str, remedy: str) -> Any:
     """Import a module, or raise a DeviceError that names it by `title` and says what to do."""
     try:
         return importlib.import_module(module)
-    except Exception as error:  # a half-installed library may raise anything
+    except Exception as error:  # A half-installed library may raise anything.
         if isinstance(error, ModuleNotFoundError) and error.name == module:
             raise DeviceError(f"{title} is not installed. {remedy}") from error
         raise _kernel_cache_failure(error) or DeviceError(
@@ -50,11 +50,15 @@ def cupy() -> Any:
 
 
 def extension() -> Any:
+    """Import tgir's compiled CUDA kernels, or raise a DeviceError that says how to build them."""
     return required("tgir._cuda", "tgir's module of CUDA kernels", REBUILD)
 
 
 def failure(doing: str, cause: str) -> DeviceError:
-    """The error for a GPU library's complaint."""
+    """Make the error for a GPU library's message, `cause`, with the remedy that fits it.
+
+    The result is a `DeviceMemoryError` if the GPU ran out of memory. `doing` names the task.
+    """
     if OUT_OF_MEMORY.search(cause):
         return DeviceMemoryError(
             f"The GPU ran out of memory while {doing}. Stop other programs that use it, or choose "
