@@ -1,4 +1,8 @@
-"""Binary local descriptors: each token's signs under a random projection, as in SimHash."""
+"""Binary local descriptors: each token's signs under a random projection, as in SimHash.
+
+A network's grid of tokens goes in, and 384 bits for each token come out. The Hamming distance
+between two descriptors estimates the angle between their tokens.
+"""
 
 import hashlib
 from functools import cache
@@ -14,7 +18,7 @@ from tgir.runtimes.step import Step, text_graph
 LAYER = "tokens"
 BITS = 384
 
-# Packed on the device, so that only an eighth as many values come back.
+# The bits are packed on the device, so that only an eighth as many values come back.
 GRAPH = """
 cells (float[batch, {side}, {side}, {width}] tokens) => (float[batch, {side}, {side}, 48] bytes) {{
     projected = MatMul (tokens, projection)
@@ -28,9 +32,10 @@ cells (float[batch, {side}, {side}, {width}] tokens) => (float[batch, {side}, {s
 
 @cache
 def projection(width: int) -> Floats:
-    """(width, BITS), orthogonal. Stored descriptors depend on it, so it must never change.
+    """Return the fixed orthogonal matrix that tokens are projected by, shaped (width, BITS).
 
-    It comes from a hash, as NumPy does not promise the same random numbers in every release.
+    Stored descriptors depend on it, so it must never change. It comes from a hash, as NumPy does
+    not promise the same random numbers in every release.
     """
     noise = np.frombuffer(hashlib.shake_256(b"tgir cells").digest(width * BITS), np.uint8)
     left, _, right = np.linalg.svd(noise.reshape(width, BITS) - 127.5, full_matrices=False)
@@ -39,6 +44,8 @@ def projection(width: int) -> Floats:
 
 
 class LocalDescriptorMaker:
+    """A maker of binary local descriptors from one network's tokens, on that network's device."""
+
     def __init__(self, network: Network) -> None:
         side, _, width = network.model.card.layers[LAYER]
         network.layers.add(LAYER)
@@ -58,5 +65,8 @@ class LocalDescriptorMaker:
         self.step = Step(network.runtime, text_graph("cells", text, constants))
 
     def queue(self, job: Job, layers: Layers) -> DeviceArray:
-        """(N, S, S, BITS / 8) whole numbers, as floats."""
+        """Queue the projection of a batch's tokens, and return their packed bits on the device.
+
+        The result is shaped (pictures, side, side, BITS / 8). Each byte is held as a float.
+        """
         return self.step.enqueue(job, tokens=layers[self.network][LAYER])["bytes"]

@@ -1,4 +1,9 @@
-"""From a network's layers to one part's columns."""
+"""Pooling a network's layers into the columns of one part of the descriptor.
+
+A batch's feature maps and heatmaps go in. Each picture's plain descriptor comes out, with a
+caption-guided one if the part has a `beta`. A part is pooled over the whole picture, or over a
+spatial pyramid of patches, or is stored as a map to be pooled later with the dataset prior.
+"""
 
 from __future__ import annotations
 
@@ -22,35 +27,49 @@ if TYPE_CHECKING:
     from tgir.recipe import Part
 
 Sizes = Sequence[tuple[int, int]]
+"""Each picture's width and height."""
 
 
 @dataclass(frozen=True)
 class PartMaker(ABC):
-    """Works in two steps, between which the device's results come to the host.
+    """A maker of one part's columns, in two steps: `queue` on the device, then `columns`.
 
-    Captioned pictures come first in a batch, and only they have heatmaps.
+    Between the steps, the device's results come to the host. Captioned pictures come first in a
+    batch, and only they have heatmaps.
     """
 
     part: Part
     networks: Sequence[Network]
-    """One for each level."""
+    """The network for each level of the part's pyramid of patches."""
 
     @abstractmethod
     def queue(
         self, layers: Sequence[DeviceArray], heatmaps: DeviceArray | None
-    ) -> dict[str, DeviceArray]: ...
+    ) -> dict[str, DeviceArray]:
+        """Queue the part's work on the device, and return the arrays to fetch for `columns`.
+
+        Args:
+            layers: The part's layer from each level's network, shaped (N, H, W, C), or (N, C) if
+                the part has no pooling.
+            heatmaps: The captioned pictures' heatmaps, shaped (captions, height, width), or None.
+        """
+        ...
 
     @abstractmethod
-    def columns(self, fetched: Mapping[str, Array], sizes: Sizes) -> Columns: ...
+    def columns(self, fetched: Mapping[str, Array], sizes: Sizes) -> Columns:
+        """Turn the host's copies of the arrays that `queue` returned into the part's columns."""
+        ...
 
     def _with_guided(self, plain: Array, guided: Array | None) -> Columns:
-        # With no caption, guided is exactly unguided.
+        """Return the plain and guided columns in float16. `guided` has only the captioned rows."""
+        # A picture with no caption has a guided descriptor equal to its plain one.
         both = plain if guided is None else np.concatenate([guided, plain[len(guided) :]])
         columns = {self.part.name: plain, guided_column(self.part): both}
         return {name: column.astype(np.float16) for name, column in columns.items()}
 
 
 def part_maker(part: Part, networks: Sequence[Network]) -> PartMaker:
+    """Return the kind of maker that a recipe's part needs, given a network for each level."""
     if part.pooling == "dataset-prior":
         return _KeptMap(part, networks)
     is_whole = (part.levels, part.grid, part.patches) == (1, 1, "rectangular")
@@ -58,6 +77,8 @@ def part_maker(part: Part, networks: Sequence[Network]) -> PartMaker:
 
 
 class _WholePicture(PartMaker):
+    """A maker that pools each whole feature map into one vector, on the device."""
+
     def queue(
         self, layers: Sequence[DeviceArray], heatmaps: DeviceArray | None
     ) -> dict[str, DeviceArray]:
@@ -73,6 +94,8 @@ class _WholePicture(PartMaker):
 
 
 class _OnHost(PartMaker):
+    """A maker that fetches the feature maps and heatmaps as they are, to work on the host."""
+
     def queue(
         self, layers: Sequence[DeviceArray], heatmaps: DeviceArray | None
     ) -> dict[str, DeviceArray]:
@@ -81,7 +104,10 @@ class _OnHost(PartMaker):
 
 
 class _KeptMap(_OnHost):
-    """The dataset prior depends on every picture, so the map is stored, and pooled on refitting."""
+    """A maker that stores each feature map, to be pooled when the index is refitted.
+
+    The dataset prior depends on every picture, so it is not known while one is being described.
+    """
 
     def columns(self, fetched: Mapping[str, Array], sizes: Sizes) -> Columns:
         maps, part = fetched["level 1"], self.part
@@ -95,7 +121,10 @@ class _KeptMap(_OnHost):
 
 
 class _Patches(_OnHost):
-    """On the host: a picture has over a hundred cells, and square ones follow its shape."""
+    """A maker that pools each patch of a spatial pyramid, over a grid of cells in the patch.
+
+    It works on the host, as a picture has over a hundred cells, and square ones follow its shape.
+    """
 
     def columns(self, fetched: Mapping[str, Array], sizes: Sizes) -> Columns:
         def pooled(sizes: Sizes, heatmaps: Array | None) -> Floats:
@@ -112,6 +141,10 @@ class _Patches(_OnHost):
     def _level(
         self, level: int, canvas: Canvas, maps: Array, heatmaps: Array | None, sizes: Sizes
     ) -> Floats:
+        """Pool one level's (N, H, W, C) maps into a unit vector for each patch.
+
+        The result is shaped (pictures, level², grid² × C), for the first `len(sizes)` pictures.
+        """
         part, alike = self.part, defaultdict(list)
         for row, size in enumerate(sizes):
             alike[size if canvas.padded else (1, 1)].append(row)
@@ -133,14 +166,18 @@ class _Patches(_OnHost):
 
 
 def _fitted(heatmaps: DeviceArray, maps: DeviceArray) -> DeviceArray:
+    """Resize heatmaps to the height and width of (N, H, W, C) maps, if they differ."""
     _, height, width, _ = maps.shape
     return heatmaps if heatmaps.shape[1:] == (height, width) else resized(heatmaps, height, width)
 
 
 def _pool(features: DeviceArray, part: Part, heatmaps: DeviceArray | None) -> DeviceArray:
-    """`features` is (N, C) if the part has no pooling, and (N, H, W, C) if it has."""
+    """Pool features into (N, C) unit vectors by the part's method, weighted by any heatmaps.
+
+    `features` is shaped (N, H, W, C). If the part has no pooling, it is (N, C) and only normalised.
+    """
     if part.pooling is None:
         return ops.pool(features.reshape(*features.shape, 1, 1), check=False)
-    maps = features.transpose(0, 3, 1, 2)  # a view: the kernel reads tokens where they lie
+    maps = features.transpose(0, 3, 1, 2)  # This is a view, which the kernel reads in place.
     method = cast("ops.PoolingName", part.pooling)
     return ops.pool(maps, method, heatmaps, part.beta, p=part.p, sigma=part.sigma, check=False)

@@ -1,4 +1,9 @@
-"""The one path from pixels to stored columns, for gallery pictures and queries, on any device."""
+"""The one path from pixels to stored columns, for gallery pictures and queries, on any device.
+
+A batch of resized pictures and their captions goes in. The networks make feature maps, the captions
+make heatmaps, and pooling turns both into descriptors, which come out as columns with a row for
+each picture. On a GPU, all of a batch's work is queued before any of it is waited for.
+"""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -23,22 +28,38 @@ from tgir.stopwatch import Stopwatch
 logger = logging.getLogger(__name__)
 
 Pending = Callable[[], Columns]
-"""Waits for a batch. Call it once."""
+"""A function that waits for a batch and returns its columns. Call it only once."""
 
 
 @dataclass(frozen=True)
 class NetworkInputs:
-    """One picture."""
+    """One picture, resized and ready for the networks."""
 
     pixels: Mapping[Canvas, Pixels]
-    """From `Device.staged`."""
+    """The picture on each network's canvas, shaped (side, side, 3), from `Device.staged`."""
     size: tuple[int, int]
+    """The width and height of the picture before it was fitted to the canvases."""
     ready: Mapping[str, Array] = field(default_factory=dict)
-    """Its row of the columns that need no network."""
+    """The picture's row of each column that needs no network, by column name."""
     is_blank: bool = False
+    """Whether the picture was judged to show nothing."""
 
 
 class Pipeline:
+    """The networks and poolings that turn batches of pictures and captions into columns.
+
+    Args:
+        device: Where the work is done.
+        makers: A maker for each part of the descriptor.
+        guide: What makes heatmaps from captions, or None if captions guide nothing.
+        cells: What makes local descriptors, or None if there are none.
+
+    Attributes:
+        networks: The networks that every picture passes through.
+        canvases: The canvases that each picture is needed on, including the guide's.
+        batch_size: The most pictures that are queued at once.
+    """
+
     def __init__(
         self,
         device: Device,
@@ -54,7 +75,7 @@ class Pipeline:
         self.restore_batch_size()
 
     def restore_batch_size(self) -> None:
-        """`batch_size` shrinks when the device runs out of memory."""
+        """Reset `batch_size` to the device's usual one. It shrinks when memory runs out."""
         self.batch_size: int = self._device.batch_of(self._side)
 
     def submit(
@@ -63,9 +84,14 @@ class Pipeline:
         captions: Sequence[str],
         stopwatch: Stopwatch | None = None,
     ) -> Pending:
-        """Each row depends on its own picture and caption alone. A caption may be empty."""
+        """Start describing a batch, and return a function that waits for its columns.
+
+        The rows are in the order of `pictures`, and each depends on its own picture and caption
+        alone. A caption may be empty. A batch that overflows float16 is run again in float32, and
+        one that does not fit in the device's memory is split.
+        """
         for network in self._rows(1, captioned=any(map(str.strip, captions))):
-            network.runner("image")  # no smaller batch helps if the weights do not fit
+            network.runner("image")  # Load now: no smaller batch helps if the weights do not fit.
 
         def start(share: slice) -> Pending:
             queued = partial(self._queue_what_fits, pictures[share], captions[share], stopwatch)
@@ -77,7 +103,11 @@ class Pipeline:
         return lambda: _joined([wait() for wait in shares])
 
     def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
-        """How many of a batch each network sees. One that only guides needs only the captioned."""
+        """Return how many of a batch's pictures each network must see.
+
+        A network that only guides sees only the `captioned` ones, and is left out if there are
+        none.
+        """
         rows = dict.fromkeys(self.networks, pictures)
         for network in self._guide.guidance.networks if self._guide and captioned else ():
             rows.setdefault(network, captioned)
@@ -89,6 +119,7 @@ class Pipeline:
         captions: Sequence[str],
         stopwatch: Stopwatch | None,
     ) -> Pending:
+        """Queue the batch whole if it fits in memory, and otherwise describe it in two halves."""
         if len(pictures) <= self.batch_size:
             try:
                 return self._queue(pictures, captions, stopwatch)
@@ -99,7 +130,7 @@ class Pipeline:
             logger.warning("The GPU is short of memory: batches shrink to %d.", self.batch_size)
             self._device.free_unused_memory()
         both = slice(len(pictures) // 2), slice(len(pictures) // 2, None)
-        # One at a time, so that the first's memory is free for the second.
+        # The halves run one at a time, so that the first's memory is free for the second.
         done = [self.submit(pictures[half], captions[half], stopwatch)() for half in both]
         return lambda: _joined(done)
 
@@ -109,6 +140,7 @@ class Pipeline:
         captions: Sequence[str],
         stopwatch: Stopwatch | None,
     ) -> Pending:
+        """Queue one job with the batch's uploads, networks, heatmaps and pooling."""
         # Captioned pictures go first, so that the localiser reads one dense slice of the batch.
         captioned = [at for at, caption in enumerate(captions) if caption.strip()]
         order = [*captioned, *(at for at, caption in enumerate(captions) if not caption.strip())]
@@ -149,6 +181,7 @@ class Pipeline:
         return columns
 
     def _queue_parts(self, layers: Layers, heatmaps: DeviceArray | None) -> dict[str, DeviceArray]:
+        """Queue every part's work, and return the arrays to fetch, keyed as "part/name"."""
         results = {}
         for maker in self._makers:
             part = maker.part
@@ -158,6 +191,7 @@ class Pipeline:
         return results
 
     def _columns(self, fetched: Mapping[str, Array], sizes: Sizes, words: Sequence[str]) -> Columns:
+        """Turn a job's fetched arrays into columns, with the captioned pictures still first."""
         columns = (
             {LOCAL_DESCRIPTORS: fetched[LOCAL_DESCRIPTORS].astype(np.uint8)} if self._cells else {}
         )
@@ -171,6 +205,7 @@ class Pipeline:
 
 
 def _joined(shares: Sequence[Columns]) -> Columns:
+    """Concatenate the columns of consecutive shares of a batch."""
     if len(shares) == 1:
         return shares[0]
     return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
