@@ -37,6 +37,11 @@ EAGER: dict[PoolingName, Callable[[Tensor], Tensor]] = {
 
 
 def measure(runtime: Runtime, gpu: int, maps: int, nodes: int, rounds: int) -> dict[str, list[Row]]:
+    """Measure pooling, diffusion and indexing on GPU number `gpu`, and return a table for each.
+
+    Raises:
+        DeviceError: The installed PyTorch cannot use the GPU.
+    """
     if not torch.cuda.is_available():
         raise tgir.DeviceError("This PyTorch cannot use the GPU. Install a CUDA build of it.")
     with torch.cuda.device(gpu):
@@ -48,6 +53,8 @@ def measure(runtime: Runtime, gpu: int, maps: int, nodes: int, rounds: int) -> d
 
 
 def _timed(calls: Mapping[str, Callable[[], object]], rounds: int, each: int) -> dict[str, float]:
+    """Return each call's median milliseconds, from samples of `each` calls and one GPU wait."""
+
     def sample(call: Callable[[], object]) -> None:
         for _ in range(each):
             call()
@@ -63,7 +70,11 @@ def _require_agreement(ours: Tensor, theirs: Tensor, tolerance: float, work: str
 
 
 def measure_pooling(maps: int, rounds: int, each: int) -> list[Row]:
-    """`maps` of tokens, and as many bytes of channel-first maps."""
+    """Time guided pooling against eager PyTorch, in two memory layouts and two precisions.
+
+    One layout has `maps` grids of tokens, and the other as many bytes of channel-first maps. A
+    timed sample queues `each` calls.
+    """
     generator = torch.Generator().manual_seed(0)
     values = torch.randn(maps, 16, 16, 768, generator=generator)
     rows = []
@@ -83,6 +94,8 @@ def measure_pooling(maps: int, rounds: int, each: int) -> list[Row]:
 def _pooling(
     title: str, features: Tensor, heatmap: Tensor, method: PoolingName, rounds: int, each: int
 ) -> Row:
+    """Check one method against eager PyTorch, and time it against that and a plain copy."""
+
     def fused() -> Tensor:
         pooled: Tensor = tgir.ops.pool(features, method, heatmap, BETA, check=False)
         return pooled
@@ -106,7 +119,10 @@ def _pooling(
 
 
 def measure_diffusion(nodes: int, rounds: int) -> list[Row]:
-    """On a graph of overlapping groups, as an archive gives, and on one with no structure."""
+    """Time diffusion against torch.sparse, on two graphs of `nodes` nodes.
+
+    One has overlapping groups, as an archive's graph has, and the other has no structure.
+    """
     return [
         _diffusion(kind, nodes, reach, rounds)
         for kind, reach in (("groups", GROUP), ("random", nodes))
@@ -114,8 +130,9 @@ def measure_diffusion(nodes: int, rounds: int) -> list[Row]:
 
 
 def _diffusion(kind: str, nodes: int, reach: int, rounds: int) -> Row:
+    """Check and time diffusion on a random graph whose links span fewer than `reach` nodes."""
     rng = np.random.default_rng(0)
-    shuffled = rng.permutation(nodes)  # neighbours are not stored side by side
+    shuffled = rng.permutation(nodes)  # This keeps neighbours from being stored side by side.
     sources = np.arange(nodes).repeat(NEIGHBOURS // 2)
     targets = (sources + rng.integers(1, reach, len(sources))) % nodes
     weights = rng.uniform(0.1, 1, len(sources)).astype(np.float32)
@@ -157,7 +174,12 @@ def _diffusion(kind: str, nodes: int, reach: int, rounds: int) -> Row:
 
 
 def measure_pipeline(runtime: Runtime, count: int, rounds: int) -> list[Row]:
-    """From captioned JPEG files to committed rows. The networks have random weights."""
+    """Time the indexing of `count` captioned JPEG files, with networks of random weights.
+
+    Returns:
+        One row with the pictures committed a second, and the share of the time that the GPU spent
+        in the networks and the localiser.
+    """
     from tgir.index.ingest.indexer import Indexer
     from tgir.store import Store
 
@@ -166,7 +188,7 @@ def measure_pipeline(runtime: Runtime, count: int, rounds: int) -> list[Row]:
     indexer = Indexer(describer.recipe, lambda: describer, library, "cuda")
     with tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
         records = made_up.files(Path(scratch), count)
-        for turn in range(1 + rounds):  # the first builds the engines
+        for turn in range(1 + rounds):  # The first turn builds the engines, and is not counted.
             assert describer.text
             describer.text.forget()
             with Store.create(Path(scratch, f"{turn}.tgir"), "{}").writing() as writer:
