@@ -1,14 +1,15 @@
 """What passes from stage to stage: a score for every picture, worked out only where it matters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from tgir.arrays import Array, Floats, Ints, Mask
-from tgir.pictures.boxes import Box
+from tgir.pictures.boxes import Box, area
+from tgir.search import parameters
 from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery.gallery import VectorIndex
 from tgir.search.verdicts import Verdict
@@ -129,6 +130,12 @@ class ShortList:
     def scaled(self, factor: float) -> Self:
         """Return a copy whose late hits gain `factor` times as much."""
         return replace(self, weight=self.weight * factor)
+
+    def locator(self, boxes: Mapping[int, Box]) -> Locator:
+        """Offer the query's boxes by position. A whole picture's is shown only if it is small."""
+        largest = np.inf if self.query.asked.is_region else parameters.LARGEST_BOXED_PART
+        shown = {position: box for position, box in boxes.items() if area(box) <= largest}
+        return lambda position, _: shown.get(position)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.verdicts import Verdict
 
+LOOKS_SIMILAR = "It only looks similar. It was not verified to be the same place or thing."
 DEVIATIONS_PER_MAD = 1.4826
 """A normal distribution's standard deviation over its median absolute deviation."""
 
@@ -44,7 +45,7 @@ def mark_likely(gallery: Gallery, query: QueryFeatures, found: Candidates) -> Ca
         return shown_margins(gallery, query.contrast, count, positions) >= 0
 
     if query.picture and count:
-        return found.with_verdict(Verdict("likely", "It looks like the picture.", stands_out))
+        return found.with_verdict(Verdict("likely", LOOKS_SIMILAR, stands_out))
     if query.contrast is not None:
         why = "The picture seems to show this."
         return found.with_verdict(Verdict("likely", why, shows_the_words))

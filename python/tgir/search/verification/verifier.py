@@ -14,10 +14,8 @@ from typing import Self
 
 import numpy as np
 
-from tgir import ops
 from tgir.arrays import Floats, Ints, Mask
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
-from tgir.pictures.boxes import area
 from tgir.recipe import LocalSettings, Recipe, VerificationSettings
 from tgir.search import parameters
 from tgir.search.candidates import Candidates, ShortList, Similarity
@@ -25,13 +23,13 @@ from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.stages import Stage
 from tgir.search.verdicts import Verdict, among
+from tgir.search.verification.copies import with_agreeing_pixels
 from tgir.search.verification.matching import margin_over_background
 from tgir.search.verification.pairs import PairEvidence, verify_pairs
 from tgir.search.verification.signatures import SIGNATURES, nearest_by_region
-from tgir.search.verification.thumbnails import box_of, is_one_exposure
+from tgir.search.verification.thumbnails import box_of
 
 SAME = "Many of its details match, in the same arrangement."
-COPY = "Its fine detail is the same, so it looks like a print, scan or crop of one exposure."
 
 
 @dataclass(frozen=True)
@@ -153,40 +151,9 @@ class Verifier(Stage):
         is_same = fits.is_same & (not picture.is_blank)
         boxed_rows = np.flatnonzero(fits.is_placed if is_region else is_same)
         boxes = {int(positions[row]): box_of(fits.maps[row]) for row in boxed_rows}
-        is_copy, gains = np.zeros(len(positions), bool), np.zeros(len(positions), np.float32)
-        for row, placement in _compare_pixels(listed, positions, evidence, best_rows).items():
-            is_copy[row] = is_one_exposure(placement, float(fits.inlier_shares[row]))
-            if (excess := placement.strength - parameters.TEMPLATE_AGREEMENT) > 0:
-                is_same[row], gains[row] = True, parameters.TEMPLATE_WEIGHT * excess
-                boxes[int(positions[row])] = placement.box
-        if self.local.sightings and not picture.is_stored:
-            found = found.with_gains(listed.weight * gains, positions)
-        largest = np.inf if is_region else parameters.LARGEST_BOXED_PART
-        shown = {position: box for position, box in boxes.items() if area(box) <= largest}
-        found = replace(found, locators=(*found.locators, lambda position, _: shown.get(position)))
-        found = found.with_verdict(Verdict("same", SAME, among(positions[is_same])))
-        return found.with_verdict(Verdict("copy", COPY, among(positions[is_copy])))
-
-
-def _compare_pixels(
-    listed: ShortList, positions: Ints, evidence: PairEvidence, best_rows: list[int]
-) -> dict[int, ops.Placement]:
-    """Place the query's thumbnail in those that it may be a copy of. The result is by row."""
-    if listed.picture.is_blank:
-        return {}
-    fits, needed_share = evidence.fits, np.full(len(positions), parameters.STAINED_INLIER_SHARE)
-    needed_share[best_rows] /= 2
-    is_close = fits.is_same & (fits.inlier_shares >= needed_share)
-    is_close &= ~np.isin(positions, listed.query.own)
-    # A small crop has too few descriptors for a map, so the best are searched for it without one.
-    searched_rows = [] if listed.picture.is_stored else best_rows
-    placements = {}
-    for row in {*np.flatnonzero(is_close).tolist(), *searched_rows}:
-        placement = evidence.align(row) if fits.is_same[row] else None
-        if row in searched_rows:
-            for augmentation in dict.fromkeys([int(evidence.augmentations[row]), 0]):
-                if not (placement and placement.strength > parameters.TEMPLATE_AGREEMENT):
-                    placement = evidence.search_pixels(row, augmentation) or placement
-        if placement:
-            placements[row] = placement
-    return placements
+        may_gain = bool(self.local.sightings) and not picture.is_stored
+        found = with_agreeing_pixels(
+            found, listed, positions, evidence, best_rows=best_rows, may_gain=may_gain
+        )
+        found = replace(found, locators=(*found.locators, listed.locator(boxes)))
+        return found.with_verdict(Verdict("same", SAME, among(positions[is_same])))
