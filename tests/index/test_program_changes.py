@@ -91,3 +91,22 @@ def test_an_upgrade_keeps_the_change(desk, presets, tmp_path):
     desk.index.upgrade(tmp_path / "new", presets.fast)
     desk.index = tgir.Index.open(tmp_path / "new")
     assert run(desk)[1] == {"access": "closed"}
+
+
+@pytest.mark.parametrize("loss", ["file", "row"])
+def test_a_closed_record_that_was_removed_by_a_run_does_not_come_back_open(desk, loss):
+    desk.scan("tagged.png", "stays.png")
+    rows = [(name, "A", "open") for name in ("stays.png", "tagged.png", ID)]
+    desk.run(*rows)
+    desk.index.update(ID, metadata={"access": "closed"})
+    desk.index.update("tagged.png", metadata={"access": "open", "shelf": 4})
+    if loss == "file":
+        for name in (ID, "tagged.png"):
+            (desk.folder / name).unlink()
+    desk.run(*rows[: 1 if loss == "row" else None], adding={"prune": True}, only_catalogued=True)
+    assert desk.index.ids() == ["stays.png"]
+
+    desk.scan(ID, "tagged.png")
+    assert desk.run(*rows).withdrawn == [ID]
+    assert desk.shown() == {"stays.png", "tagged.png"}
+    assert desk.run(adding={"restore": ID}).added == 1

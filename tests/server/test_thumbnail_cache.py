@@ -7,7 +7,7 @@ import pytest
 
 import tgir
 from support.pictures import encoded, photo
-from tgir.render.thumbnail_cache import drop_stale_thumbnails
+from tgir.index.thumbnail_cache import drop_stale_thumbnails
 
 PAGES = ["first", "second"]
 
@@ -82,7 +82,7 @@ def test_a_record_that_goes_while_it_is_decoded_leaves_no_file(serve, album, tmp
     assert ("second" in album, cached(tmp_path)) == (False, set())
 
 
-def test_files_are_dropped_with_no_server_and_none_of_its_packages(
+def test_erasing_drops_files_with_no_server_and_none_of_its_packages(
     serve, album, tmp_path, monkeypatch
 ):
     kept = set()
@@ -92,15 +92,13 @@ def test_files_are_dropped_with_no_server_and_none_of_its_packages(
     (tmp_path / "home/tgir").mkdir(parents=True)
     (tmp_path / "home/tgir/thumbnails").symlink_to(tmp_path / "thumbnails")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
-    album.remove("second", erase=True)
     program = """if True:
         import sys
         sys.modules.update(dict.fromkeys(["fastapi", "starlette", "uvicorn", "platformdirs"]))
         import tgir
-        from tgir.render.thumbnail_cache import drop_stale_thumbnails
-        print(drop_stale_thumbnails(tgir.Index.open(sys.argv[1])))
+        tgir.Index.open(sys.argv[1]).remove("second", erase=True)
     """
-    assert subprocess.check_output([sys.executable, "-c", program, album.path]) == b"6\n"
+    subprocess.check_call([sys.executable, "-c", program, album.path])
     assert cached(tmp_path) == kept
 
 

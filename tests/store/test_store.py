@@ -156,13 +156,13 @@ def test_a_writer_waits_for_anothers_brief_commit(index):
         assert removal.result() == 1
 
 
-def test_one_writer_at_a_time_while_readers_go_on(index, monkeypatch):
+def test_one_run_at_a_time_while_readers_go_on(index, monkeypatch):
     monkeypatch.setattr("tgir.store.store.WRITER_PATIENCE_SECONDS", 0.01)
     other = tgir.Index.open(index.path)
 
     def records():
         with pytest.raises(tgir.StoreError, match="Another writer"):
-            other.remove("coins.png")
+            other.add([Record("other", noise(1))])
         assert len(other.search(id="coins.png")) == 6
         yield Record("new", noise(0))
 

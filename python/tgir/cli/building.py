@@ -21,7 +21,6 @@ from tgir.describe.lettering import require_rapidocr
 from tgir.index.ingest.planning import holdings_of
 from tgir.presets import Preset
 from tgir.progress import ProgressCallback
-from tgir.render.thumbnail_cache import drop_stale_thumbnails
 from tgir.sources.folders import NoPicturesError
 from tgir.sources.iiif.canvas import IiifCanvas
 from tgir.sources.remote.address import place_of, resolved
@@ -259,7 +258,11 @@ def _report_losses(report: tgir.Report, prune: bool) -> None:
             ". --rematch PATTERN lets one take the looser row that fits it now",
             report.unmatched,
         ),
-        ("Files left out after `tgir remove`", ". --restore ID brings one back", report.withdrawn),
+        (
+            "Files left out after `tgir remove`, or pruned with a program's changes",
+            ". --restore ID brings one back",
+            report.withdrawn,
+        ),
         (
             "Records without their files' own captions",
             ". --redo '*' takes them",
@@ -325,8 +328,6 @@ def remove(
     """Remove records, and keep them out of later runs. Their files are not touched."""
     with progress_bars() as progress, tgir.Index.open(path, progress=progress) as archive:
         removed = archive.remove(ids, missing_ok=missing_ok, erase=erase)
-        if erase:
-            drop_stale_thumbnails(archive)
         archive.refit()
         size = len(archive)
     print(f"{removed:,} removed{' and erased' * erase}. The index holds {size:,}.")

@@ -13,6 +13,7 @@ from tgir.index.facade.editing import Editing
 from tgir.index.facade.handle import Parts, PathLike, at_work
 from tgir.index.facade.searching import Searching
 from tgir.index.results import Report
+from tgir.index.thumbnail_cache import drop_stale_thumbnails
 from tgir.index.upgrade import upgrade
 from tgir.models.library import ModelLibrary
 from tgir.presets import Preset, load_preset, preset_names, reranked
@@ -232,10 +233,12 @@ class Index(Searching, Editing):
             # With the frames that it has, its columns can be copied.
             preset = load_preset(preset).model_copy(update={"versions": self.recipe.versions})
         with self.open_or_create(path, preset, **opening) as new:
-            return upgrade(
+            report = upgrade(
                 parts.store,
                 new._parts.store,
                 new._parts.indexer,
                 new._parts.runtime,
                 allow_mass_removal,
             )
+            drop_stale_thumbnails(new)  # The upgrade may have carried an erasure over.
+        return report

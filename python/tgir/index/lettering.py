@@ -63,14 +63,8 @@ def _commit(store: Store, done: list[StoredRecord]) -> int:
         fitting = [
             replace(now[read.id], lettering=read.lettering)
             for read in done
-            if read.id in now and _shows_same_picture(now[read.id], read)
+            if read.id in now and now[read.id].source.has_same_picture(read.source)
         ]
         writer.amend(fitting)
     done.clear()
     return len(fitting)
-
-
-def _shows_same_picture(now: StoredRecord, earlier: StoredRecord) -> bool:
-    """Compare the pages too, as all pages of a file share its fingerprint."""
-    new, old = now.source, earlier.source
-    return (new.fingerprint, new.page) == (old.fingerprint, old.page)

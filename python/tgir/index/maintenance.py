@@ -28,7 +28,7 @@ def remove(store: Store, names: Sequence[str], missing_ok: bool, erase: bool) ->
 
     An id that failed can be withdrawn too, and one that is withdrawn can still be erased.
     """
-    with store.writing() as writer:
+    with store.editing() as writer:
         failed = {name for name, _ in writer.failures()}
         failed_pages: dict[str, list[str]] = defaultdict(list)
         for name in failed:
@@ -112,12 +112,17 @@ def update(
         writer.amend([replace(after, deferred=after.deferred or stored.deferred)])
     if not needs_picture:
         return
+
+    def store_wording(writer: Writer, ids: Sequence[str]) -> None:
+        if not is_stored_first and (now := writer.record(stored.id)):
+            writer.amend([reworded(wanted, now, indexer.recipe)])
+
     try:
         if image is None:
             record = replace(wanted, image=stored.original(), page=stored.source.page)
         else:
             record = replace(wanted, image=image)
-        for failure in indexer.index(writer, [record], defer).failed:
+        for failure in indexer.index(writer, [record], defer, store_wording=store_wording).failed:
             raise ImageError(failure.reason)
     except ImageError as error:
         if is_stored_first:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tgir.errors import InputError
-from tgir.render.thumbnail_cache import default_cache
+from tgir.index.thumbnail_cache import default_cache
 
 SHORTEST_TOKEN = 16
 MOST_HITS = 10_000

@@ -11,8 +11,8 @@ from pathlib import Path
 from PIL import Image
 
 import tgir
+from tgir.index.thumbnail_cache import RECORDS_AT_ONCE, CacheBudget, ThumbnailFolder, file_name
 from tgir.pictures.images import Picture
-from tgir.render.thumbnail_cache import RECORDS_AT_ONCE, CacheBudget, ThumbnailFolder, file_name
 from tgir.server.tiles import TILE_SIDE, Size, pyramid, read_tile
 
 SIDES = {"small": 480, "large": 1600}

@@ -160,6 +160,10 @@ class Source(Original):
             bool(known.stamp and known.fingerprint) and is_same_version and self.file == known.file
         )
 
+    def has_same_picture(self, other: "Source") -> bool:
+        """Tell whether both had the same pixels when read. A file's pages share a fingerprint."""
+        return (self.fingerprint, self.page) == (other.fingerprint, other.page)
+
     def look_up(self, known: "Source | None", context: "FetchContext") -> "Fetched":
         """Find its present stamp and fingerprint, reading it only if it may have changed.
 

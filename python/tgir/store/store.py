@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from tgir.errors import StoreError
 from tgir.forks import guarded
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import formats
 from tgir.store.audit import Audit, OpenSegments, audit
-from tgir.store.database import DATABASE, connect
+from tgir.store.database import BUSY_SECONDS, DATABASE, connect
 from tgir.store.derived import Derived
 from tgir.store.faults import explained
 from tgir.store.inverted import BlockSet
@@ -28,10 +28,10 @@ from tgir.store.read_gate import ReadGate
 from tgir.store.reader import Reader
 from tgir.store.restriction import RestrictedReader, Restriction
 from tgir.store.segments import SEGMENTS, Segment, SegmentEntry, sync_folder
-from tgir.store.writer import Writer
+from tgir.store.writer import LOCK, Writer
 
 DRAFT = "index.draft"
-LOCK = "writer.lock"
+RUN_LOCK = "run.lock"
 # This outlasts another writer's single commit, but does not hide that a long run is under way.
 WRITER_PATIENCE_SECONDS = 5
 
@@ -43,7 +43,8 @@ class Store:
         self.folder, self._memo = folder.absolute(), Memo()
         self.restriction: Restriction | None = None
         self.derived = Derived(self.folder / "derived")
-        self._blocks, self._writer_turn = BlockSet(self.derived), threading.RLock()
+        self._blocks = BlockSet(self.derived)
+        self._run_turn, self._edit_turn = threading.RLock(), threading.RLock()
         self._gate = ReadGate.of(self.folder / DATABASE)
 
     @classmethod
@@ -117,22 +118,26 @@ class Store:
 
     @contextmanager
     def writing(self, wait: bool = False) -> Iterator[Writer]:
-        """Become the index's only writer. Threads that share this store take turns.
+        """Begin a run, of which an index has one at a time. Threads of this store take turns.
+
+        Only an edit can change the index meanwhile, and only while the writer is `paused`.
 
         Args:
-            wait: If another store or process is writing, wait for as long as that takes,
+            wait: If another store or process has a run, wait for as long as that takes,
                 instead of raising StoreError after a few seconds.
         """
         self.require_unrestricted()
-        with guarded(), self._writer_turn, ExitStack() as held:
+        with guarded(), self._run_turn, ExitStack() as held:
             with explained("write to", self.folder):
-                held.enter_context(self._write_lock(wait))
-                database = held.enter_context(closing(connect(self.folder, writing=True)))
-                if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
-                    formats.migrate(database)
-                writer = Writer(self.folder, database)
-                writer.sweep()
-                self.derived.sweep()
+                patience = -1 if wait else WRITER_PATIENCE_SECONDS
+                held.enter_context(self._acquired(FileLock(self.folder / RUN_LOCK), patience))
+            yield held.enter_context(self._writer())
+
+    @contextmanager
+    def editing(self) -> Iterator[Writer]:
+        """Become the writer for a change to a few existing records, between a run's commits."""
+        self.require_unrestricted()
+        with guarded(), self._edit_turn, self._writer() as writer:
             yield writer
 
     def back_up(self, folder: Path, progress: ProgressCallback) -> None:
@@ -198,6 +203,20 @@ class Store:
         return segments
 
     @contextmanager
+    def _writer(self) -> Iterator[Writer]:
+        """Yield a writer that holds its lock, on a database of the current format."""
+        with ExitStack() as held:
+            with explained("write to", self.folder):
+                database = held.enter_context(closing(connect(self.folder, writing=True)))
+                writer = Writer(self.folder, database)
+                held.enter_context(self._acquired(writer.lock, BUSY_SECONDS))
+                if formats.version_of(database, self.folder) < formats.FORMAT_VERSION:
+                    formats.migrate(database)
+                writer.sweep()
+                self.derived.sweep()
+            yield writer
+
+    @contextmanager
     def _log(self) -> Iterator[ChangeLog]:
         with self._as_current() as database:
             yield ChangeLog(self.folder, database)
@@ -228,7 +247,7 @@ class Store:
         with guarded(), explained("create", self.folder):
             self._require_vacant()
             self.folder.mkdir(parents=True, exist_ok=True)
-            with self._write_lock():
+            with self._acquired(FileLock(self.folder / LOCK), WRITER_PATIENCE_SECONDS):
                 self._require_vacant()
                 try:
                     draft.write_bytes(b"")
@@ -255,9 +274,9 @@ class Store:
                 "Open it if it is an index, or choose another path."
             )
 
-    def _write_lock(self, wait: bool = False) -> AbstractContextManager[object]:
+    def _acquired(self, lock: BaseFileLock, seconds: float) -> AbstractContextManager[object]:
         try:
-            return FileLock(self.folder / LOCK).acquire(-1 if wait else WRITER_PATIENCE_SECONDS)
+            return lock.acquire(seconds)
         except Timeout:
             raise StoreError(
                 f"Another writer is changing {self.folder}. Try again when it has finished."

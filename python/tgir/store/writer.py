@@ -6,14 +6,16 @@ import os
 import sqlite3
 import uuid
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from tgir.arrays import Array
 from tgir.catalogue.choices import ChosenColumns, RowFit, digest_of
+from tgir.catalogue.matching.names import split_page
 from tgir.errors import StoreError, explain
 from tgir.sources.remote.address import Place
 from tgir.store.compaction import next_merge
@@ -45,6 +47,7 @@ from tgir.store.snapshot import Snapshot
 from tgir.store.transaction import AMONG
 from tgir.tensors import Column
 
+LOCK = "writer.lock"
 _DETAILS = "caption, metadata, root, path, page, stamp, fingerprint, width, height"
 MOST_INSERTED_ROWS = 512
 # An inverted index that falls further behind than this is built afresh.
@@ -54,9 +57,12 @@ logger = logging.getLogger(__name__)
 
 
 class Writer(Reader):
-    """The one writer of an index, which can also read it. Get it from `Store.writing`.
+    """The one writer of an index, which can also read it. Get it from a `Store`.
 
     Each method makes its change in one commit. Any compaction that follows is a further one.
+
+    Attributes:
+        lock: The lock that every change needs. It is held unless the writer is `paused`.
     """
 
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
@@ -64,6 +70,34 @@ class Writer(Reader):
         with_checksums(database)
         self._checked: Snapshot | None = None
         self._is_upgrading = False
+        self._withdrawn_before: set[bytes] | None = None
+        self.lock = FileLock(folder / LOCK, thread_local=False)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Let others edit records during slow work. Only `resumed` may write inside this."""
+        if self._withdrawn_before is None:
+            self._withdrawn_before = set(self.withdrawals())
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.resumed()
+
+    def resumed(self) -> AbstractContextManager[object]:
+        """Take the lock for a while during a pause, once any edit has finished."""
+        with explained("write to", self._folder):
+            return self.lock.acquire()
+
+    def removed_meanwhile(self, ids: Sequence[str]) -> set[str]:
+        """Return the ids that were withdrawn, alone or with their file, since the first pause."""
+        if not (new := set(self.withdrawals()).difference(self._withdrawn_before or ())):
+            return set()
+        return {
+            name
+            for name in ids
+            if withdrawal(name) in new or withdrawal(split_page(name)[0] + EVERY_PAGE) in new
+        }
 
     @contextmanager
     def on_this_thread(self) -> Iterator["Writer"]:
@@ -73,6 +107,7 @@ class Writer(Reader):
         with closing(database):
             twin = Writer(self._folder, database)
             twin._checked, twin._is_upgrading = self._checked, self._is_upgrading
+            twin.lock, twin._withdrawn_before = self.lock, self._withdrawn_before
             yield twin
             self._checked = twin._checked
 

@@ -5,19 +5,21 @@ from typing import Any
 
 from tgir.catalogue.choices import ChosenColumns
 from tgir.index import maintenance
+from tgir.index.facade.browsing import Browsing
 from tgir.index.facade.handle import PathLike, at_work, several
 from tgir.index.facade.upkeep import Upkeep
 from tgir.index.ingest import run
 from tgir.index.ingest.planning import IngestOptions
 from tgir.index.lettering import read_lettering
 from tgir.index.results import Report
+from tgir.index.thumbnail_cache import drop_stale_thumbnails
 from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
 from tgir.sources.record import Record
 from tgir.sources.remote.address import place_of, resolved
 
 
-class Editing(Upkeep):
+class Editing(Browsing, Upkeep):
     """The methods of `Index` that add, change and remove records."""
 
     def add(
@@ -129,7 +131,8 @@ class Editing(Upkeep):
     ) -> None:
         """Change one record. Whatever is not given stays as it is.
 
-        The change outlasts later runs over the catalogue, until that changes the same cell.
+        The change outlasts later runs over the catalogue, until that changes the same cell. It
+        does not wait for a run that is under way, and that run does not undo it.
 
         Args:
             id: The record's id.
@@ -142,14 +145,14 @@ class Editing(Upkeep):
         Raises:
             InputError: There is no such record, or an argument is malformed.
             ImageError: The picture is needed and cannot be read. New metadata is stored even so.
-            StoreError: Another process is writing, or this is a restricted view.
+            StoreError: The index cannot be written, or this is a restricted view.
 
         Examples:
             >>> index.update("coins.png", metadata={"year": 1938, "access": "closed"})
             >>> index.get("coins.png").metadata["access"]
             'closed'
         """
-        with self._parts.store.writing() as writer:
+        with self._parts.store.editing() as writer:
             stored = writer.require_record(id)
             wanted = Record(stored.id, b"", caption, metadata, frame=frame)
             maintenance.update(self._parts.indexer, writer, stored, wanted, image, defer)
@@ -163,14 +166,14 @@ class Editing(Upkeep):
             ids: One id or several. A file's id means all its pages, and "a.tif#1" the first.
             missing_ok: Pass over ids that the index does not hold.
             erase: Also wipe from the index's files whatever is left of these records, and of all
-                that was removed or replaced before.
+                that was removed or replaced before. Their thumbnails leave this user's cache too.
 
         Returns:
             How many records were removed.
 
         Raises:
             InputError: An id is unknown. Nothing has then been removed.
-            StoreError: Another process is writing, or this is a restricted view.
+            StoreError: The index or a thumbnail cannot be changed, or this is a restricted view.
 
         Examples:
             >>> index.remove(["coins.png", "unknown.png"], missing_ok=True)
@@ -179,6 +182,7 @@ class Editing(Upkeep):
         removed = maintenance.remove(self._parts.store, several(ids), missing_ok, erase)
         if erase:
             self._parts.searcher.galleries.forget()
+            drop_stale_thumbnails(self)
         return removed
 
     def repoint(self, old: PathLike, new: PathLike) -> None:

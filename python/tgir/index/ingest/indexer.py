@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +15,8 @@ from tgir.describe.describer import Describer
 from tgir.errors import ImageError
 from tgir.index.ingest.actors import WorkerOptions, on_actors
 from tgir.index.ingest.changes import require_record_object, require_same_root
-from tgir.index.ingest.describing import Described, Describing, Task, WriteBatch
+from tgir.index.ingest.describing import Describing, Task, WriteBatch
+from tgir.index.ingest.wording import differs, restated
 from tgir.index.results import Failure, Report
 from tgir.models.library import ModelLibrary
 from tgir.progress import Progress, ProgressCallback
@@ -27,6 +30,8 @@ COMMIT_ROWS = 4096
 
 Reworded = Mapping[str, tuple[StoredRecord, StoredRecord]]
 """By id, a record before and after a change of wording that has been stored."""
+StoreWording = Callable[[Writer, Sequence[str]], None]
+"""Stores any new wording of the existing records with these ids, just before their pictures."""
 
 
 @dataclass
@@ -34,11 +39,13 @@ class CommitLoop:
     """Commits described pictures at intervals, and also on Ctrl-C, as they are dear to make again.
 
     Commits run on another thread, one at a time, so that this one goes on feeding the networks.
+    Between commits, others may edit or remove records. So an existing record keeps the wording that
+    it has at that moment, which only `store_wording` changes, and a removed one stays out.
     """
 
     writer: Writer
     progress: ProgressCallback
-    reworded: Reworded = field(default_factory=dict)
+    store_wording: StoreWording = lambda writer, ids: None
 
     def __post_init__(self) -> None:
         self._seconds, self._committed_at = setting("commit_seconds"), time.monotonic()
@@ -52,30 +59,31 @@ class CommitLoop:
     def run(self, outcomes: Generator[WriteBatch, None, None], total: int | None) -> Report:
         """Commit the outcomes in their order, and add up their reports. `total` is for progress."""
         report = Report(seconds=self._stopwatch.seconds)
-        self.progress(Progress("Indexing", 0, total))
-        try:
-            with closing(outcomes), ThreadPoolExecutor(1, "tgir-commit") as thread:
-                for outcome in outcomes:
-                    self._take(outcome, report)
-                    is_due = self._rows >= COMMIT_ROWS or (outcome.is_settled and self.is_due())
-                    if is_due or (self._committing and self._committing.done()):
-                        self._await_commit()
-                    if is_due:
-                        self._committing = thread.submit(
-                            self._store_on_own_connection, self._handed_over()
-                        )
-                    self.progress(Progress("Indexing", report.total, total))
-        finally:
-            self._await_commit()
-            self._store(self.writer, self._handed_over())
-        self.progress(Progress("Indexing", report.total, report.total))
+        with self.writer.paused():
+            self.progress(Progress("Indexing", 0, total))
+            try:
+                with closing(outcomes), ThreadPoolExecutor(1, "tgir-commit") as thread:
+                    for outcome in outcomes:
+                        self._take(outcome, report)
+                        self._commit_if_due(thread, outcome.is_settled)
+                        self.progress(Progress("Indexing", report.total, total))
+            finally:
+                self._await_commit()
+                self._store(self.writer, self._handed_over())
+            self.progress(Progress("Indexing", report.total, report.total))
         return report
 
+    def _commit_if_due(self, thread: ThreadPoolExecutor, is_settled: bool) -> None:
+        is_due = self._rows >= COMMIT_ROWS or (is_settled and self.is_due())
+        if is_due or (self._committing and self._committing.done()):
+            self._await_commit()
+        if is_due:
+            self._committing = thread.submit(self._store_on_own_connection, self._handed_over())
+
     def _take(self, outcome: WriteBatch, report: Report) -> None:
-        amended = [r for r in outcome.amended if r not in self.reworded.get(r.id, ())[1:]]
         self._held.described += outcome.described
-        self._held.amended += amended
-        self._rows += len(amended) + sum(len(batch.records) for batch in outcome.described)
+        self._held.amended += outcome.amended
+        self._rows += len(outcome.amended) + sum(len(batch.records) for batch in outcome.described)
         report.added += outcome.report.added
         report.updated += outcome.report.updated
         report.unchanged += outcome.report.unchanged
@@ -107,12 +115,11 @@ class CommitLoop:
             self._store(writer, held)
 
     def _store(self, writer: Writer, held: WriteBatch) -> None:
-        with self._stopwatch.timing("store"):
-            for is_partial in (False, True):
-                if alike := [batch for batch in held.described if batch.is_partial == is_partial]:
-                    writer.put(*_joined(alike))
-            if held.amended:
-                writer.amend(held.amended)
+        described = [record for batch in held.described for record in batch.records]
+        if ids := [record.id for record in (*described, *held.amended)]:
+            with self._stopwatch.timing("store"), writer.resumed():
+                self.store_wording(writer, ids)
+                _write(writer, held, ids)
 
 
 @dataclass(frozen=True)
@@ -131,26 +138,28 @@ class Indexer:
         defer: bool = False,
         ray: str | None = None,
         reworded: Reworded | None = None,
+        store_wording: StoreWording = lambda writer, ids: None,
     ) -> Report:
         """Describe the records' new and changed pictures, and commit them as they come.
 
         Args:
             writer: The index's writer.
-            records: The records. Those whose pictures are unchanged only have their wording stored.
+            records: The records. A new one is stored with its wording.
             defer: Leave the vectors of changed captions for later.
             ray: The Ray cluster that does the work, if this process is not to.
             reworded: The changes of wording that were stored before this call. They are still
                 reported as updates.
+            store_wording: What stores any other changes to the wording of existing records.
         """
         if isinstance(records, Sequence) and not records:
             return Report()  # No network need be loaded.
         total = len(records) if isinstance(records, Sequence) else None
-        loop = CommitLoop(writer, self.library.progress, reworded or {})
-        tasks = _tasks(writer, in_working_order(records), loop.reworded)
+        loop = CommitLoop(writer, self.library.progress, store_wording)
+        tasks = _tasks(writer, in_working_order(records), reworded or {})
         if ray is None:
             return loop.run(Describing(self.describer(), defer, loop.is_due).outcomes(tasks), total)
-        orders = WorkerOptions(self.recipe, self.library.folder, current_settings(), defer)
-        return loop.run(on_actors(tasks, orders, ray, self.device), total)
+        options = WorkerOptions(self.recipe, self.library.folder, current_settings(), defer)
+        return loop.run(on_actors(tasks, options, ray, self.device), total)
 
     def describe_again(self, writer: Writer, ids: Iterable[str]) -> Report:
         """Bring these records' vectors up to date, from their originals."""
@@ -190,9 +199,31 @@ def _tasks(writer: Writer, records: Iterable[Record], reworded: Reworded) -> Ite
         seen.add(record.id)
 
 
-def _joined(batches: Sequence[Described]) -> Described:
-    records = [record for batch in batches for record in batch.records]
-    columns = {
-        n: np.concatenate([batch.columns[n] for batch in batches]) for n in batches[0].columns
-    }
-    return Described(records, columns, batches[0].is_partial)
+def _write(writer: Writer, held: WriteBatch, ids: Sequence[str]) -> None:
+    """Store a batch, whose records have these `ids`, without undoing any edit made meanwhile."""
+    now, recipe = writer.records_by_id(ids), cache(writer.recipe)
+    removed = writer.removed_meanwhile([name for name in ids if name not in now])
+
+    def with_present_wording(record: StoredRecord) -> StoredRecord:
+        return restated(now[record.id], record, recipe()) if record.id in now else record
+
+    def fits_stored_vectors(record: StoredRecord) -> bool:
+        return (
+            (stored := now.get(record.id)) is not None
+            and stored.source.has_same_picture(record.source)
+            and stored.stated_frame == record.stated_frame
+        )
+
+    for is_partial in (False, True):
+        alike = [batch for batch in held.described if batch.is_partial == is_partial]
+        records = [record for batch in alike for record in batch.records]
+        is_kept = [fits_stored_vectors(r) if is_partial else r.id not in removed for r in records]
+        if kept := [with_present_wording(record) for record in compress(records, is_kept)]:
+            columns = {
+                name: np.concatenate([batch.columns[name] for batch in alike])[is_kept]
+                for name in alike[0].columns
+            }
+            writer.put(kept, columns, is_partial)
+    amended = map(with_present_wording, filter(fits_stored_vectors, held.amended))
+    if changed := [record for record in amended if differs(now[record.id], record)]:
+        writer.amend(changed)

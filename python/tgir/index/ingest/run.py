@@ -3,19 +3,20 @@
 Every run takes the same steps: plan, commit what the plan has decided, describe the pictures, and
 commit what has been decided since. Wording and removals come before the pictures, so that closing
 a record waits for none. A sequence is planned whole beforehand, and a stream as its records pass.
-A dry run makes the same plan, and estimates the rest.
+A dry run makes the same plan, and estimates the rest. Others may edit records between the commits.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from tgir.errors import ImageError, InputError
 from tgir.index.ingest.changes import RecordUpdate, detached, foreseen_source, require_record_object
 from tgir.index.ingest.folders import surely_gone
 from tgir.index.ingest.indexer import COMMIT_ROWS, Indexer, given_twice
 from tgir.index.ingest.planning import IngestOptions, Plan, holdings_of, plan_run, stored_records
-from tgir.index.ingest.wording import afresh, differs, restated, reworded
+from tgir.index.ingest.wording import afresh, differs, merged, overrides_its_source, reworded
 from tgir.index.results import Failure, Report
 from tgir.sources.collection import Collection
 from tgir.sources.record import Record
@@ -46,15 +47,23 @@ def add(
 
     with store.writing() as writer:
         writer.require_sound_recipe()
-        plan = plan_run(lambda: nullcontext(writer), indexer.recipe, records, options)
+        with writer.paused():
+            plan = plan_run(lambda: nullcontext(writer), indexer.recipe, records, options)
         _commit(writer, plan, collection)
+        # Stripping waits for the guard, which cannot judge a stream until it has ended.
+        store_additions = partial(_store_wording, plan=plan, with_stripped=False)
         try:
             report = indexer.index(
-                writer, plan.records, options.defer, options.ray, reworded=dict(plan.reworded)
+                writer,
+                plan.records,
+                options.defer,
+                options.ray,
+                reworded=dict(plan.reworded),
+                store_wording=store_additions,
             )
         finally:
-            # Stripping waits for the guard, which cannot judge a stream that has broken off.
-            _store_wording(writer, plan, except_for=set(plan.stripped))
+            _store_choices(writer, plan)
+            store_additions(writer, plan.reworded)
         report = _concluded(report, plan, collection)
         folder = None if collection is None else collection.root
         writer.note_failures(
@@ -69,7 +78,8 @@ def add(
 def _commit(writer: Writer, plan: Plan, collection: Collection | None) -> None:
     """Store what the plan has decided and not stored yet, as far as the guard allows."""
     plan.require_few_losses(with_pruned=False)
-    _store_wording(writer, plan)
+    _store_choices(writer, plan)
+    _store_wording(writer, plan.reworded, plan, with_stripped=True)
     _remove(writer, plan, plan.unwanted)
     # Missing files say nothing against the catalogue, so they hold up no closing of a record.
     _require_right_disk(plan, collection)
@@ -77,15 +87,22 @@ def _commit(writer: Writer, plan: Plan, collection: Collection | None) -> None:
     _remove(writer, plan, plan.pruned)
 
 
-def _store_wording(writer: Writer, plan: Plan, except_for: Container[str] = ()) -> None:
-    """Store the plan's rows, columns and wording, apart from what indexing has stored already."""
+def _store_choices(writer: Writer, plan: Plan) -> None:
+    """Store the rows and columns that the plan has chosen since the last call."""
     writer.remember(plan.rows.fits, plan.columns)
     plan.rows.fits, plan.columns = {}, {}
-    ids = [name for name in plan.reworded if name not in plan.stored and name not in except_for]
+
+
+def _store_wording(writer: Writer, among: Iterable[str], plan: Plan, with_stripped: bool) -> None:
+    """Store the wording that is planned for some ids, unless it has been stored already."""
+    ids = [name for name in among if name in plan.reworded and name not in plan.stored]
+    if not with_stripped:
+        stripped = set(plan.stripped)
+        ids = [name for name in ids if name not in stripped]
     for start in range(0, len(ids), COMMIT_ROWS):
         amended = []
         for now in writer.records_by_id(ids[start : start + COMMIT_ROWS]).values():
-            wanted = restated(plan.reworded[now.id][1], now, plan.recipe)
+            wanted = merged(*plan.reworded[now.id], now, plan.recipe)
             if differs(now, wanted := afresh(wanted) if plan.is_redone(now.id) else wanted):
                 amended.append(wanted)
         if amended:
@@ -94,8 +111,10 @@ def _store_wording(writer: Writer, plan: Plan, except_for: Container[str] = ()) 
 
 
 def _remove(writer: Writer, plan: Plan, ids: Sequence[str]) -> None:
+    """Remove records. One that a program has changed is withdrawn, as it may have been closed."""
     if pending := [name for name in ids if name not in plan.deleted]:
-        writer.remove(pending)
+        records = writer.records_by_id(pending).values()
+        writer.remove(pending, withdrawing=[r.id for r in records if overrides_its_source(r)])
         plan.deleted.update(pending)
 
 

@@ -167,6 +167,24 @@ def restated(record: StoredRecord, twin: StoredRecord, recipe: Recipe) -> Stored
     return _with(twin, record.caption, record.metadata, record.provenance, recipe)
 
 
+def merged(
+    before: StoredRecord, after: StoredRecord, now: StoredRecord, recipe: Recipe
+) -> StoredRecord:
+    """Return the record as it is `now`, with the change of wording from `before` to `after`.
+
+    A cell that a program has changed since `before` keeps that change, as if it had come last.
+    """
+    old, edited = _cells(before.caption, before.metadata), _cells(now.caption, now.metadata)
+    changed = old.keys() ^ edited.keys()
+    changed |= {name for name in old.keys() & edited.keys() if old[name] != edited[name]}
+    if changed:
+        planned = _cells(after.caption, after.metadata)
+        cells = {name: value for name, value in planned.items() if name not in changed}
+        cells |= {name: value for name, value in edited.items() if name in changed}
+        after = reworded(Record(now.id, b"", cells.pop(CAPTION, ""), cells), after, recipe)
+    return restated(after, now, recipe)
+
+
 def afresh(stored: StoredRecord) -> StoredRecord:
     """Return the record marked so that the next run describes its picture again."""
     return replace(stored, source=replace(stored.source, stamp=None, fingerprint=""))
@@ -194,6 +212,15 @@ def is_catalogued(stored: StoredRecord) -> bool:
     given_by = stored.provenance
     has_caption = bool(stored.caption) and given_by.caption == "catalogue"
     return has_caption or any(given_by.of_field(name) == "catalogue" for name in stored.metadata)
+
+
+def overrides_its_source(stored: StoredRecord) -> bool:
+    """Tell whether a program has changed what the record's row, or else its file, says of it."""
+    wording = _Wording.of(stored)
+    changed = {name for name, author in wording.authors.items() if author == "caller"}
+    if (last_row := wording.last_row()) is not None:
+        return not changed.isdisjoint(last_row)
+    return bool(changed) and "file" in wording.authors.values()
 
 
 def differs(before: StoredRecord, after: StoredRecord) -> bool:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tgir.errors import StoreError, explain
-from tgir.index import Index
+from tgir.index.facade.browsing import Browsing
 from tgir.settings import cache_folder
 from tgir.store import StoredRecord
 
@@ -34,10 +34,10 @@ def default_cache() -> Path:
     return Path(os.path.expanduser(cache_folder("thumbnails")))  # noqa: PTH111
 
 
-def drop_stale_thumbnails(index: Index, cache: Path | None = None) -> int:
+def drop_stale_thumbnails(index: Browsing, cache: Path | None = None) -> int:
     """Delete the thumbnails and tiles of all records that were removed or have a new picture.
 
-    A running server does this by itself. Call it after erasing records, in case none is running.
+    A running server does this by itself, and erasing does it for the default cache.
 
     Args:
         index: The whole index. The files that servers of its restricted views made are checked too.
@@ -80,7 +80,7 @@ class ThumbnailFolder:
     and leave the staff's files alone, and a view whose rule has changed still finds its old files.
     """
 
-    def __init__(self, cache: Path, index: Index, *, for_views: bool) -> None:
+    def __init__(self, cache: Path, index: Browsing, *, for_views: bool) -> None:
         self._index = index
         self._folder = cache / _digest((index.path.resolve(), not for_views))
         self._ids_by_digest: dict[str, str] = {}
