@@ -4,9 +4,10 @@ A folder of pictures goes in, and needs no labels: a query is a crop, an altered
 of one picture, so that picture is the right answer. Percentages of success come out.
 """
 
+import json
 import random
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -33,10 +34,21 @@ CROP_SIDE = 0.1**0.5
 LEAST_OVERLAP = 0.3
 """The intersection over union at which a hit's box counts as being in the right place."""
 PAIR_HEIGHT = 448
+THINGS = "things.jsonl"
+"""The file that lists what each picture of a set shows."""
+LEAST_SHARE = 0.002
+"""The share of a picture that a thing must fill to be shown. A smaller speck is not judged."""
+FEWEST_PICTURES = 5
+"""How many pictures must show a thing in that file for it to be searched for."""
 
 T = TypeVar("T")
-Successes = Iterator[Mapping[str, float]]
-"""For each query of a trial, its success from 0 to 1 on each measure that applies to it."""
+Successes = Iterator[Mapping[str, float | list[bool]]]
+"""For each query of a trial, its success from 0 to 1 on each measure that applies to it.
+
+A measure of hits has a list instead, with the success of each hit that it counts.
+"""
+Labels = Mapping[str, bool]
+"""Whether each picture shows a phrase, by id. A picture that is missing is not judged."""
 
 
 class Trial(StrEnum):
@@ -48,7 +60,8 @@ class Trial(StrEnum):
         PAIRS: Search with two pictures side by side, and a phrase that picks out one of them.
         TEXT: Search for each caption, among pictures that were indexed without captions.
         VERDICTS: Ask whether an altered copy, a crop or a snapshot of each picture is held.
-        PHRASES: Check the verdicts on phrases that the collection does and does not show.
+        PHRASES: Check the verdicts on phrases that the collection does and does not show, and
+            on each of their first ten hits if the pictures are labelled.
         WITHOUT: Search for one thing without another, and judge the hits by their captions.
     """
 
@@ -71,6 +84,7 @@ class TrialSet:
         words: The phrases or the lines of the caption of each picture that gives queries, by id.
         groups: For each id, the ids of all pictures of the same scene, if the set has ground truth.
         phrases: For each phrase that is to be searched for, whether the collection shows it.
+        labels: For the phrases whose hits can be judged, which pictures show them.
     """
 
     trial: Trial
@@ -78,6 +92,7 @@ class TrialSet:
     words: dict[str, list[str]]
     groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
     phrases: Mapping[str, bool] = field(default_factory=dict)
+    labels: Mapping[str, Labels] = field(default_factory=dict)
 
 
 def read_trial_set(
@@ -93,9 +108,11 @@ def read_trial_set(
         trial: The kind of trial.
         folder: The pictures that queries are made from. `PAIRS` needs a set for the pointing game.
         others: Folders of pictures that only distract.
-        captions: A catalogue of `folder`, which `TEXT` and `WITHOUT` need.
+        captions: A catalogue of `folder`, which `TEXT` and `WITHOUT` need. For `PHRASES`, a
+            picture shows a phrase if its caption has the words.
         phrases: For `PHRASES` and `WITHOUT`, a file with a phrase on each line, after a + if the
-            collection shows it, or a - if it does not.
+            collection shows it, or a - if it does not. A line may go on with "| ids that show it
+            | ids that do not". `PHRASES` needs no such file if `folder` has a things.jsonl.
 
     Returns:
         The set, for `run_trial`. Each picture's id starts with its folder's name.
@@ -120,6 +137,9 @@ def read_trial_set(
         raise InputError("The trial 'text' searches for captions. Name them with --captions.")
     gallery = [replace(record, caption="", metadata={}) for record in own]
     gallery += [record for other in others for record in records(other)]
+    if trial is Trial.PHRASES and not phrases and (folder / THINGS).is_file():
+        things = _read_things(folder / THINGS, prefix=f"{folder.resolve().name}/")
+        return TrialSet(trial, gallery, words, phrases=dict.fromkeys(things, True), labels=things)
     if (trial in (Trial.PHRASES, Trial.WITHOUT)) != bool(phrases):
         raise InputError("The trials 'phrases' and 'without', and no others, take --phrases.")
     groups = {}
@@ -129,19 +149,59 @@ def read_trial_set(
             for query in read_retrieval_set(folder, detect_layout(folder)).queries:
                 members = frozenset(prefix + n for n in query.relevant | query.junk | {query.id})
                 groups.update(dict.fromkeys(members, members))
-    is_shown = _read_signed_phrases(phrases) if phrases else {}
-    return TrialSet(trial, gallery, words=words, groups=groups, phrases=is_shown)
+    is_shown, labels = _read_signed_phrases(phrases) if phrases else ({}, {})
+    if unknown := {id for own in labels.values() for id in own} - {each.id for each in gallery}:
+        raise InputError(f"{phrases} labels {min(unknown)!r}, which is no picture of the set.")
+    if captions:
+        labels = _labels_from_captions(words, [p for p in is_shown if is_shown[p]]) | labels
+    return TrialSet(trial, gallery, words=words, groups=groups, phrases=is_shown, labels=labels)
 
 
-def _read_signed_phrases(path: Path) -> dict[str, bool]:
-    """Read lines of "+ phrase" and "- phrase", and return whether each phrase has a plus."""
+def _read_things(path: Path, prefix: str) -> dict[str, Labels]:
+    """Read what each picture shows, and return the labels of each thing that enough of them do."""
+    try:
+        rows = map(json.loads, filter(str.strip, path.read_text("utf-8-sig").splitlines()))
+        shares = {
+            prefix + row["image"]: {
+                name: float(own["share"]) for name, own in row["things"].items()
+            }
+            for row in rows
+        }
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        example = '{"image": "a.jpg", "things": {"car": {"share": 0.02}}}'
+        raise InputError(f"Cannot read {path}, whose lines must be like {example}.") from error
+    labels: dict[str, Labels] = {}
+    for thing in sorted({name for own in shares.values() for name in own}):
+        judged = (id for id, own in shares.items() if own.get(thing, 1) >= LEAST_SHARE)
+        labels[thing] = {id: thing in shares[id] for id in judged}
+    return {thing: own for thing, own in labels.items() if sum(own.values()) >= FEWEST_PICTURES}
+
+
+def _labels_from_captions(
+    captions: Mapping[str, list[str]], phrases: Iterable[str]
+) -> dict[str, Labels]:
+    """Take a picture to show each phrase whose words are all in the lines of its caption."""
+    held = {id: set(_stems(" ".join(lines))) for id, lines in captions.items()}
+    return {p: {id: own.issuperset(_stems(p)) for id, own in held.items()} for p in phrases}
+
+
+def _read_signed_phrases(path: Path) -> tuple[dict[str, bool], dict[str, Labels]]:
+    """Read lines of "+ phrase" and "- phrase". Return which have a plus, and any labels."""
     try:
         lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {explain(error)}.") from error
     if wrong := [line for line in lines if line and not (line[0] in "+-#" and line[1:])]:
         raise InputError(f"Start each line of {path} with + or -, unlike {wrong[0]!r:.80}.")
-    return {line[1:].strip(): line[0] == "+" for line in lines if line and line[0] != "#"}
+    is_shown, labels = {}, dict[str, Labels]()
+    for line in (line for line in lines if line and line[0] != "#"):
+        phrase, *lists = map(str.strip, line[1:].split("|"))
+        is_shown[phrase] = line[0] == "+"
+        if lists:
+            signed = zip(lists, (True, False), strict=False)
+            listed = ((id.strip(), shows) for ids, shows in signed for id in ids.split(","))
+            labels[phrase] = {id: shows for id, shows in listed if id}
+    return is_shown, labels
 
 
 def run_trial(
@@ -160,7 +220,8 @@ def run_trial(
         data: The trial and its pictures, from `read_trial_set`.
         queries: The most queries to make, as a random sample. By default, all are made.
         seed: The seed of the sample, and of the crops and alterations.
-        rerank: Whether the searches by picture of `CROPS`, `COPIES` and `PAIRS` re-rank.
+        rerank: Whether the searches by picture of `CROPS`, `COPIES` and `PAIRS` re-rank. The
+            other trials refuse False: words are never re-ranked, and `holds` always verifies.
         progress: A function that is told of each query.
 
     Returns:
@@ -168,19 +229,24 @@ def run_trial(
         measures, which docs/results/evaluation.md lists.
 
     Raises:
-        InputError: A picture cannot be indexed, the index holds others, or no query can be made.
+        InputError: A picture cannot be indexed, the index holds others, no query can be made, or
+            the trial has no re-ranking to leave out.
     """
+    if not rerank and data.trial not in (Trial.CROPS, Trial.COPIES, Trial.PAIRS):
+        reason = "needs verification" if data.trial is Trial.VERDICTS else "never re-ranks"
+        raise InputError(f"The trial '{data.trial}' {reason}. Leave out --no-rerank.")
     index_all(index, data.gallery)
     rng = random.Random(seed)
     runner = _TrialRunner(index, data, most=queries, rng=rng, rerank=rerank, progress=progress)
     outcomes = list(getattr(runner, data.trial)())
     if not outcomes:
         raise InputError(f"The set gives the trial '{data.trial}' no query. Use a larger one.")
-    measures = dict.fromkeys(name for outcome in outcomes for name in outcome)
-    scores = {
-        name: 100 * fmean(outcome[name] for outcome in outcomes if name in outcome)
-        for name in measures
-    }
+    successes: dict[str, list[float]] = {}
+    for name, success in (measure for outcome in outcomes for measure in outcome.items()):
+        successes.setdefault(name, []).extend(success if isinstance(success, list) else [success])
+    # The measures of half A come after those of the whole, and those of half B last.
+    names = sorted(successes, key=lambda name: (name.endswith("_B"), name.endswith("_A")))
+    scores = {name: 100 * fmean(successes[name]) for name in names if successes[name]}
     return {"images": len(data.gallery), "queries": len(outcomes), **scores}
 
 
@@ -259,12 +325,26 @@ class _TrialRunner:
             }
 
     def phrases(self) -> Successes:
-        """Search for phrases, and yield whether just the shown ones get a hit above `weak`."""
+        """Search for phrases, and yield whether just the shown ones get a hit above `weak`.
+
+        Of the first ten hits that are labelled, `precision` counts the matches that show the
+        phrase, and `recall` those that show it and are matches. The labelled phrases take turns in
+        the halves `_A` and `_B`, so that settings can be chosen on one and tested on the other.
+        """
+        halves = dict(zip(self.data.labels, cycle("AB")))
         for phrase, is_shown in self._sample(list(self.data.phrases.items())):
-            if is_shown:
-                yield {"shown_found": self.index.search(text=phrase, k=1)[0].match != "weak"}
-            else:
+            if not is_shown:
                 yield {"absent_weak": not self.index.search(text=phrase, at_least="likely")}
+                continue
+            hits, labels = self.index.search(text=phrase, k=10), self.data.labels.get(phrase, {})
+            judged = [(labels[hit.id], hit.match != "weak") for hit in hits if hit.id in labels]
+            measures = {
+                "hits_showing": [shows for shows, _ in judged],
+                "precision": [shows for shows, is_match in judged if is_match],
+                "recall": [is_match for shows, is_match in judged if shows],
+            }
+            measures |= {f"{name}_{halves[phrase]}": own for name, own in measures.items() if own}
+            yield {"shown_found": hits[0].match != "weak", **measures}
 
     def without(self) -> Successes:
         """Search for one thing without another, and yield the share of ten hits that name each.
@@ -273,11 +353,8 @@ class _TrialRunner:
         captions name the first alone. It is searched for plainly, typed as "A without B", and with
         the argument `without`.
         """
-        captions = {name: set(_stems(" ".join(own))) for name, own in self.data.words.items()}
-        naming = {
-            thing: {name for name, own in captions.items() if own.issuperset(_stems(thing))}
-            for thing in self.data.phrases
-        }
+        labels = _labels_from_captions(self.data.words, self.data.phrases)
+        naming = {thing: {id for id in own if own[id]} for thing, own in labels.items()}
 
         def first_ten(text: str, without: str | None = None) -> set[str]:
             return {hit.id for hit in self.index.search(text=text, without=without)}
