@@ -34,8 +34,8 @@ def test_products(benchmark, queries):
 
 
 def test_match_cells(benchmark):
-    cells = np.random.default_rng(0).integers(256, size=(100, 256, 48), dtype=np.uint8)
-    assert not benchmark(ops.match_cells, cells[7], cells)[0][7].any()
+    descriptors = np.random.default_rng(0).integers(256, size=(100, 256, 48), dtype=np.uint8)
+    assert not benchmark(ops.match_cells, descriptors[7], descriptors)[0][7].any()
 
 
 def test_match_patches(benchmark):

@@ -35,9 +35,12 @@ def measure_networks(
     """
     cores, rows = usable_cores(), []
     pictures = [tgir.read_picture(record.image, page=record.page) for record in records]
-    ways = {"one core": (1, 1)}
+    layouts = {"one core": (1, 1)}
     if cores > 1:
-        ways |= {f"one picture on {cores} cores": (cores, 1), f"{cores} pictures": (cores, cores)}
+        layouts |= {
+            f"one picture on {cores} cores": (cores, 1),
+            f"{cores} pictures": (cores, cores),
+        }
     for chosen in recipe.networks:
         network = Network(library.model(chosen.model), select_runtime("cpu"))
         pixels = np.stack([picture.on_canvas(network.canvas) for picture in pictures])
@@ -45,14 +48,14 @@ def measure_networks(
         ours = _cosine(network.run("image", pixels=pixels)[layer], right)
         require_agreement(ours >= LEAST_COSINE, "float32", chosen.model)
         name, peer, theirs = _fastest_peer(network, pixels, right)
-        for way, (threads, streams) in ways.items():
+        for layout, (threads, streams) in layouts.items():
             batch = np.resize(pixels, (4 * streams, *pixels.shape[1:]))
             calls: dict[str, Callable[[], object]] = {
                 "tgir": partial(_on_tgir, network, batch, threads, streams),
                 "peer": partial(peer(threads, streams), batch),
             }
             times = [time / len(batch) for time in interleaved(calls, rounds).values()]
-            row = versus(f"{chosen.model}, {way}", f"OpenVINO, {name}", *times)
+            row = versus(f"{chosen.model}, {layout}", f"OpenVINO, {name}", *times)
             rows.append(row | {"tgir_cosine_%": 100 * ours, "baseline_cosine_%": 100 * theirs})
     return rows
 

@@ -8,6 +8,7 @@ import multiprocessing
 import shutil
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -30,18 +31,20 @@ from tgir_bench.queries import under_load
 from tgir_bench.synthetic import Synthesiser, id_of, name_of
 from tgir_bench.timing import Results, Row, contest, milliseconds, require_agreement
 
-TOP, QUERIES, TIMED, CHANGE, CHANGES, ROWS_PER_BLOCK = 100, 200, 3, 100, 5, 8192
+TOP, QUERIES, TIMED, ROWS_PER_BLOCK = 100, 200, 3, 8192
+# Changes to so many pictures are timed, and each kind of change is made `CHANGES` times.
+CHANGE_SIZES, CHANGES = (1, 100), 5
 # This allows for derived data, and for the room that compaction needs.
 DISK_PER_STORED_BYTE = 2.5
 
 
-def require_room(folder: Path, real: tgir.Index, size: int, with_cells: bool) -> None:
+def require_room(folder: Path, real: tgir.Index, size: int, with_local: bool) -> None:
     """Raise `InputError` unless `folder` has disk space for `size` pictures like those of `real`.
 
-    `with_cells` says whether local descriptors, and the other internal columns, count too.
+    `with_local` says whether local descriptors, and the other internal columns, count too.
     """
     row = real._parts.searcher.galleries.latest().snapshot.segments[0].columns
-    kept = (c for name, c in row.items() if with_cells or not name.startswith("_"))
+    kept = (c for name, c in row.items() if with_local or not name.startswith("_"))
     needed = DISK_PER_STORED_BYTE * size * sum(column[0].nbytes for column in kept)
     if needed > (free := shutil.disk_usage(folder).free):
         raise tgir.InputError(
@@ -72,39 +75,46 @@ def measure_scale(
     Returns:
         The tables "scale", with a row for each cost, and "search", with the comparison with faiss.
     """
-    require_room(path.parent, real, size, with_cells=False)
+    require_room(path.parent, real, size, with_local=False)
     tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
-    synthesiser = Synthesiser(real.path, size + CHANGES * (CHANGE + 1))
+    synthesiser = Synthesiser(real.path, size + CHANGES * sum(CHANGE_SIZES))
     synthesiser.add_to(path, range(size), progress)
     stage = partial(_apart, partial(tgir.Index.open, path, **opening), size)
     costs = stage(_build) | stage(_search)
     against = stage(partial(_against_faiss, rounds=rounds))
 
     with tgir.Index.open(path, **opening) as index:
-        index.search(id=id_of(0))
-        times: dict[str, list[float]] = {"add": [], "remove": []}
-        for start in range(size, size + CHANGES * CHANGE, CHANGE):
-            new = range(start, start + CHANGE)
-            add = partial(synthesiser.add_to, path, new, silent)
-            times["add"].append(
-                milliseconds(add) + milliseconds(partial(index.search, id=id_of(start)))
-            )
-            old = [id_of(n) for n in range(start - size + 1, size, size // CHANGE or 1)]
-            remove = partial(index.remove, old, missing_ok=True)
-            times["remove"].append(
-                milliseconds(remove) + milliseconds(partial(index.search, id=id_of(start)))
-            )
-        singles = []
-        for number in range(size + CHANGES * CHANGE, size + CHANGES * (CHANGE + 1)):
-            add = partial(synthesiser.add_to, path, range(number, number + 1), silent)
-            singles.append(
-                milliseconds(add) + milliseconds(partial(index.search, id=id_of(number)))
-            )
-    costs["add_1_and_search_ms"] = statistics.median(singles)
-    costs |= {f"{name}_100_and_search_ms": statistics.median(ms) for name, ms in times.items()}
+        costs |= _changes(index, synthesiser, size)
     shutil.rmtree(path)
     rows: list[Row] = [{"gallery": size, "measure": k, "value": v} for k, v in costs.items()]
     return {"scale": rows, "search": [against]}
+
+
+def _changes(index: tgir.Index, synthesiser: Synthesiser, size: int) -> Row:
+    """Return the median time of each kind of change, together with the search that follows it.
+
+    "store" commits vectors that are ready made. "add" is `Index.add` on JPEGs, so it also decodes
+    and describes them.
+    """
+    times = defaultdict[str, list[float]](list)
+
+    def time_with_search(name: str, change: Callable[[], object]) -> None:
+        search = partial(index.search, id=id_of(0))
+        times[f"{name}_and_search_ms"].append(milliseconds(change) + milliseconds(search))
+
+    index.load()
+    index.search(id=id_of(0))
+    end = size
+    for turn in range(CHANGES):
+        for count in CHANGE_SIZES:
+            new, end = range(end, end + count), end + count
+            time_with_search(f"store_{count}", partial(synthesiser.add_to, index.path, new, silent))
+            if count == 1 or turn == 0:  # The networks make a large addition slow, and steady.
+                records = [tgir.Record(str(n), made_up.jpeg(n), made_up.caption(n)) for n in new]
+                time_with_search(f"add_{count}", partial(index.add, records))
+        old = [id_of(n) for n in range(1 + turn, size, size // CHANGE_SIZES[-1] or 1)]
+        time_with_search(f"remove_{CHANGE_SIZES[-1]}", partial(index.remove, old, missing_ok=True))
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 Opener = Callable[[], tgir.Index]

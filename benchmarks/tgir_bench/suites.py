@@ -167,7 +167,7 @@ class Bench:
     def _regions(self) -> Results:
         with self._open(self.existing or self._fresh) as real:
             if not real.recipe.cells:
-                raise tgir.InputError("The suite 'regions' needs a recipe with cells: `default`.")
+                raise tgir.InputError("The suite 'regions' needs `default`'s local descriptors.")
             given = {} if self.existing else {r.id: r.image for r in self._records}
             chosen = real.ids()[:: max(1, len(real) // self.repeats)][: self.repeats]
             pictures = {i: given[i] if given else real.picture(i).image for i in chosen}
@@ -233,7 +233,7 @@ class Bench:
     def _padded(self, size: int) -> Path:
         """Copy the real index, grow the copy to `size` with made-up rows, and return its path."""
         with self._open(self.existing or self._fresh) as real:
-            require_room(self.scratch, real, size, with_cells=True)
+            require_room(self.scratch, real, size, with_local=True)
             path, missing = self._copy(real.path), size - len(real)
         if missing > 0:
             Synthesiser(path, missing).add_to(path, range(missing), self.progress)

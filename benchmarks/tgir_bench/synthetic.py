@@ -22,7 +22,7 @@ ROWS_PER_COMMIT = 4096
 LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
 YEARS, NAMES, SUBJECTS = 100, 50_021, 211
 SYLLABLES = ("bor", "dan", "fel", "gru", "hok", "lim", "mas", "rit", "sul", "wen")
-CELL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
+LOCAL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
 # These weights are relative to a group's centre, whose mixture of real pictures has length 1.
 QUIRK, LEANING, OWN_MIXTURE, NOISE = 0.4, 0.7, 0.5, 0.5
 
@@ -69,7 +69,7 @@ class Synthesiser:
         That index must have the real index's recipe, with or without local descriptors.
         """
         with tgir.Index.open(path) as index:
-            names = [name for name in self._real if index.recipe.cells or name not in CELL_COLUMNS]
+            names = [name for name in self._real if index.recipe.cells or name not in LOCAL_COLUMNS]
         nowhere = InMemory()
         with Store.open(path).writing() as writer:
             for start in range(0, len(numbers), ROWS_PER_COMMIT):
@@ -123,12 +123,12 @@ class Synthesiser:
         flipped, so that no quarter is an exact copy.
         """
         real = self._real[LOCAL_DESCRIPTORS]
-        cells, half = real[sources[:, 0]], real.shape[1] // 2
-        cells[:, :half, half:] = real[sources[:, 1], :half, half:]
-        cells[:, half:, :half] = real[sources[:, 2], half:, :half]
-        cells[:, half:, half:] = real[sources[:, 3], half:, half:]
-        flips = rng.integers(256, size=(3, len(cells), 1, 1, real.shape[-1]), dtype=np.uint8)
-        mosaics: Array = cells ^ np.bitwise_and.reduce(flips)
+        grids, half = real[sources[:, 0]], real.shape[1] // 2
+        grids[:, :half, half:] = real[sources[:, 1], :half, half:]
+        grids[:, half:, :half] = real[sources[:, 2], half:, :half]
+        grids[:, half:, half:] = real[sources[:, 3], half:, half:]
+        flips = rng.integers(256, size=(3, len(grids), 1, 1, real.shape[-1]), dtype=np.uint8)
+        mosaics: Array = grids ^ np.bitwise_and.reduce(flips)
         return mosaics
 
     @staticmethod

@@ -20,8 +20,9 @@ can cause derives from `Error`, and names its remedy.
 
 ## Threads and processes
 
-Threads may share an `Index`, and their changes take turns. A second writer, through another `Index`
-or process, waits five seconds for the first, and then gets a `StoreError`. Readers see each commit
+Threads may share an `Index`, and their runs, such as `add` and `sync`, take turns. A second run,
+through another `Index` or process, waits five seconds for the first, and then gets a `StoreError`.
+`update` and `remove` wait for no run, but only for its present commit. Readers see each commit
 at their next call, and never a part of one. A commit waits only for the reads that are under way.
 
 A forked child may use its parent's `Index` on the CPU. It loads the networks again, and runs faiss

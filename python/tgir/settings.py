@@ -52,17 +52,17 @@ def cache_folder(name: str) -> str:
     return str(Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "tgir", name))
 
 
-def _setting_field(name: str, usual: Any) -> Any:
-    """Declare a field that defaults to the environment variable TGIR_<NAME>, or else to `usual`.
+def _setting_field(name: str, default: Any) -> Any:
+    """Declare a field that defaults to the environment variable TGIR_<NAME>, or else to `default`.
 
-    `usual` is either the default value or a function that returns it.
+    `default` is either a value or a function that returns it.
     """
-    return field(default_factory=partial(_from_variable, name, usual))
+    return field(default_factory=partial(_from_variable, name, default))
 
 
-def _from_variable(name: str, usual: Any) -> Any:
+def _from_variable(name: str, default: Any) -> Any:
     """Read and check one setting from the environment, or return its default if it is unset."""
-    default = usual() if callable(usual) else usual
+    default = default() if callable(default) else default
     variable = f"TGIR_{name.upper()}"
     if not (text := os.environ.get(variable, "").strip()):
         return default

@@ -66,7 +66,8 @@ def test_a_users_pictures_and_index_are_left_as_they_are(bench, index, archive, 
     assert results["queries"][0]["gallery"] == len(index) == 7
     assert results["regions"][0]["its_first_hit_short_listed"] == 100
     assert results["search"][0]["recall_at_100"] == 100
-    assert {"refit_s", "search_private_GB"} < {row["measure"] for row in results["scale"]}
+    measures = {row["measure"] for row in results["scale"]}
+    assert {"refit_s", "search_private_GB", "add_1_and_search_ms"} < measures
 
 
 def test_a_gallery_that_the_disk_cannot_hold_is_refused(bench, index):

@@ -25,6 +25,7 @@ from tgir.sources.folders import NoPicturesError
 from tgir.sources.iiif.canvas import IiifCanvas
 from tgir.sources.remote.address import place_of, resolved
 from tgir.store import Store
+from tgir.text.spelling import counted
 
 SOME_FAILED = 3
 
@@ -125,7 +126,7 @@ def index(
             with tgir.Index.open(path, device=device, models=models) as archive:
                 report = archive.add(without_pictures, allow_mass_removal=allow_mass_removal)
             if changed := report.updated + report.removed:
-                say(f"The catalogue's changes to {changed:,} records have been stored.")
+                say(f"The catalogue's changes to {counted(changed, 'record')} have been stored.")
 
     try:
         collection = (
@@ -239,7 +240,8 @@ def _say_lists(archive: tgir.Index) -> None:
 def _read_lettering(archive: tgir.Index, report: tgir.Report) -> None:
     read, failed = archive.read_lettering(), {failure.id for failure in report.failed}
     archive.refit()
-    say(f"Read the lettering of {read.updated:,} pictures, in {read.seconds['lettering']:.1f} s.")
+    pictures, seconds = counted(read.updated, "picture"), read.seconds["lettering"]
+    say(f"Read the lettering of {pictures}, in {seconds:.1f} s.")
     report.failed += [failure for failure in read.failed if failure.id not in failed]
     report.seconds |= read.seconds
 

@@ -9,6 +9,7 @@ import tgir
 from tgir.cli import options
 from tgir.cli.terminal import printable, say
 from tgir.store.filters import comparable
+from tgir.text.spelling import counted
 
 
 def serve(
@@ -118,7 +119,6 @@ def _restricted(
     if total := len(archive):
         archive.get_many([], where)  # This refuses a filter on a field that no record has.
     view = archive.restricted(where, shown)
-    say(
-        f"Showing {len(view):,} of {total:,} records. Fields: {', '.join(view.fields()) or 'none'}."
-    )
+    names = ", ".join(view.fields()) or "none"
+    say(f"Showing {len(view):,} of {counted(total, 'record')}. Fields: {names}.")
     return view

@@ -13,6 +13,7 @@ from tgir.cli.building import exit_if_any_failed, report_gaps
 from tgir.cli.extras import torch_extra
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, print_table, say
+from tgir.text.spelling import counted
 
 PUBLISHED_FIRST_TUNED_EPOCH = 8
 
@@ -95,5 +96,6 @@ def train(
             for epoch, loss in trained.held_out_loss.items()
         )
         print_table(("epoch", "held-out loss", ""), rows)
-    say(f"Wrote {out}: {trained.nouns:,} nouns, from {trained.images:,} pictures.")
+    nouns, pictures = counted(trained.nouns, "noun"), counted(trained.images, "picture")
+    say(f"Wrote {out}: {nouns}, from {pictures}.")
     exit_if_any_failed(trained.failed)

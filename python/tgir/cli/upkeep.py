@@ -13,6 +13,7 @@ from tgir.cli.building import exit_if_any_failed
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, printable, say, say_some
 from tgir.presets import reranked
+from tgir.text.spelling import counted
 
 
 def info(path: options.IndexPath, as_json: options.Json = False) -> None:
@@ -54,7 +55,8 @@ def verify(
     else:
         for line in (*found.mended, *found.faults):
             print(printable(line))
-        print(f"The index of {found.records:,} records is {'whole' if found.ok else 'damaged'}.")
+        state = "whole" if found.ok else "damaged"
+        print(f"The index of {counted(found.records, 'record')} is {state}.")
     if found.damaged:
         say_some(f"Damaged records ({len(found.damaged):,})", found.damaged)
     if not found.ok:
@@ -69,7 +71,7 @@ def backup(
     with progress_bars() as progress, tgir.Index.open(path, progress=progress) as archive:
         archive.backup(copy)
     with tgir.Index.open(copy) as copied:
-        print(printable(f"Copied {len(copied):,} records to {copy}."))
+        print(printable(f"Copied {counted(len(copied), 'record')} to {copy}."))
 
 
 def upgrade(

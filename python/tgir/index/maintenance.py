@@ -17,7 +17,7 @@ from tgir.sources.record import Record
 from tgir.sources.remote.address import Place, path_inside
 from tgir.store import Store, StoredRecord, Writer
 from tgir.store.reader import EVERY_PAGE
-from tgir.text.spelling import id_spelling
+from tgir.text.spelling import counted, id_spelling
 
 # `refit` fits afresh once this share of the rows that were last fitted has been added or removed.
 MOST_DRIFT = 0.25
@@ -144,12 +144,13 @@ def verify(store: Store, indexer: Indexer, galleries: GalleryCache, repair: bool
             writer.amend([afresh(record) for record in map(writer.record, lost) if record])
             report = indexer.describe_again(writer, lost)
         if report.updated:
-            mended.append(f"Described {report.updated:,} pictures again from their originals.")
+            pictures = counted(report.updated, "picture")
+            mended.append(f"Made the vectors of {pictures} again.")
         found = store.audit(progress)
         if report.failed:
             found.faults.append(
-                f"{len(report.failed):,} originals cannot be read. Add those pictures again, or "
-                f"remove their records. The first: {report.failed[0].reason}"
+                f"{counted(len(report.failed), 'original')} cannot be read. Add each picture "
+                f"again, or remove its record. The first: {report.failed[0].reason}"
             )
     if found.has_bad_lookups:
         found.faults.append("The database is damaged beyond repair. Restore a backup.")

@@ -14,6 +14,7 @@ from tgir.errors import DeviceMemoryError
 from tgir.ops.cuda.kernels import BestCandidates
 from tgir.ops.cuda.libraries import cupy
 from tgir.runtimes.cuda_device import CudaDevice
+from tgir.text.spelling import counted
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,9 @@ def all_nearest(
             if len(own) == 1:
                 raise
             block = len(own) // 2
-            logger.info("The GPU is short of memory: linking %d pictures at a time.", block)
+            logger.info(
+                "The GPU is short of memory: linking %s at a time.", counted(block, "picture")
+            )
             continue
         yield nearest
         start += len(own)

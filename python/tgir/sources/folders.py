@@ -179,7 +179,7 @@ class _Folder:
             records = [_self_described(self.prefix, page) for page in contents.pages]
             captioned = sum(bool(record.caption) for record in records)
             read = sum(page.wording is not None for page in contents.pages)
-            note = f"{captioned:,} of {read:,} files have captions of their own."
+            note = f"Files with captions of their own: {captioned:,} of {read:,}."
             found = Findings(records, notes=[note] if captioned else [])
         return replace(
             found,

@@ -14,6 +14,7 @@ from tgir.store.formats import (
     with_checksums,
 )
 from tgir.store.segments import Segment, SegmentEntry
+from tgir.text.spelling import counted
 
 OpenSegments = Sequence[tuple[SegmentEntry, Segment | StoreError]]
 """Each listed segment, with its open file or the error that opening it gave."""
@@ -51,8 +52,8 @@ def audit(copy: sqlite3.Connection, segments: OpenSegments, progress: ProgressCa
     )
     if found.garbled:
         found.faults.append(
-            f"The text of {len(found.garbled):,} records fails its checksum. Restore a backup, "
-            "or remove them and index them again with --restore."
+            f"The text of {counted(len(found.garbled), 'record')} fails its checksum. Restore a "
+            "backup, or remove each damaged record and index it again with --restore."
         )
     if _values(copy, HAS_SOUND_RECIPE) != [True]:
         found.faults.append("The recipe fails its checksum. Restore a backup.")

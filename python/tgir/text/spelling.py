@@ -1,4 +1,4 @@
-"""Normalises text, so that two spellings of the same thing compare equal."""
+"""Normalises text, so that two spellings of the same thing compare equal, and spells counts."""
 
 import re
 import unicodedata
@@ -18,6 +18,11 @@ def id_spelling(name: str) -> str:
     """Spell a file name as a record's id: in NFC, with bytes that are not UTF-8 percent-escaped."""
     escaped = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)
     return unicodedata.normalize("NFC", escaped)
+
+
+def counted(count: int, noun: str) -> str:
+    """Spell a count with a noun whose plural ends in s, as in "1 record" and "1,200 records"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def plain_number(text: str) -> str:

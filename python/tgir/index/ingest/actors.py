@@ -32,6 +32,7 @@ from tgir.runtimes.cuda_device import CudaDevice
 from tgir.settings import Settings
 from tgir.sources.local import LocalFile
 from tgir.sources.remote import credentials
+from tgir.text.spelling import counted
 
 CORES_PER_ACTOR, MOST_CORES_PER_GPU = 4, 16
 BATCHES_PER_CHUNK, CHUNKS_PER_ACTOR = 4, 2
@@ -280,7 +281,8 @@ class ActorPool:
         self._chunk_size = BATCHES_PER_CHUNK * (
             CORES_PER_ACTOR if on_cpus else CudaDevice.batch_size
         )
-        logger.info("Networks run on %d actors, on %s.", len(slots), "CPUs" if on_cpus else "GPUs")
+        actors = counted(len(slots), "actor")
+        logger.info("Networks run on %s, on %s.", actors, "CPUs" if on_cpus else "GPUs")
 
     def results(self, tasks: Iterator[Task]) -> Iterator[tuple[list[WriteBatch], list[Path]]]:
         """Yield what `Worker.describe` gives for each chunk, in order, reading only a few ahead."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tgir.errors import MassRemovalError
+from tgir.text.spelling import counted
 
 # A run may lose this share of the records, and so many more, without asking.
 USUAL_SHARE, USUAL_EXTRA = 0.1, 2
@@ -20,7 +21,7 @@ def mass_removal(
     losses = [f"remove {len(removed):,}"] if removed else []
     losses += [f"strip the catalogue's text from {len(stripped):,}"] if stripped else []
     return MassRemovalError(
-        f"This run would {' and '.join(losses)} of {total:,} records, such as "
+        f"This run would {' and '.join(losses)} of {counted(total, 'record')}, such as "
         f"{(removed or stripped)[0]!r}, so it has stopped first. Check that its source is whole. "
         f"If this is meant, give --allow-mass-removal (in Python, allow_mass_removal=True).{advice}"
     )

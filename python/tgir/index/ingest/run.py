@@ -121,7 +121,7 @@ def _remove(writer: Writer, plan: Plan, ids: Sequence[str]) -> None:
 def _require_right_disk(plan: Plan, collection: Collection | None) -> None:
     if plan.is_wrong_disk and collection is not None:
         raise InputError(
-            f"None of the {len(plan.absent):,} pictures that were indexed from {collection.root} "
+            f"None of the pictures that were indexed from {collection.root} "
             "is there now, so none was added or removed. Check the address, or that the right "
             "disk is mounted. To drop them all, use `tgir remove`."
         )

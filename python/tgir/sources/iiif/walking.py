@@ -27,6 +27,7 @@ from tgir.sources.iiif.values import Node, type_of
 from tgir.sources.remote.credentials import masked
 from tgir.sources.remote.guard import NetworkZone
 from tgir.sources.remote.session import RemoteError, RequestSession
+from tgir.text.spelling import counted
 
 # A chain of so many documents in a row that lead only to the next one is taken to be endless.
 DEEPEST_BARE_NESTING, MOST_PAGES_WITH_NOTHING_NEW = 32, 20
@@ -261,7 +262,7 @@ class CollectionWalk:
             if tally.has_failed or masked(head.url) in self.unread:
                 continue
             if tally.total:
-                reason = f"it lists only {count:,} of its {tally.total:,} members"
+                reason = f"it lists only {count:,} of its {counted(tally.total, 'member')}"
                 self._give_up(head, RemoteError(f"{reason}. Run this again, or tell its publisher"))
             elif tally.last_page and tally.last_page not in tally.pages:
                 reason = "its pages end before the one that it names as the last"
