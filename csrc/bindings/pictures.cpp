@@ -6,6 +6,7 @@
 
 #include "bindings/bindings.h"
 #include "cpu/align.h"
+#include "cpu/frame.h"
 #include "cpu/plane.h"
 #include "cpu/verify.h"
 
@@ -15,7 +16,7 @@ namespace {
 constexpr int64_t kLongestSide = 1 << 24, kLargestThumbnail = 1024;
 
 using Size = std::tuple<int64_t, int64_t, cpu::Filter>;
-using Found = std::tuple<cpu::Box, double, bool, double>;
+using Found = std::tuple<cpu::Affine, double, double, bool>;
 
 cpu::Pixels pixels_of(const py::array_t<uint8_t>& array) {
   require(array.ndim() == 3 && array.size() > 0 && (array.shape(2) == 1 || array.shape(2) == 3),
@@ -40,7 +41,7 @@ void require_stretch(double stretch) {
 
 std::optional<Found> as_tuple(const std::optional<cpu::Placement>& found) {
   if (!found) return {};
-  return Found{found->box, found->strength, found->mirrored, found->salient};
+  return Found{found->map, found->strength, found->salient, found->negative};
 }
 
 std::vector<Dense<uint8_t>> resize(const py::array_t<uint8_t>& pixels,
@@ -67,6 +68,7 @@ std::vector<Dense<uint8_t>> resize(const py::array_t<uint8_t>& pixels,
 
 cpu::Box find_frame(const py::array_t<uint8_t>& pixels, int version, const std::string& simd) {
   const cpu::Pixels scan = pixels_of(pixels);
+  require(version == 1 || version == 2, "version must be 1 or 2.");
   const cpu::SimdPath& path = simd_path_named(simd);
   py::gil_scoped_release released;
   return cpu::find_frame(path, scan, version);
@@ -119,11 +121,12 @@ std::optional<Found> slide(const Dense<uint8_t>& query, const Dense<uint8_t>& pi
 }
 
 std::optional<Found> align(const Dense<uint8_t>& part, const Dense<uint8_t>& whole,
-                           const cpu::Box& start, const std::string& simd) {
+                           const cpu::Affine& start, const std::string& simd) {
   const cpu::Pixels ours = thumbnail_of(part, part.ndim() ? part.shape(0) : 0);
   const cpu::Pixels theirs = thumbnail_of(whole, ours.width);
-  const auto [x0, y0, x1, y1] = start;
-  require(x0 < x1 && y0 < y1 && std::isfinite(x1 - x0 + y1 - y0), "the box is empty.");
+  require(std::ranges::all_of(start, [](double value) { return std::isfinite(value); }) &&
+              start[0] * start[4] != start[1] * start[3],
+          "start must be finite, and cover some area.");
   const cpu::SimdPath& path = simd_path_named(simd);
   py::gil_scoped_release released;
   return as_tuple(cpu::align(path, ours, theirs, start));

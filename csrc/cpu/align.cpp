@@ -12,14 +12,18 @@ namespace {
 constexpr int kFewestPixels = 7;
 constexpr double kLeastCorrelation = 0.4, kMostOverhang = 0.25;
 
-constexpr int kSteps = 6;
-constexpr double kBlurs[] = {2, 1, 0};  // of the rounds, in the coarser thumbnail's pixels
-constexpr double kSettled = 0.1, kLeastOverlap = 0.6;
-constexpr double kHopeless = 0.8;  // a correlation from which no finer round recovers
-
-Box around(double x, double y, double width, double height) {
-  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
-}
+// Alignment goes from coarse detail to fine. `blur` is in pixels of the coarser thumbnail. The
+// first round, in which nearly all wrong guesses end, saves time by working at half the resolution.
+struct Round {
+  double blur;
+  bool is_halved;
+};
+constexpr Round kRounds[] = {{2.5, true}, {1.5, false}, {0.5, false}};
+constexpr int kFewestBlurs = 10;        // an overlap narrower than so many blurs is all edge
+constexpr int kPasses = 3, kSteps = 4;  // the most in a round, and in a pass
+constexpr double kSettledPass = 0.4, kSettledStep = 0.15;  // in blurs
+constexpr double kLeastOverlap = 0.6, kLeastSide = 0.15;
+constexpr double kHopeless = 0.7;  // a correlation from which no finer round recovers
 
 double dot(const std::vector<float>& a, const std::vector<float>& b) {
   float sums[16] = {};
@@ -37,7 +41,7 @@ double correlation(std::vector<float> a, std::vector<float> b) {
     const float mean = dot(*values, std::vector<float>(a.size(), 1)) / a.size();
     for (float& value : *values) value -= mean;
   }
-  return dot(a, b) / (std::sqrt(dot(a, a) * dot(b, b)) + 1e-6);
+  return std::clamp(dot(a, b) / (std::sqrt(dot(a, a) * dot(b, b)) + 1e-6), -1.0, 1.0);
 }
 
 Plane gradient(const Plane& image, int down, int across) {
@@ -54,31 +58,156 @@ Plane gradient(const Plane& image, int down, int across) {
 }
 
 // The local strength of fine detail, up to 1 where it is the picture's mean or more.
-Plane salience(const SimdPath& path, const Plane& image, double scale) {
-  Plane energy = band(path, image, 0.5 * scale);
+Plane salience(const SimdPath& path, const Plane& image) {
+  Plane energy = band(path, image, 0.5);
   const float mean = dot(energy.values, energy.values) / energy.values.size() + 1e-6;
   for (float& value : energy.values) value *= value / mean;
-  energy = blurred(path, energy, 1.5 * scale);
+  energy = blurred(path, energy, 1.5);
   for (float& value : energy.values) value = std::sqrt(std::min(value, 1.f));
   return energy;
 }
 
-// An affine map from the part's centred coordinates to the whole's.
-struct Warp {
-  // Calls visit(pixel, x, y, u, v, is_inside) for the part's pixels. u and v are the whole's.
-  template <class Visit>
-  void each(int side, Visit visit) const {
-    const float a = m[0] * side, b = m[1] * side, c = m[2] * side - 0.5, step = 1.f / side;
-    const float d = m[3] * side, e = m[4] * side, f = m[5] * side - 0.5, last = side - 1.5f;
-    for (int row = 0; row < side; ++row) {
-      for (int column = 0; column < side; ++column) {
-        const float x = (column + 0.5f) * step - 0.5f, y = (row + 0.5f) * step - 0.5f;
-        const float u = a * x + b * y + c, v = d * x + e * y + f;
-        visit(row * side + column, x, y, u, v, u > 0.5f && u < last && v > 0.5f && v < last);
+constexpr Affine kIdentity = {1, 0, 0, 0, 1, 0};
+
+double determinant(const Affine& m) { return m[0] * m[4] - m[1] * m[3]; }
+
+// The map that applies `inner` and then `outer`.
+Affine composed(const Affine& outer, const Affine& inner) {
+  Affine both;
+  for (const int row : {0, 3}) {
+    for (int at = 0; at < 3; ++at) {
+      both[row + at] = outer[row] * inner[at] + outer[row + 1] * inner[3 + at];
+    }
+    both[row + 2] += outer[row + 2];
+  }
+  return both;
+}
+
+Affine inverse(const Affine& m) {
+  const double d = determinant(m);
+  return composed({m[4] / d, -m[1] / d, 0, -m[3] / d, m[0] / d, 0}, {1, 0, -m[2], 0, 1, -m[5]});
+}
+
+// The same map between the pixel numbers of two squares. A pixel's centre is half a pixel further.
+Affine in_pixels(const Affine& m, double from, double to) {
+  return composed({to, 0, -0.5, 0, to, -0.5},
+                  composed(m, {1 / from, 0, 0.5 / from, 0, 1 / from, 0.5 / from}));
+}
+
+std::pair<float, float> mapped(const Affine& m, float x, float y) {
+  return {m[0] * x + m[1] * y + m[2], m[3] * x + m[4] * y + m[5]};
+}
+
+// How far a map moves the corner of the unit square that it moves the most.
+double largest_shift(const Affine& m) {
+  double largest = 0;
+  for (const int x : {0, 1}) {
+    for (const int y : {0, 1}) {
+      const auto [u, v] = mapped(m, x, y);
+      largest = std::max<double>(largest, std::hypot(u - x, v - y));
+    }
+  }
+  return largest;
+}
+
+// Whether the part is neither too small to tell, nor so large that little of it can overlap.
+bool is_comparable(const Affine& m) {
+  const double area = std::abs(determinant(m));
+  const double longer = std::max(std::hypot(m[0], m[3]), std::hypot(m[1], m[4]));
+  return area > kLeastSide * longer && area < 1 / kLeastOverlap && std::abs(m[2]) < 9 &&
+         std::abs(m[5]) < 9;
+}
+
+// Interpolates between four pixels. The point must lie before the last row and column.
+float bilinear(const Plane& image, float x, float y) {
+  const int left = x, top = y;
+  const float *upper = &image.at(top, left), *lower = upper + image.width;
+  const float a = upper[0] + (x - left) * (upper[1] - upper[0]);
+  return a + (y - top) * (lower[0] + (x - left) * (lower[1] - lower[0]) - a);
+}
+
+// Cubic B-spline interpolation, which unlike the bilinear kind keeps fine detail between pixels.
+class Spline {
+ public:
+  Spline(const SimdPath& path, const Plane& image)
+      : knots_(filtered(path, image, prefilter(), Beyond::kNearest)) {}
+
+  int side() const { return knots_.width; }
+
+  float at(float x, float y) const {
+    const int left = x, top = y, last = knots_.width - 1;
+    const auto across = weights(x - left), down = weights(y - top);
+    const int x0 = std::max(left - 1, 0), x2 = std::min(left + 1, last);
+    const int x3 = std::min(left + 2, last);
+    float sum = 0;
+    for (int j = 0; j < 4; ++j) {
+      const float* row = &knots_.at(std::clamp(top + j - 1, 0, last), 0);
+      sum += down[j] * (across[0] * row[x0] + across[1] * row[left] + across[2] * row[x2] +
+                        across[3] * row[x3]);
+    }
+    return sum;
+  }
+
+ private:
+  static std::vector<float> prefilter() {
+    std::vector<float> taps;
+    for (int x = -8; x <= 8; ++x) {
+      taps.push_back(std::sqrt(3.0) * std::pow(std::sqrt(3.0) - 2, std::abs(x)));
+    }
+    return taps;
+  }
+
+  static std::array<float, 4> weights(float t) {
+    const float s = 1 - t;
+    return {s * s * s / 6, 2.f / 3 - t * t * (1 - t / 2), 2.f / 3 - s * s * (1 - s / 2),
+            t * t * t / 6};
+  }
+
+  Plane knots_;
+};
+
+Plane resized(const Resizer& picture, int width, int height) {
+  std::vector<uint8_t> pixels(width * height);
+  picture.resize(width, height, Filter::kBicubic, 1, pixels.data());
+  return Plane({pixels.data(), height, width, 1, width});
+}
+
+// How many of the whole's pixels the part is wide, if both were squares.
+double extent(const Affine& map, int side) { return side * std::sqrt(std::abs(determinant(map))); }
+
+// Two pictures on one grid: the part at the whole's resolution, and the whole as the part would
+// show it. Beyond their overlap both repeat its edge. Filters then treat them alike, and neither a
+// crop's surroundings nor the scanner's lid around a skewed print can leak into the comparison.
+struct Overlap {
+  Overlap(const Resizer& part, const Spline& whole, const Affine& map)
+      : size(std::clamp<int>(std::rint(extent(map, whole.side())), 4, whole.side())),
+        ours(size, size),
+        theirs(size, size) {
+    const int side = whole.side();
+    const Plane own = resized(part, size, size);
+    const Affine forth = in_pixels(map, size, side), back = inverse(forth);
+    // The outermost pixels of a print are mixed with what lies around it in the other scan. A
+    // small crop has too few pixels to spare them.
+    const float own_rim = 2 * size > side, rim = std::max(own_rim, 0.5f), last = size - 1.001f;
+    for (int y = 0; y < size; ++y) {
+      for (int x = 0; x < size; ++x) {
+        const auto [u, v] = mapped(forth, std::clamp<float>(x, own_rim, size - 1 - own_rim),
+                                   std::clamp<float>(y, own_rim, size - 1 - own_rim));
+        const float near_u = std::clamp(u, rim, side - 1 - rim);
+        const float near_v = std::clamp(v, rim, side - 1 - rim);
+        const auto [near_x, near_y] = mapped(back, near_u, near_v);
+        theirs.at(y, x) = whole.at(near_u, near_v);
+        ours.at(y, x) = bilinear(own, std::clamp(near_x, 0.f, last), std::clamp(near_y, 0.f, last));
+        if (std::abs(near_x - x) + std::abs(near_y - y) < 0.01f) pixels.push_back(y * size + x);
       }
     }
   }
-  std::array<double, 6> m;
+
+  bool is_enough() const { return pixels.size() >= kLeastOverlap * (size - 2) * (size - 2); }
+
+  int size;
+  Plane ours, theirs;
+  std::vector<int> pixels;  // the numbers of those that both pictures show
 };
 
 constexpr int kTerms = 8;  // the map's six, the gain and the offset
@@ -103,69 +232,46 @@ std::array<double, kTerms> fitted(const Terms& terms) {
   return solution;
 }
 
-// One round. Returns false if the pictures clearly do not match.
-bool refine(Warp& warp, const Plane& ours, const Plane& theirs, double settled) {
-  const int side = ours.width;
+// One pass of Lucas-Kanade steps on detail of one scale. It returns the map that is left between
+// the two pictures of the overlap, or nothing if they clearly do not match.
+std::optional<Affine> refined(const SimdPath& path, const Overlap& overlap, double blur) {
+  const int side = overlap.size;
+  const Plane ours = band(path, overlap.ours, blur);
+  const Plane theirs = band(path, overlap.theirs, blur);
   const Plane down = gradient(theirs, 1, 0), across = gradient(theirs, 0, 1);
+  Affine map = kIdentity;
   Terms terms;
   for (int step = 0; step < kSteps; ++step) {
-    for (auto& term : terms) term.resize(side * side);
-    int count = 0;
-    warp.each(side, [&](int pixel, float x, float y, float u, float v, bool is_inside) {
-      if (!is_inside) return;
-      const int left = u, top = v;
-      const auto seen = [&](const Plane& image) {
-        const float *upper = &image.at(top, left), *lower = upper + side;
-        const float a = upper[0] + (u - left) * (upper[1] - upper[0]);
-        return a + (v - top) * (lower[0] + (u - left) * (lower[1] - lower[0]) - a);
-      };
-      const float dx = seen(across), dy = seen(down);
-      const float row[] = {
-          dx * x, dx * y, dx, dy * x, dy * y, dy, seen(theirs), 1, ours.values[pixel]};
-      for (int term = 0; term <= kTerms; ++term) terms[term][count] = row[term];
+    for (auto& term : terms) term.resize(overlap.pixels.size());
+    const Affine between = in_pixels(map, side, side);
+    size_t count = 0;
+    for (const int pixel : overlap.pixels) {
+      const int row = pixel / side, column = pixel - row * side;
+      const auto [u, v] = mapped(between, column, row);
+      if (!(u >= 0 && u < side - 1 && v >= 0 && v < side - 1)) continue;
+      const float x = (column + 0.5f) / side - 0.5f, y = (row + 0.5f) / side - 0.5f;
+      const float dx = bilinear(across, u, v), dy = bilinear(down, u, v);
+      const float values[] = {
+          dx * x, dx * y, dx, dy * x, dy * y, dy, bilinear(theirs, u, v), 1, ours.values[pixel]};
+      for (int term = 0; term <= kTerms; ++term) terms[term][count] = values[term];
       ++count;
-    });
-    if (count < kLeastOverlap * side * side) return false;
+    }
+    if (count < kLeastOverlap * overlap.pixels.size()) return {};
     for (auto& term : terms) term.resize(count);
     const auto solution = fitted(terms);
     const double gain = solution[6];
-    if (!(std::abs(gain) >= 1e-3)) return false;
+    if (!(std::abs(gain) >= 1e-3)) return {};
     double largest = 0;
     for (int at = 0; at < 6; ++at) {
-      warp.m[at] += solution[at] / gain;
+      map[at] += solution[at] / gain;
+      // The steps are about the centre, and the map is about the corner.
+      if (at % 3 < 2) map[at / 3 * 3 + 2] -= solution[at] / gain / 2;
       largest = std::max(largest, std::abs(solution[at] / gain));
     }
-    if (largest * side < settled) break;
+    if (largest * side < kSettledStep * blur) break;
   }
-  return std::abs(correlation(terms[kTerms], terms[6])) >= kHopeless;
-}
-
-// The whole as the part would show it, by cubic B-spline interpolation.
-Plane warped(const SimdPath& path, const Plane& whole, const Warp& warp) {
-  std::vector<float> prefilter;
-  for (int x = -8; x <= 8; ++x) {
-    prefilter.push_back(std::sqrt(3.0) * std::pow(std::sqrt(3.0) - 2, std::abs(x)));
-  }
-  const Plane knots = filtered(path, whole, prefilter, Beyond::kNearest);
-  const int side = whole.width;
-  const auto weights = [](float t) -> std::array<float, 4> {
-    const float s = 1 - t;
-    return {s * s * s / 6, 2.f / 3 - t * t * (1 - t / 2), 2.f / 3 - s * s * (1 - s / 2),
-            t * t * t / 6};
-  };
-  Plane out(side, side);
-  warp.each(side, [&](int pixel, float, float, float u, float v, bool) {
-    u = std::clamp(u, 0.f, side - 1.f), v = std::clamp(v, 0.f, side - 1.f);
-    const int left = u, top = v;
-    const auto across = weights(u - left), down = weights(v - top);
-    for (int j = 0; j < 4; ++j) {
-      const float* row = &knots.at(std::clamp(top + j - 1, 0, side - 1), 0);
-      float sum = 0;
-      for (int i = 0; i < 4; ++i) sum += across[i] * row[std::clamp(left + i - 1, 0, side - 1)];
-      out.values[pixel] += down[j] * sum;
-    }
-  });
-  return out;
+  if (std::abs(correlation(terms[kTerms], terms[6])) < kHopeless) return {};
+  return map;
 }
 
 }  // namespace
@@ -190,9 +296,7 @@ std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const 
     const double across = std::rint(length * root), down = std::rint(length / root);
     if (std::min(across, down) < kFewestPixels || std::max(across, down) > 1.2 * side) continue;
     const int width = across, height = down;
-    std::vector<uint8_t> small(width * height);
-    resizer.resize(width, height, Filter::kBicubic, 1, small.data());
-    Plane ours = detail(path, Plane({small.data(), height, width, 1, width}), 1);
+    Plane ours = detail(path, resized(resizer, width, height), 1);
     const float own = dot(ours.values, ours.values) + 1e-6;
     const int before = kMostOverhang * width, above = kMostOverhang * height;
     // A small piece correlates well by chance.
@@ -212,9 +316,8 @@ std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const 
           const double match = sum / std::sqrt(own * std::max(under, own / 2));
           if (match >= kLeastCorrelation && match * weight > heaviest) {
             heaviest = match * weight;
-            const Box box = {1.0 * x / side, 1.0 * y / side, (x + across) / side,
-                             (y + down) / side};
-            best = {box, match, mirrored};
+            const double left = x + (mirrored ? across : 0), run = mirrored ? -across : across;
+            best = {{run / side, 0, left / side, 0, down / side, 1.0 * y / side}, match};
           }
         }
       }
@@ -224,35 +327,38 @@ std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const 
 }
 
 std::optional<Placement> align(const SimdPath& path, const Pixels& part, const Pixels& whole,
-                               const Box& start) {
+                               const Affine& start) {
   const int side = part.width;
-  const Plane ours(part), theirs(whole);
-  const auto [x0, y0, x1, y1] = start;
-  Warp warp = {{x1 - x0, 0, (x0 + x1) / 2, 0, y1 - y0, (y0 + y1) / 2}};
-  const auto zoom = [&] {
-    return std::clamp(1 / std::sqrt(warp.m[0] * warp.m[4]), 1.0, 1.0 * side);
-  };
-  const double first_zoom = zoom();
-  for (const double blur : kBlurs) {
-    const Plane coarse = band(path, ours, (blur + 0.5) * first_zoom);
-    if (!refine(warp, coarse, band(path, theirs, blur + 0.5), kSettled * (1 + blur))) return {};
+  const Resizer ours(path, part);
+  const Spline halved(path, resized(Resizer(path, whole), side / 2, side / 2));
+  const Spline theirs(path, Plane(whole));
+  Affine map = start;
+  for (const auto [full_blur, is_halved] : kRounds) {
+    const double blur = is_halved ? full_blur / 2 : full_blur;
+    for (int pass = 0; pass < kPasses; ++pass) {
+      if (!is_comparable(map)) return {};
+      if (extent(map, side) < kFewestBlurs * full_blur) break;
+      const Overlap overlap(ours, is_halved ? halved : theirs, map);
+      const auto rest = overlap.is_enough() ? refined(path, overlap, blur) : std::nullopt;
+      if (!rest) return {};
+      map = composed(map, *rest);
+      if (largest_shift(*rest) * overlap.size < kSettledPass * blur) break;
+    }
   }
-  const auto [width, skew_x, x, skew_y, height, y] = warp.m;
-  const double skew = std::max(std::abs(skew_x), std::abs(skew_y));
-  if (!(width > 0.15 && height > 0.15 && skew < 0.2 * width && std::isfinite(x + y))) return {};
-  const Plane seen = warped(path, theirs, warp);
-  const Plane fine = detail(path, ours, zoom()), counterpart = detail(path, seen, zoom());
-  const Plane marks = salience(path, ours, zoom()), their_marks = salience(path, seen, zoom());
+  if (!is_comparable(map) || extent(map, side) < kFewestPixels) return {};
+  const Overlap overlap(ours, theirs, map);
+  if (!overlap.is_enough()) return {};
+  const Plane fine = detail(path, overlap.ours, 1), counterpart = detail(path, overlap.theirs, 1);
+  const Plane marks = salience(path, overlap.ours), their_marks = salience(path, overlap.theirs);
   std::vector<float> a, b, marked_a, marked_b;
-  warp.each(side, [&](int pixel, float, float, float, float, bool is_inside) {
-    if (!is_inside) return;
+  for (const int pixel : overlap.pixels) {
     const float weight = marks.values[pixel] * their_marks.values[pixel];
     a.push_back(fine.values[pixel]), b.push_back(counterpart.values[pixel]);
     marked_a.push_back(a.back() * weight), marked_b.push_back(b.back() * weight);
-  });
-  if (a.size() < kLeastOverlap * side * side) return {};
-  return Placement{around(x, y, width, height), std::abs(correlation(a, b)), false,
-                   std::abs(correlation(marked_a, marked_b))};
+  }
+  const double agreement = correlation(a, b);
+  return Placement{map, std::abs(agreement), std::abs(correlation(marked_a, marked_b)),
+                   agreement < 0};
 }
 
 }  // namespace tgir::cpu

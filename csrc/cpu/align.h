@@ -1,18 +1,22 @@
 // Where one picture lies in another. Thumbnails are grey squares of one size.
 #pragma once
 
+#include <array>
 #include <optional>
 
-#include "cpu/frame.h"
+#include "cpu/resize.h"
 
 namespace tgir::cpu {
 
-// A box in the other picture's normalised coordinates. It may overhang.
+// A map between normalised coordinates: (x, y) goes to (m0 x + m1 y + m2, m3 x + m4 y + m5).
+using Affine = std::array<double, 6>;
+
+// Where a picture lies in another, which it may overhang. Only `align` sets the last two members.
 struct Placement {
-  Box box;
+  Affine map;
   double strength;
-  bool mirrored;
-  double salient = 0;  // from `align`: the strength where both have marks, not on a stained sky
+  double salient = 0;     // the strength where both have marks, and so not on a stained sky
+  bool negative = false;  // whether one's tones are the inverse of the other's
 };
 
 // Normalised cross-correlation of fine detail, over scales and mirrored too. The strength is that
@@ -23,6 +27,6 @@ std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const 
 // Gauss-Newton steps from `start` fit an affine map, with a gain and an offset that may invert the
 // tones. The strength is the size of the correlation of the aligned pictures' fine detail.
 std::optional<Placement> align(const SimdPath& path, const Pixels& part, const Pixels& whole,
-                               const Box& start);
+                               const Affine& start);
 
 }  // namespace tgir::cpu

@@ -89,7 +89,7 @@ class Filter(Enum):
     BICUBIC = ...
 
 _Pixels = NDArray[np.uint8]
-_Found = tuple[list[float], float, bool, float]
+_Found = tuple[list[float], float, float, bool]
 
 def resize(
     pixels: _Pixels, sizes: Sequence[tuple[int, int, Filter]], simd: str, /

@@ -121,6 +121,22 @@ def test_many_copies_of_one_picture_are_one_group(empty):
     assert (group[0].id, len(group)) == ("39", 40)
 
 
+@pytest.mark.parametrize(("files", "growth"), [(5, 0), (30, 0), (12, 1)])
+def test_many_files_of_each_print_do_not_hide_that_they_are_one(empty, compared, files, growth):
+    first = photo("coins.png")
+    prints = first, ALTERATIONS["faded"](first.crop((8, 6, 378, 300))), ImageOps.mirror(first)
+    empty.add(
+        Record(f"{at} {n}", each.resize((240 + growth * n, 190 + growth * n)))
+        for at, each in enumerate(prints)
+        for n in range(files)
+    )
+    assert [len(group) for group in grouped(empty)] == [3 * files]
+    compared.clear()
+    assert ([len(group) for group in grouped(empty)], compared) == ([3 * files], [])
+    empty.remove(["0 0", "1 0"])
+    assert [len(group) for group in grouped(empty)] == [3 * files - 2]
+
+
 def test_an_index_without_cells_says_what_to_build(presets, tmp_path):
     with pytest.raises(tgir.InputError, match="cells=on"):
         tgir.Index.create(tmp_path / "a", presets.fast).duplicates()

@@ -115,4 +115,4 @@ def test_exported_text_stays_text(command, index, tmp_path, separator):
     assert all(cell.replace(".", "").lstrip("-").isdigit() for cell in formulas)  # a score
     if separator == ",":
         assert rows[1][:4] == ["coins.png", "Coins", "named", "Its caption holds the words."]
-        assert [cell.replace("'", "") for cell in rows[1][6:13]] == texts
+        assert [cell.replace("'", "") for cell in rows[1][7:14]] == texts

@@ -50,9 +50,36 @@ def test_a_piece_is_found_and_aligned_even_as_a_negative(box):
     assert rough.mirrored
     assert_allclose(rough.box, box, atol=0.04)
     fine = ops.align(255 - part, whole, rough.box)
-    assert fine.strength > 0.95
+    assert (fine.strength > 0.95, fine.negative, fine.mirrored) == (True, True, False)
     assert_allclose(fine.box, box, atol=0.5 / 60)
     assert ops.align(part.T, whole, rough.box) is None
+
+
+@pytest.mark.parametrize(
+    ("affine", "start"),
+    [
+        ([[0.98, 0.09, -0.04], [-0.07, 1, 0.04]], [[1, 0, 0], [0, 1, 0]]),
+        ([[0.06, -0.8, 0.85], [0.75, 0.03, 0.1]], [[0, -0.8, 0.9], [0.8, 0, 0.1]]),
+        ([[-0.4, 0.03, 0.7], [0.02, 0.35, 0.2]], [[-0.4, 0, 0.7], [0, 0.35, 0.22]]),
+    ],
+)
+def test_a_skewed_piece_is_aligned_by_a_full_affine_map(affine, start):
+    whole, (y, x) = texture(), (np.indices((60, 60)) + 0.5) / 60
+    places = np.tensordot(affine, [x, y, np.ones_like(x)], 1)[::-1] * 60 - 0.5
+    found = ops.align(map_coordinates(whole, places, cval=255), whole, start)
+    corners = [[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]]
+    assert_allclose(found.affine @ corners, np.dot(affine, corners), atol=0.2 / 60)
+    assert (found.strength > 0.95, found.negative) == (True, False)
+    assert found.mirrored == (np.linalg.det(np.array(affine)[:, :2]) < 0)
+
+
+@pytest.mark.parametrize("side", [8, 9, 25, 60])
+def test_aligning_from_a_wild_start_is_safe(side):
+    rng = np.random.default_rng(side)
+    for scale in np.repeat([1e-30, 0.1, 1, 1e30], 25):
+        start = np.eye(2, 3) + scale * rng.normal(size=(2, 3))
+        found = ops.align(texture(side), texture(side), start)
+        assert found is None or (np.isfinite(found.affine).all() and found.strength <= 1)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +122,16 @@ def test_many_cells_match_as_few_do(cells):
         lambda: ops.slide(texture(60), texture(61), 1),
         lambda: ops.slide(texture(), texture(), np.nan),
         lambda: ops.align(texture(), texture(), (1, 1, 0, 0)),
+        lambda: ops.align(texture(), texture(), np.zeros((2, 3))),
+        lambda: ops.align(texture(), texture(), np.full((2, 3), np.nan)),
+        lambda: ops.align(texture(), texture(), np.eye(3)),
+        lambda: ops.find_frame(np.zeros((40, 40, 3), "u1"), 0),
+        lambda: ops.find_frame(np.zeros((40, 40, 3), "u1"), 3),
+        lambda: ops.find_frame([[[0]]]),
+        lambda: ops.find_frame(np.array(1, "u1")),
+        lambda: ops.resize([[[0]]], []),
+        lambda: ops.verify([[[0.5]]], [[[1]]], [[1, 1]]),
+        lambda: ops.verify([0], [1], [1, 1]),
     ],
 )
 def test_wrong_arguments_are_refused(call):

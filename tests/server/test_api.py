@@ -20,7 +20,7 @@ def as_hits(response):
     assert response.status == 200, response.json
     return [
         {name: value for name, value in hit.items() if name != "size"}
-        | {"box": hit["box"] and tuple(hit["box"])}
+        | {"box": hit["box"] and tuple(hit["box"]), "alterations": tuple(hit["alterations"])}
         for hit in response.json["hits"]
     ]
 

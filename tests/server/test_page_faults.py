@@ -49,9 +49,9 @@ def test_only_back_forward_and_reload_restore_the_scroll(visit, api, crowded):
 
 
 def test_duplicates_have_true_labels_and_every_crop(visit, api, monkeypatch):
-    crops = ["coins.png", "coffee.png", "camera.png"]
+    crops, ways = ["coins.png", "coffee.png", "camera.png"], ("mirrored", "negative")
     group = [tgir.Duplicate("chelsea.png", "", "first")] + [
-        tgir.Duplicate(name, "", "crop", "chelsea.png", 1, (9 * at, 0, 9 * at + 50, 50))
+        tgir.Duplicate(name, "", "crop", "chelsea.png", 1, (9 * at, 0, 9 * at + 50, 50), ways[:at])
         for at, name in enumerate(crops)
     ]
     monkeypatch.setattr(tgir.Index, "duplicates", lambda *_: [group])
@@ -59,8 +59,8 @@ def test_duplicates_have_true_labels_and_every_crop(visit, api, monkeypatch):
         [
             "No. 1 226 × 150 pixels",
             "No. 2: a part of no. 1 192 × 152 pixels",
-            "No. 3: a part of no. 1 300 × 200 pixels",
-            "No. 4: a part of no. 1 256 × 256 pixels, the most in this group",
+            "No. 3: a part of no. 1 (mirrored) 300 × 200 pixels",
+            "No. 4: a part of no. 1 (mirrored, negative) 256 × 256 pixels, the most in this group",
         ]
     )
     expect(cards(page).first.locator(".box")).to_have_text(["2", "3", "4"])

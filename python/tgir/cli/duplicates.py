@@ -17,8 +17,8 @@ from tgir.render import duplicates_sheet
 from tgir.text.spelling import id_spelling
 from tgir.text.tables import write_table
 
-HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption")
-HOLDING_HEADERS = ("image", "answer", "records")
+HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption", "alterations")
+HOLDING_HEADERS = ("image", "answer", "records", "alterations")
 DECODED_SIDE = 512
 """A print need not be decoded at more than this many pixels a side to be looked up."""
 
@@ -100,16 +100,17 @@ def _report_holdings(
     """Print whether each print is held, and exit with status 3 if any was unreadable.
 
     An unreadable print is never answered with "no". A row names only the records with the best
-    verdict.
+    verdict, and lists their alterations in the same order.
     """
     rows, objects = [], []
     for name, found in answers:
         if isinstance(found, tgir.Holding):
-            best = (hit.id for hit in found.hits if hit.match == found.hits[0].match)
-            rows.append((name, str(found.answer), "; ".join(best)))
+            best = [hit for hit in found.hits if hit.match == found.hits[0].match]
+            ids, ways = [hit.id for hit in best], [" ".join(hit.alterations) for hit in best]
+            rows.append((name, str(found.answer), "; ".join(ids), "; ".join(ways) * any(ways)))
             objects.append({"image": name, **asdict(found)})
         else:
-            rows.append((name, "unreadable", str(found)))
+            rows.append((name, "unreadable", str(found), ""))
             objects.append({"image": name, "answer": "unreadable", "reason": str(found)})
     if table:
         write_table(table, [HOLDING_HEADERS, *rows])
@@ -118,7 +119,7 @@ def _report_holdings(
         print_json(objects)
     else:
         print_table(HOLDING_HEADERS, rows)
-    if any(answer == "unreadable" for _, answer, _ in rows):
+    if any(answer == "unreadable" for _, answer, *_ in rows):
         raise Exit(3)
 
 
@@ -126,4 +127,5 @@ def _row(group: int, member: tgir.Duplicate) -> tuple[object, ...]:
     """Return the cells under `HEADERS` for one member of a numbered group."""
     agreement = "" if member.agreement is None else f"{member.agreement:.2f}"
     box = " ".join(f"{edge:.0f}" for edge in member.box or ())
-    return group, member.id, member.kind, member.of or "", agreement, box, member.caption
+    relation = member.kind, member.of or "", agreement, box
+    return group, member.id, *relation, member.caption, " ".join(member.alterations)

@@ -89,6 +89,7 @@ def _members(
                     records[at].id,
                     link.agreement,
                     rounded(inside(link.box, frames[at])) if link.box and is_crop else None,
+                    link.alterations,
                 )
                 queue.append(other)
     return list(members.values())

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tgir.pictures.boxes import Box
-from tgir.search.results import Hit
+from tgir.search.results import Alteration, Hit
 from tgir.sources.remote.address import Place
 
 
@@ -23,6 +23,8 @@ class Duplicate:
     """The correlation of the two pictures' fine detail, up to 1. Stains lower it."""
     box: Box | None = None
     """Where a crop lies in `of`, in pixels."""
+    alterations: tuple[Alteration, ...] = ()
+    """How it differs from `of`: any of "mirrored", "turned" and "negative"."""
 
 
 @dataclass(frozen=True)

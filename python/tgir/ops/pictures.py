@@ -27,9 +27,20 @@ class Placement(NamedTuple):
     strength: float
     """The correlation of the two pictures' fine detail at that place, up to 1."""
     mirrored: bool
-    """Whether the query fits when flipped from left to right. Only `slide` tries that."""
+    """Whether the query lies there as its mirror image."""
     salient: float
     """The strength where both have marks, and so not on a blank or stained sky. `slide` gives 0."""
+    negative: bool
+    """Whether one picture's tones are the inverse of the other's. Only `align` allows that."""
+    affine: Array
+    """The exact place, as the (2, 3) map from the query's normalised (x, y, 1) to the picture's."""
+
+
+def box_of(affine: Array) -> Box:
+    """Return the upright box onto which an affine map lays the unit square. It may overhang."""
+    centre, halves = affine[:2] @ [0.5, 0.5, 1], abs(affine[:2, :2]).max(1) / 2
+    (x0, y0), (x1, y1) = (centre - halves).tolist(), (centre + halves).tolist()
+    return x0, y0, x1, y1
 
 
 def resize(pixels: Pixels, sizes: Sequence[tuple[int, int, Filter]]) -> list[Pixels]:
@@ -62,7 +73,7 @@ def find_frame(pixels: Pixels, version: int = 2) -> Box:
         no surround is found.
 
     Raises:
-        InputError: The scan's shape or type is wrong.
+        InputError: The scan's shape or type is wrong, or there is no such version.
     """
     with checked_arguments("find_frame"):
         x0, y0, x1, y1 = _native.find_frame(_dense_rows(pixels), version, simd_path())
@@ -105,7 +116,7 @@ def verify(nearest: Array, weights: Array, aspects: Array) -> tuple[Floats, Floa
         InputError: The shapes do not fit, or a cell's number or a weight is out of range.
     """
     with checked_arguments("verify"):
-        cells = nearest.astype(np.int32, casting="same_kind", copy=False)
+        cells = np.asarray(nearest).astype(np.int32, casting="same_kind", copy=False)
         return _native.verify(cells, dense_floats(weights), dense_floats(aspects), usable_cores())
 
 
@@ -129,13 +140,14 @@ def slide(query: Pixels, picture: Pixels, stretch: float) -> Placement | None:
     return _placement(*found) if found else None
 
 
-def align(part: Pixels, whole: Pixels, start: Box) -> Placement | None:
-    """Refine the place of one thumbnail in another by Gauss-Newton steps.
+def align(part: Pixels, whole: Pixels, start: Box | Array) -> Placement | None:
+    """Refine the place of one thumbnail in another, as a full affine map, by Gauss-Newton steps.
 
     Args:
         part: The thumbnail to place: a grey uint8 square, with a side of 8 to 1,024 pixels.
         whole: The thumbnail that it lies in, of the same size.
-        start: A first guess at the place, as (x0, y0, x1, y1) in `whole`'s normalised coordinates.
+        start: A first guess at the place, in `whole`'s normalised coordinates. It is a box,
+            (x0, y0, x1, y1), or a (2, 3) affine map, which may also turn and mirror `part`.
 
     Returns:
         The refined place, or None if `part` clearly does not lie there. Its strength is the
@@ -145,15 +157,28 @@ def align(part: Pixels, whole: Pixels, start: Box) -> Placement | None:
         InputError: The thumbnails are not such squares, or `start` is empty or not finite.
     """
     with checked_arguments("align"):
-        found = _native.align(part, whole, start, simd_path())
+        found = _native.align(part, whole, _as_affine(start), simd_path())
     return _placement(*found) if found else None
 
 
-def _placement(box: Sequence[float], strength: float, mirrored: bool, salient: float) -> Placement:
-    x0, y0, x1, y1 = box
-    return Placement((x0, y0, x1, y1), strength, mirrored, salient)
+def _as_affine(start: Box | Array) -> list[float]:
+    """Return the six numbers of a map, or of the map that lays the unit square on a box."""
+    values = np.asarray(start, float)
+    if values.shape == (2, 3):
+        return list(values.ravel())
+    if values.shape != (4,) or not (values[:2] < values[2:]).all():
+        raise ValueError("start must be a (2, 3) map, or a box that is not empty.")
+    x0, y0, x1, y1 = values.tolist()
+    return [x1 - x0, 0, x0, 0, y1 - y0, y0]
+
+
+def _placement(terms: list[float], strength: float, salient: float, negative: bool) -> Placement:
+    affine, mirrored = np.reshape(terms, (2, 3)), terms[0] * terms[4] < terms[1] * terms[3]
+    return Placement(box_of(affine), strength, mirrored, salient, negative, affine)
 
 
 def _dense_rows(pixels: Pixels) -> Pixels:
     """Return the pixels with contiguous rows. A crop of a larger picture needs no copy."""
+    if not isinstance(pixels, np.ndarray) or pixels.ndim != 3:
+        raise TypeError("pixels must be a uint8 array, shaped (H, W, 1) or (H, W, 3).")
     return pixels if pixels.size and pixels[0].flags.c_contiguous else np.ascontiguousarray(pixels)

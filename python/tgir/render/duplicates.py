@@ -30,7 +30,7 @@ def duplicates_sheet(index: Index, groups: Sequence[Sequence[Duplicate]]) -> Ima
     cards = [
         Card(
             thumbnail(partial(index.picture, member.id), None),
-            f"Group {number}" + (f" · {member.kind} of {member.of}" if member.of else ""),
+            f"Group {number}" + (f" · {_relation(member)}" if member.of else ""),
             member.id,
             member.caption,
             highlighted=member.of is None,
@@ -41,3 +41,8 @@ def duplicates_sheet(index: Index, groups: Sequence[Sequence[Duplicate]]) -> Ima
     if len(cards) < len(members):
         title += f". The first {len(cards)} of their {len(members)} pictures"
     return contact_sheet(cards, title)
+
+
+def _relation(member: Duplicate) -> str:
+    """Say what a member is to an earlier one, such as "mirrored crop of a.jpg"."""
+    return " ".join([*member.alterations, member.kind, f"of {member.of}"])

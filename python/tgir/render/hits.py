@@ -11,8 +11,8 @@ from tgir.text.tables import as_csv
 def hits_csv(hits: Sequence[Hit]) -> bytes:
     """Format hits as a CSV file, with a row for each hit.
 
-    The columns are id, caption, match, why, score and box, followed by every metadata field that
-    any hit has. Text that a spreadsheet would run as a formula is escaped.
+    The columns are id, caption, match, why, score, box and alterations, followed by every metadata
+    field that any hit has. Text that a spreadsheet would run as a formula is escaped.
 
     Args:
         hits: The hits, as `Index.search` returns them.
@@ -25,11 +25,13 @@ def hits_csv(hits: Sequence[Hit]) -> bytes:
         [
             *(hit.id, hit.caption, hit.match, hit.why, round(hit.score, 4)),
             " ".join(f"{edge:.0f}" for edge in hit.box or ()),
+            " ".join(hit.alterations),
             *(_cell(hit.metadata.get(name)) for name in fields),
         ]
         for hit in hits
     )
-    return as_csv([["id", "caption", "match", "why", "score", "box", *fields], *rows])
+    headers = ["id", "caption", "match", "why", "score", "box", "alterations", *fields]
+    return as_csv([headers, *rows])
 
 
 def _cell(value: object) -> object:

@@ -1,11 +1,14 @@
 """What a search answers with."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from tgir.localise.heatmap import Heatmap
 from tgir.pictures.boxes import Box, inside
 from tgir.search.verdicts import MatchName
+
+Alteration: TypeAlias = Literal["mirrored", "turned", "negative"]
+"""A way in which one copy of an exposure differs from another."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Hit:
         why: The reason for that verdict, as a short sentence for a reader.
         corrected: Each word of the query that the record holds only in another spelling, with
             that spelling.
+        alterations: How a "copy" differs from the query: any of "mirrored", "turned" (by a quarter
+            or a half) and "negative".
     """
 
     id: str
@@ -34,6 +39,7 @@ class Hit:
     match: MatchName = "weak"
     why: str = ""
     corrected: dict[str, str] = field(default_factory=dict)
+    alterations: tuple[Alteration, ...] = ()
 
 
 @dataclass(frozen=True)

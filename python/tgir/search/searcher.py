@@ -25,6 +25,7 @@ from tgir.search.pipeline import SearchPipeline, derivations_of
 from tgir.search.request import Query, Reading, ResolvedQuery, look_up, resolve_query
 from tgir.search.results import Hit
 from tgir.search.text import Explanation
+from tgir.search.verification.copies import CopyVerdict
 from tgir.store import Store, StoredRecord, TierDraft
 
 BATCH = 64
@@ -194,4 +195,5 @@ def _hit(gallery: Gallery, picture: RankedPicture, record: StoredRecord) -> Hit:
         match=verdict.match,
         why=explanation.why,
         corrected=explanation.corrected,
+        alterations=verdict.alterations if isinstance(verdict, CopyVerdict) else (),
     )

@@ -13,6 +13,7 @@ import tgir
 from tgir.index.alignment import Affine
 from tgir.pictures.boxes import Box
 from tgir.search import request
+from tgir.search.results import Alteration
 from tgir.search.verdicts import MatchName
 
 Responses = dict[int | str, dict[str, Any]]
@@ -158,6 +159,7 @@ class Hit(Record):
     match: MatchName = Field(description="How sure the match is, from copy down to weak.")
     why: str = Field(description="The reason for the match, as a short sentence for a reader.")
     corrected: dict[str, str] = Field(description="Each misspelt word, and what was found for it.")
+    alterations: list[Alteration] = Field(description="How a copy differs from the query.")
 
 
 class Hits(BaseModel):
@@ -215,6 +217,7 @@ class Member(Record):
     of: str | None = Field(description="The id of the member that this one was traced to.")
     agreement: float | None
     box: Box | None = Field(description="Where a crop lies in the picture of `of`, in pixels.")
+    alterations: list[Alteration] = Field(description="How it differs from the picture of `of`.")
 
 
 class Duplicates(BaseModel):

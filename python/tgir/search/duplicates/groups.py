@@ -1,11 +1,12 @@
 """Near-duplicate detection: from a gallery to groups of pictures of one exposure.
 
 Three binary signatures each propose a picture's nearest few. Those pairs are judged, and the sure
-ones are joined into groups by union-find. All findings are saved, so that the next run has to do
-only the pictures that have changed.
+ones are joined into groups by union-find. Several copies of one print would fill those few places,
+and hide the other prints. So all but one of them then leave, and the rest are proposed again, until
+none has to leave. All findings are saved, so that the next run does only what has changed.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -20,14 +21,17 @@ from tgir.search.duplicates import neighbours
 from tgir.search.duplicates.pairs import VERDICT_WIDTH, Link, as_link, compared
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
+from tgir.search.verification.outlines import spectra
 from tgir.search.verification.signatures import SIGNATURES, whole_signatures
 from tgir.settings import current_settings, usable_cores
 from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
 
 # Raise this when signatures or verdicts change, so that saved ones are made again.
-VERSION = "2"
-FREQUENCIES = 16
+VERSION = "3"
+CROWD = neighbours.NEIGHBOURS - 1
+"""The number of plain copies of one picture from which all but one leave."""
 PAIRS_PER_TASK = 256
+NO_ROWS = np.empty(0, np.int64)
 
 Findings = Mapping[str, Array]
 """The arrays that a run saves, by name: keys, signatures, neighbours, pairs and verdicts."""
@@ -43,22 +47,49 @@ def linked_groups(
         between pictures of different groups comes as a group of its own.
     """
     earlier = _read(saved)
-    found, now = candidate_pairs(gallery, positions, earlier)
-    pairs = positions[found["pairs"]]
-    verdicts = found["verdicts"] = np.full((len(pairs), VERDICT_WIDTH), np.nan)
-    if earlier:
-        _, ours, theirs = np.intersect1d(
-            _numbered(found["pairs"]), _numbered(now[earlier["pairs"]]), return_indices=True
-        )
-        verdicts[ours] = earlier["verdicts"][theirs]
-    unknown = np.isnan(verdicts[:, 0])
-    verdicts[unknown] = _verdicts(gallery.snapshot, pairs[unknown], progress)
-    if not (earlier and all(np.array_equal(found[name], earlier[name]) for name in found)):
+    proposer = _Proposer(gallery, positions, earlier)
+    old_numbers = _numbered(proposer.now[earlier["pairs"]]) if earlier else NO_ROWS
+    numbers, verdicts, rows = NO_ROWS, np.empty((0, VERDICT_WIDTH)), np.arange(len(positions))
+    links: list[Link] = []
+    while True:
+        new = np.setdiff1d(proposer.propose(rows), numbers)
+        pairs, judged = positions[_unpacked(new)], np.full((len(new), VERDICT_WIDTH), np.nan)
+        if earlier:
+            _, ours, theirs = np.intersect1d(new, old_numbers, return_indices=True)
+            judged[ours] = earlier["verdicts"][theirs]
+        unknown = np.isnan(judged[:, 0])
+        judged[unknown] = _verdicts(gallery.snapshot, pairs[unknown], progress)
+        numbers, verdicts = np.append(numbers, new), np.concatenate([verdicts, judged])
+        links += map(as_link, pairs[judged[:, 0] > 0], judged[judged[:, 0] > 0])
+        if not (is_spare := np.isin(positions[rows], _spare_copies(links))).any():
+            break
+        rows = rows[~is_spare]
+    found = proposer.found | {"pairs": _unpacked(numbers), "verdicts": verdicts}
+    if found.keys() != earlier.keys() or not all(
+        np.array_equal(found[name], earlier[name]) for name in found
+    ):
         saved.write("extending", lambda writer: _save(writer, found))
+    return _grouped(links)
 
-    is_linked = verdicts[:, 0] > 0
-    groups = scipy.cluster.hierarchy.DisjointSet(np.unique(pairs[is_linked]).tolist())
-    every = list(map(as_link, pairs[is_linked], verdicts[is_linked]))
+
+def _disjoint_set(links: Sequence[Link]) -> scipy.cluster.hierarchy.DisjointSet:
+    return scipy.cluster.hierarchy.DisjointSet(at for x in links for at in (x.copy, x.source))
+
+
+def _spare_copies(links: Sequence[Link]) -> list[int]:
+    """List the positions of all but the first of each crowd of plain copies.
+
+    Crops and altered copies are not spare, as they have other neighbours than their source.
+    """
+    alike = _disjoint_set(links)
+    for link in links:
+        if link.is_sure and not link.box and not link.alterations:
+            alike.merge(link.copy, link.source)
+    return [at for crowd in alike.subsets() if len(crowd) >= CROWD for at in sorted(crowd)[1:]]
+
+
+def _grouped(every: Sequence[Link]) -> list[list[Link]]:
+    groups = _disjoint_set(every)
     links = [link for link in every if link.is_sure and groups.merge(link.copy, link.source)]
     doubts = {
         frozenset([groups[link.copy], groups[link.source]]): [link]
@@ -71,57 +102,81 @@ def linked_groups(
     return [*by_group.values(), *doubts.values()]
 
 
-def candidate_pairs(
-    gallery: Gallery, positions: Ints, earlier: Findings
-) -> tuple[dict[str, Array], Ints]:
-    """Propose the pairs that are worth judging, by each picture's nearest signatures.
+class _Proposer:
+    """A source of the pairs that are worth judging, by each picture's nearest signatures.
 
-    Returns:
-        New findings, whose "pairs" are indices into `positions`; and the index there of each of
-        the `earlier` findings' pictures, or -1 if it has gone or changed.
+    A picture's row is its index in `positions`.
+
+    Attributes:
+        found: The new findings so far: the pictures' signatures, and each round's neighbours.
+        now: The row of each of the `earlier` findings' pictures, or -1 if it has gone or changed.
     """
-    snapshot, none = gallery.snapshot, np.empty(0, np.int64)
-    keys, origins = snapshot.keys[positions], snapshot.origins[positions]
-    old_keys, old_origins = earlier.get("keys", none), earlier.get("origins", none)
-    now = np.searchsorted(keys, old_keys).clip(max=len(keys) - 1)
-    now[(keys[now] != old_keys) | (origins[now] != old_origins)] = -1
-    found: dict[str, Array] = {"keys": keys, "origins": origins}
-    new = np.setdiff1d(np.arange(len(keys)), now)
 
-    def signed(rows: Ints, sign: Callable[[Ints], Pixels]) -> Pixels:
-        """Compute these rows' signatures a block at a time, padded to whole 64-bit words."""
-        bits = np.concatenate([sign(block) for block in snapshot.blocks(positions[rows])])
-        return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
+    def __init__(self, gallery: Gallery, positions: Ints, earlier: Findings) -> None:
+        self._gallery, self._positions, self._earlier, self._round = gallery, positions, earlier, 0
+        snapshot = gallery.snapshot
+        keys, origins = snapshot.keys[positions], snapshot.origins[positions]
+        old_keys, old_origins = earlier.get("keys", NO_ROWS), earlier.get("origins", NO_ROWS)
+        self.now = now = np.searchsorted(keys, old_keys).clip(max=len(keys) - 1)
+        now[(keys[now] != old_keys) | (origins[now] != old_origins)] = -1
+        new = np.setdiff1d(np.arange(len(keys)), now)
 
-    def kept(name: str, column: str, sign: Callable[[Pixels], Pixels]) -> Pixels:
-        """Return every picture's signature of a column, computing only the new pictures'."""
-        pieces = [earlier[name][now >= 0]] if earlier else []
-        pieces += [signed(new, lambda at: sign(snapshot.read(column, at)))] if len(new) else []
-        return np.concatenate(pieces)[np.argsort(np.append(now[now >= 0], new))]
+        def signed(at: Ints, sign: Callable[[Ints], Pixels]) -> Pixels:
+            """Compute these pictures' signatures a block at a time, padded to 64-bit words."""
+            bits = np.concatenate([sign(block) for block in snapshot.blocks(at)])
+            return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
 
-    def near(name: str, queries: Pixels, targets: Callable[[], Pixels]) -> Ints:
-        """Update the neighbours by one kind of signature in `found`, and return them as pairs."""
-        same, lists = none, np.empty((0, neighbours.NEIGHBOURS), np.int64)
-        if earlier and earlier[name].shape[1] == queries.shape[1]:  # A refit changes them.
-            same = np.where((queries[now] == earlier[name]).all(1), now, -1)
-            lists = earlier[f"near {name}"]
-        lists = neighbours.updated(queries, targets, lists, same)
-        found.update({name: queries, f"near {name}": lists})
+        def kept(name: str, column: str, sign: Callable[[Pixels], Pixels]) -> Pixels:
+            """Return every picture's signature of a column, computing only the new pictures'."""
+            pieces = [earlier[name][now >= 0]] if earlier else []
+            if len(new):
+                pieces.append(signed(positions[new], lambda at: sign(snapshot.read(column, at))))
+            return np.concatenate(pieces)[np.argsort(np.append(now[now >= 0], new))]
+
+        descriptors = gallery.vectors(DESCRIPTORS.name)
+        self.found: dict[str, Array] = {
+            "keys": keys,
+            "origins": origins,
+            "looks": signed(positions, lambda at: np.packbits(descriptors.rows(at) > 0, axis=1)),
+            "spectra": kept("spectra", THUMBNAIL, spectra),
+            "wholes": kept("wholes", LOCAL_DESCRIPTORS, whole_signatures),
+        }
+
+    def propose(self, rows: Ints) -> Ints:
+        """Return the numbered pairs of the next round, in which only these `rows` take part."""
+        found, slots = self.found, self._gallery.slots
+        found[f"rows {self._round}"] = rows
+        pairs = [
+            self._near("looks", rows),  # Finds reprints and rescans.
+            self._near("spectra", rows),  # Finds turns and negatives.
+            # A crop's signature as a whole is near that of a region of its source.
+            self._near(
+                "wholes", rows, lambda: slots.gather(SIGNATURES.name, self._positions[rows])
+            ),
+        ]
+        self._round += 1
+        return np.unique(_numbered(np.concatenate(pairs)))
+
+    def _near(self, name: str, rows: Ints, targets: Callable[[], Pixels] | None = None) -> Ints:
+        """Find the neighbours among `rows` by one kind of signature, and return them as pairs.
+
+        It starts from the last run's lists of the same round, or else from the last round's.
+        """
+        earlier, found, number = self._earlier, self.found, self._round
+        signatures, key = found[name], f"near {name} {number}"
+        listed, lists = NO_ROWS, np.empty((0, neighbours.NEIGHBOURS), np.int64)
+        # A refit changes the signatures.
+        if key in earlier and earlier[name].shape[1] == signatures.shape[1]:
+            same = np.where((signatures[self.now] == earlier[name]).all(1), self.now, -1)
+            listed, lists = same[earlier[f"rows {number}"]], earlier[key]
+        elif number:
+            listed, lists = found[f"rows {number - 1}"], found[f"near {name} {number - 1}"]
+        now = np.where(np.isin(listed, rows), np.searchsorted(rows, listed), -1)
+        queries = signatures[rows]
+        lists = neighbours.updated(queries, targets or (lambda: queries[:, None]), lists, now)
+        found[key] = lists
         own, place = np.nonzero(lists != neighbours.NONE)
-        return np.sort([own, lists[own, place] & neighbours.ROW], axis=0).T
-
-    descriptors = gallery.vectors(DESCRIPTORS.name)
-    looks = signed(np.arange(len(keys)), lambda at: np.packbits(descriptors.rows(at) > 0, axis=1))
-    spectra = kept("spectra", THUMBNAIL, _spectra)
-    wholes = kept("wholes", LOCAL_DESCRIPTORS, whole_signatures)
-    pairs = [
-        near("looks", looks, lambda: looks[:, None]),  # Finds reprints and rescans.
-        near("spectra", spectra, lambda: spectra[:, None]),  # Finds turns and negatives.
-        # A crop's signature as a whole is near that of a region of its source.
-        near("wholes", wholes, lambda: gallery.slots.gather(SIGNATURES.name, positions)),
-    ]
-    numbers = np.unique(_numbered(np.concatenate(pairs)))
-    return found | {"pairs": np.stack([numbers >> 32, numbers & neighbours.ROW], axis=1)}, now
+        return rows[np.sort([own, lists[own, place] & neighbours.ROW], axis=0).T]
 
 
 def _numbered(pairs: Ints) -> Ints:
@@ -129,18 +184,8 @@ def _numbered(pairs: Ints) -> Ints:
     return pairs[:, 0] << 32 | pairs[:, 1]
 
 
-def _spectra(thumbnails: Pixels) -> Pixels:
-    """Hash thumbnails so that no quarter turn, mirroring or inversion changes the hash.
-
-    Each bit says whether one DCT frequency is stronger than the next, as in a perceptual hash.
-    """
-    waves = abs(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2)))
-    waves = waves[:, :FREQUENCIES, :FREQUENCIES]
-    waves = waves + waves.transpose(0, 2, 1)
-    rising = np.arange(1, FREQUENCIES + 1, dtype=np.float32)
-    waves *= np.hypot(rising, rising[:, None])
-    waves[:, 0, 0] = 0
-    return np.packbits((waves[:, 1:] > waves[:, :-1]).reshape(len(waves), -1), axis=1)
+def _unpacked(numbers: Ints) -> Ints:
+    return np.stack([numbers >> 32, numbers & neighbours.ROW], axis=1)
 
 
 def _verdicts(snapshot: Snapshot, pairs: Ints, progress: ProgressCallback) -> Array:

@@ -1,23 +1,42 @@
 """The part of verification that compares a query's very pixels with those of its best candidates.
 
-Pairs that have been through `verify_pairs` go in. Those whose thumbnails agree come out with the
-verdict `copy` or `same`, a gain to their score, and a more exact box.
+Pairs that have been through `verify_pairs` go in. Those that may be copies are judged by `overlay`,
+and come out with the verdict `copy` or `same`, a gain to their score, and a more exact box.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from tgir import ops
 from tgir.arrays import Ints
 from tgir.search import parameters
 from tgir.search.candidates import Candidates, ShortList
+from tgir.search.results import Alteration
 from tgir.search.verdicts import Verdict, among
+from tgir.search.verification.exposures import (
+    Overlay,
+    best_overlay,
+    one_of,
+    overlay,
+    worth_overlaying,
+)
+from tgir.search.verification.outlines import QUARTER_TURN
 from tgir.search.verification.pairs import PairEvidence
-from tgir.search.verification.thumbnails import is_one_exposure
+
+COPY_LEAD = 0.01
+"""In a search by id, a copy scores at least this much more than the best picture that is none."""
 
 SAME_PIXELS = "Its detail lies over the picture's almost exactly."
 COPY = "Its fine detail is the same, so it looks like a print, scan or crop of one exposure."
+
+
+@dataclass(frozen=True)
+class CopyVerdict(Verdict):
+    """The verdict `copy`, for the pictures that differ from the query in the same ways."""
+
+    alterations: tuple[Alteration, ...] = ()
 
 
 def with_agreeing_pixels(
@@ -39,39 +58,60 @@ def with_agreeing_pixels(
         best_rows: The rows that are worth a closer look.
         may_gain: Whether agreement also raises a picture's score.
     """
-    is_copy, gains = np.zeros(len(positions), bool), np.zeros(len(positions), np.float32)
-    boxes = {}
-    for row, placement in _compare_pixels(listed, positions, evidence, best_rows).items():
-        is_copy[row] = is_one_exposure(placement, float(evidence.fits.inlier_shares[row]))
-        if (excess := placement.strength - parameters.TEMPLATE_AGREEMENT) > 0:
-            gains[row] = parameters.TEMPLATE_WEIGHT * excess
-            boxes[int(positions[row])] = placement.box
+    overlays = _overlays(listed, positions, evidence, best_rows)
+    agreements, is_copy = np.zeros(len(positions), np.float32), np.zeros(len(positions), bool)
+    copies: dict[tuple[Alteration, ...], list[int]] = {}
+    for row, each in overlays.items():
+        agreements[row], is_copy[row] = each.agreement, each.is_sure
+        if each.is_sure:
+            copies.setdefault(each.alterations, []).append(row)
     if may_gain:
-        found = found.with_gains(listed.weight * gains, positions)
+        excess = (agreements - parameters.TEMPLATE_AGREEMENT).clip(min=0)
+        found = found.with_gains(listed.weight * parameters.TEMPLATE_WEIGHT * excess, positions)
+    elif best_rows and copies:
+        # The networks rate a negative or an upturned copy low. A gain as large as a new picture's
+        # would let a copy drown the other seeds of the diffusion, so it is only lifted to the top.
+        scores, is_rival = found.scores(positions), ~is_copy & listed.is_other
+        level = scores.max(where=is_rival, initial=-np.inf) + COPY_LEAD
+        found = found.with_gains((level - scores[is_copy]).clip(min=0), positions[is_copy])
+    boxes = {int(positions[row]): each.box for row, each in overlays.items()}
     found = replace(found, locators=(*found.locators, listed.locator(boxes)))
-    found = found.with_verdict(Verdict("same", SAME_PIXELS, among(positions[gains > 0])))
-    return found.with_verdict(Verdict("copy", COPY, among(positions[is_copy])))
+    for alterations, rows in copies.items():
+        verdict = CopyVerdict("copy", _why(alterations), among(positions[rows]))
+        found = found.with_verdict(replace(verdict, alterations=alterations))
+    return found.with_verdict(Verdict("same", SAME_PIXELS, among(positions[list(overlays)])))
 
 
-def _compare_pixels(
+def _why(alterations: tuple[Alteration, ...]) -> str:
+    if not alterations:
+        return COPY
+    *others, last = alterations
+    listed = f"{', '.join(others)} and {last}" if others else last
+    return f"{COPY} Compared with the query, it is {listed}."
+
+
+def _overlays(
     listed: ShortList, positions: Ints, evidence: PairEvidence, best_rows: list[int]
-) -> dict[int, ops.Placement]:
-    """Place the query's thumbnail in those that it may be a copy of. The result is by row."""
-    if listed.picture.is_blank:
+) -> dict[int, Overlay]:
+    """Lay the query, as it was given, over the pictures whose pixels are close to it, by row."""
+    picture = listed.picture
+    if picture.is_blank:
         return {}
-    fits, needed_share = evidence.fits, np.full(len(positions), parameters.STAINED_INLIER_SHARE)
-    needed_share[best_rows] /= 2
-    is_close = fits.is_same & (fits.inlier_shares >= needed_share)
-    is_close &= ~np.isin(positions, listed.query.own)
-    # A small crop has too few descriptors for a map, so the best are searched for it without one.
-    searched_rows = [] if listed.picture.is_stored else best_rows
-    placements = {}
-    for row in {*np.flatnonzero(is_close).tolist(), *searched_rows}:
-        placement = evidence.align(row) if fits.is_same[row] else None
-        if row in searched_rows:
-            for augmentation in dict.fromkeys([int(evidence.augmentations[row]), 0]):
-                if not (placement and placement.strength > parameters.TEMPLATE_AGREEMENT):
-                    placement = evidence.search_pixels(row, augmentation) or placement
-        if placement:
-            placements[row] = placement
-    return placements
+    # Each column is read only once, however many pairs need it.
+    query, candidates = cache(evidence.query), cache(evidence.candidates)
+    is_worth = worth_overlaying(replace(evidence, query=query, candidates=candidates))
+    # A small crop has too few descriptors for a map, so the best are compared without one.
+    is_worth[best_rows] |= not picture.is_stored
+    is_worth &= ~np.isin(positions, listed.query.own)
+
+    def attempts(row: int) -> Iterator[Overlay | None]:
+        is_part = row in best_rows and not picture.is_stored
+        for at in dict.fromkeys([int(evidence.augmentations[row]), 0]):
+            if found := overlay(one_of(query, at), one_of(candidates, row), is_part=is_part):
+                quarters, is_inverted = picture.augmentations[at]
+                turn = np.linalg.matrix_power(QUARTER_TURN, quarters)
+                is_negative = found.is_negative != is_inverted
+                yield replace(found, affine=found.affine @ turn, is_negative=is_negative)
+
+    every = {row: best_overlay(attempts(row)) for row in np.flatnonzero(is_worth).tolist()}
+    return {row: each for row, each in every.items() if each and each.is_close}

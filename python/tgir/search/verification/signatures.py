@@ -59,10 +59,16 @@ def nearest_by_region(gallery: Gallery, descriptors: Pixels, k: int, allowed: Ma
 
     `descriptors` are the query's local ones for each of its augmentations, shaped (A, S, S, B).
     """
-    queries, positions = whole_signatures(descriptors), np.flatnonzero(allowed)
+    queries = whole_signatures(descriptors)
     distances = gallery.scan(
         SIGNATURES.name, lambda table: reduce(np.minimum, ops.match_cells(queries, table)[0].T)
     )
+    return nearest_allowed(distances, k, allowed)
+
+
+def nearest_allowed(distances: Array, k: int, allowed: Mask) -> Ints:
+    """Return up to `k` allowed positions, by rising distance. The lower position wins a tie."""
+    positions = np.flatnonzero(allowed)
     ranks = distances[positions].astype(np.int64) * len(allowed) + positions
     nearest: Ints = np.sort(np.partition(ranks, k)[:k] if k < len(ranks) else ranks)
     return nearest % len(allowed)

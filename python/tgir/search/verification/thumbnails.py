@@ -7,8 +7,7 @@ correlation of the two thumbnails' fine detail there, which is called their agre
 
 from tgir import ops
 from tgir.arrays import Array, Pixels
-from tgir.pictures.boxes import WHOLE, Box
-from tgir.search import parameters
+from tgir.pictures.boxes import Box
 
 
 def box_of(affine: Array) -> Box:
@@ -42,26 +41,3 @@ def match_template(part: Pixels, whole: Pixels, stretch: float) -> ops.Placement
     if not (found := ops.slide(part, whole, stretch)):
         return None
     return ops.align(part[:, ::-1] if found.mirrored else part, whole, found.box)
-
-
-def is_one_exposure(placement: ops.Placement, inlier_share: float) -> bool:
-    """Tell whether two aligned thumbnails surely come from one exposure.
-
-    Stains and another print's tone spoil the faint detail. Such a pair still passes if its salient
-    marks and its framing agree, and `inlier_share`, the share of the overlap's local descriptors
-    that are inliers, is high.
-    """
-    shift = max(abs(edge - whole) for edge, whole in zip(placement.box, WHOLE, strict=True))
-    return placement.strength >= parameters.COPY_AGREEMENT or (
-        placement.salient >= parameters.STAINED_AGREEMENT
-        and shift <= parameters.STAINED_SHIFT
-        and inlier_share >= parameters.STAINED_INLIER_SHARE
-    )
-
-
-def may_be_one_exposure(placement: ops.Placement, inlier_share: float) -> bool:
-    """Tell whether two aligned thumbnails show one exposure, or two from the very same spot."""
-    return is_one_exposure(placement, inlier_share) or (
-        max(placement.strength, placement.salient) >= parameters.POSSIBLE_AGREEMENT
-        and inlier_share >= parameters.POSSIBLE_INLIER_SHARE
-    )

@@ -86,9 +86,10 @@ function described(group) {
   const numberOf = (id) => group.findIndex((member) => member.id === id) + 1;
   const pixels = ({ size }) => size[0] * size[1];
   return group.map((member) => {
-    const { id, kind, of, size } = member;
+    const { id, kind, of, size, alterations } = member;
     const isLargest = group.every((other) => other === member || pixels(other) < pixels(member));
-    const name = `No. ${numberOf(id)}${of ? `: ${KINDS[kind]} no. ${numberOf(of)}` : ""}`;
+    const ways = alterations.length ? ` (${alterations.join(", ")})` : "";
+    const name = `No. ${numberOf(id)}${of ? `: ${KINDS[kind]} no. ${numberOf(of)}${ways}` : ""}`;
     const extent = `${size[0]} × ${size[1]} pixels${isLargest ? ", the most in this group" : ""}`;
     // A crop's box lies in its source, not in itself.
     const crops = group.filter((other) => other.of === id && other.box)

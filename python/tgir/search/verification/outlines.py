@@ -1,0 +1,101 @@
+"""Comparing whole pictures by their outlines, however they are turned, mirrored or inverted.
+
+The networks describe a negative or an upside-down scan quite unlike its print, so these copies are
+found from grey thumbnails alone. A hash of the spectrum nominates pictures from a whole gallery. A
+correlation of coarse detail then says which are worth aligning, and in which orientation.
+"""
+
+from functools import cache
+
+import numpy as np
+import scipy
+
+from tgir import ops
+from tgir.arrays import Floats, Ints, Mask, Pixels, unit_length
+from tgir.describe.columns import THUMBNAIL
+from tgir.search import parameters
+from tgir.search.gallery import Gallery
+from tgir.search.gallery.derivations import RowTable
+from tgir.search.verification.signatures import nearest_allowed
+
+# Spectra are saved, so a change to this needs a higher `DERIVATION`.
+FREQUENCIES = 16
+OUTLINE_SIDE = 20
+NEAREST_SPECTRA = 16
+"""How many pictures a query's spectrum nominates."""
+
+QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1.0]])
+"""The map from a picture's normalised coordinates to those of its anticlockwise quarter turn."""
+_MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1.0]])
+ORIENTATIONS = [
+    np.linalg.matrix_power(QUARTER_TURN, turns) @ side
+    for side in (np.eye(3), _MIRROR)
+    for turns in range(4)
+]
+"""The maps of the eight quarter turns and mirror images of a whole picture."""
+
+
+def match_outlines(query: Pixels, candidates: Pixels) -> tuple[Floats, Ints]:
+    """Correlate one thumbnail's coarse detail with that of N others, in each orientation.
+
+    Returns:
+        The size of each candidate's best correlation, whose sign is ignored so that a negative
+        matches too; and which of the `ORIENTATIONS` lays the query on it so.
+    """
+    ours, theirs = _outlines(query[None])[0], _outlines(candidates)
+    turned = np.stack([np.rot90(side, n) for side in (ours, ours[:, ::-1]) for n in range(4)])
+    correlations = abs(theirs.reshape(len(theirs), -1) @ turned.reshape(len(turned), -1).T)
+    return correlations.max(1), correlations.argmax(1)
+
+
+def _outlines(thumbnails: Pixels) -> Floats:
+    """Reduce thumbnails to a band of coarse detail at even contrast, with a length of 1.
+
+    This is `ops.detail` on a smaller grid, as matrix products, which is quicker for many pictures.
+    """
+    reduce = _gaussian(thumbnails.shape[1], 0.5)
+    ground, around = _gaussian(OUTLINE_SIDE, 1.5), _gaussian(OUTLINE_SIDE, 3)
+    small = reduce @ thumbnails.astype(np.float32) @ reduce.T
+    band = small - ground @ small @ ground.T
+    even = band / np.sqrt(around @ band**2 @ around.T + 1)
+    return unit_length(even.reshape(len(even), -1)).reshape(even.shape)
+
+
+@cache
+def _gaussian(length: int, sigma: float) -> Floats:
+    """Return the matrix that blurs `length` pixels into an outline's, in which `sigma` is given."""
+    sources = (np.arange(length) + 0.5) * OUTLINE_SIDE / length
+    weights = np.exp(-0.5 * ((np.arange(OUTLINE_SIDE)[:, None] + 0.5 - sources) / sigma) ** 2)
+    weights[weights < 1e-6] = 0  # Denormal numbers would make the products slow.
+    return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
+
+
+def spectra(thumbnails: Pixels) -> Pixels:
+    """Hash thumbnails so that no quarter turn, mirroring or inversion changes the hash.
+
+    Each bit says whether one DCT frequency is stronger than the next, as in a perceptual hash. The
+    bits are padded to whole 64-bit words.
+    """
+    waves = abs(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2)))
+    waves = waves[:, :FREQUENCIES, :FREQUENCIES]
+    waves = waves + waves.transpose(0, 2, 1)
+    rising = np.arange(1, FREQUENCIES + 1, dtype=np.float32)
+    waves *= np.hypot(rising, rising[:, None])
+    waves[:, 0, 0] = 0
+    bits = np.packbits((waves[:, 1:] > waves[:, :-1]).reshape(len(waves), -1), axis=1)
+    return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
+
+
+SPECTRA = RowTable("spectra", lambda snapshot, _, at: spectra(snapshot.read(THUMBNAIL, at)))
+
+
+def nearest_by_outline(gallery: Gallery, thumbnail: Pixels, allowed: Mask) -> Ints:
+    """Return the positions of a few allowed pictures whose outlines agree with a thumbnail's."""
+    query = spectra(thumbnail[None])
+    distances = gallery.scan(
+        SPECTRA.name, lambda table: ops.match_cells(query, table[:, None])[0][:, 0]
+    )
+    if not len(nearest := nearest_allowed(distances, NEAREST_SPECTRA, allowed)):
+        return nearest
+    correlations, _ = match_outlines(thumbnail, gallery.snapshot.read(THUMBNAIL, nearest))
+    return nearest[correlations >= parameters.OUTLINE_CORRELATION]
