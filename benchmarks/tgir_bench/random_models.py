@@ -104,6 +104,7 @@ def describer(runtime: Runtime) -> "Describer":
     made.text = TextEncoder(loaded["siglip"], tokeniser)
     made.recipe, made.device, made.largest_side = recipe, runtime.device, 256
     made.pipeline = made.recaptioning = pipeline(runtime, loaded, made.text.encode)
+    made.probe = None
     return made
 
 

@@ -1,7 +1,7 @@
-"""Fits the linear probe that tells whether a query picture is sideways or a negative.
+"""Fits the linear probe that tells whether a picture is sideways, upside down or a negative.
 
 Run it as `python -m tgir_export.orientation FOLDER...`. Folders of upright, positive photographs go
-in, and ridge regression on their descriptors gives tgir/search/orientation.json. The shipped
+in, and ridge regression on their descriptors gives tgir/describe/orientation.json. The shipped
 figures come from public-domain photographs of the Farm Security Administration.
 """
 
@@ -15,12 +15,16 @@ from PIL import Image, ImageOps
 
 import tgir
 from tgir.arrays import Floats, unit_length
+from tgir.describe.orientation import CALIBRATION
 from tgir.models.library import ModelLibrary
 from tgir.runtimes import Network, select_runtime
-from tgir.search.orientation import CALIBRATION
 
 LAYERS = {"dinov2-base": "class_token", "siglip2-base-patch16-256": "embedding"}
-VIEWS_PER_FOLDER, RIDGE = 200, 0.5
+VIEWS_PER_FOLDER = 200
+# For each of the `Ratings`, the forms of a view that it must rate 1, those that it must rate 0, and
+# the ridge penalty. Forms 0 to 3 are quarter turns, and 4 is the negative. Telling sideways from
+# upside down is left out, as learning that costs accuracy in telling either from upright.
+CONTRASTS = ([1, 3], [0, 4], 2.0), ([2], [0, 4], 2.0), ([4], [0, 1, 3], 0.5)
 
 
 def views(folder: str, rng: random.Random) -> Iterator[Image.Image]:
@@ -43,24 +47,40 @@ def calibrate(folders: Sequence[str]) -> None:
     layer_of = {Network(ModelLibrary().model(name), runtime): LAYERS[name] for name in LAYERS}
 
     def described(image: Image.Image) -> Floats:
-        """Return a row each for the picture upright, sideways and as a negative."""
-        sideways = image.rotate(rng.choice([90, 270]), expand=True)
-        pictures = [tgir.read_picture(each) for each in (image, sideways, ImageOps.invert(image))]
+        """Return a row for each of the picture's four quarter turns, and one for its negative."""
+        turned = [image.rotate(90 * quarters, expand=True) for quarters in range(4)]
+        pictures = [tgir.read_picture(each) for each in (*turned, ImageOps.invert(image))]
         descriptors = []
         for network, layer in layer_of.items():
             pixels = np.stack([picture.on_canvas(network.canvas) for picture in pictures])
             descriptors.append(unit_length(network.run("image", pixels=pixels)[layer]))
         return np.hstack(descriptors)
 
-    rows = np.vstack([described(view) for folder in folders for view in views(folder, rng)])
-    labels, centred = np.tile(np.eye(3)[:, 1:], (len(rows) // 3, 1)), rows - rows.mean(0)
-    gram = centred.T @ centred + RIDGE * np.eye(rows.shape[1])
-    slopes = np.linalg.solve(gram, centred.T @ labels)
-    names = [f"{network.model.card.revision} {layer}" for network, layer in layer_of.items()]
-    pieces = np.split(slopes.round(3), len(names))
+    rows = np.stack([described(view) for folder in folders for view in views(folder, rng)])
+    save(rows, [f"{network.model.card.revision} {layer}" for network, layer in layer_of.items()])
+
+
+def fitted(yes: Floats, no: Floats, ridge: float) -> tuple[Floats, float]:
+    """Fit slopes and an offset by ridge regression, scaled so that the two means rate 1 and 0."""
+    rows = np.vstack([yes, no]).astype(np.float64)
+    centred = rows - rows.mean(0)
+    gram = centred.T @ centred + ridge * np.eye(rows.shape[1])
+    slopes = np.linalg.solve(gram, centred[: len(yes)].sum(0))
+    slopes /= (yes.mean(0) - no.mean(0)) @ slopes
+    return slopes, float(-no.mean(0) @ slopes)
+
+
+def save(rows: Floats, layers: Sequence[str]) -> None:
+    """Fit each rating on descriptors shaped (views, 5, width), and write the probe's file."""
+    width = rows.shape[-1]
+    fits = [
+        fitted(rows[:, yes].reshape(-1, width), rows[:, no].reshape(-1, width), ridge)
+        for yes, no, ridge in CONTRASTS
+    ]
+    pieces = np.split(np.column_stack([slopes for slopes, _ in fits]).round(3), len(layers))
     content = {
-        "offsets": (labels.mean(0) - rows.mean(0) @ slopes).round(3).tolist(),
-        "slopes": {name: piece.tolist() for name, piece in zip(names, pieces, strict=True)},
+        "offsets": [round(offset, 3) for _, offset in fits],
+        "slopes": {layer: piece.tolist() for layer, piece in zip(layers, pieces, strict=True)},
     }
     CALIBRATION.write_text(json.dumps(content, separators=(",", ":")) + "\n")
 

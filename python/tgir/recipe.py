@@ -286,6 +286,7 @@ class Versions(_Settings):
     """
 
     frame_finder: Literal[1, 2] = 2
+    uprighting: Literal[1] = 1
     resizing: Literal[1] = 1
     caption_guidance: Literal[1] = 1
     local_descriptors: Literal[1] = 1
@@ -300,6 +301,7 @@ class Recipe(_Settings):
         name: The preset's name.
         versions: The versions of the code that decides stored vectors.
         find_frame: Whether only the photograph within a scan is described.
+        upright: Whether a picture that lies sideways or upside down is described upright.
         networks: The models that run.
         parts: The pieces of the global descriptor.
         localiser: How words become heatmaps.
@@ -319,6 +321,7 @@ class Recipe(_Settings):
     name: str
     versions: Versions = Versions()
     find_frame: bool = False
+    upright: bool = False
     networks: Annotated[tuple[NetworkSettings, ...], Field(min_length=1)]
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]
     localiser: LocaliserSettings | None = None
@@ -370,12 +373,15 @@ class Recipe(_Settings):
         """
         stated = wanted.versions.model_dump(exclude_unset=True)
         versions = self.versions.model_copy(update=stated)
-        return self == wanted.model_copy(update={"versions": versions})
+        # The preset that built an index before there was such a key must go on opening it.
+        upright = wanted.upright and "upright" in self.model_fields_set
+        return self == wanted.model_copy(update={"versions": versions, "upright": upright})
 
     def extraction(self) -> dict[str, object]:
         """Return, by key, the settings that decide stored vectors and so are fixed for an index."""
         tables: dict[str, object] = {
             "find_frame": self.find_frame,
+            "upright": self.upright,
             "versions": self.versions,
             "grounding": self.grounds_captions,
             "cells": self.cells and self.cells.network,

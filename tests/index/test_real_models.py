@@ -35,11 +35,11 @@ def test_a_grey_bordered_crop_finds_its_original(gallery):
     assert gallery.search(image=copy)[0].id == "rocket.jpg"
 
 
-@pytest.mark.parametrize("name", ["negative", "sideways"])
-def test_an_altered_copy_is_nearly_as_like_as_a_plain_one(gallery, name):
+@pytest.mark.parametrize(("name", "penalty"), [("negative", 0.05), ("sideways", 0)])
+def test_an_altered_copy_is_nearly_as_like_as_a_plain_one(gallery, name, penalty):
     original = photo("camera.png")
     (hit,) = gallery.search(image=ALTERATIONS[name](original), k=1, rerank=False)
-    assert (hit.id, hit.score) == ("camera.png", pytest.approx(1 - 0.05, abs=0.01))
+    assert (hit.id, hit.score) == ("camera.png", pytest.approx(1 - penalty, abs=0.01))
 
 
 def test_a_small_thing_is_found_and_placed_in_a_mounted_scan(tmp_path):

@@ -14,7 +14,7 @@ Columns = dict[str, Array]
 
 # No part's name starts with an underscore, so these cannot clash with a part's columns.
 FRAME, LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT = "_frame", "_cells", "_thumbnail", "_aspect"
-GROUNDING, SENTENCE = "_grounding", "_sentence"
+GROUNDING, SENTENCE, TURN = "_grounding", "_sentence", "_turn"
 
 
 def guided_column(part: Part) -> str:

@@ -9,6 +9,7 @@ from tgir import ops
 from tgir.describe.captions import CaptionGuide
 from tgir.describe.columns import ASPECT, FRAME, THUMBNAIL, Columns
 from tgir.describe.local_descriptors import LocalDescriptorMaker
+from tgir.describe.orientation import upright_probe
 from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pipeline import NetworkInputs, Pipeline
@@ -31,8 +32,8 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 class Describer:
     """All that turns pictures and words into one recipe's descriptors.
 
-    To describe a picture, find its `frame`, `prepare` it, and submit the result to `pipeline`. Each
-    network is loaded when it is first run.
+    To describe a picture, find its `frame`, `prepare` it, and start an `UprightBatch` with
+    `pipeline` and `probe`. Each network is loaded when it is first run.
 
     Attributes:
         recipe: The recipe, with its models' revisions and input sizes filled in.
@@ -40,7 +41,8 @@ class Describer:
         text: The encoder of text queries, if the recipe searches by words.
         localiser: What turns words into heatmaps, if the recipe has one.
         pipeline: The pipeline that makes every column.
-        recaptioning: The pipeline that makes only the columns that depend on a caption.
+        recaptioning: The pipeline that makes at least the columns that depend on a caption.
+        probe: What tells how a picture lies, if the recipe describes pictures upright.
         largest_side: The side of the largest input of any network, in pixels.
     """
 
@@ -68,7 +70,9 @@ class Describer:
             chosen = recipe.network(str(recipe.cells.network))
             cells = LocalDescriptorMaker(networks.get(library.model(chosen.model), chosen.name))
         self.pipeline = Pipeline(self.device, list(makers.values()), guide, cells)
-        guided = [maker for maker in makers.values() if maker.part.beta]
+        self.probe = upright_probe(recipe)
+        # The probe needs the networks to run in any case, and the other columns add little to that.
+        guided = [] if self.probe else [maker for maker in makers.values() if maker.part.beta]
         self.recaptioning = Pipeline(self.device, guided, guide) if guided else self.pipeline
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 

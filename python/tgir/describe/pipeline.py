@@ -55,6 +55,7 @@ class Pipeline:
         cells: What makes local descriptors, or None if there are none.
 
     Attributes:
+        device: Where the work is done.
         networks: The networks that every picture passes through.
         canvases: The canvases that each picture is needed on, including the guide's.
         batch_size: The most pictures that are queued at once.
@@ -67,7 +68,7 @@ class Pipeline:
         guide: CaptionGuide | None,
         cells: LocalDescriptorMaker | None = None,
     ) -> None:
-        self._device, self._makers, self._guide, self._cells = device, makers, guide, cells
+        self.device, self._makers, self._guide, self._cells = device, makers, guide, cells
         networks = [network for maker in makers for network in maker.networks]
         self.networks = list(dict.fromkeys(networks + ([cells.network] if cells else [])))
         self.canvases = {network.canvas for network in self._rows(1, captioned=1)}
@@ -76,7 +77,7 @@ class Pipeline:
 
     def restore_batch_size(self) -> None:
         """Reset `batch_size` to the device's usual one. It shrinks when memory runs out."""
-        self.batch_size: int = self._device.batch_of(self._side)
+        self.batch_size: int = self.device.batch_of(self._side)
 
     def submit(
         self,
@@ -99,7 +100,7 @@ class Pipeline:
             return lambda: retrying_in_float32(first_try, parts, again=lambda: queued()())
 
         parts: list[MayOverflow] = [*self.networks, *([self._guide] if self._guide else [])]
-        shares = self._device.share_out(len(pictures), self._side, start)
+        shares = self.device.share_out(len(pictures), self._side, start)
         return lambda: _joined([wait() for wait in shares])
 
     def _rows(self, pictures: int, captioned: int) -> dict[Network, int]:
@@ -128,7 +129,7 @@ class Pipeline:
                     raise
             self.batch_size = len(pictures) // 2
             logger.warning("The GPU is short of memory: batches shrink to %d.", self.batch_size)
-            self._device.free_unused_memory()
+            self.device.free_unused_memory()
         both = slice(len(pictures) // 2), slice(len(pictures) // 2, None)
         # The halves run one at a time, so that the first's memory is free for the second.
         done = [self.submit(pictures[half], captions[half], stopwatch)() for half in both]
@@ -146,7 +147,7 @@ class Pipeline:
         order = [*captioned, *(at for at, caption in enumerate(captions) if not caption.strip())]
         rows, sizes = self._rows(len(order), len(captioned)), [pictures[at].size for at in order]
         guide, words, uploaded = self._guide, [captions[at] for at in captioned], None
-        with self._device.job("describing pictures", stopwatch) as job:
+        with self.device.job("describing pictures", stopwatch) as job:
             pixels = {
                 canvas: job.stack([pictures[at].pixels[canvas] for at in order])
                 for canvas in {network.canvas for network in rows}

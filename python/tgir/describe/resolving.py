@@ -1,5 +1,6 @@
 """Resolving a recipe: checking it against the models at hand, and pinning it to them."""
 
+from tgir.describe.orientation import Probe
 from tgir.describe.patches import canvases
 from tgir.errors import InputError
 from tgir.localise.trained import trained_models
@@ -11,7 +12,8 @@ def resolve(recipe: Recipe, library: ModelLibrary) -> Recipe:
     """Check a recipe against its models' cards, and fill in their revisions and input sizes.
 
     A trained localiser replaces the localiser's networks, so those that nothing else uses are
-    left out of the result.
+    left out of the result. `upright` is turned off if the orientation probe is for other networks,
+    or if a part has patches, whose places would turn with the picture.
 
     Raises:
         InputError: A model lacks a layer, an input size or a text encoder that the recipe needs.
@@ -64,4 +66,9 @@ def resolve(recipe: Recipe, library: ModelLibrary) -> Recipe:
         for n in recipe.networks
         if n.name in models
     )
-    return recipe.model_copy(update={"networks": networks, "localiser": localiser, "cells": cells})
+    recipe = recipe.model_copy(
+        update={"networks": networks, "localiser": localiser, "cells": cells}
+    )
+    has_patches = any(part.levels > 1 or part.patches == "square" for part in recipe.parts)
+    upright = recipe.upright and not has_patches and Probe.of(recipe) is not None
+    return recipe.model_copy(update={"upright": upright})

@@ -4,12 +4,14 @@ Sweeps, `learn_from` and upgrades all read vectors that were stored under anothe
 is matched by all that decides its vectors, and not by its name. Every recipe here is resolved.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from tgir.arrays import Array, Mask
 from tgir.describe import columns
+from tgir.describe.orientation import upright_probe
 from tgir.errors import InputError
 from tgir.recipe import DATASET_PRIOR, NetworkSettings, Part, Recipe
 from tgir.search.fit.transform import CAPTION_FREQUENCIES, DescriptorTransform, Parameters
@@ -26,10 +28,29 @@ class Reuse:
     """Whether any of the copied columns depends on the caption."""
     rest: Recipe | None
     """A recipe that computes the other columns, or None if all are copied."""
+    may_be_turned: Callable[[Callable[[str], Array]], Mask] | None = None
+    """If only one recipe sets pictures upright, this tells from copied and old columns which
+    pictures must be described afresh. The others have the same vectors under both."""
 
     @classmethod
     def of(cls, stored: Recipe, wanted: Recipe) -> Self:
         """Work out what an index with the recipe `wanted` can copy from one with `stored`."""
+        if stored.upright == wanted.upright:
+            return cls._by_identity(stored, wanted)
+        as_they_lie = (recipe.model_copy(update={"upright": False}) for recipe in (stored, wanted))
+        reuse = cls._by_identity(*as_they_lie)
+        if stored.upright and reuse.copied:
+            return replace(reuse, may_be_turned=lambda old: old(columns.TURN)[:, 0] > 0)
+        if (probe := upright_probe(wanted)) and all(p.name in reuse.copied for p in probe.slopes):
+            rate, names = probe.rate, reuse.copied
+            return replace(
+                reuse, may_be_turned=lambda old: rate(lambda name: old(names[name])).look_turned
+            )
+        return cls._by_identity(stored, wanted)
+
+    @classmethod
+    def _by_identity(cls, stored: Recipe, wanted: Recipe) -> Self:
+        """Copy the columns that are the same for every picture."""
         twins = {part: twin for part in wanted.parts if (twin := _twin(stored, wanted, part))}
         copied = {
             name: name.replace(part.name, twin.name, 1)
@@ -45,9 +66,11 @@ class Reuse:
             shared += [columns.LOCAL_DESCRIPTORS, columns.THUMBNAIL, columns.ASPECT]
         if wanted.find_frame and (twins or copies_local):
             shared.append(columns.FRAME)
+        if wanted.upright and (twins or copies_local):
+            shared.append(columns.TURN)
         parts = tuple(part for part in wanted.parts if part not in twins)
         rest = {
-            "parts": parts,
+            "parts": tuple(dict.fromkeys([*parts, *_probed_parts(wanted)])),
             "text": None,
             "cells": None if copies_local else wanted.cells,
             "localiser": wanted.localiser if any(part.beta for part in parts) else None,
@@ -81,7 +104,8 @@ def on_stored_parts(stored: Recipe, wanted: Recipe, place: object) -> Recipe:
     Raises:
         InputError: The index lacks a part or the local descriptors. The message calls it `place`.
     """
-    parts, wanted = [], wanted.model_copy(update={"versions": stored.versions})
+    as_stored = {"versions": stored.versions, "upright": stored.upright}
+    parts, wanted = [], wanted.model_copy(update=as_stored)
     for part in wanted.ranked_parts:
         if (twin := _twin(stored, wanted, part)) is None:
             raise InputError(
@@ -100,13 +124,16 @@ def on_stored_parts(stored: Recipe, wanted: Recipe, place: object) -> Recipe:
 def unions(recipes: Sequence[Recipe]) -> list[tuple[Recipe, list[int]]]:
     """Plan a few indexes that between them store all the ranked parts of `recipes`.
 
-    An index has only one frame setting, localiser and kind of local descriptor, so recipes that
-    differ in those need indexes of their own.
+    An index has only one way of framing and turning pictures, one localiser and one kind of local
+    descriptor, so recipes that differ in those need indexes of their own.
 
     Returns:
         For each index, its recipe and the indices in `recipes` of those that it serves.
     """
-    needs = [(r.find_frame, _guide(r) if r.uses_captions else None, _local(r)) for r in recipes]
+    needs = [
+        (r.find_frame, r.upright, _guide(r) if r.uses_captions else None, _local(r))
+        for r in recipes
+    ]
 
     def agree(first: int, second: int) -> bool:
         pairs = zip(needs[first], needs[second], strict=True)
@@ -145,8 +172,8 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
 
     parts: dict[tuple[object, float], Part] = {}
     # Guided parts go first, as each stores its unguided twin too.
-    pairs = sorted(((r, p) for r in recipes for p in r.ranked_parts), key=lambda x: not x[1].beta)
-    for recipe, part in pairs:
+    pairs = [(r, part) for r in recipes for part in (*r.ranked_parts, *_probed_parts(r))]
+    for recipe, part in sorted(pairs, key=lambda pair: not pair[1].beta):
         unguided = _identity(recipe, part)
         if part.beta or not any(key == unguided for key, _ in parts):
             update = {"name": f"part{len(parts)}", "network": network(recipe, part.network)}
@@ -155,6 +182,7 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
         name="sweep",
         versions=recipes[0].versions,
         find_frame=recipes[0].find_frame,
+        upright=recipes[0].upright,
         networks=tuple(networks.values()),
         parts=_with_one_ranked(list(parts.values())),
         localiser=localiser,
@@ -167,6 +195,11 @@ def _with_one_ranked(parts: list[Part]) -> tuple[Part, ...]:
     """Give weight only to the part with the fewest levels, so that the recipe is valid."""
     ranked = min(parts, key=lambda part: part.levels)
     return tuple(part.model_copy(update={"weight": float(part is ranked)}) for part in parts)
+
+
+def _probed_parts(recipe: Recipe) -> list[Part]:
+    """List the parts without which a recipe cannot set pictures upright."""
+    return list(probe.slopes) if (probe := upright_probe(recipe)) else []
 
 
 def _columns_of(part: Part) -> set[str]:
@@ -191,7 +224,12 @@ def _twin(stored: Recipe, wanted: Recipe, part: Part) -> Part | None:
 def _identity(recipe: Recipe, part: Part) -> object:
     """Return a key for all that decides a part's unguided vectors."""
     settings = part.model_dump(exclude={"name", "network", "weight", "beta"})
-    return recipe.find_frame, recipe.versions, _network(recipe, part.network), *settings.values()
+    return _preparation(recipe), _network(recipe, part.network), *settings.values()
+
+
+def _preparation(recipe: Recipe) -> object:
+    """Return a key for all that decides which pixels the networks see."""
+    return recipe.find_frame, recipe.upright, recipe.versions
 
 
 def _network(recipe: Recipe, name: str | None) -> object:
@@ -200,11 +238,7 @@ def _network(recipe: Recipe, name: str | None) -> object:
 
 def _local(recipe: Recipe) -> object:
     """Return a key for all that decides the local descriptors, or None if there are none."""
-    return recipe.cells and (
-        recipe.find_frame,
-        recipe.versions,
-        _network(recipe, recipe.cells.network),
-    )
+    return recipe.cells and (_preparation(recipe), _network(recipe, recipe.cells.network))
 
 
 def _guide(recipe: Recipe) -> object:

@@ -7,10 +7,12 @@ and takes in changes.
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from tgir.arrays import Array
+from tgir.describe.columns import TURN
 from tgir.describe.describer import Describer
 from tgir.errors import ImageError, StoreError
 from tgir.index.columns import Reuse
@@ -35,12 +37,28 @@ class _Origin:
     positions: Mapping[str, int]
     snapshot: Snapshot
     reuse: Reuse
+    stores_turns: bool
+    """Whether the new index has the column of turns."""
+
+    @cached_property
+    def turned(self) -> set[str]:
+        """The ids of the pictures that the two recipes may describe in different turns."""
+        if (may_be_turned := self.reuse.may_be_turned) is None or not self.records:
+            return set()
+        ids, blocks = list(self.records), self.snapshot.blocks(np.arange(len(self.records)))
+        found = (at[may_be_turned(partial(self.snapshot.read, positions=at))] for at in blocks)
+        return {ids[at] for block in found for at in block}
 
     def columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
         """Read these records' rows of the columns that are copied, under their new names."""
         at = np.array([self.positions[record.id] for record in records])
         self.snapshot.verify(at)
-        return {new: self.snapshot.read(old, at) for new, old in self.reuse.copied.items()}
+        copied = {new: self.snapshot.read(old, at) for new, old in self.reuse.copied.items()}
+        return {TURN: np.zeros((len(at), 1), np.uint8), **copied} if self.stores_turns else copied
+
+    def marked(self, record: StoredRecord) -> StoredRecord:
+        """Mark a record to be described afresh, if its copied columns may be of another turn."""
+        return afresh(record) if record.id in self.turned else record
 
     def carried(self, name: str) -> StoredRecord:
         """Return an old record for the new index. It stays deferred only if guidance is copied."""
@@ -63,9 +81,8 @@ def upgrade(
         by_key, heritage = reader.all_records(), reader.upgrade_heritage()
         reuse, open_snapshot = Reuse.of(reader.recipe(), indexer.recipe), reader.open_snapshot()
     records = {by_key[key].id: by_key[key] for key in sorted(by_key)}
-    origin = _Origin(
-        records, {name: at for at, name in enumerate(records)}, open_snapshot(False), reuse
-    )
+    positions = {name: at for at, name in enumerate(records)}
+    origin = _Origin(records, positions, open_snapshot(False), reuse, indexer.recipe.upright)
 
     with new.writing() as writer:
         if not writer.is_empty() and writer.upgrade_source() != str(old.folder.resolve()):
@@ -94,7 +111,11 @@ def upgrade(
         changed = [
             r.id for r in wanted if (now := writer.record(r.id)) and not now.source.fingerprint
         ]
-        redone = indexer.describe_again(writer, changed if reuse.rest else ())
+        stale = [name for name in changed if reuse.rest or name in origin.turned]
+        redone = indexer.describe_again(writer, stale)
+        # Describing them again has dropped their lettering, which holds if the file is the same.
+        twins = filter(None, map(writer.record, origin.turned.intersection(stale)))
+        writer.amend([_updated(twin, records[twin.id], indexer.recipe) for twin in twins])
         report = replace(
             report, added=built.added, failed=built.failed + redone.failed, seconds=built.seconds
         )
@@ -158,7 +179,7 @@ def _is_same_picture(one: Source, other: Source) -> bool:
 def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[WriteBatch, None, None]:
     """Yield the records with all their columns copied, where no network need run."""
     for block in origin.snapshot.blocks(np.arange(len(wanted))) if wanted else ():
-        records = [origin.carried(wanted[at].id) for at in block]
+        records = [origin.marked(origin.carried(wanted[at].id)) for at in block]
         yield WriteBatch(
             [Described(records, origin.columns(records))], [], Report(added=len(block))
         )
@@ -193,7 +214,7 @@ def _completed(
         old = origin.carried(fresh.id)
         record = replace(old, source=fresh.source, size=fresh.size, blank=fresh.blank)
         if _is_same_picture(fresh.source, old.source):
-            return record
+            return origin.marked(record)
         record = replace(record, lettering=None)
         return afresh(record) if origin.reuse.copied else record
 

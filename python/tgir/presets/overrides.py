@@ -26,6 +26,7 @@ TABLES = (
     "captions",
 )
 USUAL_METHODS = {"whitening": WhiteningSettings().method, "diffusion": DiffusionSettings().method}
+RECIPE_KEYS = ("learn_from", "name", "find_frame", "upright")
 POOLING_KEYS = ("pooling", "p", "sigma", "beta", "levels", "grid", "patches")
 
 
@@ -95,7 +96,7 @@ def _tables_with(settings: Table, key: str) -> list[Table]:
     parts, networks = settings["parts"], settings["networks"]
     if owner in TABLES:
         return [settings.setdefault(owner, {})]
-    if key in ("learn_from", "name", "find_frame"):
+    if key in RECIPE_KEYS:
         return [settings]
     if name in Part.model_fields:
         pooled = [part for part in parts if name in POOLING_KEYS and "pooling" in part]
@@ -106,7 +107,7 @@ def _tables_with(settings: Table, key: str) -> list[Table]:
     else:
         tables = []
     if not tables:
-        bare = {*Part.model_fields, *NetworkSettings.model_fields, "learn_from", "find_frame"}
+        bare = {*Part.model_fields, *NetworkSettings.model_fields, *RECIPE_KEYS}
         bare.remove("name")
         raise InputError(
             f"A recipe has no setting {key!r}. Use one of {', '.join(sorted(bare))}, alone or "

@@ -13,14 +13,16 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
+from tgir.describe.orientation import upright_probe
 from tgir.errors import InputError
 from tgir.localise.heatmap import Heatmap
+from tgir.localise.text import TextEncoder
 from tgir.pictures.boxes import Box, as_box, inside, rounded
 from tgir.pictures.images import ImageSource, Picture, read_part, read_picture
 from tgir.recipe import Recipe
 from tgir.search import parameters
 from tgir.search.gallery import Gallery
-from tgir.search.orientation import AS_GIVEN, Augmentation, worth_trying
+from tgir.search.orientation import AS_GIVEN, TURNS, Augmentation, worth_trying
 from tgir.search.request import Lookup, Query
 from tgir.search.results import Location
 from tgir.store import StoredRecord
@@ -32,6 +34,8 @@ class QueryPicture:
 
     picture: Picture
     words: str
+    is_found: bool = True
+    """False if the words point at a thing that the picture does not seem to show."""
     columns: dict[Augmentation, Columns] = field(default_factory=dict)
     is_blank: dict[Augmentation, bool] = field(default_factory=dict)
 
@@ -83,6 +87,8 @@ class QueryFeatures:
     picture: PictureFeatures | None = None
     descriptors: Floats = field(default_factory=lambda: np.empty(0, np.float32))
     """The picture's whitened global descriptors, with a row for each augmentation."""
+    text_encoder: TextEncoder | None = None
+    """The encoder that made `embedding`, for the stages that embed parts of the text."""
 
     @property
     def asked(self) -> Query:
@@ -114,6 +120,7 @@ class QueryEncoder:
 
     def __init__(self, recipe: Recipe, describer: Callable[[], Describer]) -> None:
         self._recipe, self._describer = recipe, describer
+        self._probe = upright_probe(recipe)
         self._focus_threshold = recipe.localiser.focus_threshold if recipe.localiser else 0
 
     def encode(self, gallery: Gallery, lookups: Sequence[Lookup]) -> list[QueryFeatures]:
@@ -122,7 +129,7 @@ class QueryEncoder:
         encoder = self._describer().text if texts and self._recipe.text else None
         embeddings = dict(zip(texts, encoder.encode(texts), strict=True)) if encoder else {}
         pictures = {each: self.read(each) for each in lookups if each.picture is not None}
-        self.describe([(picture, AS_GIVEN) for picture in pictures.values()])
+        upright = self._upright_turns(list(pictures.values()))
         snapshot = gallery.snapshot
 
         def features(lookup: Lookup) -> QueryFeatures:
@@ -136,9 +143,13 @@ class QueryEncoder:
                 visible=None if lookup.visible is None else snapshot.by_position(lookup.visible),
                 embedding=embedding,
                 contrast=embedding - encoder.common if encoder and embedding is not None else None,
+                text_encoder=encoder,
             )
             if lookup in pictures:
-                picture = pictures[lookup].features([AS_GIVEN])
+                source = pictures[lookup]
+                # A small part of a picture can mislead the probe, so it is also tried as it lies.
+                fallback = [AS_GIVEN] if gallery.recipe.turns and upright[source].quarters else []
+                picture = source.features([upright[source], *fallback])
                 joined = gallery.transform.joined(picture.column)
             elif lookup.record and uses_pictures:
                 column = partial(snapshot.read, positions=own)
@@ -150,6 +161,22 @@ class QueryEncoder:
 
         queries = list(map(features, lookups))
         return self.augment(gallery, queries, [np.empty(0, np.int64)] * len(queries))
+
+    def _upright_turns(self, pictures: Sequence[QueryPicture]) -> dict[QueryPicture, Augmentation]:
+        """Describe the pictures, and find the turn in which the index would store each."""
+        self.describe([(picture, AS_GIVEN) for picture in pictures])
+        turns = dict.fromkeys(pictures, AS_GIVEN)
+        if probe := self._probe:
+            given = [picture.features([AS_GIVEN]) for picture in pictures]
+            suspects = [
+                picture
+                for picture, features in zip(pictures, given, strict=True)
+                if not features.is_blank and probe.rate(features.column).look_turned[0]
+            ]
+            self.describe([(picture, turn) for picture in suspects for turn in TURNS])
+            for picture in suspects:
+                turns[picture] = TURNS[probe.rate(picture.features(TURNS).column).upright_turn()]
+        return turns
 
     def augment(
         self, gallery: Gallery, queries: Sequence[QueryFeatures], neighbours: Sequence[Ints]
@@ -165,7 +192,8 @@ class QueryEncoder:
             # Words that found their thing have shown that the picture can be read as it is.
             if gallery.recipe.turns and picture and picture.source and not query.lookup.text:
                 theirs = partial(gallery.snapshot.read, positions=nearest) if len(nearest) else None
-                useful = worth_trying(gallery.recipe, picture.column, theirs)
+                first = picture.augmentations[0]
+                useful = worth_trying(gallery.recipe, first, picture.column, theirs)
                 if more := [each for each in useful if each not in picture.augmentations]:
                     wanted[at] = picture.source, [*picture.augmentations, *more]
         self.describe([(source, each) for source, useful in wanted.values() for each in useful])
@@ -186,10 +214,15 @@ class QueryEncoder:
                 source.columns[each] = {name: column[row] for name, column in columns.items()}
                 source.is_blank[each] = inputs[row].is_blank
 
-    def locate(self, source: StoredRecord | ImageSource, box: Box | None, text: str) -> Location:
-        """Find where words point in a picture, or in its `box`, as a search with them would."""
+    def locate(
+        self, source: StoredRecord | ImageSource, box: Box | None, text: str, turn: int = 0
+    ) -> Location:
+        """Find where words point in a picture, or in its `box`, as a search with them would.
+
+        `turn` is the number of anticlockwise quarter turns that set the picture upright.
+        """
         size, area, picture = self._read_area(source, box, text)
-        heatmap, (width, height) = self._heatmap(picture, text), picture.size
+        heatmap, (width, height) = self._heatmap(picture, text, turn), picture.size
         x0, y0, x1, y1 = heatmap.region(self._focus_threshold)
         focus = inside((x0 / width, y0 / height, x1 / width, y1 / height), area)
         return Location(size, rounded(area), heatmap, rounded(focus))
@@ -198,13 +231,15 @@ class QueryEncoder:
         """Decode a lookup's picture, and crop it to its box or frame and to what its words name."""
         assert lookup.picture is not None
         _, _, picture = self._read_area(lookup.picture, lookup.query.box, text := lookup.text)
+        heatmap = self._heatmap(picture, text, lookup.turn) if text else None
         # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
-        if text and self._focus_threshold:
-            picture = picture.crop(self._heatmap(picture, text).region(self._focus_threshold))
+        if heatmap and self._focus_threshold:
+            picture = picture.crop(heatmap.region(self._focus_threshold))
         # A batch of queries holds these, and a master's box may be very large.
         factor = min(picture.decoded.size) // (4 * self._describer().largest_side)
         small = picture.decoded.reduce(factor) if factor > 1 else picture.decoded
-        return QueryPicture(Picture(small, picture.size), text or "")
+        upright = TURNS[lookup.turn].apply(Picture(small, picture.size))
+        return QueryPicture(upright, text or "", is_found=not heatmap or heatmap.found)
 
     def _read_area(
         self, source: StoredRecord | ImageSource, box: Box | None, text: str | None
@@ -231,10 +266,12 @@ class QueryEncoder:
         area = inside(describer.frame(scan, stated), (0, 0, *scan.size))
         return scan.size, area, scan.crop(area)
 
-    def _heatmap(self, picture: Picture, text: str) -> Heatmap:
+    def _heatmap(self, picture: Picture, text: str, turn: int) -> Heatmap:
+        """Find the words in the upright picture, and lay their heatmap out as the picture lies."""
         localiser = self._describer().localiser
         assert localiser
-        return replace(localiser.locate(picture.decoded, text), size=picture.size)
+        heatmap = localiser.locate(TURNS[turn].apply(picture).decoded, text)
+        return replace(heatmap, grid=np.rot90(heatmap.grid, -turn).copy(), size=picture.size)
 
 
 class RememberingEncoder(QueryEncoder):

@@ -1,25 +1,24 @@
 """Test-time augmentation: turning or inverting a query, to find sideways scans and negatives.
 
-Each augmentation costs a pass through the networks. A linear probe on the descriptor's own layers
-therefore says first whether a picture looks sideways, or like a negative. Where the probe errs,
-the networks mostly cannot tell the difference either, and find the copy anyway.
+Each augmentation costs a pass through the networks. The orientation probe therefore says first
+whether a picture looks sideways, or like a negative. Where the probe errs, the networks mostly
+cannot tell the difference either, and find the copy anyway.
+
+An index that describes its pictures upright still needs the turns. A small part of a picture often
+shows too little to be set upright, and so do a few of the stored pictures.
 """
 
-import json
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ImageOps
 
-from tgir.arrays import Array, Floats, unit_length
+from tgir.arrays import Array, Floats
+from tgir.describe.orientation import Probe
 from tgir.pictures.images import Picture
 from tgir.recipe import Recipe
 from tgir.search import parameters
-
-CALIBRATION = Path(__file__).with_suffix(".json")
 
 
 class Augmentation(NamedTuple):
@@ -39,43 +38,32 @@ class Augmentation(NamedTuple):
 
 # Mirroring is not tried, as the networks barely tell a picture from its mirror image.
 AS_GIVEN = Augmentation()
-SIDEWAYS = Augmentation(quarters=1), Augmentation(quarters=3)
-NEGATIVE = Augmentation(inverted=True)
+TURNS = tuple(Augmentation(quarters) for quarters in range(4))
 
 
 def worth_trying(
-    recipe: Recipe, query: Callable[[str], Array], neighbours: Callable[[str], Array] | None = None
+    recipe: Recipe,
+    first: Augmentation,
+    query: Callable[[str], Array],
+    neighbours: Callable[[str], Array] | None = None,
 ) -> list[Augmentation]:
-    """List the augmentations that may help a query, besides the picture as it was given.
+    """List the augmentations that may help a query, besides its `first`.
 
     `query` and `neighbours` read the columns of the query and of its nearest pictures, which may be
     the turned ones. For networks that have no probe, every augmentation is listed.
     """
-    if (own := _probe(recipe, query)) is None:
-        return [*SIDEWAYS, NEGATIVE]
-    is_suspect = own[0] > parameters.PROBE_THRESHOLD
-    if neighbours and (theirs := _probe(recipe, neighbours)) is not None:
-        is_suspect |= (theirs - own[0] > parameters.PROBE_DIFFERENCE).any(0)
+    sideways = [TURNS[(first.quarters + step) % 4] for step in (1, 3)]
+    negative = [first._replace(inverted=True)]
+    if (probe := Probe.of(recipe)) is None:
+        return sideways + negative
+
+    def ratings(column: Callable[[str], Array]) -> Floats:
+        rated = probe.rate(column)
+        return np.column_stack([rated.sideways, rated.negative])
+
+    own = ratings(query)[0]
+    is_suspect = own > parameters.PROBE_THRESHOLD
+    if neighbours:
+        is_suspect |= (ratings(neighbours) - own > parameters.PROBE_DIFFERENCE).any(0)
     is_sideways, is_negative = is_suspect.tolist()
-    return (list(SIDEWAYS) if is_sideways else []) + ([NEGATIVE] if is_negative else [])
-
-
-def _probe(recipe: Recipe, column: Callable[[str], Array]) -> Floats | None:
-    """Rate how sideways and how like a negative each of N pictures looks, shaped (N, 2).
-
-    A rating is about 0 for no and 1 for yes. The result is None if the probe is for other networks.
-    """
-    offsets, slopes = _calibration()
-    parts = {
-        f"{recipe.network(part.network).revision} {part.layer}": part.name for part in recipe.parts
-    }
-    if not slopes.keys() <= parts.keys():
-        return None
-    return sum((unit_length(column(parts[layer])) @ own for layer, own in slopes.items()), offsets)
-
-
-@cache
-def _calibration() -> tuple[Floats, dict[str, Floats]]:
-    content: dict[str, Any] = json.loads(CALIBRATION.read_bytes())
-    slopes = {layer: np.array(own, np.float32) for layer, own in content["slopes"].items()}
-    return np.array(content["offsets"], np.float32), slopes
+    return (sideways if is_sideways else []) + (negative if is_negative else [])

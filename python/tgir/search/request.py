@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 import numpy as np
 
 from tgir.arrays import Array, Ints, Mask
+from tgir.describe.columns import TURN
 from tgir.errors import InputError
 from tgir.localise.text import require_words
 from tgir.pictures.boxes import Box
@@ -139,6 +140,8 @@ class Lookup:
     """The key of `record`, if it is to be left out of the hits."""
     picture: StoredRecord | ImageSource | None
     """What must go through the networks. A whole record needs none, as its vectors are stored."""
+    turn: int
+    """The anticlockwise quarter turns that set `record` upright, if a part of it is asked for."""
     passing: Mask | None
     """Which keys pass the query's filter, or None if it has none."""
     visible: Mask | None
@@ -203,6 +206,11 @@ def resolve_query(reader: Reader, query: Query, reading: Reading | None = None) 
     return ResolvedQuery(query, wanted, unlike, without, sort_keys)
 
 
+def stored_turn(reader: Reader, key: int) -> int:
+    """Return the anticlockwise quarter turns with which a record's picture was described."""
+    return int(reader.stored_row(key).get(TURN, [0])[0])
+
+
 def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Lookup:
     """Look up a query's own id, text and filter, leaving its examples aside."""
     text = None if query.text is None else require_words(query.text)
@@ -215,6 +223,7 @@ def look_up(reader: Reader, query: Query, reading: Reading | None = None) -> Loo
         record=record,
         own_keys=np.array(keys, np.int64),
         picture=record if record and query.is_region else query.image,
+        turn=stored_turn(reader, keys[0]) if keys and query.is_region else 0,
         passing=reader.passing(query.where) if reader.count() else None,
         visible=None if reader.visible_keys() is None else reader.inverted.visible,
         inverted=reader.inverted,

@@ -16,7 +16,7 @@ from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
 from tgir.recipe import Recipe
 from tgir.search.pipeline import searched_bytes
-from tgir.search.request import Examples, Query, Using
+from tgir.search.request import Examples, Query, Using, stored_turn
 from tgir.search.results import Hit, Location
 from tgir.search.searcher import ComparedRecipe
 from tgir.search.text import lexicon
@@ -155,8 +155,13 @@ class Searching(Browsing):
         """
         if (image is None) == (id is None):
             raise InputError("Words point into one picture. Give `image` or `id`.")
-        source = self.get(str(id)) if image is None else image
-        return self._parts.searcher.encoder.locate(source, box, require_words(text))
+        encoder = self._parts.searcher.encoder
+        if image is not None:
+            return encoder.locate(image, box, require_words(text))
+        with self._parts.store.reading() as reader:
+            record = reader.require_record(str(id))
+            turn = stored_turn(reader, reader.require_key(str(id)))
+        return encoder.locate(record, box, require_words(text), turn)
 
     def holds(self, image: ImageSource, *, where: Where = None) -> Holding:
         """Tell whether the archive already has a print, or another view of what it shows.

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tgir.arrays import Array
 from tgir.describe.describer import Describer
-from tgir.describe.pipeline import Pending
+from tgir.describe.upright import UprightBatch
 from tgir.errors import ImageError
 from tgir.index.ingest.changes import RecordUpdate, fetch, is_mutable, prepare_update
 from tgir.index.results import Failure, Report
@@ -67,7 +67,7 @@ class Describing:
         self._describer, self._defer, self._is_commit_due = describer, defer, is_commit_due
         self._pipeline, self._stopwatch = describer.pipeline, Stopwatch()
         self._batch: list[RecordUpdate] = []
-        self._running: deque[tuple[list[RecordUpdate], Pending]] = deque()
+        self._running: deque[tuple[list[RecordUpdate], UprightBatch]] = deque()
 
     def outcomes(self, tasks: Iterable[Task]) -> Generator[WriteBatch, None, None]:
         """Describe the tasks, and yield what is to be written. The last holds the time by stage."""
@@ -159,15 +159,23 @@ class Describing:
             if batch := [update for update in waiting if update.is_partial == is_partial]:
                 inputs = [update.inputs for update in batch if update.inputs]
                 captions = [update.after.caption for update in batch]
-                self._running.append((batch, pipeline.submit(inputs, captions, self._stopwatch)))
+                probe = self._describer.probe
+                started = UprightBatch(pipeline, probe, inputs, captions, self._stopwatch)
+                self._running.append((batch, started))
 
     def _collect(self, leaving: int) -> WriteBatch:
-        """Wait for the oldest batches, until only `leaving` still run, and return the results."""
+        """Wait for the oldest batches, until only `leaving` still run, and return the results.
+
+        Unless all must be finished, a batch that starts a second pass runs on until the next call.
+        That pass is queued behind the later batches, and waiting for it would drain the device.
+        """
         written = WriteBatch(is_settled=not leaving)
         while len(self._running) > leaving:
-            batch, pending = self._running.popleft()
+            if leaving and self._running[0][1].start_second_pass():
+                break
+            batch, started = self._running.popleft()
             records = [update.after for update in batch]
-            written.described.append(Described(records, pending(), batch[0].is_partial))
+            written.described.append(Described(records, started.columns(), batch[0].is_partial))
             for update in batch:
                 update.count_in(written.report)
         return written
