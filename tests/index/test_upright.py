@@ -87,6 +87,11 @@ def test_only_a_picture_that_looks_turned_costs_more(scans, tmp_path, runs):
         assert runs["image"] == 2 * 2 + 4 * 2
 
 
+def test_a_sideways_query_is_described_once_in_each_turn(lying, runs):
+    lying.search(image=turned(photo("astronaut.png"), 1))
+    assert runs["image"] == 4 * 2
+
+
 def test_a_row_does_not_depend_on_its_batch(lying, scans, tmp_path, monkeypatch):
     monkeypatch.setattr("tgir.runtimes.device.Cpu.batch_of", lambda *_: 3)
     monkeypatch.setattr("tgir.runtimes.device.Cpu.share_out", lambda _, n, __, go: [go(slice(n))])
@@ -135,6 +140,7 @@ def test_words_and_boxes_point_into_a_sideways_record(tmp_path):
         right = 0.55 * both.width, 0, both.width, both.height
         (hit,) = index.search(id="sideways", box=turned_box(right, both.size, 1))
         assert overlap(hit.box, right) > 0.9
+        assert hit.alterations == ("turned",)
         (hit,) = index.search(id="sideways", text="a tripod")
         assert overlap(hit.box, theirs.focus) > 0.6
 

@@ -36,6 +36,8 @@ class QueryPicture:
     words: str
     is_found: bool = True
     """False if the words point at a thing that the picture does not seem to show."""
+    known_turn: int = 0
+    """The quarter turns that set it upright, if it is part of a record that was stored turned."""
     columns: dict[Augmentation, Columns] = field(default_factory=dict)
     is_blank: dict[Augmentation, bool] = field(default_factory=dict)
 
@@ -164,15 +166,11 @@ class QueryEncoder:
 
     def _upright_turns(self, pictures: Sequence[QueryPicture]) -> dict[QueryPicture, Augmentation]:
         """Describe the pictures, and find the turn in which the index would store each."""
-        self.describe([(picture, AS_GIVEN) for picture in pictures])
-        turns = dict.fromkeys(pictures, AS_GIVEN)
+        turns = {picture: TURNS[picture.known_turn] for picture in pictures}
+        self.describe([(p, each) for p in pictures for each in dict.fromkeys([AS_GIVEN, turns[p]])])
         if probe := self._probe:
-            given = [picture.features([AS_GIVEN]) for picture in pictures]
-            suspects = [
-                picture
-                for picture, features in zip(pictures, given, strict=True)
-                if not features.is_blank and probe.rate(features.column).look_turned[0]
-            ]
+            unknown = [p for p in pictures if not (p.known_turn or p.is_blank[AS_GIVEN])]
+            suspects = [p for p in unknown if probe.rate(p.features([AS_GIVEN]).column).look_turned]
             self.describe([(picture, turn) for picture in suspects for turn in TURNS])
             for picture in suspects:
                 turns[picture] = TURNS[probe.rate(picture.features(TURNS).column).upright_turn()]
@@ -238,8 +236,8 @@ class QueryEncoder:
         # A batch of queries holds these, and a master's box may be very large.
         factor = min(picture.decoded.size) // (4 * self._describer().largest_side)
         small = picture.decoded.reduce(factor) if factor > 1 else picture.decoded
-        upright = TURNS[lookup.turn].apply(Picture(small, picture.size))
-        return QueryPicture(upright, text or "", is_found=not heatmap or heatmap.found)
+        is_found = not heatmap or heatmap.found
+        return QueryPicture(Picture(small, picture.size), text or "", is_found, lookup.turn)
 
     def _read_area(
         self, source: StoredRecord | ImageSource, box: Box | None, text: str | None
