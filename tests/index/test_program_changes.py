@@ -1,8 +1,10 @@
 """What a program changes stays until the catalogue changes that same cell."""
 
 import pytest
+from PIL import ExifTags, Image
 
 import tgir
+from support.pictures import noise
 
 HEADER = "image", "title", "access", "year"
 ID = "other.png"
@@ -110,3 +112,20 @@ def test_a_closed_record_that_was_removed_by_a_run_does_not_come_back_open(desk,
     assert desk.run(*rows).withdrawn == [ID]
     assert desk.shown() == {"stays.png", "tagged.png"}
     assert desk.run(adding={"restore": ID}).added == 1
+
+
+def test_nor_does_a_caption_come_back_that_a_program_took_from_a_files_own(desk):
+    def scan():
+        (tags := Image.Exif())[ExifTags.Base.ImageDescription] = "Mrs Doe in the asylum"
+        Image.fromarray(noise(1)).save(desk.folder / "a.jpg", exif=tags)
+
+    def index_folder():
+        return desk.index.add(tgir.read_collection(desk.folder), prune=True)
+
+    scan()
+    index_folder()
+    desk.index.update("a.jpg", caption="")
+    (desk.folder / "a.jpg").unlink()
+    assert index_folder().removed_ids == ["a.jpg"]
+    scan()
+    assert index_folder().withdrawn == ["a.jpg"]

@@ -33,7 +33,10 @@ class Provenance:
     fields: Mapping[str, Author] = field(default_factory=dict)
     """Who gave each field. This also names a catalogue's field that a program has taken away."""
     digests: Mapping[str, str] | None = None
-    """A hash of each cell of the record's row as last read, or None while it is just that row."""
+    """A hash of each cell of the record's row as last read, or None while it is just that row.
+
+    It is empty if a program has changed wording that came from the file, with no row.
+    """
     disputes: Disputes = field(default_factory=dict)
 
     def of_field(self, name: str) -> Author:

@@ -96,6 +96,8 @@ def _take_from_file(wording: _Wording, record: Record) -> None:
 def _take_from_program(wording: _Wording, record: Record) -> None:
     """Apply a program's wording. A value that it only hands back stays its first author's."""
     last_row, before = wording.last_row(), wording.cells
+    if last_row is None and "file" in wording.authors.values():
+        last_row = {}  # This remembers that a change overrides the file, even if it leaves no cell.
     kept = {name: value for name, value in before.items() if not _speaks_of(record, name)}
     wording.cells = after = kept | _cells(record.caption, record.metadata)
     for name in before.keys() | after.keys():
@@ -155,7 +157,7 @@ def _merge_row(wording: _Wording, record: Record) -> None:
 
 def changed_cells(record: Record, stored: StoredRecord) -> set[str] | None:
     """Return the cells in which a row differs from the stored record's last, if that had a row."""
-    if (last_row := _Wording.of(stored).last_row()) is None:
+    if not (last_row := _Wording.of(stored).last_row()):
         return None
     row = _digests(_cells(record.caption, record.metadata), _disputes(record))
     names = row.keys() | last_row.keys()
@@ -218,9 +220,9 @@ def overrides_its_source(stored: StoredRecord) -> bool:
     """Tell whether a program has changed what the record's row, or else its file, says of it."""
     wording = _Wording.of(stored)
     changed = {name for name, author in wording.authors.items() if author == "caller"}
-    if (last_row := wording.last_row()) is not None:
+    if last_row := wording.last_row():
         return not changed.isdisjoint(last_row)
-    return bool(changed) and "file" in wording.authors.values()
+    return bool(changed) and (last_row is not None or "file" in wording.authors.values())
 
 
 def differs(before: StoredRecord, after: StoredRecord) -> bool:
