@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tgir import ops
 from tgir.describe.lettering import OPENCV, RAPIDOCR
-from tgir.errors import DeviceError, Error, NoGpuError
+from tgir.errors import DeviceError, Error, NoGpuError, StoreError
 from tgir.ops.cuda.driver import Driver
 from tgir.ops.cuda.libraries import extension
 from tgir.pictures.decoding.libraries import DECODERS
@@ -16,7 +16,7 @@ from tgir.runtimes.cache import cache_folder
 from tgir.runtimes.device import Cpu
 from tgir.runtimes.onnx_session import onnxruntime, package_clash
 from tgir.settings import usable_cores
-from tgir.store import OLDEST_SQLITE
+from tgir.store.formats import require_sqlite
 
 LIBRARIES = ("tgir", "onnxruntime", "cupy", "tensorrt", "faiss", "nvidia-cublas", "nvidia-cudnn")
 
@@ -75,11 +75,10 @@ def diagnose(device: str = "auto") -> Diagnosis:
         simd=ops.simd_path(),
         libraries=sorted(libraries),
     )
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        found.problems.append(
-            f"tgir needs SQLite {OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or later, and this Python "
-            f"has {found.sqlite}. Use a Python with a newer one, such as conda-forge's."
-        )
+    try:
+        require_sqlite()
+    except StoreError as error:
+        found.problems.append(str(error))
     found.problems += ops.simd_faults()
     if clash := package_clash():
         found.problems.append(clash)

@@ -2,9 +2,7 @@
 
 import logging
 import re
-import threading
 from collections.abc import Callable
-from functools import cache
 
 from tgir.errors import DeviceError, InputError, NoGpuError
 from tgir.ops.cuda.driver import Driver
@@ -16,6 +14,7 @@ from tgir.runtimes.onnx_cuda import OnnxCudaRuntime
 from tgir.runtimes.self_test import self_test
 from tgir.runtimes.tensorrt.runtime import TensorRtRuntime
 from tgir.settings import setting
+from tgir.threads import once
 
 logger = logging.getLogger(__name__)
 
@@ -60,15 +59,10 @@ def runtime_chooser(device: str) -> Callable[[], Runtime]:
     A named device is checked now. "auto" is put off until the first call, so that a search by id
     starts no GPU.
     """
-    choose, choosing = cache(lambda: select_runtime(device)), threading.Lock()
+    choose = once(lambda: select_runtime(device))
     if parse_device(device)[0] != "auto":
         choose()
-
-    def chosen() -> Runtime:
-        with choosing:
-            return choose()
-
-    return chosen
+    return choose
 
 
 def parse_device(device: str) -> tuple[str, int]:

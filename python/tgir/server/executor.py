@@ -23,7 +23,7 @@ class BoundedExecutor:
 
     def __init__(self, workers: int, queue: int) -> None:
         self._capacity, self._admitted = workers + queue, 0
-        self._turns = asyncio.Semaphore(workers)
+        self._free_workers = asyncio.Semaphore(workers)
         self._pool = ThreadPoolExecutor(workers, "tgir-worker")
 
     @property
@@ -34,7 +34,7 @@ class BoundedExecutor:
     @property
     def has_free_worker(self) -> bool:
         """Whether another task would start at once."""
-        return not self._turns.locked()
+        return not self._free_workers.locked()
 
     async def run(self, task: Callable[[], T], request: Request | None = None) -> T:
         """Run a task on a worker thread when its turn comes, and return its result.
@@ -47,7 +47,7 @@ class BoundedExecutor:
             raise busy()
         self._admitted += 1
         try:
-            async with self._turns:
+            async with self._free_workers:
                 if request and await request.is_disconnected():
                     raise HTTPException(408, "The request was given up.")
                 return await asyncio.wrap_future(self._pool.submit(task))

@@ -1,8 +1,6 @@
 """Reading the headers of listed files, for their pages and the captions that they carry."""
 
-import contextvars
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +13,7 @@ from tgir.sources.remote import cache
 from tgir.sources.remote.address import Place
 from tgir.sources.remote.session import RemoteError, RequestSession
 from tgir.sources.source import Source
+from tgir.threads import BackgroundPool
 
 MOST_QUEUED_READS = 1024
 
@@ -123,16 +122,12 @@ class RemoteHeaders:
     def read(self, files: Sequence[ListedFile]) -> list[Headers | Fault]:
         """Return each object's headers or fault, and cache the headers, even if interrupted."""
         session, found = RequestSession(), list[Headers | Fault]()
-        pool = ThreadPoolExecutor(setting("object_reads"), "tgir-headers")
         try:
-            for start in range(0, len(files), MOST_QUEUED_READS):
-                futures = [
-                    pool.submit(contextvars.copy_context().run, self._read_one, file, session)
-                    for file in files[start : start + MOST_QUEUED_READS]
-                ]
-                found += [future.result() for future in futures]
+            with BackgroundPool(setting("object_reads"), "tgir-headers") as pool:
+                for start in range(0, len(files), MOST_QUEUED_READS):
+                    some = files[start : start + MOST_QUEUED_READS]
+                    found += pool.map(lambda file: self._read_one(file, session), some)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
             if (headers := dict(self._headers)).keys() != self._stored_keys:
                 cache.keep(self._cache_key, headers)
         return found

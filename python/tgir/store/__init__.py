@@ -2,7 +2,6 @@
 
 from tgir.store.derived import Derived, TierFiles, TierWriter
 from tgir.store.filters import Filter
-from tgir.store.formats import OLDEST_SQLITE
 from tgir.store.reader import Reader
 from tgir.store.restriction import Restriction
 from tgir.store.rows import Provenance, StoredRecord
@@ -12,7 +11,6 @@ from tgir.store.tier_arrays import DamagedTierError, TierArray, TierDraft
 from tgir.store.writer import Writer
 
 __all__ = [
-    "OLDEST_SQLITE",
     "DamagedTierError",
     "Derived",
     "Filter",

@@ -48,7 +48,7 @@ def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) 
 
     `recipe` is JSON, and `fitted` is any packed parameters that were fitted on another index.
     """
-    _require_sqlite(OLDEST_SQLITE, "tgir")
+    require_sqlite()
     database.executescript(
         f"""BEGIN; {_script("schema.sql")}
         PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"""
@@ -62,7 +62,7 @@ def initialise(database: sqlite3.Connection, recipe: str, fitted: bytes | None) 
 
 def version_of(database: sqlite3.Connection, folder: Path) -> int:
     """Return the database's format, or raise StoreError if this tgir cannot read it."""
-    _require_sqlite(OLDEST_SQLITE, "tgir")
+    require_sqlite()
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,) or version < 1:
         raise StoreError(f"{folder} is damaged, or no tgir index. Restore it or check the path.")
@@ -105,11 +105,12 @@ def has_keywords(database: sqlite3.Connection) -> bool:
         StoreError: It has, and this SQLite is too old to change or drop that table.
     """
     if found := database.execute("SELECT 1 FROM sqlite_master WHERE name = 'keywords'").fetchone():
-        _require_sqlite(_OLDEST_SQLITE_FOR_KEYWORDS, "Changing an index of format 1 or 2")
+        require_sqlite(_OLDEST_SQLITE_FOR_KEYWORDS, "Changing an index of format 1 or 2")
     return bool(found)
 
 
-def _require_sqlite(oldest: tuple[int, int, int], subject: str) -> None:
+def require_sqlite(oldest: tuple[int, int, int] = OLDEST_SQLITE, subject: str = "tgir") -> None:
+    """Raise StoreError if SQLite is older than the version that `subject` needs."""
     if sqlite3.sqlite_version_info < oldest:
         raise StoreError(
             f"{subject} needs SQLite {oldest[0]}.{oldest[1]} or later, and this Python has "

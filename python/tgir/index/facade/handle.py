@@ -1,10 +1,9 @@
 """What every method of an open index works with: its parts, and its settings."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from tgir.describe.describer import Describer
@@ -17,6 +16,7 @@ from tgir.runtimes import Runtime
 from tgir.search.searcher import Searcher
 from tgir.settings import Settings, applied_settings, current_settings
 from tgir.store import Restriction, Store
+from tgir.threads import once
 
 PathLike = str | os.PathLike[str]
 
@@ -60,12 +60,7 @@ class Parts:
         library: ModelLibrary,
     ) -> Self:
         """Put the parts together. No network is loaded until one is needed."""
-        load, loading = cache(lambda: Describer(recipe, library, runtime())), threading.Lock()
-
-        def describer() -> Describer:
-            with loading:
-                return load()
-
+        describer = once(lambda: Describer(recipe, library, runtime()))
         searcher = Searcher(store, recipe, describer, lambda: runtime().device, library.progress)
         return cls(store, Indexer(recipe, describer, library, device), searcher, runtime)
 

@@ -183,8 +183,7 @@ def _planned(
     record: Record, stored: StoredRecord | None, source: Source, recipe: Recipe
 ) -> tuple[StoredRecord, bool]:
     """Return the record that is to be stored, and whether its vectors are of the same pixels."""
-    described = stored and (stored.source.fingerprint, stored.source.page)
-    is_same_picture = described == (source.fingerprint, source.page)
+    is_same_picture = stored is not None and stored.source.has_same_picture(source)
     after = replace(reworded(record, stored, recipe), source=source)
     if record.frame is not None:
         is_same_picture &= (record.frame or None) == after.stated_frame

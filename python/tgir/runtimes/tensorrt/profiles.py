@@ -11,13 +11,13 @@ from tgir.runtimes.device import LONGEST_OTHER_AXIS
 class Profile:
     """A TensorRT optimisation profile: a range of batch sizes that has kernels of its own."""
 
-    usual_batch: int
+    optimal_batch: int
     """The batch size that the kernels are tuned for."""
     largest_batch: int
     """The largest batch size that the profile accepts."""
 
     def lengths(self, signature: Signature) -> list[dict[str, int]]:
-        """Return the least, the usual and the greatest lengths, each keyed by dynamic axis.
+        """Return the least, the optimal and the greatest lengths, each keyed by dynamic axis.
 
         A graph that takes pixels is limited to as many pictures as fit in one of a GPU's batches.
         """
@@ -27,7 +27,7 @@ class Profile:
             dict.fromkeys(signature.dynamic_axes(), others) | {BATCH_AXIS: min(batch, most)}
             for batch, others in (
                 (1, 1),
-                (self.usual_batch, 1),
+                (self.optimal_batch, 1),
                 (self.largest_batch, LONGEST_OTHER_AXIS),
             )
         ]

@@ -5,9 +5,9 @@ could not see for sure. Each canvas has a trail, which is the addresses through 
 and its record is kept while any address on that trail is doubtful.
 """
 
-import contextvars
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from tgir.progress import Progress, ProgressCallback
@@ -28,6 +28,7 @@ from tgir.sources.remote.credentials import masked
 from tgir.sources.remote.guard import NetworkZone
 from tgir.sources.remote.session import RemoteError, RequestSession
 from tgir.text.spelling import counted
+from tgir.threads import BackgroundPool
 
 # A chain of so many documents in a row that lead only to the next one is taken to be endless.
 DEEPEST_BARE_NESTING, MOST_PAGES_WITH_NOTHING_NEW = 32, 20
@@ -117,12 +118,11 @@ class CollectionWalk:
         session, threads = RequestSession(), 2 * setting("connections")
         waiting, done = deque([self._top]), 0
         running: deque[tuple[_Link, Future[Manifest | Document]]] = deque()
-        pool = ThreadPoolExecutor(threads, "tgir-iiif")
-        try:
+        with BackgroundPool(threads, "tgir-iiif") as pool, closing(session):
             while waiting or running:
                 while waiting and len(running) < 4 * threads:
-                    link, context = waiting.popleft(), contextvars.copy_context()
-                    running.append((link, pool.submit(context.run, _read, link, session)))
+                    link = waiting.popleft()
+                    running.append((link, pool.submit(_read, link, session)))
                 link, future = running.popleft()
                 try:
                     found = future.result()
@@ -140,9 +140,6 @@ class CollectionWalk:
                 done += 1
                 total = done + len(running) + len(waiting)
                 progress(Progress("Reading manifests", done, total, "documents"))
-        finally:
-            session.ended.set()
-            pool.shutdown(wait=False, cancel_futures=True)
         self._check_tallies()
         self._order_manifests()
 

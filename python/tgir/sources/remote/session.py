@@ -35,7 +35,6 @@ class RequestSession:
     longest_wait: float = 300
     """The most seconds to wait for a server that asks for that, or refuses everything."""
     ended: threading.Event = field(default_factory=threading.Event)
-    """Setting it cuts short the waits and downloads that are under way."""
     _failures: Counter[object] = field(default_factory=Counter)
     _refusing_since: dict[object, float] = field(default_factory=dict)
     _unwilling: set[object] = field(default_factory=set)
@@ -88,6 +87,10 @@ class RequestSession:
         now = time.monotonic()
         if now - self._refusing_since.setdefault(host, now) > self.longest_wait:
             self._unwilling.add(host)
+
+    def close(self) -> None:
+        """End the run, which cuts short the waits and downloads that are under way."""
+        self.ended.set()
 
     def wait(self, seconds: float = 0) -> None:
         """Sleep for some seconds, or raise RemoteError as soon as the run has ended."""

@@ -61,7 +61,7 @@ class WebResponse:
 class _Host:
     """The connection limit, rate and sockets that a process's requests to one host share."""
 
-    turns: threading.Semaphore
+    connections: threading.Semaphore
     limiter: RateLimiter = field(default_factory=RateLimiter)
     transports: dict[object, httpx.HTTPTransport] = field(default_factory=dict)
     """Its own transports by proxy, as a connection to a shared IP is certified for one name."""
@@ -117,11 +117,11 @@ def _retried(
     scheme, name, port = origin = credentials.origin_of(url)
     if scheme not in ("http", "https") or not name:
         raise RemoteError(f"{credentials.masked(url)!r:.200} is not an http or https address")
-    with _hosts_turn:
+    with _hosts_lock:
         host = _host(name, port, setting("connections"), os.getpid())
     failures, recoveries_at_refusal = 0, None
     while True:
-        with host.turns:
+        with host.connections:
             sent_at, status = host.limiter.await_turn(session, origin), 0
             tries = session.tries_for(origin)
             try:
@@ -271,7 +271,7 @@ def _retry_after(response: httpx.Response) -> float:
     return min(_date(text) - time.time(), 86400)
 
 
-_hosts_turn = threading.Lock()
+_hosts_lock = threading.Lock()
 _tls = cache(httpx.create_ssl_context)
 
 
