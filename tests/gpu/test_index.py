@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 
 import tgir
 from support.pictures import PHOTOS, noise, photo
+from tgir.describe.columns import LOCAL_DESCRIPTORS, TURN
+from tgir.describe.orientation import Probe
 from tgir.ops.cuda.libraries import cupy
 from tgir.runtimes.cuda_device import CudaDevice
 
@@ -42,6 +44,25 @@ def test_an_index_moves_between_gpu_and_cpu(runner, presets, archive, tmp_path):
     for hits in results[1:]:
         assert [hit.id for hit in hits] == [hit.id for hit in results[0]]
         assert_allclose([h.score for h in hits], [h.score for h in results[0]], atol=0.02)
+
+
+def test_pictures_are_set_upright_as_on_the_cpu(runner, presets, archive, tmp_path, monkeypatch):
+    """A random probe stands in for the real one. Small batches make the two passes interleave."""
+    slopes = 20 * np.random.default_rng(0).standard_normal((32, 3), np.float32)
+    probe = classmethod(lambda cls, recipe: cls({recipe.parts[0]: slopes}, np.zeros(3, np.float32)))
+    monkeypatch.setattr(Probe, "of", probe)
+    monkeypatch.setattr(CudaDevice, "batch_size", 2)
+    recipe, columns = tgir.load_preset(presets.default, {"upright": "on"}), []
+    for device in ("cuda", "cpu"):
+        descriptors = built(tmp_path / device, recipe, device, archive.read())
+        with tgir.Index.open(tmp_path / device)._parts.store.reading() as reader:
+            snapshot = reader.open_snapshot()()
+        columns.append((descriptors, snapshot.read(TURN), snapshot.read(LOCAL_DESCRIPTORS)))
+    (on_gpu, gpu_turns, gpu_local), (on_cpu, cpu_turns, cpu_local) = columns
+    assert gpu_turns.tolist() == cpu_turns.tolist()
+    assert len(np.unique(cpu_turns)) > 1
+    assert (on_gpu * on_cpu).sum(1).min() > 0.999
+    assert np.unpackbits(gpu_local ^ cpu_local).mean() < 0.01
 
 
 @pytest.mark.parametrize(
