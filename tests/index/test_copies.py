@@ -68,6 +68,15 @@ def test_every_call_knows_a_copy_and_how_it_was_altered(held, name):
     assert back @ np.vstack([forth @ corners, np.ones(4)]) == pytest.approx(corners[:2], abs=0.01)
 
 
+def test_a_small_piece_that_agrees_by_chance_is_no_copy(shared, tmp_path):
+    """A dozen pixels of one correlate to over 0.91 with the other, which shows something else."""
+    with tgir.Index.create(tmp_path / "x", device="cpu") as index:
+        for names in ("100900", "127900"), ("102300", "102302"):
+            index.add(tgir.Record(n, shared / f"holidays/images/{n}.jpg") for n in names)
+        assert index.duplicates() == []
+        assert index.holds(shared / "holidays/images/127900.jpg").hits[1:] == []
+
+
 def test_the_command_line_reports_alterations(held, command, tmp_path):
     def column(*arguments):
         command(*arguments, "--csv", table := tmp_path / f"{len(arguments)}.csv")

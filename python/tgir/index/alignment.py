@@ -10,7 +10,7 @@ from tgir.arrays import Array
 from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
 from tgir.pictures.boxes import WHOLE, inside
 from tgir.search import parameters
-from tgir.search.verification.exposures import overlay
+from tgir.search.verification.exposures import as_square, overlay
 from tgir.search.verification.pairs import ColumnReader, verify_pairs
 from tgir.store import Reader
 
@@ -50,6 +50,6 @@ def _fitted_maps(ours: ColumnReader, theirs: ColumnReader) -> list[Array]:
     found = []
     for query, candidate in (ours, theirs), (theirs, ours):
         fits = verify_pairs(query, candidate, background=None).fits
-        if fits.is_placed[0] and np.linalg.det(affine := np.vstack([fits.maps[0], [0, 0, 1]])):
+        if fits.is_placed[0] and np.linalg.det(affine := as_square(fits.maps[0])):
             found.append((fits.inliers[0], affine if query is ours else np.linalg.inv(affine)))
     return [affine for _, affine in sorted(found, key=lambda each: -each[0])]

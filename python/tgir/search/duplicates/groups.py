@@ -89,6 +89,8 @@ def _spare_copies(links: Sequence[Link]) -> list[int]:
 
 
 def _grouped(every: Sequence[Link]) -> list[list[Link]]:
+    # The plainest links join a group first, so that a whole copy is not traced through a crop.
+    every = sorted(every, key=lambda link: (link.box is not None, len(link.alterations)))
     groups = _disjoint_set(every)
     links = [link for link in every if link.is_sure and groups.merge(link.copy, link.source)]
     doubts = {

@@ -12,7 +12,7 @@ from tgir.arrays import Array, Ints
 from tgir.pictures.boxes import Box, area
 from tgir.search import parameters
 from tgir.search.results import Alteration
-from tgir.search.verification.exposures import Overlay, one_of, overlay
+from tgir.search.verification.exposures import Overlay, as_square, one_of, overlay
 from tgir.store import Snapshot
 
 VERDICT_WIDTH = 9
@@ -50,7 +50,7 @@ def compared(snapshot: Snapshot, pairs: Ints) -> Array:
 def as_link(pair: Ints, verdict: Array) -> Link:
     """Make a link from a pair of positions and its verdict, whose agreement must not be 0."""
     (copy, source), (agreement, is_sure, is_negative) = pair.tolist(), verdict[:3].tolist()
-    affine = np.append(verdict[3:], [0, 0, 1]).reshape(3, 3)
+    affine = as_square(verdict[3:].reshape(2, 3))
     found = Overlay(affine, agreement, bool(is_negative), bool(is_sure), is_possible=True)
     if area(found.box) > 1:
         copy, source, found = source, copy, found.inverse()

@@ -22,8 +22,8 @@ from tgir.search.verification.exposures import (
     overlay,
     worth_overlaying,
 )
-from tgir.search.verification.outlines import QUARTER_TURN
 from tgir.search.verification.pairs import PairEvidence
+from tgir.search.verification.turns import QUARTER_TURNS
 
 COPY_LEAD = 0.01
 """In a search by id, a copy scores at least this much more than the best picture that is none."""
@@ -62,7 +62,7 @@ def with_agreeing_pixels(
     agreements, is_copy = np.zeros(len(positions), np.float32), np.zeros(len(positions), bool)
     copies: dict[tuple[Alteration, ...], list[int]] = {}
     for row, each in overlays.items():
-        agreements[row], is_copy[row] = each.agreement, each.is_sure
+        agreements[row], is_copy[row] = each.evidence, each.is_sure
         if each.is_sure:
             copies.setdefault(each.alterations, []).append(row)
     if may_gain:
@@ -99,7 +99,7 @@ def _overlays(
         return {}
     # Each column is read only once, however many pairs need it.
     query, candidates = cache(evidence.query), cache(evidence.candidates)
-    is_worth = worth_overlaying(replace(evidence, query=query, candidates=candidates))
+    is_worth = worth_overlaying(replace(evidence, query=query, candidates=candidates), best_rows)
     # A small crop has too few descriptors for a map, so the best are compared without one.
     is_worth[best_rows] |= not picture.is_stored
     is_worth &= ~np.isin(positions, listed.query.own)
@@ -109,9 +109,8 @@ def _overlays(
         for at in dict.fromkeys([int(evidence.augmentations[row]), 0]):
             if found := overlay(one_of(query, at), one_of(candidates, row), is_part=is_part):
                 quarters, is_inverted = picture.augmentations[at]
-                turn = np.linalg.matrix_power(QUARTER_TURN, quarters)
-                is_negative = found.is_negative != is_inverted
-                yield replace(found, affine=found.affine @ turn, is_negative=is_negative)
+                affine = found.affine @ QUARTER_TURNS[quarters]
+                yield replace(found, affine=affine, is_negative=found.is_negative != is_inverted)
 
     every = {row: best_overlay(attempts(row)) for row in np.flatnonzero(is_worth).tolist()}
     return {row: each for row, each in every.items() if each and each.is_close}

@@ -22,13 +22,22 @@ from tgir.search.results import Alteration
 from tgir.search.verification.matching import best_matches
 from tgir.search.verification.outlines import ORIENTATIONS, match_outlines
 from tgir.search.verification.pairs import ColumnReader, PairEvidence, verify_pairs
+from tgir.search.verification.turns import between_scans, set_upright, turns_of
 
 COPY_AGREEMENT = 0.91
 """The agreement of one exposure. Any lower, and many more views from one spot would pass."""
 STAINED_AGREEMENT = 0.93
 """The agreement of the salient marks alone that is enough for a stained print."""
+SMALLNESS_EXPONENT = 0.25
+"""The power of the ratio of two pictures' areas by which their disagreement is magnified."""
 ALIGNED_SHARE = 0.12
 """The share of the overlap that must be inliers for a map to be tried on the pixels."""
+ALIGNED_SHARE_FURTHER_DOWN = 0.22
+"""That share beyond a search's best few candidates. Many views of a landmark reach a lower one."""
+WORTH_AGREEMENT = 0.78
+"""The agreement from a search's own guess, by either measure, from which a pair is judged."""
+MOST_CROP_INLIERS = 30
+"""The number of inliers from which a map is trusted, and template matching is spared."""
 CROP_ASYMMETRY = 0.04
 """How much better one picture's descriptors must match the other's for it to look like a crop."""
 
@@ -53,9 +62,14 @@ class Overlay:
         return box_of(self.affine)
 
     @property
+    def evidence(self) -> float:
+        """The agreement, discounted for the few pixels of a small crop."""
+        return discounted(self.agreement, self.affine)
+
+    @property
     def is_close(self) -> bool:
         """Whether the pixels agree so well that both show one view, and the map can be trusted."""
-        return self.is_possible or self.agreement > parameters.TEMPLATE_AGREEMENT
+        return self.is_possible or self.evidence > parameters.TEMPLATE_AGREEMENT
 
     @property
     def alterations(self) -> tuple[Alteration, ...]:
@@ -72,6 +86,22 @@ class Overlay:
     def inverse(self) -> Self:
         """Return how the second picture lies over the first."""
         return replace(self, affine=np.linalg.inv(self.affine))
+
+
+def discounted(correlation: float, affine: Array) -> float:
+    """Lower a correlation to what it is worth, given how little of a picture the map covers.
+
+    Among the thousands of places that a small piece is tried at, one correlates well by chance. A
+    view through a longer lens also differs less from a crop, the fewer pixels show it. So the
+    shortfall from 1 is magnified, by 1.8 for a tenth of the area.
+    """
+    zoom = abs(float(np.linalg.det(affine)))
+    return float(1 - (1 - correlation) * max(zoom, 1 / zoom) ** SMALLNESS_EXPONENT)
+
+
+def as_square(affine: Array) -> Array:
+    """Return a (2, 3) affine map as a 3 × 3 matrix, which can be inverted and composed."""
+    return np.vstack([affine, [0, 0, 1]])
 
 
 def one_of(pictures: ColumnReader, row: int) -> ColumnReader:
@@ -91,18 +121,16 @@ def overlay(ours: ColumnReader, theirs: ColumnReader, *, is_part: bool = False) 
     Returns:
         The best overlay, or None if no place is found where their pixels are alike.
     """
-    first, second = ours(LOCAL_DESCRIPTORS), theirs(LOCAL_DESCRIPTORS)
-    forth = float(best_matches(first[0], second)[0].mean())
-    back = float(best_matches(second[0], first)[0].mean())
+    forth, back = _similarities(ours, theirs)
     # All of a crop is found in its source, but not the other way round. This also fixes the order
     # in which a pair is compared, whichever way round it was given.
     is_forth = (forth, ours(THUMBNAIL).tobytes()) >= (back, theirs(THUMBNAIL).tobytes())
     part, whole = (ours, theirs) if is_forth else (theirs, ours)
-    fit, share = None, 0.0
+    fit, share, inliers = None, 0.0, 0.0
     if max(forth, back) >= parameters.DUPLICATE_SIMILARITY:
         fits = verify_pairs(part, whole, background=None).fits
-        share = float(fits.inlier_shares[0])
-        fit = np.vstack([fits.maps[0], [0, 0, 1]]) if share >= ALIGNED_SHARE else None
+        share, inliers = float(fits.inlier_shares[0]), float(fits.inliers[0])
+        fit = as_square(fits.maps[0]) if share >= ALIGNED_SHARE else None
 
     def attempts() -> Iterator[Overlay | None]:
         """Align from each first guess in turn, the cheapest first."""
@@ -111,7 +139,7 @@ def overlay(ours: ColumnReader, theirs: ColumnReader, *, is_part: bool = False) 
         correlations, turns = match_outlines(part(THUMBNAIL)[0], whole(THUMBNAIL))
         if correlations[0] >= parameters.OUTLINE_CORRELATION:
             yield _aligned(part, whole, ORIENTATIONS[turns[0]], share)
-        looks_cropped = abs(forth - back) >= CROP_ASYMMETRY
+        looks_cropped = abs(forth - back) >= CROP_ASYMMETRY and inliers < MOST_CROP_INLIERS
         if looks_cropped:
             yield _aligned(part, whole, _template_match(part, whole), share)
         if is_part and not (looks_cropped and is_forth):
@@ -129,27 +157,50 @@ def best_overlay(attempts: Iterable[Overlay | None]) -> Overlay | None:
         if each.is_sure:
             return each
         doubtful.append(each)
-    return max(doubtful, key=lambda each: (each.is_possible, each.agreement), default=None)
+    return max(doubtful, key=lambda each: (each.is_possible, each.evidence), default=None)
 
 
-def worth_overlaying(evidence: PairEvidence) -> Mask:
+def worth_overlaying(evidence: PairEvidence, best_rows: list[int]) -> Mask:
     """Tell which of many verified pairs `overlay` may find alike, in a small part of its time.
 
-    They are those whose outlines agree, and those whose pixels agree at all under their map.
+    They are those whose pixels agree fairly well, starting from their outlines or from their map,
+    and those of the `best_rows` in which one picture looks like a crop.
     """
     ours, theirs, fits = evidence.query(THUMBNAIL), evidence.candidates(THUMBNAIL), evidence.fits
-    is_worth = match_outlines(ours[0], theirs)[0] >= parameters.OUTLINE_CORRELATION
-    for row in np.flatnonzero(~is_worth & (fits.inlier_shares >= ALIGNED_SHARE)):
-        start = np.vstack([fits.maps[row], [0, 0, 1]])
-        is_worth[row] = bool(_placed(ours[evidence.augmentations[row]], theirs[row], start))
+    is_worth = np.zeros(len(theirs), bool)
+
+    def agrees(augmentation: int, row: int, start: Array) -> bool:
+        placed = _placed(ours[augmentation], theirs[row], start)
+        return bool(placed and max(placed[0].strength, placed[0].salient) >= WORTH_AGREEMENT)
+
+    correlations, turns = match_outlines(ours[0], theirs)
+    for row in np.flatnonzero(correlations >= parameters.OUTLINE_CORRELATION).tolist():
+        is_worth[row] = agrees(0, row, ORIENTATIONS[turns[row]])
+    needed_share = np.full(len(theirs), ALIGNED_SHARE_FURTHER_DOWN)
+    needed_share[best_rows] = ALIGNED_SHARE
+    for row in np.flatnonzero(~is_worth & (fits.inlier_shares >= needed_share)).tolist():
+        is_worth[row] = agrees(evidence.augmentations[row], row, as_square(fits.maps[row]))
+    for row in (row for row in best_rows if fits.inliers[row] < MOST_CROP_INLIERS):
+        query = one_of(evidence.query, evidence.augmentations[row])
+        forth, back = _similarities(query, one_of(evidence.candidates, row))
+        is_worth[row] |= abs(forth - back) >= CROP_ASYMMETRY
     return is_worth
+
+
+def _similarities(ours: ColumnReader, theirs: ColumnReader) -> tuple[float, float]:
+    """Return how well each picture's local descriptors match the other's, on average."""
+    first, second = ours(LOCAL_DESCRIPTORS), theirs(LOCAL_DESCRIPTORS)
+    (forth, _), (back, _) = best_matches(first[0], second), best_matches(second[0], first)
+    return float(forth.mean()), float(back.mean())
 
 
 def _template_match(part: ColumnReader, whole: ColumnReader) -> Array | None:
     """Find the 3 × 3 map under which one thumbnail correlates best with a part of another."""
+    ours, theirs = turns_of(part), turns_of(whole)
+    part, whole = set_upright(part, ours), set_upright(whole, theirs)
     stretch = float(part(ASPECT)[0, 0] / whole(ASPECT)[0, 0])
     found = ops.slide(part(THUMBNAIL)[0], whole(THUMBNAIL)[0], stretch)
-    return np.vstack([found.affine, [0, 0, 1]]) if found else None
+    return as_square(between_scans(found.affine[None], ours, theirs)[0]) if found else None
 
 
 def _placed(ours: Pixels, theirs: Pixels, start: Array) -> tuple[ops.Placement, Array] | None:
@@ -158,9 +209,9 @@ def _placed(ours: Pixels, theirs: Pixels, start: Array) -> tuple[ops.Placement, 
         return None
     if zoom > 1:
         found = ops.align(theirs, ours, np.linalg.inv(start)[:2])
-        return (found, np.linalg.inv(np.vstack([found.affine, [0, 0, 1]]))) if found else None
+        return (found, np.linalg.inv(as_square(found.affine))) if found else None
     found = ops.align(ours, theirs, start[:2])
-    return (found, np.vstack([found.affine, [0, 0, 1]])) if found else None
+    return (found, as_square(found.affine)) if found else None
 
 
 def _aligned(
@@ -176,13 +227,14 @@ def _aligned(
         return None
     found, affine = placed
     shift = max(abs(edge - whole) for edge, whole in zip(found.box, WHOLE, strict=True))
-    is_sure = found.strength >= COPY_AGREEMENT or (
-        found.salient >= STAINED_AGREEMENT
+    strength, salient = (discounted(each, affine) for each in (found.strength, found.salient))
+    is_sure = strength >= COPY_AGREEMENT or (
+        salient >= STAINED_AGREEMENT
         and shift <= parameters.STAINED_SHIFT
         and inlier_share >= parameters.STAINED_INLIER_SHARE
     )
     is_possible = is_sure or (
-        max(found.strength, found.salient) >= parameters.POSSIBLE_AGREEMENT
+        max(strength, salient) >= parameters.POSSIBLE_AGREEMENT
         and inlier_share >= parameters.POSSIBLE_INLIER_SHARE
     )
     return Overlay(affine, found.strength, found.negative, is_sure, is_possible)

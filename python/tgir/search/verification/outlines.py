@@ -17,6 +17,7 @@ from tgir.search import parameters
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
 from tgir.search.verification.signatures import nearest_allowed
+from tgir.search.verification.turns import QUARTER_TURNS
 
 # Spectra are saved, so a change to this needs a higher `DERIVATION`.
 FREQUENCIES = 16
@@ -24,15 +25,12 @@ OUTLINE_SIDE = 20
 NEAREST_SPECTRA = 16
 """How many pictures a query's spectrum nominates."""
 
-QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1.0]])
-"""The map from a picture's normalised coordinates to those of its anticlockwise quarter turn."""
 _MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1.0]])
-ORIENTATIONS = [
-    np.linalg.matrix_power(QUARTER_TURN, turns) @ side
-    for side in (np.eye(3), _MIRROR)
-    for turns in range(4)
-]
+ORIENTATIONS = np.concatenate([QUARTER_TURNS, QUARTER_TURNS @ _MIRROR])
 """The maps of the eight quarter turns and mirror images of a whole picture."""
+_PIXELS = np.arange(OUTLINE_SIDE**2).reshape(OUTLINE_SIDE, OUTLINE_SIDE)
+# For each orientation, the pixel of an outline that comes to lie at each place.
+_ORDERS = np.array([np.rot90(s, n).ravel() for s in (_PIXELS, _PIXELS[:, ::-1]) for n in range(4)])
 
 
 def match_outlines(query: Pixels, candidates: Pixels) -> tuple[Floats, Ints]:
@@ -42,14 +40,12 @@ def match_outlines(query: Pixels, candidates: Pixels) -> tuple[Floats, Ints]:
         The size of each candidate's best correlation, whose sign is ignored so that a negative
         matches too; and which of the `ORIENTATIONS` lays the query on it so.
     """
-    ours, theirs = _outlines(query[None])[0], _outlines(candidates)
-    turned = np.stack([np.rot90(side, n) for side in (ours, ours[:, ::-1]) for n in range(4)])
-    correlations = abs(theirs.reshape(len(theirs), -1) @ turned.reshape(len(turned), -1).T)
+    correlations = abs(_outlines(candidates) @ _outlines(query[None])[0, _ORDERS].T)
     return correlations.max(1), correlations.argmax(1)
 
 
 def _outlines(thumbnails: Pixels) -> Floats:
-    """Reduce thumbnails to a band of coarse detail at even contrast, with a length of 1.
+    """Reduce thumbnails to a band of coarse detail at even contrast, as unit vectors.
 
     This is `ops.detail` on a smaller grid, as matrix products, which is quicker for many pictures.
     """
@@ -58,7 +54,7 @@ def _outlines(thumbnails: Pixels) -> Floats:
     small = reduce @ thumbnails.astype(np.float32) @ reduce.T
     band = small - ground @ small @ ground.T
     even = band / np.sqrt(around @ band**2 @ around.T + 1)
-    return unit_length(even.reshape(len(even), -1)).reshape(even.shape)
+    return unit_length(even.reshape(len(even), -1))
 
 
 @cache
