@@ -1,9 +1,12 @@
 #include "cpu/match.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
+#include <vector>
 
 #include "bindings/bindings.h"
+#include "cpu/verify.h"
 
 namespace tgir::bindings {
 namespace {
@@ -56,20 +59,24 @@ Dense<int32_t> city_block(const Dense<uint8_t>& query, const Dense<uint8_t>& cod
   return distances;
 }
 
-py::tuple match_cells(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery,
-                      const std::string& simd, int threads) {
+cpu::CellTask cell_task(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery) {
   require(query.ndim() == 2 && gallery.ndim() == 3 && query.shape(1) == gallery.shape(2),
           "query must have shape (Q, B), and gallery (N, P, B).");
   require(query.size() > 0 && gallery.shape(1) > 0 && gallery.shape(1) <= INT32_MAX,
           "Q, P and B must be at least 1.");
   require(query.shape(1) % 8 == 0 && query.shape(1) <= 1 << 22,
           "B must be a multiple of 8, up to 2^22.");
+  return {.query = query.data(),
+          .gallery = gallery.data(),
+          .query_cells = query.shape(0),
+          .cells = gallery.shape(1),
+          .bytes = query.shape(1)};
+}
+
+py::tuple match_cells(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery,
+                      const std::string& simd, int threads) {
+  const cpu::CellTask task = cell_task(query, gallery);
   const cpu::SimdPath& path = simd_path_named(simd);
-  const cpu::CellTask task = {.query = query.data(),
-                              .gallery = gallery.data(),
-                              .query_cells = query.shape(0),
-                              .cells = gallery.shape(1),
-                              .bytes = query.shape(1)};
   const int64_t pictures = gallery.shape(0);
   Dense<int32_t> distances({pictures, task.query_cells}), nearest({pictures, task.query_cells});
   int32_t *distances_out = distances.mutable_data(), *nearest_out = nearest.mutable_data();
@@ -78,6 +85,59 @@ py::tuple match_cells(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery
     cpu::match_cells(path, task, pictures, threads, distances_out, nearest_out);
   }
   return py::make_tuple(distances, nearest);
+}
+
+py::tuple match_mutually(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery,
+                         const Dense<uint8_t>& penalties, const std::string& simd, int threads) {
+  cpu::CellTask task = cell_task(query, gallery);
+  require(task.query_cells <= 0xffff && task.cells <= 0xffff && task.bytes <= 2048,
+          "Q and P must be at most 65,535, and B at most 2,048.");
+  require(penalties.ndim() == 2 && penalties.shape(0) == task.cells &&
+              penalties.shape(1) == task.query_cells,
+          "penalties must have shape (P, Q).");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  const int64_t pictures = gallery.shape(0);
+  Dense<int32_t> distances({pictures, task.query_cells}), nearest({pictures, task.query_cells});
+  Dense<bool> is_mutual({pictures, task.query_cells});
+  int32_t *distances_out = distances.mutable_data(), *nearest_out = nearest.mutable_data();
+  bool* mutual_out = is_mutual.mutable_data();
+  const uint8_t* narrow = penalties.data();
+  {
+    py::gil_scoped_release released;
+    const std::vector<int32_t> wide(narrow, narrow + task.cells * task.query_cells);
+    task.penalties = wide.data();
+    cpu::match_mutually(path, task, pictures, threads, distances_out, nearest_out, mutual_out);
+  }
+  return py::make_tuple(distances, nearest, is_mutual);
+}
+
+Dense<float> coherence(const Dense<int32_t>& nearest, const Dense<bool>& is_mutual,
+                       const Dense<float>& linear, int threads) {
+  require(nearest.ndim() == 3 && nearest.shape(1) == nearest.shape(2) && nearest.shape(1) > 0 &&
+              nearest.shape(1) <= 255,
+          "nearest must have shape (N, S, S), with S from 1 to 255.");
+  const int64_t pictures = nearest.shape(0), side = nearest.shape(1);
+  require(
+      is_mutual.ndim() == 3 && std::equal(nearest.shape(), nearest.shape() + 3, is_mutual.shape()),
+      "is_mutual must have the shape of nearest.");
+  require(linear.ndim() == 3 && linear.shape(0) == pictures && linear.shape(1) == 2 &&
+              linear.shape(2) == 2,
+          "linear must have shape (N, 2, 2).");
+  const int32_t* matches = nearest.data();
+  const bool* mutual = is_mutual.data();
+  const float* steps = linear.data();
+  require(std::all_of(matches, matches + nearest.size(),
+                      [&](int32_t cell) { return cell >= 0 && cell < side * side; }),
+          "nearest must lie in [0, S * S).");
+  require(std::all_of(steps, steps + linear.size(), [](float x) { return std::abs(x) <= 1000; }),
+          "linear must lie in [-1000, 1000].");
+  Dense<float> out({pictures, side, side});
+  float* shares = out.mutable_data();
+  {
+    py::gil_scoped_release released;
+    cpu::coherence(matches, mutual, steps, pictures, side, threads, shares);
+  }
+  return out;
 }
 
 Dense<float> products(const Dense<float>& queries, const py::array& table,
@@ -117,6 +177,9 @@ void bind_match(py::module_& module) {
   using namespace py::literals;
   module.def("match_patches", match_patches, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
   module.def("match_cells", match_cells, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
+  module.def("match_mutually", match_mutually, "query"_a, "gallery"_a, "penalties"_a, "simd"_a,
+             "threads"_a);
+  module.def("coherence", coherence, "nearest"_a, "is_mutual"_a, "linear"_a, "threads"_a);
   module.def("products", products, "queries"_a, "table"_a, "rows"_a, "simd"_a, "threads"_a);
   module.def("city_block", city_block, "query"_a, "codes"_a, "simd"_a, "threads"_a);
 }

@@ -158,6 +158,20 @@ void match_cells(const SimdPath& path, Inputs& make, Results& results) {
                      distances.data(), nearest.data());
     append(results, distances);
     append(results, nearest);
+
+    constexpr int kPairs = kMostLanes * kGalleryCells;
+    const auto noise = make.bytes(kPairs);
+    const std::vector<int32_t> penalties(noise.begin(), noise.end());
+    std::vector<int32_t> backward(kPairs, INT32_MAX);
+    path.match_cells({query.data(), gallery.data(), kMostLanes, kGalleryCells, bytes,
+                      penalties.data(), backward.data()},
+                     0, distances.data(), nearest.data());
+    for (auto row = backward.begin(); row != backward.end(); row += kMostLanes) {
+      // Which lane holds the least depends on the path.
+      std::fill_n(row, kMostLanes, *std::min_element(row, row + kMostLanes));
+    }
+    append(results, nearest);
+    append(results, backward);
   }
 }
 

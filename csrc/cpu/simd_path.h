@@ -55,10 +55,19 @@ struct PatchTask {
   int64_t query_patches, patches, width;  // each at least 1
 };
 
+constexpr int kMostLanes = 16;
+
 struct CellTask {
   const uint8_t* query;               // (query_cells, bytes), dense
   const uint8_t* gallery;             // (pictures, cells, bytes), dense
   int64_t query_cells, cells, bytes;  // each at least 1; bytes is a multiple of 8
+
+  // To match in both directions, give both of these. There may then be at most 65,535 cells on
+  // either side, and a distance with its penalty must stay under 32,768.
+  const int32_t* penalties = nullptr;  // (cells, query_cells): added to each distance
+  // (cells, kMostLanes), filled with INT32_MAX. Afterwards, the least value in a cell's row is its
+  // distance from the nearest of the query's cells times 65,536, plus that cell's number.
+  int32_t* backward = nullptr;
 };
 
 struct ProductTask {

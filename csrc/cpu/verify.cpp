@@ -157,4 +157,40 @@ void verify(const VerifyTask& task, int threads, float* maps, float* fits) {
   });
 }
 
+void coherence(const int32_t* nearest, const bool* is_mutual, const float* linear, int64_t pictures,
+               int side, int threads, float* out) {
+  constexpr int kReach = 2, kNeighbours = (2 * kReach + 1) * (2 * kReach + 1) - 1;
+  constexpr float kTolerance = 2;  // in cells of the coarser grid
+  const int cells = side * side;
+  parallel_for(pictures, int64_t{kNeighbours} * cells, threads, [&] {
+    return
+        [&, u = std::vector<float>(cells), v = std::vector<float>(cells)](int64_t picture) mutable {
+          const int64_t first = picture * cells;
+          const float* m = linear + 4 * picture;
+          const float zoom = std::max(1.f, std::abs(m[0] * m[3] - m[1] * m[2]));
+          const float unit = 1 / (kTolerance * kTolerance * zoom);
+          for (int cell = 0; cell < cells; ++cell) {
+            u[cell] = nearest[first + cell] % side, v[cell] = nearest[first + cell] / side;
+          }
+          for (int cell = 0; cell < cells; ++cell) {
+            out[first + cell] = 0;
+            if (!is_mutual[first + cell]) continue;
+            const int x = cell % side, y = cell / side;
+            float sum = 0;
+            for (int dy = std::max(-kReach, -y); dy <= std::min(kReach, side - 1 - y); ++dy) {
+              for (int dx = std::max(-kReach, -x); dx <= std::min(kReach, side - 1 - x); ++dx) {
+                const int other = cell + dy * side + dx;
+                const float du = u[other] - u[cell], dv = v[other] - v[cell];
+                const float off_u = du - m[0] * dx - m[1] * dy, off_v = dv - m[2] * dx - m[3] * dy;
+                const float fit = std::max(0.f, 1 - (off_u * off_u + off_v * off_v) * unit);
+                // A plain surface sends many cells to one match, which says nothing of their order.
+                sum += du == 0 && dv == 0 ? 0 : fit;
+              }
+            }
+            out[first + cell] = sum / kNeighbours;
+          }
+        };
+  });
+}
+
 }  // namespace tgir::cpu

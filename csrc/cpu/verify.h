@@ -21,4 +21,13 @@ struct VerifyTask {
 // and a half cells. Both are zero if there is no map.
 void verify(const VerifyTask& task, int threads, float* maps, float* fits);
 
+// Grid-based motion statistics: how far each mutual match's neighbours move with it.
+//
+// `nearest` is as above, and `is_mutual` and `out` have its shape. `linear`, (pictures, 2, 2),
+// takes a step between the query's cells to the step that is expected between their matches. Writes
+// the share of the 24 cells around each mutual match whose own matches lie about there, and 0
+// elsewhere.
+void coherence(const int32_t* nearest, const bool* is_mutual, const float* linear, int64_t pictures,
+               int side, int threads, float* out);
+
 }  // namespace tgir::cpu

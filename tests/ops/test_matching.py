@@ -116,3 +116,64 @@ def test_a_pictures_cells_are_their_own_nearest_across_threads():
 def test_bad_cells_are_refused(query, gallery, dtype, message):
     with pytest.raises(tgir.InputError, match=message):
         ops.match_cells(np.zeros(query, dtype), np.zeros(gallery, dtype))
+
+
+@seeded
+@given(
+    ours=st.sampled_from([1, 7, 16, 40, 64]),
+    theirs=st.sampled_from([1, 9, 64, 81]),
+    words=st.sampled_from([1, 6]),
+    most=st.sampled_from([1, 12, 256]),
+    seed=st.integers(0, 1000),
+)
+def test_mutual_matches_agree_with_the_reference(ours, theirs, words, most, seed):
+    rng = np.random.default_rng(seed)
+    query = rng.integers(256, size=(ours, 8 * words), dtype=np.uint8)
+    gallery = rng.integers(256, size=(3, theirs, 8 * words), dtype=np.uint8)
+    penalties = rng.integers(most, size=(theirs, ours), dtype=np.uint8)
+    plain = np.unpackbits(query[None, :, None] ^ gallery[:, None], axis=-1).sum(-1, dtype=int)
+    forth, back = (plain + penalties.T).argmin(2), (plain + penalties.T).argmin(1)
+    distances, nearest, is_mutual = ops.match_mutually(query, gallery, penalties)
+    assert_array_equal(nearest, forth)
+    assert_array_equal(distances, np.take_along_axis(plain, forth[..., None], 2)[..., 0])
+    assert_array_equal(is_mutual, np.take_along_axis(back, forth, 1) == np.arange(ours))
+
+
+@seeded
+@given(side=st.integers(1, 7), seed=st.integers(0, 1000))
+def test_coherence_agrees_with_the_reference(side, seed):
+    rng = np.random.default_rng(seed)
+    nearest, linear = rng.integers(side**2, size=(2, side, side)), rng.normal(size=(2, 2, 2))
+    is_mutual = rng.random(nearest.shape) < 0.7
+    places = np.stack(np.divmod(np.arange(side**2), side)[::-1], axis=1)
+    steps = places[None] - places[:, None]
+    for at, found in enumerate(ops.coherence(nearest, is_mutual, linear)):
+        matches = places[nearest[at].ravel()]
+        moves = matches[None] - matches[:, None]
+        errors = ((moves - steps @ linear[at].T) ** 2).sum(2)
+        fits = (1 - errors / (4 * max(1, abs(np.linalg.det(linear[at]))))).clip(min=0)
+        shares = (fits * moves.any(2) * (abs(steps).max(2) <= 2)).sum(1) / 24
+        assert_allclose(found.ravel(), shares * is_mutual[at].ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("penalties", "message"), [(np.zeros((2, 3), "u1"), "shape"), (np.zeros((3, 2)), "uint8")]
+)
+def test_bad_penalties_are_refused(penalties, message):
+    with pytest.raises(tgir.InputError, match=message):
+        ops.match_mutually(np.zeros((2, 8), "u1"), np.zeros((1, 3, 8), "u1"), penalties)
+
+
+@pytest.mark.parametrize(
+    ("nearest", "is_mutual", "linear", "message"),
+    [
+        ([[[0, 1]]], [[[1, 1]]], [np.eye(2)], "shape"),
+        ([[[0]]], [[1]], [np.eye(2)], "shape"),
+        ([[[0]]], [[[1]]], np.eye(2), "shape"),
+        ([[[1]]], [[[1]]], [np.eye(2)], "must lie"),
+        ([[[0]]], [[[1]]], [np.full((2, 2), np.nan)], "must lie"),
+    ],
+)
+def test_bad_matches_are_refused(nearest, is_mutual, linear, message):
+    with pytest.raises(tgir.InputError, match=message):
+        ops.coherence(nearest, is_mutual, linear)

@@ -4,7 +4,14 @@ They take NumPy arrays and release the GIL. `pool` and `diffuse` also take array
 """
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
-from tgir.ops.matching import city_block, match_cells, match_patches, products
+from tgir.ops.matching import (
+    city_block,
+    coherence,
+    match_cells,
+    match_mutually,
+    match_patches,
+    products,
+)
 from tgir.ops.native import simd_faults, simd_path, simd_paths
 from tgir.ops.pictures import (
     Filter,
@@ -28,10 +35,12 @@ __all__ = [
     "Sublayer",
     "align",
     "city_block",
+    "coherence",
     "detail",
     "diffuse",
     "find_frame",
     "match_cells",
+    "match_mutually",
     "match_patches",
     "pool",
     "products",

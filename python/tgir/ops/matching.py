@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tgir import _native
-from tgir.arrays import Floats
+from tgir.arrays import Floats, Mask
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
 from tgir.settings import usable_cores
 
@@ -74,10 +74,57 @@ def match_cells(
         InputError: The shapes do not fit, or an array is not uint8.
     """
     with checked_arguments("match_cells"):
-        ours, theirs = np.asarray(query), np.asarray(gallery)
-        if ours.dtype != np.uint8 or theirs.dtype != np.uint8:
-            raise ValueError("query and gallery must be uint8.")
+        ours, theirs = _as_bytes(query=query, gallery=gallery)
         return _native.match_cells(ours, theirs, simd_path(), usable_cores())
+
+
+def match_mutually(
+    query: ArrayLike, gallery: ArrayLike, penalties: ArrayLike
+) -> tuple[NDArray[np.int32], NDArray[np.int32], Mask]:
+    """Match binary descriptors as `match_cells` does, with penalties and in both directions.
+
+    Args:
+        query: The query's descriptors as bits packed into uint8, shaped (Q, B). B is a multiple of
+            8, up to 2,048.
+        gallery: The pictures' descriptors in the same form, shaped (N, P, B).
+        penalties: The bits that are added to each pair's distance while the nearest is chosen, as
+            uint8 shaped (P, Q).
+
+    Returns:
+        Each match's distance without its penalty, its descriptor's number, and whether it is
+        mutual: whether the query's descriptor is also the nearest to that one. All are shaped
+        (N, Q). The lower number wins a tie.
+
+    Raises:
+        InputError: The shapes do not fit, or an array is not uint8.
+    """
+    with checked_arguments("match_mutually"):
+        ours, theirs, added = _as_bytes(query=query, gallery=gallery, penalties=penalties)
+        return _native.match_mutually(ours, theirs, added, simd_path(), usable_cores())
+
+
+def coherence(nearest: ArrayLike, is_mutual: ArrayLike, linear: ArrayLike) -> Floats:
+    """Measure how far each match's neighbours move with it, as grid-based motion statistics do.
+
+    The query and the N pictures each have a grid of S × S cells, numbered row by row.
+
+    Args:
+        nearest: The number of the picture's cell that each query cell matches, shaped (N, S, S).
+        is_mutual: Which of those matches are mutual, in the same shape.
+        linear: For each picture, the matrix that takes a step (x, y) between the query's cells to
+            the step that is expected between their matches, shaped (N, 2, 2).
+
+    Returns:
+        For each mutual match, the share of the 24 cells around it whose matches lie where they are
+        expected, and 0 for the others. A match that is up to two cells off counts in part.
+
+    Raises:
+        InputError: The shapes do not fit, or a value is out of range.
+    """
+    with checked_arguments("coherence"):
+        cells = np.asarray(nearest).astype(np.int32, casting="same_kind", copy=False)
+        mutual = np.asarray(is_mutual, bool)
+        return _native.coherence(cells, mutual, dense_floats(linear), usable_cores())
 
 
 def city_block(query: ArrayLike, codes: ArrayLike) -> NDArray[np.int32]:
@@ -94,7 +141,13 @@ def city_block(query: ArrayLike, codes: ArrayLike) -> NDArray[np.int32]:
         InputError: The shapes do not fit, or an array is not uint8.
     """
     with checked_arguments("city_block"):
-        ours, theirs = np.asarray(query), np.asarray(codes)
-        if ours.dtype != np.uint8 or theirs.dtype != np.uint8:
-            raise ValueError("query and codes must be uint8.")
+        ours, theirs = _as_bytes(query=query, codes=codes)
         return _native.city_block(ours, theirs, simd_path(), usable_cores())
+
+
+def _as_bytes(**arguments: ArrayLike) -> list[NDArray[np.uint8]]:
+    """Return the arguments as arrays. Converting another type would lose bits, so it is refused."""
+    arrays = [np.asarray(each) for each in arguments.values()]
+    if any(array.dtype != np.uint8 for array in arrays):
+        raise ValueError(f"{' and '.join(arguments)} must be uint8.")
+    return arrays
