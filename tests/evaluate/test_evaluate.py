@@ -69,6 +69,35 @@ def test_groups_table_and_a_kept_index(evaluate, tmp_path, runs):
     assert "Line 3" in evaluate({}, *options)
 
 
+def test_coordinates_layout_scores_each_verdict(evaluate, command, presets, tmp_path):
+    rows = {
+        "a": "50,001;8,0",
+        "near": "50,003;8,0",  # 222 m from "a"
+        "doubtful": "50,008;8,0",
+        "far": "50,011;8,0",  # 1,112 m from "a", and 890 m from "near"
+        "unlocated": ";",
+    }
+    (tmp_path / "set").mkdir()
+    table = tmp_path / "set/places.csv"
+    table.write_text("\n".join(["Image;Lat;Lon", *(f"{n}.png;{r}" for n, r in rows.items())]))
+    scores = evaluate(dict.fromkeys(rows, 0) | {f"other{n}": n for n in range(1, 9)})
+    assert (scores["layout"], scores["queries"], scores["mAP"]) == ("coordinates", 2, 75)
+    likely = {row["half"]: row for row in scores["verdicts"] if row["at_least"] == "likely"}
+    counts = {half: (row["right"], row["wrong"], row["answered"]) for half, row in likely.items()}
+    assert counts == {"all": (2, 2, 2), "A": (2, 1, 2), "B": (0, 1, 0)}
+    assert [(row["precision"], row["recall"]) for row in likely.values()] == [
+        (50, 100),
+        (pytest.approx(200 / 3), 100),
+        (0, None),
+    ]
+    assert "precision" in command("eval", tmp_path / "set", "--preset", presets.default).out
+
+    table.write_text("image,lat,lon\na.png,50°1',8\nnear.png,50,8\n")
+    assert "degrees" in evaluate({})
+    table.unlink()
+    assert "lat and lon" in evaluate({}, "--layout", "coordinates")
+
+
 def test_pointing_game(evaluate, presets, tmp_path):
     x, y = tgir.Localiser.load(presets.default).locate(noise(0), "cat").peak
     hit, miss = [x, y, x + 1, y + 1], [x + 1, y, x + 2, y + 1]

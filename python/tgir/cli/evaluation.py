@@ -1,6 +1,7 @@
 """The command `tgir eval`."""
 
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +18,9 @@ from tgir.evaluate import Layout, Trial
 def evaluate(
     folder: Annotated[Path, Argument(metavar="DATASET", help="The data set's folder.")],
     layout: Annotated[Layout | None, Option(help="By default, told from the files.")] = None,
-    groups: Annotated[Path | None, Option(help="A table of image and group.")] = None,
+    groups: Annotated[
+        Path | None, Option(help="A table of image and group, or of lat and lon.")
+    ] = None,
     captions: options.Captions = None,
     caption_column: Annotated[str | None, Option(help="The column with the captions.")] = None,
     presets: Annotated[
@@ -84,6 +87,7 @@ def evaluate(
     labels, recipes = [v.labels for v in variants], [v.recipe for v in variants]
     if out:
         ev.require_vacant(out)
+    verdicts: list[dict[str, object]] = []
 
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
         runtime_options: dict[str, Any] = {"device": device, "models": models, "progress": progress}
@@ -122,12 +126,13 @@ def evaluate(
                             index, data, as_files=as_files, bare=bare, **asking
                         )
                         outcomes, scores = [one], [one.scores]
+                        verdicts = list(map(asdict, one.verdicts))
 
     if is_sweep:
         _print_rows([{**names, **row} for names, row in zip(labels, scores, strict=True)], as_json)
     else:
         kind = {"trial": trial} if trial else {"layout": layout}
-        print_facts({**kind, "preset": presets[0], **scores[0]}, as_json)
+        _print_scores({**kind, "preset": presets[0], **scores[0]}, verdicts, as_json)
     if out:
         ev.write_report(out, labels, scores, folder.resolve().name)
         if layout is not Layout.POINTING:
@@ -143,6 +148,16 @@ def _axes(vary: list[str]) -> dict[str, list[str]]:
         if not axes[key]:
             raise BadParameter(f"--vary {key} needs values, such as {key}=A,B.")
     return axes
+
+
+def _print_scores(
+    facts: dict[str, object], verdicts: list[dict[str, object]], as_json: bool
+) -> None:
+    """Print one recipe's scores, and then any verdicts' as a table. JSON has them in one object."""
+    print_facts(facts | {"verdicts": verdicts} if verdicts and as_json else facts, as_json)
+    if verdicts and not as_json:
+        header = [key.replace("_", " ") for key in verdicts[0]]
+        print_table(header, (list(map(shown, row.values())) for row in verdicts))
 
 
 def _print_rows(rows: list[dict[str, object]], as_json: bool) -> None:

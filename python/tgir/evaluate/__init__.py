@@ -14,6 +14,7 @@ from tgir.evaluate.report import require_vacant, write_grids, write_report
 from tgir.evaluate.retrieval import RetrievalResult, average_precision, score_retrieval
 from tgir.evaluate.sweep import sweep_retrieval
 from tgir.evaluate.trials import Trial, read_trial_set, run_trial
+from tgir.evaluate.verdicts import VerdictScore
 
 __all__ = [
     "BenchmarkQuery",
@@ -22,6 +23,7 @@ __all__ = [
     "RetrievalSet",
     "Trial",
     "Variant",
+    "VerdictScore",
     "average_precision",
     "detect_layout",
     "pointing_game",

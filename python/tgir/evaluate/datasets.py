@@ -3,16 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from tgir.errors import InputError
+from tgir.evaluate.coordinates import find_coordinates, neighbourhoods, read_column
 from tgir.pictures.boxes import Box
 from tgir.sources.folders import read_collection
 from tgir.sources.record import Record
 
 GROUPS_FILE = "groups.csv"
+COORDINATES_DEPTH = 100
+"""Most pictures from nearby face another way, so their ranks further down say nothing."""
 _HOLIDAYS_NAME = re.compile(r"(\d{4})(\d\d)")
 _UKBENCH_NAME = re.compile(r"ukbench(\d+)")
 
@@ -25,6 +28,7 @@ class Layout(StrEnum):
         HOLIDAYS: Pictures named GGGGNN, where GGGG is the group, and NN is 00 for its query.
         UKBENCH: Pictures named ukbenchNNNNN, in groups of four.
         GROUPS: A table with the columns `image` and `group`.
+        COORDINATES: A table with the columns `image`, `lat` and `lon`.
         POINTING: Phrases with boxes in NAME_phrases.jsonl, for the pointing game.
     """
 
@@ -32,6 +36,7 @@ class Layout(StrEnum):
     HOLIDAYS = "holidays"
     UKBENCH = "ukbench"
     GROUPS = "groups"
+    COORDINATES = "coordinates"
     POINTING = "pointing"
 
 
@@ -63,11 +68,15 @@ class RetrievalSet:
         layout: The way in which its ground truth was given.
         collection: All the pictures to index, with any distractors.
         queries: The queries, each of which has at least one relevant picture.
+        unanswerable: Further queries, for which every sure hit is wrong. They test only verdicts.
+        depth: How many of a query's first hits are judged, or None for all.
     """
 
     layout: Layout
     collection: Sequence[Record]
     queries: list[BenchmarkQuery]
+    unanswerable: list[BenchmarkQuery] = field(default_factory=list)
+    depth: int | None = None
 
 
 def detect_layout(folder: Path) -> Layout:
@@ -94,6 +103,8 @@ def detect_layout(folder: Path) -> Layout:
     for layout, name in ((Layout.UKBENCH, _UKBENCH_NAME), (Layout.HOLIDAYS, _HOLIDAYS_NAME)):
         if all(map(name.fullmatch, stems)):
             return layout
+    if find_coordinates(folder, pictures_in(folder)):
+        return Layout.COORDINATES
     raise InputError(
         f"{folder} has no known layout of ground truth. Give a table of image and group with "
         "--groups, or see docs/results/evaluation.md for the layouts."
@@ -114,13 +125,14 @@ def read_retrieval_set(
     Args:
         folder: The data set's folder. The pictures are in its `images`, if it has that.
         layout: The way in which the ground truth is given.
-        groups: The table for the layout `GROUPS`. By default, the folder's groups.csv.
+        groups: The table for the layout `GROUPS` or `COORDINATES`. By default, the folder's
+            groups.csv, or its first CSV file with coordinates.
         captions: A catalogue whose captions are to be indexed with the pictures.
         others: Folders of distractors. Their pictures' ids start with the folder's name.
         caption_column: The catalogue's column of captions. By default, it is guessed.
 
     Returns:
-        The benchmark, without the queries that have nothing relevant to find.
+        The benchmark.
 
     Raises:
         InputError: The ground truth cannot be read, names a missing picture, or leaves no query.
@@ -137,9 +149,12 @@ def read_retrieval_set(
     elif layout is Layout.UKBENCH:
         numbers = _numbers(ids, _UKBENCH_NAME)
         queries = _within_groups((name, int(number[1]) // 4) for name, number in numbers.items())
+    elif layout is Layout.COORDINATES:
+        queries = _from_coordinates(pictures, groups or find_coordinates(folder, pictures))
     else:
         queries = _from_table(pictures, groups or folder / GROUPS_FILE)
-    answerable = [query for query in queries if query.relevant]
+    asked = list(queries)
+    answerable = [query for query in asked if query.relevant]
     if not answerable:
         raise InputError(
             f"Read as {layout}, {folder} has no query with a relevant picture. Check --layout."
@@ -147,6 +162,9 @@ def read_retrieval_set(
     records: Sequence[Record] = collection
     for other in others:
         records = [*records, *read_collection(pictures_in(other), prefix=f"{other.name}/")]
+    if layout is Layout.COORDINATES:
+        alone = [query for query in asked if not query.relevant]
+        return RetrievalSet(layout, records, answerable, alone, depth=COORDINATES_DEPTH)
     return RetrievalSet(layout, records, _split_into_halves(answerable, layout))
 
 
@@ -195,12 +213,7 @@ def _from_table(pictures: Path, table: Path) -> Iterator[BenchmarkQuery]:
     of the query's own era are junk.
     """
     # Read as a caption, a picture's groups come back one to a line.
-    grouped = read_collection(pictures, table, caption_columns="group")
-    if lost := grouped.rows_without_file + grouped.ambiguous_rows:
-        raise InputError(
-            f"Line {lost[0].line} of {table} names {lost[0].image!r}, which is not exactly one "
-            f"picture in {pictures}. Correct it: scores would be wrong without it."
-        )
+    grouped = read_column(pictures, table, "group")
     eras = {
         record.id: era
         for record in grouped
@@ -212,6 +225,16 @@ def _from_table(pictures: Path, table: Path) -> Iterator[BenchmarkQuery]:
     ):
         peers = {n for n in query.relevant if query.id in eras and eras.get(n) == eras[query.id]}
         yield BenchmarkQuery(query.id, query.relevant - peers, junk=frozenset(peers))
+
+
+def _from_coordinates(pictures: Path, table: Path | None) -> Iterator[BenchmarkQuery]:
+    """Yield a query for each picture with coordinates. Those taken near it are relevant."""
+    if table is None:
+        raise InputError(
+            "No CSV file of the set has the columns lat and lon. Name one with --groups."
+        )
+    for name, near, doubtful, half in neighbourhoods(pictures, table):
+        yield BenchmarkQuery(name, frozenset(near), junk=frozenset(doubtful), half=half)
 
 
 def _oxford(folder: Path, ids: list[str]) -> Iterator[BenchmarkQuery]:

@@ -4,17 +4,19 @@ A ranking of ids for each query goes in. Mean average precision (mAP) and precis
 and for UKBench the mean number of right pictures among the first four.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from statistics import fmean
 
 from tgir.errors import InputError
 from tgir.evaluate.datasets import BenchmarkQuery, Layout, RetrievalSet
+from tgir.evaluate.verdicts import VerdictScore, score_verdicts
 from tgir.index import Index
 from tgir.pictures.boxes import Box
 from tgir.progress import Progress, ProgressCallback, silent
 from tgir.search.request import Using
+from tgir.search.verdicts import MatchName
 from tgir.sources.record import Record
 
 FIRST_HITS = 10
@@ -31,11 +33,13 @@ class RetrievalResult:
             `mAP_with_source`, and UKBench has `top4`.
         precisions: Each query's average precision, from 0 to 1.
         first_hits: The ids of each query's first ten hits, without junk and the query itself.
+        verdicts: Each verdict's precision and recall. A sweep and `bare` give none.
     """
 
     scores: dict[str, float]
     precisions: list[float]
     first_hits: list[list[str]]
+    verdicts: list[VerdictScore] = field(default_factory=list)
 
 
 def average_precision(
@@ -100,18 +104,24 @@ def score_retrieval(
         (found,) = index.compare([index.recipe], asked, rerank, as_files, using=using, bare=True)
         return judge(found.rankings, data, found.bytes_per_image)
 
-    def rankings() -> Iterator[list[str]]:
-        for done, query in enumerate(data.queries, 1):
-            # A box goes as a picture, so that its source is ranked too.
-            if (box := query_box(index, query)) or as_files:
-                image = index.picture(query.id).image
-                hits = index.search(image=image, box=box, k=len(index), rerank=rerank, using=using)
-            else:
-                hits = index.search(id=query.id, k=len(index), rerank=rerank, using=using)
-            yield [hit.id for hit in hits]
-            progress(Progress("Searching", done, len(data.queries), "queries"))
+    queries, k = [*data.queries, *data.unanswerable], data.depth or len(index)
+    matches: list[dict[str, MatchName]] = []
 
-    return judge(rankings(), data, index.info().bytes_per_image)
+    def ranking(query: BenchmarkQuery) -> list[str]:
+        # A box goes as a picture, so that its source is ranked too.
+        if (box := query_box(index, query)) or as_files:
+            image = index.picture(query.id).image
+            hits = index.search(image=image, box=box, k=k, rerank=rerank, using=using)
+        else:
+            hits = index.search(id=query.id, k=k, rerank=rerank, using=using)
+        matches.append({hit.id: hit.match for hit in hits if hit.match != "weak"})
+        progress(Progress("Searching", len(matches), len(queries), "queries"))
+        return [hit.id for hit in hits]
+
+    result = judge(map(ranking, data.queries), data, index.info().bytes_per_image)
+    for query in data.unanswerable:
+        ranking(query)
+    return replace(result, verdicts=score_verdicts(queries, matches))
 
 
 def index_all(index: Index, records: Sequence[Record]) -> None:
@@ -151,7 +161,7 @@ def judge(
             # With no id to skip, the box's own picture counts as one more relevant hit.
             crop = replace(query, id="", relevant=query.relevant | {query.id})
             with_source.append(average_precision(whole, crop))
-        ranking = [name for name in whole if name != query.id]
+        ranking = [name for name in whole if name != query.id][: data.depth]
         plain.append(average_precision(ranking, query))
         trapezoid.append(average_precision(ranking, query, trapezoid=True))
         first_four.append(1 + len(query.relevant.intersection(ranking[:3])))
