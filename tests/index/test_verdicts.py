@@ -52,7 +52,7 @@ def test_an_upright_scene_takes_one_pass_of_each_network(tmp_path, runs):
     real.search(image=photo("camera.png"))
     assert runs["image"] == 2
     real.search(image=photo("camera.png").rotate(90))
-    assert runs["image"] == 2 + 3 * 2
+    assert runs["image"] == 2 + 4 * 2
 
 
 def test_a_reprint_is_a_copy_by_id(real):

@@ -6,16 +6,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ImageOps
 
 from support.pictures import photo
+from tgir import ops
 from tgir.evaluate.trials import overlap
-from tgir.search.verification.matching import margin_over_background
+from tgir.ops.pictures import box_of
+from tgir.search.verification.matching import LocalMatches, margin_over_background
 from tgir.search.verification.pairs import AffineFits, verify_pairs
 from tgir.search.verification.signatures import nearest_by_region, regional_signatures
-from tgir.search.verification.thumbnails import box_of, match_template
 
 
 def verified(queries, gallery, background="candidates", **options):
     def columns(cells):
-        return lambda name: cells if name == "_cells" else np.ones((len(cells), 1))
+        return {"_cells": cells, "_aspect": np.ones((len(cells), 1))}.__getitem__
 
     return verify_pairs(columns(queries), columns(gallery), background=background, **options)
 
@@ -35,7 +36,7 @@ def test_a_box_is_placed_although_half_the_matches_are_wrong(box, mirrored):
     rng = np.random.default_rng(0)
     nearest = np.where(rng.random((16, 16)) < 0.5, nearest, rng.integers(256, size=(16, 16)))
     aspects, ones = np.array([[(x1 - x0) / (y1 - y0), 1]]), np.ones((1, 16, 16))
-    fits = AffineFits.by_ransac(nearest[None], ones > 0, ones, ones, aspects)
+    fits = AffineFits.by_ransac(LocalMatches(ones, nearest[None], ones > 0), ones, aspects)
     assert overlap(box_of(fits.maps[0]), box) > 0.8
     assert (fits.maps[0, 0, 0] < 0, fits.support[0]) == (mirrored, pytest.approx(0.5, abs=0.1))
 
@@ -84,6 +85,11 @@ def test_a_pair_gets_the_same_evidence_in_a_later_call_with_the_same_background(
     assert first.fits.inlier_weights.argmax() == 5
     assert_array_equal(late.fits.maps[0], first.fits.maps[5])
     assert late.fits.inlier_weights[0] == first.fits.inlier_weights[5]
+
+
+def match_template(part, whole, stretch):
+    found = ops.slide(part, whole, stretch)
+    return found and ops.align(part, whole, found.affine)
 
 
 def thumbnail(image):

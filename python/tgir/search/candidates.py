@@ -13,6 +13,7 @@ from tgir.search import parameters
 from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery.gallery import VectorIndex
 from tgir.search.verdicts import Verdict
+from tgir.search.verification.judgement import Background, Judgement
 from tgir.search.verification.pairs import PairEvidence
 
 Locator = Callable[[int, tuple[int, int]], Box | None]
@@ -115,6 +116,9 @@ class ShortList:
     """The similarity by which they were chosen."""
     positions: Ints
     evidence: PairEvidence
+    background: Background
+    """What the query reaches with them by chance."""
+    judgement: Judgement
     done: Ints
     """All the positions that have been verified so far, late hits included."""
     score_to_beat: float | None = None

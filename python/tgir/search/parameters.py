@@ -88,6 +88,10 @@ SHOWN_GALLERY_RANGE = 100, 5000
 
 # Verification
 
+POSITION_BIAS = 0.12
+"""The similarity that two local descriptors gain just by lying at the same place in the grid."""
+POSITION_BIAS_REACH = 0.25
+"""The distance, as a share of the grid's side, over which that falls off like a Gaussian."""
 INLIER_BACKGROUND_RANK = 10
 """How many of the short list may be true matches, when a match is weighted for RANSAC."""
 MEDIAN_WEIGHT = 1 / 8
@@ -98,22 +102,48 @@ SIMILARITY_WEIGHT = 0.05
 """The weight of a match's cubed similarity in RANSAC. Among copies, no match has a margin."""
 ONE_WAY_WEIGHT = 0.15
 """The factor for a match that is not mutual. Many of a small crop's descriptors share one match."""
-SURE_INLIERS = 30
-"""The number of inliers that is always enough for `same`."""
-SURE_SHARE = 0.5
-"""In a small overlap, this share of its descriptors is enough."""
-FEWEST_SURE_INLIERS = 14
-"""The number of inliers under which no pair is `same`. It is always enough for a box."""
+PLACED_INLIERS = 14
+"""The number of inliers that is always enough for a box."""
 PLACED_SHARE = 0.2
 """In a small overlap, this share of its descriptors is enough for a box."""
 FEWEST_PLACED_INLIERS = 5
-"""The number of inliers under which they give no box, and a hit lends no caption."""
+"""The number of inliers under which they give no box."""
 PLACED_SUPPORT = 0.3
 """A box is also given if this share of all matches, mutual or not, fits the map."""
 LARGEST_BOXED_PART = 0.6
 """A whole picture gets a box only in a hit of which it covers at most this share."""
 MOST_STRETCH = 1.6
 """`align` refuses a map that stretches a picture more, as no change of standpoint would."""
+
+# The verdict `same`. These suit DINOv2. After changing one that backgrounds depend on, raise
+# `DERIVATION` in `gallery/derivations.py`.
+
+SURE_SUPPORT = 4.8
+"""The support from which a pair is `same` in any gallery. Different places reach about 4."""
+SUPPORT_WEIGHT = 0.4
+"""The weight of the support's square root in a pair's strength."""
+PLACE_WEIGHT = 1.3
+"""The weight of the place descriptors' cosine."""
+INLIER_WEIGHT = 0.02
+"""What each inlier adds to a pair's score."""
+DESCRIPTOR_RUNNERS_UP = 3
+"""How many of a local descriptor's matches, after the best, are averaged into its background."""
+LEAST_DESCRIPTOR_BACKGROUND = 0.4
+"""The similarity that a match must always beat, as few pictures give little competition."""
+RUNNERS_UP = 5
+"""How many of a picture's pairs, after the strongest, are averaged into its background."""
+BACKGROUND_NEIGHBOURS = 12
+"""How many neighbours a stored picture's background is measured on. More change it little."""
+LEAST_BACKGROUND = 0.8
+"""The background that every picture is presumed to have, in a gallery of `FULL_GALLERY` or more."""
+FULL_GALLERY = 1000
+"""The number of pictures from which a gallery shows what is ordinary."""
+SMALL_GALLERY_POWER = 0.2
+"""In a smaller gallery, the presumed background grows as this power of how much smaller it is."""
+SAME_SCORE = 0.85
+"""The score from which a pair is `same`."""
+JUDGEMENT_WEIGHT = 3
+"""The weight of a pair's score in its ranking."""
 
 # Agreement of thumbnails, as a correlation of their fine detail
 
@@ -125,13 +155,13 @@ COPY_AGREEMENT = 0.9
 """The agreement of one exposure. Any lower, and many views from one spot would pass."""
 STAINED_AGREEMENT = 0.92
 """The agreement of the salient marks alone that is enough for a stained print."""
-STAINED_INLIER_SHARE = 0.35
+STAINED_INLIER_SHARE = 0.28
 """The share of the overlap that must then be inliers."""
 STAINED_SHIFT = 0.03
 """How far its edges may then be from the other's, as two views are seldom framed alike."""
 POSSIBLE_AGREEMENT = 0.85
 """The agreement from which a pair may be one exposure."""
-POSSIBLE_INLIER_SHARE = 0.3
+POSSIBLE_INLIER_SHARE = 0.24
 """The share of the overlap that must then be inliers."""
 
 # Duplicates

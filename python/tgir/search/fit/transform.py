@@ -15,7 +15,14 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, unit_length
-from tgir.describe.columns import GROUNDING, SENTENCE, guided_column, heat_column, mass_column
+from tgir.describe.columns import (
+    ASPECT,
+    GROUNDING,
+    SENTENCE,
+    guided_column,
+    heat_column,
+    mass_column,
+)
 from tgir.recipe import DATASET_PRIOR, Part, Recipe, WhiteningSettings
 from tgir.search.fit.codes import Quantiser, fit_code
 from tgir.search.fit.whitening import MOST_AXES, PcaWhitening, Whitening
@@ -97,8 +104,10 @@ class DescriptorTransform:
         """Return place descriptors: one unguided part, whitened until era and medium do not show.
 
         Such strong whitening also scatters the views of a much-photographed building, so these only
-        reorder the short list.
+        reorder the short list. They are empty if the recipe has no `verification`.
         """
+        if not self.recipe.place_part:
+            return np.empty((len(column(ASPECT)), 0), np.float32)
         return Whitening(**self.parameters[PLACE]).apply(self._place_of(column))
 
     def _place_of(self, column: Callable[[str], Array]) -> Floats:

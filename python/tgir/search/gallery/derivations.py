@@ -18,12 +18,12 @@ from tgir.recipe import Recipe
 from tgir.runtimes.device import Device
 from tgir.search.fit.transform import DescriptorTransform, Parameters, pack_parameters
 from tgir.search.gallery.knn import product_codes
-from tgir.search.gallery.tiers import CODES, KEYS, ORIGINS, PARAMETERS, Tier
+from tgir.search.gallery.tiers import CODES, KEYS, ORIGINS, PARAMETERS, Slots, Tier
 from tgir.settings import setting
 from tgir.store import Snapshot, TierDraft
 
 # Raise this when any code that derives changes its result, so that saved tiers are rebuilt.
-DERIVATION = 3
+DERIVATION = 4
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class NewTier:
     earlier: Sequence[Tier]
     progress: ProgressCallback
     device: Callable[[], Device]
+
+    def slots(self) -> Slots:
+        """Map the snapshot's positions to the rows of the earlier tiers and of this one."""
+        return Slots(self.snapshot, [*self.earlier, Tier(self.draft.name, self.draft.arrays)])
 
 
 class Derivation(ABC):

@@ -7,6 +7,7 @@ personalised PageRank, or diffusion) then scores every picture by how well it is
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy
@@ -14,15 +15,19 @@ import scipy
 from tgir.arrays import Array, Floats, Ints
 from tgir.ops.diffusion import csr_arrays, diffuse_near
 from tgir.progress import Progress
+from tgir.recipe import DiffusionSettings, Recipe
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.runtimes.neighbours import all_nearest
+from tgir.search import parameters
 from tgir.search.gallery.derivations import DESCRIPTORS, Derivation, NewTier
 from tgir.search.gallery.gallery import Gallery, VectorIndex
-from tgir.search.gallery.tiers import SOURCES, TARGETS, WEIGHTS, Slots, Tier
+from tgir.search.gallery.tiers import SOURCES, TARGETS, WEIGHTS, Slots
 from tgir.settings import setting
 
 RADIUS = "radius"
 """The name of the array that has each picture's cosine with its farthest neighbour."""
+NEAREST = "nearest"
+"""The name of the array that has the slots of each picture's nearest few, or -1 for none."""
 QUERIES_PER_SEARCH = 1024
 LEAST_DEGREE = 1e-9
 # The cosine of two pictures may be rounded differently when either of them is the query.
@@ -45,6 +50,13 @@ class KnnGraph(Derivation):
     mutual: bool
     is_symmetric: bool
 
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        """Return the graph that a recipe diffuses on, or the usual one if it does not diffuse."""
+        settings = recipe.diffusion or DiffusionSettings()
+        is_symmetric = settings.method == "blend" or settings.mutual
+        return cls(settings.neighbours, settings.power, settings.mutual, is_symmetric)
+
     def affinity(self, cosines: Floats) -> Floats:
         """Turn cosines into link weights. A power over 1 favours near neighbours strongly."""
         raised: Floats = cosines.clip(min=0) ** np.float32(self.power)
@@ -52,9 +64,13 @@ class KnnGraph(Derivation):
 
     def write(self, new: NewTier) -> None:
         """Find the new pictures' neighbours, and store the links to and from them."""
-        slots = Slots(new.snapshot, [*new.earlier, Tier(new.draft.name, new.draft.arrays)])
-        found, cosines = map(np.concatenate, zip(*self._nearest(new, slots), strict=True))
-        new.draft.write_whole(**{RADIUS: cosines[:, -1]})
+        slots, kept = new.slots(), parameters.BACKGROUND_NEIGHBOURS + 1
+        blocks = self._nearest(new, slots, max(self.neighbours + 1, kept))
+        found, cosines = map(np.concatenate, zip(*blocks, strict=True))
+        nearest = np.full((len(found), kept), -1, np.int32)
+        nearest[:, : found.shape[1]] = np.where(found < 0, -1, slots.of_position[found])[:, :kept]
+        found, cosines = found[:, : self.neighbours + 1], cosines[:, : self.neighbours + 1]
+        new.draft.write_whole(**{RADIUS: cosines[:, -1], NEAREST: nearest})
 
         sources = np.broadcast_to(slots.of_position[new.positions, None], found.shape)
         targets = slots.of_position[found]
@@ -74,10 +90,10 @@ class KnnGraph(Derivation):
         rows, columns = both.row.astype(np.int32), both.col.astype(np.int32)
         new.draft.write_whole(**{SOURCES: rows, TARGETS: columns, WEIGHTS: both.data})
 
-    def _nearest(self, new: NewTier, slots: Slots) -> Iterator[tuple[Ints, Floats]]:
-        """Yield the new pictures' nearest positions (themselves too) and cosines, in blocks."""
+    def _nearest(self, new: NewTier, slots: Slots, k: int) -> Iterator[tuple[Ints, Floats]]:
+        """Yield the new pictures' `k` nearest positions (their own too) and cosines, in blocks."""
         vectors = VectorIndex(slots, DESCRIPTORS.name, is_for_graph=True)
-        count, k, done = len(new.positions), self.neighbours + 1, 0
+        count, done = len(new.positions), 0
         suits_a_gpu = vectors.is_exact and len(vectors) == count >= setting("gpu_graph_from")
         if suits_a_gpu and isinstance(gpu := new.device(), CudaDevice):
             blocks = all_nearest(gpu, vectors.rows, count, k)

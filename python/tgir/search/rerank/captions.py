@@ -4,13 +4,14 @@ from typing import Self
 
 import numpy as np
 
-from tgir.recipe import DiffusionSettings, Recipe
+from tgir.recipe import Recipe
 from tgir.search import parameters
 from tgir.search.candidates import Candidates
 from tgir.search.captions import caption_reliability, caption_similarities, similar_caption_verdict
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.rerank.diffusion import Diffusion
+from tgir.search.gallery.derivations import DESCRIPTORS
+from tgir.search.gallery.graph import KnnGraph
 from tgir.search.stages import Reranker
 
 
@@ -20,14 +21,13 @@ class CaptionGuidance(Reranker):
     A query with no caption of its own borrows that of its best hit, as far as that is verified.
     """
 
-    def __init__(self, weight: float, graph: DiffusionSettings) -> None:
-        self._weight, self.derivations = weight, Diffusion(graph).derivations
+    def __init__(self, weight: float, graph: KnnGraph) -> None:
+        self._weight, self.derivations = weight, (DESCRIPTORS, graph)
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
         """Return the stage, or None if the recipe has no `captions` table."""
-        graph = recipe.diffusion or DiffusionSettings()
-        return cls(recipe.captions.weight, graph) if recipe.captions else None
+        return cls(recipe.captions.weight, KnnGraph.of(recipe)) if recipe.captions else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
         """Add a gain for each picture whose caption is like the query's own or borrowed one."""
@@ -51,6 +51,5 @@ def _lender(found: Candidates) -> tuple[int, float]:
     if not (listed and len(rows := np.flatnonzero(listed.is_other))):
         return 0, 0
     best = rows[found.scores(listed.positions[rows]).argmax()]
-    fewest, sure = parameters.FEWEST_PLACED_INLIERS, parameters.SURE_INLIERS
-    share = (listed.evidence.fits.inliers[best] - fewest) / (sure - fewest)
-    return int(listed.positions[best]), float(np.clip(share, 0, 1))
+    share = listed.judgement.scores[best] / parameters.SAME_SCORE
+    return int(listed.positions[best]), float(np.clip(share, listed.judgement.is_same[best], 1))

@@ -21,16 +21,14 @@ from tgir.search.stages import Reranker
 class Diffusion(Reranker):
     """The stage that diffuses scores. Seeds may lie outside a filter, but never outside a view."""
 
-    def __init__(self, settings: DiffusionSettings) -> None:
-        self._settings, self._blends = settings, settings.method == "blend"
-        is_symmetric = self._blends or settings.mutual
-        self._graph = KnnGraph(settings.neighbours, settings.power, settings.mutual, is_symmetric)
+    def __init__(self, settings: DiffusionSettings, graph: KnnGraph) -> None:
+        self._settings, self._blends, self._graph = settings, settings.method == "blend", graph
         self.derivations = DESCRIPTORS, self._graph
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
         """Return the stage, or None if the recipe has no `diffusion` table."""
-        return cls(recipe.diffusion) if recipe.diffusion else None
+        return cls(recipe.diffusion, KnnGraph.of(recipe)) if recipe.diffusion else None
 
     def rerank(self, gallery: Gallery, query: QueryFeatures, found: Candidates) -> Candidates:
         """Walk the graph from the best candidates, and let that join or replace the scores."""

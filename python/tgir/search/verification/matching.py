@@ -5,10 +5,25 @@ matched with its nearest in each candidate. These tentative matches are then rat
 nearest-neighbour check, and by their margin over the same descriptor's matches in other pictures.
 """
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Mask, Pixels
+from tgir.search import parameters
+
+
+class LocalMatches(NamedTuple):
+    """The match of each of a query's descriptors in each candidate. All are shaped (N, S, S)."""
+
+    similarities: Floats
+    """The similarity of the two descriptors, from -1 to 1."""
+    nearest: Array
+    """The match's index in the candidate's flattened grid."""
+    is_mutual: Mask
+    """Whether the query's descriptor is also the one that the match would choose."""
 
 
 def best_matches(query: Pixels, candidates: Pixels) -> tuple[Floats, Array]:
@@ -21,16 +36,35 @@ def best_matches(query: Pixels, candidates: Pixels) -> tuple[Floats, Array]:
     width = query.shape[-1]
     flat = candidates.reshape(len(candidates), query.size // width, width)
     distances, nearest = ops.match_cells(query.reshape(-1, width), flat)
-    similarities = 1 - distances.astype(np.float32) / (4 * width)
-    return similarities.reshape(candidates.shape[:3]), nearest.reshape(candidates.shape[:3])
+    shape = candidates.shape[:3]
+    return _as_similarities(distances, width).reshape(shape), nearest.reshape(shape)
 
 
-def are_mutual(query: Pixels, candidates: Pixels, nearest: Array) -> Mask:
-    """Tell which of the matches from `best_matches` are also the best in the other direction."""
-    width, count = query.shape[-1], nearest[0].size
-    _, back = ops.match_cells(candidates.reshape(-1, width), query.reshape(1, -1, width))
-    returned = np.take_along_axis(back.reshape(-1, count), nearest.reshape(-1, count), 1)
-    return np.reshape(returned == np.arange(count), nearest.shape)
+def mutual_matches(query: Pixels, candidates: Pixels) -> LocalMatches:
+    """Match as `best_matches` does, in both directions, and without favouring any place."""
+    side, _, width = query.shape
+    flat = candidates.reshape(len(candidates), side * side, width)
+    penalties, shape = _position_penalties(side, width), candidates.shape[:3]
+    distances, nearest, is_mutual = ops.match_mutually(query.reshape(-1, width), flat, penalties)
+    similarities = _as_similarities(distances, width).reshape(shape)
+    return LocalMatches(similarities, nearest.reshape(shape), is_mutual.reshape(shape))
+
+
+@cache
+def _position_penalties(side: int, width: int) -> Pixels:
+    """Return the bits by which two descriptors are nearer just for lying at about the same place.
+
+    A transformer's tokens keep a trace of their position. Left in, it makes any two pictures that
+    are laid out alike match place for place, which looks just like a true match.
+    """
+    places = np.stack(np.divmod(np.arange(side * side), side), axis=1) / side
+    squares = ((places[:, None] - places) ** 2).sum(2)
+    bias = parameters.POSITION_BIAS * np.exp(-squares / (2 * parameters.POSITION_BIAS_REACH**2))
+    return np.asarray(np.round(4 * width * bias), np.uint8)
+
+
+def _as_similarities(distances: Array, width: int) -> Floats:
+    return np.asarray(1 - distances.astype(np.float32) / (4 * width))
 
 
 def margin_over_background(

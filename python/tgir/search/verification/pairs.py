@@ -2,23 +2,21 @@
 
 This is spatial verification. The pictures' local descriptors go in. They are matched, and RANSAC
 finds the affine map that most matches agree on. Out comes a `PairEvidence`, which knows nothing of
-scores or of the gallery. Comparing pixels costs more, so that is done only for the pairs that a
-caller then asks about.
+scores or of the gallery. Pictures are matched upright, but the maps are between their scans.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
 from tgir import ops
-from tgir.arrays import Array, Floats, Ints, Mask, Pixels
-from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
+from tgir.arrays import Array, Floats, Ints, Mask
+from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS
 from tgir.search import parameters
-from tgir.search.verification.matching import are_mutual, best_matches, margin_over_background
-from tgir.search.verification.thumbnails import align_from_map, match_template
+from tgir.search.verification.matching import LocalMatches, margin_over_background, mutual_matches
+from tgir.search.verification.turns import between_scans, set_upright, turns_of
 
 ColumnReader = Callable[[str], Array]
 """A function from a column's name to its rows for some pictures."""
@@ -40,14 +38,13 @@ class AffineFits:
     """The share of all matches, mutual or not, that fit."""
 
     @classmethod
-    def by_ransac(
-        cls, nearest: Array, is_mutual: Mask, similarities: Floats, weights: Floats, aspects: Array
-    ) -> Self:
+    def by_ransac(cls, matches: LocalMatches, weights: Floats, aspects: Array) -> Self:
         """Fit a map to each candidate's matches, of which those with more weight count for more.
 
-        `aspects` holds the aspect ratios of the query and the candidate, shaped (N, 2). The other
-        arguments have a value for each match, shaped (N, S, S).
+        `weights` has a value for each match. `aspects` holds the aspect ratios of the query and the
+        candidate, shaped (N, 2).
         """
+        similarities, nearest, is_mutual = matches
         pull = weights + parameters.SIMILARITY_WEIGHT * similarities.clip(min=0) ** 3
         pull = pull * np.where(is_mutual, 1, parameters.ONE_WAY_WEIGHT)
         maps, fitness = ops.verify(nearest, pull, aspects)
@@ -65,16 +62,10 @@ class AffineFits:
         """The share of each overlap's descriptors that are inliers."""
         return self.inliers / self.overlaps
 
-    @cached_property
-    def is_same(self) -> Mask:
-        """Which candidates have so many inliers that they show the same place or object."""
-        bounds = parameters.FEWEST_SURE_INLIERS, parameters.SURE_INLIERS
-        return self.inliers >= (parameters.SURE_SHARE * self.overlaps).clip(*bounds)
-
     @property
     def is_placed(self) -> Mask:
         """Which maps have enough support to be shown as a box."""
-        bounds = parameters.FEWEST_PLACED_INLIERS, parameters.FEWEST_SURE_INLIERS
+        bounds = parameters.FEWEST_PLACED_INLIERS, parameters.PLACED_INLIERS
         needed = (parameters.PLACED_SHARE * self.overlaps).clip(*bounds)
         return (self.inliers >= needed) | (self.support >= parameters.PLACED_SUPPORT)
 
@@ -89,21 +80,9 @@ class PairEvidence:
     """The row of the query, which is one of its augmentations, that matches the candidate best."""
     similarities: Floats
     """Each query descriptor's best similarity, in the unturned query's order: (N, S * S)."""
+    coherence: Floats
+    """How far each of those matches' neighbours move with it, or 0 if it is not mutual."""
     fits: AffineFits
-
-    def align(self, row: int) -> ops.Placement | None:
-        """Place the query's thumbnail in that of candidate `row`, starting from their map."""
-        ours = self.query(THUMBNAIL)[self.augmentations[row]]
-        return align_from_map(ours, self._thumbnails[row], self.fits.maps[row])
-
-    def search_pixels(self, row: int, augmentation: int) -> ops.Placement | None:
-        """Search the thumbnail of candidate `row` for that of the query, ignoring their map."""
-        stretch = float(self.query(ASPECT)[augmentation, 0] / self.candidates(ASPECT)[row, 0])
-        return match_template(self.query(THUMBNAIL)[augmentation], self._thumbnails[row], stretch)
-
-    @cached_property
-    def _thumbnails(self) -> Pixels:
-        return self.candidates(THUMBNAIL)
 
 
 def verify_pairs(
@@ -125,15 +104,15 @@ def verify_pairs(
             call. With None, as for a lone pair, a match's similarity is its weight.
         quarter_turns: How far each of the query's rows has been turned anticlockwise.
     """
-    ours, theirs = query(LOCAL_DESCRIPTORS), candidates(LOCAL_DESCRIPTORS)
-    matches = [best_matches(augmented, theirs) for augmented in ours]
-    similarities, nearest = map(np.stack, zip(*matches, strict=True))
+    our_turns, their_turns = turns_of(query), turns_of(candidates)
+    ours, theirs = set_upright(query, our_turns), set_upright(candidates, their_turns)
+    grids = theirs(LOCAL_DESCRIPTORS)
+    each_way = [mutual_matches(augmented, grids) for augmented in ours(LOCAL_DESCRIPTORS)]
+    chosen = np.argmax([each.similarities.mean((1, 2)) for each in each_way], axis=0)
+    rows, turns = np.arange(len(grids)), np.take(quarter_turns, chosen)
+    matches = LocalMatches(*(np.stack(each)[chosen, rows] for each in zip(*each_way, strict=True)))
     # Turned back, the similarities of all candidates compare place for place.
-    turned = zip(similarities, quarter_turns, strict=True)
-    upright = np.stack([np.rot90(grids, -turns, (1, 2)) for grids, turns in turned])
-    chosen, rows = upright.mean((2, 3)).argmax(0), np.arange(len(theirs))
-    similarities, nearest = similarities[chosen, rows], nearest[chosen, rows]
-    flat = upright[chosen, rows].reshape(len(theirs), -1)
+    flat = _turned(matches.similarities, -turns).reshape(len(grids), -1)
 
     if background is None:
         weights = flat.clip(min=0)
@@ -144,11 +123,23 @@ def verify_pairs(
             rank=parameters.INLIER_BACKGROUND_RANK,
             median_weight=parameters.INLIER_MEDIAN_WEIGHT,
         )
-    weights, is_mutual = weights.reshape(nearest.shape), np.empty(nearest.shape, bool)
-    for augmentation in np.unique(chosen):
-        own = chosen == augmentation
-        is_mutual[own] = are_mutual(ours[augmentation], theirs[own], nearest[own])
-        weights[own] = np.rot90(weights[own], quarter_turns[augmentation], (1, 2))
-    aspects = np.hstack([query(ASPECT)[chosen], candidates(ASPECT)])
-    fits = AffineFits.by_ransac(nearest, is_mutual, similarities, weights, aspects)
-    return PairEvidence(query, candidates, augmentations=chosen, similarities=flat, fits=fits)
+    aspects = np.hstack([ours(ASPECT)[chosen], theirs(ASPECT)])
+    weights = _turned(weights.reshape(matches.nearest.shape), turns)
+    fits = AffineFits.by_ransac(matches, weights, aspects)
+    coherence = ops.coherence(matches.nearest, matches.is_mutual, fits.maps[:, :, :2])
+    return PairEvidence(
+        query,
+        candidates,
+        augmentations=chosen,
+        similarities=flat,
+        coherence=_turned(coherence, -turns).reshape(flat.shape),
+        fits=replace(fits, maps=between_scans(fits.maps, our_turns[chosen], their_turns)),
+    )
+
+
+def _turned(grids: Floats, turns: Ints) -> Floats:
+    """Give each of N grids its own number of anticlockwise quarter turns."""
+    turned = grids.copy()
+    for turn in np.unique(turns[turns != 0]):
+        turned[turns == turn] = np.rot90(grids[turns == turn], turn, (1, 2))
+    return turned

@@ -16,34 +16,79 @@ import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
+from tgir.ops.pictures import box_of
 from tgir.recipe import LocalSettings, Recipe, VerificationSettings
 from tgir.search import parameters
 from tgir.search.candidates import Candidates, ShortList, Similarity
 from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.gallery.derivations import DESCRIPTORS
+from tgir.search.gallery.graph import KnnGraph
 from tgir.search.stages import Stage
 from tgir.search.verdicts import Verdict, among
+from tgir.search.verification.backgrounds import BACKGROUNDS, Backgrounds
 from tgir.search.verification.copies import with_agreeing_pixels
+from tgir.search.verification.judgement import Background, Judgement, Resemblance, judge
 from tgir.search.verification.matching import margin_over_background
+from tgir.search.verification.outlines import SPECTRA, nearest_by_outline
 from tgir.search.verification.pairs import PairEvidence, verify_pairs
 from tgir.search.verification.signatures import SIGNATURES, nearest_by_region
-from tgir.search.verification.thumbnails import box_of
 
-SAME = "Many of its details match, in the same arrangement."
+SAME = "Its details match, in the same arrangement, far better than chance would have them."
 
 
 @dataclass(frozen=True)
-class Verifier(Stage):
-    """The stage that verifies a query by picture. Without `scoring`, inliers change no score."""
+class _Verified:
+    """All that is known of a query's pairs with the pictures at some positions."""
 
-    local: LocalSettings
-    scoring: VerificationSettings | None
-    columns, derivations = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT), (SIGNATURES,)
+    positions: Ints
+    evidence: PairEvidence
+    place_cosines: Floats
+    background: Background
+    judgement: Judgement
+
+
+def _verify(
+    gallery: Gallery, query: QueryFeatures, positions: Ints, listed: ShortList | None = None
+) -> _Verified:
+    """Match and judge some pictures, against the short list's background or else their own."""
+    assert query.picture
+    evidence = verify_pairs(
+        query.picture.column,
+        partial(gallery.snapshot.read, positions=positions),
+        background=listed.evidence.similarities if listed else "candidates",
+        quarter_turns=query.picture.quarter_turns,
+    )
+    places = gallery.transform.places
+    cosines = (places(evidence.query)[evidence.augmentations] * places(evidence.candidates)).sum(1)
+    pairs = Resemblance(evidence.similarities, evidence.coherence, cosines)
+    is_other = ~np.isin(positions, query.own)
+    ours = listed.background if listed else Background.measure(pairs, is_other)
+    judgement = judge(
+        pairs,
+        evidence.fits.inliers,
+        ours=ours,
+        theirs=gallery.slots.gather(BACKGROUNDS, positions),
+        gallery_size=query.visible_count(gallery),
+    )
+    return _Verified(positions, evidence, cosines, ours, judgement)
+
+
+class Verifier(Stage):
+    """The stage that verifies a query by picture. Without `scoring`, only pixels change a score."""
+
+    columns = LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT
+
+    def __init__(
+        self, local: LocalSettings, scoring: VerificationSettings | None, graph: KnnGraph
+    ) -> None:
+        self.local, self.scoring = local, scoring
+        self.derivations = SIGNATURES, SPECTRA, DESCRIPTORS, graph, Backgrounds()
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
         """Return the stage, or None if the recipe stores no local descriptors."""
-        return cls(recipe.cells, recipe.verification) if recipe.cells else None
+        return cls(recipe.cells, recipe.verification, KnnGraph.of(recipe)) if recipe.cells else None
 
     def verify_short_list(
         self, gallery: Gallery, query: QueryFeatures, found: Candidates
@@ -60,14 +105,20 @@ class Verifier(Stage):
         positions = self._nearest(gallery, picture, found.similarity, eligible)
         if not len(positions):
             return found
-        read = partial(gallery.snapshot.read, positions=positions)
-        evidence = verify_pairs(
-            picture.column, read, background="candidates", quarter_turns=picture.quarter_turns
+        verified = _verify(gallery, query, positions)
+        listed = ShortList(
+            query=query,
+            picture=picture,
+            similarity=found.similarity,
+            positions=positions,
+            evidence=verified.evidence,
+            background=verified.background,
+            judgement=verified.judgement,
+            done=positions,
         )
-        listed = ShortList(query, picture, found.similarity, positions, evidence, done=positions)
 
         if self.scoring and (is_other := listed.is_other).any():
-            scores = self._scores(gallery, listed, positions, evidence)[is_other]
+            scores = self._scores(listed, verified)[is_other]
             to_beat = float(np.sort(scores)[-min(self.scoring.leaders + 1, len(scores))])
             listed = replace(listed, score_to_beat=to_beat)
             # The query's own record must lead the diffusion, but not drown the other seeds.
@@ -75,7 +126,7 @@ class Verifier(Stage):
             gaining = np.append(positions[is_other], query.own)
             found = found.with_gains((scores - to_beat).clip(min=0), gaining)
         best_rows = np.argsort(-found.scores(positions), kind="stable")[: self.local.sightings]
-        found = self._judged(found, listed, positions, evidence, best_rows.tolist())
+        found = self._with_verdicts(found, listed, verified, best_rows.tolist())
         return replace(found, short_lists=(listed,))
 
     def verify_late_hits(self, gallery: Gallery, found: Candidates, hits: Ints) -> Candidates:
@@ -91,64 +142,55 @@ class Verifier(Stage):
             short_lists.append(replace(listed, done=np.append(listed.done, positions)))
             if not len(positions):
                 continue
-            evidence = verify_pairs(
-                picture.column,
-                partial(gallery.snapshot.read, positions=positions),
-                background=listed.evidence.similarities,
-                quarter_turns=picture.quarter_turns,
-            )
-            if listed.score_to_beat is not None and evidence.fits.is_same.any():
-                gains = self._scores(gallery, listed, positions, evidence) - listed.score_to_beat
+            verified = _verify(gallery, listed.query, positions, listed)
+            if listed.score_to_beat is not None and (is_same := verified.judgement.is_same).any():
                 # Only sure pairs gain, or a longer page would reorder a shorter one's hits by luck.
-                gains = gains.clip(min=0) * evidence.fits.is_same
-                found = found.with_gains(listed.weight * gains, positions)
-            found = self._judged(found, listed, positions, evidence, best_rows=[])
+                gains = (self._scores(listed, verified) - listed.score_to_beat).clip(min=0)
+                found = found.with_gains(listed.weight * gains * is_same, positions)
+            found = self._with_verdicts(found, listed, verified, best_rows=[])
         return replace(found, short_lists=tuple(short_lists))
 
     def _nearest(
         self, gallery: Gallery, picture: PictureFeatures, similarity: Similarity, eligible: Mask
     ) -> Ints:
         """Return the sorted positions of the nearest eligible pictures, whole or by a region."""
-        positions = np.sort(similarity.nearest(self.local.short_list, eligible))
+        # The networks may rank a negative or an upturned copy far down, but its outline agrees.
+        by_outline = nearest_by_outline(gallery, picture.column(THUMBNAIL)[0], eligible)
+        positions = np.union1d(similarity.nearest(self.local.short_list, eligible), by_outline)
         if picture.is_stored:  # A whole record is seldom a small part of another.
             return positions
         descriptors = picture.column(LOCAL_DESCRIPTORS)
         by_region = nearest_by_region(gallery, descriptors, self.local.short_list, eligible)
         return np.union1d(positions, by_region)
 
-    def _scores(
-        self, gallery: Gallery, listed: ShortList, positions: Ints, evidence: PairEvidence
-    ) -> Floats:
-        """Rate each pair's evidence, less the cosine that this rating is to replace."""
+    def _scores(self, listed: ShortList, verified: _Verified) -> Floats:
+        """Rate each pair for the ranking, less the cosine that this rating is to replace."""
         assert self.scoring
-        places, background = gallery.transform.places, listed.evidence.similarities
-        ours = places(evidence.query)[evidence.augmentations]
-        place_cosines = (places(evidence.candidates) * ours).sum(1)
+        evidence, background = verified.evidence, listed.evidence.similarities
         margins = margin_over_background(
             evidence.similarities,
             background[listed.is_other],
             rank=self.local.rivals,
             median_weight=parameters.MEDIAN_WEIGHT,
         )
-        # Square roots give diminishing returns: the 50th inlier adds less evidence than the 5th.
-        scores = self.scoring.inliers * np.sqrt(evidence.fits.inlier_weights)
-        scores += self.scoring.local * np.sqrt(margins.mean(1)) + self.scoring.place * place_cosines
-        return np.asarray(scores - listed.similarity.of(positions))
+        scores = (
+            parameters.JUDGEMENT_WEIGHT * verified.judgement.scores
+            + self.scoring.inliers * np.sqrt(evidence.fits.inlier_weights)
+            + self.scoring.local * np.sqrt(margins.mean(1))
+            + self.scoring.place * verified.place_cosines
+        )
+        return np.asarray(scores - listed.similarity.of(verified.positions))
 
-    def _judged(
-        self,
-        found: Candidates,
-        listed: ShortList,
-        positions: Ints,
-        evidence: PairEvidence,
-        best_rows: list[int],
+    def _with_verdicts(
+        self, found: Candidates, listed: ShortList, verified: _Verified, best_rows: list[int]
     ) -> Candidates:
         """Add the verdicts and boxes of verified pairs, and the gains of those whose pixels agree.
 
         `best_rows` are the rows of the evidence whose pixels are worth a closer look.
         """
+        positions, evidence = verified.positions, verified.evidence
         fits, picture, is_region = evidence.fits, listed.picture, listed.query.asked.is_region
-        is_same = fits.is_same & (not picture.is_blank)
+        is_same = verified.judgement.is_same & (not picture.is_blank)
         boxed_rows = np.flatnonzero(fits.is_placed if is_region else is_same)
         boxes = {int(positions[row]): box_of(fits.maps[row]) for row in boxed_rows}
         may_gain = bool(self.local.sightings) and not picture.is_stored

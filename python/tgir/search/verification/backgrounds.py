@@ -1,0 +1,73 @@
+"""Each stored picture's background, derived once so that no query has to measure it.
+
+A picture's nearest neighbours go in, as the k-NN graph found them. They are matched with it as a
+query's short list would be. Out comes one number: the strength that a pair with it has by chance.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tgir import ops
+from tgir.arrays import Floats, Ints
+from tgir.describe.columns import LOCAL_DESCRIPTORS
+from tgir.progress import Progress
+from tgir.search.gallery.derivations import Derivation, NewTier
+from tgir.search.gallery.graph import NEAREST
+from tgir.search.verification.judgement import Background, Resemblance
+from tgir.search.verification.matching import mutual_matches
+from tgir.search.verification.turns import set_upright, turns_of
+from tgir.settings import current_settings, usable_cores
+from tgir.thread_pools import limit_blas_and_openmp
+
+BACKGROUNDS = "backgrounds"
+PICTURES_PER_TASK = 32
+
+
+@dataclass(frozen=True)
+class Backgrounds(Derivation):
+    """The derivation of the table `BACKGROUNDS`. It must come after a `KnnGraph`."""
+
+    def write(self, new: NewTier) -> None:
+        """Measure the new pictures' backgrounds on all usable cores, and report the progress."""
+        slots, count = new.draft.arrays[NEAREST].whole(), len(new.positions)
+        neighbours = np.where(slots < 0, -1, new.slots().positions[slots])
+        alone, strengths = replace(current_settings(), threads=1), np.empty(count, np.float32)
+
+        def work(rows: slice) -> int:
+            with alone.applied(), limit_blas_and_openmp("numpy", 1):
+                strengths[rows] = _strengths(new, new.positions[rows], neighbours[rows])
+            return min(rows.stop, count)
+
+        tasks = (slice(at, at + PICTURES_PER_TASK) for at in range(0, count, PICTURES_PER_TASK))
+        pool = ThreadPoolExecutor(usable_cores(), "tgir-backgrounds")
+        try:
+            for done in pool.map(work, tasks):
+                new.progress(Progress("Measuring backgrounds", done, count))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        new.draft.write_whole(**{BACKGROUNDS: strengths})
+
+
+def _strengths(new: NewTier, positions: Ints, neighbours: Ints) -> Floats:
+    """Measure P pictures' backgrounds, given their neighbours' positions (P, N), or -1 for none."""
+    is_other = (neighbours >= 0) & (neighbours != positions[:, None])
+    needed, rows = np.unique(np.append(positions, neighbours.clip(min=0)), return_inverse=True)
+    ours, theirs = rows[: len(positions)], rows[len(positions) :].reshape(neighbours.shape)
+    read = partial(new.snapshot.read, positions=needed)
+    grids, places = set_upright(read, turns_of(read))(LOCAL_DESCRIPTORS), new.transform.places(read)
+    # Look-alikes are upright and of about one scale, so RANSAC would add little but time.
+    unmoved = np.tile(np.eye(2, dtype=np.float32), (neighbours.shape[1], 1, 1))
+    similarities, coherence = [], []
+    for own, others in zip(ours, theirs, strict=True):
+        matches = mutual_matches(grids[own], grids[others])
+        similarities.append(matches.similarities)
+        coherence.append(ops.coherence(matches.nearest, matches.is_mutual, unmoved))
+    resemblance = Resemblance(
+        similarities=np.reshape(similarities, (*neighbours.shape, -1)),
+        coherence=np.reshape(coherence, (*neighbours.shape, -1)),
+        place_cosines=np.einsum("pd,pnd->pn", places[ours], places[theirs]),
+    )
+    return Background.measure(resemblance, is_other).strength
