@@ -77,6 +77,14 @@ def test_a_small_piece_that_agrees_by_chance_is_no_copy(shared, tmp_path):
         assert index.holds(shared / "holidays/images/127900.jpg").hits[1:] == []
 
 
+def test_a_bare_edge_is_no_copy_of_another_edge(shared, tmp_path):
+    edge = Image.new("L", (200, 160), 230)
+    edge.paste(0, (185, 0, 200, 160))
+    with tgir.Index.create(tmp_path / "x", device="cpu") as index:
+        index.add([tgir.Record("family", shared / "fsa_negatives/images/LC-USF34-005141.jpg")])
+        assert index.search(image=edge, box=(0, 0, *edge.size), at_least="same") == []
+
+
 def test_the_command_line_reports_alterations(held, command, tmp_path):
     def column(*arguments):
         command(*arguments, "--csv", table := tmp_path / f"{len(arguments)}.csv")

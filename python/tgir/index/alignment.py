@@ -24,7 +24,7 @@ def alignment(reader: Reader, record_id: str, onto: str) -> Affine | None:
     if not (ours and theirs):
         return None
     found = overlay(ours, theirs)
-    exact = found.affine if found and found.is_close else None
+    exact = found.affine if found and (found.is_close or found.is_possible) else None
     for affine in _fitted_maps(ours, theirs) if exact is None else [exact]:
         in_pixels = their_frame @ affine @ np.linalg.inv(our_frame)
         if affine is exact or np.linalg.cond(in_pixels[:2, :2]) <= parameters.MOST_STRETCH:

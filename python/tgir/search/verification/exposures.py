@@ -16,7 +16,7 @@ from tgir import ops
 from tgir.arrays import Array, Mask, Pixels
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
 from tgir.ops.pictures import box_of
-from tgir.pictures.boxes import WHOLE, Box
+from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search import parameters
 from tgir.search.results import Alteration
 from tgir.search.verification.matching import best_matches
@@ -30,6 +30,10 @@ STAINED_AGREEMENT = 0.93
 """The agreement of the salient marks alone that is enough for a stained print."""
 SMALLNESS_EXPONENT = 0.25
 """The power of the ratio of two pictures' areas by which their disagreement is magnified."""
+TINY_AREA = 0.07
+"""The share of a picture under which a piece may be a mere edge or blob, which fits anywhere."""
+TINY_SIMILARITY = 0.25
+"""The similarity that such a piece's local descriptors must have with those of its place."""
 ALIGNED_SHARE = 0.12
 """The share of the overlap that must be inliers for a map to be tried on the pixels."""
 ALIGNED_SHARE_FURTHER_DOWN = 0.22
@@ -68,8 +72,8 @@ class Overlay:
 
     @property
     def is_close(self) -> bool:
-        """Whether the pixels agree so well that both show one view, and the map can be trusted."""
-        return self.is_possible or self.evidence > parameters.TEMPLATE_AGREEMENT
+        """Whether the pixels agree so well that both show one view, whatever else is known."""
+        return self.is_sure or self.evidence > parameters.TEMPLATE_AGREEMENT
 
     @property
     def alterations(self) -> tuple[Alteration, ...]:
@@ -194,6 +198,17 @@ def _similarities(ours: ColumnReader, theirs: ColumnReader) -> tuple[float, floa
     return float(forth.mean()), float(back.mean())
 
 
+def _similarity_under(ours: ColumnReader, theirs: ColumnReader, affine: Array) -> float:
+    """Return the mean similarity of the local descriptors that a map lays on each other."""
+    if abs(np.linalg.det(affine)) > 1:
+        return _similarity_under(theirs, ours, np.linalg.inv(affine))
+    part, whole = ours(LOCAL_DESCRIPTORS)[0], theirs(LOCAL_DESCRIPTORS)[0]
+    y, x = (np.indices(part.shape[:2]) + 0.5) / len(part)
+    places = np.tensordot(affine[:2], [x, y, np.ones_like(x)], 1) * len(whole)
+    columns, rows = places.astype(int).clip(0, len(whole) - 1)
+    return float(1 - np.bitwise_count(part ^ whole[rows, columns]).mean() / 4)
+
+
 def _template_match(part: ColumnReader, whole: ColumnReader) -> Array | None:
     """Find the 3 × 3 map under which one thumbnail correlates best with a part of another."""
     ours, theirs = turns_of(part), turns_of(whole)
@@ -226,6 +241,8 @@ def _aligned(
     if start is None or not (placed := _placed(ours(THUMBNAIL)[0], theirs(THUMBNAIL)[0], start)):
         return None
     found, affine = placed
+    if area(found.box) < TINY_AREA and _similarity_under(ours, theirs, affine) < TINY_SIMILARITY:
+        return None
     shift = max(abs(edge - whole) for edge, whole in zip(found.box, WHOLE, strict=True))
     strength, salient = (discounted(each, affine) for each in (found.strength, found.salient))
     is_sure = strength >= COPY_AGREEMENT or (
