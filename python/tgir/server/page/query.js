@@ -66,7 +66,7 @@ export async function showHeatmap({ id, text, box }, signal) {
   const found = await ask("locate", { id, text, box }, { file: uploaded(), signal });
   if (!found.found) {
     const [part, remedy] = box ? ["region", "Try other words."] : ["picture", "Try other words, or draw a box."];
-    return [`“${text}” was not found in this ${part}, so the hits may not show it. ${remedy}`];
+    return [`“${text}” was not found in this ${part}, so nothing can match it. ${remedy}`];
   }
   const canvas = make("canvas", { width: found.grid[0].length, height: found.grid.length });
   Object.assign(canvas, { role: "img", ariaLabel: `Heatmap of “${text}”` });
