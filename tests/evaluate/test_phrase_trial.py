@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -10,6 +11,7 @@ import tgir
 from support.pictures import noise
 
 NAMES = "abcdefgh"
+PHRASES = Path(__file__).with_name("phrases")
 
 
 @pytest.fixture
@@ -69,3 +71,24 @@ def test_a_trial_with_no_reranking_to_leave_out_refuses_to(trial, tmp_path, name
     (phrases := tmp_path / "phrases.txt").write_text("+ cat\n")
     needed = ["--phrases", phrases] * (name in ("phrases", "without"))
     assert "--no-rerank" in trial("--trial", name, "--captions", captions, *needed, "--no-rerank")
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("remembered_networks")
+@pytest.mark.parametrize("name", ["things", "flickr", "english", "german"])
+def test_the_first_ten_hits_get_the_right_verdicts(run_eval, kept, shared, floors, name):
+    if name == "things":
+        index, options = "trial things", [shared / "things"]
+    elif name == "flickr":
+        index, options = "text", [shared / "flickr/val", "--phrases", PHRASES / "flickr.txt"]
+        options += ["--captions", shared / "flickr/val_captions.csv"]
+    else:
+        index, options = "trial four archives", [shared / "fsa_colour"]
+        options += [f"--with={shared / other}" for other in ("fsa_negatives", "mylius", "tulsa")]
+        options += ["--phrases", PHRASES / f"archives_{name}.txt"]
+    with kept.path(index) as path:
+        found = run_eval(*options, "--trial=phrases", "--index", path)
+    floor = floors["default"]
+    assert found["precision"] >= floor["phrase_precision"][name]
+    assert found["recall"] >= floor["phrase_recall"][name]
+    assert found.get("absent_weak", 100) >= floor["absent_weak_among_thousands"]

@@ -199,7 +199,7 @@ def _read_signed_phrases(path: Path) -> tuple[dict[str, bool], dict[str, Labels]
         is_shown[phrase] = line[0] == "+"
         if lists:
             signed = zip(lists, (True, False), strict=False)
-            listed = ((id.strip(), shows) for ids, shows in signed for id in ids.split(","))
+            listed = ((id.strip(), shows) for ids, shows in signed for id in ids.split(", "))
             labels[phrase] = {id: shows for id, shows in listed if id}
     return is_shown, labels
 
@@ -343,7 +343,8 @@ class _TrialRunner:
                 "precision": [shows for shows, is_match in judged if is_match],
                 "recall": [is_match for shows, is_match in judged if shows],
             }
-            measures |= {f"{name}_{halves[phrase]}": own for name, own in measures.items() if own}
+            if half := halves.get(phrase):
+                measures |= {f"{name}_{half}": own for name, own in measures.items()}
             yield {"shown_found": hits[0].match != "weak", **measures}
 
     def without(self) -> Successes:
