@@ -107,6 +107,11 @@ def calls(view, id, text, field, containing, where):
     }
 
 
+def unquoted(answer, question):
+    """Remove the reader's own words, where a weak hit says that no record holds them."""
+    return answer.replace(f"No record holds “{MARKER}”", "") if "{}" in question["text"] else answer
+
+
 def outcome(call):
     try:
         return repr(call())
@@ -135,7 +140,7 @@ def test_no_call_shows_a_marker_or_answers_to_one(view, questions):
         marked, decoyed = (calls(view, **filled(question, word)) for word in (MARKER, DECOY))
         for name in marked:
             answer, other = outcome(marked[name]), outcome(decoyed[name])
-            assert MARKER not in answer + other, name
+            assert MARKER not in unquoted(answer + other, question), name
             if not ("{}" in question["text"] and name in ("search", "search_many", "locate")):
                 assert answer == other, name
 
@@ -174,7 +179,8 @@ def test_no_route_shows_a_marker_or_answers_to_one(serve, view, questions, event
         for path, method in routes:
             answer, other = (ask(path, method, filled(question, w)) for w in (MARKER, DECOY))
             assert answer[0] < 500
-            assert answer[1][:2] == b"\xff\xd8" or MARKER.encode() not in answer[1] + other[1]
+            said = unquoted((answer[1] + other[1]).decode(errors="replace"), question)
+            assert answer[1][:2] == b"\xff\xd8" or MARKER not in said
             if not ("{}" in question["text"] and path.endswith(("search", "csv", "locate"))):
                 assert answer == other, path
 

@@ -16,7 +16,7 @@ from tgir.cli.terminal import print_facts, print_json, print_table, say
 from tgir.pictures.boxes import parse_box
 from tgir.render import hits_csv, overlay, results_sheet
 from tgir.render.iiif import hits_manifest
-from tgir.search.verdicts import MATCHES
+from tgir.search.verdicts import MATCHES, WEAK
 
 
 def search(
@@ -106,6 +106,10 @@ def search(
         table.write_bytes(hits_csv(hits))
     for typed, word in dict.fromkeys(pair for hit in hits for pair in hit.corrected.items()):
         say(f"Corrected {typed!r} to {word!r}. --no-correct turns that off.")
+    # The table has no room for `why`, but a reader must learn that no record holds a name.
+    if hits and all(hit.match == "weak" for hit in hits):
+        for why in dict.fromkeys(hit.why for hit in hits if hit.why != WEAK.why):
+            say(f"These hits are all weak. {why}")
     if as_json:
         print_json([asdict(hit) for hit in hits])
     elif hits:

@@ -61,6 +61,11 @@ class TextEncoder:
         self._lock = threading.Lock()
         self._pieces_per_run = max(PIECES_PER_RUN, network.device.batch_size)
 
+    @property
+    def revision(self) -> str:
+        """The SHA-256 of the model's weights, which tells what its embeddings mean."""
+        return self._network.model.card.revision
+
     def encode(self, texts: Sequence[str]) -> Floats:
         """Return a unit embedding for each text, shaped (texts, width).
 

@@ -12,7 +12,6 @@ from tgir.arrays import Ints, Mask, unit_length
 from tgir.recipe import ExpansionSettings
 from tgir.search import parameters
 from tgir.search.candidates import Candidates, Cosine
-from tgir.search.embeddings import shown_margins
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.verdicts import Verdict
@@ -26,7 +25,7 @@ def mark_likely(gallery: Gallery, query: QueryFeatures, found: Candidates) -> Ca
     """Give the verdict `likely` to pictures whose cosine stands out from the gallery's.
 
     A cosine means little alone, so it must beat the median by more than luck would give any
-    picture. For words, the picture must show them more than it shows common things.
+    picture. A search by words alone has verdicts of its own, from `WordJudge`.
     """
     count, similarity = query.visible_count(gallery), found.similarity
 
@@ -40,15 +39,8 @@ def mark_likely(gallery: Gallery, query: QueryFeatures, found: Candidates) -> Ca
         least, most = (share * (1 - median) for share in parameters.LIKELY_MARGIN_RANGE)
         return np.asarray(similarity.of(positions) > median + np.clip(luck, least, most))
 
-    def shows_the_words(positions: Ints) -> Mask:
-        assert query.contrast is not None
-        return shown_margins(gallery, query.contrast, count, positions) >= 0
-
     if query.picture and count:
         return found.with_verdict(Verdict("likely", LOOKS_SIMILAR, stands_out))
-    if query.contrast is not None:
-        why = "The picture seems to show this."
-        return found.with_verdict(Verdict("likely", why, shows_the_words))
     return found
 
 

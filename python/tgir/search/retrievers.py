@@ -20,14 +20,15 @@ from tgir.recipe import Part, Recipe, TextSettings
 from tgir.search import parameters
 from tgir.search.candidates import Candidates, Cosine, Scanned
 from tgir.search.captions import caption_similarities, similar_caption_verdict
-from tgir.search.embeddings import EMBEDDINGS, shown_margins
+from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.encoding import QueryFeatures
 from tgir.search.fit.transform import DescriptorTransform
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS, PATCHES, RowTable
 from tgir.search.stages import Retriever
-from tgir.search.text import Keywords, KeywordScores, explain, keyword_scores
+from tgir.search.text import Keywords, KeywordScores, keyword_scores
 from tgir.search.verdicts import WEAK, Verdict
+from tgir.search.word_verdicts import WordJudge
 from tgir.store import Snapshot
 from tgir.store.rows import LETTERING
 
@@ -160,20 +161,22 @@ class WordRetriever(Retriever):
         Cosine.batched_knn([each for each in cosines if each])
         for cosine, query in zip(cosines, queries, strict=True):
             (words, keywords), allowed = match_keywords(gallery, query), query.allowed(gallery)
+            judge = WordJudge(gallery, query, words, keywords, cosine)
             # Squaring lets a few shared words only nudge the ranking, while all of them decide it.
             gains = np.square(keywords.scores)
             if self._settings and cosine:
                 gains *= np.float32(self._settings.keyword_weight)
-                _lift_mentions(gallery, query, cosine, keywords.mentions, gains)
+                _lift_mentions(query, cosine, judge, keywords.mentions, gains)
+                # Horses in Tulsa must come before finer horses elsewhere.
+                gains[judge.mixed_matches()] = self._settings.keyword_weight
             for positions, bonus in keywords.bonuses:
                 gains[positions] += bonus
-            holds, why = keywords.is_named.__getitem__, "Its record holds the words."
             yield Candidates(
                 similarity=cosine or Scanned(gains),
                 allowed=allowed if cosine else allowed & (gains > 0),
                 gains=gains if cosine else None,
-                named=keywords.is_named & allowed,
-                verdicts=[Verdict("named", why, holds, partial(explain, words))],
+                named=judge.all_named() & allowed,
+                verdicts=judge.verdicts(),
             )
 
     @staticmethod
@@ -197,18 +200,16 @@ def match_keywords(gallery: Gallery, query: QueryFeatures) -> tuple[Keywords, Ke
 
 
 def _lift_mentions(
-    gallery: Gallery, query: QueryFeatures, cosine: Cosine, mentions: Ints, gains: Floats
+    query: QueryFeatures, cosine: Cosine, judge: WordJudge, mentions: Ints, gains: Floats
 ) -> None:
     """Raise the `gains` of records that only mention the words, in place.
 
     A picture of Lake Harbor then comes after those that show a harbour, but before all the rest.
     """
-    assert query.contrast is not None
     if not 0 < len(mentions) <= parameters.MOST_LIFTED_MENTIONS:
         return
     nearest = cosine.nearest(parameters.MENTION_LEVEL_DEPTH, query.visible)
-    margins = shown_margins(gallery, query.contrast, query.visible_count(gallery), nearest)
-    shown = np.count_nonzero(margins >= 0)
+    shown = np.count_nonzero(judge.shows(nearest))
     level = cosine.of(nearest[: shown or 1])[-1] + (0 if shown else 2 * parameters.MENTION_SPREAD)
     own = cosine.of(mentions)
     lifted = level + parameters.MENTION_SPREAD * (own + gains[mentions] - 1)

@@ -1,6 +1,7 @@
 """Explaining a keyword hit: which fields hold the query's words, and in what form."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tgir.pictures.boxes import Box
@@ -12,6 +13,7 @@ from tgir.store.rows import LETTERING
 from tgir.text.words import spellings, stem, words_of
 
 MOST_NAMED_FIELDS = 3
+MOST_QUOTES, LONGEST_QUOTE = 4, 60
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,16 @@ class _Occurrence:
 
 def explain(keywords: Keywords, record: StoredRecord) -> Explanation:
     """Say which fields of a record hold the words, and what was corrected or taken apart."""
-    texts = list(_texts(record))
+    texts = list(texts_of(record))
     places = [place for term in keywords.terms if (place := _occurrence(term, texts))]
     if record.id == keywords.text.strip() or not places:
         return Explanation("Its id holds the words.")
     labels = list(dict.fromkeys(place.label for place in places))[:MOST_NAMED_FIELDS]
     verb = "hold" if labels[1:] else "holds"
-    sentences = [f"Its {' and '.join(labels)} {verb} the words."]
+    held = {place.term for place in places}
+    lacking = [t for t in keywords.terms if t not in held and t.is_word and t.is_content]
+    but = f", but not {quoted(keywords, lacking, 'or')}" if lacking else ""
+    sentences = [f"Its {' and '.join(labels)} {verb} {'most of ' * bool(lacking)}the words{but}."]
     corrected = {p.term.typed: p.written for p in places if p.form is Form.CORRECTED}
     sentences += [f"“{typed}” was corrected to “{word}”." for typed, word in corrected.items()]
     parts = [place for place in places if place.form is Form.PART]
@@ -49,7 +54,16 @@ def explain(keywords: Keywords, record: StoredRecord) -> Explanation:
     return Explanation(" ".join(sentences), corrected, _box(keywords, record))
 
 
-def _texts(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
+def quoted(keywords: Keywords, terms: Sequence[Term], conjunction: str = "and") -> str:
+    """Quote some of a query's terms for a sentence, with adjacent ones together, and shortened."""
+    runs = itertools.groupby(keywords.terms, set(terms).__contains__)
+    parts = [keywords.part(list(run)) for is_quoted, run in runs if is_quoted]
+    items = [f"“{part[:LONGEST_QUOTE]}{'…' * (len(part) > LONGEST_QUOTE)}”" for part in parts]
+    *first, last = [*items[:MOST_QUOTES], "others"] if items[MOST_QUOTES:] else items
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def texts_of(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
     """Yield each text of a record as its field's comparable name, a label for it, and the text."""
     yield CAPTION, "caption", record.caption
     yield ID, "id", record.id

@@ -13,6 +13,15 @@ from tgir.store.inverted import hashes
 from tgir.text.words import spellings
 
 OTHER_LANGUAGES = {"de": "german", "fr": "french", "es": "spanish", "it": "italian", "nl": "dutch"}
+VERY_COMMON_COUNT = 15_000
+"""The count in the English word list that hardly any name reaches, unless it is also a word."""
+_FUNCTION_WORDS = (
+    "a an the of in on at by to for from with and or near during around about before after",
+    "der die das den dem des ein eine einem einer im am an auf aus bei mit und oder um von vom vor",
+    "nach zu zum zur le la les un une du de au aux en et dans sur avec pres",
+    "el los las una del con y il lo gli della di nel het een van op met bij",
+)
+_FUNCTION_WORD_SET = frozenset(" ".join(_FUNCTION_WORDS).split())
 _BRITISH = (("our", "or"), ("re(s?)$", r"er\1"), ("is(e|ing|ation)", r"iz\1"), ("grey", "gray"))
 
 
@@ -24,6 +33,16 @@ def is_english(spelling: str) -> bool:
 def is_everyday(spelling: str) -> bool:
     """Tell whether this is a common English word, which a capital would make part of a name."""
     return _count(american(spelling), "en") >= parameters.EVERYDAY_COUNT
+
+
+def is_very_common(spelling: str) -> bool:
+    """Tell whether this English word is too common to be taken for a name without a capital."""
+    return _count(american(spelling), "en") >= VERY_COMMON_COUNT
+
+
+def is_function_word(spelling: str) -> bool:
+    """Tell whether this is an article, conjunction or common preposition of a known language."""
+    return spelling in _FUNCTION_WORD_SET
 
 
 def is_foreign(spelling: str) -> bool:

@@ -25,7 +25,7 @@ class KeywordScores:
     scores: Floats
     """From 0 to 1: the share of the IDF that a record holds, less for other forms and fields."""
     is_named: Mask
-    """Which records hold most of the words."""
+    """Which records hold most of the words, with every date and reference among them."""
     bonuses: list[tuple[Ints, Floats | float]]
     """Positions that hold the query as a name, title or reference, with what each gains."""
     mentions: Ints
@@ -64,6 +64,8 @@ def keyword_scores(
             is_name |= not term.is_everyday
     scores, held = snapshot.by_position(scores), snapshot.by_position(held)
     is_named = held >= parameters.NAMED_SHARE
+    if references := keywords.references:
+        is_named &= snapshot.by_position(keywords.holders(references))
     named = np.flatnonzero(is_named)
 
     def holders(postings: Iterable[Postings]) -> Ints:

@@ -5,18 +5,23 @@ edit distance. Out come its posting lists, each marked with the form in which it
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
 import numpy as np
 
-from tgir.arrays import Ints
+from tgir.arrays import Ints, Mask
+from tgir.pictures.suffixes import SUFFIXES
 from tgir.search import parameters
 from tgir.search.text import lexicon
 from tgir.store.inverted import CAPTION, InvertedIndex, Postings, code_term, pair_terms, word_term
 from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
+
+LARGEST_COUNT = 12
+"""A number up to this, before a word, is taken to count things and not to be a reference."""
 
 
 def main_spelling(word: str) -> str:
@@ -33,7 +38,7 @@ class Form(Enum):
     CORRECTED = parameters.CORRECTED_WORTH
 
 
-@dataclass
+@dataclass(eq=False)
 class Term:
     """One unit of a query: a word, two letters of an unspaced script, or a reference (A1200/5)."""
 
@@ -44,9 +49,20 @@ class Term:
     """The lists of the records that hold it, each with the form in which they do."""
 
     @property
+    def is_file_name(self) -> bool:
+        """Whether the term is the name of a picture's file, perhaps with its folders."""
+        return _is_file_name(self.typed)
+
+    @property
     def is_word(self) -> bool:
         """Whether the term is an ordinary word, which has inflections and misspellings."""
         return len(self.words) == 1 and not (has_digit(self.typed) or is_unspaced(self.typed))
+
+    @property
+    def is_content(self) -> bool:
+        """Whether the term says something itself, unlike "of" or the s of "Paul's"."""
+        word = self.words[0]
+        return not self.is_word or (len(word) > 1 and not lexicon.is_function_word(word))
 
     @property
     def is_everyday(self) -> bool:
@@ -74,6 +90,35 @@ class Keywords:
         self.terms = list({tuple(term.words): term for term in _terms(text)}.values())
         for at, term in enumerate(self.terms):
             self._find(term, is_varied=at < parameters.MOST_VARIED_WORDS, correct=correct)
+
+    @property
+    def references(self) -> list[Term]:
+        """The terms that are dates, numbers, codes or file names. "3 horses" has none."""
+
+        def is_count(term: Term) -> bool:
+            is_small = re.fullmatch(r"[1-9]\d?", term.typed) and int(term.typed) <= LARGEST_COUNT
+            return bool(is_small) and term is not self.terms[-1]
+
+        return [t for t in self.terms if t.is_file_name or (has_digit(t.typed) and not is_count(t))]
+
+    def holders(self, terms: Sequence[Term], every: bool = True) -> Mask:
+        """Return a mask, by key, of the records that hold `every` one of the terms, or else any."""
+        holds_all, holds = self.index.visible.copy(), np.zeros_like(self.index.visible)
+        for term in terms:
+            for _, each in term.found:
+                holds[each.keys] = True
+            if every:
+                holds_all &= holds
+                holds[:] = False
+        return holds_all if every else holds
+
+    def part(self, terms: Sequence[Term]) -> str:
+        """Join some of the terms into a text again."""
+        text = ""
+        for term in terms:
+            is_overlap = is_unspaced(term.typed) and text.endswith(term.typed[0])
+            text += term.typed[1:] if is_overlap else f" {term.typed}"
+        return text.strip()
 
     def in_a_row(self) -> list[Postings]:
         """Find the records that hold each word just before the next. A lone word finds none."""
@@ -176,10 +221,22 @@ def _terms(text: str) -> Iterator[Term]:
             words = list(run)
             if unspaced:
                 groups = list(map(list, itertools.pairwise(words))) or [words]
-            else:  # A reference must match as a whole.
-                groups = [words] if any(map(has_digit, words)) else [[word] for word in words]
-            for group in groups:
-                yield Term("".join(group), list(map(main_spelling, group)))
+                yield from (Term("".join(pair), list(map(main_spelling, pair))) for pair in groups)
+            elif words[1:] and (any(map(has_digit, words)) or _is_file_name(chunk)):
+                # A reference must match as a whole.
+                yield Term(_as_typed(words, chunk), list(map(main_spelling, words)))
+            else:
+                yield from (Term(word, [main_spelling(word)]) for word in words)
+
+
+def _as_typed(words: list[str], chunk: str) -> str:
+    """Return the part of a chunk from the first of these words to the last."""
+    start, end = chunk.find(words[0]), chunk.rfind(words[-1])
+    return chunk[start : end + len(words[-1])] if 0 <= start < end else "-".join(words)
+
+
+def _is_file_name(chunk: str) -> bool:
+    return chunk.lower().rstrip("\"'\u201c\u201d).,;?!").endswith(SUFFIXES)
 
 
 def _shared(lists: Iterable[list[Postings]]) -> list[Postings]:

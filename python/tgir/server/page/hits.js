@@ -7,6 +7,7 @@ import { button, byId, counted, figure, fill, make } from "./dom.js";
 import { exporting, manifestLink, ordering, searchValues } from "./tools.js";
 
 const FIRST = 30, MOST_AT_ONCE = 120, MOST_RESTORED = 1000;
+const PLAIN_WHY = "Nothing better was left."; // That of a weak hit with no other reason.
 
 function heading(search) {
   const { text, box, like } = search, part = box ? "region" : "picture";
@@ -24,6 +25,13 @@ function spelling(search, records) {
     `Searched for ${pairs.map(([typed, found]) => `“${found}” in place of “${typed}”`).join(", and ")}. `,
     link(changed(search, { correct: false }), {}, "Search just as typed"),
   ];
+}
+
+// Says why a search by words has no match, as when no record holds a name among them.
+function lack(search, matches, weak) {
+  if (matches.length || !search.text || hasPicture(search)) return null;
+  const whys = new Set(weak.map(({ why }) => why).filter((why) => why !== PLAIN_WHY));
+  return whys.size && [[...whys].slice(0, 2).join(" ")];
 }
 
 // A match may score under a weak hit, so the matches are all asked for before any weak one.
@@ -108,7 +116,7 @@ async function load(search, about, signal) {
   const placeOf = (id) => records().findIndex((each) => each.id === id);
   return {
     status: status(),
-    notes: [spelling(search, records())],
+    notes: [lack(search, matches, weak), spelling(search, records())],
     tools: fetched
       ? [ordering(search, about), exporting(search, about, selection), manifestLink(search, about, selection())]
       : [],
