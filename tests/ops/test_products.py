@@ -30,6 +30,8 @@ def test_matches_the_reference(count, length, width, chosen):
         ({"rows": [-1]}, "rows must lie"),
         ({"rows": [[0]] * 3}, "rows must have shape"),
         ({"rows": [0.5]}, "cast"),
+        ({"queries": np.full((2, 4), np.nan)}, "finite"),
+        ({"queries": np.zeros((2, 4)), "table": np.full((3, 4), np.inf, np.float16)}, "finite"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

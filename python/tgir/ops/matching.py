@@ -26,12 +26,19 @@ def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None
         The float32 products, shaped (Q, N), or (Q, R) with `rows`.
 
     Raises:
-        InputError: The shapes do not fit, the table is not float16, or a row is out of range.
+        InputError: The shapes do not fit, the table is not float16, a row is out of range, or a
+            value that is used is not finite.
     """
     with checked_arguments("products"):
         vectors = np.require(table, requirements=("C", "A"))
         chosen = None if rows is None else np.asarray(rows).astype(np.int64, casting="same_kind")
-        return _native.products(dense_floats(queries), vectors, chosen, simd_path(), usable_cores())
+        found = _native.products(
+            dense_floats(queries), vectors, chosen, simd_path(), usable_cores()
+        )
+        # Any NaN or infinity reaches its products, which are far fewer than the table's values.
+        if not np.isfinite(found).all():
+            raise ValueError("queries and table must be finite.")
+        return found
 
 
 def match_patches(query: ArrayLike, gallery: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:

@@ -138,8 +138,8 @@ LEAST_BACKGROUND = 0.8
 """The background that every picture is presumed to have, in a gallery of `FULL_GALLERY` or more."""
 FULL_GALLERY = 1000
 """The number of pictures from which a gallery shows what is ordinary."""
-SMALL_GALLERY_POWER = 0.2
-"""In a smaller gallery, the presumed background grows as this power of how much smaller it is."""
+SMALL_GALLERY_GROWTH = 0.33
+"""What the presumed background gains for each e-fold by which a gallery is smaller than that."""
 SAME_SCORE = 0.85
 """The score from which a pair is `same`."""
 JUDGEMENT_WEIGHT = 3

@@ -4,7 +4,6 @@ A picture's nearest neighbours go in, as the k-NN graph found them. They are mat
 query's short list would be. Out comes one number: the strength that a pair with it has by chance.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +20,7 @@ from tgir.search.verification.matching import mutual_matches
 from tgir.search.verification.turns import set_upright, turns_of
 from tgir.settings import current_settings, usable_cores
 from tgir.thread_pools import limit_blas_and_openmp
+from tgir.threads import BackgroundPool
 
 BACKGROUNDS = "backgrounds"
 PICTURES_PER_TASK = 32
@@ -42,12 +42,9 @@ class Backgrounds(Derivation):
             return min(rows.stop, count)
 
         tasks = (slice(at, at + PICTURES_PER_TASK) for at in range(0, count, PICTURES_PER_TASK))
-        pool = ThreadPoolExecutor(usable_cores(), "tgir-backgrounds")
-        try:
+        with BackgroundPool(usable_cores(), "tgir-backgrounds") as pool:
             for done in pool.map(work, tasks):
                 new.progress(Progress("Measuring backgrounds", done, count))
-        finally:
-            pool.shutdown(cancel_futures=True)
         new.draft.write_whole(**{BACKGROUNDS: strengths})
 
 

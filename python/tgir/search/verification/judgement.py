@@ -9,6 +9,7 @@ A landmark with hundreds of views has true matches for its background. A pair wh
 too good for chance is therefore the same whatever the backgrounds say, and is left out of them.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -107,7 +108,7 @@ def least_background(gallery_size: int) -> float:
     Every pair is stronger there, so the presumption rises to keep a pair's verdict about the same.
     """
     shortfall = max(1, parameters.FULL_GALLERY / max(1, gallery_size))
-    return float(parameters.LEAST_BACKGROUND * shortfall**parameters.SMALL_GALLERY_POWER)
+    return parameters.LEAST_BACKGROUND + parameters.SMALL_GALLERY_GROWTH * math.log(shortfall)
 
 
 def _mean_of_runners_up(values: Array, count: int, axis: int) -> Floats:
