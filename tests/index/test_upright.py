@@ -121,11 +121,22 @@ def test_a_sideways_file_is_described_as_its_record_is(lying, scans):
     assert (hit.id, hit.score) == (scans[0].id, pytest.approx(1, abs=0.01))
 
 
-def test_a_part_is_placed_in_the_scans_own_pixels(lying):
-    astronaut, face = photo("astronaut.png"), (100, 20, 400, 300)
-    hit = lying.search(image=astronaut.crop(face))[0]
-    assert (hit.id, hit.match) == ("astronaut.png", "copy")
-    assert overlap(hit.box, turned_box(face, astronaut.size, LYING[hit.id])) > 0.9
+@pytest.mark.parametrize("name", ["astronaut.png", "rocket.jpg"])
+def test_a_part_is_placed_in_the_scans_own_pixels(lying, name):
+    whole, part = photo(name), (100, 20, 400, 300)
+    hit = lying.search(image=whole.crop(part))[0]
+    assert (hit.id, hit.match, hit.alterations) == (name, "copy", ("turned",))
+    assert overlap(hit.box, turned_box(part, whole.size, LYING[name])) > 0.9
+
+
+def test_scans_that_lie_on_opposite_sides_are_aligned(tmp_path):
+    whole, part = photo("astronaut.png"), (100, 20, 400, 300)
+    scans = {"part": turned(whole.crop(part), 1), "whole": turned(whole, 3)}
+    with tgir.Index.create(tmp_path) as index:
+        index.add(tgir.Record(name, scan) for name, scan in scans.items())
+        affine = np.reshape(index.align("part", "whole"), (2, 3))
+    *_, x1, y1 = turned_box(part, whole.size, 3)
+    assert affine @ [0, 0, 1] == pytest.approx([x1, y1], abs=5)
 
 
 def test_words_and_boxes_point_into_a_sideways_record(tmp_path):
