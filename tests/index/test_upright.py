@@ -123,7 +123,7 @@ def test_a_sideways_file_is_described_as_its_record_is(lying, scans):
 
 @pytest.mark.parametrize("name", ["astronaut.png", "rocket.jpg"])
 def test_a_part_is_placed_in_the_scans_own_pixels(lying, name):
-    whole, part = photo(name), (100, 20, 400, 300)
+    whole, part = photo(name), (150, 100, 500, 420)
     hit = lying.search(image=whole.crop(part))[0]
     assert (hit.id, hit.match, hit.alterations) == (name, "copy", ("turned",))
     assert overlap(hit.box, turned_box(part, whole.size, LYING[name])) > 0.9
