@@ -99,6 +99,15 @@ def test_a_first_text_gets_the_whole_vocabularys_tokens():
     assert [Tokeniser(model).ids([text])[0] for text in texts] == whole.ids(texts)
 
 
+def test_the_words_of_a_first_text_need_no_whole_vocabulary(monkeypatch):
+    quick, whole = (Tokeniser(ModelLibrary().model(SIGLIP)) for _ in range(2))
+    parts = ["köln", "pferde köln", "römerberg"]
+    expected = whole.ids(parts)
+    monkeypatch.setattr(Tokeniser, "_whole", None)
+    quick.ids(["pferde in (köln), am römerberg"])
+    assert quick.ids(parts) == expected
+
+
 def test_other_models_stay_in_float32(presets):
     assert not ModelLibrary().model("tiny-dinov2").graph("image").in_int8
 

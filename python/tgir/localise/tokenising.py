@@ -31,15 +31,20 @@ class Tokeniser:
     """Tokenises texts for one model, and puts off loading its whole vocabulary while it can."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._is_first = model, True
+        self._model = model
+        self._first: str | None = None
+        self._is_quick = model.is_built_in  # No other is known to have plain byte-pair encoding.
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Return each text's token ids, with no start token, end token or padding."""
-        is_quick = self._is_first and len(texts) == 1 and len(texts[0]) <= SHORT_TEXT
-        self._is_first = False
-        # Only a built-in model is known to have plain byte-pair encoding.
-        is_quick &= self._model.is_built_in
-        tokenizer = self._for_text(texts[0]) if is_quick else self._whole
+        if self._first is None:
+            self._first = texts[0] if len(texts) == 1 else ""
+        # One search embeds its text, and then some of the words and phrases in it.
+        joined = " ".join(texts)
+        self._is_quick &= len(joined) <= SHORT_TEXT and all(
+            w in self._first for w in joined.split()
+        )
+        tokenizer = self._for_text(joined) if self._is_quick else self._whole
         return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
     @cached_property

@@ -51,7 +51,8 @@ class WordJudge:
         self._encoder = query.text_encoder if query.embedding is not None else None
         self.names = unshowable(words, self._encoder) if self._encoder else words.references
         by_position = gallery.snapshot.by_position
-        self._holds_names = by_position(words.holders(self.names))
+        everyone = np.ones(len(gallery), bool)
+        self._holds_names = by_position(words.holders(self.names)) if self.names else everyone
         self._holds_words = scores.is_named & self._holds_names
         # A rare name can be most of the words' weight, but "street 1921" asks for a street too.
         things = [term for term in words.terms if term.is_content and term not in self.names]
@@ -78,7 +79,7 @@ class WordJudge:
 
     def mixed_matches(self) -> Ints:
         """Return the pictures that show the other words, and whose records hold all the names."""
-        holders = np.flatnonzero(self._holds_names & ~self._holds_words & bool(self.names))
+        holders = np.flatnonzero(self._holds_names & ~self._holds_words if self.names else [])
         return holders[self.shows(holders)] if 0 < len(holders) <= MOST_MIXED else holders[:0]
 
     def verdicts(self) -> list[Verdict]:
