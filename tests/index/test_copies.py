@@ -78,10 +78,10 @@ def test_a_small_piece_that_agrees_by_chance_is_no_copy(shared, tmp_path):
 
 
 def test_a_bare_edge_is_no_copy_of_another_edge(shared, tmp_path):
-    edge = Image.new("L", (200, 160), 230)
-    edge.paste(0, (185, 0, 200, 160))
+    scans = shared / "fsa_negatives/images"
+    edge = Image.open(scans / "LC-USF34-029514.jpg").crop((333, 41, 489, 243))  # wall and border
     with tgir.Index.create(tmp_path / "x", device="cpu") as index:
-        index.add([tgir.Record("family", shared / "fsa_negatives/images/LC-USF34-005141.jpg")])
+        index.add([tgir.Record("family", scans / "LC-USF34-005141.jpg")])
         assert index.search(image=edge, box=(0, 0, *edge.size), at_least="same") == []
 
 

@@ -10,18 +10,19 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy
 
 from tgir.arrays import Array, Ints, Pixels
-from tgir.describe.columns import LOCAL_DESCRIPTORS, THUMBNAIL
+from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.progress import Progress, ProgressCallback
 from tgir.search.duplicates import neighbours
 from tgir.search.duplicates.pairs import VERDICT_WIDTH, Link, as_link, compared
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
-from tgir.search.verification.outlines import spectra
+from tgir.search.verification.outlines import SPECTRA
 from tgir.search.verification.signatures import SIGNATURES, whole_signatures
 from tgir.settings import current_settings, usable_cores
 from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
@@ -128,20 +129,17 @@ class _Proposer:
             bits = np.concatenate([sign(block) for block in snapshot.blocks(at)])
             return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
 
-        def kept(name: str, column: str, sign: Callable[[Pixels], Pixels]) -> Pixels:
-            """Return every picture's signature of a column, computing only the new pictures'."""
-            pieces = [earlier[name][now >= 0]] if earlier else []
-            if len(new):
-                pieces.append(signed(positions[new], lambda at: sign(snapshot.read(column, at))))
-            return np.concatenate(pieces)[np.argsort(np.append(now[now >= 0], new))]
-
+        wholes = [earlier["wholes"][now >= 0]] if earlier else []
+        if len(new):
+            read = partial(snapshot.read, LOCAL_DESCRIPTORS)
+            wholes.append(signed(positions[new], lambda at: whole_signatures(read(at))))
         descriptors = gallery.vectors(DESCRIPTORS.name)
         self.found: dict[str, Array] = {
             "keys": keys,
             "origins": origins,
             "looks": signed(positions, lambda at: np.packbits(descriptors.rows(at) > 0, axis=1)),
-            "spectra": kept("spectra", THUMBNAIL, spectra),
-            "wholes": kept("wholes", LOCAL_DESCRIPTORS, whole_signatures),
+            "spectra": gallery.slots.gather(SPECTRA.name, positions),
+            "wholes": np.concatenate(wholes)[np.argsort(np.append(now[now >= 0], new))],
         }
 
     def propose(self, rows: Ints) -> Ints:
