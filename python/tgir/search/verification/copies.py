@@ -25,8 +25,8 @@ from tgir.search.verification.exposures import (
 from tgir.search.verification.pairs import PairEvidence
 from tgir.search.verification.turns import QUARTER_TURNS
 
-COPY_LEAD = 0.01
-"""In a search by id, a copy scores at least this much more than the best picture that is none."""
+COPY_LEAD = 0.5
+"""In a search by id, a copy scores this much more than any other picture, before diffusion."""
 
 SAME_PIXELS = "Its detail lies over the picture's almost exactly."
 COPY = "Its fine detail is the same, so it looks like a print, scan or crop of one exposure."

@@ -19,9 +19,9 @@ from tgir.ops.pictures import box_of
 from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search import parameters
 from tgir.search.results import Alteration
-from tgir.search.verification.matching import best_matches
-from tgir.search.verification.outlines import ORIENTATIONS, match_outlines
-from tgir.search.verification.pairs import ColumnReader, PairEvidence, verify_pairs
+from tgir.search.verification.matching import LocalMatches, best_matches
+from tgir.search.verification.outlines import LEAST_CORRELATION, ORIENTATIONS, match_outlines
+from tgir.search.verification.pairs import AffineFits, ColumnReader, PairEvidence
 from tgir.search.verification.turns import between_scans, set_upright, turns_of
 
 COPY_AGREEMENT = 0.91
@@ -34,10 +34,8 @@ TINY_AREA = 0.07
 """The share of a picture under which a piece may be a mere edge or blob, which fits anywhere."""
 TINY_SIMILARITY = 0.25
 """The similarity that such a piece's local descriptors must have with those of its place."""
-ALIGNED_SHARE = 0.12
-"""The share of the overlap that must be inliers for a map to be tried on the pixels."""
-ALIGNED_SHARE_FURTHER_DOWN = 0.22
-"""That share beyond a search's best few candidates. Many views of a landmark reach a lower one."""
+ALIGNED_SHARE = 0.2
+"""The inlier share from which a search tries a map on the pixels, beyond its best few pairs."""
 WORTH_AGREEMENT = 0.78
 """The agreement from a search's own guess, by either measure, from which a pair is judged."""
 MOST_CROP_INLIERS = 30
@@ -125,23 +123,23 @@ def overlay(ours: ColumnReader, theirs: ColumnReader, *, is_part: bool = False) 
     Returns:
         The best overlay, or None if no place is found where their pixels are alike.
     """
-    forth, back = _similarities(ours, theirs)
+    matches = _matched_both_ways(ours, theirs)
+    forth, back = (float(each.similarities.mean()) for each in matches)
     # All of a crop is found in its source, but not the other way round. This also fixes the order
     # in which a pair is compared, whichever way round it was given.
     is_forth = (forth, ours(THUMBNAIL).tobytes()) >= (back, theirs(THUMBNAIL).tobytes())
     part, whole = (ours, theirs) if is_forth else (theirs, ours)
     fit, share, inliers = None, 0.0, 0.0
     if max(forth, back) >= parameters.DUPLICATE_SIMILARITY:
-        fits = verify_pairs(part, whole, background=None).fits
+        fits = _fitted(part, whole, matches[0 if is_forth else 1])
+        fit = as_square(fits.maps[0])
         share, inliers = float(fits.inlier_shares[0]), float(fits.inliers[0])
-        fit = as_square(fits.maps[0]) if share >= ALIGNED_SHARE else None
 
     def attempts() -> Iterator[Overlay | None]:
         """Align from each first guess in turn, the cheapest first."""
-        if fit is not None:
-            yield _aligned(part, whole, fit, share)
+        yield _aligned(part, whole, fit, share)
         correlations, turns = match_outlines(part(THUMBNAIL)[0], whole(THUMBNAIL))
-        if correlations[0] >= parameters.OUTLINE_CORRELATION:
+        if correlations[0] >= LEAST_CORRELATION:
             yield _aligned(part, whole, ORIENTATIONS[turns[0]], share)
         looks_cropped = abs(forth - back) >= CROP_ASYMMETRY and inliers < MOST_CROP_INLIERS
         if looks_cropped:
@@ -178,24 +176,39 @@ def worth_overlaying(evidence: PairEvidence, best_rows: list[int]) -> Mask:
         return bool(placed and max(placed[0].strength, placed[0].salient) >= WORTH_AGREEMENT)
 
     correlations, turns = match_outlines(ours[0], theirs)
-    for row in np.flatnonzero(correlations >= parameters.OUTLINE_CORRELATION).tolist():
+    for row in np.flatnonzero(correlations >= LEAST_CORRELATION).tolist():
         is_worth[row] = agrees(0, row, ORIENTATIONS[turns[row]])
-    needed_share = np.full(len(theirs), ALIGNED_SHARE_FURTHER_DOWN)
-    needed_share[best_rows] = ALIGNED_SHARE
-    for row in np.flatnonzero(~is_worth & (fits.inlier_shares >= needed_share)).tolist():
+    has_map = fits.inlier_shares >= ALIGNED_SHARE
+    has_map[best_rows] = True
+    for row in np.flatnonzero(has_map & ~is_worth).tolist():
         is_worth[row] = agrees(evidence.augmentations[row], row, as_square(fits.maps[row]))
     for row in (row for row in best_rows if fits.inliers[row] < MOST_CROP_INLIERS):
         query = one_of(evidence.query, evidence.augmentations[row])
-        forth, back = _similarities(query, one_of(evidence.candidates, row))
-        is_worth[row] |= abs(forth - back) >= CROP_ASYMMETRY
+        forth, back = _matched_both_ways(query, one_of(evidence.candidates, row))
+        is_worth[row] |= abs(np.mean(forth.similarities - back.similarities)) >= CROP_ASYMMETRY
     return is_worth
 
 
-def _similarities(ours: ColumnReader, theirs: ColumnReader) -> tuple[float, float]:
-    """Return how well each picture's local descriptors match the other's, on average."""
-    first, second = ours(LOCAL_DESCRIPTORS), theirs(LOCAL_DESCRIPTORS)
-    (forth, _), (back, _) = best_matches(first[0], second), best_matches(second[0], first)
-    return float(forth.mean()), float(back.mean())
+def _matched_both_ways(ours: ColumnReader, theirs: ColumnReader) -> list[LocalMatches]:
+    """Match each upright picture's local descriptors in the other's.
+
+    `verify_pairs` penalises a match at the same place in both, which is just where a copy's lie.
+    """
+    grids = [set_upright(each, turns_of(each))(LOCAL_DESCRIPTORS) for each in (ours, theirs)]
+    forth, back = best_matches(grids[0][0], grids[1]), best_matches(grids[1][0], grids[0])
+    own = np.arange(forth[1].size).reshape(forth[1].shape)
+    return [
+        LocalMatches(similarities, nearest, returned.take(nearest) == own)
+        for (similarities, nearest), (_, returned) in ((forth, back), (back, forth))
+    ]
+
+
+def _fitted(part: ColumnReader, whole: ColumnReader, matches: LocalMatches) -> AffineFits:
+    """Fit the map between two scans, from the matches of their upright pictures."""
+    ours, theirs = turns_of(part), turns_of(whole)
+    aspects = np.hstack([set_upright(part, ours)(ASPECT), set_upright(whole, theirs)(ASPECT)])
+    fits = AffineFits.by_ransac(matches, matches.similarities.clip(min=0), aspects)
+    return replace(fits, maps=between_scans(fits.maps, ours, theirs))
 
 
 def _similarity_under(ours: ColumnReader, theirs: ColumnReader, affine: Array) -> float:

@@ -13,7 +13,6 @@ import scipy
 from tgir import ops
 from tgir.arrays import Floats, Ints, Mask, Pixels, unit_length
 from tgir.describe.columns import THUMBNAIL
-from tgir.search import parameters
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
 from tgir.search.verification.signatures import nearest_allowed
@@ -22,6 +21,8 @@ from tgir.search.verification.turns import QUARTER_TURNS
 # Spectra are saved, so a change to this needs a higher `DERIVATION`.
 FREQUENCIES = 16
 OUTLINE_SIDE = 20
+LEAST_CORRELATION = 0.3
+"""The correlation of two outlines from which the whole thumbnails are aligned."""
 NEAREST_SPECTRA = 16
 """How many pictures a query's spectrum nominates."""
 
@@ -94,4 +95,4 @@ def nearest_by_outline(gallery: Gallery, thumbnail: Pixels, allowed: Mask) -> In
     if not len(nearest := nearest_allowed(distances, NEAREST_SPECTRA, allowed)):
         return nearest
     correlations, _ = match_outlines(thumbnail, gallery.snapshot.read(THUMBNAIL, nearest))
-    return nearest[correlations >= parameters.OUTLINE_CORRELATION]
+    return nearest[correlations >= LEAST_CORRELATION]
