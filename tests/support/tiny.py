@@ -72,7 +72,6 @@ def preset_text(name):
     """A built-in preset with only its models swapped."""
     text = (PRESETS / f"{name}.toml").read_text()
     text = re.sub("dinov2-(small|base)", "tiny-dinov2", text)
-    text = text.replace("upright = true\n", "")  # The orientation probe is for the real networks.
     # Random weights ground no caption, so trust them all.
     text = text.replace("doubtful = 0.07", "doubtful = -2").replace(
         "certain = 0.13", "certain = -1"

@@ -12,6 +12,7 @@ from tgir.cli import options
 from tgir.cli.building import exit_if_any_failed
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, printable, say, say_some
+from tgir.describe.orientation import Probe
 from tgir.presets import reranked
 from tgir.text.spelling import counted
 
@@ -117,6 +118,8 @@ def _say_what_was_adopted(before: tgir.Recipe, after: tgir.Recipe, wanted: tgir.
     stored = after.extraction()
     # A preset leaves some nested keys, such as its models' revisions, to be filled in later.
     stated = {k: v for k, v in wanted.extraction().items() if v is not None or "." not in k}
+    if not Probe.of(after):  # These networks cannot tell which way up a picture is.
+        stated.pop("upright", None)
     if any(stored.get(key) != value for key, value in stated.items()):
         say(
             f"{wanted.name!r} also stores other vectors. To gain from those: tgir upgrade INDEX NEW"
