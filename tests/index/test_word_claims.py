@@ -175,3 +175,8 @@ def test_a_hit_says_which_word_its_record_lacks(presets, tmp_path):
         index.add([Record("a", noise(0), "Okmulgee Creek Council House")])
         (hit,) = index.search(text="old Okmulgee Creek Council House")
     assert hit.why == "Its caption holds most of the words, but not “old”."
+
+
+def test_a_sort_puts_matches_before_the_weak_hits_that_have_a_reason(real):
+    hits = real.search(text="a cat in Kassel", sort="year", k=2)
+    assert [hit.match for hit in hits] == ["likely", "weak"]

@@ -79,6 +79,8 @@ def evaluate(
         raise BadParameter("a trial takes no --using, --bare or --caption-column.")
     if not trial:
         layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
+    if layout is Layout.POINTING and not rerank:
+        raise BadParameter("the pointing game ranks nothing, so it takes no --no-rerank.")
     if feedback and (trial or is_sweep or out or as_files or bare or layout is Layout.POINTING):
         raise BadParameter(
             "--feedback takes a retrieval set and one recipe, and no --out, --as-files or --bare."

@@ -15,21 +15,6 @@ from tgir.search.gallery.derivations import VectorTable
 from tgir.search.showable import mean_of_things
 from tgir.store import Snapshot
 
-SHOWN_LEVEL = 0.0235
-"""The contrast from which a picture shows words, before the term below. It suits SigLIP 2."""
-SHOWN_SPECIFICITY_WEIGHT = 0.06
-"""What each unit of distance between the words and the mean of things adds to that level."""
-SHOWN_LEAD = 0.005
-"""By how much the best picture of a small gallery must beat the level, for any to show them."""
-SHOWN_LEAD_GROWTH = 0.003
-"""What each e-fold of the gallery's size adds to that, as more pictures give luckier ones."""
-SHOWN_SHARE = 0.15
-"""The share of the best picture's margin that the others need, as a parade makes crowds score."""
-SHOWN_SAMPLE = 256
-"""How many pictures are sampled to measure the gallery's background."""
-SHOWN_LEADERS = 10
-"""How many of the nearest pictures are looked at, to tell whether any shows the words."""
-
 
 def _embeddings(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
     """Read embeddings as unit vectors. They are not whitened, as the text's are not either."""
@@ -68,13 +53,11 @@ class Showing:
         self._visible, self._count = query.visible, query.visible_count(gallery)
         self._embedding, self._nearest = embedding, nearest
         things = mean_of_things(query.text_encoder)
-        sample = np.linspace(0, self._count - 1, min(self._count, SHOWN_SAMPLE)).astype(np.int64)
-        if query.visible is not None:
-            sample = np.flatnonzero(query.visible)[sample]
+        sample = query.visible_sample(gallery, parameters.SHOWN_SAMPLE)
         background = self._vectors.cosines(things, sample).sum() / max(len(sample), 1)
-        specificity = SHOWN_SPECIFICITY_WEIGHT * np.linalg.norm(embedding - things)
+        specificity = parameters.SHOWN_SPECIFICITY_WEIGHT * np.linalg.norm(embedding - things)
         self._direction = embedding - things / np.float32(2)
-        self._level = np.float32(background / 2 + SHOWN_LEVEL + specificity)
+        self._level = np.float32(background / 2 + parameters.SHOWN_LEVEL + specificity)
 
     def margins(self, positions: Ints) -> Floats:
         """Measure by how much each picture's contrast exceeds the level. A blank one gets -1."""
@@ -91,11 +74,14 @@ class Showing:
     def _least_margin(self) -> float:
         """The margin that a picture needs, given the best. It is infinite if that may be luck."""
         if self._nearest:
-            leaders = self._nearest(SHOWN_LEADERS, self._visible)
+            leaders = self._nearest(parameters.SHOWN_LEADERS, self._visible)
         else:
-            found, _ = self._vectors.nearest(self._embedding[None], SHOWN_LEADERS, self._visible)
+            found, _ = self._vectors.nearest(
+                self._embedding[None], parameters.SHOWN_LEADERS, self._visible
+            )
             leaders = found[found >= 0]
         best = float(self.margins(leaders).max(initial=-1))
         fewest, most = parameters.SHOWN_GALLERY_RANGE
         e_folds = math.log(min(max(self._count, fewest), most) / fewest)
-        return SHOWN_SHARE * best if best >= SHOWN_LEAD + SHOWN_LEAD_GROWTH * e_folds else math.inf
+        lead = parameters.SHOWN_LEAD + parameters.SHOWN_LEAD_GROWTH * e_folds
+        return parameters.SHOWN_SHARE * best if best >= lead else math.inf

@@ -113,6 +113,12 @@ class QueryFeatures:
         """Count the pictures that the query's reader may see, whatever its filter."""
         return len(gallery) if self.visible is None else int(np.count_nonzero(self.visible))
 
+    def visible_sample(self, gallery: Gallery, most: int) -> Ints:
+        """Return the positions of at `most` so many of those pictures, evenly spread."""
+        count = self.visible_count(gallery)
+        sample = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+        return sample if self.visible is None else np.flatnonzero(self.visible)[sample]
+
 
 class QueryEncoder:
     """The encoder of one recipe's queries.

@@ -37,6 +37,12 @@ MOST_VARIANTS = 1600
 """The most posting lists that one word's compounds and foreign forms may add."""
 EVERYDAY_COUNT = 1000
 """The count in the English word list from which a word is everyday. Most names have less."""
+VERY_COMMON_COUNT = 15_000
+"""The count in the English word list that hardly any name reaches, unless it is also a word."""
+MOST_MIDDLE_NAMES = 1
+"""How many words may stand between two of one name, apart from initials and `_PARTICLES`."""
+LARGEST_COUNT = 12
+"""A number up to this, before a word, is taken to count things and not to be a reference."""
 
 # Keyword scores. A word as it was typed, in the caption, is worth 1.
 
@@ -73,15 +79,44 @@ MENTION_LEVEL_DEPTH = 300
 MENTION_SPREAD = 0.002
 """The scale of the differences that remain between the scores of lifted mentions."""
 
+# Telling names, dates and events from what a picture can show
+
+NAME_THRESHOLD = 0.15
+"""The probe's output, about -1 for a thing and 1 for a name, from which words are a name."""
+SUSPICION_THRESHOLD = -0.4
+"""The output for a whole text from which its commonest words are probed too, at a pass each."""
+LONE_NAME_THRESHOLD = 0.5
+"""The output that one word needs in a text that is under that."""
+DOUBT_THRESHOLD = -0.5
+"""The output that is enough for words beside a name."""
+CAPITALS_THRESHOLD = -0.7
+"""The output that is enough for a run of English words that are typed with capitals."""
+THING_THRESHOLD = -0.2
+"""Under this output, an unknown word is a thing, and so is a short phrase with a name in it."""
+LONGEST_NAMED_THING = 3
+"""The most words in such a phrase. In a longer one, the other words would drown any name."""
+MOST_PROBED_WORDS = 12
+"""The most words of one text that are probed. The rest are judged by the word lists."""
+
 # The verdict `likely`
 
 LIKELY_SAMPLE = 256
 """How many pictures are sampled to estimate the spread of a query's cosines."""
 LIKELY_MARGIN_RANGE = 0.25, 0.75
 """The bounds of the margin that a cosine needs, as shares of the way from the median to 1."""
-SHOWN_CONTRAST = 0.057
-"""The contrast from which a picture in a small gallery shows the words. It suits SigLIP 2."""
-SHOWN_CONTRAST_GROWTH = 0.005
+SHOWN_LEVEL = 0.0235
+"""The contrast from which a picture shows words, before the term below. It suits SigLIP 2."""
+SHOWN_SPECIFICITY_WEIGHT = 0.06
+"""What each unit of distance between the words and the mean of things adds to that level."""
+SHOWN_SHARE = 0.15
+"""The share of the best picture's margin that the others need, as a parade makes crowds score."""
+SHOWN_SAMPLE = 256
+"""How many pictures are sampled to measure the gallery's background."""
+SHOWN_LEADERS = 10
+"""How many of the nearest pictures are looked at, to tell whether any shows the words."""
+SHOWN_LEAD = 0.005
+"""By how much the best picture of a small gallery must beat the level, for any to show them."""
+SHOWN_LEAD_GROWTH = 0.003
 """What each e-fold of the gallery's size adds to that, as more pictures give luckier ones."""
 SHOWN_GALLERY_RANGE = 100, 5000
 """The gallery sizes between which that threshold grows."""

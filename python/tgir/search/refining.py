@@ -30,9 +30,7 @@ def mark_likely(gallery: Gallery, query: QueryFeatures, found: Candidates) -> Ca
     count, similarity = query.visible_count(gallery), found.similarity
 
     def stands_out(positions: Ints) -> Mask:
-        sample = np.linspace(0, count - 1, min(count, parameters.LIKELY_SAMPLE)).astype(np.int64)
-        if query.visible is not None:
-            sample = np.flatnonzero(query.visible)[sample]
+        sample = query.visible_sample(gallery, parameters.LIKELY_SAMPLE)
         median = np.median(background := similarity.of(sample))
         deviation = DEVIATIONS_PER_MAD * np.median(abs(background - median))
         luck = math.sqrt(2 * math.log(count + 1)) * deviation

@@ -16,25 +16,10 @@ import numpy as np
 
 from tgir.arrays import Floats
 from tgir.localise.text import TextEncoder
+from tgir.search import parameters
 from tgir.search.text import Keywords, Term, lexicon
 
 CALIBRATION = Path(__file__).with_suffix(".json")
-NAME_THRESHOLD = 0.15
-"""The probe's output, about -1 for a thing and 1 for a name, from which words are a name."""
-SUSPICION_THRESHOLD = -0.4
-"""The output for a whole text from which its commonest words are probed too, at a pass each."""
-LONE_NAME_THRESHOLD = 0.5
-"""The output that one word needs in a text that is under that."""
-DOUBT_THRESHOLD = -0.5
-"""The output that is enough for words beside a name."""
-CAPITALS_THRESHOLD = -0.7
-"""The output that is enough for a run of English words that are typed with capitals."""
-THING_THRESHOLD = -0.2
-"""Under this output, an unknown word is a thing, and so is a short phrase with a name in it."""
-LONGEST_NAMED_THING = 3
-"""The most words in such a phrase. In a longer one, the other words would drown any name."""
-MOST_PROBED_WORDS = 12
-"""The most words of one text that are probed. The rest are judged by the word lists."""
 
 Probe = Callable[[Sequence[Sequence[Term]]], list[float]]
 """A function that gives the probe's output for each of some runs of terms."""
@@ -87,35 +72,41 @@ def _probed(keywords: Keywords, words: list[Term], probe: Probe, common: list[st
     if not (content := {term for term in words if term.is_content}):
         return set()
     (whole,) = probe([words])
-    is_suspect = whole > SUSPICION_THRESHOLD
+    is_suspect = whole > parameters.SUSPICION_THRESHOLD
 
     def is_doubtful(term: Term) -> bool:
         is_plain = lexicon.is_very_common(term.words[0]) and not _has_english_capital(term)
         return term.is_word and term in content and (is_suspect or not is_plain)
 
     doubtful = sorted(filter(is_doubtful, words), key=lambda term: term.is_everyday)
-    probed, others = doubtful[:MOST_PROBED_WORDS], doubtful[MOST_PROBED_WORDS:]
+    probed, others = (
+        doubtful[: parameters.MOST_PROBED_WORDS],
+        doubtful[parameters.MOST_PROBED_WORDS :],
+    )
     outputs = dict(zip(probed, probe([[term] for term in probed]), strict=True))
-    least = NAME_THRESHOLD if is_suspect else LONE_NAME_THRESHOLD
+    least = parameters.NAME_THRESHOLD if is_suspect else parameters.LONE_NAME_THRESHOLD
     names = {term for term in probed if outputs[term] > least}
-    names |= {t for t in probed if _is_in_no_word_list(t) and outputs[t] > THING_THRESHOLD}
+    names |= {
+        t for t in probed if _is_in_no_word_list(t) and outputs[t] > parameters.THING_THRESHOLD
+    }
     names |= {term for term in content if term.words[0] in common}
 
     phrases = _runs(keywords, content)
     phrases = [run for run in phrases if names & set(run) or (is_suspect and set(run) <= {*probed})]
     for run, output in zip(phrases, probe(phrases), strict=True):
-        if output < THING_THRESHOLD and len(run) <= LONGEST_NAMED_THING:  # A Christmas tree
+        is_short = len(run) <= parameters.LONGEST_NAMED_THING
+        if is_short and output < parameters.THING_THRESHOLD:  # A Christmas tree
             names -= set(run)
         elif names.intersection(run):  # Mary Smith, but not the horses of "Tulsa horses"
-            names |= {term for term in run if outputs.get(term, -1) > DOUBT_THRESHOLD}
-        elif output > NAME_THRESHOLD:  # Pearl Harbor
+            names |= {term for term in run if outputs.get(term, -1) > parameters.DOUBT_THRESHOLD}
+        elif output > parameters.NAME_THRESHOLD:  # Pearl Harbor
             names |= set(run)
     titles = _runs(keywords, set(filter(_has_english_capital, probed)))
     for run, output in zip(titles, probe(titles), strict=True):
-        if output > CAPITALS_THRESHOLD:  # Main Street, but not Old Cars
+        if output > parameters.CAPITALS_THRESHOLD:  # Main Street, but not Old Cars
             names |= set(run)
     names |= set(filter(_is_in_no_word_list, others))
-    return names or (content if whole > NAME_THRESHOLD else set())  # Trail of Tears
+    return names or (content if whole > parameters.NAME_THRESHOLD else set())  # Trail of Tears
 
 
 def _guessed(keywords: Keywords, words: list[Term]) -> set[Term]:

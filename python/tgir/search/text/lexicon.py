@@ -13,8 +13,6 @@ from tgir.store.inverted import hashes
 from tgir.text.words import spellings
 
 OTHER_LANGUAGES = {"de": "german", "fr": "french", "es": "spanish", "it": "italian", "nl": "dutch"}
-VERY_COMMON_COUNT = 15_000
-"""The count in the English word list that hardly any name reaches, unless it is also a word."""
 _FUNCTION_WORDS = (
     "a an the of in on at by to for from with and or near during around about before after",
     "der die das den dem des ein eine einem einer im am an auf aus bei mit und oder um von vom vor",
@@ -37,7 +35,7 @@ def is_everyday(spelling: str) -> bool:
 
 def is_very_common(spelling: str) -> bool:
     """Tell whether this English word is too common to be taken for a name without a capital."""
-    return _count(american(spelling), "en") >= VERY_COMMON_COUNT
+    return _count(american(spelling), "en") >= parameters.VERY_COMMON_COUNT
 
 
 def is_function_word(spelling: str) -> bool:

@@ -11,14 +11,12 @@ from dataclasses import dataclass
 
 import regex
 
+from tgir.search import parameters
 from tgir.search.text import lexicon
 from tgir.search.text.explaining import texts_of
 from tgir.search.text.terms import Form, Keywords, Term, main_spelling
 from tgir.store import StoredRecord
 from tgir.text.words import spellings, stem, words_of
-
-MOST_MIDDLE_NAMES = 1
-"""How many words may stand between two of one name, apart from initials and `_PARTICLES`."""
 
 _PARTICLES = frozenset({"van", "von", "de", "der", "den", "di", "da", "du", "la", "le", "bin"})
 _WORD = r"\p{L}[\p{L}\p{M}]*(?:['\u2019-]\p{L}[\p{L}\p{M}]*)*"
@@ -83,7 +81,7 @@ def is_confused(keywords: Keywords, names: Collection[Term], record: StoredRecor
         if not (firsts and lasts and all(use.written[0].isupper() for use in lasts)):
             continue
         distances = (abs(a.at - b.at) for a in firsts for b in lasts if a.run is b.run)
-        if any(distance <= MOST_MIDDLE_NAMES + 1 for distance in distances):
+        if any(distance <= parameters.MOST_MIDDLE_NAMES + 1 for distance in distances):
             continue
         # A first word that stands alone may be a request of its own, as in "Chicago Vachon".
         if lacks_its_s(last) or all(use.leads_a_name for use in firsts):

@@ -20,9 +20,6 @@ from tgir.search.text import lexicon
 from tgir.store.inverted import CAPTION, InvertedIndex, Postings, code_term, pair_terms, word_term
 from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 
-LARGEST_COUNT = 12
-"""A number up to this, before a word, is taken to count things and not to be a reference."""
-
 
 def main_spelling(word: str) -> str:
     """Return the first of a word's spellings, by which it is looked up: "Köln" gives "koln"."""
@@ -96,7 +93,10 @@ class Keywords:
         """The terms that are dates, numbers, codes or file names. "3 horses" has none."""
 
         def is_count(term: Term) -> bool:
-            is_small = re.fullmatch(r"[1-9]\d?", term.typed) and int(term.typed) <= LARGEST_COUNT
+            is_small = (
+                re.fullmatch(r"[1-9]\d?", term.typed)
+                and int(term.typed) <= parameters.LARGEST_COUNT
+            )
             return bool(is_small) and term is not self.terms[-1]
 
         return [t for t in self.terms if t.is_file_name or (has_digit(t.typed) and not is_count(t))]
