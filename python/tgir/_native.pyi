@@ -63,6 +63,19 @@ def match_patches(
     simd: str,
     threads: int,
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]: ...
+def match_mutually(
+    query: NDArray[np.uint8],
+    gallery: NDArray[np.uint8],
+    penalties: NDArray[np.uint8],
+    simd: str,
+    threads: int,
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.bool_]]: ...
+def coherence(
+    nearest: NDArray[np.int32],
+    is_mutual: NDArray[np.bool_],
+    linear: NDArray[np.float32],
+    threads: int,
+) -> NDArray[np.float32]: ...
 def match_cells(
     query: NDArray[np.uint8], gallery: NDArray[np.uint8], simd: str, threads: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

@@ -40,8 +40,9 @@ def report_figures(record_property):
 
     def report_figures(words, scores):
         lines = [" ".join(word.name if isinstance(word, Path) else str(word) for word in words)]
-        for row in scores if isinstance(scores, list) else [scores]:
+        for row in scores if isinstance(scores, list) else [scores, *scores.get("verdicts", [])]:
             rounded = {key: round(v, 2) if isinstance(v, float) else v for key, v in row.items()}
+            rounded.pop("verdicts", None)
             lines.append("    " + ", ".join(f"{key} {value}" for key, value in rounded.items()))
         record_property("figures", "\n".join(lines))
 

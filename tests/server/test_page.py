@@ -205,6 +205,7 @@ def test_a_correction_is_shown_and_can_be_undone(visit, api, index):
 
 
 def test_marks_exclusion_order_and_export(visit, api, index):
+    index.update("brick.png", caption="A cup")  # The tiny models see a match only by luck.
     page = visit(api, "?text=a+cup")
     for name in ("More like this: coins.png", "Not this: brick.png", "Not this: rocket.jpg"):
         button(page, name).click()

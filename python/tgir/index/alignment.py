@@ -1,8 +1,11 @@
 """Image registration: how one record's picture lies over another's.
 
 Two records' stored columns go in, and an affine map between their pixels comes out. It is that of
-their very pixels if those agree, and otherwise the one that their local descriptors agree on.
+their very pixels if those agree, and otherwise that of their local descriptors, provided that a
+search would call the two `same`.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,22 +13,24 @@ from tgir.arrays import Array
 from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
 from tgir.pictures.boxes import WHOLE, inside
 from tgir.search import parameters
+from tgir.search.searcher import Searcher
 from tgir.search.verification.exposures import as_square, overlay
-from tgir.search.verification.pairs import ColumnReader, verify_pairs
-from tgir.store import Reader
+from tgir.search.verification.pairs import ColumnReader
+from tgir.store import Reader, Store
 
 Affine = tuple[float, float, float, float, float, float]
 """An affine map (a, b, c, d, e, f), which takes (x, y) to (ax + by + c, dx + ey + f)."""
 
 
-def alignment(reader: Reader, record_id: str, onto: str) -> Affine | None:
+def alignment(store: Store, searcher: Searcher, record_id: str, onto: str) -> Affine | None:
     """Return the map from one record's pixels to another's, or None if none is found."""
-    (ours, our_frame), (theirs, their_frame) = (_stored(reader, name) for name in (record_id, onto))
+    with store.reading() as reader:
+        (ours, our_frame), (theirs, their_frame) = _stored(reader, record_id), _stored(reader, onto)
     if not (ours and theirs):
         return None
     found = overlay(ours, theirs)
     exact = found.affine if found and (found.is_close or found.is_possible) else None
-    for affine in _fitted_maps(ours, theirs) if exact is None else [exact]:
+    for affine in _fitted_maps(store, searcher, record_id, onto) if exact is None else [exact]:
         in_pixels = their_frame @ affine @ np.linalg.inv(our_frame)
         if affine is exact or np.linalg.cond(in_pixels[:2, :2]) <= parameters.MOST_STRETCH:
             a, b, c, d, e, f = in_pixels[:2].ravel().tolist()
@@ -45,11 +50,12 @@ def _stored(reader: Reader, record_id: str) -> tuple[ColumnReader | None, Array]
     return (lambda name: row[name][None]) if LOCAL_DESCRIPTORS in row else None, frame
 
 
-def _fitted_maps(ours: ColumnReader, theirs: ColumnReader) -> list[Array]:
-    """List the 3 × 3 maps that RANSAC finds in either direction, that with more inliers first."""
-    found = []
-    for query, candidate in (ours, theirs), (theirs, ours):
-        fits = verify_pairs(query, candidate, background=None).fits
-        if fits.is_placed[0] and np.linalg.det(affine := as_square(fits.maps[0])):
-            found.append((fits.inliers[0], affine if query is ours else np.linalg.inv(affine)))
-    return [affine for _, affine in sorted(found, key=lambda each: -each[0])]
+def _fitted_maps(store: Store, searcher: Searcher, record_id: str, onto: str) -> Iterator[Array]:
+    """Yield the 3 × 3 maps by which a search for either record verifies the other.
+
+    The two are searched for in the order of their ids, so that swapping them only inverts the map.
+    """
+    for first, second in sorted([(record_id, onto), (onto, record_id)]):
+        found = searcher.map_if_same(store, first, second)
+        if found is not None and np.linalg.det(affine := as_square(found)):
+            yield affine if first == record_id else np.linalg.inv(affine)

@@ -107,7 +107,7 @@ def match_mutually(
     """
     with checked_arguments("match_mutually"):
         ours, theirs, added = _as_bytes(query=query, gallery=gallery, penalties=penalties)
-        return _native.match_mutually(ours, theirs, added, simd_path(), usable_cores())  # type: ignore[attr-defined,no-any-return]
+        return _native.match_mutually(ours, theirs, added, simd_path(), usable_cores())
 
 
 def coherence(nearest: ArrayLike, is_mutual: ArrayLike, linear: ArrayLike) -> Floats:
@@ -131,7 +131,7 @@ def coherence(nearest: ArrayLike, is_mutual: ArrayLike, linear: ArrayLike) -> Fl
     with checked_arguments("coherence"):
         cells = np.asarray(nearest).astype(np.int32, casting="same_kind", copy=False)
         mutual = np.asarray(is_mutual, bool)
-        return _native.coherence(cells, mutual, dense_floats(linear), usable_cores())  # type: ignore[attr-defined,no-any-return]
+        return _native.coherence(cells, mutual, dense_floats(linear), usable_cores())
 
 
 def city_block(query: ArrayLike, codes: ArrayLike) -> NDArray[np.int32]:

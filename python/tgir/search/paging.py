@@ -12,7 +12,7 @@ from tgir.search import parameters
 from tgir.search.candidates import Candidates, Locator
 from tgir.search.gallery import Gallery
 from tgir.search.request import Query, ResolvedQuery
-from tgir.search.verdicts import WEAK, Verdict, is_at_least, strongest
+from tgir.search.verdicts import Verdict, is_at_least, strongest
 from tgir.search.verification.verifier import Verifier
 from tgir.store import Snapshot
 
@@ -93,7 +93,7 @@ def _sorted_by_keys(
     Named pictures join them even if they rank too low to be among the `positions`.
     """
     best = positions[: parameters.MOST_LATE_HITS]
-    sure = best[[verdict is not WEAK for verdict in strongest(found.verdicts, best)]]
+    sure = best[[verdict.match != "weak" for verdict in strongest(found.verdicts, best)]]
     is_rest = ~np.isin(positions, sure)
     if found.named is not None:
         named = np.flatnonzero(found.named)

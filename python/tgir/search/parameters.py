@@ -186,9 +186,11 @@ TEMPLATE_AGREEMENT = 0.8
 """The agreement from which a hit is `same`, and gains."""
 TEMPLATE_WEIGHT = 30
 """The weight of the agreement beyond that. It puts a crop's source before other views."""
-COPY_AGREEMENT = 0.9
-"""The agreement of one exposure. Any lower, and many views from one spot would pass."""
-STAINED_AGREEMENT = 0.92
+COPY_LEAD = 0.5
+"""In a search by id, a copy scores this much more than any other picture, before diffusion."""
+COPY_AGREEMENT = 0.91
+"""The agreement of one exposure. Any lower, and many more views from one spot would pass."""
+STAINED_AGREEMENT = 0.93
 """The agreement of the salient marks alone that is enough for a stained print."""
 STAINED_INLIER_SHARE = 0.28
 """The share of the overlap that must then be inliers."""
@@ -198,15 +200,32 @@ POSSIBLE_AGREEMENT = 0.85
 """The agreement from which a pair may be one exposure."""
 POSSIBLE_INLIER_SHARE = 0.24
 """The share of the overlap that must then be inliers."""
+SMALLNESS_EXPONENT = 0.25
+"""The power of the ratio of two pictures' areas by which their disagreement is magnified."""
+TINY_AREA = 0.07
+"""The share of a picture under which a piece may be a mere edge or blob, which fits anywhere."""
+TINY_SIMILARITY = 0.25
+"""The similarity that such a piece's local descriptors must have with those of its place."""
+
+# Choosing the pairs whose thumbnails are aligned
+
+OUTLINE_CORRELATION = 0.3
+"""The correlation of two outlines from which the whole thumbnails are aligned."""
+NEAREST_SPECTRA = 16
+"""How many pictures a query's spectrum nominates."""
+ALIGNED_SHARE = 0.2
+"""The inlier share from which a search tries a map on the pixels, beyond its best few pairs."""
+WORTH_AGREEMENT = 0.78
+"""The agreement from a search's own guess, by either measure, from which a pair is judged."""
+MOST_CROP_INLIERS = 30
+"""The number of inliers from which a map is trusted, and template matching is spared."""
+CROP_ASYMMETRY = 0.04
+"""How much better one picture's descriptors must match the other's for it to look like a crop."""
 
 # Duplicates
 
 LARGEST_CROP = 0.75
 """The greatest share of its source that a crop covers. Scans of one print differ by less."""
-OUTLINE_SCALE = 3
-"""The size in thumbnail pixels of the detail that makes a picture's outline."""
-OUTLINE_CORRELATION = 0.35
-"""The correlation of two outlines from which the whole thumbnails are aligned."""
 DUPLICATE_SIMILARITY = 0.35
 """The mean similarity of local matches from which a pair goes through RANSAC. It saves time."""
 

@@ -86,6 +86,23 @@ class Searcher:
 
         return np.asarray(self.galleries.mending(read)[0])
 
+    def map_if_same(self, store: Store, record_id: str, onto: str) -> Floats | None:
+        """Return the (2, 3) map between two records' frames, if a search would call them `same`."""
+
+        def judge() -> Floats | None:
+            with store.searching() as reader:
+                lookup = look_up(reader, Query(id=record_id, using="picture"), store.reading)
+                key, load = reader.require_key(onto), self.galleries.open(reader)
+            gallery, verifier = load(), self.pipeline.verifier
+            queries = self.encoder.encode(gallery, [lookup])
+            ((_, found),) = self.pipeline.rank(gallery, self.encoder, queries)
+            if not (verifier and found.short_lists):
+                return None
+            (position,) = gallery.snapshot.positions(np.array([key]))
+            return verifier.map_if_same(gallery, found.short_lists[0], position)
+
+        return self.galleries.mending(judge)
+
     def compare(
         self,
         store: Store,

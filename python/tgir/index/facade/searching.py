@@ -222,13 +222,12 @@ class Searching(Browsing):
 
         Returns:
             (a, b, c, d, e, f), which takes (x, y) to (ax + by + c, dx + ey + f). It is None unless
-            both show the same thing.
+            they are copies, or a search for one calls the other `same`.
 
         Raises:
             InputError: One of the ids is unknown.
         """
-        with self._parts.store.reading() as reader:
-            return alignment(reader, id, onto)
+        return alignment(self._parts.store, self._parts.searcher, id, onto)
 
     def compare(
         self,

@@ -23,7 +23,7 @@ from tgir.thread_pools import limit_blas_and_openmp
 from tgir.threads import BackgroundPool
 
 BACKGROUNDS = "backgrounds"
-PICTURES_PER_TASK = 32
+PICTURES_PER_TASK, PICTURES_PER_REPORT = 32, 256
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Backgrounds(Derivation):
         tasks = (slice(at, at + PICTURES_PER_TASK) for at in range(0, count, PICTURES_PER_TASK))
         with BackgroundPool(usable_cores(), "tgir-backgrounds") as pool:
             for done in pool.map(work, tasks):
-                new.progress(Progress("Measuring backgrounds", done, count))
+                if done % PICTURES_PER_REPORT == 0 or done == count:
+                    new.progress(Progress("Measuring backgrounds", done, count))
         new.draft.write_whole(**{BACKGROUNDS: strengths})
 
 

@@ -25,9 +25,6 @@ from tgir.search.verification.exposures import (
 from tgir.search.verification.pairs import PairEvidence
 from tgir.search.verification.turns import QUARTER_TURNS
 
-COPY_LEAD = 0.5
-"""In a search by id, a copy scores this much more than any other picture, before diffusion."""
-
 SAME_PIXELS = "Its detail lies over the picture's almost exactly."
 COPY = "Its fine detail is the same, so it looks like a print, scan or crop of one exposure."
 
@@ -72,7 +69,7 @@ def with_agreeing_pixels(
         # The networks rate a negative or an upturned copy low. A gain as large as a new picture's
         # would let a copy drown the other seeds of the diffusion, so it is only lifted to the top.
         scores, is_rival = found.scores(positions), ~is_copy & listed.is_other
-        level = scores.max(where=is_rival, initial=-np.inf) + COPY_LEAD
+        level = scores.max(where=is_rival, initial=-np.inf) + parameters.COPY_LEAD
         found = found.with_gains((level - scores[is_copy]).clip(min=0), positions[is_copy])
     boxes = {int(positions[row]): each.box for row, each in overlays.items()}
     found = replace(found, locators=(*found.locators, listed.locator(boxes)))

@@ -20,28 +20,9 @@ from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search import parameters
 from tgir.search.results import Alteration
 from tgir.search.verification.matching import LocalMatches, best_matches
-from tgir.search.verification.outlines import LEAST_CORRELATION, ORIENTATIONS, match_outlines
+from tgir.search.verification.outlines import ORIENTATIONS, match_outlines
 from tgir.search.verification.pairs import AffineFits, ColumnReader, PairEvidence
 from tgir.search.verification.turns import between_scans, set_upright, turns_of
-
-COPY_AGREEMENT = 0.91
-"""The agreement of one exposure. Any lower, and many more views from one spot would pass."""
-STAINED_AGREEMENT = 0.93
-"""The agreement of the salient marks alone that is enough for a stained print."""
-SMALLNESS_EXPONENT = 0.25
-"""The power of the ratio of two pictures' areas by which their disagreement is magnified."""
-TINY_AREA = 0.07
-"""The share of a picture under which a piece may be a mere edge or blob, which fits anywhere."""
-TINY_SIMILARITY = 0.25
-"""The similarity that such a piece's local descriptors must have with those of its place."""
-ALIGNED_SHARE = 0.2
-"""The inlier share from which a search tries a map on the pixels, beyond its best few pairs."""
-WORTH_AGREEMENT = 0.78
-"""The agreement from a search's own guess, by either measure, from which a pair is judged."""
-MOST_CROP_INLIERS = 30
-"""The number of inliers from which a map is trusted, and template matching is spared."""
-CROP_ASYMMETRY = 0.04
-"""How much better one picture's descriptors must match the other's for it to look like a crop."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +79,7 @@ def discounted(correlation: float, affine: Array) -> float:
     shortfall from 1 is magnified, by 1.8 for a tenth of the area.
     """
     zoom = abs(float(np.linalg.det(affine)))
-    return float(1 - (1 - correlation) * max(zoom, 1 / zoom) ** SMALLNESS_EXPONENT)
+    return float(1 - (1 - correlation) * max(zoom, 1 / zoom) ** parameters.SMALLNESS_EXPONENT)
 
 
 def as_square(affine: Array) -> Array:
@@ -139,9 +120,12 @@ def overlay(ours: ColumnReader, theirs: ColumnReader, *, is_part: bool = False) 
         """Align from each first guess in turn, the cheapest first."""
         yield _aligned(part, whole, fit, share)
         correlations, turns = match_outlines(part(THUMBNAIL)[0], whole(THUMBNAIL))
-        if correlations[0] >= LEAST_CORRELATION:
+        if correlations[0] >= parameters.OUTLINE_CORRELATION:
             yield _aligned(part, whole, ORIENTATIONS[turns[0]], share)
-        looks_cropped = abs(forth - back) >= CROP_ASYMMETRY and inliers < MOST_CROP_INLIERS
+        looks_cropped = (
+            abs(forth - back) >= parameters.CROP_ASYMMETRY
+            and inliers < parameters.MOST_CROP_INLIERS
+        )
         if looks_cropped:
             yield _aligned(part, whole, _template_match(part, whole), share)
         if is_part and not (looks_cropped and is_forth):
@@ -173,19 +157,23 @@ def worth_overlaying(evidence: PairEvidence, best_rows: list[int]) -> Mask:
 
     def agrees(augmentation: int, row: int, start: Array) -> bool:
         placed = _placed(ours[augmentation], theirs[row], start)
-        return bool(placed and max(placed[0].strength, placed[0].salient) >= WORTH_AGREEMENT)
+        return bool(
+            placed and max(placed[0].strength, placed[0].salient) >= parameters.WORTH_AGREEMENT
+        )
 
     correlations, turns = match_outlines(ours[0], theirs)
-    for row in np.flatnonzero(correlations >= LEAST_CORRELATION).tolist():
+    for row in np.flatnonzero(correlations >= parameters.OUTLINE_CORRELATION).tolist():
         is_worth[row] = agrees(0, row, ORIENTATIONS[turns[row]])
-    has_map = fits.inlier_shares >= ALIGNED_SHARE
+    has_map = fits.inlier_shares >= parameters.ALIGNED_SHARE
     has_map[best_rows] = True
     for row in np.flatnonzero(has_map & ~is_worth).tolist():
         is_worth[row] = agrees(evidence.augmentations[row], row, as_square(fits.maps[row]))
-    for row in (row for row in best_rows if fits.inliers[row] < MOST_CROP_INLIERS):
+    for row in (row for row in best_rows if fits.inliers[row] < parameters.MOST_CROP_INLIERS):
         query = one_of(evidence.query, evidence.augmentations[row])
         forth, back = _matched_both_ways(query, one_of(evidence.candidates, row))
-        is_worth[row] |= abs(np.mean(forth.similarities - back.similarities)) >= CROP_ASYMMETRY
+        is_worth[row] |= (
+            abs(np.mean(forth.similarities - back.similarities)) >= parameters.CROP_ASYMMETRY
+        )
     return is_worth
 
 
@@ -254,12 +242,15 @@ def _aligned(
     if start is None or not (placed := _placed(ours(THUMBNAIL)[0], theirs(THUMBNAIL)[0], start)):
         return None
     found, affine = placed
-    if area(found.box) < TINY_AREA and _similarity_under(ours, theirs, affine) < TINY_SIMILARITY:
+    if (
+        area(found.box) < parameters.TINY_AREA
+        and _similarity_under(ours, theirs, affine) < parameters.TINY_SIMILARITY
+    ):
         return None
     shift = max(abs(edge - whole) for edge, whole in zip(found.box, WHOLE, strict=True))
     strength, salient = (discounted(each, affine) for each in (found.strength, found.salient))
-    is_sure = strength >= COPY_AGREEMENT or (
-        salient >= STAINED_AGREEMENT
+    is_sure = strength >= parameters.COPY_AGREEMENT or (
+        salient >= parameters.STAINED_AGREEMENT
         and shift <= parameters.STAINED_SHIFT
         and inlier_share >= parameters.STAINED_INLIER_SHARE
     )

@@ -13,6 +13,7 @@ import scipy
 from tgir import ops
 from tgir.arrays import Floats, Ints, Mask, Pixels, unit_length
 from tgir.describe.columns import THUMBNAIL
+from tgir.search import parameters
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
 from tgir.search.verification.signatures import nearest_allowed
@@ -21,10 +22,6 @@ from tgir.search.verification.turns import QUARTER_TURNS
 # Spectra are saved, so a change to this needs a higher `DERIVATION`.
 FREQUENCIES = 16
 OUTLINE_SIDE = 20
-LEAST_CORRELATION = 0.3
-"""The correlation of two outlines from which the whole thumbnails are aligned."""
-NEAREST_SPECTRA = 16
-"""How many pictures a query's spectrum nominates."""
 
 _MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1.0]])
 ORIENTATIONS = np.concatenate([QUARTER_TURNS, QUARTER_TURNS @ _MIRROR])
@@ -92,7 +89,7 @@ def nearest_by_outline(gallery: Gallery, thumbnail: Pixels, allowed: Mask) -> In
     distances = gallery.scan(
         SPECTRA.name, lambda table: ops.match_cells(query, table[:, None])[0][:, 0]
     )
-    if not len(nearest := nearest_allowed(distances, NEAREST_SPECTRA, allowed)):
+    if not len(nearest := nearest_allowed(distances, parameters.NEAREST_SPECTRA, allowed)):
         return nearest
     correlations, _ = match_outlines(thumbnail, gallery.snapshot.read(THUMBNAIL, nearest))
-    return nearest[correlations >= LEAST_CORRELATION]
+    return nearest[correlations >= parameters.OUTLINE_CORRELATION]

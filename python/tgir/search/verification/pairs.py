@@ -89,7 +89,7 @@ def verify_pairs(
     query: ColumnReader,
     candidates: ColumnReader,
     *,
-    background: Floats | Literal["candidates"] | None,
+    background: Floats | Literal["candidates"],
     quarter_turns: Sequence[int] = (0,),
 ) -> PairEvidence:
     """Match a query with each of one or more candidates, and fit an affine map to each pair.
@@ -100,8 +100,7 @@ def verify_pairs(
         query: The query's columns, with a row for each of its augmentations.
         candidates: The candidates' columns, with a row for each.
         background: The competition, over which a match's margin is its weight. It is the
-            `similarities` of an earlier call for this query, or "candidates" for those of this
-            call. With None, as for a lone pair, a match's similarity is its weight.
+            `similarities` of an earlier call for this query, or "candidates" for this call's own.
         quarter_turns: How far each of the query's rows has been turned anticlockwise.
     """
     our_turns, their_turns = turns_of(query), turns_of(candidates)
@@ -114,15 +113,12 @@ def verify_pairs(
     # Turned back, the similarities of all candidates compare place for place.
     flat = _turned(matches.similarities, -turns).reshape(len(grids), -1)
 
-    if background is None:
-        weights = flat.clip(min=0)
-    else:
-        weights = margin_over_background(
-            flat,
-            flat if isinstance(background, str) else background,
-            rank=parameters.INLIER_BACKGROUND_RANK,
-            median_weight=parameters.INLIER_MEDIAN_WEIGHT,
-        )
+    weights = margin_over_background(
+        flat,
+        flat if isinstance(background, str) else background,
+        rank=parameters.INLIER_BACKGROUND_RANK,
+        median_weight=parameters.INLIER_MEDIAN_WEIGHT,
+    )
     aspects = np.hstack([ours(ASPECT)[chosen], theirs(ASPECT)])
     weights = _turned(weights.reshape(matches.nearest.shape), turns)
     fits = AffineFits.by_ransac(matches, weights, aspects)

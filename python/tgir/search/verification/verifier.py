@@ -150,6 +150,14 @@ class Verifier(Stage):
             found = self._with_verdicts(found, listed, verified, best_rows=[])
         return replace(found, short_lists=tuple(short_lists))
 
+    def map_if_same(self, gallery: Gallery, listed: ShortList, position: int) -> Floats | None:
+        """Return the (2, 3) map from a query to a picture, if that is `same` and placed."""
+        verified = _verify(gallery, listed.query, np.array([position]), listed)
+        fits, is_same = verified.evidence.fits, verified.judgement.is_same[0]
+        return (
+            fits.maps[0] if is_same and fits.is_placed[0] and not listed.picture.is_blank else None
+        )
+
     def _nearest(
         self, gallery: Gallery, picture: PictureFeatures, similarity: Similarity, eligible: Mask
     ) -> Ints:
