@@ -39,9 +39,29 @@ def test_retrieval(evaluate, shared, kept, floor, name):
     if name == "scans":
         scanify, folder = shared.parent / "tools" / "scanify.py", kept.folder / "scans"
         subprocess.run([sys.executable, scanify, shared / "holidays/images", folder], check=True)
-    score, not_reranked = (evaluate(name, folder, *way)["mAP"] for way in ([], ["--no-rerank"]))
-    assert score >= floor["mAP"][name]
-    assert score - not_reranked >= floor["gain_from_reranking"]
+    found, not_reranked = (evaluate(name, folder, *way) for way in ([], ["--no-rerank"]))
+    assert found["mAP"] >= floor["mAP"][name]
+    assert found["mAP"] - not_reranked["mAP"] >= floor["gain_from_reranking"]
+    assert same_hits(found)["precision"] >= floor["same_precision"][name]
+    assert same_hits(found)["recall"] >= floor["same_recall"][name]
+
+
+def same_hits(scores):
+    return next(
+        row for row in scores["verdicts"] if (row["at_least"], row["half"]) == ("same", "all")
+    )
+
+
+def test_the_same_place_among_look_alikes(evaluate, shared, floor):
+    same = same_hits(evaluate("oldnyc", shared / "oldnyc", "--with", shared / "thennow"))
+    assert same["precision"] >= floor["same_precision"]["oldnyc"]
+    assert same["recall"] >= floor["same_recall"]["oldnyc"]
+
+
+def test_another_era_among_look_alikes(evaluate, shared, floor):
+    found = evaluate("thennow in oldnyc", shared / "thennow", "--with", shared / "oldnyc")
+    assert found["first"] >= floor["first_across_time_among_look_alikes"]
+    assert same_hits(found)["recall"] >= floor["same_recall"]["thennow"]
 
 
 def test_across_time(evaluate, shared, floor):
