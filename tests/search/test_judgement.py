@@ -30,8 +30,9 @@ VIEW, LOOK_ALIKE, STRANGER, COPY = (20, 0.6, 0.3), (20, 0.58, 0.28), (4, 0.4, 0.
 
 def test_a_score_is_the_strength_less_the_mean_of_two_backgrounds():
     strength = (20 * 0.5 * (0.6 - 0.4)) ** 0.5 + 0.4 * (20 * 0.5 * 0.6**2) ** 0.5 + 1.3 * 0.3
+    strength -= 2 * ((20 * 0.6 + 236 * 0.3) / 256 - 0.4)
     found = judged(pairs(VIEW, *[STRANGER] * 9), theirs=1.2)
-    assert found.scores[0] == pytest.approx(strength - (0.8 + 1.2) / 2, abs=1e-3)
+    assert found.scores[0] == pytest.approx(strength - (0.7 + 1.2) / 2, abs=1e-3)
 
 
 def test_a_pair_is_the_same_only_if_it_stands_out_for_both_pictures():

@@ -159,6 +159,10 @@ SUPPORT_WEIGHT = 0.4
 """The weight of the support's square root in a pair's strength."""
 PLACE_WEIGHT = 1.3
 """The weight of the place descriptors' cosine."""
+OVERALL_WEIGHT = 2
+"""The weight with which the mean similarity of all matches, coherent or not, counts against it."""
+USUAL_SIMILARITY = 0.4
+"""That mean for a typical look-alike, which neither gains nor loses by it."""
 INLIER_WEIGHT = 0.02
 """What each inlier adds to a pair's score."""
 DESCRIPTOR_RUNNERS_UP = 3
@@ -169,13 +173,13 @@ RUNNERS_UP = 5
 """How many of a picture's pairs, after the strongest, are averaged into its background."""
 BACKGROUND_NEIGHBOURS = 12
 """How many neighbours a stored picture's background is measured on. More change it little."""
-LEAST_BACKGROUND = 0.8
+LEAST_BACKGROUND = 0.7
 """The background that every picture is presumed to have, in a gallery of `FULL_GALLERY` or more."""
 FULL_GALLERY = 1000
 """The number of pictures from which a gallery shows what is ordinary."""
-SMALL_GALLERY_GROWTH = 0.33
+SMALL_GALLERY_GROWTH = 0.3
 """What the presumed background gains for each e-fold by which a gallery is smaller than that."""
-SAME_SCORE = 0.85
+SAME_SCORE = 0.95
 """The score from which a pair is `same`."""
 JUDGEMENT_WEIGHT = 3
 """The weight of a pair's score in its ranking."""

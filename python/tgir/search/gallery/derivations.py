@@ -23,7 +23,7 @@ from tgir.settings import setting
 from tgir.store import Snapshot, TierDraft
 
 # Raise this when any code that derives changes its result, so that saved tiers are rebuilt.
-DERIVATION = 4
+DERIVATION = 5
 
 
 @dataclass(frozen=True)

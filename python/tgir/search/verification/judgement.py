@@ -43,11 +43,14 @@ class Resemblance:
     def strengths(self, to_beat: Floats) -> Floats:
         """Rate each pair, given the similarity that each descriptor reaches by chance: (D,)."""
         margins = (self.similarities - to_beat[..., None, :]).clip(min=0)
+        # Pictures of one era, film and subject are alike all over, which lifts the other terms too.
+        overall = self.similarities.mean(-1) - parameters.USUAL_SIMILARITY
         # Square roots give diminishing returns: the 50th match adds less evidence than the 5th.
         return np.asarray(
             np.sqrt((self.coherence * margins).sum(-1))
             + parameters.SUPPORT_WEIGHT * np.sqrt(self.support)
             + parameters.PLACE_WEIGHT * self.place_cosines
+            - parameters.OVERALL_WEIGHT * overall
         )
 
 
