@@ -78,3 +78,11 @@ def test_a_picture_that_comes_later_gets_a_background_among_all(shared, tmp_path
         assert after[:-1].tolist() == before.tolist()
         assert after[-1] == pytest.approx(measured(index)[-1], abs=0.1)
         assert after[-1] > 0.4
+
+
+def test_a_region_is_placed_exactly_in_a_stained_reprint(shared, tmp_path):
+    with tgir.Index.create(tmp_path / "x") as index:
+        index.add(tgir.Record(name, shared / f"tulsa/images/{name}.jpg") for name in ("42", "69"))
+        (hit,) = index.search(id="69", box=(20, 160, 400, 410))
+        whole = np.reshape(index.align("69", "42"), (2, 3))
+    assert hit.box == pytest.approx([*whole @ (20, 160, 1), *whole @ (400, 410, 1)], abs=4)

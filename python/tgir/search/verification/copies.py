@@ -71,12 +71,15 @@ def with_agreeing_pixels(
         scores, is_rival = found.scores(positions), ~is_copy & listed.is_other
         level = scores.max(where=is_rival, initial=-np.inf) + parameters.COPY_LEAD
         found = found.with_gains((level - scores[is_copy]).clip(min=0), positions[is_copy])
-    boxes = {int(positions[row]): each.box for row, each in overlays.items()}
+    # Even a doubtful overlay places a region more exactly than its local descriptors do.
+    close = [row for row, each in overlays.items() if each.is_close]
+    placed = overlays if listed.query.asked.is_region else close
+    boxes = {int(positions[row]): overlays[row].box for row in placed}
     found = replace(found, locators=(*found.locators, listed.locator(boxes)))
     for alterations, rows in copies.items():
         verdict = CopyVerdict("copy", _why(alterations), among(positions[rows]))
         found = found.with_verdict(replace(verdict, alterations=alterations))
-    return found.with_verdict(Verdict("same", SAME_PIXELS, among(positions[list(overlays)])))
+    return found.with_verdict(Verdict("same", SAME_PIXELS, among(positions[close])))
 
 
 def _why(alterations: tuple[Alteration, ...]) -> str:
@@ -90,7 +93,7 @@ def _why(alterations: tuple[Alteration, ...]) -> str:
 def _overlays(
     listed: ShortList, positions: Ints, evidence: PairEvidence, best_rows: list[int]
 ) -> dict[int, Overlay]:
-    """Lay the query, as it was given, over the pictures whose pixels are close to it, by row."""
+    """Lay the query, as it was given, over the pictures whose pixels agree with it, by row."""
     picture = listed.picture
     if picture.is_blank:
         return {}
@@ -110,4 +113,6 @@ def _overlays(
                 yield replace(found, affine=affine, is_negative=found.is_negative != is_inverted)
 
     every = {row: best_overlay(attempts(row)) for row in np.flatnonzero(is_worth).tolist()}
-    return {row: each for row, each in every.items() if each and each.is_close}
+    return {
+        row: each for row, each in every.items() if each and (each.is_close or each.is_possible)
+    }
