@@ -1,4 +1,4 @@
-"""The hits of every preset for every kind of query, compared with a recording.
+"""The presets' hits for every kind of query, compared with a recording.
 
 A change that is not meant to alter rankings must keep each hit's id, score, verdict and box. After
 one that is, record them again with `pytest tests/evaluate/test_recorded_hits.py --record-hits`,
@@ -20,6 +20,8 @@ from tgir.presets import preset_names
 RECORDINGS = Path(__file__).with_name("recorded_hits")
 PARTS = {"first": [0], "rest": [45, 90]}
 """The records of which each part of a recording makes its queries."""
+PRESETS = [name for name in preset_names() if not tgir.load_preset(name).code]
+"""The presets with codes are left out, as their fitted codes differ between processors."""
 QUICK = ("default", "first"), ("fast", "first"), ("fast", "rest")
 COMPARED = 20
 """How many hits of each query are compared."""
@@ -123,7 +125,7 @@ def differences(now, then):
     ("preset", "part"),
     [
         pytest.param(*case, marks=() if case in QUICK else pytest.mark.full)
-        for case in itertools.product(preset_names(), PARTS)
+        for case in itertools.product(PRESETS, PARTS)
     ],
 )
 def test_the_recorded_hits_are_kept(shared, kept, preset, part, pytestconfig, monkeypatch):

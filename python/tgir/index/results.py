@@ -76,7 +76,7 @@ class Report:
     stripped: list[str] = field(default_factory=list, compare=False)
     """The ids that lost their row, and with it what a catalogue gave them."""
     withdrawn: list[str] = field(default_factory=list, compare=False)
-    """The collection's ids that stayed out, because they had been removed by name."""
+    """The collection's ids that stayed out, as they were removed by name or after an edit."""
     uncaptioned: list[str] = field(default_factory=list, compare=False)
     """The ids that have no caption though their files do. The option `redo` takes those."""
     unmatched: list[str] = field(default_factory=list, compare=False)

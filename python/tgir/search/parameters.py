@@ -235,8 +235,6 @@ DUPLICATE_SIMILARITY = 0.35
 
 # Captions in a search by picture
 
-VERIFIED_CAPTION_FACTOR = 2
-"""How much more a caption counts after verification, which spreads the pictures' scores out."""
 MOST_CAPTION_WORDS = 32
 """How many of a caption's first words are compared."""
 NAMED_CAPTION_SIMILARITY = 0.6

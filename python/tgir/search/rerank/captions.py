@@ -39,9 +39,7 @@ class CaptionGuidance(Reranker):
             return found
         with lookup.reading() as reader:
             reliability = caption_reliability(reader, gallery)
-        is_scored = any(listed.score_to_beat is not None for listed in found.short_lists)
-        weight = self._weight * (parameters.VERIFIED_CAPTION_FACTOR if is_scored else 1)
-        found = found.with_gains(np.float32(weight * reliability * share) * similarities)
+        found = found.with_gains(np.float32(self._weight * reliability * share) * similarities)
         if lookup.is_captioned and reliability >= parameters.NAMED_RELIABILITY:
             return found.with_verdict(similar_caption_verdict(similarities))
         return found

@@ -181,13 +181,13 @@ class Verifier(Stage):
             rank=self.local.rivals,
             median_weight=parameters.MEDIAN_WEIGHT,
         )
-        scores = (
-            parameters.JUDGEMENT_WEIGHT * verified.judgement.scores
-            + self.scoring.inliers * np.sqrt(evidence.fits.inlier_weights)
-            + self.scoring.local * np.sqrt(margins.mean(1))
-            + self.scoring.place * verified.place_cosines
-        )
-        return np.asarray(scores - listed.similarity.of(verified.positions))
+        # Square roots give diminishing returns: the 50th inlier adds less evidence than the 5th.
+        rating = self.scoring.inliers * np.sqrt(evidence.fits.inlier_weights)
+        rating += self.scoring.local * np.sqrt(margins.mean(1))
+        rating += self.scoring.place * verified.place_cosines
+        # A sum of the two would outweigh the captions and words that later stages add.
+        mean = (rating + parameters.JUDGEMENT_WEIGHT * verified.judgement.scores) / 2
+        return np.asarray(mean - listed.similarity.of(verified.positions))
 
     def _with_verdicts(
         self, found: Candidates, listed: ShortList, verified: _Verified, best_rows: list[int]
