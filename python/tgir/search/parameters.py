@@ -235,6 +235,8 @@ DUPLICATE_SIMILARITY = 0.35
 
 # Captions in a search by picture
 
+LEAST_BORROWED_SHARE = 0.25
+"""How far the best hit's caption is borrowed even if that hit is no better than chance."""
 MOST_CAPTION_WORDS = 32
 """How many of a caption's first words are compared."""
 NAMED_CAPTION_SIMILARITY = 0.6

@@ -46,10 +46,12 @@ class CaptionGuidance(Reranker):
 
 
 def _lender(found: Candidates) -> tuple[int, float]:
-    """Return the best verified picture's position, and from 0 to 1 how surely it is the same."""
+    """Return the best verified picture's position, and how far its caption counts, up to 1."""
     listed = found.short_lists[0] if found.short_lists else None
     if not (listed and len(rows := np.flatnonzero(listed.is_other))):
         return 0, 0
     best = rows[found.scores(listed.positions[rows]).argmax()]
-    share = listed.judgement.scores[best] / parameters.SAME_SCORE
-    return int(listed.positions[best]), float(np.clip(share, listed.judgement.is_same[best], 1))
+    scores, is_same = listed.judgement.scores, listed.judgement.is_same
+    sureness = 1 if is_same[best] else max(0, float(scores[best]) / parameters.SAME_SCORE)
+    least = parameters.LEAST_BORROWED_SHARE
+    return int(listed.positions[best]), least + (1 - least) * sureness
