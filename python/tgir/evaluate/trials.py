@@ -43,7 +43,7 @@ FEWEST_PICTURES = 5
 
 T = TypeVar("T")
 Successes = Iterator[Mapping[str, float | list[bool]]]
-"""For each query of a trial, its success from 0 to 1 on each measure that applies to it.
+"""The results of a trial: each query's success, from 0 to 1, on the measures that apply to it.
 
 A measure of hits has a list instead, with the success of each hit that it counts.
 """

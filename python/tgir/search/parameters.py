@@ -162,7 +162,7 @@ PLACE_WEIGHT = 1.3
 OVERALL_WEIGHT = 2
 """The weight with which the mean similarity of all matches, coherent or not, counts against it."""
 USUAL_SIMILARITY = 0.4
-"""That mean for a typical look-alike, which neither gains nor loses by it."""
+"""The mean similarity of a typical look-alike's matches. A pair at this level loses nothing."""
 INLIER_WEIGHT = 0.02
 """What each inlier adds to a pair's score."""
 DESCRIPTOR_RUNNERS_UP = 3

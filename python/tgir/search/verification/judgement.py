@@ -59,9 +59,9 @@ class Background:
     """What a picture reaches by chance with the pictures that look most like it."""
 
     similarities: Floats
-    """For each of its local descriptors, the similarity that a match must beat."""
+    """The similarity that a match must beat, for each of the picture's local descriptors."""
     strength: Floats
-    """The strength of a pair with it."""
+    """The strength that the picture reaches by chance in a pair with a look-alike."""
 
     @classmethod
     def measure(cls, neighbours: Resemblance, is_other: Mask) -> Self:
