@@ -24,7 +24,6 @@ from tgir.index.results import Failure, Report
 from tgir.recipe import Recipe
 from tgir.runtimes import Runtime
 from tgir.sources.record import Record
-from tgir.sources.source import Source
 from tgir.store import Snapshot, Store, StoredRecord, Writer
 from tgir.store.reader import withdrawal
 
@@ -165,15 +164,11 @@ def _catch_up(
 def _updated(twin: StoredRecord, record: StoredRecord, recipe: Recipe) -> StoredRecord:
     """Return the new index's `twin` with all that `record` has gained without a new picture."""
     twin = restated(record, twin, recipe)
-    if not _is_same_picture(twin.source, record.source):
+    if not twin.source.has_same_picture(record.source):
         return twin
     old, new = twin.source, record.source
     has_moved = (old.file, old.packed_path()) != (new.file, new.packed_path())
     return replace(twin, lettering=record.lettering, source=new if has_moved else old)
-
-
-def _is_same_picture(one: Source, other: Source) -> bool:
-    return (one.fingerprint, one.page) == (other.fingerprint, other.page)
 
 
 def _copied(origin: _Origin, wanted: Sequence[StoredRecord]) -> Generator[WriteBatch, None, None]:
@@ -213,7 +208,7 @@ def _completed(
     def completed(fresh: StoredRecord) -> StoredRecord:
         old = origin.carried(fresh.id)
         record = replace(old, source=fresh.source, size=fresh.size, blank=fresh.blank)
-        if _is_same_picture(fresh.source, old.source):
+        if fresh.source.has_same_picture(old.source):
             return origin.marked(record)
         record = replace(record, lettering=None)
         return afresh(record) if origin.reuse.copied else record
