@@ -2,12 +2,18 @@
 
 import contextvars
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
+from tgir.settings import current_settings, usable_cores
+from tgir.thread_pools import limit_blas_and_openmp
+
 T = TypeVar("T")
+Task = TypeVar("Task")
 
 
 def once(make: Callable[[], T]) -> Callable[[], T]:
@@ -37,3 +43,21 @@ class BackgroundPool(ThreadPoolExecutor):
 
     def __exit__(self, *exception: object) -> None:
         self.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def on_each_core(
+    work: Callable[[Task], T], tasks: Iterable[Task], thread_name: str
+) -> Iterator[Iterator[T]]:
+    """Work through small tasks on all usable cores, and give the block their results in order.
+
+    Each task keeps to one core, as sharing so little work would cost more than it saves.
+    """
+    on_one_core = replace(current_settings(), threads=1)
+
+    def run(task: Task) -> T:
+        with on_one_core.applied(), limit_blas_and_openmp("numpy", 1):
+            return work(task)
+
+    with BackgroundPool(usable_cores(), thread_name) as pool:
+        yield pool.map(run, tasks)

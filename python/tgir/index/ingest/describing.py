@@ -4,12 +4,11 @@ Records go in, and batches of vectors and changed records come out, for the call
 fetch and decode a bounded number of pictures ahead, so that the networks do not wait.
 """
 
-import contextvars
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +25,7 @@ from tgir.sources.remote.session import RequestSession
 from tgir.sources.source import FetchContext, Fetched
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord
+from tgir.threads import BackgroundPool
 
 Task = tuple[Record, StoredRecord | None] | Failure
 """A record with what is stored under its id, unless it has failed already."""
@@ -97,20 +97,24 @@ class Describing:
         decoders, patience = usable_cores(), setting("commit_seconds")
         # Each fetcher holds one download until it is decoded, which bounds memory and disk.
         fetchers = decoders + max(setting("object_reads"), setting("connections"))
-        decoding = ThreadPoolExecutor(decoders, "tgir-decode")
-        fetching = ThreadPoolExecutor(fetchers, "tgir-fetch")
         context = FetchContext(RequestSession(), self._describer.largest_side)
         ahead: deque[tuple[float, Future[RecordUpdate | Failure] | Failure]] = deque()
         room = decoders
-        try:
+        with (
+            BackgroundPool(decoders, "tgir-decode") as decoding,
+            BackgroundPool(fetchers, "tgir-fetch") as fetching,
+            ExitStack() as on_leaving,
+        ):
+            on_leaving.callback(context.session.ended.set)
             for task in tasks:
                 if isinstance(task, Failure):
                     ahead.append((time.monotonic(), task))
                 elif task[0].is_remote:
-                    work, room = partial(self._fetch_ahead, *task, context, decoding), fetchers
-                    ahead.append((time.monotonic(), _submitted(fetching, work)))
+                    future = fetching.submit(self._fetch_ahead, *task, context, decoding)
+                    ahead.append((time.monotonic(), future))
+                    room = fetchers
                 else:
-                    future = _submitted(decoding, partial(self._prepare, *task, context))
+                    future = decoding.submit(self._prepare, *task, context)
                     ahead.append((time.monotonic(), future))
                     if is_mutable(task[0]):
                         future.result()
@@ -119,11 +123,6 @@ class Describing:
                 if is_full or time.monotonic() - ahead[0][0] >= patience:
                     yield _result(ahead.popleft()[1])
             yield from (_result(pending) for _, pending in ahead)
-        finally:
-            context.session.ended.set()
-            for threads in (fetching, decoding):
-                # Ctrl-C must not wait until a large scan has been decoded.
-                threads.shutdown(wait=False, cancel_futures=True)
 
     def _fetch_ahead(
         self, record: Record, stored: StoredRecord | None, context: FetchContext, decoding: Executor
@@ -134,7 +133,7 @@ class Describing:
         except ImageError as error:
             return Failure(record.id, str(error))
         work = partial(self._prepare, record, stored, context, fetched)
-        return _submitted(decoding, work).result() if fetched.decode else work()
+        return decoding.submit(work).result() if fetched.decode else work()
 
     def _prepare(
         self,
@@ -179,13 +178,6 @@ class Describing:
             for update in batch:
                 update.count_in(written.report)
         return written
-
-
-def _submitted(
-    threads: Executor, work: Callable[[], RecordUpdate | Failure]
-) -> Future[RecordUpdate | Failure]:
-    """Run work on a pool, in a copy of the caller's context, which holds the settings."""
-    return threads.submit(contextvars.copy_context().run, work)
 
 
 def _result(pending: Future[RecordUpdate | Failure] | Failure) -> RecordUpdate | Failure:

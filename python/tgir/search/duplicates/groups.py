@@ -7,9 +7,7 @@ none has to leave. All findings are saved, so that the next run does only what h
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,8 +22,8 @@ from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.verification.outlines import SPECTRA
 from tgir.search.verification.signatures import SIGNATURES, whole_signatures
-from tgir.settings import current_settings, usable_cores
 from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
+from tgir.threads import on_each_core
 
 # Raise this when signatures or verdicts change, so that saved ones are made again.
 VERSION = "3"
@@ -190,21 +188,13 @@ def _unpacked(numbers: Ints) -> Ints:
 
 def _verdicts(snapshot: Snapshot, pairs: Ints, progress: ProgressCallback) -> Array:
     """Judge pairs of positions on all usable cores, and report the progress."""
-    alone, verdicts = replace(current_settings(), threads=1), [np.empty((0, VERDICT_WIDTH))]
-
-    def work(start: int) -> Array:
-        with alone.applied():
-            return compared(snapshot, pairs[start : start + PAIRS_PER_TASK])
-
-    with ThreadPoolExecutor(usable_cores(), "tgir-compare") as pool:
-        try:
-            for done, each in enumerate(pool.map(work, range(0, len(pairs), PAIRS_PER_TASK))):
-                verdicts.append(each)
-                progress(
-                    Progress("Comparing", done * PAIRS_PER_TASK + len(each), len(pairs), "pairs")
-                )
-        finally:
-            pool.shutdown(cancel_futures=True)
+    tasks = (pairs[at : at + PAIRS_PER_TASK] for at in range(0, len(pairs), PAIRS_PER_TASK))
+    verdicts, done = [np.empty((0, VERDICT_WIDTH))], 0
+    with on_each_core(partial(compared, snapshot), tasks, "tgir-compare") as results:
+        for each in results:
+            verdicts.append(each)
+            done += len(each)
+            progress(Progress("Comparing", done, len(pairs), "pairs"))
     return np.concatenate(verdicts)
 
 
