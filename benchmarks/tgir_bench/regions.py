@@ -13,7 +13,7 @@ from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.pictures.images import ImageSource, read_picture
 from tgir.search.encoding import RememberingEncoder
 from tgir.search.request import Query, resolve_query
-from tgir.search.verification.matching import best_matches
+from tgir.search.verification.matching import mutual_matches
 from tgir.store import Snapshot
 from tgir_bench.timing import Row, milliseconds, versus
 
@@ -68,4 +68,5 @@ def _matched(snapshot: Snapshot, query: Pixels) -> Floats:
     """
     blocks = snapshot.blocks(np.arange(len(snapshot)))
     read = (snapshot.read(LOCAL_DESCRIPTORS, block) for block in blocks)
-    return np.concatenate([best_matches(query, pictures)[0].mean((1, 2)) for pictures in read])
+    matches = (mutual_matches(query, pictures, is_debiased=False) for pictures in read)
+    return np.concatenate([each.similarities.mean((1, 2)) for each in matches])

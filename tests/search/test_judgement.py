@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tgir.search.verification.judgement import Background, Resemblance, judge
-from tgir.search.verification.matching import best_matches, mutual_matches
+from tgir.search.verification.matching import mutual_matches
 
 LARGE = 10_000
 
@@ -62,6 +62,6 @@ def test_a_descriptor_does_not_match_just_for_lying_at_the_same_place():
     other[3, 3], other[12, 12] = query[3, 3], query[3, 3]
     other[3, 3, :8] ^= 0xFF  # 64 bits off, and at the same place
     other[12, 12, :9] ^= 0xFF  # 72 bits off, and far away
-    assert best_matches(query, other[None])[1][0, 3, 3] == 3 * 16 + 3
+    assert mutual_matches(query, other[None], is_debiased=False).nearest[0, 3, 3] == 3 * 16 + 3
     similarity, nearest, is_mutual = (each[0, 3, 3] for each in mutual_matches(query, other[None]))
     assert (similarity, nearest, is_mutual) == (1 - 72 / 192, 12 * 16 + 12, True)

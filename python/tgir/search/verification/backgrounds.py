@@ -4,7 +4,7 @@ A picture's nearest neighbours go in, as the k-NN graph found them. They are mat
 query's short list would be. Out comes one number: the strength that a pair with it has by chance.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,9 +18,7 @@ from tgir.search.gallery.graph import NEAREST
 from tgir.search.verification.judgement import Background, Resemblance
 from tgir.search.verification.matching import mutual_matches
 from tgir.search.verification.turns import set_upright, turns_of
-from tgir.settings import current_settings, usable_cores
-from tgir.thread_pools import limit_blas_and_openmp
-from tgir.threads import BackgroundPool
+from tgir.threads import on_each_core
 
 BACKGROUNDS = "backgrounds"
 PICTURES_PER_TASK, PICTURES_PER_REPORT = 32, 256
@@ -34,16 +32,15 @@ class Backgrounds(Derivation):
         """Measure the new pictures' backgrounds on all usable cores, and report the progress."""
         slots, count = new.draft.arrays[NEAREST].whole(), len(new.positions)
         neighbours = np.where(slots < 0, -1, new.slots().positions[slots])
-        alone, strengths = replace(current_settings(), threads=1), np.empty(count, np.float32)
+        strengths = np.empty(count, np.float32)
 
         def work(rows: slice) -> int:
-            with alone.applied(), limit_blas_and_openmp("numpy", 1):
-                strengths[rows] = _strengths(new, new.positions[rows], neighbours[rows])
+            strengths[rows] = _strengths(new, new.positions[rows], neighbours[rows])
             return min(rows.stop, count)
 
         tasks = (slice(at, at + PICTURES_PER_TASK) for at in range(0, count, PICTURES_PER_TASK))
-        with BackgroundPool(usable_cores(), "tgir-backgrounds") as pool:
-            for done in pool.map(work, tasks):
+        with on_each_core(work, tasks, "tgir-backgrounds") as counts_done:
+            for done in counts_done:
                 if done % PICTURES_PER_REPORT == 0 or done == count:
                     new.progress(Progress("Measuring backgrounds", done, count))
         new.draft.write_whole(**{BACKGROUNDS: strengths})

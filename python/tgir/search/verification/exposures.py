@@ -19,7 +19,7 @@ from tgir.ops.pictures import box_of
 from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search import parameters
 from tgir.search.results import Alteration
-from tgir.search.verification.matching import LocalMatches, best_matches
+from tgir.search.verification.matching import LocalMatches, mutual_matches
 from tgir.search.verification.outlines import ORIENTATIONS, match_outlines
 from tgir.search.verification.pairs import AffineFits, ColumnReader, PairEvidence
 from tgir.search.verification.turns import between_scans, set_upright, turns_of
@@ -180,15 +180,10 @@ def worth_overlaying(evidence: PairEvidence, best_rows: list[int]) -> Mask:
 def _matched_both_ways(ours: ColumnReader, theirs: ColumnReader) -> list[LocalMatches]:
     """Match each upright picture's local descriptors in the other's.
 
-    `verify_pairs` penalises a match at the same place in both, which is just where a copy's lie.
+    A match at the same place in both is not penalised, as that is just where a copy's lie.
     """
     grids = [set_upright(each, turns_of(each))(LOCAL_DESCRIPTORS) for each in (ours, theirs)]
-    forth, back = best_matches(grids[0][0], grids[1]), best_matches(grids[1][0], grids[0])
-    own = np.arange(forth[1].size).reshape(forth[1].shape)
-    return [
-        LocalMatches(similarities, nearest, returned.take(nearest) == own)
-        for (similarities, nearest), (_, returned) in ((forth, back), (back, forth))
-    ]
+    return [mutual_matches(one[0], other, is_debiased=False) for one, other in (grids, grids[::-1])]
 
 
 def _fitted(part: ColumnReader, whole: ColumnReader, matches: LocalMatches) -> AffineFits:

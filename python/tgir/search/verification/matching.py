@@ -26,32 +26,24 @@ class LocalMatches(NamedTuple):
     """Whether the query's descriptor is also the one that the match would choose."""
 
 
-def best_matches(query: Pixels, candidates: Pixels) -> tuple[Floats, Array]:
-    """Match each of a query's descriptors, (S, S, B), in each of the candidates, (N, S, S, B).
+def mutual_matches(query: Pixels, candidates: Pixels, *, is_debiased: bool = True) -> LocalMatches:
+    """Match each of a query's descriptors in each candidate, and check it in the other direction.
 
-    Returns:
-        Each best match's similarity, from -1 to 1, and its index in the candidate's flattened
-        grid. Both are shaped (N, S, S).
+    Args:
+        query: The query's descriptors, shaped (S, S, B).
+        candidates: The candidates' descriptors, shaped (N, S, S, B).
+        is_debiased: Whether to take away what two descriptors gain just by lying at the same place.
     """
-    width = query.shape[-1]
-    flat = candidates.reshape(len(candidates), query.size // width, width)
-    distances, nearest = ops.match_cells(query.reshape(-1, width), flat)
-    shape = candidates.shape[:3]
-    return _as_similarities(distances, width).reshape(shape), nearest.reshape(shape)
-
-
-def mutual_matches(query: Pixels, candidates: Pixels) -> LocalMatches:
-    """Match as `best_matches` does, in both directions, and without favouring any place."""
     side, _, width = query.shape
-    flat = candidates.reshape(len(candidates), side * side, width)
-    penalties, shape = _position_penalties(side, width), candidates.shape[:3]
+    flat, shape = candidates.reshape(len(candidates), side * side, width), candidates.shape[:3]
+    penalties = _position_penalties(side, width, parameters.POSITION_BIAS * is_debiased)
     distances, nearest, is_mutual = ops.match_mutually(query.reshape(-1, width), flat, penalties)
-    similarities = _as_similarities(distances, width).reshape(shape)
+    similarities = 1 - distances.astype(np.float32).reshape(shape) / (4 * width)
     return LocalMatches(similarities, nearest.reshape(shape), is_mutual.reshape(shape))
 
 
 @cache
-def _position_penalties(side: int, width: int) -> Pixels:
+def _position_penalties(side: int, width: int, peak: float) -> Pixels:
     """Return the bits by which two descriptors are nearer just for lying at about the same place.
 
     A transformer's tokens keep a trace of their position. Left in, it makes any two pictures that
@@ -59,12 +51,8 @@ def _position_penalties(side: int, width: int) -> Pixels:
     """
     places = np.stack(np.divmod(np.arange(side * side), side), axis=1) / side
     squares = ((places[:, None] - places) ** 2).sum(2)
-    bias = parameters.POSITION_BIAS * np.exp(-squares / (2 * parameters.POSITION_BIAS_REACH**2))
+    bias = peak * np.exp(-squares / (2 * parameters.POSITION_BIAS_REACH**2))
     return np.asarray(np.round(4 * width * bias), np.uint8)
-
-
-def _as_similarities(distances: Array, width: int) -> Floats:
-    return np.asarray(1 - distances.astype(np.float32) / (4 * width))
 
 
 def margin_over_background(
