@@ -67,17 +67,23 @@ class SearchPipeline:
 
         They are yielded one query at a time, as each holds a few numbers for every picture.
         """
+        for query, found in self.retrieve_and_verify(gallery, encoder, queries):
+            for reranker in self.rerankers:
+                if _asks_for_reranking(query) or not reranker.is_optional:
+                    found = reranker.rerank(gallery, query, found)
+            yield query, found
+
+    def retrieve_and_verify(
+        self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]
+    ) -> Iterator[Ranked]:
+        """Yield each query's candidates with their verdicts, as the re-rankers are given them."""
         for retrieved in zip(queries, self._retrieve(gallery, queries), strict=True):
             query, found = self._augment_like_neighbours(gallery, encoder, *retrieved)
             found = demote_blanks(gallery, query, mark_likely(gallery, query, found))
-            reranks = query.asked.rerank and query.picture is not None
-            if reranks and gallery.recipe.expansion:
+            if _asks_for_reranking(query) and gallery.recipe.expansion:
                 found = expand_query(query, found, gallery.recipe.expansion)
-            if reranks and self.verifier:
+            if _asks_for_reranking(query) and self.verifier:
                 found = self.verifier.verify_short_list(gallery, query, found)
-            for reranker in self.rerankers:
-                if reranks or not reranker.is_optional:
-                    found = reranker.rerank(gallery, query, found)
             yield query, found
 
     def _retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
@@ -101,6 +107,10 @@ class SearchPipeline:
         if augmented is query:
             return query, found
         return augmented, next(self._retrieve(gallery, [augmented]))
+
+
+def _asks_for_reranking(query: QueryFeatures) -> bool:
+    return query.asked.rerank and query.picture is not None
 
 
 def derivations_of(recipe: Recipe) -> list[Derivation]:

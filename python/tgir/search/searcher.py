@@ -95,7 +95,7 @@ class Searcher:
                 key, load = reader.require_key(onto), self.galleries.open(reader)
             gallery, verifier = load(), self.pipeline.verifier
             queries = self.encoder.encode(gallery, [lookup])
-            ((_, found),) = self.pipeline.rank(gallery, self.encoder, queries)
+            ((_, found),) = self.pipeline.retrieve_and_verify(gallery, self.encoder, queries)
             if not (verifier and found.short_lists):
                 return None
             (position,) = gallery.snapshot.positions(np.array([key]))
