@@ -3,7 +3,8 @@
 What a user may change is in the recipe instead. No stored vector depends on these, but saved
 duplicates do: after changing one under "Verification" or "Duplicates", raise `VERSION` in
 `duplicates/groups.py`. docs/reference/ranking.md puts them into formulas. Limits that only bound
-time or memory, and leave the ranking as it is, stay beside the code that they limit.
+time or memory, and leave the ranking as it is, stay beside the code that they limit. So do the
+constants that stored vectors or derived tables depend on, as each needs a new version to change.
 """
 
 # Encoding
@@ -68,8 +69,6 @@ NAMED_SHARE = 0.707
 """The share of the query's IDF that a record must hold to be `named`."""
 WHOLE_NAME_SHARE = 0.95
 """The share that it must hold to gain the bonus for a name."""
-AS_TYPED_SCORE = 0.97
-"""The keyword score from which a caption has no word in another form than the one typed."""
 NAME_BONUS = 3
 """The bonus for a name, title or reference. It makes forms and fields outweigh any cosine."""
 MOST_LIFTED_MENTIONS = 5000
