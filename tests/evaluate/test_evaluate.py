@@ -6,7 +6,7 @@ from PIL import Image
 import tgir
 from support.pictures import noise
 from tgir.evaluate import BenchmarkQuery, average_precision
-from tgir.evaluate.trials import overlap
+from tgir.pictures.boxes import overlap
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import tgir
 from support.pictures import noise, photo
 from tgir import Record
 from tgir.evaluate.alterations import ALTERATIONS, resaved
-from tgir.evaluate.trials import overlap
+from tgir.pictures.boxes import overlap
 from tgir.search.duplicates import groups, neighbours
 
 

@@ -9,7 +9,7 @@ from support.forms import GREY, LOSSLESS, LOSSY
 from support.pictures import PHOTOS, photo, side_by_side
 from tgir import Record
 from tgir.evaluate.alterations import ALTERATIONS
-from tgir.evaluate.trials import overlap
+from tgir.pictures.boxes import overlap
 
 pytestmark = pytest.mark.usefixtures("remembered_networks")
 

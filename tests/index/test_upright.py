@@ -10,8 +10,8 @@ import pytest
 import tgir
 from support.pictures import photo, side_by_side
 from tgir.describe.columns import LOCAL_DESCRIPTORS, THUMBNAIL, TURN
-from tgir.evaluate.trials import overlap
 from tgir.index.columns import unions
+from tgir.pictures.boxes import overlap
 from tgir.store.rows import Word
 
 pytestmark = pytest.mark.usefixtures("remembered_networks")

@@ -8,14 +8,7 @@ from PIL import Image
 
 import tgir
 from support.pictures import PHOTOS, photo
-
-
-def overlap(a, b):
-    def area(x0, y0, x1, y1):
-        return max(0, x1 - x0) * max(0, y1 - y0)
-
-    common = area(*np.maximum(a, b)[:2], *np.minimum(a, b)[2:])
-    return common / (area(*a) + area(*b) - common)
+from tgir.pictures.boxes import overlap
 
 
 def test_spatial_search_finds_a_small_thing_and_says_where(command, tmp_path):

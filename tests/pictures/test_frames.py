@@ -4,8 +4,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from support.pictures import PHOTOS, photo
 from tgir import ops
-from tgir.evaluate.trials import overlap
-from tgir.pictures.boxes import WHOLE
+from tgir.pictures.boxes import WHOLE, overlap
 
 
 def find_frame(image):

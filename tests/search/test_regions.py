@@ -7,8 +7,8 @@ from PIL import ImageOps
 
 from support.pictures import photo
 from tgir import ops
-from tgir.evaluate.trials import overlap
 from tgir.ops.pictures import box_of
+from tgir.pictures.boxes import overlap
 from tgir.search.verification.matching import LocalMatches, margin_over_background
 from tgir.search.verification.pairs import AffineFits, verify_pairs
 from tgir.search.verification.signatures import nearest_by_region, regional_signatures

@@ -13,7 +13,8 @@ from tgir.evaluate.pointing import pointing_game, read_phrases
 from tgir.evaluate.report import require_vacant, write_grids, write_report
 from tgir.evaluate.retrieval import RetrievalResult, average_precision, score_retrieval
 from tgir.evaluate.sweep import sweep_retrieval
-from tgir.evaluate.trials import Trial, read_trial_set, run_trial
+from tgir.evaluate.trial_sets import Trial, read_trial_set
+from tgir.evaluate.trials import run_trial
 from tgir.evaluate.verdicts import VerdictScore
 
 __all__ = [

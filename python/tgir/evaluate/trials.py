@@ -4,42 +4,28 @@ A folder of pictures goes in, and needs no labels: a query is a crop, an altered
 of one picture, so that picture is the right answer. Percentages of success come out.
 """
 
-import json
 import random
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle, permutations
-from pathlib import Path
 from statistics import fmean
 from typing import TypeVar
 
 from PIL import Image
 
-from tgir.errors import InputError, explain
+from tgir.errors import InputError
 from tgir.evaluate.alterations import ALTERATIONS, on_a_wall, resaved
-from tgir.evaluate.datasets import detect_layout, pictures_in, read_retrieval_set
-from tgir.evaluate.pointing import read_phrases
 from tgir.evaluate.retrieval import index_all
+from tgir.evaluate.trial_sets import Trial, TrialSet, labels_from_captions, stems
 from tgir.index import Hit, Index
-from tgir.pictures.boxes import Box
+from tgir.pictures.boxes import Box, overlap
 from tgir.progress import Progress, ProgressCallback, silent
-from tgir.sources.folders import read_collection
-from tgir.sources.record import Record
 
 CROP_SIDE = 0.1**0.5
 """A crop's side as a share of its picture's, so that it has a tenth of the area."""
 LEAST_OVERLAP = 0.3
 """The intersection over union at which a hit's box counts as being in the right place."""
 PAIR_HEIGHT = 448
-THINGS = "things.jsonl"
-"""The file that lists what each picture of a set shows."""
-LEAST_SHARE = 0.002
-"""The share of a picture that a thing must fill to be shown. A smaller speck is not judged."""
-FEWEST_PICTURES = 5
-"""How many pictures must show a thing in that file for it to be searched for."""
 
 T = TypeVar("T")
 Successes = Iterator[Mapping[str, float | list[bool]]]
@@ -47,161 +33,6 @@ Successes = Iterator[Mapping[str, float | list[bool]]]
 
 A measure of hits has a list instead, with the success of each hit that it counts.
 """
-Labels = Mapping[str, bool]
-"""Whether each picture shows a phrase, by id. A picture that is missing is not judged."""
-
-
-class Trial(StrEnum):
-    """A way of making queries from a collection's own pictures.
-
-    Attributes:
-        CROPS: Search for a random tenth of each picture.
-        COPIES: Search for a grey, sepia, faded, mirrored, sideways or negative copy of each.
-        PAIRS: Search with two pictures side by side, and a phrase that picks out one of them.
-        TEXT: Search for each caption, among pictures that were indexed without captions.
-        VERDICTS: Ask whether an altered copy, a crop or a snapshot of each picture is held.
-        PHRASES: Check the verdicts on phrases that the collection does and does not show, and
-            on each of their first ten hits if the pictures are labelled.
-        WITHOUT: Search for one thing without another, and judge the hits by their captions.
-    """
-
-    CROPS = "crops"
-    COPIES = "copies"
-    PAIRS = "pairs"
-    TEXT = "text"
-    VERDICTS = "verdicts"
-    PHRASES = "phrases"
-    WITHOUT = "without"
-
-
-@dataclass(frozen=True)
-class TrialSet:
-    """The pictures of a trial, and what its queries are made from.
-
-    Attributes:
-        trial: The kind of trial.
-        gallery: The records to index, without their captions, and with any distractors.
-        words: The phrases or the lines of the caption of each picture that gives queries, by id.
-        groups: For each id, the ids of all pictures of the same scene, if the set has ground truth.
-        phrases: For each phrase that is to be searched for, whether the collection shows it.
-        labels: For the phrases whose hits can be judged, which pictures show them.
-    """
-
-    trial: Trial
-    gallery: list[Record]
-    words: dict[str, list[str]]
-    groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    phrases: Mapping[str, bool] = field(default_factory=dict)
-    labels: Mapping[str, Labels] = field(default_factory=dict)
-
-
-def read_trial_set(
-    trial: Trial,
-    folder: Path,
-    others: Sequence[Path] = (),
-    captions: Path | None = None,
-    phrases: Path | None = None,
-) -> TrialSet:
-    """List the pictures of a trial, and read the words that it needs.
-
-    Args:
-        trial: The kind of trial.
-        folder: The pictures that queries are made from. `PAIRS` needs a set for the pointing game.
-        others: Folders of pictures that only distract.
-        captions: A catalogue of `folder`, which `TEXT` and `WITHOUT` need. For `PHRASES`, a
-            picture shows a phrase if its caption has the words.
-        phrases: For `PHRASES` and `WITHOUT`, a file with a phrase on each line, after a + if the
-            collection shows it, or a - if it does not. A line may go on with "| ids that show it
-            | ids that do not". `PHRASES` needs no such file if `folder` has a things.jsonl.
-
-    Returns:
-        The set, for `run_trial`. Each picture's id starts with its folder's name.
-
-    Raises:
-        InputError: A file cannot be read, or captions or phrases do not suit the trial.
-    """
-
-    def records(place: Path, table: Path | None = None) -> list[Record]:
-        prefix = f"{place.resolve().name}/"
-        return list(read_collection(pictures_in(place), table, prefix=prefix))
-
-    if trial is Trial.PAIRS:
-        boxed = read_phrases(folder)
-        own = [Record(f"{path.parent.name}/{path.name}", path) for path in boxed]
-        named = zip(own, boxed.values(), strict=True)
-        words = {record.id: [phrase.phrase for phrase in group] for record, group in named}
-    else:
-        own = records(folder, captions)
-        words = {record.id: (record.caption or "").splitlines() for record in own}
-    if trial is Trial.TEXT and not any(words.values()):
-        raise InputError("The trial 'text' searches for captions. Name them with --captions.")
-    gallery = [replace(record, caption="", metadata={}) for record in own]
-    gallery += [record for other in others for record in records(other)]
-    if trial is Trial.PHRASES and not phrases and (folder / THINGS).is_file():
-        things = _read_things(folder / THINGS, prefix=f"{folder.resolve().name}/")
-        return TrialSet(trial, gallery, words, phrases=dict.fromkeys(things, True), labels=things)
-    if (trial in (Trial.PHRASES, Trial.WITHOUT)) != bool(phrases):
-        raise InputError("The trials 'phrases' and 'without', and no others, take --phrases.")
-    groups = {}
-    if trial is Trial.VERDICTS:
-        with suppress(InputError):  # With no ground truth, each picture is a group of its own.
-            prefix = f"{folder.resolve().name}/"
-            for query in read_retrieval_set(folder, detect_layout(folder)).queries:
-                members = frozenset(prefix + n for n in query.relevant | query.junk | {query.id})
-                groups.update(dict.fromkeys(members, members))
-    is_shown, labels = _read_signed_phrases(phrases) if phrases else ({}, {})
-    if unknown := {id for own in labels.values() for id in own} - {each.id for each in gallery}:
-        raise InputError(f"{phrases} labels {min(unknown)!r}, which is no picture of the set.")
-    if captions:
-        labels = _labels_from_captions(words, [p for p in is_shown if is_shown[p]]) | labels
-    return TrialSet(trial, gallery, words=words, groups=groups, phrases=is_shown, labels=labels)
-
-
-def _read_things(path: Path, prefix: str) -> dict[str, Labels]:
-    """Read what each picture shows, and return the labels of each thing that enough of them do."""
-    try:
-        rows = map(json.loads, filter(str.strip, path.read_text("utf-8-sig").splitlines()))
-        shares = {
-            prefix + row["image"]: {
-                name: float(own["share"]) for name, own in row["things"].items()
-            }
-            for row in rows
-        }
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        example = '{"image": "a.jpg", "things": {"car": {"share": 0.02}}}'
-        raise InputError(f"Cannot read {path}, whose lines must be like {example}.") from error
-    labels: dict[str, Labels] = {}
-    for thing in sorted({name for own in shares.values() for name in own}):
-        judged = (id for id, own in shares.items() if own.get(thing, 1) >= LEAST_SHARE)
-        labels[thing] = {id: thing in shares[id] for id in judged}
-    return {thing: own for thing, own in labels.items() if sum(own.values()) >= FEWEST_PICTURES}
-
-
-def _labels_from_captions(
-    captions: Mapping[str, list[str]], phrases: Iterable[str]
-) -> dict[str, Labels]:
-    """Take a picture to show each phrase whose words are all in the lines of its caption."""
-    held = {id: set(_stems(" ".join(lines))) for id, lines in captions.items()}
-    return {p: {id: own.issuperset(_stems(p)) for id, own in held.items()} for p in phrases}
-
-
-def _read_signed_phrases(path: Path) -> tuple[dict[str, bool], dict[str, Labels]]:
-    """Read lines of "+ phrase" and "- phrase". Return which have a plus, and any labels."""
-    try:
-        lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {explain(error)}.") from error
-    if wrong := [line for line in lines if line and not (line[0] in "+-#" and line[1:])]:
-        raise InputError(f"Start each line of {path} with + or -, unlike {wrong[0]!r:.80}.")
-    is_shown, labels = {}, dict[str, Labels]()
-    for line in (line for line in lines if line and line[0] != "#"):
-        phrase, *lists = map(str.strip, line[1:].split("|"))
-        is_shown[phrase] = line[0] == "+"
-        if lists:
-            signed = zip(lists, (True, False), strict=False)
-            listed = ((id.strip(), shows) for ids, shows in signed for id in ids.split(", "))
-            labels[phrase] = {id: shows for id, shows in listed if id}
-    return is_shown, labels
 
 
 def run_trial(
@@ -286,8 +117,8 @@ class _TrialRunner:
         for source in self._sample(ids):
             other = self.rng.choice(ids)
             # A phrase's last word is taken for its head noun, which the other picture must lack.
-            in_other = {stem for phrase in words[other] for stem in _stems(phrase)}
-            telling = [p for p in words[source] if in_other.isdisjoint(_stems(p)[-1:])]
+            in_other = {stem for phrase in words[other] for stem in stems(phrase)}
+            telling = [p for p in words[source] if in_other.isdisjoint(stems(p)[-1:])]
             if telling and other != source:
                 phrase = self.rng.choice(telling)
                 pair = [self.index.picture(id).image for id in self.rng.sample([source, other], 2)]
@@ -354,7 +185,7 @@ class _TrialRunner:
         captions name the first alone. It is searched for plainly, typed as "A without B", and with
         the argument `without`.
         """
-        labels = _labels_from_captions(self.data.words, self.data.phrases)
+        labels = labels_from_captions(self.data.words, self.data.phrases)
         naming = {thing: {id for id in own if own[id]} for thing, own in labels.items()}
 
         def first_ten(text: str, without: str | None = None) -> set[str]:
@@ -397,21 +228,6 @@ class _TrialRunner:
     ) -> Hit:
         """Search by picture, and return the best hit."""
         return self.index.search(image=image, box=box, text=text, k=1, rerank=self.rerank)[0]
-
-
-def overlap(first: Box, second: Box) -> float:
-    """Return the intersection over union (IoU) of two boxes, from 0 to 1."""
-
-    def area(x0: float, y0: float, x1: float, y1: float) -> float:
-        return max(0, x1 - x0) * max(0, y1 - y0)
-
-    common = area(*map(max, first[:2], second[:2]), *map(min, first[2:], second[2:]))
-    return common / (area(*first) + area(*second) - common)
-
-
-def _stems(phrase: str) -> list[str]:
-    """Return a phrase's words in lower case, each without a final s."""
-    return [word.removesuffix("s") for word in re.findall(r"\w+", phrase.lower())]
 
 
 def _side_by_side(images: Sequence[Image.Image]) -> Image.Image:

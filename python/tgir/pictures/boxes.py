@@ -46,6 +46,14 @@ def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
+def overlap(first: Box, second: Box) -> float:
+    """Return the intersection over union (IoU) of two boxes, from 0 to 1."""
+    left, top = map(max, first[:2], second[:2])
+    right, bottom = map(min, first[2:], second[2:])
+    common = max(0, right - left) * max(0, bottom - top)
+    return common / (area(first) + area(second) - common)
+
+
 def rounded(box: Box) -> Box:
     """Round a box's edges to two decimal places."""
     x0, y0, x1, y1 = (round(edge, 2) for edge in box)
