@@ -9,7 +9,7 @@ import numpy as np
 from tgir.store.inverted.block import ValueKind
 from tgir.store.inverted.field_types.base import FieldType
 from tgir.store.inverted.field_values import FieldValues
-from tgir.text.lists import is_named_like_a_list
+from tgir.text.headers import is_named_like_a_list
 
 # A field holds lists if this share of its cells have separators, and this share of their terms
 # recur. Prose has semicolons too, but its pieces are long and seldom recur.
