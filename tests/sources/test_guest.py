@@ -251,3 +251,25 @@ def test_no_query_is_fetched(site, index):
     with pytest.raises(tgir.InputError, match="read_iiif"):
         tgir.Record("a", url)
     assert not site.requests
+
+
+def test_a_services_id_is_a_link_like_any_other(world):
+    """A private manifest names a public service, whose id may not lead back in or get a login."""
+    photo = pictures.photo("coins.png")
+    service = {"id": "https://archive.example/s", "type": "ImageService3", "profile": "level0"}
+    body = {"id": "https://archive.example/small", "type": "Image", "service": [service]}
+    world.pages = {
+        "intranet/m": manifest(canvas("a", body)),
+        "archive.example/small": iiif.jpeg(photo.reduce(8)),
+        "archive.example/s/full/max/0/default.jpg": b"<html>",
+        "intranet/s/full/max/0/default.jpg": iiif.jpeg(photo),
+        "other.example/s/full/max/0/default.jpg": iiif.jpeg(photo),
+    }
+    (record,) = tgir.read_iiif("https://anna:secret@intranet/m")
+    for host, width in (("intranet", 48), ("other.example", 384)):
+        info = {"id": f"https://{host}/s", "width": 384, "height": 303}
+        world.pages["archive.example/s/info.json"] = info
+        world.requests.clear()
+        assert tgir.read_picture(record.image).image.width == width
+        assert not any(r.headers["Host"] == "intranet" for r in world.requests)
+        assert not any("Authorization" in r.headers for r in world.requests)

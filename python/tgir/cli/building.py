@@ -271,6 +271,11 @@ def _report_losses(report: tgir.Report, prune: bool) -> None:
             report.uncaptioned,
         ),
         ("Records kept without their files", f". {advice}", report.missing),
+        (
+            "Pictures that their servers only send too small to be searched well",
+            ". Each run asks again",
+            report.too_small,
+        ),
     ):
         if ids:
             say_some(f"{heading} ({len(ids):,}){remedy}", ids)

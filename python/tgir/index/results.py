@@ -81,6 +81,8 @@ class Report:
     """The ids that have no caption though their files do. The option `redo` takes those."""
     unmatched: list[str] = field(default_factory=list, compare=False)
     """The ids that have lost their own row, and were refused a looser one. See `rematch`."""
+    too_small: list[str] = field(default_factory=list, compare=False)
+    """The ids whose IIIF servers sent fewer pixels than the networks take. Each run asks again."""
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
     """The time for each stage, summed over threads. On a GPU, a network's is the device's time."""
 

@@ -123,6 +123,11 @@ class Source(Original):
         """The documents below its root that list it. If one is unread, it must not be pruned."""
         return ()
 
+    @property
+    def is_too_small(self) -> bool:
+        """Whether its server would only send fewer pixels than the networks take."""
+        return False
+
     def packed_path(self) -> bytes | None:
         """Return the bytes that an index stores as its path."""
         return os.fsencode(self.path) if self.path else None
@@ -301,7 +306,8 @@ def naming_failures(source: Source) -> Iterator[None]:
 
 def is_hidden_folder(name: str) -> bool:
     """Tell whether a folder of this name is left out of every listing."""
-    return name.startswith(".") or name.lower() in SYSTEM_FOLDERS
+    # In an object's key, "." and ".." are parts like any other, left there by a script's paths.
+    return (name.startswith(".") and name not in (".", "..")) or name.lower() in SYSTEM_FOLDERS
 
 
 def visible_paths(paths: Iterable[str]) -> list[str]:

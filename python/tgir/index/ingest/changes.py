@@ -45,6 +45,8 @@ class RecordUpdate:
 
     def count_in(self, report: Report) -> None:
         """Count the record as added, updated or unchanged. A new stamp alone is no update."""
+        if self.after.source.is_too_small:
+            report.too_small.append(self.after.id)
         if self.before is None:
             report.added += 1
             return

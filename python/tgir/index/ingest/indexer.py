@@ -88,6 +88,7 @@ class CommitLoop:
         report.updated += outcome.report.updated
         report.unchanged += outcome.report.unchanged
         report.failed += outcome.report.failed
+        report.too_small += outcome.report.too_small
         for stage, seconds in outcome.report.seconds.items():
             self._stopwatch.add(stage, seconds)
 

@@ -5,16 +5,16 @@ An index of canvases can thus be opened and searched without it.
 """
 
 import hashlib
-import io
 import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, NamedTuple, Self
 
 from tgir.errors import InputError
 from tgir.pictures.boxes import WHOLE, Box, as_box
-from tgir.pictures.images import Picture, read_file, size_of_box
+from tgir.pictures.images import Picture, size_of_box
 from tgir.sources.iiif.image import IiifImage
 from tgir.sources.remote.address import Address, Place
 from tgir.sources.remote.credentials import masked
@@ -23,7 +23,7 @@ from tgir.sources.remote.session import RequestSession
 from tgir.sources.source import FetchContext, Fetched, RemoteSource, Source, naming_failures
 
 if TYPE_CHECKING:
-    from tgir.sources.iiif.image_api import Rendition
+    from tgir.sources.iiif.image_api import Link, Rendition
     from tgir.sources.remote.web import WebResponse
 
 MOST_CATALOGUE_BYTES = 1 << 30
@@ -35,19 +35,22 @@ class _Stamp(NamedTuple):
     of: str
     """Which picture its manifest named, and at what size."""
     url: str | None
-    """The address that was fetched, or None if that was the plain image's."""
+    """The address that was fetched, or None if that was the plain image's. Of tiles it is one."""
     validators: dict[str, str]
     """The headers with which to ask the server whether the picture has changed."""
     until: int
     """The Unix time until which the server wishes not to be asked again."""
+    zone: int | None = None
+    """How far into a network `url` may lead. None in the stamps of earlier releases."""
+    is_too_small: bool = False
+    """Whether the picture came with fewer pixels than the networks take."""
 
     @classmethod
     def parse(cls, stamp: str | None) -> Self | None:
         """Return the parts of a stamp, or None if another kind of source made it."""
         try:
-            parts = json.loads(stamp or "")
-            return cls(*(parts[name] for name in cls._fields))
-        except (ValueError, KeyError, TypeError):
+            return cls(**json.loads(stamp or ""))
+        except (ValueError, TypeError):
             return None
 
 
@@ -102,6 +105,11 @@ class IiifCanvas(RemoteSource):
         """The addresses of the subcollections and manifests through which it was found."""
         return self.resource.trail
 
+    @property
+    def is_too_small(self) -> bool:
+        """Whether its server would only send fewer pixels than the networks take."""
+        return bool((stamp := _Stamp.parse(self.stamp)) and stamp.is_too_small)
+
     def packed_path(self) -> bytes:
         """Return its id and, on a second line, all that is needed to fetch its picture."""
         return f"{self.path}\n{self.resource.packed()}".encode()
@@ -123,23 +131,23 @@ class IiifCanvas(RemoteSource):
 
     def look_up(self, known: Source | None, context: FetchContext) -> Fetched:
         """Ask the server whether the picture of `known` has changed, and download it if so."""
-        from tgir.sources.iiif.image_api import fetch_image, revalidate
+        from tgir.sources.iiif.image_api import Link, fetch_image, revalidate
 
         known, at_hand = known or self, {}
+        last = _Stamp.parse(known.stamp) if self.is_unchanged(known) else None
         with naming_failures(self):
-            if self.is_unchanged(known) and (last := _Stamp.parse(known.stamp)):
+            if last and not self._may_have_more_pixels(last):
                 same = replace(self, stamp=known.stamp, fingerprint=known.fingerprint)
                 if not last.validators or time.time() < last.until:
                     return Fetched(same)
-                url = last.url or self.resource.plain
-                if response := revalidate(self.resource, url, last.validators, context.session):
-                    if response.content is None or self._hash(response) == known.fingerprint:
-                        return Fetched(replace(same, stamp=self._stamp(url, response)))
-                    at_hand[url] = response
+                zone = self.resource.zone if last.zone is None else NetworkZone(last.zone)
+                link = Link(last.url or self.resource.plain, min(zone, self.resource.zone))
+                if response := revalidate(link, last.validators, context.session):
+                    if response.content is None or self._hash([response]) == known.fingerprint:
+                        return Fetched(replace(same, stamp=self._stamp(link, response)))
+                    at_hand[link.url] = response
             sent = fetch_image(self.resource, context.session, context.enough, at_hand=at_hand)
-        stamp, fingerprint = self._stamp(sent.url, sent.response), self._hash(sent.response)
-        decode = partial(self._decode, sent, context.enough, WHOLE)
-        return Fetched(replace(self, stamp=stamp, fingerprint=fingerprint), decode)
+        return Fetched(self._as_sent(sent), partial(self._decode, sent, context.enough, WHOLE))
 
     def open(self) -> BinaryIO:
         """Raise OSError, as a canvas is no file."""
@@ -148,7 +156,8 @@ class IiifCanvas(RemoteSource):
     def prefetch(self, context: FetchContext) -> Fetched:
         """Download the picture, with no more pixels than are enough."""
         sent = self._fetch(context.session, context.enough, WHOLE)
-        return Fetched(self, partial(self._decode, sent, context.enough, WHOLE))
+        source = self._as_sent(sent) if sent.is_too_small else self
+        return Fetched(source, partial(self._decode, sent, context.enough, WHOLE))
 
     def read(self, enough: int | None, box: Box | None) -> Picture:
         """Download and decode the whole picture, at its full size if a box will be cut from it."""
@@ -174,32 +183,48 @@ class IiifCanvas(RemoteSource):
 
     def _decode(self, sent: "Rendition", enough: int | None, focus: Box) -> Picture:
         """Decode what the server sent, and cut from it the part `focus` of the canvas."""
-        from tgir.sources.iiif.cutting import cut
+        from tgir.sources.iiif.cutting import decoded_part
 
-        # A picture that must still be cut here needs all the pixels that were sent.
-        may_shrink = sent.holds != WHOLE or (focus == WHOLE and self.resource.region == "full")
-        opener = partial(io.BytesIO, sent.response.content or b"")
-        decoded = read_file(opener, str(self), enough=enough if may_shrink else None)
         with naming_failures(self):
-            return cut(self.resource, sent, decoded, focus)
+            return decoded_part(self.resource, sent, str(self), enough, focus)
+
+    def _may_have_more_pixels(self, last: _Stamp) -> bool:
+        """Tell whether the last download may have been too small, so a larger one is sought.
+
+        Earlier releases did not measure what came from a plain image or a service of level 0.
+        """
+        is_unmeasured = last.zone is None and not (last.url and self.resource.level)
+        return last.is_too_small or (is_unmeasured and bool(self.resource.base))
+
+    def _as_sent(self, sent: "Rendition") -> Self:
+        """Return the canvas with the stamp and fingerprint of a download."""
+        # One tile must stand for all, and those at the edges may show only a blank margin.
+        middle = sent.pieces[len(sent.pieces) // 2]
+        return replace(
+            self,
+            stamp=self._stamp(middle.link, middle.response, sent.is_too_small),
+            fingerprint=self._hash(piece.response for piece in sent.pieces),
+        )
 
     @property
     def _version(self) -> str:
         return f"{self.resource.digest} {self.resource.stated_size}"
 
-    def _stamp(self, url: str, response: "WebResponse") -> str:
-        """Return the stamp that lets the next run ask `url` whether this response still holds."""
+    def _stamp(self, link: "Link", response: "WebResponse", is_too_small: bool = False) -> str:
+        """Return the stamp that lets the next run ask `link` whether this response still holds."""
         stamp = _Stamp(
             of=self._version,
-            url=None if url == self.resource.plain else url,
+            url=None if link.url == self.resource.plain else link.url,
             validators=dict(response.validators),
             until=response.fresh_seconds and int(time.time()) + response.fresh_seconds,
+            zone=link.zone,
+            is_too_small=is_too_small,
         )
         return json.dumps(stamp._asdict(), separators=(",", ":"))
 
-    def _hash(self, response: "WebResponse") -> str:
+    def _hash(self, responses: Iterable["WebResponse"]) -> str:
         """Return the fingerprint of what was sent, and of how the canvas cuts and turns it."""
-        digest = hashlib.sha256(response.content or b"")
+        digest = hashlib.sha256(b"".join(response.content or b"" for response in responses))
         if not self.resource.is_whole:
             digest.update(f"{self.resource.region}/{self.resource.rotation}".encode())
         return digest.hexdigest()

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from tgir.sources.remote.credentials import unsigned
+from tgir.sources.remote.guard import NetworkZone
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class IiifImage:
         rotation: The clockwise turn with which the canvas shows it, in degrees.
         may_be_private: Whether it came from a private address, and so may be fetched from one.
         trail: The outermost nested collections through which it was found, and then its manifest.
+        canvas_size: The width and height of the canvas, if the picture fills that. It shows that a
+            plain image is only a thumbnail. An index does not store it.
     """
 
     canvas: str
@@ -39,11 +42,17 @@ class IiifImage:
     rotation: int = 0
     may_be_private: bool = False
     trail: tuple[str, ...] = ()
+    canvas_size: tuple[int, int] | None = field(default=None, compare=False)
 
     @property
     def is_whole(self) -> bool:
         """Whether the canvas shows the picture uncut and unturned."""
         return self.region == "full" and not self.rotation
+
+    @property
+    def zone(self) -> NetworkZone:
+        """How far into a network its addresses may lead."""
+        return NetworkZone.PRIVATE if self.may_be_private else NetworkZone.PUBLIC
 
     @property
     def image(self) -> str:
@@ -75,7 +84,7 @@ class IiifImage:
 
     def packed(self) -> str:
         """Return the JSON that an index stores, which has the fields that are not at default."""
-        values = ((f, getattr(self, f.name)) for f in fields(self))
+        values = ((f, getattr(self, f.name)) for f in fields(self) if f.compare)
         return json.dumps({f.name: v for f, v in values if v != f.default}, separators=(",", ":"))
 
     @classmethod
@@ -92,8 +101,13 @@ def request(
     base: str, version: int, region: str = "full", size: str | None = None, rotation: int = 0
 ) -> str:
     """Return the Image API address of a JPEG from the service `base`, by default its largest."""
-    size = size or ("max" if version >= 3 else "full")
+    size = size or whole_size(version)
     return below(base, f"{region}/{size}/{rotation}/{'native' if version == 1 else 'default'}.jpg")
+
+
+def whole_size(version: int) -> str:
+    """Return the word by which a version of the Image API asks for a region at its largest."""
+    return "max" if version >= 3 else "full"
 
 
 def below(base: str, path: str) -> str:

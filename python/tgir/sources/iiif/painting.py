@@ -85,6 +85,8 @@ def painting_of(canvas: Node, name: str, document: str, load: Callable[[str], No
     plain, _, fragment = image.plain.partition("#")
     region = _region(selector.get("region") or selector.get("value") or fragment)
     image = replace(image, plain=plain, region=region, rotation=_rotation(selector, annotation))
+    if _area(annotation, canvas) == 1:
+        image = replace(image, canvas_size=size_of(canvas))
     return Painting(image, len(found) - 1)
 
 
