@@ -38,6 +38,13 @@ def match(tmp_path):
         ("https://example.org/files/Caf%C3%A9%20row.jpg?w=800#top", ["Café row.jpg"]),
         ("https://example.org/get?file=a.jpg", ["a.jpg"]),
         ("https://example.org/iiif/a.jp2/full/max/0/default.jpg", ["a.jp2"]),
+        ("https://example.org/iiif/2/a/full/max/0/default.jpg", ["a.tif"]),
+        ("https://example.org/iiif/box%2Fa/pct:0,0,50,50/!90,90/0/gray.png", ["box/a.jpg"]),
+        ("https://example.org/iiif/a/info.json", ["a.jp2"]),
+        ("https://example.org/iip?IIIF=/box/a.jp2/full/max/0/default.jpg", ["box/a.jp2"]),
+        ("box/./a.jpg", ["box/./a.jpg"]),
+        ("box/a.jpg", ["box//a.jpg"]),
+        ("s3://bucket/scans/no. #1?.jpg", ["no. #1?.jpg"]),
         ("100%25.jpg", ["100%25.jpg"]),
         ("42", ["0042.jpg"]),
         ("A1200/5", ["A1200_5.jpg"]),
@@ -51,6 +58,8 @@ def test_a_row_finds_all_its_files_and_no_others(match, cell, files):
 def test_what_is_ambiguous_is_never_guessed(match):
     assert match(["042.jpg", "0042.jpg"], ["42"]) == {None: ["42"]}
     assert match(["42.jpg", "0042.jpg"], ["42"]) == {"42.jpg": ["42"]}
+    keys = ["a.jpg", "./a.jpg", "/a.jpg"]
+    assert match(keys, keys) == {key: [key] for key in keys}
     cells = ["D:/red/1.jpg", "D:/blue/1.jpg"]
     assert match(["1.jpg"], cells) == {None: cells}
     assert match(["1.jpg"], cells, listed_as="blue") == {"1.jpg": cells[1:]}

@@ -172,6 +172,12 @@ def running(tls=None):
                 self.wfile.write(content)
             return None
 
+        def do_HEAD(self):
+            status, _, content = site.answer(self.path)
+            self.send_response(status)
+            self.send_header("Content-Length", len(content))
+            self.end_headers()
+
         def log_message(self, *_):
             pass
 

@@ -169,5 +169,7 @@ def _one_item(wanted: Name, found: Found) -> list[Name]:
         own = f"/{name.spelling if wanted.suffix else name.spelling.rpartition('.')[0]}"
         return own.endswith(spelt) or spelt.endswith(own)
 
-    exact = list(filter(is_spelt_so, found.files))
+    # The keys of objects may differ in nothing but a "./" or a doubled slash.
+    exact = [name for name in found.files if name.spelling == wanted.spelling]
+    exact = exact or list(filter(is_spelt_so, found.files))
     return exact if exact and is_one(exact) else []

@@ -17,7 +17,8 @@ _PAGE = re.compile(r"(.+)#(?:page=)?(\d{1,9})", re.DOTALL | re.IGNORECASE)
 _BETWEEN_FILES = re.compile(rf"[|;\n]|({_SUFFIX})[,\s]+(?=.*?(?:{_SUFFIX}))", re.IGNORECASE)
 _URL = re.compile(r"[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _IIIF_REQUEST = re.compile(
-    r"/(full|square|[\d,]+)/[\w,:!^.]+/!?\d+/(default|native|color|gray)\.\w+$"
+    r"/(?:(?:full|square|(?:pct:)?[\d,.]+)/[\w,:!^.]+/!?[\d.]+/(?:default|native|colou?r|gr[ae]y"
+    r"|bitonal)\.\w+|info\.json)$"
 )
 # These words tell the copies of one picture apart, never one picture from another.
 _COPY = (
@@ -115,16 +116,30 @@ def readings_of(cell: str) -> list[Name]:
 def _spellings(name: str) -> list[str]:
     """List the paths that a name or a URL may stand for, the likeliest first.
 
-    A URL gives its path without any IIIF image request, and then any file name in its query.
+    A URL gives its path without any IIIF image request, and then any file name in its query. An
+    object's address is no URL: its key stands as it is, whatever characters it has.
     """
-    if not _URL.match(name):
+    if not (scheme := _URL.match(name)):
         return list(dict.fromkeys([name, unquote(name)]))
     try:
         url = urlsplit(name)
     except ValueError:
         return [name]
-    path = _IIIF_REQUEST.sub("", url.path)
-    values = (value for _, value in parse_qsl(url.query))
-    asked = [f"/{value}" for value in values if _FILE.fullmatch(split_page(value)[0].lower())]
+    is_object = url.scheme not in ("http", "https", "ftp", "file")
+    keys = [name[scheme.end() + len(url.netloc) :]] if is_object else []
+    paths = [*_pictures_in(unquote(url.path)), *_pictures_in(url.path)]
+    values = (each for _, value in parse_qsl(url.query) for each in _pictures_in(value))
+    paths += [f"/{value}" for value in values if _FILE.fullmatch(split_page(value)[0].lower())]
     page = f"#{url.fragment}" if _PAGE.fullmatch(name) else ""
-    return list(dict.fromkeys(each + page for each in (unquote(path), path, *asked)))
+    return list(dict.fromkeys([*keys, *(path + page for path in paths)]))
+
+
+def _pictures_in(path: str) -> list[str]:
+    """List the paths of the picture that a URL's path asks for, which may be a IIIF request.
+
+    A IIIF identifier often has no suffix, and would then pass for a shelf mark. It names a picture,
+    so it is also tried with the suffix of what a IIIF server sends.
+    """
+    identifier, is_request = _IIIF_REQUEST.subn("", path)
+    is_bare = is_request and not _FILE.fullmatch(identifier.lower())
+    return [identifier, f"{identifier}.jpg"] if is_bare else [identifier]

@@ -9,9 +9,9 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, NamedTuple, cast
 
@@ -211,7 +211,8 @@ def _using(root: Address, path: str = "") -> Iterator[tuple[Any, str]]:
         with _connecting:
             store, base = _connected("s3://" if is_s3 else root, _identity())
         base = root.removeprefix("s3://") if is_s3 else base
-        yield store, f"{base.rstrip('/')}/{path}" if base and path else base or path
+        folder = base if is_s3 else base.rstrip("/")  # In S3, even a doubled slash is in the key.
+        yield store, f"{folder}/{path}" if base and path else base or path
     except (Error, MemoryError):
         raise
     except Exception as error:  # Each file system has errors of its own.
@@ -239,6 +240,7 @@ def _connected(root: str, identity: object) -> tuple[Any, str]:
             options["max_concurrency"] = 1
         store, base = fsspec.url_to_fs(root, **options)
         if root == "s3://":
+            store.split_path = partial(_bucket_and_key, store.split_path)
             store.connect()  # Each of the first threads would otherwise make a client.
     except ImportError as error:
         if root == "s3://" or error.name == "fsspec":
@@ -247,6 +249,18 @@ def _connected(root: str, identity: object) -> tuple[Any, str]:
             ) from None
         raise InputError(f"{root} needs another package: {explain(error)}.") from None
     return store, base
+
+
+def _bucket_and_key(
+    split_path: Callable[[str], tuple[str, str, object]], path: str
+) -> tuple[str, str, None]:
+    """Split a path as s3fs's `split_path` does, but leave "?versionId=" in the key.
+
+    A mirrored web site has such names, and s3fs would read another object in their place.
+    """
+    start, mark, rest = path.partition("?versionId=")
+    bucket, key, _ = split_path(start)
+    return bucket, key + mark + rest, None
 
 
 def _explained(error: Exception, path: str) -> RemoteError:
