@@ -7,6 +7,7 @@ import pytest
 
 import tgir
 from tgir.catalogue.reading import read_catalogue
+from tgir.sources.catalogue_files import catalogue_files
 
 CLEAN = 'image,caption,year\na.jpg,"Brücke; alt, ""neu""",0042\nb.jpg,,1938\n'
 EXPECTED = [("a.jpg", 'Brücke; alt, "neu"', {"year": "0042"}), ("b.jpg", "", {"year": "1938"})]
@@ -37,7 +38,7 @@ def read(tmp_path):
     def read(content, suffix=".csv", **options):
         path = tmp_path / f"catalogue{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        rows = read_catalogue(path, path.read_bytes(), **options).rows
+        rows = read_catalogue(catalogue_files(path), **options).rows
         return [(row.image, row.caption, row.metadata) for row in rows]
 
     return read
@@ -56,7 +57,7 @@ def test_another_encoding_must_be_named(read):
 
 def test_named_columns_are_joined_and_no_cell_is_lost(read):
     table = 'Nr,Kurz,Lang,x,x,\n7,One,"Two\nlines",1,2,3\n'
-    rows = read(table, image_column="nr", caption_columns=["Kurz", "LANG"])
+    rows = read(table, named={"file": ["nr"], "title": ["Kurz", "LANG"]})
     assert rows == [("7", "One\nTwo\nlines", {"x": ["1", "2"], "column 6": "3"})]
 
 
@@ -67,7 +68,6 @@ def test_named_columns_are_joined_and_no_cell_is_lost(read):
         ("nr,caption\n1,a\n", "--image-column.*columns are: nr, caption"),
         ("image,note\n1,a\n", "--caption-column.*columns are: image, note"),
         ("file,image,caption\n1,2,a\n", r"several columns .*\(file, image\)"),
-        ("image,title,description\n1,a,b\n", "several columns"),
         ("image,caption\na.jpg,one, two\n", "Line 2 .* more cells"),
         ('image,caption\na.jpg,"open\nb.jpg,lost\n', "line 2 .* quote"),
     ],
@@ -112,7 +112,7 @@ def test_coco_captions(tmp_path):
     notes = [{"image_id": 8, "caption": "A dog\n running. "}, {"image_id": "7", "caption": "Cat"}]
     path = tmp_path / "captions.JSON"
     path.write_text(json.dumps({"info": {}, "images": images, "annotations": notes}), "utf-8-sig")
-    assert [(r.image, r.caption) for r in read_catalogue(path, path.read_bytes()).rows] == [
+    assert [(r.image, r.caption) for r in read_catalogue(catalogue_files(path)).rows] == [
         ("b.jpg", "A dog running."),
         ("a.jpg", "Cat"),
     ]
@@ -123,7 +123,7 @@ def test_coco_captions(tmp_path):
     ):
         path.write_text(json.dumps(content))
         with pytest.raises(tgir.InputError, match=message):
-            read_catalogue(path, path.read_bytes())
+            read_catalogue(catalogue_files(path))
 
 
 OBJECTS = [

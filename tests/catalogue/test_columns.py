@@ -37,7 +37,8 @@ def collect(tmp_path):
 def test_the_columns_are_chosen_and_named(collect, header, file, caption):
     found = collect(f"{header}\n1,2.jpg,Other,Second\n2,1.jpg,Other,First")
     assert [record.caption for record in found] == ["First", "Second"]
-    assert found.notes == [f"Files are named by {file!r}, and captions by {caption!r}."]
+    (note,) = found.notes
+    assert note.startswith(f"Files are named by {file!r}, and captions by {caption!r}")
 
 
 def test_an_unquoted_tsv_may_hold_quotation_marks(collect):

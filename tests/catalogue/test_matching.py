@@ -6,7 +6,7 @@ import pytest
 
 import tgir
 from tgir.catalogue.matching import FileNames, match_rows
-from tgir.catalogue.reading import Row
+from tgir.catalogue.rows import Row
 from tgir.sources.local import LocalFile
 
 

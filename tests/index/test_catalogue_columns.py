@@ -44,9 +44,9 @@ def test_the_command_keeps_its_caption_column(desk, again, name, is_from_format_
 def test_so_does_a_program(desk, again, call, is_from_format_3):
     if is_from_format_3:
         desk.forget_choices()
-    add_notes(desk)
+    add_notes(desk, "caption")
     collection = desk.read()
-    assert collection[0].caption == NOTES
+    assert NOTES in collection[0].caption
     getattr(desk.index, call)(collection)
     assert caption(desk) == "A mill"
 

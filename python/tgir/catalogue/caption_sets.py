@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from tgir.catalogue.columns import Row
 from tgir.catalogue.paths import NamedPath
+from tgir.catalogue.table import Table
 from tgir.errors import InputError, explain
 
 # A spreadsheet may have changed the tab, and added quotes and empty cells.
 PADDING = " \t\n,;"
 _TOKEN_LINE = re.compile(r'"?([^\t#"]{1,1000}\.\w{1,5})#(\d+)"?(?:[\s,;](.*))?')
+_HEADER = "image", "caption"
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -39,27 +40,27 @@ def is_token_file(first_lines: Sequence[str]) -> bool:
     return any(match and match[2] == "0" for match in matches)
 
 
-def token_rows(path: NamedPath, lines: Sequence[str]) -> list[Row]:
+def token_table(path: NamedPath, lines: Sequence[str]) -> Table:
     """Return a row for each caption in a Flickr token file, skipping any titles before the first.
 
     `path` only names the file in the InputError that a malformed line raises.
     """
-    rows = []
+    table = Table.of_grid(path, _HEADER, ())
     for number, line in enumerate((line.strip(PADDING) for line in lines), 1):
         if match := _TOKEN_LINE.fullmatch(line):
             caption = (match[3] or "").strip(PADDING)
             if quoted := _QUOTED.fullmatch(caption):
                 caption = quoted[1].replace('""', '"').strip()
-            rows.append(Row(number, match[1], caption, {}))
-        elif line and rows:
+            table.add(number, {"image": [match[1]], "caption": [caption]})
+        elif line and table.entries:
             raise InputError(
                 f"Line {number} of {path} is not a file name, # and a number, then a caption, as "
                 "the lines before it are. Correct it."
             )
-    return rows
+    return table
 
 
-def coco_rows(path: NamedPath, text: str) -> list[Row]:
+def coco_table(path: NamedPath, text: str) -> Table:
     """Return a row for each annotation in the text of a COCO captions file.
 
     A row's `line` is its annotation's number, from 1. `path` only names the file in errors.
@@ -72,12 +73,12 @@ def coco_rows(path: NamedPath, text: str) -> list[Row]:
             "captions_train2017.json, or save a catalogue as CSV UTF-8."
         ) from error
     names = {str(image.id): image.file_name for image in coco.images}
-    rows = []
+    table = Table.of_grid(path, _HEADER, ())
     for number, note in enumerate(coco.annotations, 1):
         if (name := names.get(str(note.image_id))) is None:
             raise InputError(
                 f"Annotation {number} of {path} is for image {note.image_id}, which is not among "
                 "its images. Add it there."
             )
-        rows.append(Row(number, name, " ".join(note.caption.split()), {}))
-    return rows
+        table.add(number, {"image": [name], "caption": [" ".join(note.caption.split())]})
+    return table

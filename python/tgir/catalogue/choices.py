@@ -39,7 +39,7 @@ class TableColumns:
     header: Sequence[str]
     """The names of all the table's columns, in order."""
     roles: Mapping[str, Sequence[str]]
-    """The columns for each of "file", "title" (which gives the caption) and "skipped"."""
+    """The columns for each role, and those that are a "key" or are "skipped"."""
 
     def header_similarity(self, header: Iterable[str]) -> float:
         """Return the Jaccard similarity of this table's column names and another's."""
@@ -70,6 +70,17 @@ class ChosenColumns:
     fields: frozenset[str] = field(default=frozenset(), repr=False)
     """The case-folded names of the metadata fields that the records of that sample have."""
 
+    def nearest(self, header: Sequence[str]) -> TableColumns | None:
+        """Find the stored table that is most like a new one.
+
+        Args:
+            header: The names of the new table's columns.
+
+        Returns:
+            Its header and its chosen columns, or None if no table is stored.
+        """
+        return max(self.tables, key=lambda table: table.header_similarity(header), default=None)
+
     def for_table(self, header: Sequence[str]) -> Mapping[str, Sequence[str]]:
         """Look up the columns that were chosen in the stored table that is most like a new one.
 
@@ -77,10 +88,9 @@ class ChosenColumns:
             header: The names of the new table's columns.
 
         Returns:
-            The columns for each of "file", "title" and "skipped", or nothing if no table is stored.
+            The columns for each role and for "skipped", or nothing if no table is stored.
         """
-        nearest = max(self.tables, key=lambda table: table.header_similarity(header), default=None)
-        return nearest.roles if nearest else {}
+        return nearest.roles if (nearest := self.nearest(header)) else {}
 
     def to_json(self) -> str:
         """Return the tables as the JSON text that an index stores."""
@@ -118,16 +128,22 @@ class CatalogueReading:
 
     def is_settled(self, stored: ChosenColumns) -> bool:
         """Tell whether reading the catalogue again by the `stored` columns would change nothing."""
-        is_guess = bool(stored.captions) and "title" in self.unnamed_roles
+        is_guess = bool(stored.captions) and bool({"title", "description"} & self.unnamed_roles)
         return stored == self.guided_by or (self.follows(stored) and not is_guess)
 
     def follows(self, stored: ChosenColumns) -> bool:
         """Tell whether each column that the user did not name is the one that was stored."""
-        return not stored.tables or all(
-            list(map(column_key, table.roles.get(role, ())))
-            == list(map(column_key, stored.for_table(table.header).get(role, ())))
-            for table in self.tables
-            for role in self.unnamed_roles
+        return (
+            stored == self.guided_by
+            or not stored.tables
+            or all(
+                role not in before
+                or list(map(column_key, table.roles.get(role, ())))
+                == list(map(column_key, before[role]))
+                for table in self.tables
+                for before in [stored.for_table(table.header)]
+                for role in self.unnamed_roles
+            )
         )
 
     def replacing(self, stored: ChosenColumns) -> ChosenColumns:
@@ -175,6 +191,8 @@ class CatalogueEntry:
     rows: Sequence[Fields] = ()
     """The fields of the rows that may mean its file. Rows with one name come as `common_fields`."""
     has_several_rows: bool = False
+    is_orphan: bool = False
+    """Whether a parent of its row is missing, so that what closed the record may be too."""
 
 
 def column_names(names: str | Sequence[str]) -> list[str]:

@@ -1,107 +1,79 @@
-"""Chooses a table's file and caption columns, and turns its cells into rows.
+"""Settles which of a table's columns have each role, and which are skipped.
 
-Each format's reader hands over a header and the cells below it. Unless a column was named or is
-remembered, the caption column is guessed from its name (see `headers`), and the file column from
-how many of its values name files that exist. A tie is an error, never a guess.
+A column that the user has named comes first, then the one that the index remembers, and then the
+one that the format fixes. Only when there is none of these is one proposed.
 """
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from tgir.catalogue import headers
 from tgir.catalogue.choices import ChosenColumns, TableColumns
+from tgir.catalogue.file_columns import likeliest_file_columns, name_rank, standby_file_columns
 from tgir.catalogue.paths import NamedPath
+from tgir.catalogue.roles import CHOICES, PART_OF, Roles, propose_roles
+from tgir.catalogue.table import Table
 from tgir.errors import InputError
-from tgir.pictures.suffixes import SUFFIXES
+from tgir.text import headers
+from tgir.text.headers import LOOSE, USUAL
+from tgir.text.markup import without_markup
 from tgir.text.spelling import column_key, folded
 
 HEADER_SEARCH_LINES = 50
-SAMPLED_ROWS = 2000
 
-Cells = Mapping[int, Sequence[str]]
-"""A row's values, by the number of their column."""
-_Entry = dict[str, list[str]]
-"""A row's values, by the name of their column."""
-
-_EXCELS_CONTROL = re.compile("_x00([01][0-9A-F])_")
-
-
-@dataclass(frozen=True)
-class Row:
-    """What a catalogue says of one file."""
-
-    line: int
-    """The row's line in the catalogue, from 1. In a JSON file, it is the entry's number."""
-    image: str
-    """The file's name as the catalogue spells it, which may be empty or list several files."""
-    caption: str
-    """The text of the caption columns, joined by line breaks."""
-    metadata: dict[str, str | list[str]]
-    """The values of every other column that is neither empty nor skipped, by the column's name."""
+# Without one of these, records would get other captions, or escape a closed parent.
+_NEEDED = ("file", "title", "parent", "key")
+_LINKING = ("parent", "key")
+_OPTIONS = {
+    "file": "--column file=NAME or --image-column",
+    "title": "--column title=NAME or --caption-column",
+    "skipped": "--skip-column",
+}
 
 
 @dataclass(frozen=True)
 class ColumnChooser:
-    """Chooses the columns of each table in the catalogue at `path`, and makes its rows.
-
-    A column that the user has named comes first, then the one that the index has `remembered`. Only
-    when there is neither is one guessed.
-    """
+    """What is known of a catalogue's columns before it is read, and an account of the reading."""
 
     path: NamedPath
-    image: str | None
-    """The file column that the user has named, if any."""
-    captions: Sequence[str]
-    """The caption columns that the user has named, if any."""
+    """The file that is being read."""
+    named: Roles = field(default_factory=dict)
+    """The columns that the user has named for each role. An empty list means that none has it."""
     skipped: Sequence[str] | None = None
     """The columns that the user wants left out. None skips those that were skipped before."""
     names_a_file: Callable[[str], bool] = lambda cell: False
     """Tells whether a cell's text could name one of the folder's files."""
     remembered: ChosenColumns = field(default_factory=ChosenColumns)
-    chosen: list[TableColumns] = field(default_factory=list)
-    """Collects the choice that is made for each table."""
     notes: list[str] = field(default_factory=list)
     """Collects sentences for the user, on what was chosen and what was left out."""
     seen: list[str] = field(default_factory=list)
-    """Collects the name of every column met so far, including hidden ones."""
+    """Collects the name of every column, including hidden ones."""
 
     def require_none_named(self) -> None:
         """Raise InputError if the user has named a column, for a file format that has none."""
-        if self.image or self.captions or self.skipped:
+        if any(self.named.values()) or self.skipped:
             raise InputError(f"{self.path} is not a table with a header. Name no columns for it.")
 
-    def require_skipped_seen(self) -> None:
-        """Raise InputError if a column to skip is in no table, as a typo would publish it."""
-        for name in self.skipped or ():
-            if not any(_covers(name, column) for column in self.seen):
-                raise self._choice_error("skip", f"has no column {name!r}", self.seen)
-
     def is_named(self, column: str) -> bool:
-        """Tell whether the user has named this column as the file column or a caption column."""
-        return column_key(column) in [column_key(n) for n in (self.image, *self.captions) if n]
+        """Tell whether the user has named this column for a role."""
+        return any(_called([column], name) for names in self.named.values() for name in names)
 
     def count_roles(self, cells: Sequence[str]) -> int:
-        """Count how many of the file and caption roles, from 0 to 2, a possible header can fill.
+        """Count how many of the file and the caption, from 0 to 2, a possible header can give.
 
-        A role is filled by a name that the user gave. If none was given, a usual or remembered name
-        fills it. A line with fewer than two names is no header, and counts 0.
+        It gives one by a name that the user gave. If none was given, a usual or remembered name
+        does. A line with fewer than two names is no header, and counts 0.
         """
         if sum(map(bool, map(column_key, cells))) < 2:
             return 0
 
-        def is_filled(role: str, asked: Sequence[str], rank: Callable[[str], int | None]) -> bool:
-            if asked:
-                return any(_called(cells, name) for name in asked if name)
+        def is_filled(role: str, is_usual: Callable[[str], bool]) -> bool:
+            if asked := self.named.get(role):
+                return any(_called(cells, name) for name in asked)
             stored = (name for t in self.remembered.tables for name in t.roles.get(role, ()))
-            has_usual_name = any(rank(cell) is not None for cell in cells)
-            return has_usual_name or any(_called(cells, name) for name in stored)
+            return any(map(is_usual, cells)) or any(_called(cells, name) for name in stored)
 
-        has_file = is_filled("file", [self.image] if self.image else [], headers.image_rank)
-        return has_file + is_filled("title", self.captions, headers.caption_rank)
+        has_file = is_filled("file", lambda cell: name_rank(cell) is not None)
+        return has_file + is_filled("title", lambda cell: bool(caption_role(cell)))
 
     def header_merit(self, cells: Sequence[str]) -> tuple[int, int]:
         """Return a key by which the likeliest header among a table's first lines is the greatest.
@@ -117,108 +89,219 @@ class ColumnChooser:
             f"The catalogue {self.path} is empty. It needs a header and a row per image."
         )
 
-    def rows(self, header: Sequence[str], body: Iterable[tuple[int, Cells]]) -> list[Row]:
-        """Choose the columns of one table, note the choice, and return the table's rows.
-
-        Columns that share a name become one field with several values. A line that repeats the
-        header is dropped, and a line with several values in its file column gives a row for each.
-
-        Args:
-            header: The name of each column. A column without one is called "column 3" or the like.
-            body: The number and the cells of each line below the header.
+    def begin(self, tables: Sequence[Table]) -> list["TableChoice"]:
+        """Give each table the roles that are named, remembered or fixed by its format.
 
         Raises:
-            InputError: A column cannot be chosen, or one that was named or remembered is absent.
+            InputError: A column that was named, or was skipped before, is in no table.
         """
-        self.seen.extend(header)
-        first: dict[str, str] = {}
-        names = {
-            at: first.setdefault(folded(name), name) if name else f"column {at + 1}"
-            for at, name in enumerate(header)
-        }
-        self.seen.extend(name for at, name in names.items() if not header[at])
-        whole_header = list(dict.fromkeys(filter(None, header)))
-        stored = self.remembered.for_table(whole_header)
-        skipped = self._skipped_columns(stored.get("skipped", ()), list(names.values()))
-        names = {at: n for at, n in names.items() if not any(_covers(s, n) for s in skipped)}
-        lines, entries = [], list[_Entry]()
-        for line, given in body:
-            cells = {at: kept for at, values in given.items() if (kept := _tidy(values))}
-            # An empty line, or the header repeated as on a printed page, is no row.
-            if not all(values == [header[at]] for at, values in cells.items()):
-                entry: _Entry = defaultdict(list)
-                for at in sorted(cells.keys() & names.keys()):
-                    entry[names[at]] += cells[at]
-                lines.append(line)
-                entries.append(dict(entry))
+        self.seen.extend(name for table in tables for name in table.spellings.values())
+        for name in self.skipped or ():  # A slip of the pen would publish the column.
+            if not any(covers(name, column) for column in [*self.seen, PART_OF]):
+                raise _choice_error(tables, "skipped", f"has no column {name!r}", self.seen)
+        choices = [TableChoice(self, table, *self._stored(table, tables)) for table in tables]
+        columns = [column for choice in choices for column in choice.columns]
+        for role, names in self.named.items():
+            for name in names:
+                if not _called([*columns, *(self.seen if role in _LINKING else ())], name):
+                    raise _choice_error(tables, role, f"has no column {name!r}", columns)
+        return choices
 
-        columns = list(dict.fromkeys(name for at, name in names.items() if header[at]))
-        captions = (
-            [self._asked(columns, name, "caption") for name in self.captions]
-            or [self._as_before(columns, name, "caption") for name in stored.get("title", ())]
-            or self._columns_of_stored_captions(columns, entries)
-            or [self._new_caption_column(columns, entries)]
+    def _stored(self, table: Table, tables: Sequence[Table]) -> tuple[Roles, bool]:
+        """Return the roles that are remembered for a table, and whether it is new to the index."""
+        if not (nearest := self.remembered.nearest(table.header)):
+            return {}, bool(self.remembered.captions)
+        own = nearest.header_similarity(table.header)
+        has_a_closer = any(nearest.header_similarity(other.header) > own for other in tables)
+        is_like = bool(nearest.roles.get("file")) and nearest.could_be(
+            TableColumns(table.header, {})
         )
-        if self.image:
-            image = self._asked(columns, self.image, "image")
-        elif stored.get("file"):
-            image = self._as_before(columns, stored["file"][0], "image")
-        else:
-            image = self._file_column(columns, captions, entries)
-        roles = {"file": [image], "title": captions, "skipped": skipped}
-        self.chosen.append(TableColumns(whole_header, roles))
-        note = f"Files are named by {image!r}, and captions by {' and '.join(map(repr, captions))}."
-        if skipped and self.skipped is None:
-            note += f" As before, it skips {' and '.join(map(repr, skipped))}."
-        if note not in self.notes:
-            self.notes.append(note)
+        is_other_format = table.is_standard and own < 0.5
+        if is_like or not (has_a_closer or is_other_format):
+            return nearest.roles, False
+        skipped = (name for t in self.remembered.tables for name in t.roles.get("skipped", ()))
+        return {"skipped": [n for n in skipped if any(covers(n, c) for c in table.header)]}, True
 
-        rows = []
-        for line, entry in zip(lines, entries, strict=True):
-            caption = "\n".join(text for name in captions for text in entry.get(name, ()))
-            metadata: dict[str, str | list[str]] = {
-                name: values[0] if len(values) == 1 else values
-                for name, values in entry.items()
-                if name != image and name not in captions
-            }
-            rows += [Row(line, file, caption, metadata) for file in entry.get(image, [""])]
-        return rows
 
-    def _asked(self, columns: Sequence[str], name: str, kind: str) -> str:
-        """Find the column that the user calls `name`. `kind` names the option in the error."""
-        if not (found := _called(columns, name)):
-            raise self._choice_error(kind, f"has no column {name!r}", columns)
-        return self._only(found, kind, columns)
+class TableChoice:
+    """The roles of one table's columns, which are settled step by step.
 
-    def _as_before(self, columns: Sequence[str], name: str, kind: str) -> str:
-        if not (found := _called(columns, name)):
-            cause = f"no longer has {name!r}, which was its {kind} column"
-            raise self._choice_error(kind, cause, columns)
-        return self._only(found, kind, columns)
+    Attributes:
+        columns: The columns that may have a role, which skipped ones may not.
+        roles: The roles that are settled so far.
+        file_guess: The columns that seem to name the files, if that role is not settled yet.
+        named_roles: The roles for which the user has named one of this table's columns.
+    """
 
-    def _skipped_columns(self, stored: Sequence[str], columns: Sequence[str]) -> list[str]:
+    def __init__(self, chooser: ColumnChooser, table: Table, stored: Roles, is_new: bool) -> None:
+        self.chooser, self.table, self._stored, self._is_new = chooser, table, stored, is_new
+        self.skipped = self._skipped_columns()
+        self.columns = [c for c in table.header if not any(covers(s, c) for s in self.skipped)]
+        named = {
+            role: found
+            for role, names in chooser.named.items()
+            if (found := [c for name in names for c in self._find(role, name)]) or not names
+        }
+        self.named_roles = {role for role in named if named[role]}
+        taken = {column for role in named if role not in _LINKING for column in named[role]}
+        self.roles: dict[str, list[str]] = {}
+        for role, names in {**table.roles, **stored}.items():
+            spelt = (c for name in names for c in self._find(role, name) or [name])
+            self.roles[role] = [
+                column
+                for column in spelt
+                if role in ("file", *_LINKING)
+                or not (column in taken or any(covers(s, column) for s in self.skipped))
+            ]
+        self.roles |= named | {"skipped": self.skipped}
+        if chooser.remembered.captions and not table.is_standard:
+            self._keep_stored_captions()
+        self.file_guess = self.roles.get("file")
+        if self.file_guess is None:
+            free = self._file_candidates()
+            self.file_guess = likeliest_file_columns(table, free, chooser.names_a_file)
+
+    @property
+    def caption_role(self) -> str | None:
+        """The role from which its captions will come, as far as its names tell."""
+        found = {caption_role(column) for column in self.columns}
+        wanted = ("title", "description")
+        return next((role for role in wanted if self.roles.get(role, role in found)), None)
+
+    @property
+    def wants_no_title(self) -> bool:
+        """Whether the user has said, now or for an earlier run, that no column is the title."""
+        was_alone = len(self.chooser.remembered.tables) == 1
+        asked = self.chooser.named.get("title", self._stored.get("title") if was_alone else None)
+        return asked is not None and not asked
+
+    def is_private(self, column: str) -> bool:
+        """Tell whether the format's reader has added a column only to find files and parents by."""
+        return self.table.is_standard and column.startswith("_")
+
+    def finish(self, related: Sequence["TableChoice"], is_partner: bool) -> None:
+        """Propose the roles that are still open, and check those that are remembered.
+
+        Args:
+            related: The other tables that are joined with this one.
+            is_partner: Whether this table only adds to the rows of another, which names the files.
+
+        Raises:
+            InputError: No column names the files, several may, or a remembered one has gone.
+        """
+        for role in {role for other in related for role in other.named_roles} - {"file", *_LINKING}:
+            if role not in self.named_roles:
+                self.roles[role] = []
+        self._require_stored_columns()
+        if "file" not in self.roles:
+            self.roles["file"] = self._file_columns(is_partner)
+        if is_partner and self._is_new and not any(other._is_new for other in related):
+            self.roles = {"title": [], "description": []} | self.roles  # Captions stay as they are.
+        proposed = propose_roles({c: self.table.samples[c] for c in self._unassigned()})
+        if any(other.caption_role for other in related):  # "Name" may be a photographer's, then.
+            proposed["title"] = list(filter(caption_role, proposed["title"]))
+        if not (is_partner or self.caption_role):
+            # A table of media has the scan's date and maker, and its objects have the picture's.
+            for role in ("date", "creator"):
+                if any(headers.fit(c, role) == USUAL for other in related for c in other.columns):
+                    proposed[role] = []
+        self._note_changes(proposed)
+        self.roles = {role: self.roles.get(role, proposed.get(role, [])) for role in CHOICES} | {
+            "skipped": self.skipped
+        }
+
+    def error(self, role: str, cause: str) -> InputError:
+        """Return an error that asks the user to name the column for a role."""
+        return _choice_error([self.table], role, cause, self.columns)
+
+    def _find(self, role: str, name: str) -> list[str]:
+        """Return the column of this name, or none. Rows may be linked by a skipped column."""
+        found = _called(self.table.header if role in _LINKING else self.columns, name)
+        return self._only(role, found) if found else []
+
+    def _only(self, role: str, found: list[str]) -> list[str]:
+        if len(found) > 1:
+            raise self.error(role, f"has several columns that could be meant ({', '.join(found)})")
+        if not found:
+            raise self.error(role, "has none with a usual name")
+        return found
+
+    def _unassigned(self) -> list[str]:
+        taken = {column for role in self.roles if role != "key" for column in self.roles[role]}
+        return [column for column in self.columns if column not in taken]
+
+    def _file_candidates(self) -> list[str]:
+        return [
+            column
+            for column in self._unassigned()
+            if headers.fit(column, "parent") is None
+            and ("title" in self.roles or headers.fit(column, "title") != USUAL)
+        ]
+
+    def _file_columns(self, is_partner: bool) -> list[str]:
+        guess, names_a_file = self.file_guess or [], self.chooser.names_a_file
+        if is_partner:  # Its rows that nothing is joined to may still name files, if not by chance.
+            values = (value for column in guess[:1] for value in self.table.samples[column])
+            return guess[:1] * any(not v.isdecimal() and names_a_file(v) for v in values)
+        (first,) = self._only("file", guess)
+        if self.chooser.remembered.captions:
+            return [first]
+        others = self._file_candidates()
+        return [first, *standby_file_columns(self.table, first, others, names_a_file)]
+
+    def _skipped_columns(self) -> list[str]:
         """Return the names to skip in this table."""
-        if self.skipped is not None:
-            return [name for name in self.skipped if any(_covers(name, c) for c in columns)]
-        for name in stored:
+        columns = [*self.table.spellings.values(), PART_OF]
+        if (asked := self.chooser.skipped) is not None:
+            return [name for name in asked if any(covers(name, column) for column in columns)]
+        for name in (stored := self._stored.get("skipped", ())):
             # It may only have been renamed, and would then be published under its new name.
-            if not any(_covers(name, column) for column in self.seen):
+            if not any(covers(name, column) for column in [*self.chooser.seen, PART_OF]):
                 cause = f"no longer has {name!r}, which was skipped (--skip-column '' skips none)"
-                raise self._choice_error("skip", cause, columns)
-        return list(stored)
+                raise _choice_error([self.table], "skipped", cause, self.table.header)
+        return list(dict.fromkeys(stored))
 
-    def _columns_of_stored_captions(
-        self, columns: Sequence[str], entries: Sequence[_Entry]
-    ) -> list[str]:
+    def _gone(self, role: str) -> list[str]:
+        """Return the remembered columns of a role that the table no longer has."""
+        known = [*self.table.header, *self.table.roles.get(role, ())]
+        return [column for column in self.roles.get(role, ()) if column not in known]
+
+    def _require_stored_columns(self) -> None:
+        for role in (*_NEEDED, *(() if self.roles.get("title") else ["description"])):
+            for name in self._gone(role):
+                cause = f"no longer has {name!r}, which was its {role} column"
+                raise self.error("title" if role == "description" else role, cause)
+
+    def _note_changes(self, proposed: Roles) -> None:
+        """Tell the user where a remembered choice no longer suits the table, but leave it alone."""
+        known, notes = self.chooser.remembered.nearest(self.table.header), self.chooser.notes
+        parents = [
+            column for column in self._unassigned() if headers.fit(column, "parent") == USUAL
+        ]
+        for role, columns in {**proposed, "parent": parents}.items():
+            for name in self._gone(role):
+                notes.append(
+                    f"{self.table} no longer has {name!r}, which was its {role} column. "
+                    f"Name another with --column {role}=NAME."
+                )
+            for name in columns if known and role in self._stored else ():
+                if known and not _called(known.header, name):
+                    notes.append(
+                        f"The new column {name!r} has no role. "
+                        f"If it is the {role}, name it with --column {role}=NAME."
+                    )
+
+    def _keep_stored_captions(self) -> None:
         """Find the caption columns of an index that was built before the choice was stored."""
-        if not (captions := self.remembered.captions):
-            return []
-        lines = {line for caption in captions for line in caption.splitlines()}
+        remembered = self.chooser.remembered
+        self.roles.setdefault("description", [])
+        if "title" in self.roles:
+            return
+        lines = {ln for text in remembered.captions for ln in without_markup(text).splitlines()}
         held = {
-            column: lines
-            & {ln for e in entries for v in e.get(column, ()) for ln in v.splitlines()}
-            for column in columns
-            if folded(column) not in self.remembered.fields
+            column: lines & {ln for text in self.table.values(column) for ln in text.splitlines()}
+            for column in self.columns
+            if folded(column) not in remembered.fields
         }
         found, covered = set(), set[str]()
         for column in sorted(held, key=lambda column: -len(held[column])):
@@ -226,81 +309,23 @@ class ColumnChooser:
             if 4 * len(held[column] - covered) >= len(lines):
                 found.add(column)
                 covered |= held[column]
-        return [column for column in columns if column in found]
+        # If all its captions have been edited, any caption column will do that was never a field.
+        proposed = propose_roles({column: self.table.samples[column] for column in held})
+        others = [*proposed["title"], *proposed["description"]][:1]
+        self.roles["title"] = [column for column in self.columns if column in found] or others
 
-    def _new_caption_column(self, columns: Sequence[str], entries: Sequence[_Entry]) -> str:
-        """Guess the caption column, but refuse one that the index has held as a field."""
-        if folded(column := self._caption_column(columns, entries)) in self.remembered.fields:
-            cause = f"no longer has the column that gave its captions, and {column!r} is a field"
-            raise self._choice_error("caption", cause, columns)
-        return column
 
-    def _caption_column(self, columns: Sequence[str], entries: Sequence[_Entry]) -> str:
-        """Guess the caption column from the names, preferring columns that are not empty."""
-        ranks = {c: rank for c in columns if (rank := headers.caption_rank(c)) is not None}
-        filled = {column: sum(column in entry for entry in entries) for column in ranks}
-        ranks = {column: rank for column, rank in ranks.items() if filled[column]} or ranks
-        best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
-        titles = [column for column in best if headers.element(column) in headers.TITLES]
-        # Dublin Core and CollectionBuilder give every item a title, and some a description too.
-        if titles and (headers.has_schema(titles[0]) or "objectid" in map(column_key, columns)):
-            best = titles
-        elif best and ranks[best[0]] == 1 and not titles:
-            # The best is a description. A fuller column such as "Object title" makes that doubtful.
-            best += [c for c, rank in ranks.items() if rank < 4 and filled[c] > filled[best[0]]]
-        return self._only(best, "caption", columns)
+def caption_role(column: str) -> str | None:
+    """Return "title" or "description" if a column's name plainly means one, and otherwise None."""
+    if headers.fit(column, "title") in (USUAL, LOOSE):
+        return "title"
+    return None if headers.fit(column, "description") is None else "description"
 
-    def _file_column(
-        self, header: Sequence[str], captions: Sequence[str], entries: Sequence[_Entry]
-    ) -> str:
-        """Guess the file column: the one whose values name the most files.
 
-        A column's name decides between close contenders, or alone if no value names a file. A
-        sample of the rows is tried first, and all of them only if it names too few files.
-        """
-        columns = [column for column in header if column not in captions]
-        ranks = {column: headers.image_rank(column) for column in columns}
-        for sample in (entries[:: len(entries) // SAMPLED_ROWS + 1], entries):
-            values = {c: {value for entry in sample for value in entry.get(c, ())} for c in columns}
-            naming = {c: list(filter(self.names_a_file, values[c])) for c in columns}
-            most = max(map(len, naming.values()), default=0)
-            if 2 * most >= len(sample) or len(sample) == len(entries):
-                break
-
-        def is_file_name(column: str) -> bool:
-            return any(suffix in v.lower() for v in naming[column][:9] for suffix in SUFFIXES)
-
-        def doubt(column: str) -> tuple[bool, bool, bool, int]:
-            """List the reasons against a column, the gravest first, so that the least wins."""
-            # Row numbers may name any number of files by chance.
-            rank = 4 if (given := ranks[column]) is None else given
-            is_chance = rank > 2 and all(map(str.isdecimal, naming[column]))
-            is_chance = is_chance and any(
-                is_file_name(c) or (naming[c] and ranks[c] in (0, 1, 2)) for c in columns
-            )
-            return is_chance, 2 * len(naming[column]) < most, not is_file_name(column), rank
-
-        candidates = [c for c in columns if (naming[c] if most else ranks[c] is not None)]
-        least = min(map(doubt, candidates), default=None)
-        best = [column for column in candidates if doubt(column) == least]
-        best = [c for c in best if len(naming[c]) == max(len(naming[rival]) for rival in best)]
-        # Columns that name the same items in each row, such as a master and its JPEG, are no tie.
-        stems = [[[Path(v).stem for v in e.get(c, ())] for e in sample] for c in best]
-        are_alike = most and all(each == stems[0] for each in stems)
-        return self._only(best[:1] if are_alike else best, "image", header)
-
-    def _only(self, found: Sequence[str], kind: str, columns: Sequence[str]) -> str:
-        """Return the one column that was found, or raise an error that asks the user to choose."""
-        if len(found) == 1:
-            return found[0]
-        several = f"has several columns that could be meant ({', '.join(found)})"
-        raise self._choice_error(kind, several if found else "has none with a usual name", columns)
-
-    def _choice_error(self, kind: str, cause: str, columns: Sequence[str]) -> InputError:
-        return InputError(
-            f"Choose a column with --{kind}-column: {self.path} {cause}. "
-            f"Its columns are: {', '.join(dict.fromkeys(filter(None, columns))):.2000}."
-        )
+def covers(skipped: str, column: str) -> bool:
+    """Tell whether skipping a name skips this column, as `donor` does JSON's `donor.name`."""
+    is_nested = folded(column).startswith(f"{folded(skipped)}.")
+    return is_nested or column_key(column) == column_key(skipped)
 
 
 def _called(columns: Sequence[str], name: str) -> list[str]:
@@ -309,22 +334,11 @@ def _called(columns: Sequence[str], name: str) -> list[str]:
     return exact or [column for column in columns if column_key(column) == column_key(name)]
 
 
-def _covers(skipped: str, column: str) -> bool:
-    """Tell whether skipping a name skips this column, as `donor` does JSON's `donor.name`."""
-    is_nested = folded(column).startswith(f"{folded(skipped)}.")
-    return is_nested or column_key(column) == column_key(skipped)
-
-
-def _tidy(values: Iterable[str]) -> list[str]:
-    """Trim a cell's values, put them in NFC, and drop the empty ones.
-
-    Excel spells control characters like `_x000B_`, and its exports keep that, so these are turned
-    back into line breaks or spaces.
-    """
-    plain = (_EXCELS_CONTROL.sub(_control, v) if "_x00" in v else v for v in values)
-    stripped = (value.rstrip("\0").strip() for value in plain)
-    return [unicodedata.normalize("NFC", text) for text in stripped if text]
-
-
-def _control(found: re.Match[str]) -> str:
-    return {"0D": "", "0A": "\n", "0B": "\n"}.get(found[1], " ")
+def _choice_error(
+    tables: Sequence[Table], role: str, cause: str, columns: Sequence[str]
+) -> InputError:
+    subject = tables[0] if len(tables) == 1 else "the catalogue"
+    return InputError(
+        f"Choose a column with {_OPTIONS.get(role, f'--column {role}=NAME')}: {subject} {cause}. "
+        f"Its columns are: {', '.join(dict.fromkeys(filter(None, columns))):.2000}."
+    )

@@ -6,29 +6,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser, Row
+from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser
 from tgir.catalogue.paths import NamedPath
+from tgir.catalogue.table import Table
 from tgir.errors import InputError
 
 SEPARATORS = ",;\t|"
 
 
-def delimited_rows(columns: ColumnChooser, lines: list[str]) -> list[Row]:
-    """Return the rows of a CSV or TSV file, finding its header and separator from its first lines.
+def delimited_table(columns: ColumnChooser, lines: list[str]) -> Table:
+    """Read a CSV or TSV file, finding its header and separator from its first lines.
 
     A row with more cells than the header, or with a quote left open, raises InputError.
     """
     header_at, separator = _find_header(columns, lines)
     (_, header), *body = _table(columns.path, lines, header_at, separator)
-    cut = ((line, enumerate(cells[: len(header)])) for line, cells in body)
-    rows = columns.rows(header, ((line, {at: [cell] for at, cell in cells}) for line, cells in cut))
     for line, cells in body:
         if any(cells[len(header) :]):
             raise InputError(
                 f"Line {line} of {columns.path} has more cells than the header. "
                 f"Put quotes around text that contains {separator!r}."
             )
-    return rows
+    grid = ((line, dict(enumerate(cells[: len(header)]))) for line, cells in body)
+    return Table.of_grid(columns.path, header, grid)
 
 
 def _find_header(columns: ColumnChooser, lines: list[str]) -> tuple[int, str]:

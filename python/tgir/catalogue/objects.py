@@ -1,14 +1,17 @@
 """Reads a catalogue in JSON or JSON Lines, flattening its objects to the rows of a table."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from tgir.catalogue.caption_sets import coco_rows
-from tgir.catalogue.columns import ColumnChooser, Row
+from tgir.catalogue.caption_sets import coco_table
+from tgir.catalogue.columns import ColumnChooser
+from tgir.catalogue.roles import Roles
+from tgir.catalogue.table import Table
 from tgir.errors import InputError
 from tgir.pictures.suffixes import SUFFIXES
+from tgir.text import headers
 
 DEEPEST_METADATA = 32
 """How deeply the lists and objects in a record's metadata may be nested."""
@@ -18,7 +21,7 @@ class _Object(list[tuple[str, object]]):
     """A JSON object as its pairs of name and value, so that a repeated name loses nothing."""
 
 
-def json_rows(columns: ColumnChooser, text: str) -> list[Row]:
+def json_table(columns: ColumnChooser, text: str) -> Table:
     """Return the rows of a JSON catalogue, given its text.
 
     The file may be a list of objects, an object that wraps one such list, a single entry, an object
@@ -29,22 +32,22 @@ def json_rows(columns: ColumnChooser, text: str) -> list[Row]:
         lists = {name: value for name, value in content if _is_list_of_objects(value)}
         if {"images", "annotations"} <= dict(content).keys():
             columns.require_none_named()
-            return coco_rows(columns.path, text)
+            return coco_table(columns.path, text)
         if len(lists) == 1 and "." not in (name := next(iter(lists))):
             content = lists[name]
         elif columns.count_roles([name for name, _ in content]) == 2:
             content = [content]
         else:
-            return _keyed_rows(columns, content)
+            return _keyed_table(columns, content)
     if not isinstance(content, list):
         raise InputError(f"{columns.path} holds no list of objects. It needs one for each image.")
-    return _rows(columns, list(enumerate(content, 1)))
+    return _table(columns, list(enumerate(content, 1)))
 
 
-def json_lines_rows(columns: ColumnChooser, lines: Sequence[str]) -> list[Row]:
+def json_lines_table(columns: ColumnChooser, lines: Sequence[str]) -> Table:
     """Return the rows of a JSON Lines catalogue, which has an object on each line."""
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    return _rows(columns, [(number, _parsed(columns, line, number)) for number, line in filled])
+    return _table(columns, [(number, _parsed(columns, line, number)) for number, line in filled])
 
 
 def _parsed(columns: ColumnChooser, text: str, first_line: int) -> object:
@@ -82,7 +85,7 @@ def _is_list_of_objects(value: object) -> bool:
     return type(value) is list and bool(value) and all(isinstance(v, _Object) for v in value)
 
 
-def _keyed_rows(columns: ColumnChooser, content: _Object) -> list[Row]:
+def _keyed_table(columns: ColumnChooser, content: _Object) -> Table:
     """Return the rows of an object that maps each picture's key to its captions or its fields.
 
     The key names the file, unless the fields have a file column and no key looks like a file name.
@@ -94,13 +97,14 @@ def _keyed_rows(columns: ColumnChooser, content: _Object) -> list[Row]:
             entries.append((number, _Object([(key, name), *fields])))
     header = list(dict.fromkeys(name for _, fields in entries for name, _ in fields))
     are_files = any(name.lower().endswith(SUFFIXES) for name, _ in content)
-    has_own = columns.image or (columns.count_roles(header) == 2 and not are_files)
-    return _rows(columns if has_own else replace(columns, image=key), entries)
+    has_own = columns.named.get("file") or (columns.count_roles(header) == 2 and not are_files)
+    return _table(columns, entries, {} if has_own else {"file": [key]})
 
 
-def _rows(columns: ColumnChooser, entries: Sequence[tuple[int, object]]) -> list[Row]:
+def _table(
+    columns: ColumnChooser, entries: Sequence[tuple[int, object]], roles: Roles | None = None
+) -> Table:
     """Make a table of numbered objects, with a column such as `place.town` for each nested key."""
-    column_numbers: dict[str, int] = {}
 
     def flattened(name: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
         if depth > DEEPEST_METADATA:
@@ -114,17 +118,40 @@ def _rows(columns: ColumnChooser, entries: Sequence[tuple[int, object]]) -> list
         else:
             yield name, str(value).lower() if isinstance(value, bool) else str(value or "")
 
-    body = []
+    table, origin = Table(columns.path, roles or {}), str(columns.path)
     for number, entry in entries:
         if not isinstance(entry, _Object | None):
             raise InputError(
                 f"Entry {number} of {columns.path} is not an object. "
                 'Write it like {"image": "a.jpg", "caption": "A wharf"}.'
             )
-        cells = defaultdict(list)
-        for name, text in flattened("", entry or _Object(), 0):
-            cells[column_numbers.setdefault(name.strip(), len(column_numbers))].append(text)
-        body.append((number, cells))
-    if not column_numbers:
+        for picture in _one_per_picture(entry or _Object()):
+            cells = defaultdict(list)
+            for name, text in flattened("", picture, 0):
+                cells[name.strip() or "unnamed"].append(text)
+            table.add(number, cells, origin)
+    if not table.header:
         raise InputError(f"The catalogue {columns.path} is empty. It needs an object per image.")
-    return columns.rows(list(column_numbers), body)
+    return table
+
+
+def _one_per_picture(item: _Object) -> list[_Object]:
+    """Split an item that has a list of pictures, as in Tropy, so that each keeps its own notes."""
+    lists = [
+        (name, value)
+        for name, value in item
+        if isinstance(value, list) and _is_list_of_objects(value) and any(map(_has_file, value))
+    ]
+    if not lists or _has_file(item):
+        return [item]
+    name, pictures = max(lists, key=lambda pair: len(pair[1]))
+    return [_Object((k, each if k == name else v) for k, v in item) for each in pictures]
+
+
+def _has_file(fields: _Object) -> bool:
+    """Tell whether one of an object's own values is a picture's file, other than a thumbnail."""
+    return any(
+        headers.fit(name, "file") == headers.USUAL or value.lower().endswith(SUFFIXES)
+        for name, value in fields
+        if isinstance(value, str) and not re.search("thumb|cover|preview", name, re.IGNORECASE)
+    )

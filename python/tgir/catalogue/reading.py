@@ -1,42 +1,35 @@
-"""Reads a catalogue file into rows, choosing the reader by the file's suffix."""
+"""Reads a catalogue's files into rows, choosing the reader of each by its suffix."""
 
 import codecs
 import io
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import webencodings
 
-from tgir.catalogue.caption_sets import is_token_file, token_rows
-from tgir.catalogue.choices import ChosenColumns, TableColumns
-from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser, Row
-from tgir.catalogue.delimited import delimited_rows
-from tgir.catalogue.objects import json_lines_rows, json_rows
+from tgir.catalogue.assembly import Catalogue, assemble
+from tgir.catalogue.caption_sets import is_token_file, token_table
+from tgir.catalogue.choices import ChosenColumns
+from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser
+from tgir.catalogue.delimited import delimited_table
+from tgir.catalogue.objects import json_lines_table, json_table
 from tgir.catalogue.paths import NamedPath
-from tgir.catalogue.workbook import workbook_rows
+from tgir.catalogue.roles import Roles
+from tgir.catalogue.table import CatalogueFile, Table
+from tgir.catalogue.workbook import workbook_tables
 from tgir.errors import InputError, explain
 
-__all__ = ["Catalogue", "Row", "read_catalogue"]
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """The result of reading one catalogue file."""
-
-    rows: list[Row]
-    """Every row that is not empty, in the file's order."""
-    notes: list[str]
-    """Sentences for the user, on which columns were chosen and what was left out."""
-    tables: list[TableColumns]
-    """The columns that were chosen in each table, for an index to remember."""
+CATALOGUE_SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".xml"),
+    *(".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers"),
+)
+"""The files that count as catalogues in a folder of them."""
 
 
 def read_catalogue(
-    path: NamedPath,
-    content: bytes,
-    image_column: str | None = None,
-    caption_columns: Sequence[str] = (),
+    files: Sequence[CatalogueFile],
+    named: Roles | None = None,
     encoding: str = "utf-8",
     skip_columns: Sequence[str] | None = None,
     names_a_file: Callable[[str], bool] = lambda cell: False,
@@ -44,50 +37,49 @@ def read_catalogue(
 ) -> Catalogue:
     """Read a catalogue into rows, each with a file name, a caption and metadata.
 
-    Every column that is not the file's, a caption's or skipped becomes metadata.
+    Every column that is not the file's, a title's or skipped becomes metadata.
 
     Args:
-        path: The catalogue's name, for its suffix and for messages. It is not opened.
-        content: The catalogue's bytes.
-        image_column: The column that names the files. By default it is remembered or guessed.
-        caption_columns: The columns to join as the caption, with the same default.
+        files: The catalogue's files, of which there is at least one.
+        named: The columns that the user has named for roles. Others are remembered or proposed.
         encoding: The encoding of a text file that has no byte-order mark.
         skip_columns: The columns to leave out. None skips those that were skipped before.
         names_a_file: Tells whether a cell could name a file, which helps to guess the file column.
         remembered: The columns that an index chose before.
 
     Raises:
-        InputError: The file cannot be read, or a column cannot be chosen.
+        InputError: A file cannot be read, or a column cannot be chosen.
     """
     columns = ColumnChooser(
-        path,
-        image=image_column,
-        captions=caption_columns,
-        skipped=skip_columns,
-        names_a_file=names_a_file,
-        remembered=remembered or ChosenColumns(),
+        files[0].path, named or {}, skip_columns, names_a_file, remembered or ChosenColumns()
     )
-    rows = _rows(columns, content, encoding)
-    columns.require_skipped_seen()
-    return Catalogue(rows, columns.notes, columns.chosen)
+    return assemble(_tables(columns, files, encoding), columns)
 
 
-def _rows(columns: ColumnChooser, content: bytes, encoding: str) -> list[Row]:
+def _tables(
+    columns: ColumnChooser, files: Sequence[CatalogueFile], encoding: str
+) -> Iterator[Table]:
+    for file in files:
+        with file.open() as opened:
+            yield from _tables_in(replace(columns, path=file.path), opened.read(), encoding)
+
+
+def _tables_in(columns: ColumnChooser, content: bytes, encoding: str) -> list[Table]:
     path, suffix = columns.path, columns.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
-        return workbook_rows(columns, io.BytesIO(content))
+        return workbook_tables(columns, io.BytesIO(content))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"tgir does not read {suffix} files. Save {path} as xlsx or CSV UTF-8.")
     text = _decoded(path, content, encoding)
     if suffix == ".json":
-        return json_rows(columns, text)
+        return [json_table(columns, text)]
     lines = io.StringIO(text, newline=None).readlines()
     if suffix in (".jsonl", ".ndjson"):
-        return json_lines_rows(columns, lines)
+        return [json_lines_table(columns, lines)]
     if is_token_file(lines[:HEADER_SEARCH_LINES]):
         columns.require_none_named()
-        return token_rows(path, lines)
-    return delimited_rows(columns, lines)
+        return [token_table(path, lines)]
+    return [delimited_table(columns, lines)]
 
 
 def _decoded(path: NamedPath, content: bytes, encoding: str) -> str:

@@ -8,12 +8,18 @@ depend on the folder's files and on the other rows.
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from tgir.catalogue.choices import column_names
+from tgir.errors import InputError
 from tgir.pictures.suffixes import SUFFIXES
 from tgir.text import headers
 from tgir.text.dates import read_date, years
 from tgir.text.headers import LOOSE, POSSIBLE, USUAL
 
 ROLES = ("file", "title", "description", "date", "creator", "place", "subject", "link", "parent")
+CHOICES = (*ROLES, "key")
+"""What a user may name columns for. A key is a column by which rows refer to one another."""
+PART_OF = "part of"
+"""The field that is given the titles of a record's parents, the nearest first."""
 
 Roles = Mapping[str, Sequence[str]]
 """The names of the columns that have each role."""
@@ -129,3 +135,19 @@ def _is_likely_date(text: str) -> bool:
 
 def _is_page(text: str) -> bool:
     return bool(_URL.fullmatch(text)) and not text.lower().endswith(SUFFIXES)
+
+
+def named_roles(columns: Mapping[str, str | Sequence[str]]) -> dict[str, list[str]]:
+    """Return the columns that a user has named for each role, as lists without empty names.
+
+    Raises:
+        InputError: A role is unknown, or its columns are not given by their names.
+    """
+    named: dict[str, list[str]] = {}
+    for given, names in columns.items():
+        if (role := str(given).strip().lower()) not in CHOICES:
+            raise InputError(f"{given!r:.80} is not a role. Choose from: {', '.join(CHOICES)}.")
+        if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"Give the {role} column by its name, not as {names!r:.80}.")
+        named[role] = list(dict.fromkeys([*named.get(role, ()), *column_names(names)]))
+    return named

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, BinaryIO
 
-from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser, Row
+from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser
 from tgir.catalogue.number_formats import displayed_text
 from tgir.catalogue.paths import NamedPath
+from tgir.catalogue.table import Table
 from tgir.errors import InputError, explain
 
 MOST_UNPACKED_BYTES, MOST_MERGED_CELLS = 1 << 30, 2_000_000
@@ -29,11 +30,10 @@ class _Sheet:
     hidden_columns: set[int] = field(default_factory=set)
 
 
-def workbook_rows(columns: ColumnChooser, file: BinaryIO) -> list[Row]:
-    """Return the rows of every visible sheet whose header has the file and caption columns.
+def workbook_tables(columns: ColumnChooser, file: BinaryIO) -> list[Table]:
+    """Return a table for every visible sheet that is not empty.
 
-    If no sheet has both, those that come closest are read. A workbook that is damaged, empty or too
-    large raises InputError.
+    A workbook that is damaged, empty or too large raises InputError.
     """
     try:
         _require_usual_size(columns.path, file)
@@ -49,21 +49,13 @@ def workbook_rows(columns: ColumnChooser, file: BinaryIO) -> list[Row]:
     headed = [(*found, sheet) for sheet in sheets if (found := _header(columns, sheet))]
     if not headed:
         raise columns.empty_error()
-    most = max(columns.count_roles(header) for _, header, _ in headed)
-    return [
-        row
-        for start, header, sheet in headed
-        if columns.count_roles(header) == most
-        for row in _visible_rows(columns, sheet, start, header)
-    ]
+    return [_visible_table(columns, sheet, start, header) for start, header, sheet in headed]
 
 
-def _visible_rows(
-    columns: ColumnChooser, sheet: _Sheet, start: int, header: list[str]
-) -> list[Row]:
+def _visible_table(columns: ColumnChooser, sheet: _Sheet, start: int, header: list[str]) -> Table:
     """Return the rows below the header on line `start`, noting the hidden ones that are skipped.
 
-    A hidden column is skipped too, unless the user has named it as the file or caption column.
+    A hidden column is skipped too, unless the user has named it for a role.
     """
     body = {line: sheet.cells[line] for line in sorted(sheet.cells) if line > start}
     used = {at for cells in (sheet.cells[start], *body.values()) for at in cells}
@@ -79,13 +71,15 @@ def _visible_rows(
             f"Hidden rows of {sheet.title!r} were skipped ({len(lines):,}), from line {lines[0]}. "
             "A filter that is left on hides rows too."
         )
-    return columns.rows(
+    return Table.of_grid(
+        columns.path,
         ["" if at in hidden else name for at, name in enumerate(header)],
         (
-            (line, {at: [text] for at, text in cells.items() if at not in hidden})
+            (line, {at: text for at, text in cells.items() if at not in hidden})
             for line, cells in body.items()
             if line not in sheet.hidden_rows
         ),
+        sheet.title,
     )
 
 

@@ -14,6 +14,8 @@ import typer
 from typer import Argument, BadParameter, Option
 
 import tgir
+from tgir.catalogue.roles import ROLES
+from tgir.catalogue.rows import Row
 from tgir.cli import options
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_json, say, say_some
@@ -39,7 +41,14 @@ def index(
         ),
     ],
     path: options.IndexPath,
-    captions: Annotated[str | None, Option(metavar="FILE|URL", help=options.CAPTIONS_HELP)] = None,
+    captions: Annotated[
+        list[str] | None,
+        Option(metavar="FILE|FOLDER|URL", help=f"{options.CAPTIONS_HELP} Repeat it for several."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help=f"The column for a role: {', '.join(ROLES)}."),
+    ] = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumns = None,
     skip_column: Annotated[
@@ -112,7 +121,17 @@ def index(
         raise BadParameter("--moved-from changes the index, so it cannot go with --dry-run.")
     is_iiif = IiifCanvas.owns(place := place_of(images))
     if is_iiif and (
-        captions or image_column or caption_column or listed_as or keep_unlisted or only_catalogued
+        any(
+            (
+                captions,
+                column,
+                image_column,
+                caption_column,
+                listed_as,
+                keep_unlisted,
+                only_catalogued,
+            )
+        )
     ):
         raise BadParameter("A IIIF manifest is its own catalogue. Leave out the options for one.")
     holdings = None
@@ -134,7 +153,8 @@ def index(
             if is_iiif
             else tgir.read_collection(
                 images,
-                captions,
+                captions or None,
+                columns=_columns_by_role(column or ()),
                 image_column=image_column,
                 caption_columns=caption_column or (),
                 skip_columns=skip_column or None,
@@ -205,6 +225,16 @@ def index(
         print(f"{counts}, in {seconds:.1f} s on {runtime}. The index holds {size:,}.")
     _report_losses(report, prune)
     exit_if_any_failed(report.failed)
+
+
+def _columns_by_role(given: Sequence[str]) -> dict[str, list[str]]:
+    """Gather the values of --column, each of which is ROLE=NAME."""
+    columns = defaultdict(list)
+    for role, equals, name in (each.partition("=") for each in given):
+        if not equals:
+            raise BadParameter(f"--column takes ROLE=NAME, as in date=Datierung, not {role!r}.")
+        columns[role].append(name.strip())
+    return columns
 
 
 def _read_iiif(url: str, prefix: str, skipped: Sequence[str] | None) -> tgir.Collection:
@@ -292,8 +322,8 @@ def exit_if_any_failed(failures: Sequence[tgir.Failure]) -> None:
 def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
     """Say how the catalogue was read and what did not match, and return the same for --json."""
     gaps: dict[str, Sequence[str]] = {
-        "rows_without_file": [f"{r.image} (line {r.line})" for r in collection.rows_without_file],
-        "ambiguous_rows": [f"{r.image} (line {r.line})" for r in collection.ambiguous_rows],
+        "rows_without_file": _row_names(collection.rows_without_file, collection),
+        "ambiguous_rows": _row_names(collection.ambiguous_rows, collection),
         "files_without_row": collection.files_without_row,
         "disagreements": collection.disagreements,
         "other_files": [
@@ -320,6 +350,13 @@ def report_gaps(collection: tgir.Collection) -> dict[str, Sequence[str]]:
         say_some(f"Skipped, as {reason} ({len(names):,})", names)
     skipped = [f"{name}: {reason}" for name, reason in collection.skipped]
     return gaps | {"skipped": skipped, "notes": collection.notes}
+
+
+def _row_names(rows: Sequence[Row], collection: tgir.Collection) -> list[str]:
+    """Name each row by its file cell and its line, and by its file if the catalogue has several."""
+    if collection.findings.has_several_origins:
+        return [f"{row.image} (line {row.line} of {row.origin})" for row in rows]
+    return [f"{row.image} (line {row.line})" for row in rows]
 
 
 def remove(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self, overload
 
 from tgir.catalogue.choices import CatalogueReading, ChosenColumns
-from tgir.catalogue.reading import Row
+from tgir.catalogue.rows import Row
 from tgir.sources.listing import name_of
 from tgir.sources.record import Record
 from tgir.sources.remote.address import Place
@@ -50,6 +50,8 @@ class Findings:
     unread: dict[str, str] = field(default_factory=dict)
     reading: CatalogueReading | None = None
     """How the catalogue was read, if there was one."""
+    has_several_origins: bool = False
+    """Whether the catalogue's rows came from several files or sheets."""
     doubtful: frozenset[str] = frozenset()
     """The names of files, and addresses of IIIF documents, that may hold more than was seen."""
     records_for: Callable[[Mapping[str, Source]], list[Record]] | None = None

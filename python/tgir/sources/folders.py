@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tgir.catalogue.assembly import Catalogue
 from tgir.catalogue.choices import CatalogueReading, ChosenColumns, column_names
 from tgir.catalogue.matching import FileNames
-from tgir.catalogue.reading import Catalogue, read_catalogue
+from tgir.catalogue.reading import read_catalogue
+from tgir.catalogue.roles import CHOICES, Roles, named_roles
 from tgir.errors import InputError, explain
 from tgir.pictures.suffixes import FORMATS
+from tgir.sources.catalogue_files import PathLike, catalogue_files
 from tgir.sources.collection import Collection, Findings, Holdings
 from tgir.sources.joining import CatalogueJoin
 from tgir.sources.kinds import kind_of
@@ -37,8 +40,9 @@ class NoPicturesError(InputError):
 
 def read_collection(
     folder: str | os.PathLike[str],
-    captions: str | os.PathLike[str] | None = None,
+    captions: PathLike | Sequence[PathLike] | None = None,
     *,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     image_column: str | None = None,
     caption_columns: str | Sequence[str] = (),
     skip_columns: str | Sequence[str] | None = None,
@@ -53,9 +57,13 @@ def read_collection(
 
     Args:
         folder: The folder, on a disk or in an object store, as "s3://bucket/scans/".
-        captions: The catalogue. Without one, each file's own caption is used.
-        image_column: The column that names the files. By default it is found.
-        caption_columns: The columns that give the caption. By default one is found.
+        captions: The catalogue: a file, a folder of files, or a list of those. Without one, each
+            file's own caption is used.
+        columns: The column or columns for a role, as in {"date": "Datierung"}, or "" for none. The
+            other roles are proposed from the columns' names and values.
+        image_column: The column that names the files, which is the role "file".
+        caption_columns: The columns that alone give the caption. They have the role "title", and no
+            description stands in where they are empty.
         skip_columns: The columns that are not to be stored. By default, an index skips those that
             it skipped before.
         encoding: The catalogue's encoding, by Python's name for it.
@@ -75,7 +83,8 @@ def read_collection(
     """
     if keep_unlisted and only_catalogued:
         raise InputError("Give --keep-unlisted or --only-catalogued, not both.")
-    if captions is None and (image_column or caption_columns or skip_columns or only_catalogued):
+    named = _named_columns(columns, image_column, caption_columns)
+    if captions is None and (named or skip_columns or only_catalogued):
         raise InputError("Those options are for a catalogue. Name it with --captions.")
     folder = place_of(folder)
     root = resolved(folder)
@@ -91,23 +100,18 @@ def read_collection(
 
     options = None
     if captions is not None:
-        is_named = {
-            "file": bool(image_column),
-            "title": bool(caption_columns),
-            "skipped": skip_columns is not None,
-        }
+        files = catalogue_files(captions)
+        unnamed_roles = {*CHOICES, *["skipped"] * (skip_columns is None)} - named.keys()
         options = _CatalogueOptions(
-            path := place_of(captions),
+            str(files[0].path) if len(files) == 1 else "the catalogue",
             parse=partial(
                 read_catalogue,
-                path,
-                content=_catalogue_content(path),
-                image_column=image_column,
-                caption_columns=column_names(caption_columns),
+                files,
+                named=named,
                 skip_columns=None if skip_columns is None else column_names(skip_columns),
                 encoding=encoding,
             ),
-            unnamed_roles=frozenset(role for role in is_named if not is_named[role]),
+            unnamed_roles=frozenset(unnamed_roles),
             unlisted="keep" if keep_unlisted else "remove" if only_catalogued else "strip",
             listed_as=listed_as,
             remembered=remembered or ChosenColumns(),
@@ -125,20 +129,30 @@ def read_collection(
     return collection
 
 
-def _catalogue_content(path: Place) -> bytes:
-    """Read a catalogue's bytes from a disk, an object store or the web, or raise InputError."""
-    try:
-        return kind_of(path.parent).read_bytes(path)
-    except InputError:
-        raise
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the catalogue {path}: {explain(error)}.") from error
+def _named_columns(
+    columns: Mapping[str, str | Sequence[str]] | None,
+    image_column: str | None,
+    caption_columns: str | Sequence[str],
+) -> Roles:
+    """Return the columns that the user has named, by whichever option, for each role."""
+    if not isinstance(columns, Mapping | None):
+        raise InputError('Give columns as a mapping, such as {"date": "Datierung"}.')
+    named = named_roles(columns or {})
+    if (image_column and "file" in named) or (caption_columns and "title" in named):
+        raise InputError("A role is named twice. Leave out --image-column or --caption-column.")
+    if image_column:
+        named["file"] = [image_column]
+    if titles := column_names(caption_columns):  # These alone give the caption.
+        named = {"description": [], **named, "title": titles}
+    if named.get("file") == []:
+        raise InputError("Some column must name the files. Give its name after --column file=.")
+    return named
 
 
 class _CatalogueOptions(NamedTuple):
     """A catalogue, and how the user wants it read."""
 
-    path: Place
+    name: str
     parse: Callable[..., Catalogue]
     unnamed_roles: frozenset[str]
     unlisted: Literal["strip", "keep", "remove"]
@@ -208,7 +222,7 @@ class _Folder:
         matches = join.matches
         if pages and catalogue.rows and not matches.names_some_file:
             raise InputError(
-                f"No row of {options.path} names a file in {given}: the first row has "
+                f"No row of {options.name} names a file in {given}: the first row has "
                 f"{catalogue.rows[0].image!r:.200}, and the first file is {pages[0].name!r}. Check "
                 "the folder, choose another column with --image-column, or give the catalogue's "
                 "name for the folder with --listed-as."
@@ -218,13 +232,14 @@ class _Folder:
         file_names = dict.fromkeys(name_of(page.source.path) for page in pages)
         return Findings(
             records=[r for r in records if r.caption is not None or not only_catalogued],
-            rows_without_file=matches.without_file,
+            rows_without_file=[row for row in matches.without_file if not row.is_parent],
             ambiguous_rows=matches.ambiguous,
             files_without_row=[name for name in file_names if not matches.has_row(name)],
             disagreements=list(join.disagreements()),
             notes=catalogue.notes,
             left_out=[r for r in records if r.caption is None and only_catalogued],
             reading=reading,
+            has_several_origins=len({row.origin for row in catalogue.rows}) > 1,
             records_for=partial(_records_of_absent_files, join, names),
         )
 

@@ -11,8 +11,8 @@ from tgir.catalogue.choices import (
     disputes_over,
     values_of,
 )
-from tgir.catalogue.columns import Row
 from tgir.catalogue.matching import FileNames, PictureRows, match_rows
+from tgir.catalogue.rows import Row
 from tgir.sources.kinds import kind_of
 from tgir.sources.record import Record
 from tgir.sources.remote.address import Place
@@ -40,7 +40,7 @@ class CatalogueJoin:
         self._rows, self._roots, self._listed_as, self._reading = rows, roots, listed_as, reading
         self.matches = match_rows(rows, files, roots, listed_as, _subfolders)
         self._fields_by_cell = {
-            cell: common_fields([row.metadata for row in said])
+            cell: common_fields([row.fields_for_access for row in said])
             for cell, said in self.matches.by_cell.items()
         }
 
@@ -64,6 +64,7 @@ class CatalogueJoin:
                 fit=match.fit,
                 rows=[self._fields_by_cell[cell] for cell in match.cells],
                 has_several_rows=self._has_several_rows(match),
+                is_orphan=any(row.is_orphan for row in match.rows),
             ),
         )
 
@@ -88,7 +89,9 @@ class CatalogueJoin:
                 )
 
     def _has_several_rows(self, match: PictureRows) -> bool:
-        return len(match.rows) > 1 or len(match.cells) > 1
+        """Tell whether several rows speak of the picture, counting a parent that closes it."""
+        has_conditions = any(row.conditions for row in match.rows)
+        return len(match.rows) > 1 or len(match.cells) > 1 or has_conditions
 
 
 def _subfolders(folder: Any) -> list[str]:

@@ -122,6 +122,7 @@ _ACCESS = re.compile(
     r"|public(?!ation)|publish(?!er)|confiden|priva|secur|sensitiv|clearance|classified|release"
     r"|audience|closed|\bopen\b|\bacl\b|role|zugang(?!snummer)|zugriff|recht|sperr|freigabe|sichtbar"
     r"|nutzung|schutz|droit|diffusion|toegang|openbaar|statut|communicab|acesso|suppress"
+    r"|online|\bweb\b"
 )
 _SCHEMA = re.compile(
     r"https?://\S*[/#](?=\w)|(dublin ?core|dcterms|dc|dct|iptc|xmp(-\w+)?|exif|schema|mods|field"

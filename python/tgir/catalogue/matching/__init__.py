@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tgir.catalogue.choices import RowFit, digest_of
-from tgir.catalogue.columns import Row
 from tgir.catalogue.matching.files import Claim, FileNames, Found, MatchKind, claim_of
 from tgir.catalogue.matching.names import Folders, Name, names_in, readings_of, split_page
 from tgir.catalogue.matching.places import RootFolder
 from tgir.catalogue.paths import NamedPath, Subfolders
+from tgir.catalogue.rows import Row
 
 __all__ = ["FileNames", "Matches", "PictureRows", "match_rows"]
 

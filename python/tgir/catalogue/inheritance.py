@@ -1,0 +1,143 @@
+"""Gives each row what its parents, and the rows that it is joined to, say and it does not.
+
+A condition of access is never lost on the way down. A row that has its own keeps it, but a view
+must pass its parents' too, so an open item in a closed series stays closed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+from tgir.catalogue.choices import values_of
+from tgir.catalogue.columns import TableChoice
+from tgir.catalogue.links import Link, key_of
+from tgir.catalogue.roles import PART_OF
+from tgir.catalogue.table import Entry, as_cell
+from tgir.errors import InputError
+from tgir.text import headers
+from tgir.text.lists import is_access_term
+
+MOST_LEVELS = 100
+MOST_PARENTS = 1000
+
+_INHERITED_WHOLE = ("title", "description", "date", "creator", "place", "subject")
+_FLAGS = {"0", "1", "y", "n", "j", "ja", "nein", "nee", "oui", "non", "si", "x"}
+
+
+class Inheritance:
+    """Completes the entries of linked tables in place, whatever their order.
+
+    Attributes:
+        conditions: For an entry, the values of access columns that its parents have and it has not.
+        parents: The entries that have children.
+        joined: The entries that have become part of another table's.
+        orphans: The entries with a parent, at any level, that is not in the catalogue.
+    """
+
+    def __init__(self, links: Sequence[Link]) -> None:
+        self._links: dict[TableChoice, list[Link]] = defaultdict(list)
+        for link in links:
+            self._links[link.source].append(link)
+        self.conditions: dict[Entry, dict[str, list[str]]] = {}
+        self.parents, self.joined, self.orphans = set[Entry](), set[Entry](), set[Entry]()
+        self._levels: dict[Entry, int] = {}
+        self._is_inherited = cache(_is_inherited)
+
+    def complete(self, table: TableChoice, entry: Entry, depth: int = 0) -> int:
+        """Give an entry all that it inherits, and return how many levels lie above it.
+
+        Raises:
+            InputError: The entry is its own ancestor, or has too many.
+        """
+        if entry in self._levels or not (self._links[table] or table.roles["parent"]):
+            return self._levels.get(entry, 0)
+        levels, wanted, found = 0, set(table.roles["parent"]), set[str]()
+        for link in self._links[table]:
+            # Some systems make a top-level row its own parent.
+            others = [] if link.is_to_parent and link.column in found else link.follow(entry)
+            found |= {link.column} if others else set()
+            wanted |= {link.column} if link.target.roles["title"] else set()
+            if entry in others:
+                continue
+            if len(others) > MOST_PARENTS:
+                raise table.error("key", f"links line {entry.line} to over {MOST_PARENTS:,} rows")
+            for other in others if depth <= MOST_LEVELS else ():
+                levels = max(levels, 1 + self.complete(link.target, other, depth + 1))
+            if max(depth, levels) > MOST_LEVELS:
+                raise InputError(
+                    f"Line {entry.line} of {entry.origin} is its own ancestor, or one of over "
+                    f"{MOST_LEVELS} levels. Correct its {link.column!r}."
+                )
+            self._inherit(entry, others, link)
+        if any(key_of(value) != "0" for value in entry.values(*wanted - found)):
+            self.orphans.add(entry)
+        self._levels[entry] = levels
+        return levels
+
+    def _inherit(self, entry: Entry, others: Sequence[Entry], link: Link) -> None:
+        (self.parents if link.is_to_parent else self.joined).update(others)
+        if not self.orphans.isdisjoint(others):
+            self.orphans.add(entry)
+        # An item with a year of its own must not also get its series' span from another column.
+        roles = [role for role in _INHERITED_WHOLE if entry.values(*link.source.roles[role])]
+        said = {c for role in roles for c in link.target.roles[role] if link.is_to_parent}
+        offered = _merged(others)
+        titles = [
+            title
+            for column in link.target.roles["title"]
+            if column in said or column in entry.cells
+            for title in values_of(offered.get(column, []))
+        ]
+        if wholes := [*entry.values(PART_OF), *titles, *values_of(offered.get(PART_OF, []))]:
+            entry.cells[PART_OF] = as_cell(list(dict.fromkeys(wholes)))
+        for name, cell in offered.items():
+            if name in entry.cells:
+                self._require(entry, name, values_of(cell))
+            elif name not in said and self._is_inherited(link, name):
+                entry.cells[name] = cell
+        for other in others:
+            for name, values in self.conditions.get(other, {}).items():
+                self._require(entry, name, values)
+
+    def _require(self, entry: Entry, name: str, values: Sequence[str]) -> None:
+        """Note a parent's values for a column in which the entry differs, if it is about access."""
+        own = entry.values(name)
+        if (unmet := [value for value in values if value not in own]) and (
+            headers.is_named_like_access(name) or any(map(_is_about_access, [*own, *unmet]))
+        ):
+            held = self.conditions.setdefault(entry, {})
+            held[name] = list(dict.fromkeys([*held.get(name, ()), *unmet]))
+
+
+def _merged(entries: Sequence[Entry]) -> dict[str, str | list[str]]:
+    """Return the cells of several entries as those of one."""
+    if len(entries) == 1:
+        return entries[0].cells
+    merged: dict[str, dict[str, None]] = defaultdict(dict)
+    for entry in entries:
+        for name, cell in entry.cells.items():
+            merged[name].update(dict.fromkeys(values_of(cell)))
+    return {name: as_cell(list(values)) for name, values in merged.items()}
+
+
+def _is_inherited(link: Link, column: str) -> bool:
+    """Tell whether a column says something of a row's children, and not only of the row itself."""
+    roles = link.target.roles
+    if column in (
+        link.key,
+        *roles["parent"],
+        *link.source.roles["file"],
+        *link.source.roles["parent"],
+    ):
+        return False
+    if not link.is_to_parent or headers.is_named_like_access(column):
+        return True
+    is_own = any(
+        headers.fit(column, kind) == headers.USUAL for kind in ("file", "identifier", "level")
+    )
+    return not (is_own or column in (*link.target.table.own, *roles["file"], *roles["link"]))
+
+
+@lru_cache(1 << 12)
+def _is_about_access(value: str) -> bool:
+    return value.lower() in _FLAGS or is_access_term(value[:200])
