@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import Image, PngImagePlugin
+from PIL import ExifTags, Image, PngImagePlugin
 
 import tgir
 from support.forms import tiff
@@ -145,3 +145,133 @@ def test_an_index_without_captions_takes_them_only_when_told(read, empty, comman
     assert (empty.get("a.png").caption, empty.get("a.png").deferred) == ("Trams", False)
     assert runs
     assert "2 unchanged" in command("index", folder, empty.path).out
+
+
+NAMESPACES = {
+    "dc": "http://purl.org/dc/elements/1.1/",
+    "xmp": "http://ns.adobe.com/xap/1.0/",
+    "ps": "http://ns.adobe.com/photoshop/1.0/",
+    "ext": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "core": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
+    "lr": "http://ns.adobe.com/lightroom/1.0/",
+    "mwg": "http://www.metadataworkinggroup.com/schemas/regions/",
+    "r": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+}
+SCANNER, CAMERA = {"Make": "EPSON", "Model": "Perfection V850"}, {"Make": "Canon", "Model": "EOS R"}
+CLOCK = dict.fromkeys(("DateTimeOriginal", "DateTimeDigitized"), "2015:03:04 10:11:12")
+
+
+def packet(body="", **values):
+    """Return XMP that holds `body`, and a property for each keyword, as in `ps_City="Köln"`."""
+    for name, value in values.items():
+        items = "".join(f"<r:li>{each}</r:li>" for each in value)
+        content = value if isinstance(value, str) else f"<r:Bag>{items}</r:Bag>"
+        body += "<{0}>{1}</{0}>".format(name.replace("_", ":"), content)
+    declared = " ".join(f'xmlns:{prefix}="{url}"' for prefix, url in NAMESPACES.items())
+    return f"<r:RDF {declared}><r:Description>{body}</r:Description></r:RDF>".encode()
+
+
+def tagged(format="JPEG", picture=PICTURE, xmp=b"", **tags):
+    """Return a file with these EXIF tags, each in the directory where it belongs."""
+    data, inner = Image.Exif(), {}
+    for name, value in tags.items():
+        code = ExifTags.Base[name].value
+        if name.startswith("XP"):
+            data[code] = f"{value}\0".encode("utf-16-le")
+        else:
+            (inner if code > 34665 else data)[code] = value
+    data.update({34665: inner} if inner else {})
+    if format == "TIFF":
+        data.update({700: xmp} if xmp else {})
+        return encoded(picture, format, exif=data.tobytes())
+    return encoded(picture, format, exif=data, xmp=xmp)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+@pytest.mark.parametrize(
+    ("said", "date"),
+    [
+        (CAMERA | CLOCK, "2015-03-04"),
+        (SCANNER | CLOCK, None),
+        (CLOCK, None),
+        (CAMERA | {"DateTime": "2015:03:04 10:11:12"}, None),
+        (CAMERA | {"DateTimeOriginal": "0000:00:00 00:00:00"}, None),
+        (CAMERA | {"DateTimeOriginal": "    :  :     :  :  "}, None),
+        (CAMERA | {"DateTimeOriginal": "1980:01:01 00:00:07"}, None),
+        ({"DateTimeOriginal": "1998:06:01 09:30:00"}, "1998-06-01"),
+        ({"Make": "Nikon", "Model": "LS-5000"} | CLOCK, None),
+        (SCANNER | {"DateTimeOriginal": "2015:03:04 10:11:12"}, None),
+        (SCANNER | CLOCK | {"DateTimeOriginal": "1932:06:12 14:00:00"}, "1932-06-12"),
+        (SCANNER | CLOCK | {"DateTimeOriginal": "1998:06:01 09:30:00"}, "1998-06-01"),
+        (SCANNER | CLOCK | {"xmp": packet(ps_DateCreated="1932-06")}, "1932-06"),
+        (SCANNER | CLOCK | {"xmp": packet(ps_DateCreated="2015-03-04")}, None),
+        (SCANNER | CLOCK | {"xmp": packet(ext_CircaDateCreated="ca. 1930")}, "ca. 1930"),
+        ({"xmp": packet(xmp_CreateDate="2015-03-04T10:11:12+01:00")}, None),
+        (CAMERA | CLOCK | {"xmp": packet(ps_DateCreated="1932")}, "1932"),
+        # These are pictures from a copy stand.
+        (CAMERA | CLOCK | {"ImageDescription": "The quay in 1932"}, None),
+        (CAMERA | CLOCK | {"Software": "Negative Lab Pro"}, None),
+        (CAMERA | CLOCK | {"picture": PICTURE.convert("L")}, None),
+        (CAMERA | CLOCK | {"FileSource": b"\2"}, None),
+        (CAMERA | CLOCK | {"xmp": packet(ext_DigitalSourceType="http://x/negativeFilm")}, None),
+    ],
+)
+def test_the_date_is_the_photographs_and_not_the_scans(read, format, said, date):
+    (record,) = read(a_tif=tagged(format, **said))
+    assert (record.metadata or {}).get("date") == date
+
+
+@pytest.mark.parametrize(
+    ("said", "creator"),
+    [
+        (CAMERA | {"Artist": "Tom Ferris"}, "Tom Ferris"),
+        ({"XPAuthor": "Tom Ferris; Ada Quill"}, ["Tom Ferris", "Ada Quill"]),
+        (SCANNER | {"Artist": "Jo Brandt"}, None),
+        (SCANNER | {"Artist": "Jo Brandt", "xmp": packet(dc_creator=["Jo Brandt"])}, None),
+        (SCANNER | {"Artist": "Jo Brandt", "xmp": packet(dc_creator=["Tom Ferris"])}, "Tom Ferris"),
+        (
+            SCANNER | {"Artist": "Tom", "xmp": packet(dc_creator=["Tom"], ps_DateCreated="1932")},
+            "Tom",
+        ),
+        ({"xmp": packet(dc_creator=["Jo"], ps_AuthorsPosition="Digitisation technician")}, None),
+        ({"xmp": packet(dc_creator=["Scanned by Jo Brandt"])}, None),
+        ({"Artist": "GIMP", "Software": "GIMP 2.10"}, None),
+    ],
+)
+def test_the_creator_is_not_the_scanners_operator_or_program(read, said, creator):
+    assert (read(a_jpg=tagged(**said))[0].metadata or {}).get("creator") == creator
+
+
+def test_places_and_people_in_xmp(read):
+    structures = """
+    <ext:LocationShown><r:Bag><r:li ext:Sublocation="The quay"/></r:Bag></ext:LocationShown>
+    <core:CreatorContactInfo core:CiAdrCity="Not shown"/>
+    <mwg:Regions r:parseType="Resource"><mwg:RegionList><r:Bag><r:li>
+    <r:Description mwg:Name="Tom Ferris" mwg:Type="Face"/></r:li></r:Bag></mwg:RegionList>
+    </mwg:Regions>"""
+    tags = ["People|Family|Jo Brandt", "Places|Ireland|Waterford", "Transport|Boats"]
+    said = packet(
+        structures, ps_City="Ardmore", ext_PersonInImage=["Ada Quill"], lr_hierarchicalSubject=tags
+    )
+    assert read(a_jpg=tagged(xmp=said))[0].metadata == {
+        "place": ["The quay", "Ardmore", "Waterford", "Ireland"],
+        "people": ["Ada Quill", "Tom Ferris", "Jo Brandt"],
+        "keywords": ["Boats"],
+    }
+
+
+def test_date_creator_and_place_in_iptc(read):
+    fields = {55: b"19320000", 80: b"Tom Ferris", 90: b"Ardmore", 101: b"Ireland", 62: b"20150304"}
+    block = b"".join(struct.pack(">BBBH", 0x1C, 2, n, len(v)) + v for n, v in fields.items())
+    assert read(a_jpg=jpeg_with_iptc(block))[0].metadata == {
+        "date": "1932",
+        "creator": "Tom Ferris",
+        "place": ["Ardmore", "Ireland"],
+    }
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+def test_a_comment_from_windows_is_kept_beside_its_title(read, format):
+    said = {"ImageDescription": "The quay", "XPTitle": "The quay", "XPComment": "At Ardmore"}
+    (record,) = read(a_tif=tagged(format, **said))
+    assert (record.caption, record.metadata) == ("The quay", {"description": "At Ardmore"})

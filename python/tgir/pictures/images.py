@@ -16,7 +16,7 @@ from PIL import Image
 
 from tgir import ops
 from tgir.arrays import Array, Pixels
-from tgir.errors import ImageError, InputError, TooLargeError
+from tgir.errors import ImageError, InputError, TooLargeError, explain
 from tgir.pictures.boxes import Box, as_box, fits, inside
 from tgir.pictures.canvas import Canvas
 from tgir.pictures.decoding import open_scan
@@ -24,6 +24,7 @@ from tgir.pictures.decoding.base import Scan
 from tgir.pictures.decoding.libraries import explain_decoding
 from tgir.pictures.decoding.pillow import open_image
 from tgir.pictures.decoding.samples import shrunk
+from tgir.pictures.sidecars import orientation_beside
 from tgir.settings import setting
 
 # With `enough`, a picture is shrunk to at most about this many pixels, however small the box is.
@@ -39,6 +40,8 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# The two quarter turns undo each other, and every other orientation undoes itself.
+_INVERSE = {6: 8, 8: 6}
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,7 @@ Opener = Callable[[], BinaryIO]
 def read_picture(
     source: ImageSource, *, page: int = 0, enough: int | None = None, box: Box | None = None
 ) -> Picture:
-    """Decode a picture and turn it upright.
+    """Decode a picture and turn it upright, as its XMP sidecar or else the file itself says.
 
     Args:
         source: A path, a file's bytes, an array shaped (H, W), (H, W, 3) or (H, W, 4), a PIL
@@ -154,7 +157,12 @@ def read_picture(
     """
     if isinstance(source, Original):
         return source.at_page(page).read(enough, box)
-    return read_file(*_content_and_name(source), page=page, enough=enough, box=box)
+    content, name = _content_and_name(source)
+    try:
+        stated = orientation_beside(Path(source)) if isinstance(source, str | os.PathLike) else 0
+    except OSError as error:
+        raise ImageError(f"Cannot read {name}: {explain(error)}.") from error
+    return read_file(content, name, page=page, enough=enough, box=box, orientation=stated)
 
 
 def read_part(
@@ -195,8 +203,12 @@ def read_file(
     page: int = 0,
     enough: int | None = None,
     box: Box | None = None,
+    orientation: int = 0,
 ) -> Picture:
-    """Decode the file that `content` opens, as `read_picture` does. Errors call it `name`."""
+    """Decode the file that `content` opens, as `read_picture` does. Errors call it `name`.
+
+    An EXIF `orientation` other than 0, as a sidecar gives, takes the place of the file's own.
+    """
     x0, y0, x1, y1 = (0, 0, math.inf, math.inf) if box is None else as_box(box)
     with _opened(content, name, page, megapixels=None) as scan:
         factor, size = 1, scan.square_size
@@ -209,9 +221,12 @@ def read_file(
         image = scan.read(factor)
     if size != scan.size:
         image = image.resize((round(image.width * stretch[0]), round(image.height * stretch[1])))
-    if isinstance(scan.orientation, int) and scan.orientation in _UPRIGHT:
-        image = image.transpose(_UPRIGHT[scan.orientation])
-        size = (size[1], size[0]) if scan.orientation >= 5 else size
+    # A sidecar speaks of the pixels as stored, so what the decoder has applied is undone first.
+    undone = _INVERSE.get(scan.applied_orientation, scan.applied_orientation)
+    for turn in (undone, orientation) if orientation else (scan.orientation,):
+        if isinstance(turn, int) and turn in _UPRIGHT:
+            image = image.transpose(_UPRIGHT[turn])
+            size = (size[1], size[0]) if turn >= 5 else size
     if image is not content:
         image.info = {}  # Reading the result again would otherwise apply its tags twice.
     return Picture(image, size)
@@ -223,6 +238,13 @@ def check_file(
     """Check the file that `content` opens, as `check_picture` does. Errors call it `name`."""
     with _opened(content, name, page, megapixels):
         pass
+
+
+def own_orientation(content: Opener, name: str) -> int:
+    """Return the EXIF orientation, from 1 to 8, in the header of the file that `content` opens."""
+    with _opened(content, name, page=0, megapixels=None) as scan:
+        own = scan.orientation
+        return own if isinstance(own, int) and own in _UPRIGHT else scan.applied_orientation
 
 
 def size_of_box(box: Sequence[float], picture_size: tuple[int, int]) -> tuple[int, int]:

@@ -1,14 +1,16 @@
-"""Reading the headers of listed files, for their pages and the captions that they carry."""
+"""Reading the headers of listed files, for their pages, captions and orientations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from tgir.pictures.decoding import frames_in, has_its_pages_inside
+from tgir.pictures.sidecars import orientation_in_sidecar
 from tgir.pictures.suffixes import SUFFIXES
+from tgir.pictures.xmp import MOST_PACKET_BYTES
 from tgir.settings import setting
-from tgir.sources.embedded import embedded_wording
+from tgir.sources.embedded_metadata import embedded_wording
 from tgir.sources.remote import cache
 from tgir.sources.remote.address import Place
 from tgir.sources.remote.session import RemoteError, RequestSession
@@ -16,11 +18,21 @@ from tgir.sources.source import Source
 from tgir.threads import BackgroundPool
 
 MOST_QUEUED_READS = 1024
+CACHE_VERSION = 2
+"""Raise this when more is read from headers, so that cached ones are read again."""
 
 EmbeddedWording = tuple[str | None, dict[str, Any] | None]
 """The caption and metadata that a file carries."""
-Headers = Sequence[tuple[int, EmbeddedWording | None]]
+Pages = Sequence[tuple[int, EmbeddedWording | None]]
 """The frame of each picture in a file, with its wording if that was wanted and could be read."""
+
+
+class Headers(NamedTuple):
+    """What reading an object and its sidecar has shown."""
+
+    pages: Pages
+    orientation: int
+    """The EXIF orientation by which its sidecar overrides its own, or 0."""
 
 
 class UncountedPagesError(Exception):
@@ -45,9 +57,10 @@ class ListedFile:
     def needs_reading(self) -> bool:
         """Whether it must be opened, because its name does not tell all that is wanted of it."""
         suffix = suffix_of(self.source)
-        return has_its_pages_inside(suffix) or (self.with_wording and suffix in SUFFIXES)
+        says_more = self.with_wording or self.sidecar is not None
+        return has_its_pages_inside(suffix) or (says_more and suffix in SUFFIXES)
 
-    def headers(self) -> Headers:
+    def pages(self) -> Pages:
         """Return the frame of each picture in the file, with its wording if that is wanted.
 
         Raises:
@@ -60,6 +73,16 @@ class ListedFile:
         if not frames and isinstance(file, Path) and file.is_dir():
             frames = [0]  # A folder that could not be listed must fail with its reason.
         return [(frame, self._wording(frame) if self.with_wording else None) for frame in frames]
+
+    def headers(self) -> Headers:
+        """Return an object's pages, and how its sidecar turns them. Raises as `pages` does."""
+        pages, stated = self.pages(), 0
+        if pages and self.sidecar:
+            with self.sidecar.open() as file:
+                packet = file.read(MOST_PACKET_BYTES)
+            path = PurePosixPath(self.source.path or "")
+            stated = orientation_in_sidecar(packet, str(self.sidecar.path), path)
+        return Headers(pages, self.source.overriding(stated))
 
     def _wording(self, frame: int) -> EmbeddedWording | None:
         """Return the wording that one page carries, or None if a local file cannot be read."""
@@ -112,7 +135,7 @@ class RemoteHeaders:
         stored = (cache.recall(self._cache_key) or {}) if files else {}
         self._stored_keys = set(stored)
         self._headers: dict[str, Headers] = {
-            key: stored[key] for key in map(_key_of, files) if key in stored
+            key: Headers(*stored[key]) for key in map(_key_of, files) if key in stored
         }
 
     def cached(self, file: ListedFile) -> Headers | None:
@@ -144,4 +167,4 @@ class RemoteHeaders:
 
 def _key_of(file: ListedFile) -> str:
     sidecar = file.sidecar and file.sidecar.stamp
-    return f"{file.source.stamp} {sidecar} {file.with_wording} {file.source.path}"
+    return f"{CACHE_VERSION} {file.source.stamp} {sidecar} {file.with_wording} {file.source.path}"

@@ -18,6 +18,7 @@ from tgir.sources.headers import (
     Fault,
     Headers,
     ListedFile,
+    Pages,
     RemoteHeaders,
     UncountedPagesError,
     suffix_of,
@@ -26,7 +27,7 @@ from tgir.sources.kinds import kind_of
 from tgir.sources.remote import objects
 from tgir.sources.remote.address import Place
 from tgir.sources.remote.session import RemoteError
-from tgir.sources.remote.stamps import HeaderSummary, version_in
+from tgir.sources.remote.stamps import HeaderSummary, SidecarOrientation, version_in
 from tgir.sources.source import Source
 from tgir.text.spelling import id_spelling
 
@@ -90,8 +91,7 @@ class Inventory:
     def by_names(self) -> Contents:
         """Guess the contents without reading: a file that would be read counts as one picture."""
         return self._gathered(
-            _pages(file, [(0, None)] if file.needs_reading else file.headers())
-            for file in self.files
+            _pages(file, [(0, None)] if file.needs_reading else file.pages()) for file in self.files
         )
 
     def contents(self, indexed: Indexed | None = None) -> Contents:
@@ -124,7 +124,7 @@ class Inventory:
             else:
                 found[path] = answer
         return self._gathered(
-            found[file.source.path] if file.source.path in found else _pages(file, file.headers())
+            found[file.source.path] if file.source.path in found else _pages(file, file.pages())
             for file in self.files
         )
 
@@ -159,8 +159,8 @@ def _sidecar(source: Source, sidecars: Mapping[str, Source]) -> Source | None:
     return sidecars.get(f"{path}.xmp") or sidecars.get(f"{stem}.xmp")
 
 
-def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list[ListedPicture]:
-    """Return a picture for each frame in a file's headers, named `a.tif`, `a.tif#2` and so on."""
+def _pages(file: ListedFile, pages: Pages, stamp: str | None = None) -> list[ListedPicture]:
+    """Return a picture for each of a file's pages, named `a.tif`, `a.tif#2` and so on."""
     name, stamp = name_of(file.source.path), stamp or file.source.stamp
     return [
         ListedPicture(
@@ -168,27 +168,31 @@ def _pages(file: ListedFile, headers: Headers, stamp: str | None = None) -> list
             replace(file.source, page=frame, stamp=stamp),
             wording,
         )
-        for number, (frame, wording) in enumerate(headers, 1)
+        for number, (frame, wording) in enumerate(pages, 1)
     ]
 
 
 def _local_pages(file: ListedFile) -> list[ListedPicture] | Fault:
     try:
-        return _pages(file, file.headers())
+        return _pages(file, file.pages())
     except UncountedPagesError as error:
         return error
 
 
 def _stamped_pages(file: ListedFile, headers: Headers) -> list[ListedPicture]:
     """Make an object's pages, with stamps that will spare the next run from reading it."""
-    summary = HeaderSummary(tuple(frame for frame, _ in headers), _sidecar_stamp(file))
-    return _pages(file, headers, summary.added_to(file.source.stamp))
+    frames = tuple(frame for frame, _ in headers.pages)
+    orientation = SidecarOrientation(_sidecar_version(file), headers.orientation)
+    summary = HeaderSummary(frames, _sidecar_stamp(file), orientation)
+    return _pages(file, headers.pages, summary.added_to(file.source.stamp))
 
 
 def _sidecar_stamp(file: ListedFile) -> str | None:
     """Return the version of a file's sidecar: "" if it has none, and None if it is not wanted."""
-    if not file.with_wording:
-        return None
+    return _sidecar_version(file) if file.with_wording else None
+
+
+def _sidecar_version(file: ListedFile) -> str:
     return version_in(file.sidecar.stamp) if file.sidecar else ""
 
 
@@ -219,7 +223,12 @@ def _unchanged_pages(file: ListedFile, held: Indexed) -> list[ListedPicture]:
         # read once more. An archived one cannot be, and asking every night would be in vain.
         is_unreadable = file.source.is_archived and _unchanged_stamps(file, held)
         return _archived_pages(file, held) if is_unreadable else []
-    pages = _stamped_pages(file, [(frame, None) for frame in summary.frames])
+    if not summary.orientation and file.source.is_archived:
+        return _archived_pages(file, held)  # An earlier release read it, and it cannot be read now.
+    sidecar, orientation = summary.orientation or ("", 0)
+    if sidecar != _sidecar_version(file):
+        return []
+    pages = _stamped_pages(file, Headers([(frame, None) for frame in summary.frames], orientation))
     if file.with_wording:
         # The index has the present wording only if each page was stored with this very sidecar.
         stored = {name: source.stamp for name, source in held.items()}
@@ -237,10 +246,12 @@ def _archived_pages(file: ListedFile, held: Indexed) -> list[ListedPicture]:
     """Return the pages that an object which cannot be read was last known to have, or its first.
 
     There are none if only its sidecar has changed. No fetch would fail then, so the caller must
-    report that the new wording could not be read.
+    report that its new wording or orientation could not be read.
     """
     if summary := _stored_summary(file, held):
         sidecars = {summary.sidecar, _sidecar_stamp(file)} - {None}
+        if summary.orientation:
+            sidecars = {summary.orientation.sidecar, _sidecar_version(file)}
         frames = summary.frames if len(sidecars) < 2 else ()
         return _pages(file, [(frame, None) for frame in frames])
     pages = [

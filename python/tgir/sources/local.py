@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from tgir.pictures.boxes import Box
+from tgir.pictures.images import Picture, read_picture
+from tgir.pictures.sidecars import orientation_beside
 from tgir.sources.remote.address import Place
-from tgir.sources.source import Source, is_hidden_folder
+from tgir.sources.source import Source, is_hidden_folder, turned
 
 # A file over this size has its header checked first, so that one which is refused is not hashed.
 SLOW_TO_HASH_BYTES = 32 << 20
@@ -89,7 +92,11 @@ class LocalFile(Source):
         return Path(self.file or "")
 
     def current_stamp(self) -> str:
-        """Return its size and times, joined by colons. Raises OSError unless it is a plain file."""
+        """Return its size and times, and any orientation that its sidecar states, joined by colons.
+
+        Raises:
+            OSError: It is not a plain file, or its sidecar cannot be read.
+        """
         try:
             status = self.image.stat()
         except ValueError as error:  # The path holds a character that no file's name can.
@@ -97,14 +104,19 @@ class LocalFile(Source):
         if not stat.S_ISREG(status.st_mode):
             raise OSError("it is not a file, or is a folder that cannot be listed")
         # The change time catches a replacement that kept the size and modification time.
-        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        return f"{stamp}:{stated}" if (stated := orientation_beside(self.image)) else stamp
 
-    def sha256(self) -> str:
+    def present_fingerprint(self) -> str:
         """Hash the file, but raise ImageError first if it is large and its header is refused."""
         if self.image.stat().st_size > SLOW_TO_HASH_BYTES:
             self.check(megapixels=None)
-        return super().sha256()
+        return turned(self.sha256(), self.overriding(orientation_beside(self.image)))
 
     def open(self) -> BinaryIO:
         """Open the file for reading."""
         return self.image.open("rb")
+
+    def read(self, enough: int | None, box: Box | None) -> Picture:
+        """Decode its page, turned as its sidecar says."""
+        return read_picture(self.image, page=self.page, enough=enough, box=box)

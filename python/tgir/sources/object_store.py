@@ -18,6 +18,8 @@ from tgir.sources.source import (
     RemoteSource,
     Source,
     naming_failures,
+    orientation_in,
+    turned,
     visible_paths,
 )
 
@@ -60,13 +62,20 @@ class StoredObject(RemoteSource):
         # A source with a fingerprint comes from an index, so its stamp may be out of date.
         is_just_listed = self.stamp and not self.fingerprint
         present = self if is_just_listed else self._restamped(context.session)
+        summary = HeaderSummary.in_stamp(present.stamp)
+        if summary and summary.orientation:
+            orientation = summary.orientation.value
+        else:  # Only a listing shows that a sidecar has gone, and an archived object is not read.
+            is_known_to_have_none = is_just_listed and not self.is_archived
+            orientation = 0 if is_known_to_have_none else orientation_in(known.fingerprint)
         if present.is_unchanged(known):
             # What was found in its headers still holds, even if this run has not looked.
-            stamp = present.stamp if HeaderSummary.in_stamp(present.stamp) else known.stamp
-            return Fetched(replace(present, stamp=stamp, fingerprint=known.fingerprint))
+            stamp = present.stamp if summary else known.stamp
+            fingerprint = turned(known.fingerprint, orientation)
+            return Fetched(replace(present, stamp=stamp, fingerprint=fingerprint))
         download = present._downloaded(context)
-        decode = partial(self._decode, download, context.enough)
-        return Fetched(replace(present, fingerprint=download.fetch()), decode)
+        found = replace(present, fingerprint=turned(download.fetch(), orientation))
+        return Fetched(found, partial(found._decode, download, context.enough))
 
     def prefetch(self, context: FetchContext) -> Fetched:
         """Download the object."""
@@ -95,7 +104,17 @@ class StoredObject(RemoteSource):
     def _decode(
         self, download: objects.Download, enough: int | None, box: Box | None = None
     ) -> Picture:
-        return read_file(download.open, str(self), page=self.page, enough=enough, box=box)
+        orientation = orientation_in(self.fingerprint)
+        if not self.fingerprint and (summary := HeaderSummary.in_stamp(self.stamp)):
+            orientation = summary.orientation.value if summary.orientation else 0
+        return read_file(
+            download.open,
+            str(self),
+            page=self.page,
+            enough=enough,
+            box=box,
+            orientation=orientation,
+        )
 
     @contextmanager
     def _requesting(self, session: RequestSession) -> Iterator[None]:

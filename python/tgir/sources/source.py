@@ -10,7 +10,7 @@ import os
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple, Self, TypeVar, cast
 
 from tgir.errors import ImageError, explain
 from tgir.pictures.boxes import Box
-from tgir.pictures.images import Original, Picture, check_file, read_file
+from tgir.pictures.images import Original, Picture, check_file, own_orientation, read_file
 from tgir.settings import current_settings, setting
 from tgir.sources.iiif.image import IiifImage
 from tgir.sources.remote.address import Place
@@ -43,7 +43,8 @@ class Source(Original):
         page: Its frame in a file of several pages, counted from 0.
         stamp: A token that changes with the original, such as its size and times. While the
             token stays the same, the original is not read again.
-        fingerprint: The SHA-256 of its content, or "" if that has not been read.
+        fingerprint: The SHA-256 of its content, or "" if that has not been read. If a sidecar
+            turns the picture, a slash and its EXIF orientation follow.
         is_archived: Whether a listing has just shown it in an archive tier, such as S3 Glacier.
     """
 
@@ -183,7 +184,21 @@ class Source(Original):
             stamped = replace(self, stamp=self.current_stamp())
             if known and stamped.is_unchanged(known):
                 return Fetched(replace(stamped, fingerprint=known.fingerprint))
-            return Fetched(replace(stamped, fingerprint=stamped.sha256()))
+            return Fetched(replace(stamped, fingerprint=stamped.present_fingerprint()))
+
+    def present_fingerprint(self) -> str:
+        """Read it, and return the fingerprint that it has now. Raises OSError."""
+        return self.sha256()
+
+    def overriding(self, orientation: int) -> int:
+        """Return the orientation that its sidecar states, or 0 if that is 0 or the file's own.
+
+        Most sidecars only repeat the file's, and must not make it count as a new picture.
+        """
+        with suppress(ImageError):  # A damaged file fails later, when it is decoded.
+            if orientation and orientation == own_orientation(self.open, str(self)):
+                return 0
+        return orientation
 
     def sha256(self) -> str:
         """Hash its content, once for all the pages that have this stamp. Raises OSError."""
@@ -302,6 +317,16 @@ def naming_failures(source: Source) -> Iterator[None]:
         raise
     except OSError as error:
         raise ImageError(f"Cannot read {source}: {explain(error)}.") from error
+
+
+def turned(fingerprint: str, orientation: int) -> str:
+    """Return a fingerprint with the orientation that a sidecar imposes, or with none for 0."""
+    return fingerprint.partition("/")[0] + (f"/{orientation}" if orientation else "")
+
+
+def orientation_in(fingerprint: str) -> int:
+    """Return the orientation that `turned` has put into a fingerprint."""
+    return int(fingerprint.partition("/")[2] or 0)
 
 
 def is_hidden_folder(name: str) -> bool:

@@ -35,6 +35,8 @@ class Scan:
     """The EXIF orientation, from 1 to 8, that is yet to be applied. `decode` may set it."""
     resolution: tuple[float, float] = (1, 1)
     """The pixels per unit of length, across and down. Only their ratio matters."""
+    applied_orientation: int = 1
+    """The EXIF orientation that the decoder applies by itself, as HEIC's does."""
 
     @property
     def pixels(self) -> int:

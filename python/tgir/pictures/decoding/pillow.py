@@ -105,6 +105,7 @@ def open_image(image: Image.Image) -> Scan:
     bytes_each = 12 if image.format in ("AVIF", "HEIF") else 4
     resolution = (1, 1) if is_junk else (across, down)
     scan = Scan(image.size, lambda _: bytes_each, decode, _orientation(image), resolution)
+    scan.applied_orientation = image.info.get("original_orientation") or 1
     return scan
 
 

@@ -10,7 +10,7 @@ import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 # What file systems call the value that changes with the content, the most reliable first.
 _VERSIONS = ("ETag", "etag", "generation", "CRC", "sha", "mtime", "modify", "last_modified")
@@ -33,6 +33,15 @@ def version_in(stamp: str | None) -> str:
     return (stamp or "").partition("|")[0]
 
 
+class SidecarOrientation(NamedTuple):
+    """How an object's sidecar turns it."""
+
+    sidecar: str
+    """The stamp of the sidecar that was read, or "" if there was none."""
+    value: int
+    """The EXIF orientation that takes the place of the object's own, or 0 if none does."""
+
+
 @dataclass(frozen=True)
 class HeaderSummary:
     """What an object's headers showed.
@@ -41,24 +50,28 @@ class HeaderSummary:
         frames: The frame of each of its pictures. Thumbnails and pyramid levels leave gaps.
         sidecar: The stamp of the XMP sidecar that was read with its embedded caption. It is
             empty if there was no sidecar, and None if the caption was not wanted.
+        orientation: How its sidecar turns it. None in the stamps of earlier releases.
     """
 
     frames: tuple[int, ...]
     sidecar: str | None
+    orientation: SidecarOrientation | None = None
 
     def added_to(self, stamp: str | None) -> str:
         """Return the stamp with this summary in it."""
         # Every page stores this, so the steps between frames are run-length encoded.
         steps = (after - before for before, after in itertools.pairwise((0, *self.frames)))
         runs = [(step, len(list(same))) for step, same in itertools.groupby(steps)]
-        return f"{version_in(stamp)}|{json.dumps([runs, self.sidecar], separators=(',', ':'))}"
+        parts = [runs, self.sidecar, *(self.orientation or ())]
+        return f"{version_in(stamp)}|{json.dumps(parts, separators=(',', ':'))}"
 
     @classmethod
     def in_stamp(cls, stamp: str | None) -> Self | None:
         """Return the summary that a stamp holds, or None if it holds none."""
         try:
-            runs, sidecar = json.loads((stamp or "").partition("|")[2])
+            runs, sidecar, *turn = json.loads((stamp or "").partition("|")[2])
             steps = [step for step, count in runs for _ in range(count)]
-            return cls(tuple(itertools.accumulate(steps)), sidecar)
+            frames = tuple(itertools.accumulate(steps))
+            return cls(frames, sidecar, SidecarOrientation(*turn) if turn else None)
         except (ValueError, TypeError):
             return None
