@@ -192,3 +192,14 @@ def test_a_viewer_shows_the_hits(browser, serve, empty, master, tmp_path, viewer
         page.get_by_role("button", name="Info").click()
         expect(page.get_by_text(MARKUP)).to_be_visible()
         assert {status for url, status in answers if url.startswith(api.address)} == {200}
+
+
+def test_a_canvas_that_has_only_tiles_can_be_zoomed(serve, empty, monkeypatch, tmp_path):
+    iiif.keep_to_loopback(monkeypatch, tmp_path / "cache")
+    picture = photo("coffee.png").resize((1101, 733))
+    with iiif.running() as site:
+        empty.add(tgir.read_iiif(iiif.static(site, picture)))
+        name = "dXJuOmNhbnZhczph"  # the id urn:canvas:a
+        tile = opened(serve(empty)(f"/iiif/image/{name}/512,0,512,512/512,512/0/default.jpg"))
+    wanted = np.asarray(picture.crop((512, 0, 1024, 512)), float)
+    assert abs(np.asarray(tile) - wanted).mean() < 3

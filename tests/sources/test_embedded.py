@@ -235,6 +235,7 @@ def test_the_date_is_the_photographs_and_not_the_scans(read, format, said, date)
         ),
         ({"xmp": packet(dc_creator=["Jo"], ps_AuthorsPosition="Digitisation technician")}, None),
         ({"xmp": packet(dc_creator=["Scanned by Jo Brandt"])}, None),
+        ({"Artist": "Library of Congress"}, None),
         ({"Artist": "GIMP", "Software": "GIMP 2.10"}, None),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 
 import tgir
 from support import pictures
-from support.iiif import canvas, jpeg, manifest
+from support.iiif import canvas, jpeg, manifest, static
 from tgir.pictures.images import read_part
 
 ID = "urn:canvas:a"
@@ -18,27 +18,6 @@ ID = "urn:canvas:a"
 @pytest.fixture(scope="module")
 def master():
     return pictures.photo("coffee.png").resize((1101, 733))
-
-
-def static(site, picture, version=2, tile=256, factors=(1, 2, 4, 8), rounded=math.ceil, **info):
-    """Publish a service of level 0 that has only tiles, and return the address of its manifest.
-
-    The manifest's plain image is a thumbnail.
-    """
-    width, height = picture.size
-    for factor in factors:
-        span = tile * factor
-        for x, y in itertools.product(range(0, width, span), range(0, height, span)):
-            part = picture.crop((x, y, min(width, x + span), min(height, y + span)))
-            w, h = (rounded(side / factor) for side in part.size)
-            region = "full" if part.size == picture.size else f"{x},{y},{part.width},{part.height}"
-            size = f"{w},{h if version == 3 else ''}"
-            site.put(f"/s/{region}/{size}/0/default.jpg", jpeg(part.resize((w, h))))
-    service = {"id": f"{site.url}/s", "type": f"ImageService{version}", "profile": "level0"}
-    tiles = [{"width": tile, "scaleFactors": list(factors)}]
-    site.put("/s/info.json", service | {"width": width, "height": height, "tiles": tiles} | info)
-    body = site.plain("a", picture.resize((50, 33))) | {"service": [service]}
-    return site.put("/m", manifest(canvas("a", body)))
 
 
 def assert_shows(picture, wanted):

@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import itertools
 import json
+import math
 import re
 import socket
 import threading
@@ -238,3 +240,24 @@ def manifest(*canvases, label=None, **more):
 
 def collection(*members, **more):
     return {"type": "Collection", "items": [{"id": member} for member in members]} | more
+
+
+def static(site, picture, version=2, tile=256, factors=(1, 2, 4, 8), rounded=math.ceil, **info):
+    """Publish a service of level 0 that has only tiles, and return the address of its manifest.
+
+    The manifest's plain image is a thumbnail.
+    """
+    width, height = picture.size
+    for factor in factors:
+        span = tile * factor
+        for x, y in itertools.product(range(0, width, span), range(0, height, span)):
+            part = picture.crop((x, y, min(width, x + span), min(height, y + span)))
+            w, h = (rounded(side / factor) for side in part.size)
+            region = "full" if part.size == picture.size else f"{x},{y},{part.width},{part.height}"
+            size = f"{w},{h if version == 3 else ''}"
+            site.put(f"/s/{region}/{size}/0/default.jpg", jpeg(part.resize((w, h))))
+    service = {"id": f"{site.url}/s", "type": f"ImageService{version}", "profile": "level0"}
+    tiles = [{"width": tile, "scaleFactors": list(factors)}]
+    site.put("/s/info.json", service | {"width": width, "height": height, "tiles": tiles} | info)
+    body = site.plain("a", picture.resize((50, 33))) | {"service": [service]}
+    return site.put("/m", manifest(canvas("a", body)))

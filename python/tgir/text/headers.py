@@ -40,7 +40,7 @@ _NAMES = {
         "text summary content desc inhalt resume resumen resumo contenu inhoud",
     ),
     "date": (
-        "date unitdate eventdate datetimeoriginal createdate created datum datierung"
+        "date unitdate eventdate datetimeoriginal createdate created navdate datum datierung"
         " entstehungszeit aufnahmezeit datation datazione fecha datacion datering dato ajoitus"
         " paivamaara kuvausaika datowanie datace imerominia",
         "year period temporal issued dateissued publicationdate dateofpublication data jahr zeit"

@@ -43,6 +43,7 @@ _OPERATOR = re.compile(
     r"|imaging|reprogra\w+|picasa|photoshop|vuescan|silverfast)\b"
     r"|^(admin\w*|user|owner|unknown|default|camera owner.*)$|^\W*$"
 )
+_INSTITUTION = re.compile(r"librar|archi[ev]f?(es?|o|io)?\b|\bmuse[eéou]|bibliot|universit")
 _OLD_YEAR = re.compile(r"\b(18[2-9]|19[0-8])\d(?!\d)")
 _MOMENT = re.compile(r"(\d{4})(?:[:-]?(\d\d)(?:[:-]?(\d\d))?)?(?:[T ](\d\d:?\d\d[\d:.]*)\S*)?")
 _UNSET_CLOCK = re.compile(r"0000.*|(1904|1970|1980)-01-01|1969-12-31")
@@ -142,9 +143,11 @@ class Authorship:
         return list(filter(None, map(self.typed_text, names)))
 
     def _is_a_name(self, text: str) -> bool:
-        """Tell a person's or firm's name from that of a device, a program or a job."""
+        """Tell a person's or firm's name from that of a device, a program, a job or an archive."""
         is_a_device = _words(text) <= self._device_words
-        return not (is_a_device or _OPERATOR.search(text.strip().casefold()))
+        # Digitising standards put the institution that made the scan into TIFF's Artist.
+        is_its_keeper = text in self._all("artist") and _INSTITUTION.search(text.casefold())
+        return not (is_a_device or is_its_keeper or _OPERATOR.search(text.strip().casefold()))
 
     def _all(self, name: str) -> list[str]:
         return [value for said in self._standards for value in said[name]]

@@ -1,7 +1,7 @@
 """Reading a IIIF manifest or collection into records, one for each canvas that has a picture."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from tgir.catalogue.choices import (
     column_names,
     disputes_over,
 )
+from tgir.catalogue.roles import ROLES, Roles, named_roles
 from tgir.errors import InputError
 from tgir.progress import ProgressCallback, silent
 from tgir.sources.collection import Collection, Findings, Holdings, Skipped
@@ -28,11 +29,14 @@ if TYPE_CHECKING:
     from tgir.sources.iiif.manifests import Manifest, PaintedCanvas
     from tgir.sources.iiif.walking import CollectionWalk
 
+_ROLES = [role for role in ROLES if role not in ("file", "title", "parent")]
+
 
 def read_iiif(
     url: str,
     *,
     prefix: str = "",
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     skip_columns: str | Sequence[str] | None = None,
     progress: ProgressCallback = silent,
 ) -> Collection:
@@ -43,6 +47,8 @@ def read_iiif(
     Args:
         url: The address of the manifest or collection.
         prefix: What an id has before the canvas's id.
+        columns: The fields that have a role, as in `{"date": "Datierung"}`. The other roles are
+            proposed from the fields' names. An index remembers what was named.
         skip_columns: The fields that are not to be stored. By default, an index skips those that
             it skipped before.
         progress: A function that is told how many documents have been read.
@@ -51,7 +57,7 @@ def read_iiif(
         The records. Its `skipped` and `unread` tell what gave no record, and why.
 
     Raises:
-        InputError: The address cannot be read, or no manifest has a field that is to be skipped.
+        InputError: The address cannot be read, or no manifest has a field that was named.
     """
     from tgir.sources.iiif.walking import CollectionWalk  # It needs the extra.
 
@@ -61,13 +67,20 @@ def read_iiif(
             "read_iiif takes the http or https address of a manifest or collection. For a folder "
             "or an object store, use read_collection."
         )
+    named = named_roles(columns or {})
+    if unsuited := named.keys() - set(_ROLES):
+        raise InputError(
+            f"A manifest says itself what a canvas's {min(unsuited)} is. "
+            f"Name fields only for: {', '.join(_ROLES)}."
+        )
+    if skip_columns is not None:
+        named["skipped"] = column_names(skip_columns)
     walk = CollectionWalk(root)
     try:
         walk.run(progress)
     except RemoteError as error:
         raise InputError(f"Cannot read {root}: {error}.") from None
 
-    named = None if skip_columns is None else column_names(skip_columns)
     read = partial(_findings, root, walk, prefix, named)
     return Collection(root, read, read(None))
 
@@ -76,19 +89,21 @@ def _findings(
     root: Address,
     walk: "CollectionWalk",
     prefix: str,
-    named: Sequence[str] | None,
+    named: Roles,
     held: Holdings | None,
 ) -> Findings:
-    """Make the records, without the fields that are `named` or else were skipped before."""
+    """Make the records, by the roles and skipped fields that are `named` or else were before."""
     stored = held.columns if held else ChosenColumns()
-    to_skip = stored.for_table(()).get("skipped", ()) if named is None else named
-    unwanted = set(map(folded, to_skip))
+    roles = {"skipped": (), **stored.for_table(()), **named}
+    unwanted = set(map(folded, roles["skipped"]))
     manifests = walk.manifests
-    if unwanted and not walk.unread:
-        _require_fields(unwanted, manifests)
+    if not walk.unread:
+        for role in dict.fromkeys([*named, "skipped"]):
+            _require_fields(role, roles[role], manifests)
+    # The index proposes the roles that nobody has named, as each field first comes to it.
     reading = CatalogueReading(
-        tables=[TableColumns(header=(), roles={"skipped": to_skip})],
-        unnamed_roles=frozenset(["skipped"] if named is None else []),
+        tables=[TableColumns(header=(), roles=roles)],
+        unnamed_roles=frozenset(["skipped", *_ROLES]).difference(named),
     )
 
     records, unread, composite, disagreements = [], dict(walk.unread), [], []
@@ -163,14 +178,18 @@ def _listings(
     return listings
 
 
-def _require_fields(wanted: set[str], manifests: Sequence["Manifest"]) -> None:
-    """Refuse to skip a field that is nowhere, as a slip or a new name would let it be stored."""
+def _require_fields(role: str, names: Iterable[str], manifests: Sequence["Manifest"]) -> None:
+    """Refuse a field that is nowhere. A slip or a new name would let a skipped one be stored."""
+    if not (wanted := set(map(folded, names))):
+        return
     wordings = [manifest.wording for manifest in manifests]
     wordings += [canvas.wording for manifest in manifests for canvas in manifest.canvases]
     held = {folded(name): name for wording in wordings for name in wording.names()}
     if unknown := wanted - held.keys():
+        advice = f"for the {role}. Name the right one with --column {role}=NAME"
+        if role == "skipped":
+            advice = "to skip. Name the right one with --skip-column, or give '' to skip none"
         raise InputError(
-            f"No manifest has a field {min(unknown)!r} to skip. Name the right one with "
-            "--skip-column, or give '' to skip none. "
+            f"No manifest has a field {min(unknown)!r} {advice}. "
             f"The fields are: {', '.join(held.values()) or 'none':.2000}."
         )
