@@ -170,7 +170,7 @@ def test_json_lists_and_nested_objects_lose_nothing(read):
         (".jsonl", '{"image": "a"}\n\n{"image": \n', "Line 3 .* not valid JSON"),
         (".jsonl", '{"nr": "a", "caption": "b"}', "--image-column.*columns are: nr, caption"),
         (".xlsx", CLEAN, "Save it again as xlsx"),
-        (".ods", "", "xlsx or CSV"),
+        (".numbers", "", "xlsx or CSV"),
     ],
     ids=range(9),
 )

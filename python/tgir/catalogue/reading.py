@@ -17,7 +17,8 @@ from tgir.catalogue.objects import json_lines_table, json_table
 from tgir.catalogue.paths import NamedPath
 from tgir.catalogue.roles import Roles
 from tgir.catalogue.table import CatalogueFile, Table
-from tgir.catalogue.workbook import workbook_tables
+from tgir.catalogue.workbook import WORKBOOK_READERS, workbook_tables
+from tgir.catalogue.xml.tables import is_xml, xml_tables
 from tgir.errors import InputError, explain
 
 CATALOGUE_SUFFIXES = (
@@ -59,16 +60,22 @@ def read_catalogue(
 def _tables(
     columns: ColumnChooser, files: Sequence[CatalogueFile], encoding: str
 ) -> Iterator[Table]:
+    xml_files = []
     for file in files:
         with file.open() as opened:
-            yield from _tables_in(replace(columns, path=file.path), opened.read(), encoding)
+            if is_xml(file.path, start := opened.read(1024)):
+                xml_files.append(file)
+            else:
+                content = start + opened.read()
+                yield from _tables_in(replace(columns, path=file.path), content, encoding)
+    yield from xml_tables(xml_files, columns.notes)
 
 
 def _tables_in(columns: ColumnChooser, content: bytes, encoding: str) -> list[Table]:
     path, suffix = columns.path, columns.path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm"):
-        return workbook_tables(columns, io.BytesIO(content))
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+    if suffix in WORKBOOK_READERS:
+        return workbook_tables(columns, content)
+    if suffix in (".xlsb", ".numbers"):
         raise InputError(f"tgir does not read {suffix} files. Save {path} as xlsx or CSV UTF-8.")
     text = _decoded(path, content, encoding)
     if suffix == ".json":

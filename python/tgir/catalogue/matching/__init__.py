@@ -7,13 +7,22 @@ they may mean it too, so that a closed row cannot be lost to an open one.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tgir.catalogue.choices import RowFit, digest_of
-from tgir.catalogue.matching.files import Claim, FileNames, Found, MatchKind, claim_of
-from tgir.catalogue.matching.names import Folders, Name, names_in, readings_of, split_page
+from tgir.catalogue.matching.files import (
+    Claim,
+    Evidence,
+    FileNames,
+    Found,
+    MatchKind,
+    claim_of,
+    have_namesakes,
+)
+from tgir.catalogue.matching.identifiers import IdentifierChoice, file_names_in
+from tgir.catalogue.matching.names import Name, names_in, readings_of, split_page
 from tgir.catalogue.matching.places import RootFolder
 from tgir.catalogue.paths import NamedPath, Subfolders
 from tgir.catalogue.rows import Row
@@ -60,6 +69,7 @@ class _Distance(NamedTuple):
 
     is_later_page_of_named_file: bool
     kind: int
+    evidence: int
     has_unknown_folders: bool
     lacks_folders: bool
     is_other_copy: bool
@@ -96,16 +106,17 @@ def match_rows(
         subfolders: Lists a folder, to tell whether a row's path leads into a neighbour of ours.
     """
     rows = [each for row in rows for each in _one_per_file(row, files)]
+    paths = (p for row in rows for p in file_names_in(row.identifiers) or [row.image])
+    folders = (readings_of(path)[0].folders for path in paths if "/" in path or "\\" in path)
+    root = RootFolder(roots, listed_as, folders, subfolders)
+    rows, claims = _claims(rows, files, lambda cell: claim_of(readings_of(cell), files, root))
     rows_of: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(rows):
-        rows_of[row.image].append(at)
-    readings = {cell: readings_of(cell) for cell in rows_of}
-    root = RootFolder(roots, listed_as, (each[0].folders for each in readings.values()), subfolders)
-    claims = {
-        cell: claim for cell, each in readings.items() if (claim := claim_of(each, files, root))
-    }
-    is_contested = _have_namesakes(claims.values())
-    is_plain = any(not claim.wanted.folders for claim in claims.values())
+        if not row.identifiers:
+            rows_of[row.image].append(at)
+    file_claims = [claim for claim in claims.values() if claim.evidence == Evidence.FILE_NAME]
+    is_contested = have_namesakes(file_claims)
+    is_plain = any(not claim.wanted.folders for claim in file_claims)
 
     matches = Matches(by_cell={cell: [rows[at] for at in each] for cell, each in rows_of.items()})
     offers: dict[str, list[_CellOffer]] = defaultdict(list)
@@ -132,25 +143,36 @@ def match_rows(
             fit=_fit(own, offered) if own else None,
             cells=[offer.cell for offer in offered if not (offer.is_anothers and has_its_own)],
         )
-    matches.without_file = [row for row in rows if row.image not in used]
-    matches.ambiguous = [row for row in rows if row.image in ambiguous]
+    matches.without_file = [row for row in rows if row.identifiers or row.image not in used]
+    matches.ambiguous = [row for row in rows if row.image in ambiguous and not row.identifiers]
     return matches
 
 
 def _one_per_file(row: Row, files: FileNames) -> list[Row]:
     """Split a row whose cell lists several files, unless the whole cell is one file's name."""
-    if len(names := names_in(row.image)) == 1 and names[0] == row.image:
+    if row.identifiers or (names := names_in(row.image)) == [row.image]:
         return [row]
     whole = Name.parse(split_page(row.image)[0])
     is_one_name = files.has_stem(whole.stem) and all(names_in(f) == [f] for f in whole.folders)
     return [row] if is_one_name else [replace(row, image=name) for name in dict.fromkeys(names)]
 
 
-def _have_namesakes(claims: Iterable[Claim]) -> bool:
-    """Tell whether rows of two unknown folders name one file, which shows that folders matter."""
-    leads: dict[str, Folders] = {}
-    firsts = (claim.found[0] for claim in claims if claim.found[0].lead and not claim.is_ambiguous)
-    return any(leads.setdefault(f.files[0].spelling, f.lead) != f.lead for f in firsts)
+def _claims(
+    rows: Sequence[Row], files: FileNames, claim_for: Callable[[str], Claim | None]
+) -> tuple[list[Row], dict[str, Claim]]:
+    """Look up the files that each cell may mean.
+
+    A row that has identifiers is replaced by a plain row for each one that is chosen. It keeps its
+    identifiers only if none of them names a file.
+    """
+    choice = IdentifierChoice([row for row in rows if row.identifiers], files, claim_for)
+    cells = dict.fromkeys(row.image for row in rows if not row.identifiers)
+    claims = choice.claims | {cell: claim for cell in cells if (claim := claim_for(cell))}
+    chosen, named = iter(choice.cells), []
+    for row in rows:
+        own = next(chosen) if row.identifiers else []
+        named += [replace(row, image=cell, identifiers=()) for cell in own] or [row]
+    return named, claims
 
 
 def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _CellOffer]]:
@@ -175,6 +197,7 @@ def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _C
             distance = _Distance(
                 is_later_page_of_named_file=page > 1 and not wanted.page,
                 kind=found.kind,
+                evidence=claim.evidence,
                 has_unknown_folders=bool(found.lead),
                 lacks_folders=found.is_short,
                 is_other_copy=is_other_copy(file),

@@ -4,9 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
-from tgir.catalogue.matching.names import Folders, Name, names_in, readings_of, split_page
+from tgir.catalogue.matching.names import (
+    Folders,
+    Name,
+    names_in,
+    readings_of,
+    split_page,
+    stem_of,
+    without_punctuation,
+)
 from tgir.catalogue.matching.places import RootFolder
 
 
@@ -23,6 +32,19 @@ class MatchKind(IntEnum):
     """The file is one of the item's scans: `C02296` names `C02296_001.jpg`."""
     FOLDER = 4
     """The file lies in a folder that has the item's name."""
+
+
+class Evidence(IntEnum):
+    """The kinds of name by which a row can find a file, from the surest to the weakest."""
+
+    FILE_NAME = 0
+    """A cell of the file column, or the name or address of a picture file."""
+    IDENTIFIER = 1
+    """One of a record's identifiers, whole."""
+    PART = 2
+    """A part of an identifier or a link, such as the end of a handle."""
+    WEAK = 3
+    """A short number, or an identifier that may be another thing's."""
 
 
 _PARTS = (MatchKind.SIDE, MatchKind.SCAN)
@@ -69,6 +91,30 @@ class FileNames:
         """Tell whether a normalised stem names a file in any folder, by a match of this kind."""
         return (kind, (), stem) in self._by_path or (kind, (), stem) in self._by_tail
 
+    def spelt_like(self, identifier: str) -> str | None:
+        """Return the name to look up for an identifier, or None if it can name no file.
+
+        A file's name cannot hold a colon or a slash, and seldom keeps an identifier's spaces. So
+        punctuation counts only to choose between files.
+        """
+        stem = stem_of(identifier)
+        stems = self._stems.get(without_punctuation(stem), ())
+        if stem in stems:
+            return identifier
+        if len(stems) == 1:
+            return stems[0]
+        is_path = "/" in stem and "://" not in stem
+        return identifier if is_path and self.has(identifier) else None
+
+    @cached_property
+    def _stems(self) -> dict[str, tuple[str, ...]]:
+        """All the stems by which files can be looked up, by their form without punctuation."""
+        stems: dict[str, tuple[str, ...]] = {}
+        for _, _, stem in self._by_path:
+            if stem not in (known := stems.get(key := without_punctuation(stem), ())):
+                stems[key] = (*known, stem)
+        return stems
+
     def pages_meant(self, wanted: Name, file: Name) -> dict[int, str]:
         """Return the names of the pages of a file that a cell speaks of, by their numbers."""
         later = self._later_pages.get(file.spelling, {})
@@ -107,6 +153,12 @@ class Claim(NamedTuple):
     """Whether the files are several items, such as namesakes in two folders, but one is meant."""
     is_by_spelling: bool = False
     """Whether only its exact spelling tells the file from another, as for A.jpg beside a.jpg."""
+    evidence: Evidence = Evidence.FILE_NAME
+
+    @property
+    def files(self) -> set[tuple[str, int | None]]:
+        """The path of each file that is named, with the page if only one is meant."""
+        return {(file.spelling, self.wanted.page) for each in self.found for file in each.files}
 
 
 def claim_of(readings: Sequence[Name], files: FileNames, root: RootFolder) -> Claim | None:
@@ -129,6 +181,13 @@ def claim_of(readings: Sequence[Name], files: FileNames, root: RootFolder) -> Cl
             narrowed = [best._replace(files=item), *beside]
             return Claim(wanted, narrowed, is_by_spelling=len(item) < len(best.files))
     return None
+
+
+def have_namesakes(claims: Iterable[Claim]) -> bool:
+    """Tell whether rows of two unknown folders name one file, which shows that folders matter."""
+    leads: dict[str, Folders] = {}
+    firsts = (claim.found[0] for claim in claims if claim.found[0].lead and not claim.is_ambiguous)
+    return any(leads.setdefault(f.files[0].spelling, f.lead) != f.lead for f in firsts)
 
 
 def _keys(name: Name) -> Iterator[tuple[MatchKind, Folders, str]]:

@@ -28,11 +28,13 @@ _COPY = (
 _FILLER = r"copy|copies|files|images|scans|\d+ ?(?:dpi|ppi|px)"
 _COPY_FOLDER = re.compile(rf"((?:{_FILLER})[ _-]?)*({_COPY})([ _-]?(?:{_COPY}|{_FILLER}))*")
 _COPY_STEM = re.compile(rf"(.+?)[ _.-](?:{_COPY})")
+_RUNS = re.compile(r"\d+|[^\W\d_]+")
+_PICTURE = re.compile(rf"(?:{_SUFFIX})(?![^\s?#&;,|/])", re.IGNORECASE)
 _SIDE = re.compile(r"(.+?)[ _.-](?:front|back|recto|verso|vorderseite|rückseite)")
 _SCAN = re.compile(r"(.+)(?:_\d+|[ _.-][abfrv]|(?<=\d)[rv])")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Name:
     """A file's path, taken apart and case-folded for comparison.
 
@@ -83,6 +85,27 @@ class Name:
 def is_copy_folder(folder: str) -> bool:
     """Tell whether a case-folded folder name, such as "masters", only says which copy it holds."""
     return len(folder) < 64 and bool(_COPY_FOLDER.fullmatch(folder))
+
+
+def names_a_picture(text: str) -> bool:
+    """Tell whether a text holds the name of a picture file, with its suffix."""
+    return bool(_PICTURE.search(text))
+
+
+def without_suffix(text: str) -> str:
+    """Remove the suffix of any picture file from a name or an address."""
+    return _PICTURE.sub("", text)
+
+
+def stem_of(identifier: str) -> str:
+    """Return an identifier as `Name.stem` would be for a file that is named after it."""
+    stem = folded(identifier)
+    return marked[1] if (marked := _COPY_STEM.fullmatch(stem)) else stem
+
+
+def without_punctuation(stem: str) -> str:
+    """Reduce a stem to its runs of letters and of digits, so that "mc 3:1" equals "mc3_1"."""
+    return " ".join(_RUNS.findall(stem))
 
 
 def names_in(cell: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Reads the sheets of each spreadsheet format as their owner sees them."""
