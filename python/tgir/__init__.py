@@ -61,6 +61,7 @@ _HOMES = {
     "Info": "index",
     "Localiser": "localise.localiser",
     "Location": "index",
+    "Missing": "store.filters",
     "Not": "store.filters",
     "Progress": "progress",
     "Recipe": "recipe",
@@ -105,7 +106,7 @@ if TYPE_CHECKING:
     from tgir.sources.iiif.reading import read_iiif
     from tgir.sources.record import Record
     from tgir.store import StoredRecord
-    from tgir.store.filters import Between, Contains, Not
+    from tgir.store.filters import Between, Contains, Missing, Not
 else:
 
     def __getattr__(name: str) -> object:
@@ -139,6 +140,7 @@ __all__ = [
     "Localiser",
     "Location",
     "MassRemovalError",
+    "Missing",
     "ModelError",
     "Not",
     "Progress",

@@ -120,6 +120,9 @@ def test_a_column_says_how_its_numbers_are_written(catalogued):
         "ac",
         "b",
     ]
+    assert passing(catalogued, {"datum": Between("1938-05-22", 1940)}) == "bc"
+    for name in "abc":
+        catalogued.update(f"{name}.png", metadata={"Datum": 987654321})
     with pytest.raises(tgir.InputError, match="is a date, so the range"):
         catalogued.count({"datum": Between(1938, 1940)})
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import tgir
 from support.page import PHONE, asked, button, cards, drag, found, link, press, search_for, shows
-from support.pictures import PHOTOS
+from support.pictures import PHOTOS, noise
 from tgir.server import records
 
 SEARCH = "**/api/search?*"
@@ -19,6 +19,29 @@ def scrolled_to(page, place):
 def scroll(page, place):
     page.evaluate("place => scrollTo(0, place)", place)
     scrolled_to(page, place)
+
+
+def test_the_date_filter_spans_catalogues_and_finds_what_is_undated(visit, api, index):
+    dates = {"old": {"Datierung": "um 1865"}, "gift/undated": {"Datierung": "o. J."}}
+    index.add(tgir.Record(name, noise(len(name)), "", dates[name]) for name in dates)
+    page = visit(api)
+    page.get_by_label("Date, from").fill("1860")
+    page.get_by_label("Date, to").fill("1875")
+    button(page, "Set Date").click()
+    expect(cards(page)).to_have_count(1)
+    link(page, "Remove the filter Date: 1860 to 1875").click()
+    expect(cards(page)).to_have_count(len(index))
+    page.get_by_label("Filter by field").select_option(label="Date")
+    page.get_by_label("Filter test").select_option(label="is missing")
+    button(page, "Filter").click()
+    expect(link(page, "Remove the filter Date is missing")).to_be_visible()
+    expect(cards(page)).to_have_count(index.count({"date": tgir.Missing()}))
+    page.get_by_label("Filter by field").select_option(label="Id")
+    page.get_by_label("Filter test").select_option(label="contains")
+    page.get_by_label("Filter value").fill("gift/")
+    button(page, "Filter").click()
+    expect(link(page, "Remove the filter Id contains gift/")).to_be_visible()
+    expect(cards(page)).to_have_count(1)
 
 
 def test_only_back_forward_and_reload_restore_the_scroll(visit, api, crowded):

@@ -26,7 +26,7 @@ WRITING = {"add", "sync", "update", "remove", "catch_up", "repoint", "refit", "v
 WRITING |= {"adopt_ranking", "upgrade", "read_lettering"}
 WRITING |= {"chosen_columns"}  # It serves indexing, and would name hidden columns.
 WITHOUT_ARGUMENTS = ("ids", "fields", "field_info", "changes", "info", "fingerprints")
-WITHOUT_ARGUMENTS += ("missing_roots", "__len__")
+WITHOUT_ARGUMENTS += ("missing_roots", "roles", "__len__")
 NOT_OF_A_VIEW = {"create", "open", "open_or_create", "close"}
 
 
@@ -57,7 +57,7 @@ def view(planted):
 @pytest.fixture
 def questions():
     """Arguments for any call or route, in which {} stands for the marker or the decoy."""
-    fields = st.sampled_from(["year", "town", "note", "access", "{}", "{} donor"])
+    fields = st.sampled_from(["year", "town", "note", "access", "{}", "{} donor", "date", "id"])
     values = st.sampled_from(["1938", "Mainz", "{}", "Mainz {}", "closed", "open", "Lee"])
     return st.fixed_dictionaries(
         {

@@ -4,6 +4,7 @@ import random
 import pytest
 from edtf import parse_edtf
 
+from tgir.text.date_finding import find_date, says_undated
 from tgir.text.dates import DAYS_A_YEAR, EARLIEST, LATEST, read_date, read_exact_date
 from tgir.text.numbers import read_number
 
@@ -31,7 +32,33 @@ MEANINGS = {
     "1938-05-01 1938-06-31": "May-June 1938|1938-05/1938-06",
     "1908-01-01 1909-12-31": "1908/09",
     ".. 1866-12-31": "vor 1867|before 1867|../1866|not after 1866",
-    "1868-01-01 ..": "nach 1867|1868/..|1868-",
+    "1868-01-01 ..": "nach 1867|1868/..|1868-|1868 or later|1868 to present",
+    "1938-06-12 1938-06-12": "12.VI.1938|12 VI 1938|1938. június 12.|12 июня 1938|1938年6月12日"
+    "|12. kesäkuuta 1938|12 czerwca 1938 r.|12 de junho de 1938|12 Ιουνίου 1938|12.06.1938 10:15",
+    "1938-10-01 1938-11-31": "listopad 1938|1938 Oct.-Nov.|October/November 1938",
+    "1936-07-04 1936-07-10": "July 4-10, 1936|1936 July 4-10|4-10 July 1936|4.-10.7.1936",
+    "1936-05-04 1936-07-10": "1936 May 4 - July 10|May 4 - July 10, 1936|4.5.-10.7.1936",
+    "1866-09-01 1899-12-31": "late 1800s|late 19th c.|Ende des 19. Jahrhunderts|fin du XIXe siècle",
+    "1850-01-01 1899-12-31": "2. Hälfte 19. Jh.|seconda metà del XIX sec.|2 poł. XIX w."
+    "|second half of the nineteenth century|segunda mitad del siglo XIX",
+    "1875-01-01 1899-12-31": "letztes Viertel des 19. Jahrhunderts|4th quarter 19th century",
+    "1866-09-01 1933-04-31": "late 19th or early 20th century|late 1800s - early 1900s",
+    "1800-01-01 1999-12-31": "19./20. Jh.|19th-20th century|sec. XIX-XX|1800s-20th century",
+    "1933-05-01 1939-12-31": "mid-late 1930s|mid to late 1930s",
+    "1900-01-01 1909-12-31": "1900s|1900er Jahre|années 1900|190u",
+    "1951-06-01 1958-08-31": "June, 1951 - August, 1958",
+    "1940-06-01 1949-06-31": "194X-06~",
+    "1943-01-12 1943-12-12": "1943-XX-12",
+}
+FOUND = {
+    "1935-01-01 1935-12-31": "1934 [i.e. 1935]|n.d. [1935]|n.d. (ca. 1935)|1935, printed 1970"
+    "|31.02.1935|Showa 10 [1935]|photo by Smith, 1935|8 x 10 in., 1935|neg. no. 1712, 1935",
+    "1935-06-15 1935-06-15": "Saturday, June 15, 1935|June 14 [i.e. 15], 1935"
+    "|15 June 1934 [i.e. 1935]|postmarked 15.6.1935",
+    "1935-06-01 1935-06-31": "193506|June1935|06.1935 Berlin",
+    "1930-01-01 1950-12-31": "1930-1950, bulk 1935-1940|undated, 1930s-1950.|1950-1930"
+    "|1930 - Smith - 1950",
+    ".. 1899-12-31": "taken before 1900|pre1900",
 }
 
 
@@ -48,6 +75,23 @@ def test_dates_as_archives_write_them(meaning):
 )
 def test_what_is_no_date(text):
     assert read_date(text) is None
+
+
+@pytest.mark.parametrize("meaning", FOUND)
+def test_dates_among_other_words(meaning):
+    texts = FOUND[meaning].split("|")
+    found = {text: (days := find_date(text)) and " ".join(map(spelt, days)) for text in texts}
+    assert found == dict.fromkeys(texts, meaning)
+
+
+def test_other_numbers_become_no_years():
+    texts = "-1938|1024 x 1600|1920x1080|1600 dpi|No. 1938|A1938|36.1569|1938.5|1500 BC|19385|$1500"
+    assert [text for text in texts.split("|") if read_date(text) or find_date(text)] == []
+
+
+def test_a_cell_may_say_that_there_is_no_date():
+    assert all(map(says_undated, ["n.d.", "[s.d.]", "o. J.", "Undated.", "?", "0000-00-00", ""]))
+    assert not any(map(says_undated, ["Victorian", "Jul-85", "summer"]))
 
 
 def test_a_filters_date_leaves_no_doubt():

@@ -198,6 +198,7 @@ def index(
                 return report, len(archive) + report.added - report.removed, ""
             archive.refit()
             _say_lists(archive)
+            _say_unread_dates(archive.info())
             if ocr:
                 _read_lettering(archive, report)
             return report, len(archive), "actors" if ray else archive.runtime
@@ -263,8 +264,16 @@ def _opened(
 
 
 def _say_lists(archive: tgir.Index) -> None:
-    if lists := [repr(field.label) for field in archive.field_info() if field.kind == "list"]:
+    names = set(archive.fields())
+    columns = [field for field in archive.field_info() if field.name in names]
+    if lists := [repr(field.label) for field in columns if field.kind == "list"]:
         say(f"Columns that hold lists, where a filter matches each term: {', '.join(lists)}.")
+
+
+def _say_unread_dates(info: tgir.Info) -> None:
+    if info.unread_dates:
+        heading = f"Dates not understood, which pass no filter by date ({info.unread_dates:,})"
+        say_some(heading, list(map(repr, info.unread_date_examples)))
 
 
 def _read_lettering(archive: tgir.Index, report: tgir.Report) -> None:

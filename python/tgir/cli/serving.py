@@ -118,6 +118,11 @@ def _restricted(
         shown = [name for names in lists for name in names if name.strip()]
     if total := len(archive):
         archive.get_many([], where)  # This refuses a filter on a field that no record has.
+        if unknown := [name for name in where if name not in known]:
+            raise tgir.InputError(
+                f"An access rule names a column exactly, and no record has {unknown[0]!r}. "
+                f"The fields are: {', '.join(known) or 'none'}."
+            )
     view = archive.restricted(where, shown)
     names = ", ".join(view.fields()) or "none"
     say(f"Showing {len(view):,} of {counted(total, 'record')}. Fields: {names}.")

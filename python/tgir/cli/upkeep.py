@@ -1,5 +1,6 @@
 """The commands `tgir info`, `tgir verify`, `tgir backup` and `tgir upgrade`."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import tgir
+from tgir.catalogue.roles import ROLES, Roles
 from tgir.cli import options
 from tgir.cli.building import exit_if_any_failed
 from tgir.cli.progress_bars import progress_bars
@@ -21,11 +23,15 @@ def info(path: options.IndexPath, as_json: options.Json = False) -> None:
     """Say what an index holds. With --json, also its whole recipe."""
     with tgir.Index.open(path) as archive:
         held = archive.info()
-        facts = asdict(held)
+        facts, roles = asdict(held), archive.roles()
         if as_json:
+            facts["roles"] = [{"root": root, "roles": own} for root, own in roles.items()]
             facts["recipe"] = archive.recipe.model_dump(mode="json")
         else:
             facts["failed"] = len(held.failed)
+            if examples := facts.pop("unread_date_examples"):
+                facts["unread_dates"] = f"{held.unread_dates:,}, such as {repr(examples)[1:-1]}"
+            facts |= _roles_in_words(roles.values())
             facts["models"] = [f"{n.model} ({n.revision:.12})" for n in archive.recipe.networks]
             if (localiser := archive.recipe.localiser) and localiser.trained:
                 facts["localiser"] = f"{localiser.trained} ({localiser.revision:.12})"
@@ -33,6 +39,13 @@ def info(path: options.IndexPath, as_json: options.Json = False) -> None:
     if held.failed and not as_json:
         print()
         print_table(("failed", "reason"), ((each.id, each.reason) for each in held.failed))
+
+
+def _roles_in_words(sources: Iterable[Roles]) -> dict[str, list[str]]:
+    """Return a line of `tgir info` for each role, with the columns that have it in any source."""
+    held = [(role, name) for roles in sources for role in roles for name in roles[role]]
+    columns = {role: [name for own, name in held if own == role] for role in ROLES}
+    return {f"{role} from": list(dict.fromkeys(names)) for role, names in columns.items() if names}
 
 
 def verify(

@@ -120,6 +120,10 @@ class Info:
     """How many records wait for `Index.catch_up`."""
     failed: list[Failure]
     """The pictures that could not be read when they were last tried."""
+    unread_dates: int = 0
+    """How many cells of the date role were not understood, and so pass no filter by date."""
+    unread_date_examples: list[str] = field(default_factory=list)
+    """The commonest of those cells."""
 
 
 @dataclass(frozen=True)

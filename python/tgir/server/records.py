@@ -59,7 +59,7 @@ def record_routes(
             credit=settings.credit,
             images=images,
             fields=sorted(field.name for field in fields),
-            field_info=list(map(shapes.FieldInfo.from_field, fields)),
+            field_info=[shapes.FieldInfo.from_field(field, role=field.role) for field in fields],
             can_locate=bool(index.recipe.localiser),
             can_find_duplicates=settings.allows_duplicates and bool(index.recipe.cells),
             can_zoom=settings.allows_zoom,
@@ -121,8 +121,9 @@ def record_routes(
         def counted() -> list[shapes.Facet]:
             index.get_many([], passing)  # This refuses a filter on a field that no record has.
             fields = [field for field in index.field_info() if field.is_facet]
-            # A catalogue's further dates mostly repeat its first, so they go last.
-            further_dates = [field for field in fields if field.kind == "date"][1:]
+            # Further dates mostly repeat the one that has the role, so they go last.
+            dates = [field for field in fields if field.kind == "date"]
+            further_dates = sorted(dates, key=lambda field: field.role != "date")[1:]
             fields.sort(key=further_dates.__contains__)
             return [_facet(index, field, passing, count) for field in fields[:MOST_FACETS]]
 
@@ -150,7 +151,7 @@ def _details(index: tgir.Index, record_id: str, where: Where) -> shapes.Details:
         raise HTTPException(404, NO_SUCH_RECORD) from error
     values = {comparable(name): value for name, value in record.metadata.items()}
     entries = [
-        shapes.Entry.from_field(field, is_facet=field.is_facet, terms=terms)
+        shapes.Entry.from_field(field, is_facet=field.is_facet or bool(field.role), terms=terms)
         for field in index.field_info()
         if values.get(field.name) is not None and (terms := field.terms(values[field.name]))
     ]
@@ -165,13 +166,13 @@ def _facet(
 ) -> shapes.Facet:
     """Count a field's `count` commonest values, or its years, within the other fields' filters."""
     # Within its own filter, a field would offer no other value to add.
-    others = {name: values for name, values in where.items() if name != field.name}
+    others = {name: each for name, each in where.items() if name not in (field.name, field.role)}
     if field.kind == "date":
         spans = index.histogram(field.name, where=others)
         bins = [shapes.Bin(first=first, last=last, count=held) for first, last, held in spans]
-        return shapes.Facet.from_field(field, values=[], histogram=bins)
+        return shapes.Facet.from_field(field, role=field.role, values=[], histogram=bins)
     found = index.values(field.name, where=others, count=count)
-    return shapes.Facet.from_field(field, values=_values(found), histogram=[])
+    return shapes.Facet.from_field(field, role=field.role, values=_values(found), histogram=[])
 
 
 def _values(found: list[tuple[str, int]]) -> list[shapes.Value]:

@@ -25,6 +25,8 @@ Where = Annotated[
         default_factory=list,
         max_length=100,
         description="A filter: FIELD=VALUE, FIELD=FIRST..LAST, FIELD~PART or FIELD!=VALUE. "
+        "FIELD= alone asks for a missing value. FIELD may also be `id`, or one of the roles "
+        "`date`, `creator`, `place` and `subject`. "
         "A record must match every field, and for a repeated field any one of its values.",
     ),
 ]
@@ -73,8 +75,8 @@ class Health(BaseModel):
     images: int
 
 
-class FieldInfo(BaseModel):
-    """A metadata field."""
+class NamedField(BaseModel):
+    """A metadata field's name and type."""
 
     name: str = Field(description="The field's name, as `where` and `sort` take it.")
     label: str = Field(description="The field's name, as the catalogue spells it.")
@@ -84,6 +86,12 @@ class FieldInfo(BaseModel):
     def from_field(cls, field: tgir.FieldInfo, **more: Any) -> Self:
         """Build the answer from an index's field, with `more` for a subclass's own attributes."""
         return cls(name=field.name, label=field.label, kind=field.kind, **more)
+
+
+class FieldInfo(NamedField):
+    """A metadata field, or a role that joins several."""
+
+    role: str | None = Field(description="Its role, if that is date, creator, place or subject.")
 
 
 class Collection(BaseModel):
@@ -122,10 +130,10 @@ class Record(BaseModel):
         return cls(**shown | more)
 
 
-class Entry(FieldInfo):
+class Entry(NamedField):
     """One metadata field of a record, with its value."""
 
-    is_facet: bool
+    is_facet: bool = Field(description="Whether it, or its role, suits browsing.")
     terms: list[str] = Field(description="The value, as the separate terms that a filter matches.")
 
 

@@ -81,6 +81,15 @@ class Contains:
 
 
 @dataclass(frozen=True)
+class Missing:
+    """A filter's test for records that have no value in a field.
+
+    For example, `where={"date": Missing()}` passes the undated records. Among dates, a value such
+    as "n.d.", from which no date can be read, counts as missing too.
+    """
+
+
+@dataclass(frozen=True)
 class Not:
     """A filter's negation: it passes the records that `value` would not pass.
 
@@ -88,7 +97,7 @@ class Not:
     none. In an access rule, a record must have the field.
 
     Attributes:
-        value: A value, a `Between`, a `Contains`, or a list of those.
+        value: A value, a `Between`, a `Contains`, `Missing()`, or a list of those.
     """
 
     value: object
@@ -113,6 +122,8 @@ class Choices:
     ranges: tuple[Between, ...] = ()
     parts: tuple[str, ...] = ()
     dotted: tuple[_Dotted, ...] = ()
+    missing: bool = False
+    """Whether having no value is one of the alternatives."""
 
     @classmethod
     def of(cls, items: list[object]) -> Self:
@@ -123,12 +134,14 @@ class Choices:
         parts = tuple(_term(item.text) for item in tests if isinstance(item, Contains))
         if not all(parts):
             raise InputError("Contains, or FIELD~TEXT, needs some text to look for.")
-        plain = (i.text if isinstance(i, _Dotted) else i for i in items)
+        given = [item for item in items if not isinstance(item, Missing)]
+        plain = (i.text if isinstance(i, _Dotted) else i for i in given)
         return cls(
             frozenset(_term(item) for item in plain if not isinstance(item, Between | Contains)),
             tuple(item for item in tests if isinstance(item, Between)),
             parts,
             tuple(item for item in tests if isinstance(item, _Dotted)),
+            missing=len(given) < len(items),
         )
 
 
@@ -140,6 +153,11 @@ class Condition:
     wanted: Choices | None = Choices()
     """The choices of which a record must meet one, or None if any record will do."""
     unwanted: Choices | None = None
+
+    @property
+    def asks_for_missing(self) -> bool:
+        """Whether a record passes for having no value."""
+        return bool(self.wanted and self.wanted.missing)
 
 
 @dataclass(frozen=True)
@@ -191,7 +209,8 @@ class Filter:
 def parse_where(texts: Iterable[str]) -> dict[str, list[object]]:
     """Parse conditions, as typed on the command line or in a URL, into a `where`.
 
-    Each is FIELD=VALUE, FIELD=LOW..HIGH or FIELD~PART, and a ! before the sign negates it.
+    Each is FIELD=VALUE, FIELD=LOW..HIGH or FIELD~PART, and a ! before the sign negates it. With
+    nothing after the sign, FIELD= asks for the records that have no value.
 
     Raises:
         InputError: A text has none of these forms.
@@ -220,6 +239,8 @@ def items_of(value: Any) -> Iterable[object]:
 
 
 def _value_or_range(text: str) -> object:
+    if not text.strip():
+        return Missing()
     if not (ends := _RANGE.fullmatch(text)):
         return text
     try:

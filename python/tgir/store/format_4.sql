@@ -12,3 +12,15 @@ CREATE TABLE catalogue_cells (
     digests TEXT,
     disputes TEXT
 );
+
+-- The root is NULL for the pictures that were added from memory.
+CREATE TABLE proposed_roles (
+    root INTEGER UNIQUE REFERENCES roots ON DELETE CASCADE,
+    proposal TEXT NOT NULL
+);
+
+-- The inverted index knows each value's source, so it must hear when a record gets another.
+CREATE TRIGGER record_moved AFTER UPDATE OF root ON records WHEN new.root IS NOT old.root BEGIN
+    DELETE FROM changes WHERE record = new.key;
+    INSERT INTO changes (record) VALUES (new.key);
+END;

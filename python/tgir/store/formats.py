@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from tgir.errors import StoreError
+from tgir.store.roles import sampled_proposals, store_proposal
 
 FORMAT_VERSION = 4
 APPLICATION_ID = int.from_bytes(b"tgir")
@@ -82,6 +83,9 @@ def migrate(database: sqlite3.Connection) -> None:
     steps = "".join(_script(f"format_{n}.sql") + _FILLING.get(n, "") for n in _later_than(version))
     with database:
         database.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT_VERSION};")
+        if version < 4:
+            for root, proposal in sampled_proposals(database).items():
+                store_proposal(database, root, proposal)
 
 
 def read_as_current(database: sqlite3.Connection, version: int) -> None:

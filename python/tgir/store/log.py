@@ -11,9 +11,13 @@ from typing import Any, NamedTuple
 from tgir.catalogue.choices import Disputes
 from tgir.store.database import DATABASE
 
+NO_ROOT = 0
+"""The number of the source of all pictures that were added from memory."""
+
 _CHANGES = """
     SELECT number, changes.record, CAST(id AS BLOB), CAST(caption AS BLOB), CAST(metadata AS BLOB),
-        CAST(fields_by AS BLOB), CAST(lines AS BLOB), CAST(disputes AS BLOB)
+        CAST(fields_by AS BLOB), CAST(lines AS BLOB), CAST(disputes AS BLOB),
+        CAST(root AS INTEGER)
     FROM changes LEFT JOIN main.records ON key = changes.record
         LEFT JOIN provenance ON provenance.record = key
         LEFT JOIN lettering ON lettering.record = key
@@ -35,6 +39,8 @@ class LogEntry(NamedTuple):
     """The fields that a program or the picture's file gave, rather than a catalogue."""
     lettering: Sequence[str]
     disputes: Disputes
+    source: int
+    """The key of the record's root, or `NO_ROOT`."""
 
 
 class ChangeLog:
@@ -91,22 +97,24 @@ def _entry(
     authors: bytes | None,
     lines: bytes | None,
     disputes: bytes | None,
+    root: int | None,
 ) -> LogEntry:
-    fields = _parsed(metadata)
+    fields = parsed_object(metadata)
     return LogEntry(
         number,
         key,
         id=None if name is None else name.decode(errors="replace"),
         caption=(caption or b"").decode(errors="replace"),
         metadata=fields,
-        uncatalogued=_parsed(authors),
+        uncatalogued=parsed_object(authors),
         lettering=(lines or b"").decode(errors="replace").splitlines(),
         # Damage must not open a record, so garbled disputes count against every field.
-        disputes=(_parsed(disputes) or dict.fromkeys(fields)) if disputes else {},
+        disputes=(parsed_object(disputes) or dict.fromkeys(fields)) if disputes else {},
+        source=root or NO_ROOT,
     )
 
 
-def _parsed(text: bytes | None) -> dict[str, Any]:
+def parsed_object(text: bytes | None) -> dict[str, Any]:
     """Return a stored JSON object, or an empty one if it is missing or garbled."""
     with suppress(ValueError):
         if text and isinstance(found := json.loads(text), dict):

@@ -1,9 +1,11 @@
 """The reader: one transaction's view of an index, with its filters and remembered decisions."""
 
+import copy
 import hashlib
 import json
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
@@ -17,11 +19,12 @@ from tgir.errors import InputError
 from tgir.sources.remote.address import Place
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
-from tgir.store.filters import Filter, comparable
-from tgir.store.inverted import FieldIndex, InvertedIndex
-from tgir.store.log import ChangeLog
+from tgir.store.filters import Condition, Filter, comparable
+from tgir.store.inverted import ID, Columns, FieldIndex, InvertedIndex
+from tgir.store.log import NO_ROOT, ChangeLog
 from tgir.store.memo import Memo
 from tgir.store.record_queries import RecordQueries
+from tgir.store.roles import QUERY_ROLES, Proposal, only_columns, sampled_proposals, settled_roles
 from tgir.store.rows import StoredRecord
 from tgir.store.transaction import AMONG
 from tgir.store.vector_queries import VectorQueries
@@ -40,11 +43,12 @@ def withdrawal(record_id: str) -> bytes:
 
 
 class Heritage(NamedTuple):
-    """The decisions that keep records closed or out of an index, as the database stores them."""
+    """The decisions about an index's sources and records, as the database stores them."""
 
     withdrawals: Sequence[bytes]
     matched_rows: Sequence[tuple[str, str]]
     chosen_columns: Mapping[Place, str]
+    proposals: Mapping[Place | None, Proposal]
 
 
 class Reader(RecordQueries, VectorQueries):
@@ -130,23 +134,36 @@ class Reader(RecordQueries, VectorQueries):
     def upgrade_heritage(self) -> Heritage:
         """Return what an upgrade must carry into a new index besides the records."""
         query = "SELECT path, chosen FROM catalogue_columns JOIN roots ON key = root"
+        proposals = self._proposals()
         return Heritage(
             withdrawals=self.withdrawals(),
             matched_rows=self._rows("SELECT id_digest, fit FROM matched_rows"),
             chosen_columns={self._root(path): chosen for path, chosen in self._rows(query)},
+            proposals={root: proposals[key] for key, root in self._sources() if key in proposals},
         )
+
+    def listed_roles(self) -> dict[Place | None, dict[str, list[str]]]:
+        """Return the columns that have each role, for each source that has records."""
+        roles = self._roles()
+        return {root: copy.deepcopy(roles.get(key, {})) for key, root in self._sources()}
 
     def upgraded_erasure(self) -> str:
         """Return the token of the last erasure that an upgrade has carried into this index."""
         return str(self._setting(formats.UPGRADED_ERASURE) or "")
 
+    def find_field(self, name: str) -> FieldIndex | None:
+        """Return what a comparable name means in a query: a role, a field or the id, or None."""
+        if name in QUERY_ROLES and (role := self.inverted.joined(name, self._columns_of(name))):
+            return role
+        return self.inverted.field(name) or (self.inverted.field(ID) if name == "id" else None)
+
     def field(self, name: str) -> FieldIndex:
-        """Return a field of the inverted index, by its name as a caller spells it.
+        """Return a role, a field or the id, by its name as a caller spells it.
 
         Raises:
             InputError: No record has the field. A slip must not pass for an empty answer.
         """
-        if not (field := self.inverted.field(comparable(name))):
+        if not (field := self.find_field(comparable(name))):
             raise InputError(
                 f"No record has a field {self.naming(name)}. "
                 f"The fields are: {', '.join(self.inverted.fields) or 'none'}."
@@ -157,7 +174,7 @@ class Reader(RecordQueries, VectorQueries):
         """Return a mask, by key, of the records that pass a filter, or None if it is empty."""
 
         def found() -> Mask:
-            masks = (self.field(each.field).passing(each) for each in where.conditions)
+            masks = map(self._passing_one, where.conditions)
             return reduce(np.logical_and, masks, self.inverted.visible)
 
         return self.remembered(where, found) if where else None
@@ -185,6 +202,63 @@ class Reader(RecordQueries, VectorQueries):
         with explained("read", self._folder):
             version = ChangeLog(self._folder, self._database).version
         return self._memo.get(version, question, answer)
+
+    def _passing_one(self, condition: Condition) -> Mask:
+        name = condition.field
+        if name == "id" and self.inverted.field(name):
+            # Many catalogues have a column of that name, and a filter may mean either.
+            both = self.inverted.joined(name, ((name, None), (ID, None)))
+            return cast("FieldIndex", both).passing(condition)
+        if name in QUERY_ROLES and condition.asks_for_missing and not self.find_field(name):
+            return self.inverted.visible
+        return self.field(name).passing(condition)
+
+    def _sources(self) -> list[tuple[int, Place | None]]:
+        """List the number and root of each source that has records."""
+        from_memory = self._values("SELECT 1 FROM records WHERE root IS NULL LIMIT 1")
+        return [*self._used_roots(), *((NO_ROOT, None) for _ in from_memory)]
+
+    def _proposals(self) -> dict[int, Proposal]:
+        """Return the proposal for each source, by its number."""
+        if self.format() < 4:
+            with explained("read", self._folder):
+                found = sampled_proposals(self._database)
+        else:
+            rows = self._rows("SELECT root, proposal FROM main.proposed_roles")
+            found = {root: self._decoded(Proposal.from_json, text) for root, text in rows}
+        return {root or NO_ROOT: proposal for root, proposal in found.items()}
+
+    def _roles(self) -> dict[int, dict[str, list[str]]]:
+        """Return each source's roles, by its number. In a view, they include hidden columns."""
+
+        def settled() -> dict[int, dict[str, list[str]]]:
+            query = "SELECT root, chosen FROM main.catalogue_columns"
+            rows = self._rows(query) if self.format() >= 4 else []
+            tables = {
+                key: self._decoded(ChosenColumns.from_json, text).tables for key, text in rows
+            }
+            held = self.inverted.field_names
+            proposed = {key: only_columns(p.roles, held) for key, p in self._proposals().items()}
+            return {
+                key: settled_roles(tables.get(key, ()), proposed.get(key, {}))
+                for key in tables.keys() | proposed.keys()
+            }
+
+        return self.remembered("roles", settled)
+
+    def _columns_of(self, role: str) -> Columns:
+        """List the visible columns that have a role, each with the sources in which it has it."""
+
+        def found() -> Columns:
+            sources = defaultdict(set)
+            for source, roles in self._roles().items():
+                shown = list(filter(self.inverted.shows, map(comparable, roles.get(role, ()))))
+                # Where no column has the role, one that bears its name is still found by that.
+                for name in shown or [role]:
+                    sources[name].add(source)
+            return tuple((name, frozenset(sources[name])) for name in sorted(sources))
+
+        return self.remembered(("columns", role), found)
 
     def _decoded(self, from_json: Callable[[str], T], text: str) -> T:
         try:

@@ -15,9 +15,11 @@ import xxhash
 
 from tgir.arrays import Ints
 from tgir.errors import InputError
+from tgir.sources.remote.address import Place
 from tgir.store.filters import Condition, Filter, Where, comparable
 from tgir.store.inverted import InvertedIndex
 from tgir.store.reader import Reader
+from tgir.store.roles import only_columns
 from tgir.store.rows import LETTERING
 
 
@@ -34,10 +36,15 @@ class Restriction:
 
     def narrowed(self, where: Where, fields: str | Iterable[str] | None) -> Self:
         """Return the restriction that allows only what both this one and a new rule allow."""
+        conditions = Filter.of(where).conditions
+        if any(each.asks_for_missing for each in conditions):
+            raise InputError(
+                "An access rule opens only records that have its fields, so it cannot ask for a "
+                "missing value. Give the value that the open records have."
+            )
         # A rule on a hidden field would give its values away, so it passes nothing.
         rules = tuple(
-            each if self.shows(each.field) else Condition(each.field)
-            for each in Filter.of(where).conditions
+            each if self.shows(each.field) else Condition(each.field) for each in conditions
         )
         shown = self.fields
         if fields is not None:
@@ -78,6 +85,7 @@ class Restriction:
             "provenance": "SELECT 0 AS record, '' AS caption_by, '' AS fields_by WHERE false",
             "catalogue_cells": "SELECT 0 AS record, '' AS digests, '' AS disputes WHERE false",
             "catalogue_columns": "SELECT 0 AS root, '' AS chosen WHERE false",
+            "proposed_roles": "SELECT 0 AS root, '' AS proposal WHERE false",
             "matched_rows": "SELECT '' AS id_digest, '' AS fit WHERE false",
             "withdrawn": "SELECT '' AS digest WHERE false",
         }
@@ -102,6 +110,11 @@ class RestrictedReader(Reader):
     def version(self) -> str:
         """Return a token that changes with the vectors, and with the set of open records."""
         return xxhash.xxh3_128_hexdigest(super().version().encode() + self.visible_keys().tobytes())
+
+    def listed_roles(self) -> dict[Place | None, dict[str, list[str]]]:
+        """Return the roles of only those columns that some open record shows."""
+        shown = set(self.inverted.fields)
+        return {root: only_columns(own, shown) for root, own in super().listed_roles().items()}
 
     def naming(self, name: str) -> str:
         """Quote no name, so that a closed record or field gives the same error as a missing one."""

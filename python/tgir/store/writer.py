@@ -5,6 +5,7 @@ import logging
 import os
 import sqlite3
 import uuid
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
@@ -34,6 +35,7 @@ from tgir.store.formats import (
 )
 from tgir.store.read_gate import announced_to_readers
 from tgir.store.reader import EVERY_PAGE, Heritage, Reader, withdrawal
+from tgir.store.roles import Proposal, store_proposal
 from tgir.store.rows import StoredRecord
 from tgir.store.segments import (
     RECORD_KEYS,
@@ -171,6 +173,8 @@ class Writer(Reader):
                     [(digest_of(name), fit.to_json()) for name, fit in fits.items()],
                     {root: chosen.to_json() for root, chosen in columns.items()},
                 )
+                if columns:  # A new role changes answers, though it changes no record.
+                    self._log_commit()
 
     def set_recipe(self, recipe: str) -> None:
         """Store a new recipe, as JSON. It must extract the same vectors as the old one."""
@@ -192,6 +196,9 @@ class Writer(Reader):
             self._database.execute("DELETE FROM withdrawn")
             self._insert("INSERT INTO withdrawn", list(zip(heritage.withdrawals)))
             self._store_choices(heritage.matched_rows, heritage.chosen_columns)
+            for root, proposal in heritage.proposals.items():
+                store_proposal(self._database, self._source_key(root), proposal)
+            self._log_commit()
 
     def note_upgraded_erasure(self, token: str) -> None:
         """Record that this erasure in the source of an upgrade has been made here too."""
@@ -218,6 +225,7 @@ class Writer(Reader):
                 """DELETE FROM roots WHERE key NOT IN (SELECT root FROM records WHERE root NOTNULL
                 UNION SELECT root FROM failures WHERE root NOTNULL)"""
             )
+            self._forget_lost_fields()
             if has_keywords(self._database):
                 self._database.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
         _, _, file = self._rows("PRAGMA database_list")[0]  # A backup has a draft's name.
@@ -270,7 +278,7 @@ class Writer(Reader):
             for name, root, reason in failures:
                 self._database.execute(
                     "INSERT OR REPLACE INTO failures VALUES (?, ?, ?)",
-                    (name, root and self._root_key(root), reason.encode(errors="replace").decode()),
+                    (name, self._source_key(root), reason.encode(errors="replace").decode()),
                 )
 
     def rebuild_lookups(self) -> None:
@@ -294,13 +302,14 @@ class Writer(Reader):
             # One statement moves all, as one folder's new place may be another's old one.
             self._database.execute("CREATE TEMP TABLE moves (old INTEGER PRIMARY KEY, new INTEGER)")
             self._insert("INSERT INTO moves", list(keys.items()))
-            for table in ("records", "failures", "catalogue_columns"):
+            for table in ("records", "failures", "catalogue_columns", "proposed_roles"):
                 self._database.execute(
                     f"""UPDATE OR REPLACE {table}
                     SET root = (SELECT new FROM moves WHERE old = root)
                     WHERE root IN (SELECT old FROM moves)"""
                 )
             self._database.execute("DROP TABLE moves")
+            self._log_commit()
 
     def sweep(self) -> None:
         """Delete files that no commit lists: compacted ones, and those of a killed writer."""
@@ -379,7 +388,7 @@ class Writer(Reader):
         Returns:
             The keys of the existing records that get a different picture.
         """
-        roots = {root: root and self._root_key(root) for root in {r.source.root for r in records}}
+        roots = {root: self._source_key(root) for root in {r.source.root for r in records}}
         self._database.execute(
             f"""CREATE TEMP TABLE IF NOT EXISTS incoming
             (row INTEGER PRIMARY KEY, id TEXT UNIQUE, {_DETAILS})"""
@@ -394,9 +403,32 @@ class Writer(Reader):
             for row, r in enumerate(records)
         ]
         self._insert("REPLACE INTO incoming", rows)
+        self._propose_roles(records, roots)
         query = """SELECT key FROM incoming AS new CROSS JOIN records AS old USING (id)
             WHERE (new.fingerprint, new.page) != (old.fingerprint, old.page)"""
         return set(self._values(query))
+
+    def _propose_roles(
+        self, records: Sequence[StoredRecord], keys: Mapping[Place | None, int | None]
+    ) -> None:
+        """Store roles for the fields that are new to their sources, given each root's key."""
+        by_root = defaultdict(list)
+        for record in records:
+            by_root[keys[record.source.root]].append(record.metadata)
+        for root, metadata in by_root.items():
+            stored = self._values("SELECT proposal FROM proposed_roles WHERE root IS ?", root)
+            before = self._decoded(Proposal.from_json, stored[0]) if stored else Proposal()
+            if (after := before.extended(metadata)) != before or not stored:
+                store_proposal(self._database, root, after)
+
+    def _forget_lost_fields(self) -> None:
+        """Drop from each proposal the fields that no record has, as a name may be a secret too."""
+        holder = "SELECT 1 FROM records WHERE root IS ? AND instr(metadata, ?) LIMIT 1"
+        for root, text in self._rows("SELECT root, proposal FROM proposed_roles"):
+            proposal = self._decoded(Proposal.from_json, text)
+            keys = {name: json.dumps(name, ensure_ascii=False) + ":" for name in proposal.judged}
+            held = [name for name, key in keys.items() if self._values(holder, root, key)]
+            store_proposal(self._database, root, proposal.only(held))
 
     def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         """Insert many rows with each statement, as `executemany` gives up the GIL after each."""
@@ -411,6 +443,9 @@ class Writer(Reader):
         path = os.fsencode(root)
         self._database.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", (path,))
         return int(self._values("SELECT key FROM roots WHERE path = ?", path)[0])
+
+    def _source_key(self, root: Place | None) -> int | None:
+        return None if root is None else self._root_key(root)
 
     def _fill_side_tables(self, records: Sequence[StoredRecord], replaced: set[int]) -> list[int]:
         """Fill the side tables for the staged records, and return their keys in order.

@@ -137,6 +137,23 @@ class Browsing(Handle):
         with self._parts.store.searching() as reader:
             return list(reader.inverted.fields)
 
+    def roles(self) -> dict[Place | None, dict[str, list[str]]]:
+        """Return what each source's columns mean.
+
+        A filter, a facet or a sort on "date", "creator", "place" or "subject" uses the columns that
+        have that role in each source.
+
+        Returns:
+            For each folder or address, the names of the columns that have each role. Pictures that
+            were added from memory are under None. A view lists only the fields that it shows.
+
+        Examples:
+            >>> [roles["date"] for roles in index.roles().values()]
+            [['year']]
+        """
+        with self._parts.store.searching() as reader:
+            return reader.listed_roles()
+
     def field_info(self) -> list[FieldInfo]:
         """Return what each metadata field holds. The most useful facets come first."""
         with self._parts.store.searching() as reader:
@@ -148,7 +165,7 @@ class Browsing(Handle):
         """Count the commonest values of a field, or the terms if it holds lists.
 
         Args:
-            field: The field's name.
+            field: The name of a field or a role.
             containing: Text that each value must hold, in any letter case.
             count: The most values to return.
             where: A filter on the metadata, such as `{"year": 1938}`.
@@ -174,7 +191,7 @@ class Browsing(Handle):
         """Count the records in equal runs of years.
 
         Args:
-            field: A field that holds dates.
+            field: "date" for that role, or any field that holds dates.
             bins: The most runs to return.
             where: A filter on the metadata, such as `{"year": 1938}`.
 
@@ -245,6 +262,7 @@ class Browsing(Handle):
         with store.searching() as reader:
             row, images = reader.sample_row(), reader.count()
             row_bytes = sum(values.nbytes for values in row.values())
+            unread_dates, examples = fields.dates_not_understood(reader)
             return Info(
                 path=self.path,
                 format=reader.format(),
@@ -259,6 +277,8 @@ class Browsing(Handle):
                 bytes_on_disk=images * row_bytes if store.restriction else store.size_on_disk(),
                 deferred=len(reader.deferred_ids()),
                 failed=[Failure(*failure) for failure in reader.failures()],
+                unread_dates=unread_dates,
+                unread_date_examples=examples,
             )
 
     def __len__(self) -> int:

@@ -2,7 +2,7 @@
 
 import { changed, current, hasQuery, link, refine } from "./address.js";
 import { ask } from "./api.js";
-import { condition, inWords, isFilterable, isOn, parts } from "./conditions.js";
+import { condition, ID_FIELD, inWords, isFilterable, isOn, parts } from "./conditions.js";
 import { button, byId, figure, fill, focusedKey, make, refocus, submitting } from "./dom.js";
 import { dateRange } from "./histogram.js";
 
@@ -12,7 +12,7 @@ const form = byId("filter"), sought = new Map(); // `sought` is keyed by the nam
 const apartFrom = (field) => current().where.filter((text) => !isOn(text, field));
 
 const chosenOf = (field) =>
-  current().where.filter((text) => isOn(text, field) && parts(text).test === "=");
+  current().where.filter((text) => isOn(text, field) && parts(text).test === "=" && parts(text).value);
 
 // Fetches a field's values that contain the input's text. Returns null if that fails or the text has changed.
 async function lookUp(field, input, count) {
@@ -80,7 +80,9 @@ export async function showFacets({ where }, about, signal) {
 }
 
 export function showFilters(search, about) {
-  const fields = about.field_info.filter(isFilterable), { field, test, value } = form.elements;
+  const own = about.field_info.filter(isFilterable);
+  const fields = own.some(({ name }) => name === ID_FIELD.name) || !own.length ? own : [...own, ID_FIELD];
+  const { field, test, value } = form.elements;
   const chosen = () => fields.find(({ name }) => name === field.value), before = field.value;
   byId("filters").hidden = !(fields.length || hasQuery(search)) || Boolean(search.view);
   byId("without").hidden = byId("facet-scope").hidden = !hasQuery(search);
@@ -92,18 +94,22 @@ export function showFilters(search, about) {
     value.placeholder = { date: "1860..1875", number: "10..20" }[chosen()?.kind] ?? "value";
   };
   field.onchange();
+  test.onchange = () => (value.hidden = value.disabled = test.value === "missing");
+  test.onchange();
   value.onfocus = value.oninput = async () => {
     const found = await lookUp(chosen(), value, Math.min(20, about.max_k));
     if (found) fill(byId("values"), ...found.map((each) => make("option", { value: each.value })));
   };
-  form.onsubmit = submitting(() =>
-    refine({ where: [...current().where, condition(chosen(), test.value, value.value.trim())] }));
+  form.onsubmit = submitting(() => {
+    const asked = test.value === "missing" ? ["=", ""] : [test.value, value.value.trim()];
+    refine({ where: [...current().where, condition(chosen(), ...asked)] });
+  });
 
   const chip = (label, changes) => make("li", {},
     link(changed(search, changes), { className: "button", ariaLabel: `Remove the filter ${label}` }, `${label} ✕`));
   fill(byId("chips"),
     ...search.where.map((text) =>
-      chip(inWords(text, about.field_info), { where: search.where.filter((other) => other !== text) })),
+      chip(inWords(text, [...about.field_info, ID_FIELD]), { where: search.where.filter((other) => other !== text) })),
     search.without && chip(`Without ${search.without}`, { without: null }));
 }
 

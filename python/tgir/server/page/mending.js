@@ -30,7 +30,8 @@ export async function mend(search, about, signal) {
   if (search.box && queryRecord() && !boxOf(search)) {
     leaveOut("box", [search.box], () => "This link's box does not fit the picture, so the whole picture was used.");
   }
-  if (search.sort && !about.fields.includes(search.sort.replace(/^-/, ""))) {
+  const orders = ["id", ...about.field_info.flatMap(({ name, role }) => [name, role])];
+  if (search.sort && !orders.includes(search.sort.replace(/^-/, ""))) {
     leaveOut("sort", [search.sort], () => "This link's order is not one that the collection has, and was left out.");
   }
   signal.throwIfAborted();

@@ -11,7 +11,9 @@ export const searchValues = ({ id, text, box, where, like, unlike, without, sort
   ({ id, text, box, where, like, unlike, without, sort, correct });
 
 export function ordering({ sort }, about) {
-  const orders = about.field_info.flatMap(({ name, label, kind }) =>
+  // A role that joins several columns stands for them.
+  const isJoined = ({ name, role }) => name !== role && about.fields.includes(role);
+  const orders = about.field_info.filter((field) => !isJoined(field)).flatMap(({ name, label, kind }) =>
     (ORDERS[kind] ?? []).map((words, at) => [at ? `-${name}` : name, `${label}, ${words}`]));
   if (sort && !orders.some(([value]) => value === sort)) orders.push([sort, `By ${sort}`]);
   const onchange = ({ target }) => refine({ sort: target.value || null });

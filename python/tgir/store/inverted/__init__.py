@@ -14,12 +14,13 @@ from tgir.store.inverted.block import (
 )
 from tgir.store.inverted.block_set import BlockSet
 from tgir.store.inverted.field_index import FieldIndex
-from tgir.store.inverted.index import InvertedIndex
+from tgir.store.inverted.index import Columns, InvertedIndex
 
 __all__ = [
     "CAPTION",
     "ID",
     "BlockSet",
+    "Columns",
     "FieldIndex",
     "InvertedIndex",
     "Postings",

@@ -31,15 +31,21 @@ PER_VALUE = "value_"
 CAPTION, ID = "\0caption", "\0id"
 DISPUTED, LACKING = "\0disputed ", "\0lacking "
 """Prefixes that turn a field's name into those of the hidden fields that hold its `Disputes`."""
+SPAN = "\0span "
+"""The prefix of each hidden field that joins a column of start dates with one of end dates."""
 # Past this share of the words, one scan of them all is quicker than reading each.
 MOST_READ_SINGLY = 0.01
 _ODD_MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 
 
 class ValueKind(IntEnum):
-    """What a value is: a plain cell, a whole cell that may be a list, or a term of such a cell."""
+    """What a value is.
 
-    PLAIN, COMPOUND, TERM = range(3)
+    It is a plain cell, a whole cell that may be a list, a term of such a cell, or the span from the
+    date in one cell to that in another.
+    """
+
+    PLAIN, COMPOUND, TERM, SPAN = range(4)
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,11 @@ def hashes(texts: Iterable[str]) -> Ints:
     return np.fromiter(digests, np.uint64).view(np.int64)
 
 
+def span_field(start: str, end: str) -> str:
+    """Name the hidden field that holds the spans between two fields of dates."""
+    return f"{SPAN}{start}\0{end}"
+
+
 def word_term(spelling: str) -> int:
     """Return a word's term, which all words with the same stem share."""
     return int(hashes([stem(spelling)])[0])
@@ -121,8 +132,9 @@ class Texts:
 
 
 class BlockValues(NamedTuple):
-    """One field's distinct values in one block."""
+    """One field's values in one block. A value has a place for each source that has it."""
 
+    field: str
     texts: Texts
     arrays: Mapping[str, Array]
     """Named arrays that have a place for each value."""
@@ -130,6 +142,20 @@ class BlockValues(NamedTuple):
     """How many records have each value."""
     keys: Array
     """The keys of the first value's records, then those of the second, and so on."""
+
+    def only(self, chosen: Mask) -> "BlockValues":
+        """Return the same places, with records only for the chosen values."""
+        if chosen.all():
+            return self
+        return self._replace(
+            counts=self.counts * chosen, keys=self.keys[chosen.repeat(self.counts)]
+        )
+
+    def unsplit(self) -> "BlockValues":
+        """Return the values of a column that holds no lists, with each cell as a plain one."""
+        kinds = self.arrays["kinds"]
+        plain = np.where(kinds == ValueKind.COMPOUND, np.uint8(ValueKind.PLAIN), kinds)
+        return self.only(kinds != ValueKind.TERM)._replace(arrays={**self.arrays, "kinds": plain})
 
 
 class Block:
@@ -210,4 +236,4 @@ class Block:
             if name.startswith(PER_VALUE)
         }
         texts = Texts(arrays["text_letters"], text_starts)
-        return BlockValues(texts, own | {"lengths": np.diff(text_starts)}, counts, keys)
+        return BlockValues(field, texts, own | {"lengths": np.diff(text_starts)}, counts, keys)

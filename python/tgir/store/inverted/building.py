@@ -11,6 +11,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -24,15 +25,18 @@ from tgir.store.inverted.block import (
     ID,
     LACKING,
     PER_VALUE,
+    SPAN,
     ValueKind,
     hashes,
     letter_set,
     pair_terms,
+    span_field,
 )
 from tgir.store.inverted.field_types import FIELD_TYPES
 from tgir.store.log import LogEntry
 from tgir.store.rows import LETTERING
 from tgir.tensors import Column, serialised
+from tgir.text.headers import date_spans, is_named_for_dates
 from tgir.text.lists import terms_of
 from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, words_of
 
@@ -40,8 +44,10 @@ from tgir.text.words import codes_of, has_digit, is_unspaced, spellings, stem, w
 MOST_CHANGES, MOST_LETTERS = 250_000, 48_000_000
 
 T = TypeVar("T")
-Cell = tuple[int, str, bool]
-"""A field's number, a text, and whether a catalogue gave the text."""
+Cell = tuple[int, str, bool, int]
+"""A field's number, a text, whether a catalogue gave the text, and the number of its source."""
+_Value = tuple[int, ValueKind, int, str]
+"""A field's number, the kind of value, the number of its source, and its comparable text."""
 
 
 def _numbering(kind: type[T]) -> dict[T, int]:
@@ -55,6 +61,7 @@ class BlockBuilder:
     def __init__(self) -> None:
         self._fields, self._cells = _numbering(str), _numbering(tuple)
         self._names: dict[str, int] = {}
+        self._date_names: set[str] = set()
         self._changed, self._keys, self._caption_cells = array("q"), array("q"), array("q")
         self._held, self._held_ends, self._letters = array("q"), array("q", [0]), 0
         self._caption, self._id = self._fields[CAPTION], self._fields[ID]
@@ -76,14 +83,21 @@ class BlockBuilder:
         for name, value in change.metadata.items():
             if name not in self._names:
                 self._names[name] = self._fields[comparable(name)]
+                self._date_names.update([name] if is_named_for_dates(name) else [])
             is_catalogued = name not in change.uncatalogued
             cells += [(self._names[name], str(item), is_catalogued) for item in items_of(value)]
+        for start, end in _spans(frozenset(self._date_names.intersection(change.metadata))):
+            field = self._fields[span_field(comparable(start), comparable(end))]
+            ends = zip(
+                items_of(change.metadata[start]), items_of(change.metadata[end]), strict=False
+            )
+            cells += [(field, f"{a}..{b}", False) for a, b in ends if a and b and a != b]
         cells += [(self._fields[LETTERING], line, False) for line in change.lettering]
         for name, values in change.disputes.items():
             field = self._fields[(DISPUTED if values else LACKING) + comparable(name)]
             cells += [(field, str(value), False) for value in items_of(values or "")]
         self._keys.append(change.key)
-        self._held.extend(map(self._cells.__getitem__, cells))
+        self._held.extend([self._cells[(*cell, change.source)] for cell in cells])
         self._caption_cells.append(self._held[self._held_ends[-1]])
         self._held_ends.append(len(self._held))
         self._letters += sum(len(text) for _, text, _ in cells)
@@ -111,6 +125,11 @@ class BlockBuilder:
         return _bytes(b"".join(serialised({n: Column.of(values) for n, values in arrays.items()})))
 
 
+@lru_cache(256)
+def _spans(names: frozenset[str]) -> list[tuple[str, str]]:
+    return date_spans(sorted(names))
+
+
 def _word_arrays(
     cells: Sequence[Cell], holders: sparse.csr_array, fields: Sequence[str]
 ) -> tuple[dict[str, Array], Ints]:
@@ -120,8 +139,8 @@ def _word_arrays(
     """
     # A chunk is what stands between spaces.
     chunk_numbers, stream, sizes = _numbering(str), array("q"), array("q")
-    for field, text, _ in cells:
-        chunks = [] if fields[field].startswith((DISPUTED, LACKING)) else text.split()
+    for field, text, *_ in cells:
+        chunks = [] if fields[field].startswith((DISPUTED, LACKING, SPAN)) else text.split()
         # An id is also found without its suffix or folder. The NUL marks these as codes only.
         if fields[field] == ID:
             bare = text.rpartition(".")[0] or text
@@ -195,11 +214,12 @@ def _value_arrays(
 ) -> dict[str, Array]:
     """Return the arrays of each field's distinct values, as each type reads them, and of keys."""
 
-    def values_in(field: int, text: str, is_catalogued: bool) -> Iterator[tuple[int, int, str]]:
-        if fields[field] not in (CAPTION, ID):
-            terms = terms_of(fields[field], text) if is_catalogued else []
-            yield field, ValueKind.COMPOUND if terms else ValueKind.PLAIN, comparable(text)
-            yield from ((field, ValueKind.TERM, comparable(term)) for term in terms)
+    def values_in(field: int, text: str, is_catalogued: bool, source: int) -> Iterator[_Value]:
+        if (name := fields[field]) != CAPTION:
+            terms = terms_of(name, text) if is_catalogued else []
+            whole = ValueKind.SPAN if name.startswith(SPAN) else ValueKind.PLAIN
+            yield field, ValueKind.COMPOUND if terms else whole, source, comparable(text)
+            yield from ((field, ValueKind.TERM, source, comparable(term)) for term in terms)
 
     found = [(value, at) for at, cell in enumerate(cells) for value in values_in(*cell)]
     numbers = {value: at for at, value in enumerate(sorted({value for value, _ in found}))}
@@ -207,10 +227,15 @@ def _value_arrays(
     postings = _incidence(value_at, cell_at, (len(numbers), len(cells))) @ holders
     postings.sort_indices()
     texts = [text for *_, text in numbers]
-    has_digits = [bool(re.search(r"\d", text)) for text in texts]
+    # An id is a name, which no type reads unless it is a plain number.
+    has_digits = [
+        text.isdecimal() if fields[field] == ID else bool(re.search(r"\d", text))
+        for field, *_, text in numbers
+    ]
     per_value = {
         "hashes": hashes(texts),
-        "kinds": np.array([kind for _, kind, _ in numbers], np.uint8),
+        "kinds": np.array([kind for _, kind, *_ in numbers], np.uint8),
+        "sources": _ints(source for *_, source, _ in numbers),
         "has_digits": np.array(has_digits, np.uint8),
     }
     for field_type in FIELD_TYPES:

@@ -18,6 +18,7 @@ from tgir.store.inverted.field_types import FIELD_TYPES, FieldType
 from tgir.store.inverted.field_types.base import RangeProof, inapplicable_range
 from tgir.store.inverted.field_types.lists import holds_lists
 from tgir.store.inverted.field_values import FieldValues
+from tgir.text.date_finding import says_undated
 
 # Up to this many values are quicker to sort alone than to look up in the order of all.
 MOST_SORTED_ALONE = 2000
@@ -63,9 +64,9 @@ class FieldIndex:
         """
         passing = np.ones(self.values.key_count, bool)
         if condition.wanted is not None:
-            passing = self.values.holders(self._chosen(condition.wanted))
+            passing = self._meeting(condition.wanted)
         if condition.unwanted is not None:
-            passing &= ~self.values.holders(self._chosen(condition.unwanted))
+            passing &= ~self._meeting(condition.unwanted)
         return passing
 
     def failing(self, condition: Condition, type_name: str) -> Mask:
@@ -89,17 +90,19 @@ class FieldIndex:
             parts = values.containing([*filter(None, unwanted.values), *unwanted.parts])
             doubtful = (~self._prove_range(each, type_name).outside for each in unwanted.ranges)
             passes &= ~values.union([self._equal(unwanted.values), parts, *doubtful])
+            if unwanted.missing:
+                passes &= self._is_stated
         return values.holders((values.kinds != ValueKind.TERM) & ~passes)
 
-    def commonest(self, among: Mask | None, part: str, count: int) -> list[TermCount]:
-        """Return the `count` commonest terms that contain `part`, with ties in alphabetical order.
+    def commonest(self, among: Mask | None, chosen: Mask | None, count: int) -> list[TermCount]:
+        """Return the `count` commonest terms, with ties in alphabetical order.
 
-        Only the records in `among` are counted, or all if it is None.
+        Only the `chosen` values and the records in `among` are counted. None stands for all.
         """
         values = self.values
-        counts = values.counts_among(among) * values.is_counted
-        if part:
-            counts *= values.containing([part])
+        counts = values.distinct_counts(among) * self._is_listed
+        if chosen is not None:
+            counts *= chosen
         totals = np.bincount(values.groups, counts).astype(np.int64)
         count = min(count, int(np.count_nonzero(totals)))
         if not count:
@@ -115,6 +118,14 @@ class FieldIndex:
             key = keys[0 if among is None else among[keys].argmax()]
             found.append(TermCount(values.text(at), int(totals[values.groups[at]]), int(key)))
         return found
+
+    def not_understood(self) -> Mask:
+        """Return the values that count as missing, though they neither are empty nor say so."""
+        values = self.values
+        unread = ~self._is_stated & self._is_listed
+        texts = map(values.text, np.flatnonzero(unread).tolist())
+        unread[unread] = [not says_undated(text) for text in texts]
+        return np.asarray(unread)
 
     def histogram(self, among: Mask | None, most_bins: int) -> list[tuple[int, int, int]] | None:
         """Return each bin's first and last number, and how many records in `among` overlap it.
@@ -169,6 +180,16 @@ class FieldIndex:
         return int(np.count_nonzero(self.values.holders(self.values.is_counted)))
 
     @cached_property
+    def _is_listed(self) -> Mask:
+        """The values that are counted, without the spans, which no record has as a cell."""
+        return np.asarray(self.values.is_counted & (self.values.kinds != ValueKind.SPAN))
+
+    @cached_property
+    def _is_stated(self) -> Mask:
+        """The values that are not missing, as the first type that has a view on it says."""
+        return next(mask for each in self._types if (mask := each.stated()) is not None)
+
+    @cached_property
     def _text_order(self) -> Ints:
         return np.argsort(sorted(range(len(self.values)), key=self.values.text))
 
@@ -181,6 +202,11 @@ class FieldIndex:
         if len(chosen) > MOST_SORTED_ALONE:
             return self._text_order[chosen]
         return np.unique(np.array([*map(self.values.text, chosen)], object), return_inverse=True)[1]
+
+    def _meeting(self, choices: Choices) -> Mask:
+        """Return the records that meet any of a filter's choices."""
+        meeting = self.values.holders(self._chosen(choices))
+        return meeting | ~self.values.holders(self._is_stated) if choices.missing else meeting
 
     def _chosen(self, choices: Choices) -> Mask:
         """Return the values that meet any of a filter's choices."""

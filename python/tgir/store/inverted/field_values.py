@@ -5,19 +5,34 @@ from functools import cached_property
 
 import numpy as np
 
-from tgir.arrays import Ints, Mask
+from tgir.arrays import Array, Ints, Mask
 from tgir.store.inverted.block import BlockValues, ValueKind
+
+
+class _JoinedArrays(dict[str, Array]):
+    """The blocks' arrays by name. Each is joined when it is first used, as most never are."""
+
+    def __init__(self, blocks: Sequence[BlockValues], used: Ints | slice) -> None:
+        self._pieces, self._used = [block.arrays for block in blocks], used
+
+    def __missing__(self, name: str) -> Array:
+        self[name] = np.concatenate([piece[name] for piece in self._pieces])[self._used]
+        return self[name]
 
 
 class FieldValues:
     """The values of the field `name` that some visible record has, and who has each.
 
     Every array and mask here has a place for each value, unless it is said to be by key. Then it
-    has `key_count` places. A value that several blocks hold has a place for each of them.
+    has `key_count` places. A value has a place for each block, source and column that holds it.
+    There are several columns only if `name` is a role.
     """
 
     def __init__(self, name: str, blocks: Sequence[BlockValues], key_count: int) -> None:
         self.name, self.key_count = name, key_count
+        self.columns = list(dict.fromkeys(block.field for block in blocks))
+        """The names of the fields from which the values come."""
+        self._column_numbers = np.array([self.columns.index(block.field) for block in blocks])
         self._texts = [block.texts for block in blocks]
         self._offsets = np.cumsum([0, *(len(block.counts) for block in blocks)])
         counts = np.concatenate([block.counts for block in blocks])
@@ -28,10 +43,7 @@ class FieldValues:
         self.keys: Ints = np.concatenate([block.keys for block in blocks], dtype=np.int64)
         """The keys of the first value's records, then those of the second, and so on."""
         self._starts = np.cumsum(self.counts) - self.counts
-        self.arrays = {
-            name: np.concatenate([block.arrays[name] for block in blocks])[used]
-            for name in blocks[0].arrays
-        }
+        self.arrays = _JoinedArrays(blocks, used)
         """What each field type's `read` stored, and the values' hashes, kinds and lengths."""
         self.hashes, self.kinds = self.arrays["hashes"], self.arrays["kinds"]
         self.lengths = self.arrays["lengths"]
@@ -45,6 +57,13 @@ class FieldValues:
     def groups(self) -> Ints:
         """A number for each value, which equal values of different blocks share."""
         return np.unique(self.hashes, return_inverse=True)[1]
+
+    @cached_property
+    def origins(self) -> Ints:
+        """A number for each value, which the values of one column of one source share."""
+        columns = self._column_numbers.repeat(np.diff(self._offsets))[self._used]
+        pairs = self.arrays["sources"] * len(self.columns) + columns
+        return np.unique(pairs, return_inverse=True)[1]
 
     @cached_property
     def is_counted(self) -> Mask:
@@ -65,6 +84,13 @@ class FieldValues:
         if records is None:
             return self.counts
         return np.add.reduceat(records.take(self.keys), self._starts, dtype=np.int64)
+
+    def distinct_counts(self, records: Mask | None) -> Ints:
+        """Count as `counts_among` does, but only once a record that has a term in two columns."""
+        if (is_first := self._is_first_mention) is None:
+            return self.counts_among(records)
+        counted = is_first if records is None else is_first & records.take(self.keys)
+        return np.add.reduceat(counted, self._starts, dtype=np.int64)
 
     def holders(self, chosen: Mask) -> Mask:
         """Return a mask, by key, of the records that have any of the chosen values."""
@@ -87,3 +113,16 @@ class FieldValues:
             if mask is not None:
                 union |= mask
         return union
+
+    @cached_property
+    def _is_first_mention(self) -> Mask | None:
+        """For each place in `keys`, whether no earlier one has its record and term.
+
+        It is None if no source has two columns, so that none can repeat another.
+        """
+        if len(self.columns) == 1 or self.origins.max() < len(np.unique(self.arrays["sources"])):
+            return None
+        terms = np.where(self.is_counted, self.groups, -1).repeat(self.counts)
+        is_first = np.zeros(len(self.keys), bool)
+        is_first[np.unique(terms * self.key_count + self.keys, return_index=True)[1]] = True
+        return is_first

@@ -4,18 +4,32 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import permutations
 from typing import Self
 
 import numpy as np
 
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.store.filters import Filter
-from tgir.store.inverted.block import CAPTION, DISPUTED, ID, LACKING, Block, Postings
+from tgir.store.inverted.block import (
+    CAPTION,
+    DISPUTED,
+    ID,
+    LACKING,
+    SPAN,
+    Block,
+    BlockValues,
+    Postings,
+    span_field,
+)
 from tgir.store.inverted.field_index import FieldIndex
 from tgir.store.inverted.field_values import FieldValues
 
 KEPT_FIELDS = 24
 BM25_K1, BM25_B = 1.2, 0.75
+
+Columns = tuple[tuple[str, frozenset[int] | None], ...]
+"""Fields by their comparable names, each with the sources in which it counts, or None for all."""
 
 
 class InvertedIndex:
@@ -43,6 +57,8 @@ class InvertedIndex:
         self.count = int(np.count_nonzero(visible))
         self.field = lru_cache(KEPT_FIELDS)(self._field)
         """Look up a field by its comparable name. Gives None if no visible record shows it."""
+        self.joined = lru_cache(KEPT_FIELDS)(self._joined)
+        """Join `Columns` into one field of a given name. Gives None if they show no value."""
 
     @classmethod
     def of(cls, blocks: Sequence[Block]) -> Self:
@@ -60,6 +76,10 @@ class InvertedIndex:
         """Return a view of the `visible` records' ids, captions, and the fields that it `shows`."""
         blocks = [(b, visible if live is None else visible & live) for b, live in self._blocks]
         return type(self)(blocks, visible, lambda field: self._shows(field) and shows(field), self)
+
+    def shows(self, field: str) -> bool:
+        """Tell whether the reader may see a field. Captions and ids always show."""
+        return field in (CAPTION, ID) or self._shows(field)
 
     def wholly_passing(self, rule: Filter) -> Mask:
         """Return the records that an access rule opens.
@@ -79,13 +99,18 @@ class InvertedIndex:
         return passing
 
     @cached_property
+    def field_names(self) -> frozenset[str]:
+        """The names of all the blocks' fields, even hidden ones and those of removed records."""
+        return frozenset(name for block, _ in self._blocks for name in block.fields)
+
+    @cached_property
     def fields(self) -> list[str]:
         """The sorted comparable names of the fields that some visible record shows."""
         held = (
             name
             for block, live in self._blocks
             for name in block.fields
-            if not name.startswith((DISPUTED, LACKING))
+            if not name.startswith((ID, DISPUTED, LACKING, SPAN))
             if self._shows(name) and block.values(name, live)
         )
         return sorted(set(held))
@@ -114,9 +139,7 @@ class InvertedIndex:
         runs: dict[Postings, list[Array]] = defaultdict(list)
         for block, live in self._blocks:
             for each in block.postings(term):
-                if field in (None, each.field) and (
-                    each.field in (CAPTION, ID) or self._shows(each.field)
-                ):
+                if field in (None, each.field) and self.shows(each.field):
                     runs[each] += [
                         run if live is None else run[live.take(run)] for run in each.runs
                     ]
@@ -147,13 +170,36 @@ class InvertedIndex:
         return {near for block, _ in self._blocks for near in block.words_near(word, edits)}
 
     def _field(self, name: str) -> FieldIndex | None:
-        found = (block.values(name, live) for block, live in self._blocks if self._shows(name))
-        if not (pieces := list(filter(None, found))):
+        if not (self.shows(name) and (pieces := self._pieces(name))):
             return None
         # A view splits lists as the whole index does, which is what `tgir index` has reported.
         whole = self._whole.field(name) if self._whole else None
         is_split = whole.values.is_split if whole else None
         return FieldIndex(FieldValues(name, pieces, len(self.visible)), is_split)
+
+    def _joined(self, name: str, columns: Columns) -> FieldIndex | None:
+        sources_of = {column: sources for column, sources in columns if self.shows(column)}
+        pieces, has_lists = [], False
+        for column, sources in sources_of.items():
+            # Each column keeps its own judgement of whether its cells are lists.
+            if field := self.field(column):
+                has_lists |= field.values.is_split
+                own = self._pieces(column, sources)
+                pieces += own if field.values.is_split else [each.unsplit() for each in own]
+        for start, end in permutations(sources_of if name == "date" else (), 2):
+            if span_field(start, end) in self.field_names:
+                both = (sources_of[start] or frozenset()) & (sources_of[end] or frozenset())
+                pieces += self._pieces(span_field(start, end), both)
+        if not (pieces := [each for each in pieces if len(each.keys)]):
+            return None
+        return FieldIndex(FieldValues(name, pieces, len(self.visible)), has_lists)
+
+    def _pieces(self, name: str, sources: frozenset[int] | None = None) -> list[BlockValues]:
+        """Return each block's values of a field, of some sources or by default of all."""
+        found = filter(None, (block.values(name, live) for block, live in self._blocks))
+        if sources is None:
+            return list(found)
+        return [each.only(np.isin(each.arrays["sources"], list(sources))) for each in found]
 
 
 def _mask(keys: Ints, size: int) -> Mask:

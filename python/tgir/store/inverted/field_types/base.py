@@ -54,6 +54,10 @@ class FieldType(ABC):
     def fits(self) -> bool:
         """Tell whether the field as a whole is of this type."""
 
+    def stated(self) -> Mask | None:
+        """Find the values that say something. A record without one passes `Missing`."""
+        return None
+
     def respellings(self, texts: frozenset[str], wholly: bool) -> Mask | None:
         """Find other spellings of these texts. With `wholly`, a remark rules a value out."""
         return None

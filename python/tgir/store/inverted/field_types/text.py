@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from anyascii import anyascii
 
-from tgir.arrays import Array, Ints
+from tgir.arrays import Array, Ints, Mask
 from tgir.store.inverted.field_types.base import FieldType
 
 # A facet lists this many terms, and is of no use if they are longer than this on average.
@@ -21,6 +21,10 @@ class TextType(FieldType):
     def fits(self) -> bool:
         """Accept any field."""
         return True
+
+    def stated(self) -> Mask:
+        """Find the values that are not empty."""
+        return np.asarray(self.values.lengths > 1)  # A length includes the line break.
 
     def ranks(self) -> Array:
         """Return each value's place in natural order, or NaN for an empty one."""
