@@ -208,6 +208,9 @@ def tagged(format="JPEG", picture=PICTURE, xmp=b"", **tags):
         (SCANNER | CLOCK | {"xmp": packet(ext_CircaDateCreated="ca. 1930")}, "ca. 1930"),
         ({"xmp": packet(xmp_CreateDate="2015-03-04T10:11:12+01:00")}, None),
         (CAMERA | CLOCK | {"xmp": packet(ps_DateCreated="1932")}, "1932"),
+        (SCANNER | CLOCK | {"xmp": packet(ps_DateCreated="1930-1939")}, "1930-1939"),
+        (SCANNER | {"DateTimeOriginal": "Wed Mar 04 10:11:12 2015"}, None),
+        (CAMERA | {"DateTimeOriginal": "2015/03/04 10:11:12"}, "2015-03-04"),
         # These are pictures from a copy stand.
         (CAMERA | CLOCK | {"ImageDescription": "The quay in 1932"}, None),
         (CAMERA | CLOCK | {"Software": "Negative Lab Pro"}, None),
@@ -250,7 +253,12 @@ def test_places_and_people_in_xmp(read):
     <mwg:Regions r:parseType="Resource"><mwg:RegionList><r:Bag><r:li>
     <r:Description mwg:Name="Tom Ferris" mwg:Type="Face"/></r:li></r:Bag></mwg:RegionList>
     </mwg:Regions>"""
-    tags = ["People|Family|Jo Brandt", "Places|Ireland|Waterford", "Transport|Boats"]
+    tags = [
+        "People|Family|Jo Brandt",
+        "Places|Ireland|Waterford",
+        "Transport|Boats",
+        "darktable|changed",
+    ]
     said = packet(
         structures, ps_City="Ardmore", ext_PersonInImage=["Ada Quill"], lr_hierarchicalSubject=tags
     )
@@ -276,3 +284,18 @@ def test_a_comment_from_windows_is_kept_beside_its_title(read, format):
     said = {"ImageDescription": "The quay", "XPTitle": "The quay", "XPComment": "At Ardmore"}
     (record,) = read(a_tif=tagged(format, **said))
     assert (record.caption, record.metadata) == ("The quay", {"description": "At Ardmore"})
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+@pytest.mark.parametrize(
+    ("content", "kept"),
+    [
+        (b"ASCII\0\0\0At Ardmore  ", "At Ardmore"),
+        (b"UNICODE\0" + "In Köln".encode("utf-16-le"), "In Köln"),
+        (b"UNICODE\0" + "In Köln".encode("utf-16-be"), "In Köln"),
+        (bytes(8) + b"\1\2 data", None),
+    ],
+)
+def test_a_user_comment_is_a_description_but_no_caption(read, format, content, kept):
+    (record,) = read(a_tif=tagged(format, UserComment=content))
+    assert (record.caption, (record.metadata or {}).get("description")) == (None, kept)

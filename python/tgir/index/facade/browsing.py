@@ -242,7 +242,7 @@ class Browsing(Handle):
         return self._parts.searcher.descriptor(self._parts.store, id)
 
     def fingerprints(self) -> set[str]:
-        """Return the SHA-256 of every original, by which a cache can tell what to drop."""
+        """Return every record's `source.fingerprint`, by which a cache can tell what to drop."""
         with self._parts.store.reading() as reader:
             return reader.fingerprints()
 

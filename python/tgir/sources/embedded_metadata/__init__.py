@@ -25,6 +25,7 @@ _BRANCHES = {
         "places?|locations?|where|orte?|lieux|lugares|luoghi|plaatsen", re.IGNORECASE
     ),
 }
+_PROGRAMS_OWN_BRANCHES = ("darktable", "_digikam_internal_tags_")
 
 
 def embedded_wording(
@@ -40,17 +41,18 @@ def embedded_wording(
     """
     standards = standards_of(source, sidecar)
     authorship = Authorship(standards, stem=Path(source.path or "").stem)
-    description, headline, title, comment = (
+    description, headline, title, comment, remark = (
         authorship.typed_text(name)[:MOST_CAPTION_LETTERS]
-        for name in ("description", "headline", "title", "comment")
+        for name in ("description", "headline", "title", "comment", "remark")
     )
     caption = description or comment or headline or title
-    said = "", caption, title
+    # Cameras put too much into EXIF's UserComment, the remark, for it to serve as a caption.
+    others = (text for text in (headline, comment, remark) if text not in ("", caption, title))
     tagged = _by_branch(_first(standards, "tags"))
     place = [term for part in PLACE_PARTS for term in _first(standards, part)]
     fields = {
         "title": title if title != caption else None,
-        "description": "\n".join(dict.fromkeys(t for t in (headline, comment) if t not in said)),
+        "description": "\n".join(dict.fromkeys(others)),
         "date": authorship.date()[:MOST_TERM_LETTERS],
         "creator": _one_or_list(_terms(authorship.creators())),
         "place": _one_or_list(_terms([*place, *tagged["place"]])),
@@ -70,6 +72,8 @@ def _by_branch(tags: Iterable[str]) -> dict[str, list[str]]:
     terms: dict[str, list[str]] = {"people": [], "place": [], "keywords": []}
     for tag in tags:
         top, *below = (term.strip() for term in tag.split("|" if "|" in tag else "/"))
+        if top.lower() in _PROGRAMS_OWN_BRANCHES:
+            continue
         field = next((name for name, tops in _BRANCHES.items() if tops.fullmatch(top)), "keywords")
         if field == "people":  # The levels above a person are groups, such as "Family".
             terms[field] += below[-1:]

@@ -35,7 +35,7 @@ _COPYING_DEVICE = re.compile(
     r"|zeutschel|cruse|\bi2s\b|image access|bookeye|metis|better ?light|digital transitions|pakon"
     r"|phase one|\bix[gh]\b|silverfast|negative lab|negadoctor|filmlab|filmomat|cultural heritage"
     r"|capture one.* ch\b|twain|\bwia\b|(office|desk|laser)jet|\bmf[cp]\b|workforce|pixma|xerox"
-    r"|bizhub|imagerunner|\bseries\b|^epson$"
+    r"|bizhub|imagerunner|\bseries\b|epson|fujitsu|brother|hewlett|^hp$"
 )
 _COPIED_ORIGIN = re.compile(r"[12]|.*\b(negativefilm|positivefilm|print)")
 _OPERATOR = re.compile(
@@ -45,7 +45,10 @@ _OPERATOR = re.compile(
 )
 _INSTITUTION = re.compile(r"librar|archi[ev]f?(es?|o|io)?\b|\bmuse[eéou]|bibliot|universit")
 _OLD_YEAR = re.compile(r"\b(18[2-9]|19[0-8])\d(?!\d)")
-_MOMENT = re.compile(r"(\d{4})(?:[:-]?(\d\d)(?:[:-]?(\d\d))?)?(?:[T ](\d\d:?\d\d[\d:.]*)\S*)?")
+_MOMENT = re.compile(
+    r"(\d{4})(?:[:/-]?(0\d|1[0-2])(?:[:/-]?([0-3]\d))?)?"
+    r"(?:[T ](\d\d:?\d\d[\d:.]*)(?:Z|[+-][\d:]+)?)?"
+)
 _UNSET_CLOCK = re.compile(r"0000.*|(1904|1970|1980)-01-01|1969-12-31")
 
 
@@ -74,14 +77,8 @@ class Authorship:
     def typed_text(self, name: str) -> str:
         """Return the first text of a property that a person wrote, or "" if there is none."""
         texts = (text for said in self._standards for text in said[name][:1])
-        return next(
-            (
-                text
-                for text in texts
-                if not _is_machine_written(text, self._stem, self._device_words)
-            ),
-            "",
-        )
+        typed = (t for t in texts if not _is_machine_written(t, self._stem, self._device_words))
+        return next(typed, "")
 
     def date(self) -> str:
         """Return the photograph's date: one that was typed, or else its own camera's, or ""."""
@@ -156,7 +153,9 @@ class Authorship:
 def _date_in(text: str) -> _Date | None:
     """Read a date as XMP, IPTC or EXIF spells it. None if it is blank or a clock's default."""
     if not (found := _MOMENT.fullmatch(text.rstrip(" :"))):
-        return _Date(text, None, False) if re.search("[1-9]", text) else None
+        # Somebody has typed this, unless it is a clock's reading in a spelling of its own.
+        is_typed = re.search("[1-9]", text) and not re.search(r"\d:\d\d:\d\d", text)
+        return _Date(text, None, False) if is_typed else None
     year, month, day, time = found.groups()
     known = [year] if month in (None, "00") else [year, month] + [day] * (day not in (None, "00"))
     if _UNSET_CLOCK.fullmatch(iso := "-".join(known)) and (time or year == "0000"):

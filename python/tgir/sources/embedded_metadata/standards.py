@@ -30,6 +30,7 @@ _XMP = {
     "description": ["dc:description"],
     "headline": ["photoshop:Headline"],
     "title": ["dc:title"],
+    "remark": ["exif:UserComment"],
     "keywords": ["dc:subject"],
     "tags": [
         *("lr:hierarchicalSubject", "digiKam:TagsList"),
@@ -124,7 +125,9 @@ def _packets(file: BinaryIO, page: int) -> tuple[bytes, bytes, dict[Any, Any]]:
             )
 
         inner = tags.valueof(_Tag.ExifOffset) or {}
-        exif: dict[Any, Any] = {c: tags.valueof(c, inner.get(c.name)) for c in _EXIF}
+        exif: dict[Any, Any] = {
+            c: tags.valueof(c, inner.get(c.name)) for c in (*_EXIF, _Tag.UserComment)
+        }
         is_grey = directory.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
         exif[_Tag.SamplesPerPixel] = 1 if is_grey else None  # A camera's raw mosaic has one too.
         # tifffile would decode these by its own guess.
@@ -184,7 +187,20 @@ def _from_exif(tags: Mapping[int, Any]) -> Properties:
             said[name].append(str(value[0]) if name == "origin" and value else _text(value))
         elif isinstance(value, int):
             said[name].append(str(value))
+    if isinstance(remark := tags.get(_Tag.UserComment), str):  # tifffile assumes a byte order.
+        remark = b"UNICODE\0" + remark.encode("utf-16-le", "replace")
+    if isinstance(remark, bytes):
+        said["remark"] = [_user_comment(remark)]
     return said
+
+
+def _user_comment(content: bytes) -> str:
+    """Decode EXIF's UserComment, or return "" if it names no encoding, as cameras' data does."""
+    encoding, text = content[:8].rstrip(b"\0"), content[8:]
+    if encoding == b"UNICODE":  # Writers differ on the byte order, which the zero bytes give away.
+        is_big_endian = text[::2].count(0) > text[1::2].count(0)
+        return text.decode("utf-16-be" if is_big_endian else "utf-16-le", "replace")
+    return _text(text) if encoding == b"ASCII" else ""
 
 
 def _text(content: bytes) -> str:
