@@ -116,3 +116,13 @@ def test_countless_tiles_are_not_asked_for(site, master):
     (record,) = tgir.read_iiif(static(site, master, factors=(), tiles=tiles))
     assert tgir.read_picture(record.image).image.width == 50
     assert len(site.requests) < 10
+
+
+def test_a_thumbnail_that_an_earlier_release_took_is_replaced(site, master, empty, monkeypatch):
+    def as_released(stamp):
+        return {name: getattr(stamp, name) for name in ("of", "url", "validators", "until")}
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("tgir.sources.iiif.canvas._Stamp._asdict", as_released)
+        assert empty.add(tgir.read_iiif(static(site, master, factors=()))).too_small == []
+    assert empty.add(tgir.read_iiif(static(site, master))).updated == 1
