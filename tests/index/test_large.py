@@ -13,6 +13,7 @@ import tgir
 from support import pictures
 from support.galleries import dense_links
 from support.reference import dense_walk, knn_affinity
+from tgir.describe.columns import THUMBNAIL
 from tgir.progress import silent
 from tgir.search.gallery.graph import walk
 from tgir_bench.synthetic import YEARS, Synthesiser, id_of
@@ -33,9 +34,23 @@ def gallery_of(index):
     return index._parts.searcher.galleries.latest()
 
 
+class FewCopies(Synthesiser):
+    """Leaves a real thumbnail to one picture in twenty, and gives the others noise.
+
+    There are only seven real ones, so each search would otherwise align dozens of copies.
+    """
+
+    def _columns(self, numbers, names):
+        columns = super()._columns(numbers, names)
+        rng, thumbnails = np.random.default_rng(numbers[0]), columns[THUMBNAIL]
+        noise = rng.integers(256, size=thumbnails.shape, dtype=np.uint8)
+        np.copyto(thumbnails, noise, where=(numbers % 20 > 0)[:, None, None])
+        return columns
+
+
 @pytest.fixture(scope="module")
 def synthesiser(master_index):
-    return Synthesiser(master_index, 3 * SIZE)
+    return FewCopies(master_index, 3 * SIZE)
 
 
 @pytest.fixture
