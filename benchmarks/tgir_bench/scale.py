@@ -75,7 +75,6 @@ def measure_scale(
     Returns:
         The tables "scale", with a row for each cost, and "search", with the comparison with faiss.
     """
-    require_room(path.parent, real, size, with_local=False)
     tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
     synthesiser = Synthesiser(real.path, size + CHANGES * sum(CHANGE_SIZES))
     synthesiser.add_to(path, range(size), progress)

@@ -180,6 +180,7 @@ class Bench:
     def _scale(self) -> Results:
         results: Results = {"search": [], "scale": []}
         with self._open(self.existing or self._fresh) as real:
+            require_room(self.scratch, real, max(self.galleries), with_local=False)
             for size in self.galleries:
                 path = self.scratch / "scale.tgir"
                 found = measure_scale(real, path, size, self.rounds, self._opening, self.progress)
@@ -233,7 +234,8 @@ class Bench:
     def _padded(self, size: int) -> Path:
         """Copy the real index, grow the copy to `size` with made-up rows, and return its path."""
         with self._open(self.existing or self._fresh) as real:
-            require_room(self.scratch, real, size, with_local=True)
+            # A gallery that cannot fit is refused before the smaller ones are measured.
+            require_room(self.scratch, real, max(self.galleries), with_local=True)
             path, missing = self._copy(real.path), size - len(real)
         if missing > 0:
             Synthesiser(path, missing).add_to(path, range(missing), self.progress)

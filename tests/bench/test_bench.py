@@ -70,8 +70,10 @@ def test_a_users_pictures_and_index_are_left_as_they_are(bench, index, archive, 
     assert {"refit_s", "search_private_GB", "add_1_and_search_ms"} < measures
 
 
-def test_a_gallery_that_the_disk_cannot_hold_is_refused(bench, index):
-    assert "GB free" in bench("scale", "--index", index.path, "--gallery", 10**13).err
+@pytest.mark.parametrize("suite", ["scale", "page"])
+def test_a_gallery_that_the_disk_cannot_hold_is_refused_at_once(bench, index, monkeypatch, suite):
+    monkeypatch.delattr("tgir_bench.suites.Synthesiser.add_to")  # not even the small one is made
+    assert "GB free" in bench(suite, "--index", index.path, "--gallery", 10**13).err
 
 
 @pytest.mark.full
