@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-import tgir
 from support.cache import cache_folder
 from support.kept import KeptIndexes
-from support.remembered import forget_networks
 
 
 @pytest.fixture(scope="session")
@@ -21,17 +19,7 @@ def kept(shared, remembered_networks, tmp_path_factory):
     """The indexes of the shared photographs that earlier runs have built."""
     # An index knows where its originals are, so each copy of the photographs has its own.
     (folder := cache_folder("indexes", str(shared.resolve()))).mkdir(exist_ok=True)
-    add = tgir.Index.add
-
-    def add_with_real_networks(*arguments, **options):
-        """A picture's row in a kept index takes 24 kB, and the networks' outputs 1.6 MB."""
-        with pytest.MonkeyPatch.context() as patch:
-            forget_networks(patch)
-            return add(*arguments, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tgir.Index, "add", add_with_real_networks)
-        yield KeptIndexes(folder, tmp_path_factory.mktemp("kept"))
+    return KeptIndexes(folder, tmp_path_factory.mktemp("kept"))
 
 
 @pytest.fixture

@@ -25,11 +25,6 @@ def remember_networks(monkeypatch):
     monkeypatch.setattr(Int8Runner, "_outputs", _remembered_outputs)
 
 
-def forget_networks(monkeypatch):
-    """Have the networks run every time again."""
-    monkeypatch.setattr(Int8Runner, "_outputs", _run_network)
-
-
 def _remembered_outputs(runner, inputs):
     if len(inputs) > 1:  # the localiser, which is quick
         return _run_network(runner, inputs)
