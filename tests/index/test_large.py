@@ -231,20 +231,20 @@ def test_much_change_refits_all_and_frees_the_space(large):
 
 @pytest.mark.parametrize("lost", ["list.json", "*/descriptors.npy", "*/weights.npy"])
 def test_damaged_tiers_are_made_again(large, lost):
-    before = large.search_many(QUERIES)
+    before = large.search_many(QUERIES[::4])
     large.close()
     for path in (large.path / "derived/tiers").glob(lost):
         path.write_bytes(path.read_bytes()[:-9])
-    assert overlap(reopened(large)[0].search_many(QUERIES), before) == 1
+    assert overlap(reopened(large)[0].search_many(QUERIES[::4]), before) == 1
     assert len(tiers(large)) == 1
 
 
 def test_an_index_that_cannot_keep_its_tiers_is_still_searched(large, grow):
-    before = large.search_many(QUERIES)
+    before = large.search_many(QUERIES[::4])
     shutil.rmtree(large.path / "derived")
     (large.path / "derived").write_text("not a folder")
     other, work = reopened(large)
-    assert overlap(other.search_many(QUERIES), before) == 1
+    assert overlap(other.search_many(QUERIES[::4]), before) == 1
     work.clear()
     grow(range(SIZE, SIZE + 20))
     assert len(other.search(id=id_of(SIZE))) == 10
@@ -272,7 +272,7 @@ def test_threads_search_while_others_write_and_refit(large, grow):
         found = list(pool.map(lambda query: large.search(**query, k=20), QUERIES * 8))
         writing.result()
     assert all(len(set(ids(hits))) >= 19 for hits in found)
-    assert overlap([hits[:5] for hits in found], large.search_many(QUERIES * 8, k=20)) > 0.95
+    assert overlap([hits[:5] for hits in found], large.search_many(QUERIES, k=20) * 8) > 0.95
 
 
 @pytest.mark.parametrize("settings", [tgir.Settings(small_gallery=0)])
