@@ -14,6 +14,12 @@ def floors():
     return tomllib.loads(Path(__file__).with_name("floors.toml").read_text("utf-8"))
 
 
+@pytest.fixture
+def floor(floors):
+    """The floors of the default preset on whole sets."""
+    return floors["default"]
+
+
 @pytest.fixture(scope="module")
 def kept(shared, remembered_networks, tmp_path_factory):
     """The indexes of the shared photographs that earlier runs have built."""
@@ -49,3 +55,14 @@ def run_eval(command, report_figures):
         return scores
 
     return run_eval
+
+
+@pytest.fixture
+def evaluate(run_eval, kept):
+    """Evaluate on the kept index of that name."""
+
+    def evaluate(name, folder, *options, preset="default"):
+        with kept.path(name, preset) as path:
+            return run_eval(folder, "--preset", preset, "--index", path, *options)
+
+    return evaluate

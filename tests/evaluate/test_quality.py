@@ -1,4 +1,4 @@
-"""A small check of `default`'s ranking. test_default.py has the whole sets."""
+"""A small check of `default`'s ranking. The files test_default_*.py have the whole sets."""
 
 from support.cache import made_once
 
