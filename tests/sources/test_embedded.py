@@ -299,3 +299,19 @@ def test_a_comment_from_windows_is_kept_beside_its_title(read, format):
 def test_a_user_comment_is_a_description_but_no_caption(read, format, content, kept):
     (record,) = read(a_tif=tagged(format, UserComment=content))
     assert (record.caption, (record.metadata or {}).get("description")) == (None, kept)
+
+
+def test_the_fields_fill_roles_whichever_file_comes_first(read, empty):
+    empty.add(read(a_jpg=tagged(xmp=packet(dc_subject=["trams"]))))
+    said = packet(
+        ps_DateCreated="1932-06", dc_creator=["Tom"], ps_City="Ardmore", ext_PersonInImage=["Ada"]
+    )
+    empty.add(read(b_jpg=tagged(xmp=said), c_jpg=tagged(**SCANNER, **CLOCK)))
+    where = {
+        "date": tgir.Between(1930, 1939),
+        "creator": "Tom",
+        "place": "Ardmore",
+        "subject": "Ada",
+    }
+    assert [record.id for record in empty.records(where)] == ["b.jpg"]
+    assert (empty.count({"subject": "trams"}), empty.count({"date": tgir.Missing()})) == (1, 2)

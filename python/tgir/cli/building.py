@@ -121,17 +121,7 @@ def index(
         raise BadParameter("--moved-from changes the index, so it cannot go with --dry-run.")
     is_iiif = IiifCanvas.owns(place := place_of(images))
     if is_iiif and (
-        any(
-            (
-                captions,
-                column,
-                image_column,
-                caption_column,
-                listed_as,
-                keep_unlisted,
-                only_catalogued,
-            )
-        )
+        captions or image_column or caption_column or listed_as or keep_unlisted or only_catalogued
     ):
         raise BadParameter("A IIIF manifest is its own catalogue. Leave out the options for one.")
     holdings = None
@@ -149,7 +139,7 @@ def index(
 
     try:
         collection = (
-            _read_iiif(images, prefix, skip_column or None)
+            _read_iiif(images, prefix, _columns_by_role(column or ()), skip_column or None)
             if is_iiif
             else tgir.read_collection(
                 images,
@@ -238,9 +228,13 @@ def _columns_by_role(given: Sequence[str]) -> dict[str, list[str]]:
     return columns
 
 
-def _read_iiif(url: str, prefix: str, skipped: Sequence[str] | None) -> tgir.Collection:
+def _read_iiif(
+    url: str, prefix: str, columns: dict[str, list[str]], skipped: Sequence[str] | None
+) -> tgir.Collection:
     with progress_bars() as progress:
-        return tgir.read_iiif(url, prefix=prefix, skip_columns=skipped, progress=progress)
+        return tgir.read_iiif(
+            url, prefix=prefix, columns=columns, skip_columns=skipped, progress=progress
+        )
 
 
 @contextmanager

@@ -68,7 +68,10 @@ def settled_roles(tables: Sequence[TableColumns], proposed: Roles) -> dict[str, 
     catalogued = [name for table in tables for name in table.header]
     taken = set(map(comparable, [*catalogued, *(n for names in chosen.values() for n in names)]))
     others = {comparable(name) for names in proposed.values() for name in names} - taken
-    return _joined([chosen, only_columns(proposed, others)])
+    # IIIF has no header, and stores only the roles that its user has named. Those are complete.
+    named = {role for table in tables if not table.header for role in table.roles}
+    still_open = {role: names for role, names in proposed.items() if role not in named}
+    return _joined([chosen, only_columns(still_open, others)])
 
 
 def only_columns(roles: Roles, kept: Container[str]) -> dict[str, list[str]]:
