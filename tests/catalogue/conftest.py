@@ -3,9 +3,26 @@ import io
 import pytest
 from PIL import Image
 
+import tgir
+
 
 @pytest.fixture(scope="session")
 def picture():
     """The bytes of a small PNG file."""
     Image.effect_noise((96, 64), 50).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
+
+
+@pytest.fixture
+def catalogued(tmp_path):
+    """Reads a folder of a.jpg, b.jpg and c.jpg with catalogue files, given as names and texts."""
+    (folder := tmp_path / "scans").mkdir()
+    for name in "abc":
+        (folder / f"{name}.jpg").touch()
+
+    def catalogued(tables, **options):
+        for name, text in tables.items():
+            (tmp_path / name).write_text(text, "utf-8")
+        return tgir.read_collection(folder, [tmp_path / name for name in tables], **options)
+
+    return catalogued

@@ -92,6 +92,19 @@ class ChosenColumns:
         """
         return nearest.roles if (nearest := self.nearest(header)) else {}
 
+    def misses_a_join(self, headers: Sequence[Sequence[str]]) -> bool:
+        """Tell whether a stored table that was joined to others is not among the new ones.
+
+        Args:
+            headers: The names of the columns of each new table.
+
+        Returns:
+            True if one has gone. A table whose key only served its own children does not count.
+        """
+        present = list(map(self.nearest, headers))
+        absent = (table.roles for table in self.tables if table not in present)
+        return any(r.get("key") and not (r.get("parent") and r.get("file")) for r in absent)
+
     def to_json(self) -> str:
         """Return the tables as the JSON text that an index stores."""
         return json.dumps([{"header": t.header, "roles": t.roles} for t in self.tables])
@@ -133,17 +146,16 @@ class CatalogueReading:
 
     def follows(self, stored: ChosenColumns) -> bool:
         """Tell whether each column that the user did not name is the one that was stored."""
-        return (
-            stored == self.guided_by
-            or not stored.tables
-            or all(
-                role not in before
-                or list(map(column_key, table.roles.get(role, ())))
-                == list(map(column_key, before[role]))
-                for table in self.tables
-                for before in [stored.for_table(table.header)]
-                for role in self.unnamed_roles
-            )
+        if stored == self.guided_by or not stored.tables:
+            return True
+        has_keys = "key" in self.unnamed_roles and any(t.roles.get("key") for t in self.tables)
+        if has_keys and stored.misses_a_join([table.header for table in self.tables]):
+            return False
+        return all(
+            list(map(column_key, table.roles.get(role, ()))) == list(map(column_key, columns))
+            for table in self.tables
+            for role, columns in stored.for_table(table.header).items()
+            if role in self.unnamed_roles
         )
 
     def replacing(self, stored: ChosenColumns) -> ChosenColumns:
@@ -168,16 +180,21 @@ class RowFit:
     """The digests of the file cells of rows that also reach the file, but fit it less well."""
     is_borrowed: bool = field(default=False, compare=False)
     """Whether the row names another file, or a whole of which this is a side, scan or page."""
+    levels: int = 0
+    """How many levels of parents the row has inherited from."""
+    is_orphan: bool = field(default=False, compare=False)
+    """Whether the row names a parent, at any level, that is not in the catalogue."""
 
     def to_json(self) -> str:
-        """Return the fit as the JSON text that an index stores, which omits `is_borrowed`."""
-        return json.dumps([self.names, self.distance, self.other_names], separators=(",", ":"))
+        """Return the fit as the JSON text that an index stores, which omits the two flags."""
+        parts = [self.names, self.distance, self.other_names, self.levels]
+        return json.dumps(parts if self.levels else parts[:-1], separators=(",", ":"))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """Read what `to_json` wrote. Garbled text raises ValueError or TypeError."""
-        names, distance, other_names = map(tuple, json.loads(text))
-        return cls(names, tuple(map(int, distance)), other_names)
+        names, distance, other_names, *levels = json.loads(text)
+        return cls(tuple(names), tuple(map(int, distance)), tuple(other_names), levels=sum(levels))
 
 
 @dataclass(frozen=True)
@@ -191,8 +208,8 @@ class CatalogueEntry:
     rows: Sequence[Fields] = ()
     """The fields of the rows that may mean its file. Rows with one name come as `common_fields`."""
     has_several_rows: bool = False
-    is_orphan: bool = False
-    """Whether a parent of its row is missing, so that what closed the record may be too."""
+    has_lost_parent: bool = False
+    """Whether a parent that its row once had has gone, and with it perhaps a closed status."""
 
 
 def column_names(names: str | Sequence[str]) -> list[str]:

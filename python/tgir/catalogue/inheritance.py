@@ -6,11 +6,11 @@ must pass its parents' too, so an open item in a closed series stays closed.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 
 from tgir.catalogue.choices import values_of
 from tgir.catalogue.columns import TableChoice
-from tgir.catalogue.links import Link, key_of
+from tgir.catalogue.links.link import Link, key_of
 from tgir.catalogue.roles import PART_OF
 from tgir.catalogue.table import Entry, as_cell
 from tgir.errors import InputError
@@ -29,6 +29,7 @@ class Inheritance:
 
     Attributes:
         conditions: For an entry, the values of access columns that its parents have and it has not.
+        levels: The number of levels above each entry that has been completed.
         parents: The entries that have children.
         joined: The entries that have become part of another table's.
         orphans: The entries with a parent, at any level, that is not in the catalogue.
@@ -40,7 +41,7 @@ class Inheritance:
             self._links[link.source].append(link)
         self.conditions: dict[Entry, dict[str, list[str]]] = {}
         self.parents, self.joined, self.orphans = set[Entry](), set[Entry](), set[Entry]()
-        self._levels: dict[Entry, int] = {}
+        self.levels: dict[Entry, int] = {}
         self._is_inherited = cache(_is_inherited)
 
     def complete(self, table: TableChoice, entry: Entry, depth: int = 0) -> int:
@@ -49,29 +50,29 @@ class Inheritance:
         Raises:
             InputError: The entry is its own ancestor, or has too many.
         """
-        if entry in self._levels or not (self._links[table] or table.roles["parent"]):
-            return self._levels.get(entry, 0)
+        if entry in self.levels or not (self._links[table] or table.roles["parent"]):
+            return self.levels.get(entry, 0)
         levels, wanted, found = 0, set(table.roles["parent"]), set[str]()
         for link in self._links[table]:
-            # Some systems make a top-level row its own parent.
             others = [] if link.is_to_parent and link.column in found else link.follow(entry)
             found |= {link.column} if others else set()
             wanted |= {link.column} if link.target.roles["title"] else set()
-            if entry in others:
+            if entry in others or not others:  # Some systems make a top-level row its own parent.
                 continue
             if len(others) > MOST_PARENTS:
                 raise table.error("key", f"links line {entry.line} to over {MOST_PARENTS:,} rows")
-            for other in others if depth <= MOST_LEVELS else ():
-                levels = max(levels, 1 + self.complete(link.target, other, depth + 1))
+            if depth <= MOST_LEVELS:
+                levels += 1 + max(self.complete(link.target, other, depth + 1) for other in others)
             if max(depth, levels) > MOST_LEVELS:
                 raise InputError(
                     f"Line {entry.line} of {entry.origin} is its own ancestor, or one of over "
                     f"{MOST_LEVELS} levels. Correct its {link.column!r}."
                 )
             self._inherit(entry, others, link)
+        # Others give it the parent 0.
         if any(key_of(value) != "0" for value in entry.values(*wanted - found)):
             self.orphans.add(entry)
-        self._levels[entry] = levels
+        self.levels[entry] = levels
         return levels
 
     def _inherit(self, entry: Entry, others: Sequence[Entry], link: Link) -> None:
@@ -103,7 +104,7 @@ class Inheritance:
         """Note a parent's values for a column in which the entry differs, if it is about access."""
         own = entry.values(name)
         if (unmet := [value for value in values if value not in own]) and (
-            headers.is_named_like_access(name) or any(map(_is_about_access, [*own, *unmet]))
+            headers.is_named_like_access(name) or _are_about_access([*own, *unmet])
         ):
             held = self.conditions.setdefault(entry, {})
             held[name] = list(dict.fromkeys([*held.get(name, ()), *unmet]))
@@ -138,6 +139,7 @@ def _is_inherited(link: Link, column: str) -> bool:
     return not (is_own or column in (*link.target.table.own, *roles["file"], *roles["link"]))
 
 
-@lru_cache(1 << 12)
-def _is_about_access(value: str) -> bool:
-    return value.lower() in _FLAGS or is_access_term(value[:200])
+def _are_about_access(values: Sequence[str]) -> bool:
+    """Tell whether a column's values are those of a switch, or any is a word such as "closed"."""
+    are_flags = all(value.lower() in _FLAGS for value in values)
+    return are_flags or any(is_access_term(value[:200]) for value in values)

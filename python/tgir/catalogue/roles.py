@@ -27,7 +27,8 @@ Samples = Mapping[str, Sequence[str]]
 """Some of the values of each column, by its name. An empty column has none."""
 
 _URL = re.compile(r"https?://\S+", re.IGNORECASE)
-_AGE_OF_PHOTOGRAPHY = years(1820, 2100)
+# In a column of unknown meaning, later dates are as likely to be those of scans or of records.
+_AGE_OF_FILM = years(1820, 1999)
 
 
 def propose_roles(columns: Samples) -> dict[str, list[str]]:
@@ -130,7 +131,7 @@ def _has_year(text: str) -> bool:
 
 def _is_likely_date(text: str) -> bool:
     days = read_date(text)
-    return days is not None and _AGE_OF_PHOTOGRAPHY[0] <= days[1] <= _AGE_OF_PHOTOGRAPHY[1]
+    return days is not None and _AGE_OF_FILM[0] <= days[1] <= _AGE_OF_FILM[1]
 
 
 def _is_page(text: str) -> bool:

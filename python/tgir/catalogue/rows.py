@@ -29,6 +29,8 @@ class Row:
     """The file or sheet that the row is in."""
     conditions: Mapping[str, Sequence[str]] | None = None
     """What its parents say of access where it says otherwise. A view must pass these too."""
+    levels: int = 0
+    """How many levels of parents it has inherited from."""
     is_parent: bool = False
     is_orphan: bool = False
     """Whether a parent of the row is missing from the catalogue."""
@@ -86,6 +88,7 @@ def rows_of(
                 identifiers=tuple(identifiers),
                 origin=entry.origin,
                 conditions=inheritance.conditions.get(entry),
+                levels=inheritance.levels.get(entry, 0),
                 is_parent=is_parent,
                 is_orphan=entry in inheritance.orphans,
             )

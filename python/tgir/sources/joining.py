@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tgir.catalogue.choices import (
     CatalogueEntry,
     CatalogueReading,
+    RowFit,
     common_fields,
     disputes_over,
     values_of,
@@ -61,10 +63,9 @@ class CatalogueJoin:
             author="caller" if is_kept else "catalogue",
             entry=CatalogueEntry(
                 self._reading,
-                fit=match.fit,
+                fit=_with_parents(match),
                 rows=[self._fields_by_cell[cell] for cell in match.cells],
                 has_several_rows=self._has_several_rows(match),
-                is_orphan=any(row.is_orphan for row in match.rows),
             ),
         )
 
@@ -92,6 +93,14 @@ class CatalogueJoin:
         """Tell whether several rows speak of the picture, counting a parent that closes it."""
         has_conditions = any(row.conditions for row in match.rows)
         return len(match.rows) > 1 or len(match.cells) > 1 or has_conditions
+
+
+def _with_parents(match: PictureRows) -> RowFit | None:
+    """Return how a picture's rows fit it, together with what is known of their parents."""
+    levels, is_orphan = sum(r.levels for r in match.rows), any(r.is_orphan for r in match.rows)
+    if match.fit and (levels or is_orphan):
+        return replace(match.fit, levels=levels, is_orphan=is_orphan)
+    return match.fit
 
 
 def _subfolders(folder: Any) -> list[str]:

@@ -50,7 +50,7 @@ _NAMES = {
         "creator photographer artist author maker byline eventactor origination linkedagent"
         " fotograf fotografin urheber kunstler autor hersteller photographe auteur"
         " createur fotografo autore creador criador fotograaf vervaardiger upphovsman kuvaaja"
-        " valokuvaaja tekija tworca fenykepesz avtor photoby takenby",
+        " valokuvaaja tekija tworca fenykepesz avtor phgrapher photoby takenby",
         "contributor studio atelier beteiligte producteur",
     ),
     "place": (
@@ -114,6 +114,7 @@ _OTHER_THINGS = re.compile(
     r"|export\w*|upload\w*|acqui\w+|accession\w*|available|submitted|catalog\w*|embargo\w*|open"
     r"|closed|release\w*|review\w*|copyright\w*|received|width|height|erfass\w+|erwerb\w*|zugang\w*"
     r"|anderung|saisie|numerisation|modifica\w+|ingreso|registro|thumb\w*|licen[cs]e"
+    r"|standort|erworben|gescannt|digitalis\w+|inventor\w+|inventar\w*|conserv\w+|loan|payment"
 )
 _STARTS = "start begin from earliest early first von ab anfang beginn debut inizio inicio desde van"
 _ENDS = "end to until latest late last bis ende fin fine hasta tot eind"
@@ -179,7 +180,8 @@ def fit(name: str, kind: str) -> int | None:
 def is_about_something_else(name: str) -> bool:
     """Tell whether a name, such as "Scanned" or "Donor", rules out a guess from the values."""
     is_known = any(fit(name, kind) is not None for kind in _NAMES)
-    return is_known or is_named_like_access(name) or any(map(_OTHER_THINGS.fullmatch, _words(name)))
+    is_known = is_known or is_named_like_access(name) or is_named_for_dates(name)
+    return is_known or any(map(_OTHER_THINGS.fullmatch, _words(name)))
 
 
 def is_named_for_dates(name: str) -> bool:

@@ -2,10 +2,11 @@
 
 A file whose own row is left out of an export would fall back on a row that fits it more loosely,
 such as its sibling's, and so become as public as that is. The index therefore remembers how
-closely each file's row fitted it, also after the record has gone, and refuses a looser one.
+closely each file's row fitted it, also after the record has gone, and refuses a looser one. It also
+remembers that a row had parents, so that leaving a closed series out of an export opens nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tgir.catalogue.choices import RowFit
@@ -46,6 +47,9 @@ class RowGuard:
         judged = []
         for record in records:
             name = record.id
+            if name in changed and record.entry and self._has_lost_parent(name, fits, remembered):
+                fits[name] = replace(fits[name], levels=remembered[name].levels)
+                record = replace(record, entry=replace(record.entry, has_lost_parent=True))
             if name in changed and not self._admits(
                 record, fits[name], remembered.get(name), stored.get(name)
             ):
@@ -53,6 +57,13 @@ class RowGuard:
                 record = without_row(record)
             judged.append(record)
         return judged
+
+    def _has_lost_parent(
+        self, name: str, fits: Mapping[str, RowFit], remembered: Mapping[str, RowFit]
+    ) -> bool:
+        """Tell whether a record's row still names a parent that it had, but which has gone."""
+        has_fewer = name in remembered and fits[name].levels < remembered[name].levels
+        return has_fewer and fits[name].is_orphan and not self.is_rematched(name)
 
     def _admits(
         self, record: Record, fit: RowFit, earlier: RowFit | None, stored: StoredRecord | None

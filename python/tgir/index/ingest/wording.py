@@ -128,7 +128,7 @@ def _merge_row(wording: _Wording, record: Record) -> None:
     """Apply a catalogue's row, except where a program has changed a cell that the row has not."""
     last_row, row = wording.last_row() or {}, _cells(record.caption, record.metadata)
     disputes = _disputes(record)
-    if record.entry and record.entry.is_orphan:  # Its parent may be missing because it is closed.
+    if record.entry and record.entry.has_lost_parent:  # It may have gone because it is closed.
         disputes = {**disputes, **{k: v for k, v in wording.disputes.items() if k in row}}
     digests = _digests(row, disputes)
     cells: dict[str, Any] = {}

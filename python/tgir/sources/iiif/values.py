@@ -1,23 +1,18 @@
 """Taking values out of untrusted JSON, as Presentation 2 and 3 spell them. Nothing here raises."""
 
-import html
 import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import urljoin
 
 from tgir.sources.remote.credentials import without_given
+from tgir.text.markup import has_markup, without_markup
 
 Node = dict[str, Any]
 MOST_SIZES = 64
 
-_BLOCKS = "p|br|div|li|ul|ol|tr|td|th|table|h[1-6]|hr|dd|dt|dl|blockquote"
-_INLINE = "a|b|i|u|em|strong|span|small|sub|sup|img|font|cite|abbr|script|style|iframe|svg"
-# The specification has HTML start with a tag, but institutions put tags anywhere.
-_MARKUP = re.compile(rf"<({_BLOCKS}|{_INLINE})(\s[^<>]*)?/?>|</\w+>|<!--", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -83,14 +78,8 @@ def texts(value: object) -> list[str]:
 
 def plain_text(text: str) -> str:
     """Return text without HTML, control characters or credentials. Paragraphs become lines."""
-    if _MARKUP.search(text):
-        parser = _Text()
-        with suppress(AssertionError):  # That is how the parser refuses a bad declaration.
-            parser.feed(text)
-            parser.close()
-        text = "".join(parser.parts)
-    else:
-        text = re.sub(r"&#?\w{1,31};", lambda entity: html.unescape(entity[0]), text)
+    # The specification has HTML start with a tag, but institutions put tags anywhere.
+    text = without_markup(text.replace("\n", " ") if has_markup(text) else text)
     lines = (" ".join(line.split()) for line in _printable(text).splitlines())
     return without_given(unicodedata.normalize("NFC", "\n".join(filter(None, lines))))
 
@@ -118,27 +107,3 @@ def _rank(language: str) -> int:
 
 def _printable(text: str) -> str:
     return _UNPRINTABLE.sub("", text)
-
-
-class _Text(HTMLParser):
-    """A parser that collects the readable text of HTML in `parts`."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._is_code = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.handle_endtag(tag)
-        self._is_code = tag in ("script", "style")
-        if tag == "img":
-            self.parts.append(f" {dict(attrs).get('alt') or ''} ")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._is_code = False
-        if re.fullmatch(_BLOCKS, tag):
-            self.parts.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if not self._is_code:
-            self.parts.append(data.replace("\n", " "))
