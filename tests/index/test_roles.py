@@ -5,12 +5,15 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import tgir
 from support.desk import Desk
 from support.pictures import noise
 from tgir import Between, Contains, Missing, Not, Record
+from tgir.sources.kinds import stored_source
+from tgir.store import Filter, Store, StoredRecord
 from tgir.store.filters import parse_where
 
 ENGLISH = """file,title,date,photographer,subjects,access
@@ -118,6 +121,20 @@ def test_roles_follow_a_folder_that_has_moved_and_an_upgrade(both, presets, tmp_
     both.upgrade(tmp_path / "new", presets.fast)
     with tgir.Index.open(tmp_path / "new") as new:
         assert new.roles() == both.roles()
+
+
+def test_three_real_catalogues_have_85_pictures_from_1860_to_1875(shared, tmp_path):
+    store = Store.create(tmp_path / "x", "{}")
+    for name in ("tulsa/catalogue", "mylius/mylius", "fsa_colour/fsac_metadata"):
+        table = shared / f"{name}.csv"
+        found = tgir.read_collection(table.with_name("images"), table, prefix=name)
+        source = stored_source(found.root, b"scan")
+        records = [StoredRecord(r.id, "", dict(r.metadata or {}), source, (1, 1)) for r in found]
+        with store.writing() as writer:
+            writer.remember({}, {found.root: tgir.ChosenColumns(found.findings.reading.tables)})
+            writer.put(records, {"vector": np.ones((len(records), 4), np.float16)})
+    with store.searching() as reader:
+        assert len(reader.keys_where(Filter.of({"date": Between(1860, 1875)}))) == 85
 
 
 def test_a_programs_fields_get_roles_once(desk):

@@ -12,8 +12,8 @@ from tgir.text import date_words as words
 from tgir.text.dates import HAS_A_PERIOD, read_hedged
 from tgir.text.periods import Interval, Order, hull, years
 
-LONGEST_CELL = 500
-"""Text of more characters than this is prose, and is not searched for dates."""
+# A cell with more characters than this, or more words, is prose, and is not searched for dates.
+LONGEST_CELL, MOST_WORDS = 500, 16
 MOST_WORDS_IN_A_DATE = 10
 
 _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
@@ -49,7 +49,9 @@ def find_date(text: str, order: Order = Order.UNKNOWN) -> Interval | None:
 
     `order` settles a date such as 3/4/1953.
     """
-    if len(text) > LONGEST_CELL or not HAS_A_PERIOD.search(text := words.plain(text)):
+    if len(text) > LONGEST_CELL or sum(map(str.isalpha, text.split())) > MOST_WORDS:
+        return None
+    if not HAS_A_PERIOD.search(text := words.plain(text)):
         return None
     text = _YEAR_AND_MONTH.sub(r"\1-\2", _GLUED.sub(_unglued, _corrected(text)))
     text = _OTHER_NUMBERS.sub("|", text)

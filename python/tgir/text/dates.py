@@ -17,6 +17,7 @@ from tgir.text.periods import (
     Interval,
     Order,
     hull,
+    order_shown,
     periods,
     years,
 )
@@ -40,7 +41,7 @@ MOST_UNKNOWN_WORDS = 2
 MOST_BORROWED = 4
 
 HAS_A_PERIOD = re.compile(
-    rf"\d{{3}}|(?:1\d|20)[-xu_?]{{2}}|(?:\d\d|\bx[ivx]+|teenth|tieth)(?:{words.NTH})?\.?[ -]?"
+    rf"\d\d[][]?\d|(?:1\d|20)[-xu_?]{{2}}|(?:\d\d|\bx[ivx]+|teenth|tieth)(?:{words.NTH})?\.?[ -]?"
     rf"(?:{words.CENTURY}|c)\b|\b(?:{words.CENTURY})\.? (?:x|\d\d)"
 )
 """A quick test, which every plain text with a year, decade or century in it passes."""
@@ -98,10 +99,13 @@ def read_exact_date(text: str) -> Interval | None:
 @lru_cache(4096)
 def read_hedged(text: str, order: Order) -> Interval | None:
     """Read plain text as one interval, ignoring hedges. "193?" is the decade."""
+    if len(text) > LONGEST_DATE:
+        return None
     unknown = (word for word in re.findall("[a-z]+", text) if not words.is_date_word(word))
     if sum(1 for _ in unknown) > MOST_UNKNOWN_WORDS:
         return None
     text = re.sub(r"(?<!\d)(?:\d{3}\?|\d\d\?\?)", lambda found: found[0].replace("?", "x"), text)
+    order = order_shown(text) or order  # In "3/4/1953 - 21/4/1953", one end settles the other.
     text = re.sub(r"(?<=\dth) c\b", " century", text)
     bare = " ".join(_HEDGES.sub("", text).split()).strip(",; ")
     return hull(_readings(bare, order) or _readings(bare.removesuffix("."), order))

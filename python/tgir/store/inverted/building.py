@@ -235,7 +235,7 @@ def _value_arrays(
     per_value = {
         "hashes": hashes(texts),
         "kinds": np.array([kind for _, kind, *_ in numbers], np.uint8),
-        "sources": _ints(source for *_, source, _ in numbers),
+        "sources": _ints(source for *_, source, _ in numbers).astype(np.int32),
         "has_digits": np.array(has_digits, np.uint8),
     }
     for field_type in FIELD_TYPES:

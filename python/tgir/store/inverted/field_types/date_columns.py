@@ -48,9 +48,10 @@ def read_values(texts: Sequence[str], has_digits: Sequence[bool]) -> dict[str, A
             forms[at] = Form.EMBEDDED
         else:
             continue
-        usual[at] = days
+        usual[at] = day_first[at] = month_first[at] = days
         if (order := order_shown(text)) is not None:
             orders[at] = order
+        if order == Order.UNKNOWN:
             for own, readings in ((Order.DAY_FIRST, day_first), (Order.MONTH_FIRST, month_first)):
                 readings[at] = read_date(text, own) or find_date(text, own) or days
     return {
