@@ -148,3 +148,14 @@ def test_atoms_examples(shared, tmp_path):
     assert item.metadata["eventDates"] == "January 2015 - December 2016"
     assert item.metadata["eventActors"] == fonds.metadata["eventActors"]
     assert "digitalObjectURI" not in item.metadata
+
+
+def test_reference_codes_are_a_hierarchy_where_rows_have_levels(catalogued):
+    rows = "L,Fonds,Lee,closed,\nL/1,Series,Ferries,,\nL/1/2,Item,,,a.jpg\nL/10/1,Item,Mill,,b.jpg"
+    found = catalogued({"c.csv": f"RefNo,Level,Title,Access,File\n{rows}"})
+    assert [(r.caption, r.metadata["Access"]) for r in found[:2]] == [
+        ("Ferries", "closed"),
+        ("Mill", "closed"),
+    ]
+    assert "not in the catalogue (1), such as line 5" in found.notes[-1]
+    assert catalogued({"c.csv": f"RefNo,Kind,Title,Access,File\n{rows}"})[0].caption == ""

@@ -197,7 +197,8 @@ class TableChoice:
             self.roles["file"] = self._file_columns(is_partner)
         if is_partner and self._is_new and not any(other._is_new for other in related):
             self.roles = {"title": [], "description": []} | self.roles  # Captions stay as they are.
-        proposed = propose_roles({c: self.table.samples[c] for c in self._unassigned()})
+        free = [column for column in self._unassigned() if column not in self.roles["parent"]]
+        proposed = propose_roles({column: self.table.samples[column] for column in free})
         if any(other.caption_role for other in related):  # "Name" may be a photographer's, then.
             proposed["title"] = list(filter(caption_role, proposed["title"]))
         if not (is_partner or self.caption_role):
@@ -227,7 +228,9 @@ class TableChoice:
         return found
 
     def _unassigned(self) -> list[str]:
-        taken = {column for role in self.roles if role != "key" for column in self.roles[role]}
+        taken = {
+            column for role in self.roles if role not in _LINKING for column in self.roles[role]
+        }
         return [column for column in self.columns if column not in taken]
 
     def _file_candidates(self) -> list[str]:
@@ -235,6 +238,7 @@ class TableChoice:
             column
             for column in self._unassigned()
             if headers.fit(column, "parent") is None
+            and (column not in self.roles.get("parent", ()) or name_rank(column) is not None)
             and ("title" in self.roles or headers.fit(column, "title") != USUAL)
         ]
 
@@ -275,9 +279,8 @@ class TableChoice:
     def _note_changes(self, proposed: Roles) -> None:
         """Tell the user where a remembered choice no longer suits the table, but leave it alone."""
         known, notes = self.chooser.remembered.nearest(self.table.header), self.chooser.notes
-        parents = [
-            column for column in self._unassigned() if headers.fit(column, "parent") == USUAL
-        ]
+        others = (column for column in self.columns if column not in self.roles["parent"])
+        parents = [column for column in others if headers.fit(column, "parent") == USUAL]
         for role, columns in {**proposed, "parent": parents}.items():
             for name in self._gone(role):
                 notes.append(

@@ -10,7 +10,7 @@ from functools import cache
 
 from tgir.catalogue.choices import values_of
 from tgir.catalogue.columns import TableChoice
-from tgir.catalogue.links.link import Link, key_of
+from tgir.catalogue.links.link import NO_PARENT, Link, key_of
 from tgir.catalogue.roles import PART_OF
 from tgir.catalogue.table import Entry, as_cell
 from tgir.errors import InputError
@@ -43,6 +43,7 @@ class Inheritance:
         self.parents, self.joined, self.orphans = set[Entry](), set[Entry](), set[Entry]()
         self.levels: dict[Entry, int] = {}
         self._is_inherited = cache(_is_inherited)
+        self._needed_links = cache(lambda table: _needed_links(table, self._links[table]))
 
     def complete(self, table: TableChoice, entry: Entry, depth: int = 0) -> int:
         """Give an entry all that it inherits, and return how many levels lie above it.
@@ -52,13 +53,12 @@ class Inheritance:
         """
         if entry in self.levels or not (self._links[table] or table.roles["parent"]):
             return self.levels.get(entry, 0)
-        levels, wanted, found = 0, set(table.roles["parent"]), set[str]()
+        levels, followed = 0, set[str]()
         for link in self._links[table]:
-            others = [] if link.is_to_parent and link.column in found else link.follow(entry)
-            found |= {link.column} if others else set()
-            wanted |= {link.column} if link.target.roles["title"] else set()
-            if entry in others or not others:  # Some systems make a top-level row its own parent.
+            others = [] if link.is_to_parent and link.column in followed else link.follow(entry)
+            if not others or entry in others:  # Some systems make a top-level row its own parent.
                 continue
+            followed.add(link.column)
             if len(others) > MOST_PARENTS:
                 raise table.error("key", f"links line {entry.line} to over {MOST_PARENTS:,} rows")
             if depth <= MOST_LEVELS:
@@ -69,9 +69,10 @@ class Inheritance:
                     f"{MOST_LEVELS} levels. Correct its {link.column!r}."
                 )
             self._inherit(entry, others, link)
-        # Others give it the parent 0.
-        if any(key_of(value) != "0" for value in entry.values(*wanted - found)):
-            self.orphans.add(entry)
+        for column, links in self._needed_links(table).items():
+            refers = any(key_of(value) != NO_PARENT for value in entry.values(column))
+            if refers and all(link.misses(entry) for link in links):
+                self.orphans.add(entry)
         self.levels[entry] = levels
         return levels
 
@@ -91,11 +92,14 @@ class Inheritance:
         ]
         if wholes := [*entry.values(PART_OF), *titles, *values_of(offered.get(PART_OF, []))]:
             entry.cells[PART_OF] = as_cell(list(dict.fromkeys(wholes)))
+        prose = *link.target.roles["title"], *link.target.roles["description"]
         for name, cell in offered.items():
-            if name in entry.cells:
-                self._require(entry, name, values_of(cell))
-            elif name not in said and self._is_inherited(link, name):
+            if not self._is_inherited(link, name):
+                continue
+            if name not in entry.cells and name not in said:
                 entry.cells[name] = cell
+            elif name in entry.cells and entry.cells[name] != cell and name not in prose:
+                self._require(entry, name, values_of(cell))
         for other in others:
             for name, values in self.conditions.get(other, {}).items():
                 self._require(entry, name, values)
@@ -108,6 +112,18 @@ class Inheritance:
         ):
             held = self.conditions.setdefault(entry, {})
             held[name] = list(dict.fromkeys([*held.get(name, ()), *unmet]))
+
+
+def _needed_links(table: TableChoice, links: Sequence[Link]) -> dict[str, list[Link]]:
+    """Return the columns that should lead to a parent or an object, each with its links to those.
+
+    A table without titles, such as one of keywords, need not have a row for everything.
+    """
+    needed: dict[str, list[Link]] = {column: [] for column in table.roles["parent"]}
+    for link in links:
+        if link.is_to_parent or link.target.roles["title"]:
+            needed.setdefault(link.column, []).append(link)
+    return needed
 
 
 def _merged(entries: Sequence[Entry]) -> dict[str, str | list[str]]:
@@ -134,7 +150,8 @@ def _is_inherited(link: Link, column: str) -> bool:
     if not link.is_to_parent or headers.is_named_like_access(column):
         return True
     is_own = any(
-        headers.fit(column, kind) == headers.USUAL for kind in ("file", "identifier", "level")
+        headers.fit(column, kind) == headers.USUAL
+        for kind in ("file", "identifier", "level", "extent")
     )
     return not (is_own or column in (*link.target.table.own, *roles["file"], *roles["link"]))
 

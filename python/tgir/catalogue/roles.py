@@ -110,7 +110,7 @@ def _link_columns(columns: Samples) -> list[str]:
         name
         for name, values in pages.items()
         if headers.fit(name, "identifier") == USUAL or not headers.is_about_something_else(name)
-        if len(set(values)) == len(values)
+        if len(set(values)) == len(values) >= max(map(len, columns.values())) / 2
     ]
     return _best_named(pages, "link", (USUAL, POSSIBLE, LOOSE)) or unnamed[:1]
 

@@ -90,7 +90,11 @@ _NAMES = {
         "no nr number nummer numero ref code",
     ),
     "list": ("material genre technique technik", ""),
-    "level": ("level levelofdescription extent extentandmedium model verzeichnungsstufe", ""),
+    "level": (
+        "level levelofdescription descriptionlevel verzeichnungsstufe niveau nivel livello",
+        "",
+    ),
+    "extent": ("extent extentandmedium umfang", ""),
 }
 # These words may stand before or after a name, also in a compound, and leave its meaning alone.
 _QUALIFIERS = (

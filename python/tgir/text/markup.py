@@ -2,13 +2,13 @@
 
 import html
 import re
-from contextlib import suppress
 from html.entities import html5
 from html.parser import HTMLParser
 
 _BLOCKS = "p|br|div|li|ul|ol|tr|td|th|table|h[1-6]|hr|dd|dt|dl|blockquote|lb|head|item|chronitem"
 _INLINE = "a|b|i|u|em|strong|span|small|sub|sup|img|font|cite|abbr|script|style|iframe|svg|emph"
-_OPENING = re.compile(r"<(/?)([a-z][\w:-]*)(\s[^<>]*?)?(/?)>|<(?!!--)", re.IGNORECASE)
+_OPENING = re.compile(r"<(/?)([a-z][\w:-]*)(\s[^<>]*?)?(/?)>|<", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _ENTITY = re.compile(r"&(#\d{1,7}|#[xX][\da-fA-F]{1,6}|\w{2,31});")
 
 
@@ -30,15 +30,17 @@ def without_markup(text: str) -> str:
     if re.search(rf"<(\w+:)?({_BLOCKS})\b", escaped, re.IGNORECASE):
         escaped = escaped.replace("\n", " ")
     parser = _Text()
-    with suppress(AssertionError):  # That is how the parser refuses a bad declaration.
-        parser.feed(escaped)
-        parser.close()
+    parser.feed(escaped)
+    parser.close()
     lines = (" ".join(line.split()) for line in "".join(parser.parts).splitlines())
     return "\n".join(filter(None, lines))
 
 
 def _with_brackets_escaped(text: str) -> str:
-    """Escape each "<" that starts no tag. A tag has a well-known name, or else is closed."""
+    """Escape each "<" that starts no tag. A tag has a well-known name, or else is closed.
+
+    A comment is replaced by a tag that shows nothing.
+    """
     closed = set(re.findall(r"</([\w:-]+)\s*>", text.lower()))
 
     def escaped(found: re.Match[str]) -> str:
@@ -49,7 +51,8 @@ def _with_brackets_escaped(text: str) -> str:
         )
         return found[0] if is_known or name in closed or found[4] else f"&lt;{found[0][1:]}"
 
-    return _OPENING.sub(escaped, text)
+    commented, end, rest = text.rpartition("-->")  # The search stays linear if one is left open.
+    return _OPENING.sub(escaped, _COMMENT.sub("<span>", commented + end) + rest)
 
 
 def _character(entity: re.Match[str]) -> str:

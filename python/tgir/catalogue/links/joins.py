@@ -74,7 +74,11 @@ class TablePair:
             is_chosen = self._is_chosen(*pair)
             return not is_chosen, self._sign(*pair) or (_Sign.ONLY_CHOSEN if is_chosen else 0)
 
-        pairs = itertools.product(source.table.header, target.table.header)
+        namesakes = {_plain_name(key): key for key in target.table.header}
+        pairs = [
+            (c, namesakes[n]) for c in source.table.header if (n := _plain_name(c)) in namesakes
+        ]
+        pairs += itertools.product(_possible_keys(source), _possible_keys(target))
         ranks = {pair: found for pair in pairs if (found := rank(pair))[1]}
         for least in sorted(set(ranks.values())):
             links = [Link(source, c, target, k) for (c, k), at in ranks.items() if at == least]
@@ -147,6 +151,12 @@ class TablePair:
 
 
 _plain_name = lru_cache(1 << 12)(column_key)
+
+
+def _possible_keys(choice: TableChoice) -> list[str]:
+    """Return the columns that may be joined to one of another name."""
+    given = [*choice.roles.get("key", ()), *(choice.file_guess or ())]
+    return [column for column in choice.table.header if column in given or is_key_name(column)]
 
 
 def _is_unique(choice: TableChoice, column: str) -> bool:

@@ -4,13 +4,16 @@ import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tgir.catalogue.columns import TableChoice
 from tgir.catalogue.table import Entry
 from tgir.pictures.suffixes import SUFFIXES
 from tgir.text import headers
 from tgir.text.spelling import folded, plain_number
+
+NO_PARENT = "0"
+"""What some systems give as the parent of a top-level row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,20 +26,38 @@ class Link:
     key: str
     is_to_parent: bool = False
 
+    @property
+    def is_by_prefix(self) -> bool:
+        """Whether a row's own code holds its parent's, as "A/1/2" does "A/1"."""
+        return self.source is self.target and self.column == self.key
+
     def follow(self, entry: Entry) -> list[Entry]:
         """Return the entries that one refers to. Those of its own file come before any others."""
         found: list[Entry] = []
         for value in entry.values(self.column):
-            for key in [key_of(value)] if key_of(value) in self._entries else _keys_in(value):
-                if by_origin := self._entries.get(key):
-                    found += by_origin.get(entry.origin) or itertools.chain(*by_origin.values())
+            for by_origin in (self._entries[key] for key in self._keys_in(value)):
+                found += by_origin.get(entry.origin) or itertools.chain(*by_origin.values())
         return found
+
+    def misses(self, entry: Entry) -> bool:
+        """Tell whether an entry refers to a row that is not there."""
+        values = entry.values(self.column)
+        if self.is_by_prefix:
+            return any(keys[0] not in self._entries for keys in map(prefixes, values) if keys)
+        return any(not self._keys_in(value) for value in values)
 
     @cached_property
     def matches(self) -> int:
-        """The number of entries that refer to some entry of the target."""
-        values = self.source.table.values(self.column)
-        return sum(not self._entries.keys().isdisjoint([key_of(v), *_keys_in(v)]) for v in values)
+        """The number of values that refer to some entry of the target."""
+        return sum(map(bool, map(self._keys_in, self.source.table.values(self.column))))
+
+    def _keys_in(self, value: str) -> list[str]:
+        """Return the target's keys that a value refers to, as a whole or as a list."""
+        if self.is_by_prefix:
+            return [key for key in prefixes(value) if key in self._entries][:1]
+        if (key := key_of(value)) in self._entries:
+            return [key]
+        return [key for key in map(key_of, re.split(r"[|;\n]", value)) if key in self._entries]
 
     @cached_property
     def _entries(self) -> dict[str, dict[str, list[Entry]]]:
@@ -48,6 +69,7 @@ class Link:
         return found
 
 
+@lru_cache(1 << 12)
 def key_of(value: str) -> str:
     """Return a key as it is compared: without letter case, leading zeros or a picture's suffix."""
     key = plain_number(folded(value))
@@ -55,8 +77,9 @@ def key_of(value: str) -> str:
     return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
-def _keys_in(value: str) -> list[str]:
-    return list(map(key_of, re.split(r"[|;\n]", value)))
+def prefixes(code: str) -> list[str]:
+    """Return the keys of the codes that a reference code is part of, the nearest first."""
+    return [key_of(code[: cut.start()]) for cut in re.finditer("[/.-]", code[:200])][::-1]
 
 
 def is_key_name(column: str) -> bool:

@@ -13,19 +13,34 @@ def parent_links(source: TableChoice, tables: Sequence[TableChoice]) -> Iterator
     """Settle a table's parent columns, and yield their links, those within the table first."""
     targets = [source, *(t for t in tables if t is not source and not source.table.is_standard)]
     if "parent" not in source.roles:
-        fits = {column: headers.fit(column, "parent") for column in source.table.header}
-        source.roles["parent"] = [column for column in fits if fits[column] == USUAL] or [
-            column
-            for column in fits
-            if fits[column] == POSSIBLE and _leads_to_groups(_parent_link(source, column, source))
-        ]
+        source.roles["parent"] = _propose_parent_columns(source)
     for column in source.roles["parent"]:
+        if headers.fit(column, "identifier") == USUAL:  # The user may name such a column too.
+            yield Link(source, column, source, column, is_to_parent=True)
+            continue
         unfound = [entry for entry in source.table.entries if column in entry.cells]
         for target in targets:
-            link = _parent_link(source, column, target) if unfound else None
-            if link and any(map(link.follow, unfound)):
-                unfound = [entry for entry in unfound if not link.follow(entry)]
-                yield link
+            if unfound and (link := _parent_link(source, column, target)):
+                left = [entry for entry in unfound if not link.follow(entry)]
+                if len(left) < len(unfound):
+                    yield link
+                unfound = left
+
+
+def _propose_parent_columns(source: TableChoice) -> list[str]:
+    """Return the columns that are named for parents, or else a column of hierarchical codes."""
+    header, samples = source.table.header, source.table.samples
+    usual = [column for column in header if headers.fit(column, "parent") == USUAL]
+    if any(samples[column] for column in usual):
+        return usual
+    possible = [column for column in header if headers.fit(column, "parent") == POSSIBLE]
+    if found := [c for c in possible if _leads_to_groups(_parent_link(source, c, source))]:
+        return usual + found
+    # Only a catalogue that has levels of description means a hierarchy by codes such as A/1/2.
+    if usual or not any(headers.fit(column, "level") == USUAL for column in header):
+        return usual
+    codes = (column for column in header if headers.fit(column, "identifier") == USUAL)
+    return [column for column in codes if Link(source, column, source, column).matches][:1]
 
 
 def _leads_to_groups(link: Link | None) -> bool:
@@ -35,6 +50,8 @@ def _leads_to_groups(link: Link | None) -> bool:
     """
     if link is None:
         return False
+    if column_key(link.key) in ("nodeid", "nid"):  # Islandora numbers collections and items as one.
+        return True
     parents = {parent for entry in link.source.table.sample for parent in link.follow(entry)}
     files = [parent.values(*link.source.file_guess or ()) for parent in parents]
     names_a_file = link.source.chooser.names_a_file
