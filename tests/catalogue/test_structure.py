@@ -133,8 +133,10 @@ def test_a_folder_of_catalogues_and_the_sheets_of_a_workbook(catalogued, tmp_pat
     book.save(folder / "all.xlsx")
     (folder / "~$all.xlsx").touch()
     (folder / "more.CSV").write_text("file,title\nb.jpg,Mill")
+    (folder / "README.txt").write_text("These were exported in May.")
+    (folder / "export.txt").write_text("file\ttitle\nc.jpg\tYard")
     found = tgir.read_collection(tmp_path / "scans", folder)
-    assert [record.caption for record in found] == ["Quay", "Mill", None]
+    assert [record.caption for record in found] == ["Quay", "Mill", "Yard"]
     assert "The sheet 'Sheet' was skipped" in found.notes[0]
 
 

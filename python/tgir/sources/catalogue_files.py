@@ -43,13 +43,21 @@ def _files_at(place: Place) -> list[Place]:
     if not files and not isinstance(place, Path):
         return [place]
     # Excel keeps a lock file, whose name starts with ~$, beside each workbook that is open.
-    found = [f for f in files if f.suffix.lower() in CATALOGUE_SUFFIXES and f.name[:2] != "~$"]
+    found = [file for file in files if _is_catalogue(file) and not file.name.startswith("~$")]
     if not found:
         raise InputError(
             f"{place} holds no file that ends in {', '.join(CATALOGUE_SUFFIXES)}. "
             "Name the catalogue's file itself."
         )
     return found
+
+
+def _is_catalogue(file: Place) -> bool:
+    """Judge a file by its suffix, and a .txt file by whether its first line has tabs."""
+    if (suffix := file.suffix.lower()) != ".txt":
+        return suffix in CATALOGUE_SUFFIXES
+    with _opener(file).open() as opened:
+        return b"\t" in opened.readline().strip()
 
 
 def _opener(path: Place) -> CatalogueFile:
