@@ -23,6 +23,13 @@ def catalogued(tmp_path):
     def catalogued(tables, **options):
         for name, text in tables.items():
             (tmp_path / name).write_text(text, "utf-8")
-        return tgir.read_collection(folder, [tmp_path / name for name in tables], **options)
+        paths = [tmp_path / name for name in tables]
+        first = tgir.read_collection(folder, paths, **options)
+        # A later run, which has the stored choice and no options, must read the same.
+        stored = tgir.ChosenColumns(first.findings.reading.tables)
+        again = tgir.read_collection(folder, paths, remembered=stored)
+        assert again.findings.reading.tables == stored.tables
+        assert [(r.caption, r.metadata) for r in again] == [(r.caption, r.metadata) for r in first]
+        return first
 
     return catalogued

@@ -91,3 +91,12 @@ def test_a_joined_table_closes_records_and_cannot_be_forgotten(desk, command):
         with pytest.raises(tgir.InputError, match="--column key="):
             desk.run()
     assert (index("--column", "key=").status, index().status) == (0, 0)
+
+
+def test_a_table_that_a_format_3_index_ignored_changes_no_caption(desk):
+    desk.run(("other.png", "Quay", "7"), header=("image", "title", "maker_id"))
+    desk.forget_choices()
+    (makers := desk.catalogue.with_name("makers.csv")).write_text("maker_id,description\n7,A baker")
+    desk.index.add(tgir.read_collection(desk.folder, [desk.catalogue, makers]))
+    (record,) = desk.index.records()
+    assert (record.caption, record.metadata["description"]) == ("Quay", "A baker")

@@ -193,9 +193,12 @@ class TableChoice:
             if role not in self.named_roles:
                 self.roles[role] = []
         self._require_stored_columns()
+        has_title = self.wants_no_title or any(t.roles.get("title") for t in (self, *related))
+        if self.chooser.remembered.captions and not (has_title or is_partner):
+            self.roles["title"] = self._title_that_was_no_field()
         if "file" not in self.roles:
             self.roles["file"] = self._file_columns(is_partner)
-        if is_partner and self._is_new and not any(other._is_new for other in related):
+        if is_partner and self._is_new and not all(other._is_new for other in related):
             self.roles = {"title": [], "description": []} | self.roles  # Captions stay as they are.
         free = [column for column in self._unassigned() if column not in self.roles["parent"]]
         proposed = propose_roles({column: self.table.samples[column] for column in free})
@@ -312,10 +315,14 @@ class TableChoice:
             if 4 * len(held[column] - covered) >= len(lines):
                 found.add(column)
                 covered |= held[column]
-        # If all its captions have been edited, any caption column will do that was never a field.
-        proposed = propose_roles({column: self.table.samples[column] for column in held})
-        others = [*proposed["title"], *proposed["description"]][:1]
-        self.roles["title"] = [column for column in self.columns if column in found] or others
+        self.roles["title"] = [column for column in self.columns if column in found]
+
+    def _title_that_was_no_field(self) -> list[str]:
+        """Propose the caption column of such an index, if all its captions have changed."""
+        fields = self.chooser.remembered.fields
+        free = (column for column in self._unassigned() if folded(column) not in fields)
+        proposed = propose_roles({column: self.table.samples[column] for column in free})
+        return [*proposed["title"], *proposed["description"]][:1]
 
 
 def caption_role(column: str) -> str | None:
