@@ -56,6 +56,8 @@ def test_columns_about_other_things_get_no_role():
     ("columns", "role", "expected"),
     [
         ({"Wann": ["1938-05-01", "May 1940"], "Blatt": ["1901", "1902"]}, "date", ["Wann"]),
+        ({"date": ["1938"], "created": ["2019-01-02"], "changed": []}, "date", ["date"]),
+        ({"dcterms:created": ["1938"], "dcterms:modified": []}, "date", ["dcterms:created"]),
         ({"Blatt": ["1901", "1902"]}, "date", []),
         ({"Data": ["raw"], "Period": ["Victorian"]}, "date", []),
         ({"Date": ["1938", "1939"], "Year": ["1938", "1939"]}, "date", ["Date"]),

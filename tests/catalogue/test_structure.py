@@ -1,6 +1,7 @@
 """Rows that belong to other rows, and catalogues of several tables."""
 
 import itertools
+import json
 
 import openpyxl
 import pytest
@@ -68,6 +69,7 @@ def test_missing_parents_are_reported_and_cycles_refused(catalogued):
         ("InvNr,title\nX1,Quay\nX2,Mill", "invnr,file\nX1,a.jpg\nx1,b.jpg\nX2,c.jpg"),
         ("id,title\n1,Mill\n2,Quay", "id,object_id,file\n1,2,a.jpg\n2,2,b.jpg\n3,01,c.jpg"),
         ("id,title\n1,Mill\n2,Quay", "media_id,id,file\n1,2,a.jpg\n2,2,b.jpg\n3,1,c.jpg"),
+        ("id,title\n1,Mill\n2,Quay", "id,item,file\n1,2,a.jpg\n2,2,b.jpg\n3,1,c.jpg"),
         ("Signatur,Titel\nX1,Quay\nX2,Mill", "ref,Datei\nX1,a\nX1,b\nX2,c"),
         ("Werk,Titel\nX1,Quay\nX2,Mill", "Werk,Datei,Name\nX1,a,a1\nX1,b,b1\nX2,c,c1"),
         ("file,title\na.jpg,Quay\nb.jpg,Quay\nc.jpg,Mill", "image,access\nA,open\nc.jpg,open"),
@@ -161,3 +163,33 @@ def test_reference_codes_are_a_hierarchy_where_rows_have_levels(catalogued):
     ]
     assert "not in the catalogue (1), such as line 5" in found.notes[-1]
     assert catalogued({"c.csv": f"RefNo,Kind,Title,Access,File\n{rows}"})[0].caption == ""
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("series", "S1"), ("Series title", "Ferries"), ("Parent record", "S1"), ("Teil von", "S1")],
+)
+def test_a_series_may_be_named_by_its_identifier_or_title(catalogued, column, value):
+    rows = f"S1,,,Ferries,closed\nI1,{value},a.jpg,,\nI2,{value},b.jpg,Ferries,"
+    found = catalogued({"c.csv": f"id,{column},file,title,access\n{rows}"})
+    assert [(r.caption, r.metadata["access"]) for r in found[:2]] == [("Ferries", "closed")] * 2
+
+
+def test_row_numbers_are_not_joined_if_another_column_fits_too(catalogued):
+    tables = {"o.csv": "id,title\n1,Quay\n2,Mill", "m.csv": "id,werk_nr,file\n1,2,a.jpg\n2,1,b.jpg"}
+    with pytest.raises(tgir.InputError, match=r"--column key=NAME.*'id' or 'werk_nr'"):
+        catalogued(tables)
+    for key, caption in (("werk_nr", "Mill"), (["werk_nr", "id"], "Mill"), ("id", "Quay")):
+        assert catalogued(tables, columns={"key": key})[0].caption == caption
+
+
+def test_a_json_file_may_hold_several_tables(catalogued):
+    content = {"objects": [{"id": 1, "title": "Quay"}], "media": [{"object_id": 1, "file": "a"}]}
+    assert catalogued({"c.json": json.dumps(content)})[0].caption == "Quay"
+
+
+def test_a_scans_date_yields_to_its_objects(catalogued):
+    media = "item,file,caption,date\n1,a.jpg,Verso,2019-01-02"
+    (record, *_) = catalogued({"o.csv": "id,title,date\n1,Quay,1938", "m.csv": media})
+    assert record.caption == "Verso\nQuay"
+    assert record.metadata == {"item": "1", "date": "1938", "date of scan": "2019-01-02"}

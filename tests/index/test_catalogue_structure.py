@@ -100,3 +100,12 @@ def test_a_table_that_a_format_3_index_ignored_changes_no_caption(desk):
     desk.index.add(tgir.read_collection(desk.folder, [desk.catalogue, makers]))
     (record,) = desk.index.records()
     assert (record.caption, record.metadata["description"]) == ("Quay", "A baker")
+
+
+def test_a_hierarchy_that_appears_later_is_pointed_out(desk):
+    desk.run(("other.png", "Quay", "open"))
+    desk.export((2, 1, "other.png", "Quay", "open"), (1, "", "", "Series", "closed"), header=HEADER)
+    notes = desk.read(remembered=desk.index.chosen_columns(desk.folder)).notes
+    assert "inherit nothing through 'parent_id'" in notes[0]
+    desk.run(columns={"parent": "parent_id"})
+    assert not desk.shown()

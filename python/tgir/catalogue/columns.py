@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from tgir.catalogue.choices import ChosenColumns, TableColumns
 from tgir.catalogue.file_columns import likeliest_file_columns, name_rank, standby_file_columns
 from tgir.catalogue.paths import NamedPath
-from tgir.catalogue.roles import CHOICES, PART_OF, Roles, propose_roles
+from tgir.catalogue.roles import CHOICES, PART_OF, Roles, are_recent, propose_roles
 from tgir.catalogue.table import Table
 from tgir.errors import InputError
 from tgir.text import headers
@@ -204,7 +204,8 @@ class TableChoice:
         proposed = propose_roles({column: self.table.samples[column] for column in free})
         if any(other.caption_role for other in related):  # "Name" may be a photographer's, then.
             proposed["title"] = list(filter(caption_role, proposed["title"]))
-        if not (is_partner or self.caption_role):
+        dates = [value for column in proposed["date"] for value in self.table.samples[column]]
+        if not is_partner and (not self.caption_role or (dates and are_recent(dates))):
             # A table of media has the scan's date and maker, and its objects have the picture's.
             for role in ("date", "creator"):
                 if any(headers.fit(c, role) == USUAL for other in related for c in other.columns):
@@ -282,9 +283,7 @@ class TableChoice:
     def _note_changes(self, proposed: Roles) -> None:
         """Tell the user where a remembered choice no longer suits the table, but leave it alone."""
         known, notes = self.chooser.remembered.nearest(self.table.header), self.chooser.notes
-        others = (column for column in self.columns if column not in self.roles["parent"])
-        parents = [column for column in others if headers.fit(column, "parent") == USUAL]
-        for role, columns in {**proposed, "parent": parents}.items():
+        for role, columns in proposed.items():
             for name in self._gone(role):
                 notes.append(
                     f"{self.table} no longer has {name!r}, which was its {role} column. "

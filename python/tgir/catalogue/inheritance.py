@@ -92,6 +92,8 @@ class Inheritance:
         ]
         if wholes := [*entry.values(PART_OF), *titles, *values_of(offered.get(PART_OF, []))]:
             entry.cells[PART_OF] = as_cell(list(dict.fromkeys(wholes)))
+        if not link.is_to_parent:
+            _set_aside_the_scans(entry, link)
         prose = *link.target.roles["title"], *link.target.roles["description"]
         for name, cell in offered.items():
             if not self._is_inherited(link, name):
@@ -112,6 +114,14 @@ class Inheritance:
         ):
             held = self.conditions.setdefault(entry, {})
             held[name] = list(dict.fromkeys([*held.get(name, ()), *unmet]))
+
+
+def _set_aside_the_scans(entry: Entry, link: Link) -> None:
+    """Rename a scan's date or maker in a table of media, if the object's has the same name."""
+    for role in ("date", "creator"):
+        for name in link.target.roles[role]:
+            if name in entry.cells and not link.source.roles[role] and name in link.source.columns:
+                entry.cells.setdefault(f"{name} of scan", entry.cells.pop(name))
 
 
 def _needed_links(table: TableChoice, links: Sequence[Link]) -> dict[str, list[Link]]:
@@ -140,13 +150,11 @@ def _merged(entries: Sequence[Entry]) -> dict[str, str | list[str]]:
 def _is_inherited(link: Link, column: str) -> bool:
     """Tell whether a column says something of a row's children, and not only of the row itself."""
     roles = link.target.roles
-    if column in (
-        link.key,
-        *roles["parent"],
-        *link.source.roles["file"],
-        *link.source.roles["parent"],
-    ):
+    ours = link.source.roles
+    if column in (*roles["parent"], *ours["parent"], *ours["file"]):
         return False
+    if column == link.key:
+        return column in roles["title"]
     if not link.is_to_parent or headers.is_named_like_access(column):
         return True
     is_own = any(

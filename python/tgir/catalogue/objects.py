@@ -3,7 +3,8 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeGuard
 
 from tgir.catalogue.caption_sets import coco_table
 from tgir.catalogue.columns import ColumnChooser
@@ -21,10 +22,10 @@ class _Object(list[tuple[str, object]]):
     """A JSON object as its pairs of name and value, so that a repeated name loses nothing."""
 
 
-def json_table(columns: ColumnChooser, text: str) -> Table:
-    """Return the rows of a JSON catalogue, given its text.
+def json_tables(columns: ColumnChooser, text: str) -> list[Table]:
+    """Return the tables of a JSON catalogue, given its text.
 
-    The file may be a list of objects, an object that wraps one such list, a single entry, an object
+    The file may be a list of objects, an object that wraps such lists, a single entry, an object
     with a key for each picture, or COCO's captions. Anything else raises InputError.
     """
     content = _parsed(columns, text, 1)
@@ -32,16 +33,18 @@ def json_table(columns: ColumnChooser, text: str) -> Table:
         lists = {name: value for name, value in content if _is_list_of_objects(value)}
         if {"images", "annotations"} <= dict(content).keys():
             columns.require_none_named()
-            return coco_table(columns.path, text)
+            return [coco_table(columns.path, text)]
         if len(lists) == 1 and "." not in (name := next(iter(lists))):
             content = lists[name]
         elif columns.count_roles([name for name, _ in content]) == 2:
             content = [content]
+        elif _are_different_tables(lists):
+            return [_table(columns, list(enumerate(rows, 1)), sheet=k) for k, rows in lists.items()]
         else:
-            return _keyed_table(columns, content)
+            return [_keyed_table(columns, content)]
     if not isinstance(content, list):
         raise InputError(f"{columns.path} holds no list of objects. It needs one for each image.")
-    return _table(columns, list(enumerate(content, 1)))
+    return [_table(columns, list(enumerate(content, 1)))]
 
 
 def json_lines_table(columns: ColumnChooser, lines: Sequence[str]) -> Table:
@@ -81,8 +84,14 @@ def _too_deep(columns: ColumnChooser) -> InputError:
     return InputError(f"{columns.path} is nested over {DEEPEST_METADATA} deep. Flatten it.")
 
 
-def _is_list_of_objects(value: object) -> bool:
+def _is_list_of_objects(value: object) -> TypeGuard[list[_Object]]:
     return type(value) is list and bool(value) and all(isinstance(v, _Object) for v in value)
+
+
+def _are_different_tables(lists: Mapping[str, list[_Object]]) -> bool:
+    """Tell lists such as "objects" and "media" from those that are each one picture's captions."""
+    with_files = [name for name, rows in lists.items() if _has_file(rows[0])]
+    return 0 < len(with_files) < len(lists) and not any("." in name for name in lists)
 
 
 def _keyed_table(columns: ColumnChooser, content: _Object) -> Table:
@@ -102,7 +111,10 @@ def _keyed_table(columns: ColumnChooser, content: _Object) -> Table:
 
 
 def _table(
-    columns: ColumnChooser, entries: Sequence[tuple[int, object]], roles: Roles | None = None
+    columns: ColumnChooser,
+    entries: Sequence[tuple[int, object]],
+    roles: Roles | None = None,
+    sheet: str = "",
 ) -> Table:
     """Make a table of numbered objects, with a column such as `place.town` for each nested key."""
 
@@ -118,7 +130,7 @@ def _table(
         else:
             yield name, str(value).lower() if isinstance(value, bool) else str(value or "")
 
-    table, origin = Table(columns.path, roles or {}), str(columns.path)
+    origin = str(table := Table(columns.path, roles or {}, sheet=sheet))
     for number, entry in entries:
         if not isinstance(entry, _Object | None):
             raise InputError(
@@ -140,7 +152,7 @@ def _one_per_picture(item: _Object) -> list[_Object]:
     lists = [
         (name, value)
         for name, value in item
-        if isinstance(value, list) and _is_list_of_objects(value) and any(map(_has_file, value))
+        if _is_list_of_objects(value) and any(map(_has_file, value))
     ]
     if not lists or _has_file(item):
         return [item]

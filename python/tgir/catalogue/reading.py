@@ -13,7 +13,7 @@ from tgir.catalogue.caption_sets import is_token_file, token_table
 from tgir.catalogue.choices import ChosenColumns
 from tgir.catalogue.columns import HEADER_SEARCH_LINES, ColumnChooser
 from tgir.catalogue.delimited import delimited_table
-from tgir.catalogue.objects import json_lines_table, json_table
+from tgir.catalogue.objects import json_lines_table, json_tables
 from tgir.catalogue.paths import NamedPath
 from tgir.catalogue.roles import Roles
 from tgir.catalogue.table import CatalogueFile, Table
@@ -79,7 +79,7 @@ def _tables_in(columns: ColumnChooser, content: bytes, encoding: str) -> list[Ta
         raise InputError(f"tgir does not read {suffix} files. Save {path} as xlsx or CSV UTF-8.")
     text = _decoded(path, content, encoding)
     if suffix == ".json":
-        return [json_table(columns, text)]
+        return json_tables(columns, text)
     lines = io.StringIO(text, newline=None).readlines()
     if suffix in (".jsonl", ".ndjson"):
         return [json_lines_table(columns, lines)]

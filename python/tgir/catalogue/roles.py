@@ -87,6 +87,7 @@ def _date_columns(columns: Samples) -> list[str]:
         for name, values in columns.items()
         if name not in spans and (_is_usual(name, "date") or any(map(_has_year, values)))
     }
+    dated = {name: values for name, values in dated.items() if not _is_timestamp(name, columns)}
     found = _best_named(dated, "date", (USUAL, POSSIBLE, LOOSE))
     most = max((sum(map(_has_year, columns[name])) for name in found), default=0)
     # A coarser column would blur an exact date, so it counts only if it dates many more records.
@@ -127,6 +128,16 @@ def _mostly(test: Callable[[str], bool], values: Sequence[str]) -> bool:
 
 def _has_year(text: str) -> bool:
     return bool(re.search(r"(?<!\d)(1\d|20)\d\d(?!\d)", text) or read_date(text))
+
+
+def _is_timestamp(name: str, columns: Samples) -> bool:
+    """Tell whether a column says when a system made each record, and not when the picture was."""
+    return headers.has_twin_for_changes(name, columns) and are_recent(columns[name])
+
+
+def are_recent(dates: Sequence[str]) -> bool:
+    """Tell whether all these dates are in this century, as those of scans and records are."""
+    return all(re.search(r"(?<!\d)20\d\d(?!\d)", date) for date in dates)
 
 
 def _is_likely_date(text: str) -> bool:

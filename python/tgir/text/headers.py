@@ -40,7 +40,7 @@ _NAMES = {
         "text summary content desc inhalt resume resumen resumo contenu inhoud",
     ),
     "date": (
-        "date unitdate eventdate datetimeoriginal createdate created navdate datum datierung"
+        "date unitdate eventdate datetimeoriginal createdate created dated navdate datum datierung"
         " entstehungszeit aufnahmezeit datation datazione fecha datacion datering dato ajoitus"
         " paivamaara kuvausaika datowanie datace imerominia",
         "year period temporal issued dateissued publicationdate dateofpublication data jahr zeit"
@@ -77,9 +77,9 @@ _NAMES = {
     ),
     "parent": (
         "parent parentid parentidentifier parentref parentreference parentkey parentobjectid"
-        " parentitemid parentrecordid idparent ubergeordnet elternid idpadre",
-        "ispartof partof memberof ismemberof qubitparentslug parentslug seriesid teilvon"
-        " faitpartiede onderdeelvan partede partedi",
+        " parentitemid parentrecordid idparent ubergeordnet ubergeordnete elternid idpadre",
+        "ispartof partof memberof ismemberof qubitparentslug parentslug series? seriesid"
+        " seriestitle teilvon faitpartiede onderdeelvan partede partedi",
     ),
     # The other kinds are no roles. They help to find keys, lists, and conditions of access.
     "identifier": (
@@ -175,7 +175,7 @@ def fit(name: str, kind: str) -> int | None:
         if pattern.fullmatch(key) and not (rank and _is_usual_for_a_role(key)):
             return rank
     own = {word for word in words if not _WORDS[kind].isdisjoint((word, word.removesuffix("s")))}
-    if kind in ("file", "identifier", "list"):
+    if kind in ("file", "identifier", "list", "parent"):
         return LOOSE if own else None
     is_other = any(map(_OTHER_THINGS.fullmatch, set(words) - own))
     return LOOSE if own and not is_other and len(words) <= 4 else None
@@ -203,6 +203,13 @@ def is_named_like_a_list(name: str) -> bool:
 def is_named_like_access(name: str) -> bool:
     """Tell whether a column of this name may say who can see a record."""
     return bool(_ACCESS.search(folded(name)))
+
+
+def has_twin_for_changes(name: str, names: Iterable[str]) -> bool:
+    """Tell whether a name such as "Date created" has one such as "Date modified" beside it."""
+    before, created, after = "".join(_words(name)).partition("created")
+    twins = {f"{before}{word}{after}" for word in ("modified", "changed", "updated")}
+    return bool(created) and any("".join(_words(other)) in twins for other in names)
 
 
 def date_spans(names: Iterable[str]) -> list[tuple[str, str]]:

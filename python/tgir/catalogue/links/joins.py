@@ -1,7 +1,7 @@
 """Finds the column by which two tables are joined, or that they are only more of the same."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cache, cached_property, lru_cache
 from pathlib import PurePosixPath
@@ -63,7 +63,11 @@ class TablePair:
         self._is_unique = cache(_is_unique)
 
     def join(self) -> Link | None:
-        """Return the likeliest link along which some row finds another, or None."""
+        """Return the likeliest link along which some row finds another, or None.
+
+        Raises:
+            InputError: Two columns of numbers could each be the link.
+        """
         source, target = self.source, self.target
         are_standard = source.table.is_standard and target.table.is_standard
         are_more_files = self._are_alike and self.target_files == Files.LISTED
@@ -78,17 +82,32 @@ class TablePair:
         pairs = [
             (c, namesakes[n]) for c in source.table.header if (n := _plain_name(c)) in namesakes
         ]
-        pairs += itertools.product(_possible_keys(source), _possible_keys(target))
+        pointing = filter(self._points_at_target, source.table.header)
+        pairs += itertools.product([*_possible_keys(source), *pointing], _possible_keys(target))
         ranks = {pair: found for pair in pairs if (found := rank(pair))[1]}
         for least in sorted(set(ranks.values())):
             links = [Link(source, c, target, k) for (c, k), at in ranks.items() if at == least]
             if useful := [link for link in links if link.matches]:
-                return max(
-                    useful, key=lambda link: (self._is_unique(target, link.key), link.matches)
-                )
+                best = max(useful, key=lambda it: (self._is_unique(target, it.key), it.matches))
+                if least == (True, _Sign.BOTH_CALLED_ID):
+                    self._require_no_rival(best)
+                return best
         # A table of closed items, say, may be empty for now.
         chosen = [Link(source, c, target, k) for c, k in ranks if self._is_chosen(c, k)]
         return chosen[0] if chosen and not target.table.entries else None
+
+    def _require_no_rival(self, link: Link) -> None:
+        """Refuse to join by "id" if that may only number the rows, and another column fits too."""
+        table = self.source.table
+        if not self._is_unique(self.source, link.column):
+            return
+        for column in (c for c in table.header if c not in self.source.roles["parent"]):
+            values = list(table.values(column))
+            is_number = is_key_name(column) and headers.fit(column, "file") is None
+            is_other = is_number and values != list(table.values(link.column))
+            if is_other and replace(link, column=column).matches >= max(link.matches, len(values)):
+                cause = f"could be joined to {self.target.table} by {link.column!r} or {column!r}"
+                raise self.source.error("key", cause)
 
     @cached_property
     def _are_alike(self) -> bool:
@@ -106,15 +125,20 @@ class TablePair:
         ours, theirs = self.source.roles, self.target.roles
         if ours["parent"] and theirs["parent"]:
             return False  # Each table has a key for the sake of its own children.
-        return column in ours.get("key", ()) and key in theirs.get("key", ())
+        if "key" not in self.source.named_roles:
+            return column in ours.get("key", ()) and key in theirs.get("key", ())
+        # Of two names, the one that both tables have is the target's. One name may be enough.
+        own = [name for name in ours["key"] if name not in theirs.get("key", ())] or ours["key"]
+        if "key" in self.target.named_roles:
+            return column in own and key in theirs["key"]
+        is_of_objects = self.target.caption_role == "title"
+        return column in own and is_of_objects and headers.fit(key, "identifier") == USUAL
 
     def _sign(self, column: str, key: str) -> _Sign | None:
         """Judge whether a column of the source may refer to one of the target."""
         source, target = self.source, self.target
-        is_same, are_keys = (
-            _plain_name(column) == _plain_name(key),
-            is_key_name(column) and is_key_name(key),
-        )
+        is_same = _plain_name(column) == _plain_name(key)
+        are_keys = is_key_name(key) and (is_key_name(column) or self._points_at_target(column))
         are_files = [column, key] == [
             *(source.file_guess or [])[:1],
             *(target.file_guess or [])[:1],
@@ -145,9 +169,11 @@ class TablePair:
     def _points_at_target(self, column: str) -> bool:
         """Tell whether a column's name points at the target, as "object_id" does at objects.csv."""
         table = self.target.table
-        name = column_key(table.sheet or PurePosixPath(table.path.name).stem)[:5]
-        words = (name, *(_OBJECT_WORDS if self.target.caption_role else ()))
-        return any(word and word in _plain_name(column) for word in words)
+        stem = column_key(table.sheet or PurePosixPath(table.path.name).stem)
+        words = (stem[:5], *(_OBJECT_WORDS if self.target.caption_role else ()))
+        plain = _plain_name(column)
+        is_bare = plain.rstrip("s") in (*words, stem.rstrip("s"))
+        return is_bare or (is_key_name(column) and any(word and word in plain for word in words))
 
 
 _plain_name = lru_cache(1 << 12)(column_key)

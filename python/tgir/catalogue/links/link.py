@@ -63,7 +63,9 @@ class Link:
     def _entries(self) -> dict[str, dict[str, list[Entry]]]:
         """The target's entries by their key, and then by the file that they came from."""
         found: dict[str, dict[str, list[Entry]]] = defaultdict(dict)
-        for entry in self.target.table.entries:
+        # Items often have the title of their series, so only a row with no file is known by it.
+        files = self.target.file_guess or () if self.is_to_parent and is_title(self.key) else ()
+        for entry in (each for each in self.target.table.entries if not each.values(*files)):
             for value in entry.values(self.key):
                 found[key_of(value)].setdefault(entry.origin, []).append(entry)
         return found
@@ -80,6 +82,11 @@ def key_of(value: str) -> str:
 def prefixes(code: str) -> list[str]:
     """Return the keys of the codes that a reference code is part of, the nearest first."""
     return [key_of(code[: cut.start()]) for cut in re.finditer("[/.-]", code[:200])][::-1]
+
+
+def is_title(column: str) -> bool:
+    """Tell whether a column has a title's usual name."""
+    return headers.fit(column, "title") == headers.USUAL
 
 
 def is_key_name(column: str) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from tgir.catalogue.columns import TableChoice
-from tgir.catalogue.links.link import Link, is_key_name
+from tgir.catalogue.links.link import Link, is_key_name, is_title
 from tgir.text import headers
-from tgir.text.headers import POSSIBLE, USUAL
+from tgir.text.headers import LOOSE, POSSIBLE, USUAL
 from tgir.text.spelling import column_key
 
 
@@ -14,6 +14,14 @@ def parent_links(source: TableChoice, tables: Sequence[TableChoice]) -> Iterator
     targets = [source, *(t for t in tables if t is not source and not source.table.is_standard)]
     if "parent" not in source.roles:
         source.roles["parent"] = _propose_parent_columns(source)
+    elif not (
+        source.roles["parent"] or source.table.is_standard or "parent" in source.chooser.named
+    ):
+        source.chooser.notes.extend(
+            f"Rows inherit nothing through {column!r}, as the index was built without it. "
+            "If they should, name it with --column parent=NAME."
+            for column in _propose_parent_columns(source)
+        )
     for column in source.roles["parent"]:
         if headers.fit(column, "identifier") == USUAL:  # The user may name such a column too.
             yield Link(source, column, source, column, is_to_parent=True)
@@ -33,7 +41,7 @@ def _propose_parent_columns(source: TableChoice) -> list[str]:
     usual = [column for column in header if headers.fit(column, "parent") == USUAL]
     if any(samples[column] for column in usual):
         return usual
-    possible = [column for column in header if headers.fit(column, "parent") == POSSIBLE]
+    possible = [column for column in header if headers.fit(column, "parent") in (POSSIBLE, LOOSE)]
     if found := [c for c in possible if _leads_to_groups(_parent_link(source, c, source))]:
         return usual + found
     # Only a catalogue that has levels of description means a hierarchy by codes such as A/1/2.
@@ -66,7 +74,7 @@ def _parent_link(source: TableChoice, column: str, target: TableChoice) -> Link 
         key
         for key in target.table.header
         if key != column
-        and (key in given or is_key_name(key) or key in (target.file_guess or ()))
+        and (key in (*given, *(target.file_guess or ())) or is_key_name(key) or is_title(key))
         and headers.fit(key, "parent") is None
     ]
 
