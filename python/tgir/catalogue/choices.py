@@ -168,7 +168,7 @@ class CatalogueReading:
         return ChosenColumns([*self.tables, *others])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RowFit:
     """Which row a file took, and how closely that row names it."""
 
@@ -197,7 +197,7 @@ class RowFit:
         return cls(tuple(names), tuple(map(int, distance)), tuple(other_names), levels=sum(levels))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CatalogueEntry:
     """Where a record's caption and metadata came from."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from tgir.catalogue.choices import Fields, values_of
@@ -70,13 +70,14 @@ def rows_of(
         is_private = any(each.is_private(column) for each in (table, *targets))
         return not (is_private or any(covers(name, column) for name in skipped))
 
+    pair = lru_cache(1 << 12)(lambda column, value: (column, value))  # Recurring ones are shared.
     for entry in table.table.entries:
         is_parent = entry in inheritance.parents
         names = next(filter(None, map(entry.values, files)), [])
         if entry in inheritance.joined or (is_parent and not names):
             continue
         caption = _title(entry.values(*titles), names) or _description(entry, descriptions, titles)
-        identifiers = [(c, v) for c in files for v in entry.values(c)] if has_identifiers else []
+        identifiers = [pair(c, v) for c in files if has_identifiers for v in entry.values(c)]
         for column in [column for column in entry.cells if not is_field(column)]:
             del entry.cells[column]
         for name in (names[:1] if has_identifiers else names) or [""]:

@@ -130,7 +130,13 @@ class Table:
 
 def as_cell(values: list[str]) -> str | list[str]:
     """Return values as a record holds them: alone if there is one, and otherwise as a list."""
-    return values[0] if len(values) == 1 else values
+    return values[0] if len(values) == 1 else _shared_list(*values)
+
+
+@lru_cache(1 << 12)
+def _shared_list(*values: str) -> list[str]:
+    """Return a list with no spare room, and the same one for values that recur."""
+    return list(values)
 
 
 def stacked(tables: Iterable[Table]) -> list[Table]:

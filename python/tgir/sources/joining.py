@@ -109,6 +109,9 @@ def _subfolders(folder: Any) -> list[str]:
 
 def _merged(rows: Sequence[Row]) -> tuple[str, dict[str, Any]]:
     """Return the caption and fields of a file's rows. Where they differ, a field becomes a list."""
+    lists = (cell for cell in rows[0].metadata.values() if isinstance(cell, list))
+    if len(rows) == 1 and all(len(set(cell)) == len(cell) > 1 for cell in lists):
+        return rows[0].caption, rows[0].metadata  # A copy would double a catalogue's memory.
     fields: dict[str, dict[str, None]] = {}
     for row in rows:
         for name, cell in row.metadata.items():

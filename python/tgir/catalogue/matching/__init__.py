@@ -9,6 +9,7 @@ they may mean it too, so that a closed row cannot be lost to an open one.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from tgir.catalogue.choices import RowFit, digest_of
@@ -82,7 +83,8 @@ class _CellOffer(NamedTuple):
 
     cell: str
     distance: _Distance
-    claim: Claim
+    is_ambiguous: bool
+    is_by_spelling: bool
     is_part: bool
     """Whether the picture is a side or a scan of the item that is named, or lies in its folder."""
     is_anothers: bool
@@ -106,7 +108,11 @@ def match_rows(
         subfolders: Lists a folder, to tell whether a row's path leads into a neighbour of ours.
     """
     rows = [each for row in rows for each in _one_per_file(row, files)]
-    paths = (p for row in rows for p in file_names_in(row.identifiers) or [row.image])
+    paths = (
+        path
+        for row in rows
+        for path in (file_names_in(row.identifiers) if row.identifiers else [row.image])
+    )
     folders = (readings_of(path)[0].folders for path in paths if "/" in path or "\\" in path)
     root = RootFolder(roots, listed_as, folders, subfolders)
     rows, claims = _claims(rows, files, lambda cell: claim_of(readings_of(cell), files, root))
@@ -114,14 +120,16 @@ def match_rows(
     for at, row in enumerate(rows):
         if not row.identifiers:
             rows_of[row.image].append(at)
-    file_claims = [claim for claim in claims.values() if claim.evidence == Evidence.FILE_NAME]
-    is_contested = have_namesakes(file_claims)
-    is_plain = any(not claim.wanted.folders for claim in file_claims)
+    is_contested = have_namesakes(claims.values())
+    is_plain = any(
+        c.evidence == Evidence.FILE_NAME and not c.wanted.folders for c in claims.values()
+    )
 
-    matches = Matches(by_cell={cell: [rows[at] for at in each] for cell, each in rows_of.items()})
+    matches = Matches()
     offers: dict[str, list[_CellOffer]] = defaultdict(list)
     used, ambiguous = set[str](), set[str]()
-    for cell, claim in claims.items():
+    for cell in list(claims):  # Each step frees what it uses up, to keep the peak of memory low.
+        claim = claims.pop(cell)
         best = claim.found[0]
         if best.lead and is_plain and not (claim.wanted.is_absolute or root.is_named(best.lead)):
             continue  # Beside rows with no folder, a relative folder is a subfolder of ours.
@@ -133,8 +141,8 @@ def match_rows(
         for name, offer in _offers(cell, claim._replace(is_ambiguous=is_ambiguous), files):
             offers[name].append(offer)
 
-    for name, offered in offers.items():
-        own = _closest(offered)
+    for name in list(offers):
+        own = _closest(offered := offers.pop(name))
         used.update(offer.cell for offer in own)
         # A picture that only shares another file's row has no more claim to it than to the others.
         has_its_own = not any(offer.is_anothers or offer.is_part for offer in own)
@@ -143,6 +151,7 @@ def match_rows(
             fit=_fit(own, offered) if own else None,
             cells=[offer.cell for offer in offered if not (offer.is_anothers and has_its_own)],
         )
+    matches.by_cell = {cell: [rows[at] for at in rows_of.pop(cell)] for cell in list(rows_of)}
     matches.without_file = [row for row in rows if row.identifiers or row.image not in used]
     matches.ambiguous = [row for row in rows if row.image in ambiguous and not row.identifiers]
     return matches
@@ -167,12 +176,12 @@ def _claims(
     """
     choice = IdentifierChoice([row for row in rows if row.identifiers], files, claim_for)
     cells = dict.fromkeys(row.image for row in rows if not row.identifiers)
-    claims = choice.claims | {cell: claim for cell in cells if (claim := claim_for(cell))}
+    choice.claims |= {cell: claim for cell in cells if (claim := claim_for(cell))}
     chosen, named = iter(choice.cells), []
     for row in rows:
         own = next(chosen) if row.identifiers else []
         named += [replace(row, image=cell, identifiers=()) for cell in own] or [row]
-    return named, claims
+    return named, choice.claims
 
 
 def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _CellOffer]]:
@@ -204,12 +213,23 @@ def _offers(cell: str, claim: Claim, files: FileNames) -> Iterator[tuple[str, _C
                 is_other_format=wanted.suffix not in ("", file.suffix),
                 lacks_page=not wanted.page,
             )
-            yield name, _CellOffer(cell, distance, claim, is_part, is_anothers)
+            doubts = claim.is_ambiguous, claim.is_by_spelling
+            yield name, _CellOffer(cell, _shared(distance), *doubts, is_part, is_anothers)
+
+
+@cache
+def _shared(distance: _Distance) -> _Distance:
+    return distance
+
+
+@cache
+def _stored_distance(distance: _Distance, is_by_spelling: bool) -> tuple[int, ...]:
+    return *map(int, distance), int(not is_by_spelling)
 
 
 def _closest(offered: Sequence[_CellOffer]) -> list[_CellOffer]:
     """Return the offers that tie for the least distance, leaving out ambiguous ones."""
-    usable = [offer for offer in offered if not offer.claim.is_ambiguous]
+    usable = [offer for offer in offered if not offer.is_ambiguous]
     least = min((offer.distance for offer in usable), default=None)
     return [offer for offer in usable if offer.distance == least]
 
@@ -219,7 +239,7 @@ def _fit(own: Sequence[_CellOffer], offered: Sequence[_CellOffer]) -> RowFit:
     best, cells = own[0], {offer.cell for offer in own}
     return RowFit(
         names=tuple(sorted(map(digest_of, cells))),
-        distance=(*map(int, best.distance), int(not best.claim.is_by_spelling)),
+        distance=_stored_distance(best.distance, best.is_by_spelling),
         other_names=tuple(sorted(digest_of(o.cell) for o in offered if o.cell not in cells)),
         is_borrowed=best.is_anothers or best.is_part or best.distance.is_later_page_of_named_file,
     )

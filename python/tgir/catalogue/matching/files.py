@@ -98,21 +98,20 @@ class FileNames:
         punctuation counts only to choose between files.
         """
         stem = stem_of(identifier)
-        stems = self._stems.get(without_punctuation(stem), ())
-        if stem in stems:
-            return identifier
-        if len(stems) == 1:
-            return stems[0]
+        if (like := self._stems.get(without_punctuation(stem))) is not None:
+            if like and like != stem:
+                return like
+            return identifier if any(self.has_stem(stem, kind) for kind in MatchKind) else None
         is_path = "/" in stem and "://" not in stem
-        return identifier if is_path and self.has(identifier) else None
+        return identifier if is_path and self.has_stem(stem.rpartition("/")[2]) else None
 
     @cached_property
-    def _stems(self) -> dict[str, tuple[str, ...]]:
-        """All the stems by which files can be looked up, by their form without punctuation."""
-        stems: dict[str, tuple[str, ...]] = {}
+    def _stems(self) -> dict[str, str]:
+        """Each stem by its form without punctuation, or "" if several have that form."""
+        stems: dict[str, str] = {}
         for _, _, stem in self._by_path:
-            if stem not in (known := stems.get(key := without_punctuation(stem), ())):
-                stems[key] = (*known, stem)
+            if stems.setdefault(key := without_punctuation(stem), stem) != stem:
+                stems[key] = ""
         return stems
 
     def pages_meant(self, wanted: Name, file: Name) -> dict[int, str]:

@@ -76,7 +76,8 @@ class IdentifierChoice:
 
     def _has_files_of(self, at: int, claim: Claim) -> bool:
         own = (self.claims[cell] for cell in self.cells[at])
-        return claim.files <= {f for each in own if not each.is_ambiguous for f in each.files}
+        as_close = [c for c in own if not c.is_ambiguous and c.found[0].kind <= claim.found[0].kind]
+        return bool(as_close) and claim.files <= {file for each in as_close for file in each.files}
 
     def _add_file_names(self) -> None:
         for at, row in enumerate(self._rows):
@@ -94,20 +95,20 @@ class IdentifierChoice:
         Records that share a whole identifier all describe its file. But a shared part of an
         address, or a shared name of a folder, is their collection's and tells nothing of one file.
         """
-        holders: dict[str, dict[int, Evidence]] = defaultdict(dict)
-        claims: dict[str, Claim] = {}
-        for at, row in enumerate(self._rows):
-            for each in _spellings(row.identifiers):
-                if each.evidence < Evidence.WEAK and (cell := self._files.spelt_like(each.text)):
-                    claim = claims.get(cell) or self._claim_of(cell)
-                    if claim and not self._has_files_of(at, claim):
-                        claims[cell] = claim
-                        holders[cell][at] = min(each.evidence, holders[cell].get(at, each.evidence))
+        held = [
+            (cell, each.evidence, at)
+            for at, row in enumerate(self._rows)
+            for each in _spellings(row.identifiers)
+            if each.evidence < Evidence.WEAK and (cell := self._files.spelt_like(each.text))
+        ]
+        held.sort()
         shared = []
-        for cell, held in holders.items():
-            best = min(held.values())
-            claim = claims.pop(cell)._replace(evidence=best)
-            owners = [at for at, evidence in held.items() if evidence == best]
+        for cell, group in itertools.groupby(held, key=lambda each: each[0]):
+            holders = [(evidence, at) for _, evidence, at in group]
+            if not (claim := self._claim_of(cell)):
+                continue
+            claim = claim._replace(evidence=(best := holders[0][0]))
+            owners = {at for evidence, at in holders if evidence == best}
             if len(owners) > 1 and (best == Evidence.PART or claim.found[0].kind > MatchKind.SIDE):
                 shared.append((cell, claim._replace(is_ambiguous=True), owners))
             else:
@@ -181,8 +182,8 @@ def _spellings(identifiers: Identifiers) -> Iterator[_Spelling]:
     """Yield each of a record's identifiers that is no file's name, whole and in parts."""
     for column, identifier in identifiers:
         if column == MENTION:
-            identifier = without_suffix(identifier) if _DIGIT.search(identifier) else ""
-        if 0 < len(identifier) < 2000 and not names_a_picture(identifier):
+            identifier = without_suffix(identifier)
+        if len(identifier) < 2000 and not names_a_picture(identifier):
             for number, text in enumerate([identifier, *_parts(identifier)]):
                 if text:
                     is_weak = column == MENTION or _SHORT.fullmatch(text)

@@ -1,6 +1,7 @@
 """Parses file names, as catalogues and folders spell them, into a form in which they compare."""
 
 import re
+import sys
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
@@ -28,7 +29,7 @@ _COPY = (
 _FILLER = r"copy|copies|files|images|scans|\d+ ?(?:dpi|ppi|px)"
 _COPY_FOLDER = re.compile(rf"((?:{_FILLER})[ _-]?)*({_COPY})([ _-]?(?:{_COPY}|{_FILLER}))*")
 _COPY_STEM = re.compile(rf"(.+?)[ _.-](?:{_COPY})")
-_RUNS = re.compile(r"\d+|[^\W\d_]+")
+_PUNCTUATION = re.compile(r"(?<=\d)([\W_])[\W_]*(?=\d)|[\W_]+")
 _PICTURE = re.compile(rf"(?:{_SUFFIX})(?![^\s?#&;,|/])", re.IGNORECASE)
 _SIDE = re.compile(r"(.+?)[ _.-](?:front|back|recto|verso|vorderseite|rückseite)")
 _SCAN = re.compile(r"(.+)(?:_\d+|[ _.-][abfrv]|(?<=\d)[rv])")
@@ -63,10 +64,10 @@ class Name:
         item = marked[1] if (marked := _COPY_STEM.fullmatch(stem)) else stem
         return cls(
             spelling,
-            tuple(folder for folder in named if not is_copy_folder(folder)),
+            _shared(tuple(folder for folder in named if not is_copy_folder(folder))),
             plain_number(item),
-            suffix,
-            (*filter(is_copy_folder, named), stem.removeprefix(item)),
+            sys.intern(suffix),
+            _shared((*filter(is_copy_folder, named), stem.removeprefix(item))),
             is_absolute,
         )
 
@@ -79,6 +80,12 @@ class Name:
     def item_of_scan(self) -> str | None:
         """The item of which this file is one scan, such as "c22" for C22_001, or else None."""
         return found[1] if (found := _SCAN.fullmatch(self.stem)) else None
+
+
+@lru_cache(maxsize=4096)
+def _shared(parts: tuple[str, ...]) -> tuple[str, ...]:
+    """Return one copy of folders that many files have, to save memory."""
+    return parts
 
 
 @lru_cache(maxsize=4096)
@@ -104,8 +111,8 @@ def stem_of(identifier: str) -> str:
 
 
 def without_punctuation(stem: str) -> str:
-    """Reduce a stem to its runs of letters and of digits, so that "mc 3:1" equals "mc3_1"."""
-    return " ".join(_RUNS.findall(stem))
+    """Drop a stem's punctuation, but keep its numbers apart: "mc 3:1" becomes "mc3_1"."""
+    return _PUNCTUATION.sub(lambda found: "_" if found[1] else "", stem)
 
 
 def names_in(cell: str) -> list[str]:

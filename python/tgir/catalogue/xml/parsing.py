@@ -5,7 +5,6 @@ read twice: as far as its first record to learn the format, and then whole for t
 """
 
 import html.entities
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, NamedTuple, cast
 
@@ -47,7 +46,7 @@ class XmlRecord(NamedTuple):
     line: int
     values: Values
     number: int | None = None
-    """Its number in the file, if other records can lie inside it."""
+    """Its number in the file, if other records lie inside it."""
     parent: int | None = None
     """The number of the record that it lies inside."""
 
@@ -140,7 +139,7 @@ def _format_of(path: NamedPath, file: IO[bytes]) -> tuple[Format, Sequence[str]]
 
 def _records(file: IO[bytes], format: Format, tags: Sequence[str]) -> Iterator[Header | XmlRecord]:
     is_nested = format is EAD
-    numbers, open_records = itertools.count(), list[int]()
+    started, open_records = 0, list[int]()
     for event, element in _events(file, [*tags, "header"]):
         if name_of(element) == "header":
             if event == "end" and (header := _header(element)):
@@ -148,9 +147,10 @@ def _records(file: IO[bytes], format: Format, tags: Sequence[str]) -> Iterator[H
                 _discard_all_before(element)
         elif event == "start":
             if is_nested:
-                open_records.append(next(numbers))
+                open_records.append(started := started + 1)
         elif is_nested or (format.is_record(element) and not _is_aside(element)):
             number = open_records.pop() if is_nested else None
+            number = None if number == started else number  # No record has started inside it.
             parent = open_records[-1] if open_records else None
             line = cast(int, element.sourceline)
             public, withheld = public_values(format, element)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from tgir.catalogue.matching.identifiers import MENTION
 from tgir.catalogue.paths import NamedPath
 from tgir.catalogue.table import CatalogueFile, Entry, Table
 from tgir.catalogue.xml.dublin_core import DUBLIN_CORE
@@ -16,6 +17,7 @@ _ROLES = ("title", "description", "date", "creator", "place", "subject", "link")
 _KEY, _PARENT, _HARVEST_ID, _OWN_FILE = "_key", "_parent", "_harvest id", "_own file"
 _NOT_INHERITED = frozenset(["identifier", "level", "format", "other date"])
 
+_DIGIT = re.compile(r"\d")
 _START_OF_XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|[\w:.-]+(\s+[\w:.-]+\s*=|\s*>\s*<))")
 _KIND_OF_FILE = re.compile(
     r"(^|[ _.-])(mods|dc|oai_dc|dublin_core|lido|marc|marcxml|metadata)$", re.IGNORECASE
@@ -88,6 +90,8 @@ def _new_table(path: NamedPath, format: Format) -> Table:
 
 
 def _cells(record: XmlRecord, header: Header | None) -> Values:
+    if mentions := record.values.get(MENTION):  # Those without a digit are prose.
+        mentions[:] = filter(_DIGIT.search, mentions)
     added = {_KEY: record.number, _PARENT: record.parent}
     cells = record.values | {name: [f"n{n}"] for name, n in added.items() if n is not None}
     return cells | {_HARVEST_ID: [header.identifier]} if header and record.parent is None else cells
