@@ -8,7 +8,7 @@ from tgir.catalogue.columns import ColumnChooser, TableChoice
 from tgir.catalogue.inheritance import Inheritance
 from tgir.catalogue.links import Link, find_links
 from tgir.catalogue.roles import ROLES
-from tgir.catalogue.rows import Row, rows_of
+from tgir.catalogue.rows import Row, rows_of, set_identifiers_aside
 from tgir.catalogue.table import Table, stacked
 from tgir.errors import InputError
 
@@ -50,6 +50,8 @@ def assemble(tables: Iterable[Table], chooser: ColumnChooser) -> Catalogue:
     for main in mains:
         _require_captions(main, targets[main], is_alone=len(used) == 1)
 
+    for table in used:
+        set_identifiers_aside(table)
     inheritance = Inheritance(links)
     for table in used:
         for entry in table.table.entries:

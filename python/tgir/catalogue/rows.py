@@ -46,6 +46,20 @@ class Row:
         }
 
 
+def set_identifiers_aside(table: TableChoice) -> None:
+    """Move the identifiers of XML records out of their cells, which inheritance will enlarge."""
+    files = table.roles["file"]
+    moved = {c for c in files if table.is_private(c) and c not in table.roles["key"]}
+    pair = lru_cache(1 << 12)(lambda column, value: (column, value))  # Recurring ones are shared.
+    for entry in table.table.entries if _has_identifiers(table) else ():
+        entry.identifiers = tuple(pair(c, v) for c in files for v in entry.values(c))
+        entry.cells = {column: cell for column, cell in entry.cells.items() if column not in moved}
+
+
+def _has_identifiers(table: TableChoice) -> bool:
+    return table.table.is_standard and len(table.roles["file"]) > 1
+
+
 def rows_of(
     table: TableChoice, targets: Sequence[TableChoice], inheritance: Inheritance
 ) -> Iterator[Row]:
@@ -61,7 +75,7 @@ def rows_of(
         for role in ("title", "description", "skipped")
     )
     files = table.roles["file"]
-    has_identifiers = table.table.is_standard and len(files) > 1
+    has_identifiers = _has_identifiers(table)
 
     @cache
     def is_field(column: str) -> bool:
@@ -70,23 +84,22 @@ def rows_of(
         is_private = any(each.is_private(column) for each in (table, *targets))
         return not (is_private or any(covers(name, column) for name in skipped))
 
-    pair = lru_cache(1 << 12)(lambda column, value: (column, value))  # Recurring ones are shared.
     for entry in table.table.entries:
         is_parent = entry in inheritance.parents
-        names = next(filter(None, map(entry.values, files)), [])
+        first = [value for _, value in entry.identifiers[:1]]
+        names = first or next(filter(None, map(entry.values, files)), [])
         if entry in inheritance.joined or (is_parent and not names):
             continue
         caption = _title(entry.values(*titles), names) or _description(entry, descriptions, titles)
-        identifiers = [pair(c, v) for c in files if has_identifiers for v in entry.values(c)]
         for column in [column for column in entry.cells if not is_field(column)]:
             del entry.cells[column]
-        for name in (names[:1] if has_identifiers else names) or [""]:
+        for name in names or [""]:
             yield Row(
                 entry.line,
                 name,
                 caption,
                 entry.cells,
-                identifiers=tuple(identifiers),
+                identifiers=entry.identifiers,
                 origin=entry.origin,
                 conditions=inheritance.conditions.get(entry),
                 levels=inheritance.levels.get(entry, 0),

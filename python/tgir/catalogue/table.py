@@ -35,6 +35,8 @@ class Entry:
     """The file or sheet that it came from."""
     cells: dict[str, str | list[str]]
     """Its values by column, without empty ones. A list is never changed, so entries share them."""
+    identifiers: tuple[tuple[str, str], ...] = ()
+    """Each column and value by which an XML record may name its file."""
 
     def values(self, *columns: str) -> list[str]:
         """Return its values in these columns, in their order."""

@@ -219,6 +219,7 @@ class _Folder:
         unresolved = Path(os.path.normpath(given.absolute())) if isinstance(given, Path) else given
         roots = unresolved, self.inventory.root
         join = CatalogueJoin(catalogue.rows, files, roots, options.listed_as, reading)
+        del files  # The records that are made next can then use its memory.
         matches = join.matches
         if pages and catalogue.rows and not matches.names_some_file:
             raise InputError(

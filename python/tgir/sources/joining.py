@@ -64,7 +64,7 @@ class CatalogueJoin:
             entry=CatalogueEntry(
                 self._reading,
                 fit=_with_parents(match),
-                rows=[self._fields_by_cell[cell] for cell in match.cells],
+                rows=tuple(self._fields_by_cell[cell] for cell in match.cells),
                 has_several_rows=self._has_several_rows(match),
             ),
         )

@@ -34,11 +34,11 @@ __all__ = ["FileNames", "Matches", "PictureRows", "match_rows"]
 class PictureRows(NamedTuple):
     """What a catalogue holds for one picture."""
 
-    rows: list[Row]
+    rows: Sequence[Row]
     """The rows, if any, that fit the picture best, and give it its caption and metadata."""
     fit: RowFit | None
     """How closely those rows name the picture, for an index to remember. None if there are none."""
-    cells: list[str]
+    cells: Sequence[str]
     """The file cells of all the rows that may mean the picture, whether they fit best or not."""
 
 
@@ -48,7 +48,7 @@ class Matches:
 
     by_picture: dict[str, PictureRows] = field(default_factory=dict)
     """What the catalogue holds for each picture that some row could mean, by the picture's name."""
-    by_cell: dict[str, list[Row]] = field(default_factory=dict)
+    by_cell: dict[str, Sequence[Row]] = field(default_factory=dict)
     """All the rows, by the text of their file cell."""
     without_file: list[Row] = field(default_factory=list)
     """The rows that name no file, or only files that another row fits better."""
@@ -147,11 +147,11 @@ def match_rows(
         # A picture that only shares another file's row has no more claim to it than to the others.
         has_its_own = not any(offer.is_anothers or offer.is_part for offer in own)
         matches.by_picture[name] = PictureRows(
-            rows=[rows[at] for at in sorted(at for offer in own for at in rows_of[offer.cell])],
+            rows=tuple(rows[at] for at in sorted(at for o in own for at in rows_of[o.cell])),
             fit=_fit(own, offered) if own else None,
-            cells=[offer.cell for offer in offered if not (offer.is_anothers and has_its_own)],
+            cells=tuple(o.cell for o in offered if not (o.is_anothers and has_its_own)),
         )
-    matches.by_cell = {cell: [rows[at] for at in rows_of.pop(cell)] for cell in list(rows_of)}
+    matches.by_cell = {c: tuple(rows[at] for at in rows_of.pop(c)) for c in list(rows_of)}
     matches.without_file = [row for row in rows if row.identifiers or row.image not in used]
     matches.ambiguous = [row for row in rows if row.image in ambiguous and not row.identifiers]
     return matches

@@ -101,7 +101,8 @@ class FileNames:
         if (like := self._stems.get(without_punctuation(stem))) is not None:
             if like and like != stem:
                 return like
-            return identifier if any(self.has_stem(stem, kind) for kind in MatchKind) else None
+            is_known = like or any(self.has_stem(stem, kind) for kind in MatchKind)
+            return identifier if is_known else None
         is_path = "/" in stem and "://" not in stem
         return identifier if is_path and self.has_stem(stem.rpartition("/")[2]) else None
 
