@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tgir.catalogue.choices import TableColumns
-from tgir.catalogue.columns import ColumnChooser, TableChoice
+from tgir.catalogue.columns import ColumnChooser
 from tgir.catalogue.inheritance import Inheritance
 from tgir.catalogue.links import Link, find_links
 from tgir.catalogue.roles import ROLES
 from tgir.catalogue.rows import Row, rows_of, set_identifiers_aside
 from tgir.catalogue.table import Table, stacked
+from tgir.catalogue.table_choice import TableChoice, begin_choices
 from tgir.errors import InputError
 
 MOST_TABLES = 100
@@ -39,7 +40,7 @@ def assemble(tables: Iterable[Table], chooser: ColumnChooser) -> Catalogue:
             f"The catalogue has over {MOST_TABLES} tables with different columns. "
             "Export it as fewer files."
         )
-    choices = chooser.begin(stacks)
+    choices = begin_choices(chooser, stacks)
     mains, links = find_links(choices)
     targets = {table: _reached(table, links) for table in choices}
     mains = _without_stray_sheets(mains, targets, chooser)

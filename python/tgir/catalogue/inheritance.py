@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import cache
 
 from tgir.catalogue.choices import values_of
-from tgir.catalogue.columns import TableChoice
 from tgir.catalogue.links.link import NO_PARENT, Link, key_of
 from tgir.catalogue.roles import PART_OF
 from tgir.catalogue.table import Entry, as_cell
+from tgir.catalogue.table_choice import TableChoice
 from tgir.errors import InputError
 from tgir.text import headers
 from tgir.text.lists import is_access_term

@@ -6,9 +6,10 @@ from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from tgir.catalogue.choices import Fields, values_of
-from tgir.catalogue.columns import TableChoice, covers
+from tgir.catalogue.columns import covers
 from tgir.catalogue.inheritance import Inheritance
 from tgir.catalogue.table import Entry
+from tgir.catalogue.table_choice import TableChoice
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,10 @@ Tables that are not linked are simply more rows of the catalogue.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tgir.catalogue.columns import TableChoice
 from tgir.catalogue.links.joins import Files, TablePair, how_it_names_files
 from tgir.catalogue.links.link import Link
 from tgir.catalogue.links.parents import parent_links
+from tgir.catalogue.table_choice import TableChoice
 from tgir.errors import InputError
 
 __all__ = ["Link", "find_links"]

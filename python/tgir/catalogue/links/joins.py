@@ -6,9 +6,9 @@ from enum import IntEnum, auto
 from functools import cache, cached_property, lru_cache
 from pathlib import PurePosixPath
 
-from tgir.catalogue.columns import TableChoice
 from tgir.catalogue.file_columns import are_file_names
 from tgir.catalogue.links.link import Link, is_key_name
+from tgir.catalogue.table_choice import TableChoice
 from tgir.text import headers
 from tgir.text.headers import POSSIBLE, USUAL
 from tgir.text.spelling import column_key

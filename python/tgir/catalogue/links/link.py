@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from tgir.catalogue.columns import TableChoice
 from tgir.catalogue.table import Entry
+from tgir.catalogue.table_choice import TableChoice
 from tgir.pictures.suffixes import SUFFIXES
 from tgir.text import headers
 from tgir.text.spelling import folded, plain_number

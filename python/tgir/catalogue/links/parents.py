@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tgir.catalogue.columns import TableChoice
 from tgir.catalogue.links.link import Link, is_key_name, is_title
+from tgir.catalogue.table_choice import TableChoice
 from tgir.text import headers
 from tgir.text.headers import LOOSE, POSSIBLE, USUAL
 from tgir.text.spelling import column_key
