@@ -360,3 +360,20 @@ def test_real_exports(collect, shared, export):
     assert record.caption.startswith(caption)
     assert record.metadata.get("date") == date
     assert (creators if isinstance(creators, str) else creators[0]).startswith(creator)
+
+
+def test_dublin_core_records_may_differ_and_nest(captions):
+    rdf = '<RDF xmlns:d="http://purl.org/dc/terms/">{}</RDF>'.format
+    part = "<d:hasPart><Description><d:title>Page</d:title></Description></d:hasPart>"
+    first = f'<Description about="p1"><d:title>Quay</d:title>{part}</Description>'
+    second = "<Description><d:title>Mill</d:title><d:identifier>p2</d:identifier><a/><b/><c/>"
+    xml = rdf(f"{first}{second}</Description>")
+    assert captions(xml, "p1.png p2.png") == {"p1.png": "Quay", "p2.png": "Mill"}
+
+
+def test_a_marc_record_may_be_deleted_by_its_leader(captions):
+    live = ONE_RECORD["MARCXML"]
+    deleted = live.replace("<leader/>", "<leader>00000dkm</leader>").replace("p1.png", "p2.png")
+    assert list(captions(f"<collection>{deleted}{live}</collection>", "p1.png p2.png")) == [
+        "p1.png"
+    ]

@@ -69,17 +69,29 @@ _TERMS = {path for field in _FIELDS for path in field.paths.split()}
 
 
 def _is_record(element: Element) -> bool:
-    """Tell whether an element's children are mostly Dublin Core's terms.
+    """Tell whether an element holds terms, and is not itself the value of one, as in RDF."""
+    parent = element.getparent()
+    is_value = parent is not None and _is_in_namespace(parent) and name_of(parent) in _TERMS
+    return not is_value and any(name_of(child) in _TERMS for child in element)
 
-    Words such as "title" are common to many formats. So without a namespace or the usual name for
-    a record, all the children must be terms, and among them a title and an identifier.
+
+def shows_dublin_core(element: Element) -> bool:
+    """Tell whether an element is so plainly a record that its file must be in Dublin Core.
+
+    Words such as "title" are common to many formats, and some borrow a term or two. So an element
+    without the usual name for a record needs most of its children to be in Dublin Core's namespace,
+    or else all of them to be terms.
     """
-    names = [name_of(child) for child in element]
-    if name_of(element) in _RECORDS:
-        return not _TERMS.isdisjoint(names)
-    if 2 * sum(child.tag.startswith(_NAMESPACES) for child in element) > len(names):
-        return True
-    return {"title", "identifier"} <= set(names) <= _TERMS
+    if not _is_record(element):
+        return False
+    names = {name_of(child) for child in element}
+    if 2 * sum(map(_is_in_namespace, element)) > len(element):
+        return not names.isdisjoint(["title", "identifier", "description"])
+    return name_of(element) in _RECORDS or {"title", "identifier"} <= names <= _TERMS
 
 
-DUBLIN_CORE = Format("Dublin Core", _RECORDS, _is_record, _FIELDS)
+def _is_in_namespace(element: Element) -> bool:
+    return element.tag.startswith(_NAMESPACES)
+
+
+DUBLIN_CORE = Format("Dublin Core", _RECORDS, _FIELDS, _is_record)

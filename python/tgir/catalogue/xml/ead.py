@@ -110,7 +110,6 @@ def _collection(record: Element) -> list[str]:
 EAD = Format(
     "EAD",
     records=_COMPONENTS,
-    is_record=lambda element: name_of(element) in _COMPONENTS and bool(children(element, "did")),
     is_wrapper=lambda name: name in ("controlaccess", "descgrp", "daogrp", "daoset", "physdescset"),
     fields=(
         Field("title", "did/unittitle", _title),

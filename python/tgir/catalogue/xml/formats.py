@@ -41,10 +41,10 @@ class Format:
 
     name: str
     records: Sequence[str]
-    """The tags of the elements that are records. A record inside another is its child."""
-    is_record: Callable[[Element], bool]
-    """Tells whether a complete element is one of this format's records."""
+    """The tags of the elements that are records."""
     fields: Sequence[Field]
+    is_record: Callable[[Element], bool] = lambda element: True
+    """Tells a record from another element that has the same tag."""
     is_wrapper: Callable[[str], bool] = lambda name: False
     """Tells whether a tag only groups other elements, and so is left out of paths."""
     step_of: Callable[[Element], str] = lambda element: local_name(element.tag)

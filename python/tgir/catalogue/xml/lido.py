@@ -6,7 +6,6 @@ from collections.abc import Callable
 from tgir.catalogue.xml.elements import (
     Element,
     attribute,
-    name_of,
     period,
     text,
     texts,
@@ -98,7 +97,6 @@ def _notes(note: Element) -> list[str]:
 LIDO = Format(
     "LIDO",
     records=("lido",),
-    is_record=lambda element: name_of(element) == "lido",
     is_wrapper=lambda name: name.endswith(("Wrap", "Metadata", "eventSet")),
     fields=(
         Field("title", "titleSet/appellationValue", text, _is_main_title),

@@ -76,10 +76,16 @@ def _is_related(link: Element) -> bool:
     return link.get("ind2") == "2"
 
 
+def _is_live_record(element: Element) -> bool:
+    """Tell whether an element has fields, and its leader does not mark it as deleted."""
+    is_deleted = any((leader.text or "")[5:6] == "d" for leader in children(element, "leader"))
+    return not is_deleted and bool(children(element, "controlfield", "datafield"))
+
+
 MARC = Format(
     "MARCXML",
     records=("record",),
-    is_record=lambda element: bool(children(element, "leader", "controlfield", "datafield")),
+    is_record=_is_live_record,
     step_of=_number,
     fields=(
         Field("title", "245", _joined("abknps")),

@@ -7,7 +7,6 @@ from tgir.catalogue.xml.elements import (
     Element,
     attribute,
     children,
-    name_of,
     period,
     text,
     text_or_href,
@@ -87,7 +86,6 @@ def _identifiers(item: Element) -> list[str]:
 MODS = Format(
     "MODS",
     records=("mods",),
-    is_record=lambda element: name_of(element) == "mods",
     is_wrapper=lambda name: name in ("holdingSimple", "copyInformation"),
     fields=(
         Field("title", "titleInfo", _title, _is_main_title),

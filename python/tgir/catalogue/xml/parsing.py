@@ -12,7 +12,7 @@ from lxml import etree
 
 from tgir.catalogue.paths import NamedPath
 from tgir.catalogue.table import CatalogueFile
-from tgir.catalogue.xml.dublin_core import DUBLIN_CORE
+from tgir.catalogue.xml.dublin_core import DUBLIN_CORE, shows_dublin_core
 from tgir.catalogue.xml.ead import EAD
 from tgir.catalogue.xml.elements import Element, empty, name_of, text, texts
 from tgir.catalogue.xml.formats import Format, Values
@@ -49,6 +49,7 @@ class XmlRecord(NamedTuple):
     """Its number in the file, if other records lie inside it."""
     parent: int | None = None
     """The number of the record that it lies inside."""
+    is_withheld: bool = False
 
 
 def records_in(source: CatalogueFile) -> Iterator[Header | XmlRecord]:
@@ -119,7 +120,7 @@ def _format_of(path: NamedPath, file: IO[bytes]) -> tuple[Format, Sequence[str]]
             if name in _SIGNS:
                 return _SIGNS[name], _SIGNS[name].records
             has_metadata |= name == "metadata"
-        elif DUBLIN_CORE.is_record(element) and not _is_aside(element):
+        elif shows_dublin_core(element) and not _is_aside(element):
             return DUBLIN_CORE, [name, *DUBLIN_CORE.records]
         elif (header := _header(element)) and header.is_deleted:
             is_harvest, seen = True, 0
@@ -157,7 +158,7 @@ def _records(file: IO[bytes], format: Format, tags: Sequence[str]) -> Iterator[H
             if public is not None:
                 yield XmlRecord(format, line, public, number, parent)
             if withheld is not None:
-                yield XmlRecord(format, line, withheld)
+                yield XmlRecord(format, line, withheld, is_withheld=True)
             empty(element)
             if not open_records:
                 _discard_all_before(element)

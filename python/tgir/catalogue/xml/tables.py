@@ -10,7 +10,6 @@ from tgir.catalogue.table import CatalogueFile, Entry, Table
 from tgir.catalogue.xml.dublin_core import DUBLIN_CORE
 from tgir.catalogue.xml.formats import Format, Values
 from tgir.catalogue.xml.parsing import Header, XmlRecord, records_in
-from tgir.catalogue.xml.withholding import WITHHELD
 from tgir.text.spelling import counted
 
 _ROLES = ("title", "description", "date", "creator", "place", "subject", "link")
@@ -58,7 +57,7 @@ def xml_tables(files: Sequence[CatalogueFile], notes: list[str]) -> list[Table]:
             before = len(entries)
             table.add(item.line, _cells(item, header), origin)
             count += len(entries) - before
-            withheld += item.values.get("audience") == [WITHHELD]
+            withheld += item.is_withheld
             if header:
                 harvests[item.format] += [(header, entry) for entry in entries[before:]]
         if count == 1:  # A file of one record is often named after its picture.
