@@ -27,7 +27,7 @@ def _limit_pictures(context: Context, megapixels: float | None) -> float | None:
 
 IndexPath = Annotated[Path, Argument(metavar="INDEX", help="The index folder.")]
 Images = Annotated[Path, Argument(metavar="IMAGES", help="The folder of pictures.")]
-CAPTIONS_HELP = "A catalogue: CSV, TSV, xlsx, JSON, JSON Lines, or a Flickr token file."
+CAPTIONS_HELP = "A catalogue: CSV, TSV, xlsx, xls, ods, XML, JSON, or a Flickr token file."
 Captions = Annotated[Path | None, Option(help=CAPTIONS_HELP)]
 Using = Annotated[
     str | None, Option(metavar="picture|catalogue", help="Use only one. By default, both.")
