@@ -1,5 +1,7 @@
 """XML catalogues give their pictures the right captions and fields."""
 
+from pathlib import Path
+
 import pytest
 
 import tgir
@@ -377,3 +379,32 @@ def test_a_marc_record_may_be_deleted_by_its_leader(captions):
     assert list(captions(f"<collection>{deleted}{live}</collection>", "p1.png p2.png")) == [
         "p1.png"
     ]
+
+
+def test_the_example_in_the_docs(collect):
+    page = (Path(__file__).parents[2] / "docs/reference/xml.md").read_text("utf-8")
+    found = collect(page.partition("```xml")[2].partition("```")[0], "H-17.png H-18.png")
+    assert [(r.caption, r.metadata.get("date"), r.metadata["audience"]) for r in found] == [
+        ("The Mary at low tide", "1930s", "external"),
+        ("", None, "internal"),
+    ]
+    assert "\n".join(found.notes) in page
+
+
+def test_a_named_file_column_still_withholds_internal_records(collect):
+    items = component("Quay", "p1") + component("Secret", "p2", attributes='audience="internal"')
+    xml = ead(component("Series", "set7", rest=items))
+    found = collect(xml, "set7/p1.png set7/p2.png", columns={"file": "identifier"})
+    assert [(r.caption, r.metadata["audience"]) for r in found] == [
+        ("Quay", "external"),
+        ("", "internal"),
+    ]
+
+
+def test_an_albums_pages_do_not_each_store_all_its_links(collect):
+    pages = [f"p{number}.png" for number in range(30)]
+    links = "".join(f'<dao href="https://x.org/{name}"/>' for name in ["album", *pages])
+    found = collect(ead(component("Album", did=links)), " ".join(pages))
+    assert [(r.caption, r.metadata["link"]) for r in found] == [
+        ("Album", "https://x.org/album")
+    ] * 30

@@ -53,7 +53,8 @@ def set_identifiers_aside(table: TableChoice) -> None:
     moved = {c for c in files if table.is_private(c) and c not in table.roles["key"]}
     pair = lru_cache(1 << 12)(lambda column, value: (column, value))  # Recurring ones are shared.
     for entry in table.table.entries if _has_identifiers(table) else ():
-        entry.identifiers = tuple(pair(c, v) for c in files for v in entry.values(c))
+        own = tuple(pair(c, v) for c in files for v in entry.values(c))
+        entry.identifiers = own or entry.identifiers
         entry.cells = {column: cell for column, cell in entry.cells.items() if column not in moved}
 
 

@@ -61,23 +61,31 @@ class IdentifierChoice:
         self._rows, self._files, self._claim_of = rows, files, claim_of
         self.cells: list[list[str]] = [[] for _ in rows]
         self.claims: dict[str, Claim] = {}
+        # How closely one record's names reach each file. It is kept while that record is at hand,
+        # since an album may list thousands of pages.
+        self._reached_by, self._reached = -1, dict[tuple[str, int | None], int]()
         self._add_file_names()
         self._add_identifiers()
         self._add_weak_identifiers()
 
     def _add(self, at: int, cell: str, claim: Claim) -> None:
-        """Give a record a name, unless its other names already lead to the same files."""
-        if not self._has_files_of(at, claim):
+        """Give a record a name, unless its other names already lead as closely to its files."""
+        if self._reached_by != at:
+            self._reached_by, self._reached = at, {}
+            for own in self.cells[at]:
+                self._note_reached(self.claims[own])
+        kind = claim.found[0].kind
+        if not self._reached or any(self._reached.get(f, kind + 1) > kind for f in claim.files):
             self.cells[at].append(cell)
-            self.claims.setdefault(cell, claim)
+            self._note_reached(self.claims.setdefault(cell, claim))
+
+    def _note_reached(self, claim: Claim) -> None:
+        kind = claim.found[0].kind
+        for file in () if claim.is_ambiguous else claim.files:
+            self._reached[file] = min(kind, self._reached.get(file, kind))
 
     def _has_files(self, at: int) -> bool:
         return any(not self.claims[cell].is_ambiguous for cell in self.cells[at])
-
-    def _has_files_of(self, at: int, claim: Claim) -> bool:
-        own = (self.claims[cell] for cell in self.cells[at])
-        as_close = [c for c in own if not c.is_ambiguous and c.found[0].kind <= claim.found[0].kind]
-        return bool(as_close) and claim.files <= {file for each in as_close for file in each.files}
 
     def _add_file_names(self) -> None:
         for at, row in enumerate(self._rows):
@@ -85,6 +93,7 @@ class IdentifierChoice:
                 if claim := self._claim_of(cell):
                     self._add(at, cell, claim)
         if have_namesakes(self.claims.values()):
+            self._reached_by = -1
             for cell, claim in self.claims.items():
                 if claim.found[0].lead:
                     self.claims[cell] = claim._replace(is_ambiguous=True)
@@ -152,17 +161,15 @@ class IdentifierChoice:
             support.subtract(
                 {e.scheme for e in self._weak_spellings(at) if _SHORT.fullmatch(e.text)}
             )
-        holders: dict[str, dict[int, bool]] = defaultdict(dict)
+        holders: dict[str, dict[int, bool]] = defaultdict(dict)  # With whether each is in doubt.
         for at, found in options.items():
             # Of a record's numberings, the files follow the one that names the most of them.
             schemes = (each.scheme for each in self._weak_spellings(at))
             best = max(schemes, key=lambda scheme: (support[scheme], -scheme[1]))
+            is_doubtful = support[best] <= 0 or bool(file_names_in(self._rows[at].identifiers))
             for each, cell in found:
                 is_short = bool(_SHORT.fullmatch(each.text))
                 if each.scheme == best or not is_short:
-                    is_doubtful = support[best] <= 0 or bool(
-                        file_names_in(self._rows[at].identifiers)
-                    )
                     holders[cell][at] = is_short and is_doubtful
         for cell, held in holders.items():
             is_ambiguous = claims[cell].is_ambiguous or len(held) > 1 or any(held.values())

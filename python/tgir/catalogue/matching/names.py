@@ -65,7 +65,7 @@ class Name:
         return cls(
             spelling,
             _shared(tuple(folder for folder in named if not is_copy_folder(folder))),
-            spelling if (own := plain_number(item)) == spelling else own,  # One copy will do.
+            spelling if (own := plain_number(item)) == spelling else own,  # This saves a copy.
             sys.intern(suffix),
             _shared((*filter(is_copy_folder, named), stem.removeprefix(item))),
             is_absolute,

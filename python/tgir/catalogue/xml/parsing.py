@@ -181,7 +181,7 @@ def _is_aside(element: Element) -> bool:
 
 def _discard_all_before(element: Element) -> None:
     """Free all that has been parsed before an element, except its ancestors."""
-    for each in (element, *element.iterancestors()):
+    for each in (element, *element.iterancestors())[:-1]:
         while (earlier := each.getprevious()) is not None:
             _discard(earlier)
 

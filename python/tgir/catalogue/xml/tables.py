@@ -1,16 +1,20 @@
 """Gathers the records of XML files into one table for each format."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from tgir.catalogue.matching.identifiers import MENTION
+from tgir.catalogue.matching.names import names_a_picture
 from tgir.catalogue.paths import NamedPath
 from tgir.catalogue.table import CatalogueFile, Entry, Table
 from tgir.catalogue.xml.dublin_core import DUBLIN_CORE
 from tgir.catalogue.xml.formats import Format, Values
 from tgir.catalogue.xml.parsing import Header, XmlRecord, records_in
 from tgir.text.spelling import counted
+
+MOST_PICTURES_LISTED = 20
 
 _ROLES = ("title", "description", "date", "creator", "place", "subject", "link")
 _KEY, _PARENT, _HARVEST_ID, _OWN_FILE = "_key", "_parent", "_harvest id", "_own file"
@@ -42,7 +46,7 @@ def xml_tables(files: Sequence[CatalogueFile], notes: list[str]) -> list[Table]:
     tables: dict[Format, Table] = {}
     harvests: dict[Format, list[tuple[Header, Entry]]] = defaultdict(list)
     deleted: dict[str, str] = {}
-    withheld = 0
+    withheld: list[Entry] = []
     for file in files:
         header, origin, count = None, str(file.path), 0
         for item in records_in(file):
@@ -57,12 +61,15 @@ def xml_tables(files: Sequence[CatalogueFile], notes: list[str]) -> list[Table]:
             before = len(entries)
             table.add(item.line, _cells(item, header), origin)
             count += len(entries) - before
-            withheld += item.is_withheld
+            withheld += entries[before:] if item.is_withheld else []
             if header:
                 harvests[item.format] += [(header, entry) for entry in entries[before:]]
         if count == 1:  # A file of one record is often named after its picture.
             entries[-1].cells[_OWN_FILE] = _named_after(file.path)
 
+    for entry in withheld:  # They must reach their files, whichever file column the user names.
+        names = (name for name in entry.cells if name.startswith("_"))
+        entry.identifiers = tuple((name, value) for name in names for value in entry.values(name))
     for format, table in tables.items():
         outdated = set(_outdated(harvests.pop(format, []), deleted))
         table.entries = [entry for entry in table.entries if entry not in outdated]
@@ -70,7 +77,9 @@ def xml_tables(files: Sequence[CatalogueFile], notes: list[str]) -> list[Table]:
     if deleted:
         notes.append(f"Records that OAI-PMH reports as deleted were left out: {len(deleted):,}.")
     if withheld:
-        notes.append(f"Records and links that are marked internal were left out: {withheld:,}.")
+        notes.append(
+            f"Records and links that are marked internal were left out: {len(withheld):,}."
+        )
     if files and not tables:
         notes.append("The XML has no records.")
         return [_new_table(files[0].path, DUBLIN_CORE)]
@@ -89,8 +98,12 @@ def _new_table(path: NamedPath, format: Format) -> Table:
 
 
 def _cells(record: XmlRecord, header: Header | None) -> Values:
+    """Return a record's values that are worth keeping, with those that link it to others."""
     if mentions := record.values.get(MENTION):  # Those without a digit are prose.
         mentions[:] = filter(_DIGIT.search, mentions)
+    for name in ("link", "identifier"):  # Each page of an album would store all the others' names.
+        if len(values := record.values.get(name, [])) > MOST_PICTURES_LISTED:
+            values[:] = itertools.filterfalse(names_a_picture, values)
     added = {_KEY: record.number, _PARENT: record.parent}
     cells = record.values | {name: [f"n{n}"] for name, n in added.items() if n is not None}
     return cells | {_HARVEST_ID: [header.identifier]} if header and record.parent is None else cells
