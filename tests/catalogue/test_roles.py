@@ -36,6 +36,7 @@ DECOYS = (
     *("Collection title", "Caption writer", "Physical description", "Staff notes", "Donor name"),
     *("Date digitized", "dc.date.accessioned", "Date modified", "Erfassungsdatum", "Birth date"),
     *("Storage location", "Standort", "Record creator", "Internal description", "width"),
+    *("Date Digital", "Digital creator", "Digitalisierungsdatum"),
 )
 ROLES = "title", "description", "date", "creator", "place", "subject"
 
@@ -66,6 +67,7 @@ def test_columns_about_other_things_get_no_role():
         ({"EARLYDATE": ["1930"], "LATEDATE": ["1940"]}, "date", ["EARLYDATE", "LATEDATE"]),
         ({"Seite": ["https://a.example/1"], "rights": ["https://b.example"]}, "link", ["Seite"]),
         ({"url": ["https://a.example/1.jpg"]}, "link", []),
+        ({"Plaatsnaam": ["Delft"], "Stednavn": ["Bergen"]}, "place", ["Plaatsnaam", "Stednavn"]),
         ({"Name": ["Quay"]}, "title", ["Name"]),
         ({"Name": ["A. Lee"], "Description": ["Quay"]}, "title", []),
     ],
@@ -141,6 +143,7 @@ def test_markup_becomes_what_a_reader_saw(cell, text):
 
 def test_terms_on_separate_lines_are_a_list():
     assert terms_of("subject", "ships\r\ncranes; tide\n") == ["ships", "cranes", "tide"]
+    assert terms_of("subject", "ships^^cranes") == ["ships", "cranes"]
     assert terms_of("remark", "open\nstaff only") == []
 
 

@@ -18,6 +18,7 @@ MOST_WORDS_IN_A_DATE = 10
 
 _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
 _YEAR_AND_MONTH = re.compile(r"^(1[89]\d\d|20\d\d)(0[1-9]|1[0-2])$")
+_SHORT_CENTURY = re.compile(r"\bc(1[6-9]|20)(?:th)?\b(?![-?_])|\b(1[6-9]|20) ?c\b")  # C19 or 19C.
 _GLUED = re.compile(r"(?<![a-z])(?:c|ca|um|[a-z]{3,})(?=\d{4})")
 _CORRECTION = re.compile(
     r"[,[( ]+(?:i\. ?e\.?|ie|recte|vielmehr|richtig|eigentlich|d\. ?h\.)[,:]? ([^])]+)[])]?"
@@ -51,7 +52,8 @@ def find_date(text: str, order: Order = Order.UNKNOWN) -> Interval | None:
     """
     if len(text) > LONGEST_CELL or sum(map(str.isalpha, text.split())) > MOST_WORDS:
         return None
-    if not HAS_A_PERIOD.search(text := words.plain(text)):
+    text = _SHORT_CENTURY.sub(r"\1\2th century", words.plain(text))
+    if not HAS_A_PERIOD.search(text):
         return None
     text = _YEAR_AND_MONTH.sub(r"\1-\2", _GLUED.sub(_unglued, _corrected(text)))
     text = _OTHER_NUMBERS.sub("|", text)

@@ -64,7 +64,8 @@ NTH = "st|nd|rd|th|er|ere|re|eme|e|de|ste|o|a"
 OF = "of|the|der|des|du|de|del|degli|dei|los|do|da|van|av"
 CENTURY = "century|centuries|cent|jahrhunderts|jahrhundert|jh|jhd|jhdt|jahrh|siecle|siecles|s|sec"
 CENTURY += "|secolo|siglo|siglos|seculo|eeuw|w|wiek|wieku|v|vek|veka|stoleti|szazad|arhundrede"
-DECADE_BEFORE, DECADE_AFTER = "annees|anni|anos|jaren|lata", "s|er|ern|jahre|e|talet|tal|luku"
+DECADE_BEFORE = "annees|anni|anos|jaren|lata|decada de|decennie|decennio"
+DECADE_AFTER = "s|er|ern|erne|jahre|e|talet|tallet|tal|luku"
 AND = "to|through|thru|till|until|and|or|bis|und|oder|et|ou|a|al|e|y|o|tot|en|och|do"
 BEFORE = "before|prior to|vor|avant|pre|ante|antes de|prima del|voor|fore|przed"
 AFTER = "after|nach|apres|post|dopo il|dopo|despues de|depois de|na|efter|po|posle"
@@ -77,10 +78,9 @@ HEDGES += "|gegen|wohl|vermutlich|zwischen|vers|env|entre|hacia|tra|omstreeks|tu
 
 _KEYWORDS = {*ROMAN, *CENTURY_NUMBERS, *SEASONS, *THIRDS, *ORDINALS, *FRACTIONS}
 _KEYWORDS |= {"turn", "von", "t", "z", "am", "pm", "u", "uu", "r", "g", "present"}
-for _words in (NTH, OF, CENTURY, DECADE_BEFORE, DECADE_AFTER, AND, HEDGES):
-    _KEYWORDS.update(_words.split("|"))
-for _words in (BEFORE, AFTER, UNTIL, SINCE, OR_EARLIER, OR_LATER):
-    _KEYWORDS.update(re.split("[| ]", _words))
+_PATTERNS = NTH, OF, CENTURY, DECADE_BEFORE, DECADE_AFTER, AND, HEDGES
+_PATTERNS_OF_OPEN_ENDS = BEFORE, AFTER, UNTIL, SINCE, OR_EARLIER, OR_LATER
+_KEYWORDS.update(re.split("[| ]", "|".join(_PATTERNS + _PATTERNS_OF_OPEN_ENDS)))
 _KEYWORDS |= {f"{numeral}{end}" for numeral in CENTURY_NUMBERS for end in ("e", "eme", "th")}
 
 

@@ -53,6 +53,8 @@ _OPEN = re.compile(
 )
 # Polish and Russian put an abbreviation of "year" after the year.
 _HEDGES = re.compile(rf"\b(?:{words.HEDGES})(?:\.|\b|(?=\d))|[][(){{}}?~%]|(?<=\d{{4}}) ?[rg]\.")
+# Nobody hedges a month, so "ca. 1905-10" ends in 1910, whereas ISO's 1905-10 is October.
+_ROUGH_RANGE = re.compile(r"\b(?:circa|ca|c|um|vers)\.? ?(\d{4})-(\d\d)(?![-\d])")
 _REMARK = re.compile(r"(?<=\S) ?\([^()]*\)")
 _TOKEN = re.compile(r"[a-z\d]+")
 _DECADE_OR_CENTURY = re.compile(
@@ -107,6 +109,7 @@ def read_hedged(text: str, order: Order) -> Interval | None:
     text = re.sub(r"(?<!\d)(?:\d{3}\?|\d\d\?\?)", lambda found: found[0].replace("?", "x"), text)
     order = order_shown(text) or order  # In "3/4/1953 - 21/4/1953", one end settles the other.
     text = re.sub(r"(?<=\dth) c\b", " century", text)
+    text = _ROUGH_RANGE.sub(r"\1/\2", text)
     bare = " ".join(_HEDGES.sub("", text).split()).strip(",; ")
     return hull(_readings(bare, order) or _readings(bare.removesuffix("."), order))
 

@@ -101,7 +101,7 @@ _QUALIFIERS = (
     "object item image photo photograph picture digital original main display full short brief of"
     " the created creation taken shown depicted edtf accesspoints? name terms? text value lcsh"
     " objekt bild foto aufnahme entstehung de du la di del da prisedevue creacion creazione opname"
-    " local"
+    " local naam navn namn nom nome nombre"
 )
 _LANGUAGES = (
     "en de fr it es pt nl sv da fi pl cs cy ca eng ger deu fre fra english german french italian"
@@ -170,6 +170,8 @@ def fit(name: str, kind: str) -> int | None:
     """
     words = _words(name)
     key = "".join(words)
+    if kind in ("date", "creator") and "digit" in key:  # "Date Digital" is that of the scan.
+        return None
     for rank, pattern in enumerate(_PATTERNS[kind]):
         # "Place name" is a place, so a doubtful name counts only if it is no other's usual one.
         if pattern.fullmatch(key) and not (rank and _is_usual_for_a_role(key)):

@@ -28,6 +28,7 @@ def terms_of(field: str, cell: str) -> list[str]:
     The list is empty if the cell stays whole: if it has no separator outside brackets and quotation
     marks, or if it or the name of its `field` may state a condition of access.
     """
+    cell = cell.replace("^^", "|")  # This is how Omeka exports a list.
     if not _SEPARATOR.search(cell) or is_named_like_access(field):
         return []
     terms = [term for found in _TERM.findall(cell) if (term := _DOUBT.sub("", found.strip()))]

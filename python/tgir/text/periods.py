@@ -129,7 +129,7 @@ def _decade_or_century(text: str) -> Interval | None:
     if not ((found := _DECADE.fullmatch(text)) and (found["before"] or found["after"])):
         return None
     start, ending = 10 * int(found["tens"]), found["after"].strip(" '-")
-    is_century = ending in ("talet", "tal", "luku") or (ending == "s" and start < 1900)
+    is_century = ending.startswith(("tal", "luku")) or (ending == "s" and start < 1900)
     return years(start, start + (99 if is_century and start % 100 == 0 else 9))
 
 
