@@ -15,7 +15,8 @@ from tgir_bench.cli import main
 
 INDEX_DEPENDENCIES = (
     "faiss pydantic imagecodecs rasterio webencodings tokenizers huggingface_hub safetensors typer "
-    "font_source_sans_pro tensorrt anyascii Stemmer rapidfuzz spellchecker openpyxl"
+    "font_source_sans_pro tensorrt anyascii Stemmer rapidfuzz spellchecker openpyxl "
+    "lxml xlrd babel"
 )
 
 
