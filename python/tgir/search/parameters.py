@@ -69,6 +69,8 @@ NAMED_SHARE = 0.707
 """The share of the query's IDF that a record must hold to be `named`."""
 WHOLE_NAME_SHARE = 0.95
 """The share that it must hold to gain the bonus for a name."""
+AS_TYPED_SCORE = 0.97
+"""The keyword score from which a caption has no word in another form than the one typed."""
 NAME_BONUS = 3
 """The bonus for a name, title or reference. It makes forms and fields outweigh any cosine."""
 MOST_LIFTED_MENTIONS = 5000

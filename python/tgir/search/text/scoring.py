@@ -79,7 +79,7 @@ def keyword_scores(
     if len(named):
         codes, phrases = keywords.whole_codes(), keywords.in_a_row()
         titles = snapshot.positions(keywords.whole_captions(phrases))
-        bonuses.append((titles, parameters.NAME_BONUS))
+        bonuses.append((titles[scores[titles] >= parameters.AS_TYPED_SCORE], parameters.NAME_BONUS))
         if rows := [each for each in phrases if is_name or each.is_in_name]:
             in_a_row = holders(rows)
             bonuses.append((in_a_row, 2 * parameters.NAME_BONUS * scores[in_a_row]))
