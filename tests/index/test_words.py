@@ -161,6 +161,8 @@ def test_a_researchers_requests(shared, presets, tmp_path):
         right = {r.id for r in index.records(count=999) if held in f"{r.id}{r.caption}{r.metadata}"}
         assert right
         assert right <= set(named(index, text, k=40)), text
-    assert (index.count({"date": 1953}), index.count({"material": "Albuminabzug"})) == (8, 123)
+    # Eight are Tulsa's. Two of Mylius's are dated "nach 1867", which has no end.
+    assert (index.count({"date": 1953}), index.count({"datierung": 1953})) == (10, 2)
+    assert index.count({"material": "Albuminabzug"}) == 123
     lists = {field.label for field in index.field_info() if field.kind == "list"}
-    assert lists == {"Material", "Beteiligte", "subjects"}
+    assert lists == {"Material", "Beteiligte", "subjects", "Creator"}
