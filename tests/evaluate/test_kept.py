@@ -1,5 +1,8 @@
 """What the tests keep between runs must never hide a change to the product."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -12,9 +15,9 @@ from tgir.runtimes import Network, select_runtime
 
 
 @pytest.fixture
-def is_reused(archive, presets, tmp_path_factory, monkeypatch):
+def is_reused(archive, presets, tmp_path, tmp_path_factory, monkeypatch):
     """Keep an index, and return a call that says whether a later run is given it."""
-    folder = tmp_path_factory.mktemp("kept")
+    (folder := tmp_path / "kept").mkdir()
     monkeypatch.setattr(keeping, "SAMPLED", 2)
 
     def run(preset=presets.default):
@@ -41,6 +44,12 @@ def test_a_change_to_a_kernel_has_the_index_built_again(is_reused, monkeypatch):
     monkeypatch.setattr(
         tgir.ops, "pool", lambda maps, *rest, **named: pool(maps + 0.01, *rest, **named)
     )
+    assert (is_reused(), is_reused()) == (False, True)
+
+
+def test_a_change_to_the_schema_has_the_index_built_again(is_reused, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "kept/x.tgir/index.sqlite")) as database:
+        database.execute("CREATE TABLE of_an_earlier_commit (key)")
     assert (is_reused(), is_reused()) == (False, True)
 
 

@@ -6,8 +6,9 @@ if today's code would store the same.
 """
 
 import shutil
+import sqlite3
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -58,11 +59,18 @@ def bring_up_to_date(path, preset):
                 index.adopt_ranking(preset)
                 return (
                     index.recipe == fresh.recipe
+                    and _schema(index) == _schema(fresh)
                     and _sample_is_described_alike(index, fresh)
                     and _all_are_decoded_and_framed_alike(index, fresh)
                 )
         except tgir.Error:  # its format or recipe is another version's, or an original has gone
             return False
+
+
+def _schema(index):
+    """A format that is not yet released may change its tables and keep its number."""
+    with closing(sqlite3.connect(index.path / "index.sqlite")) as database:
+        return set(database.execute("SELECT name, sql FROM sqlite_master"))
 
 
 def _sample_is_described_alike(index, fresh):
