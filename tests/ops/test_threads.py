@@ -27,6 +27,7 @@ def test_callers_at_once_get_their_own_results(agrees):
 def test_a_forked_child_does_not_wait_for_its_parents_threads(agrees):
     assert agrees(40)
     child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not agrees(40)))
+    child.daemon = True  # or one that hangs would keep the whole run from ending
     child.start()
     child.join(60)
     assert child.exitcode == 0
