@@ -38,7 +38,7 @@ class Row:
 
     @property
     def fields_for_access(self) -> Fields:
-        """Its metadata, together with its parents' conditions."""
+        """The row's metadata, together with its parents' conditions of access."""
         if not self.conditions:
             return self.metadata
         return {

@@ -22,7 +22,7 @@ class CatalogueFile(NamedTuple):
     """One file of a catalogue."""
 
     path: NamedPath
-    """Its name, for its suffix and for messages."""
+    """The file's path, whose suffix gives the format, and by which messages name it."""
     open: Callable[[], BinaryIO]
 
 
@@ -34,7 +34,7 @@ class Entry:
     origin: str
     """The file or sheet that it came from."""
     cells: dict[str, str | list[str]]
-    """Its values by column, without empty ones. A list is never changed, so entries share them."""
+    """The line's filled cells, by column. A list is never changed, so entries share them."""
     identifiers: tuple[tuple[str, str], ...] = ()
     """Each column and value by which an XML record may name its file."""
 

@@ -1,6 +1,5 @@
 """The commands `tgir info`, `tgir verify`, `tgir backup` and `tgir upgrade`."""
 
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,13 +8,13 @@ import typer
 from typer import Argument, Option
 
 import tgir
-from tgir.catalogue.roles import ROLES, Roles
 from tgir.cli import options
 from tgir.cli.building import exit_if_any_failed
 from tgir.cli.progress_bars import progress_bars
 from tgir.cli.terminal import print_facts, print_json, print_table, printable, say, say_some
 from tgir.describe.orientation import Probe
 from tgir.presets import reranked
+from tgir.store.roles import joined_roles
 from tgir.text.spelling import counted
 
 
@@ -31,7 +30,7 @@ def info(path: options.IndexPath, as_json: options.Json = False) -> None:
             facts["failed"] = len(held.failed)
             if examples := facts.pop("unread_date_examples"):
                 facts["unread_dates"] = f"{held.unread_dates:,}, such as {repr(examples)[1:-1]}"
-            facts |= _roles_in_words(roles.values())
+            facts |= {f"{role} from": names for role, names in joined_roles(roles.values()).items()}
             facts["models"] = [f"{n.model} ({n.revision:.12})" for n in archive.recipe.networks]
             if (localiser := archive.recipe.localiser) and localiser.trained:
                 facts["localiser"] = f"{localiser.trained} ({localiser.revision:.12})"
@@ -39,13 +38,6 @@ def info(path: options.IndexPath, as_json: options.Json = False) -> None:
     if held.failed and not as_json:
         print()
         print_table(("failed", "reason"), ((each.id, each.reason) for each in held.failed))
-
-
-def _roles_in_words(sources: Iterable[Roles]) -> dict[str, list[str]]:
-    """Return a line of `tgir info` for each role, with the columns that have it in any source."""
-    held = [(role, name) for roles in sources for role in roles for name in roles[role]]
-    columns = {role: [name for own, name in held if own == role] for role in ROLES}
-    return {f"{role} from": list(dict.fromkeys(names)) for role, names in columns.items() if names}
 
 
 def verify(

@@ -42,7 +42,7 @@ class Proposal:
                     samples[name].append(text)
         new &= samples.keys()
         undecided = set(map(comparable, new)) - set(map(comparable, self.judged))
-        roles = _joined([self.roles, only_columns(propose_roles(samples), undecided)])
+        roles = joined_roles([self.roles, only_columns(propose_roles(samples), undecided)])
         if "date" not in roles:  # A first record's year may be "unknown", which settles nothing.
             new = {name for name in new if not is_named_for_dates(name)}
         return type(self)(sorted({*self.judged, *new}), roles)
@@ -59,25 +59,25 @@ class Proposal:
     def from_json(cls, text: str) -> Self:
         """Read what `to_json` wrote. Garbled text raises ValueError or TypeError."""
         stored = cls(**json.loads(text))
-        return cls(list(stored.judged), _joined([dict(stored.roles)]))
+        return cls(list(stored.judged), joined_roles([dict(stored.roles)]))
 
 
 def settled_roles(tables: Sequence[TableColumns], proposed: Roles) -> dict[str, list[str]]:
     """Return a source's roles: its catalogue's, and the proposed ones of all other fields."""
-    chosen = _joined(table.roles for table in tables)
+    chosen = joined_roles(table.roles for table in tables)
     catalogued = [name for table in tables for name in table.header]
     taken = set(map(comparable, [*catalogued, *(n for names in chosen.values() for n in names)]))
     others = {comparable(name) for names in proposed.values() for name in names} - taken
     # IIIF has no header, and stores only the roles that its user has named. Those are complete.
     named = {role for table in tables if not table.header for role in table.roles}
     still_open = {role: names for role, names in proposed.items() if role not in named}
-    return _joined([chosen, only_columns(still_open, others)])
+    return joined_roles([chosen, only_columns(still_open, others)])
 
 
 def only_columns(roles: Roles, kept: Container[str]) -> dict[str, list[str]]:
     """Cut roles down to the columns whose comparable names are `kept`."""
     cut = {role: [n for n in names if comparable(n) in kept] for role, names in roles.items()}
-    return _joined([cut])
+    return joined_roles([cut])
 
 
 def sampled_proposals(database: sqlite3.Connection) -> dict[int | None, Proposal]:
@@ -103,7 +103,7 @@ def store_proposal(database: sqlite3.Connection, root: int | None, proposal: Pro
     database.execute("INSERT INTO proposed_roles VALUES (?, ?)", [root, proposal.to_json()])
 
 
-def _joined(several: Iterable[Roles]) -> dict[str, list[str]]:
+def joined_roles(several: Iterable[Roles]) -> dict[str, list[str]]:
     """Return the columns that any of these gives each role, in the order of `ROLES`."""
     several = list(several)
     columns = {role: [name for each in several for name in each.get(role, ())] for role in ROLES}

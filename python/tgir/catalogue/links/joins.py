@@ -23,7 +23,7 @@ class Files(IntEnum):
     NONE = 0
     BY_IDENTIFIER = 1
     LISTED = 2
-    """It has a column that is there for naming files."""
+    """The table has a column whose purpose is to name files."""
 
 
 class _Sign(IntEnum):

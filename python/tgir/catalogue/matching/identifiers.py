@@ -34,7 +34,7 @@ class _Spelling(NamedTuple):
     text: str
     evidence: Evidence
     scheme: tuple[str, int]
-    """Its column, and which part it is. Records number themselves alike within a scheme."""
+    """The identifier's column and the number of this part. One scheme is one numbering."""
 
 
 def file_names_in(identifiers: Identifiers) -> list[str]:

@@ -46,7 +46,7 @@ class XmlRecord(NamedTuple):
     line: int
     values: Values
     number: int | None = None
-    """Its number in the file, if other records lie inside it."""
+    """The record's number in the file, if other records lie inside it."""
     parent: int | None = None
     """The number of the record that it lies inside."""
     is_withheld: bool = False

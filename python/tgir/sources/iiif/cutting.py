@@ -10,7 +10,7 @@ from functools import partial
 
 from PIL import Image
 
-from tgir.pictures.boxes import WHOLE, Box, inside
+from tgir.pictures.boxes import WHOLE, Box, area, inside
 from tgir.pictures.images import Picture, read_file
 from tgir.settings import setting
 from tgir.sources.iiif.image import IiifImage
@@ -51,7 +51,7 @@ def decoded_part(
     if sent.holds == WHOLE:
         is_just_the_part = focus == WHOLE and image.region == "full"
     else:
-        is_just_the_part = _area(part_of(image, full, focus)) > _area(sent.holds) / 2
+        is_just_the_part = area(part_of(image, full, focus)) > area(sent.holds) / 2
     decoded = _decoded(sent.pieces[0], name, enough if is_just_the_part else None)
     return _cut(image, sent, decoded, focus)
 
@@ -101,10 +101,6 @@ def _cut(image: IiifImage, sent: Rendition, decoded: Picture, focus: Box) -> Pic
     if image.rotation:
         pixels = pixels.transpose(_TURNS[image.rotation])
     return Picture(pixels, (height, width) if image.rotation % 180 else (width, height))
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def _is_scaled_copy(size: Size, whole: tuple[float, float]) -> bool:

@@ -49,7 +49,7 @@ class Piece(NamedTuple):
     holds: Box
     """The part of the whole picture that it shows, in normalised coordinates."""
     size: Size
-    """Its width and height, which are 0 if its header cannot be read."""
+    """The image's width and height, which are 0 if its header cannot be read."""
 
 
 @dataclass(frozen=True)

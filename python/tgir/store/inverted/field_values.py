@@ -116,7 +116,7 @@ class FieldValues:
 
     @cached_property
     def _is_first_mention(self) -> Mask | None:
-        """For each place in `keys`, whether no earlier one has its record and term.
+        """A mask of the places in `keys` at which a record has a term for the first time.
 
         It is None if no source has two columns, so that none can repeat another.
         """

@@ -101,7 +101,7 @@ def _counts_of_days(values: FieldValues) -> Mask:
 
 
 def _column_totals(values: FieldValues, chosen: Mask) -> Array:
-    """For each value, count the cells of its own source and column that have a chosen value."""
+    """Count the cells with a chosen value in each column, and give each value that total."""
     weights = values.counts * (chosen & values.is_counted)
     return np.asarray(np.bincount(values.origins, weights)[values.origins])
 
