@@ -1,6 +1,7 @@
 """The command `tgir eval`."""
 
 import tempfile
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,6 +53,9 @@ def evaluate(
     phrases: Annotated[
         Path | None, Option(help="For a trial, lines of + or - and a phrase: shown, or not.")
     ] = None,
+    requests: Annotated[
+        Path | None, Option(help="For a trial, a TOML file of requests and their right answers.")
+    ] = None,
     trial: Annotated[Trial | None, Option(help="Make the queries from the pictures.")] = None,
     others: Annotated[
         list[Path] | None, Option("--with", help="A folder of distractors. Repeatable.")
@@ -73,10 +77,10 @@ def evaluate(
         raise BadParameter(
             "a trial takes one recipe, and no --out, --layout, --groups or --as-files."
         )
-    if not trial and (phrases or queries):
-        raise BadParameter("--phrases and --queries belong to --trial.")
-    if trial and (using or bare or caption_column):
-        raise BadParameter("a trial takes no --using, --bare or --caption-column.")
+    if not trial and (phrases or requests or queries):
+        raise BadParameter("--phrases, --requests and --queries belong to --trial.")
+    if trial and (using or bare):
+        raise BadParameter("a trial takes no --using or --bare.")
     if not trial:
         layout = layout or (Layout.GROUPS if groups else ev.detect_layout(folder))
     if layout is Layout.POINTING and not rerank:
@@ -90,16 +94,34 @@ def evaluate(
     if out:
         ev.require_vacant(out)
     verdicts: list[dict[str, object]] = []
+    failures: list[dict[str, object]] = []
+
+    def note_failure(request: str, fault: str) -> None:
+        failures.append({"request": textwrap.shorten(request, 120), "fault": fault})
 
     with progress_bars() as progress, tempfile.TemporaryDirectory(prefix="tgir-") as scratch:
         runtime_options: dict[str, Any] = {"device": device, "models": models, "progress": progress}
         path = keep or Path(scratch, "set.tgir")
         asking: dict[str, Any] = {"rerank": rerank, "using": using, "progress": progress}
         if trial:
-            trial_set = ev.read_trial_set(trial, folder, others or [], captions, phrases)
+            trial_set = ev.read_trial_set(
+                trial,
+                folder,
+                others or [],
+                captions,
+                phrases,
+                requests=requests,
+                caption_column=caption_column,
+            )
             with tgir.Index.open_or_create(path, recipes[0], **runtime_options) as index:
                 result = ev.run_trial(
-                    index, trial_set, queries=queries, seed=seed, rerank=rerank, progress=progress
+                    index,
+                    trial_set,
+                    queries=queries,
+                    seed=seed,
+                    rerank=rerank,
+                    progress=progress,
+                    on_failure=note_failure,
                 )
             scores = [result]
         elif layout is Layout.POINTING:
@@ -134,7 +156,8 @@ def evaluate(
         _print_rows([{**names, **row} for names, row in zip(labels, scores, strict=True)], as_json)
     else:
         kind = {"trial": trial} if trial else {"layout": layout}
-        _print_scores({**kind, "preset": presets[0], **scores[0]}, verdicts, as_json)
+        tables = {"verdicts": verdicts, "failures": failures}
+        _print_scores({**kind, "preset": presets[0], **scores[0]}, tables, as_json)
     if out:
         ev.write_report(out, labels, scores, folder.resolve().name)
         if layout is not Layout.POINTING:
@@ -153,13 +176,15 @@ def _axes(vary: list[str]) -> dict[str, list[str]]:
 
 
 def _print_scores(
-    facts: dict[str, object], verdicts: list[dict[str, object]], as_json: bool
+    facts: dict[str, object], tables: dict[str, list[dict[str, object]]], as_json: bool
 ) -> None:
-    """Print one recipe's scores, and then any verdicts' as a table. JSON has them in one object."""
-    print_facts(facts | {"verdicts": verdicts} if verdicts and as_json else facts, as_json)
-    if verdicts and not as_json:
-        header = [key.replace("_", " ") for key in verdicts[0]]
-        print_table(header, (list(map(shown, row.values())) for row in verdicts))
+    """Print one recipe's scores, and then each table that has rows. JSON has all in one object."""
+    filled = {name: rows for name, rows in tables.items() if rows}
+    print_facts(facts | filled if as_json else facts, as_json)
+    if not as_json:
+        for rows in filled.values():
+            header = [key.replace("_", " ") for key in rows[0]]
+            print_table(header, (list(map(shown, row.values())) for row in rows))
 
 
 def _print_rows(rows: list[dict[str, object]], as_json: bool) -> None:

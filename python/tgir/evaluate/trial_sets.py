@@ -11,6 +11,7 @@ from pathlib import Path
 from tgir.errors import InputError, explain
 from tgir.evaluate.datasets import detect_layout, pictures_in, read_retrieval_set
 from tgir.evaluate.pointing import read_phrases
+from tgir.evaluate.requests import LabelledRequest, read_requests
 from tgir.sources.folders import read_collection
 from tgir.sources.record import Record
 
@@ -37,6 +38,7 @@ class Trial(StrEnum):
         PHRASES: Check the verdicts on phrases that the collection does and does not show, and
             on each of their first ten hits if the pictures are labelled.
         WITHOUT: Search for one thing without another, and judge the hits by their captions.
+        REQUESTS: Search the catalogued pictures for readers' requests, and judge each by its rules.
     """
 
     CROPS = "crops"
@@ -46,6 +48,7 @@ class Trial(StrEnum):
     VERDICTS = "verdicts"
     PHRASES = "phrases"
     WITHOUT = "without"
+    REQUESTS = "requests"
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,21 @@ class TrialSet:
 
     Attributes:
         trial: The kind of trial.
-        gallery: The records to index, without their captions, and with any distractors.
+        gallery: The records to index, with any distractors. Only `REQUESTS` keeps their captions.
         words: The phrases or the lines of the caption of each picture that gives queries, by id.
         groups: For each id, the ids of all pictures of the same scene, if the set has ground truth.
         phrases: For each phrase that is to be searched for, whether the collection shows it.
         labels: For the phrases whose hits can be judged, which pictures show them.
+        requests: The requests that `REQUESTS` makes, with the rules for their answers.
     """
 
     trial: Trial
-    gallery: list[Record]
+    gallery: Sequence[Record]
     words: dict[str, list[str]]
     groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
     phrases: Mapping[str, bool] = field(default_factory=dict)
     labels: Mapping[str, Labels] = field(default_factory=dict)
+    requests: Sequence[LabelledRequest] = ()
 
 
 def read_trial_set(
@@ -75,6 +80,9 @@ def read_trial_set(
     others: Sequence[Path] = (),
     captions: Path | None = None,
     phrases: Path | None = None,
+    *,
+    requests: Path | None = None,
+    caption_column: str | None = None,
 ) -> TrialSet:
     """List the pictures of a trial, and read the words that it needs.
 
@@ -87,18 +95,32 @@ def read_trial_set(
         phrases: For `PHRASES` and `WITHOUT`, a file with a phrase on each line, after a + if the
             collection shows it, or a - if it does not. A line may go on with "| ids that show it
             | ids that do not". `PHRASES` needs no such file if `folder` has a things.jsonl.
+        requests: For `REQUESTS`, a TOML file of requests and the rules for their answers.
+        caption_column: For `REQUESTS`, the catalogue's column of captions. By default, it is
+            guessed.
 
     Returns:
-        The set, for `run_trial`. Each picture's id starts with its folder's name.
+        The set, for `run_trial`. Each picture's id starts with its folder's name, except in
+        `REQUESTS`, whose rules name records as the archive's own index does.
 
     Raises:
-        InputError: A file cannot be read, or captions or phrases do not suit the trial.
+        InputError: A file cannot be read, or one that is given does not suit the trial.
     """
 
     def records(place: Path, table: Path | None = None) -> list[Record]:
         prefix = f"{place.resolve().name}/"
         return list(read_collection(pictures_in(place), table, prefix=prefix))
 
+    if (trial is Trial.REQUESTS) != bool(requests):
+        raise InputError("The trial 'requests', and no other, takes --requests.")
+    if requests:
+        if others or phrases:
+            raise InputError("The trial 'requests' takes no --with or --phrases.")
+        # The collection is kept whole, as it tells the index which column holds the dates.
+        held = read_collection(pictures_in(folder), captions, caption_columns=caption_column or ())
+        return TrialSet(trial, held, words={}, requests=read_requests(requests, held))
+    if caption_column:
+        raise InputError("Of the trials, only 'requests' takes --caption-column.")
     if trial is Trial.PAIRS:
         boxed = read_phrases(folder)
         own = [Record(f"{path.parent.name}/{path.name}", path) for path in boxed]

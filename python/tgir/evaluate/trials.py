@@ -2,10 +2,11 @@
 
 A folder of pictures goes in, and needs no labels: a query is a crop, an altered copy or a caption
 of one picture, so that picture is the right answer. Percentages of success come out.
+The trials of phrases and of requests take their queries from a file instead.
 """
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, permutations
 from statistics import fmean
@@ -15,6 +16,7 @@ from PIL import Image
 
 from tgir.errors import InputError
 from tgir.evaluate.alterations import ALTERATIONS, on_a_wall, resaved
+from tgir.evaluate.requests import JUDGED_HITS
 from tgir.evaluate.retrieval import index_all
 from tgir.evaluate.trial_sets import Trial, TrialSet, labels_from_captions, stems
 from tgir.index import Hit, Index
@@ -43,6 +45,7 @@ def run_trial(
     seed: int = 0,
     rerank: bool = True,
     progress: ProgressCallback = silent,
+    on_failure: Callable[[str, str], None] = lambda request, fault: None,
 ) -> dict[str, float]:
     """Index a trial's pictures, make its queries, and measure how many succeed.
 
@@ -54,6 +57,8 @@ def run_trial(
         rerank: Whether the searches by picture of `CROPS`, `COPIES` and `PAIRS` re-rank. The
             other trials refuse False: words are never re-ranked, and `holds` always verifies.
         progress: A function that is told of each query.
+        on_failure: A function that is given the text of each request of `REQUESTS` that fails, and
+            what is wrong with its answer.
 
     Returns:
         The counts of `images` and `queries`, and the percentage of success on each of the trial's
@@ -68,7 +73,7 @@ def run_trial(
         raise InputError(f"The trial '{data.trial}' {reason}. Leave out --no-rerank.")
     index_all(index, data.gallery)
     rng = random.Random(seed)
-    runner = _TrialRunner(index, data, most=queries, rng=rng, rerank=rerank, progress=progress)
+    runner = _TrialRunner(index, data, queries, rng, rerank, progress, on_failure)
     outcomes = list(getattr(runner, data.trial)())
     if not outcomes:
         raise InputError(f"The set gives the trial '{data.trial}' no query. Use a larger one.")
@@ -91,6 +96,7 @@ class _TrialRunner:
     rng: random.Random
     rerank: bool
     progress: ProgressCallback
+    on_failure: Callable[[str, str], None]
 
     def crops(self) -> Successes:
         """Search for random crops, and yield whether the source is first and rightly boxed."""
@@ -209,6 +215,19 @@ class _TrialRunner:
                 for search, hits in searches.items()
                 for kind, thing in (("unwanted", unwanted), ("wanted", wanted))
             }
+
+    def requests(self) -> Successes:
+        """Search for each request as it was typed, and yield whether its hits meet its rules."""
+        for request in self._sample(list(self.data.requests)):
+            fault: str | None
+            try:
+                fault = request.fault(self.index.search(text=request.text, k=JUDGED_HITS))
+            except InputError as error:  # A reader whose request is refused has had no answer.
+                fault = f"refused: {error}"
+            if fault:
+                self.on_failure(request.text, fault)
+            of_kind = {f"passed_{request.kind}": not fault} if request.kind else {}
+            yield {"passed": not fault, **of_kind}
 
     def _cropped(self, image: Image.Image, side: float) -> tuple[Image.Image, Box]:
         """Cut a crop at a random place, with `side` of each side. Return it and its box."""
