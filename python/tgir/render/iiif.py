@@ -111,7 +111,8 @@ def _canvas(name: str, hit: Hit, record: StoredRecord, image: Json, thumbnail: J
     if hit.box:
         x, y = (max(0, math.floor(edge)) for edge in hit.box[:2])
         right, bottom = min(width, math.ceil(hit.box[2])), min(height, math.ceil(hit.box[3]))
-        note = {"type": "TextualBody", "format": "text/plain", "value": "The region that matched."}
+        said = "Only the nearest region." if hit.match == "weak" else "The region that matched."
+        note = {"type": "TextualBody", "format": "text/plain", "value": said}
         target = f"{name}#xywh={x},{y},{right - x},{bottom - y}"
         canvas["annotations"] = [_annotation_page(f"{name}/match", "commenting", note, target)]
     return canvas

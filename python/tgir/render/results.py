@@ -59,8 +59,11 @@ def results_sheet(
     if text:
         title_parts.append(f"“{text}”")
     for rank, hit in enumerate(hits, 1):
-        shown = thumbnail(partial(index.picture, hit.id), hit.box)
-        cards.append(Card(shown, f"No. {rank} · score {hit.score:.3f}", hit.id, hit.caption))
+        # Words have a nearest region in every picture. On a weak hit, that would pass for a find.
+        is_doubtful = hit.match == "weak" and id is None and image is None
+        shown = thumbnail(partial(index.picture, hit.id), None if is_doubtful else hit.box)
+        badge = f"No. {rank} · score {hit.score:.3f} · {hit.match}"
+        cards.append(Card(shown, badge, hit.id, hit.caption))
     return contact_sheet(cards, ": ".join(title_parts) or "Filtered records")
 
 

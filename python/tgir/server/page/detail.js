@@ -2,6 +2,7 @@
 
 import { current, hasPicture, link, turnTo, withoutOverlay } from "./address.js";
 import { ask } from "./api.js";
+import { isBoxDoubtful } from "./cards.js";
 import { condition, isFilterable } from "./conditions.js";
 import { byId, figure, fill, make } from "./dom.js";
 import { overlay } from "./overlays.js";
@@ -55,11 +56,15 @@ export async function showDetail(search, listing, about, signal) {
   const record = { ...listed, ...(await ask("record", { id }, { signal })) };
   const { caption, size, why, note, entries } = record;
   const { node, sheet } = viewer(record, { isTiled: about.can_zoom });
+  const isDoubtful = isBoxDoubtful(record, search);
+  sheet.classList.toggle("doubtful", isDoubtful);
   const pair = record.of ? [record.of, id] : hasPicture(search) && id !== search.id && [id];
   showSteps(listing, (shownId = id));
   show(node, make("div", { className: "facts", tabIndex: 0, role: "group", ariaLabel: "The record" },
     make("h2", { className: caption ? "" : "untitled", dir: "auto" }, ...withLinks(caption || "No caption")),
     (why || note) && make("p", { className: `why ${record.match ?? ""}` }, why || note),
+    record.box && make("p", { className: "hint" },
+      isDoubtful ? "The dotted outline is only the nearest region." : "The outline is the region that matched."),
     make("p", { className: "actions" },
       link({ id, where: search.where }, { className: "button primary" }, "Find similar"),
       pair && link({ ...withoutOverlay(search), compare: pair }, { className: "button" },
