@@ -7,6 +7,7 @@ import tarfile
 import threading
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
@@ -89,6 +90,21 @@ def crowded(index):
     """With two pages of records."""
     index.add(tgir.Record(f"z{n:02}", noise(n), "", {"year": 1900 + n}) for n in range(65))
     return index
+
+
+@pytest.fixture
+def locating(monkeypatch):
+    """Sets whether a phrase is found, on which the tiny models have no sound opinion."""
+    locate = tgir.Index.locate
+
+    def locating(is_found):
+        def decided(*arguments, **keywords):
+            place = locate(*arguments, **keywords)
+            return replace(place, heatmap=replace(place.heatmap, found=is_found))
+
+        monkeypatch.setattr(tgir.Index, "locate", decided)
+
+    return locating
 
 
 @pytest.fixture(scope="module")

@@ -32,21 +32,6 @@ from support.page import (
 from support.pictures import PHOTOS, photo
 
 
-@pytest.fixture
-def locating(monkeypatch):
-    """Sets whether a phrase is found, on which the tiny models have no sound opinion."""
-    locate = tgir.Index.locate
-
-    def locating(is_found):
-        def decided(*arguments, **keywords):
-            place = locate(*arguments, **keywords)
-            return replace(place, heatmap=replace(place.heatmap, found=is_found))
-
-        monkeypatch.setattr(tgir.Index, "locate", decided)
-
-    return locating
-
-
 def test_words_a_click_back_and_a_shared_link(visit, api, index):
     shows(page := visit(api), sorted(PHOTOS))
     expect(page.get_by_alt_text("The cat")).to_have_js_property("naturalWidth", 226)

@@ -3,7 +3,7 @@
 import { make } from "./dom.js";
 import { amendStep, currentStep, pushStep, replaceStep, returnToStepBeneath, watchSteps } from "./steps.js";
 
-const SINGLE = ["view", "id", "upload", "text", "box", "without", "sort", "correct", "k", "start", "detail"];
+const SINGLE = ["view", "id", "upload", "text", "box", "without", "sort", "correct", "literal", "k", "start", "detail"];
 const SEVERAL = ["where", "like", "unlike", "compare"];
 const uploads = new Map();
 let onChange = () => {};
@@ -17,6 +17,7 @@ function read(text) {
   ]);
   for (const name of ["k", "start"]) search[name] = /^\d{1,15}$/.test(search[name]) && Number(search[name]) || null;
   if (search.correct !== "false") search.correct = null;
+  if (search.literal !== "true" || !search.text) search.literal = null;
   if (search.view === "duplicates") {
     const { view, start, detail, compare } = search;
     return { ...read(""), view, start, detail, compare };

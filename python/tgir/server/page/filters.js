@@ -1,10 +1,11 @@
 // The filter panel: the facets, a form for any field, and the filters in use.
 
-import { changed, current, hasQuery, link, refine } from "./address.js";
+import { changed, current, hasQuery, refine } from "./address.js";
 import { ask } from "./api.js";
 import { condition, ID_FIELD, inWords, isFilterable, isOn, parts } from "./conditions.js";
 import { button, byId, figure, fill, focusedKey, make, refocus, submitting } from "./dom.js";
 import { dateRange } from "./histogram.js";
+import { chip } from "./reading.js";
 
 const FEW = 5, MANY = 100;
 const form = byId("filter"), sought = new Map(); // `sought` is keyed by the name of each unfolded facet.
@@ -105,12 +106,11 @@ export function showFilters(search, about) {
     refine({ where: [...current().where, condition(chosen(), ...asked)] });
   });
 
-  const chip = (label, changes) => make("li", {},
-    link(changed(search, changes), { className: "button", ariaLabel: `Remove the filter ${label}` }, `${label} ✕`));
+  const inUse = (label, changes) => chip(label, changed(search, changes), `Remove the filter ${label}`);
   fill(byId("chips"),
     ...search.where.map((text) =>
-      chip(inWords(text, [...about.field_info, ID_FIELD]), { where: search.where.filter((other) => other !== text) })),
-    search.without && chip(`Without ${search.without}`, { without: null }));
+      inUse(inWords(text, [...about.field_info, ID_FIELD]), { where: search.where.filter((other) => other !== text) })),
+    search.without && inUse(`Without ${search.without}`, { without: null }));
 }
 
 byId("without").onsubmit = submitting(({ words }) => refine({ without: words.value.trim() || null }));

@@ -18,7 +18,9 @@ function heading(search) {
 
 function spelling(search, records) {
   if (search.correct) {
-    return ["The words were taken just as typed. ", link(changed(search, { correct: null }), {}, "Allow corrections")];
+    // A literal search already says so, over the notes.
+    return !search.literal &&
+      ["The words were taken just as typed. ", link(changed(search, { correct: null }), {}, "Allow corrections")];
   }
   const pairs = Object.entries(Object.assign({}, ...records.map(({ corrected }) => corrected)));
   return pairs.length && [
@@ -36,7 +38,8 @@ function lack(search, matches, weak) {
 
 // A match may score under a weak hit, so the matches are all asked for before any weak one.
 // Returns a function that fetches the next `count` hits, or fewer at the end.
-function pager(search, about, signal) {
+// `onReading` is told how the server read the words.
+function pager(search, about, signal, onReading) {
   const known = new Set(), spare = [];
   let [atLeast, start] = ["likely", 0];
   return async (count) => {
@@ -44,7 +47,8 @@ function pager(search, about, signal) {
       const toPass = atLeast === "weak" ? Math.max(0, known.size - start) : 0;
       const k = Math.min(count - spare.length + toPass, about.max_k);
       const values = { ...searchValues(search), at_least: atLeast, start, k };
-      const { hits } = await ask("search", values, { file: uploaded(), signal });
+      const { hits, reading } = await ask("search", values, { file: uploaded(), signal });
+      onReading(reading);
       spare.push(...hits.filter(({ id }) => !known.has(id) && known.add(id)));
       [atLeast, start] = hits.length === k ? [atLeast, start + k] : [atLeast === "likely" && "weak", 0];
     }
@@ -54,10 +58,11 @@ function pager(search, about, signal) {
 
 async function load(search, about, signal) {
   const matches = [], weak = [], grids = [grid([]), grid([])], records = () => [...matches, ...weak];
-  const line = make("h2", { className: "line" }), skip = skipLink(), next = pager(search, about, signal);
+  const line = make("h2", { className: "line" }), skip = skipLink();
+  const next = pager(search, about, signal, (answered) => (reading = answered));
   const more = button("Show more", showMore), ending = make("p", { className: "hint", role: "status" });
   const fault = make("p", { className: "fault", role: "alert" });
-  let fetched = 0, isAll = false, growing = null;
+  let fetched = 0, isAll = false, growing = null, reading = null;
   const isAtEnd = () => isAll || fetched >= about.max_hits;
 
   function status() {
@@ -116,6 +121,7 @@ async function load(search, about, signal) {
   const placeOf = (id) => records().findIndex((each) => each.id === id);
   return {
     status: status(),
+    reading,
     notes: [lack(search, matches, weak), spelling(search, records())],
     tools: fetched
       ? [ordering(search, about), exporting(search, about, selection), manifestLink(search, about, selection())]

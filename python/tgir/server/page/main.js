@@ -10,7 +10,8 @@ import { showExamples, showTray } from "./marks.js";
 import { mend } from "./mending.js";
 import { choosePicture } from "./own.js";
 import { refill } from "./pictures.js";
-import { clearQuery, queryRecord, showHeatmap, showQuery } from "./query.js";
+import { clearQuery, locate, queryRecord, showHeatmap, showQuery } from "./query.js";
+import { readingOf } from "./reading.js";
 import { arrive, leave } from "./scrolling.js";
 import { withLinks } from "./text.js";
 import { viewOf } from "./views.js";
@@ -22,13 +23,16 @@ let about = null, drawn = null, drawing = null, opening = null;
 // While a search loads, the previous one's results stay visible, but cannot be used.
 function setBusy(isBusy) {
   results.ariaBusy = String(isBusy);
-  for (const id of ["results", "pages", "tools", "chips", "notes", "examples"]) byId(id).inert = isBusy;
+  for (const id of ["results", "pages", "tools", "reading", "chips", "notes", "examples"]) {
+    byId(id).inert = isBusy;
+  }
 }
 
-function present({ status = "", notes = [], tools = [], content = [], empty, pages = [], records }) {
+function present({ status = "", notes = [], tools = [], content = [], empty, pages = [], records, reading }) {
   const isEmpty = records && !records().length;
   refill(results, ...(isEmpty ? [make("p", { className: "empty" }, empty)] : content));
   fill(byId("status"), status);
+  fill(byId("reading"), ...readingOf(current(), reading));
   fill(byId("notes"), ...notes.filter(Boolean).map((note) => make("p", {}, ...note)));
   fill(byId("tools"), ...tools);
   fill(byId("pages"), ...pages);
@@ -64,11 +68,15 @@ async function load(search, signal) {
   showFilters(search, about);
   if (!search.view) showFacets(search, about, signal);
   await showQuery(search, about, signal);
-  const [listing, warning] = await Promise.all([
+  const [listing, asTyped] = await Promise.all([
     view.load(search, about, signal),
-    hasPicture(search) && search.text && showHeatmap(search, signal),
+    hasPicture(search) && search.text && locate(search, signal),
     showExamples(search, about, signal),
   ]);
+  // The heatmap was asked for beside the search, to save time. It is of no use if the request held more than a thing.
+  const words = listing.reading?.chips.length ? listing.reading.words : search.text;
+  const found = asTyped && words && (words === search.text ? asTyped : await locate({ ...search, text: words }, signal));
+  const warning = found && showHeatmap(found, words, search.box);
   return { ...listing, notes: [warning, ...listing.notes] };
 }
 

@@ -61,9 +61,11 @@ export async function showQuery(search, about, signal) {
   byId("query").hidden = false;
 }
 
-// Draws the heatmap of the words, or returns a note if the picture does not seem to show the thing.
-export async function showHeatmap({ id, text, box }, signal) {
-  const found = await ask("locate", { id, text, box }, { file: uploaded(), signal });
+// Asks where a search's words point in its picture.
+export const locate = ({ id, text, box }, signal) => ask("locate", { id, text, box }, { file: uploaded(), signal });
+
+// Draws the heatmap that `locate` found, or returns a note if the picture does not seem to show the thing.
+export function showHeatmap(found, text, box) {
   if (!found.found) {
     const [part, remedy] = box ? ["region", "Try other words."] : ["picture", "Try other words, or draw a box."];
     return [`“${text}” was not found in this ${part}, so nothing can match it. ${remedy}`];

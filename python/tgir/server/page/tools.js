@@ -7,8 +7,8 @@ import { button, byId, figure, fill, make } from "./dom.js";
 const ORDERS = { date: ["earliest first", "latest first"], number: ["lowest first", "highest first"] };
 
 // Picks the parts of an address that the server's search route takes.
-export const searchValues = ({ id, text, box, where, like, unlike, without, sort, correct }) =>
-  ({ id, text, box, where, like, unlike, without, sort, correct });
+export const searchValues = ({ id, text, box, where, like, unlike, without, sort, correct, literal }) =>
+  ({ id, text, box, where, like, unlike, without, sort, correct, literal });
 
 export function ordering({ sort }, about) {
   // A role that joins several columns stands for them.

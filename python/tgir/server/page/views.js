@@ -2,6 +2,7 @@
 //   status, notes, tools, content, empty, pages    what is drawn
 //   records()                                      those shown, in order
 //   placeOf(id), beside(id, step)                  for Previous and Next in Details
+//   reading                                        how the server read the words, if there are any
 
 import { amend, changed, hasQuery, link } from "./address.js";
 import { ask, pause } from "./api.js";
