@@ -54,9 +54,9 @@ Dense<float> pool(const py::array& features, Pooling pooling,
   require_pool_settings(beta, exponent);
   if (heatmap) {
     require(has_shape(*heatmap, {maps, map.height, map.width}), kHeatmapShape);
-    require(std::all_of(heatmap->data(), heatmap->data() + heatmap->size(),
-                        [](float heat) { return heat >= 0 && heat <= 1; }),
-            "heatmap values must lie in [0, 1]. Scale each map by its minimum and maximum.");
+    const bool in_range = std::all_of(heatmap->data(), heatmap->data() + heatmap->size(),
+                                      [](float heat) { return heat >= 0 && heat <= 1; });
+    require_valid_values(in_range ? 0 : kHeatOutOfRange);
   }
   require(!prior || has_shape(*prior, {map.height, map.width}), kPriorShape);
   const std::vector<Region> regions = regions_inside(map, given_regions);
@@ -75,10 +75,31 @@ Dense<float> pool(const py::array& features, Pooling pooling,
   float* out = descriptors.mutable_data();
   {
     py::gil_scoped_release released;
-    require(cpu::pool(path, task, threads, out),
-            "The input holds NaN or infinity, or overflows float32. Check where it came from.");
+    require_valid_values(cpu::pool(path, task, threads, out) ? 0 : kNotFinite);
   }
   return descriptors;
+}
+
+Dense<float> pool_masks(const py::array& features, const Dense<float>& masks,
+                        const std::string& simd, int threads) {
+  const FeatureMap map = first_map_of(features);
+  const int64_t maps = features.shape(0), mask_count = masks.ndim() == 4 ? masks.shape(1) : 0;
+  require(mask_count > 0 && has_shape(masks, {maps, mask_count, map.height, map.width}),
+          kMasksShape);
+  const cpu::SimdPath& path = simd_path_named(simd);
+
+  const cpu::PoolMasksTask task = {.first_map = map,
+                                   .maps = maps,
+                                   .map_stride = features.strides(0) / features.itemsize(),
+                                   .masks = masks.data(),
+                                   .mask_count = mask_count};
+  Dense<float> means({maps, mask_count, map.channels});
+  float* out = means.mutable_data();
+  {
+    py::gil_scoped_release released;
+    require_valid_values(cpu::pool_masks(path, task, threads, out));
+  }
+  return means;
 }
 
 }  // namespace
@@ -96,6 +117,7 @@ void bind_pool(py::module_& module) {
       .value("GEM", kGem);
   module.def("pool", pool, "features"_a, "pooling"_a, "heatmap"_a, "beta"_a, "prior"_a,
              "exponent"_a, "regions"_a, "simd"_a, "threads"_a);
+  module.def("pool_masks", pool_masks, "features"_a, "masks"_a, "simd"_a, "threads"_a);
 }
 
 }  // namespace tgir::bindings

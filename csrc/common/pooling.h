@@ -17,6 +17,9 @@ struct FeatureMap {
   int64_t channel_stride, row_stride, column_stride;
 };
 
+// Bits by which a kernel reports invalid values.
+enum Fault : int32_t { kNotFinite = 1, kHeatOutOfRange = 2, kInvalidMask = 4 };
+
 struct Region {
   int64_t top, left, height, width;
 };

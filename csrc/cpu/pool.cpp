@@ -28,6 +28,25 @@ float cube_root(float x) {
   return std::min(root, x * 1e30f);  // 0 stays 0
 }
 
+FeatureMap map_at(FeatureMap first_map, int64_t map_stride, int64_t index) {
+  const int64_t element_size = first_map.dtype == Dtype::kFloat16 ? 2 : 4;
+  first_map.data = static_cast<const char*>(first_map.data) + index * map_stride * element_size;
+  return first_map;
+}
+
+// Shares the maps among threads. Each calls make_worker() once, and its worker with maps' numbers.
+template <class MakeWorker>
+void for_each_map(int64_t maps, const FeatureMap& map, int threads, MakeWorker make_worker) {
+  // A thread takes a run of maps, as it has already fetched the start of the next.
+  const int64_t run = 1 + maps / (16 * std::max(threads, 1));
+  const int64_t operations = run * map.channels * map.height * map.width;
+  parallel_for((maps + run - 1) / run, operations, threads, [&] {
+    return [&, worker = make_worker()](int64_t at) mutable {
+      for (int64_t index = at * run; index < std::min(maps, (at + 1) * run); ++index) worker(index);
+    };
+  });
+}
+
 // One thread's state. Its scratch holds a number for each position and each channel, never a map.
 class Pooler {
  public:
@@ -40,9 +59,7 @@ class Pooler {
         per_channel_(map_.channels) {}
 
   bool pool(int64_t index, std::span<float> out) {
-    const int64_t element_size = map_.dtype == Dtype::kFloat16 ? 2 : 4;
-    map_.data =
-        static_cast<const char*>(task_.first_map.data) + index * task_.map_stride * element_size;
+    map_ = map_at(task_.first_map, task_.map_stride, index);
     finite_ = true;
     set_weights(index);
     switch (task_.pooling) {
@@ -150,18 +167,29 @@ class Pooler {
 bool pool(const SimdPath& path, const PoolTask& task, int threads, float* out) {
   const FeatureMap& map = task.first_map;
   std::atomic<bool> finite = true;
-  // A thread takes a run of maps, as it has already fetched the start of the next.
-  const int64_t run = 1 + task.maps / (16 * std::max(threads, 1));
-  const int64_t operations = run * map.channels * map.height * map.width;
-  parallel_for((task.maps + run - 1) / run, operations, threads, [&] {
-    return [&, pooler = Pooler(path, task)](int64_t at) mutable {
-      for (int64_t index = at * run; index < std::min(task.maps, (at + 1) * run); ++index) {
-        const std::span<float> descriptor(out + index * map.channels, map.channels);
-        if (!pooler.pool(index, descriptor)) finite = false;
-      }
+  for_each_map(task.maps, map, threads, [&] {
+    return [&, pooler = Pooler(path, task)](int64_t index) mutable {
+      const std::span<float> descriptor(out + index * map.channels, map.channels);
+      if (!pooler.pool(index, descriptor)) finite = false;
     };
   });
   return finite;
+}
+
+int32_t pool_masks(const SimdPath& path, const PoolMasksTask& task, int threads, float* out) {
+  std::atomic<int32_t> faults = 0;
+  for_each_map(task.maps, task.first_map, threads, [&] {
+    return [&](int64_t index) {
+      const FeatureMap map = map_at(task.first_map, task.map_stride, index);
+      for (int64_t first = 0; first < task.mask_count; first += kMasksAtOnce) {
+        const int count = std::min<int64_t>(kMasksAtOnce, task.mask_count - first);
+        const int64_t row = index * task.mask_count + first;
+        faults |= path.mask_means(map, task.masks + row * map.height * map.width, count,
+                                  out + row * map.channels);
+      }
+    };
+  });
+  return faults;
 }
 
 }  // namespace tgir::cpu

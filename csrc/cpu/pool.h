@@ -22,4 +22,15 @@ struct PoolTask {
 // Returns false if a map holds a NaN or an infinity, or overflows float32.
 bool pool(const SimdPath& path, const PoolTask& task, int threads, float* out);
 
+struct PoolMasksTask {
+  FeatureMap first_map;  // C, H and W are at least 1
+  int64_t maps, map_stride;
+  const float* masks;  // (maps, mask_count, H, W), dense
+  int64_t mask_count;  // at least 1
+};
+
+// Writes (maps, mask_count, C): each map's weighted mean under each of its masks, or zeros under an
+// empty mask. Returns the bits of `Fault` for what is invalid, or 0.
+int32_t pool_masks(const SimdPath& path, const PoolMasksTask& task, int threads, float* out);
+
 }  // namespace tgir::cpu

@@ -98,6 +98,21 @@ void sum_positive_channels(const SimdPath& path, Inputs& make, Results& results)
   });
 }
 
+void mask_means(const SimdPath& path, Inputs& make, Results& results) {
+  constexpr int kMasks = 6, kWide = 2 * kChannels;
+  auto masks = make.floats(kMasks * kCells);
+  for (float& weight : masks) weight = std::max(weight - 0.5f, 0.f);  // so some cells are skipped
+  const auto pool = [&](const FeatureMap& map) {
+    std::vector<float> out(kMasks * map.channels);
+    results.push_back(path.mask_means(map, masks.data(), kMasks, out.data()));
+    append(results, out);
+  };
+  for_each_map(make, pool);
+  // The widest vectors need more channels to fill a whole panel.
+  const auto tokens = make.floats(kCells * kWide);
+  pool({tokens.data(), Dtype::kFloat32, kWide, kHeight, kWidth, 1, kWidth * kWide, kWide});
+}
+
 void walk(const SimdPath& path, Inputs& make, Results& results) {
   constexpr int kNodes = 11, kDegree = 3;
   std::vector<int64_t> row_starts;
@@ -289,6 +304,7 @@ constexpr float kExact = 0, kRounding = 1e-3f, kOneByte = 1;
 constexpr Check kChecks[] = {
     {"reduce", reduce, kRounding},
     {"sum_positive_channels", sum_positive_channels, kRounding},
+    {"mask_means", mask_means, kRounding},
     {"walk", walk, kRounding},
     {"match_patches", match_patches, kRounding},
     {"city_block", city_block, kExact},
@@ -302,7 +318,7 @@ constexpr Check kChecks[] = {
     {"mix_rows", mix_rows, kExact},
     {"correlate", correlate, kRounding},
 };
-static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 13 * sizeof(SimdPath::reduce),
+static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 14 * sizeof(SimdPath::reduce),
               "SimdPath has a new kernel. Give it a check here, and count it.");
 
 Results results_of(const Check& check, const SimdPath& path) {

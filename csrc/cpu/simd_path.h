@@ -26,6 +26,8 @@ struct ReduceTask {
   const float* peaks;  // (C), positive; read by kPowerSum alone
 };
 
+constexpr int kMasksAtOnce = 64;  // that one read of a map serves
+
 // A valid CSR matrix of non-negative affinities, (nodes, nodes).
 struct Csr {
   int64_t nodes;
@@ -138,6 +140,9 @@ struct SimdPath {
   bool (*reduce)(const ReduceTask& task, float* out);
   // Writes (H, W): the sum over channels of max(feature, 0).
   void (*sum_positive_channels)(const FeatureMap& map, float* out);
+  // Writes (count, C): the map's weighted mean under each of (count, H, W) dense masks, where count
+  // is from 1 to kMasksAtOnce. Returns the bits of `Fault` for what is invalid, or 0.
+  int32_t (*mask_means)(const FeatureMap& map, const float* masks, int count, float* out);
   void (*walk)(const WalkTask& task);
   // For each of the query's patches, writes the number of the picture's nearest patch, and the
   // squared distance to it: NaN if a value is not finite, and maybe just under 0 by rounding.

@@ -1,5 +1,6 @@
 // The CUDA kernels. Each call queues work on `stream`, on the current device, and returns at once.
 // Pointers are device memory, dense unless they come with strides. A failed launch throws.
+// A kernel sets the bits of `Fault` in its task's `faults`, unless that is null.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,6 @@
 namespace tgir::cuda {
 
 using Stream = uintptr_t;
-
-// Bits that a kernel sets in `faults`, unless that is null.
-enum Fault : int32_t { kNotFinite = 1, kHeatOutOfRange = 2 };
 
 struct PoolTask {
   FeatureMap first_map;  // C, H and W are at least 1; C and H * W are below 2^30

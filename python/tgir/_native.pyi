@@ -28,6 +28,12 @@ def pool(
     simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def pool_masks(
+    features: NDArray[np.float32] | NDArray[np.float16],
+    masks: NDArray[np.float32],
+    simd: str,
+    threads: int,
+) -> NDArray[np.float32]: ...
 def check_graph(
     row_starts: NDArray[np.int64], columns: NDArray[np.int32], values: NDArray[np.float32], /
 ) -> None: ...

@@ -8,37 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tgir
 from support import reference
+from support.feature_maps import LAYOUTS, maps
 from tgir import ops
 
 every_method = pytest.mark.parametrize("method", ops.POOLINGS)
-
-
-def stored_as(order):
-    return lambda x: np.ascontiguousarray(x.transpose(order)).transpose(np.argsort(order))
-
-
-def inside_nans(layout):
-    """A window on a larger array, so that any read past the map's edge is noticed."""
-    pad = [(0, 0), (1, 1), (1, 1), (1, 1)]
-    return lambda x: layout(np.pad(x, pad, constant_values=np.nan))[:, 1:-1, 1:-1, 1:-1]
-
-
-LAYOUTS = {
-    "channel-first": np.ascontiguousarray,
-    "channel-last": stored_as((0, 2, 3, 1)),
-    "column-major": stored_as((3, 2, 1, 0)),
-    "columns-swapped": stored_as((0, 1, 3, 2)),
-    "window-channel-first": inside_nans(np.ascontiguousarray),
-    "window-channel-last": inside_nans(stored_as((0, 2, 3, 1))),
-    "reversed": lambda x: np.flip(np.flip(x).copy()),
-    "every-other": lambda x: x.repeat(2, 1).repeat(2, 3)[:, ::2, :, ::2],
-}
-
-
-def maps(shape, seed=0):
-    rng = np.random.default_rng(seed)
-    features = rng.normal(size=shape) * (rng.random(shape) > 0.3)
-    return features.astype(np.float32), rng.random((shape[0], *shape[2:]), np.float32)
 
 
 @every_method

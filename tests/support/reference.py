@@ -51,6 +51,12 @@ def pool(features, method, heatmap=None, beta=0.0, p=3.0, sigma=None, prior=None
     return l2((1 if method == "crow-spatial" else rarity) * (spatial * relu).sum((2, 3)))
 
 
+def pool_masks(features, masks):
+    totals = masks.sum((2, 3), np.float64, keepdims=True)
+    shares = masks / np.where(totals == 0, 1, totals)
+    return np.einsum("nmyx,ncyx->nmc", shares, features.astype(np.float64))
+
+
 def diffuse(affinity, restart, alpha, iterations):
     dense = affinity.toarray().astype(np.float64)
     degree = dense.sum(1, keepdims=True)

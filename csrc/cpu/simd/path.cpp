@@ -5,6 +5,7 @@
 
 #include "cpu/simd/attention.h"
 #include "cpu/simd/filter.h"
+#include "cpu/simd/masks.h"
 #include "cpu/simd/match.h"
 #include "cpu/simd/products.h"
 #include "cpu/simd/reduce.h"
@@ -20,6 +21,7 @@ extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH),
                                    kByteZero,
                                    reduce,
                                    sum_positive_channels,
+                                   mask_means,
                                    walk,
                                    match_patches,
                                    city_block,

@@ -51,6 +51,13 @@ inline ReduceTask with_rows_joined(ReduceTask task) {
   return task;
 }
 
+inline FeatureMap with_rows_joined(const FeatureMap& map) {
+  ReduceTask whole = {};
+  whole.map = map;
+  whole.region = {0, 0, map.height, map.width};
+  return with_rows_joined(whole).map;
+}
+
 inline bool positions_are_contiguous(const FeatureMap& map) {
   return map.column_stride == 1 && (map.channel_stride != 1 || map.channels == 1);
 }
@@ -231,10 +238,7 @@ void sum_positive_channels_typed(const FeatureMap& map, float* out) {
 }
 
 void sum_positive_channels(const FeatureMap& map, float* out) {
-  ReduceTask whole = {};
-  whole.map = map;
-  whole.region = {0, 0, map.height, map.width};
-  const FeatureMap joined = with_rows_joined(whole).map;
+  const FeatureMap joined = with_rows_joined(map);
   if (map.dtype == Dtype::kFloat16) {
     sum_positive_channels_typed<Half>(joined, out);
   } else {

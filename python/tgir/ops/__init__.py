@@ -1,6 +1,7 @@
 """The native kernels: pooling, diffusion, matching, int8 transformers and work on pixels.
 
-They take NumPy arrays and release the GIL. `pool` and `diffuse` also take arrays on a GPU.
+They take NumPy arrays and release the GIL. `pool`, `pool_masks` and `diffuse` also take arrays on a
+GPU.
 """
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
@@ -23,7 +24,7 @@ from tgir.ops.pictures import (
     slide,
     verify,
 )
-from tgir.ops.pooling import POOLINGS, PoolingName, pool
+from tgir.ops.pooling import POOLINGS, PoolingName, pool, pool_masks
 from tgir.ops.transformers import Sublayer, transformer
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "match_mutually",
     "match_patches",
     "pool",
+    "pool_masks",
     "products",
     "resize",
     "simd_faults",

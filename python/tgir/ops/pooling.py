@@ -1,8 +1,8 @@
 """Heatmap weighting fused with global pooling.
 
 Feature maps and heatmaps go in, and one unit vector for each map comes out, by sum, max, SPoC,
-CroW, R-MAC or GeM pooling. The weighted maps are never written to memory. docs/reference/kernels.md
-defines each method.
+CroW, R-MAC or GeM pooling. With many masks in place of a heatmap, one mean for each mask comes out.
+The weighted maps are never written to memory. docs/reference/kernels.md defines each method.
 """
 
 from typing import Any, Literal, overload
@@ -106,11 +106,7 @@ def pool(
                         maps, kernel, heatmap, float(beta), prior, float(p), regions, check
                     )
                 )
-        if is_on_device(heatmap) or is_on_device(prior):
-            raise ValueError("the features are on the CPU, but their weights are on a GPU.")
-        maps = np.asarray(features)
-        if maps.dtype not in (np.float32, np.float16) or not maps.flags.aligned:
-            maps = dense_floats(maps)
+        maps = _host_maps(features, heatmap, prior)
         prior, regions = _geometry(maps.shape, method, sigma, prior)
         return _native.pool(
             maps,
@@ -123,6 +119,48 @@ def pool(
             simd_path(),
             usable_cores(),
         )
+
+
+@overload
+def pool_masks(features: Array, masks: Any, *, check: bool = ...) -> Floats: ...
+@overload
+def pool_masks(features: object, masks: Any, *, check: bool = ...) -> Any: ...
+def pool_masks(features: Any, masks: Any, *, check: bool = True) -> Any:
+    """Average each feature map under each of its masks, in one read of the map.
+
+    Maps on a GPU are pooled there, on their library's current stream, and the result stays there.
+
+    Args:
+        features: The maps, shaped (N, C, H, W). float32 and float16 are read in place, whatever
+            their strides.
+        masks: Weights of 0 or more, shaped (N, M, H, W), with M at least 1. They need not sum to 1.
+            Masks that are mostly zero cost less.
+        check: Whether a call on a GPU waits to learn that the values were valid. If False, it
+            returns at once, and an invalid map or mask makes all of that map's means NaN. The CPU
+            always checks.
+
+    Returns:
+        The float32 weighted means, shaped (N, M, C) and not normalised. A mask of zeros gives
+        zeros. They are a NumPy array for maps on the host, a tensor for a tensor on a GPU, and
+        otherwise a CuPy array.
+
+    Raises:
+        InputError: A shape or value is invalid, or the arrays' devices do not fit.
+        DeviceError: A GPU or one of its libraries is missing or fails.
+    """
+    with checked_arguments("pool_masks"):
+        maps = _host_maps(features, masks)
+        return _native.pool_masks(maps, dense_floats(masks), simd_path(), usable_cores())
+
+
+def _host_maps(features: Any, *weights: Any) -> Array:
+    """Return maps that the CPU kernels can read, once their weights are known to be beside them."""
+    if any(map(is_on_device, weights)):
+        raise ValueError("the features are on the CPU, but their weights are on a GPU.")
+    maps = np.asarray(features)
+    if maps.dtype not in (np.float32, np.float16) or not maps.flags.aligned:
+        return dense_floats(maps)
+    return maps
 
 
 def _geometry(
