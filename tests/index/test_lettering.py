@@ -14,6 +14,7 @@ import tgir
 from support.capped import run_capped
 from support.forms import frames
 from support.pictures import noise, photo
+from tgir.describe import lettering
 from tgir.describe.lettering import LONGEST_SIDE, LetterReader
 from tgir.store import Store
 
@@ -98,6 +99,7 @@ def test_a_real_shop_sign(command, presets, shared, tmp_path):
 STRIP_READING = """
 import json
 from PIL import Image, ImageDraw, ImageFont
+from tgir.describe import lettering
 from tgir.describe.lettering import LetterReader
 length, turn = map(int, sys.argv[1:])
 strip = Image.new("RGB", (length, 30), "white")
@@ -199,3 +201,19 @@ def test_the_writers_lock_is_free_between_commits(empty, folder, while_reading):
     with tgir.Settings(commit_seconds=0).applied():
         assert empty.read_lettering().updated == 2
     assert (empty.get("a.png").caption, empty.get("a.png").lettered_lines) == ("Edit 1", ["KELLER"])
+
+
+def test_a_word_is_whole_unless_the_network_read_a_space_or_the_gap_is_wide():
+    def words(line, *pieces):
+        readings = [
+            lettering._Reading(text, 1, [[x0, 0], [x1, 0], [x1, 27], [x0, 27]])
+            for text, x0, x1 in pieces
+        ]
+        return [word.text for word in lettering._whole_words(readings, ["OTHER", line])]
+
+    wide = ("M", 34, 53), ("ARLIN", 60, 151), ("STORES", 164, 286)
+    assert words("MARLIN STORES", *wide) == ["MARLIN", "STORES"]
+    assert words("CAFEBAR", ("CAFE", 0, 80), ("BAR", 120, 180)) == ["CAFE", "BAR"]
+    assert words("INN", ("I", 0, 10), ("N", 40, 55), ("N", 80, 95)) == ["INN"]
+    letters = [(letter, 20 * at, 20 * at + 18) for at, letter in enumerate("東京BAR")]
+    assert words("東京BAR", *letters) == ["東", "京", "BAR"]
