@@ -15,11 +15,10 @@ from tgir.search import parameters
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.text.scoring import idf
-from tgir.search.text.terms import main_spelling
 from tgir.search.verdicts import Verdict
 from tgir.store import Reader
 from tgir.store.inverted import pair_terms, word_term
-from tgir.text.words import words_of
+from tgir.text.words import main_spelling, words_of
 
 
 def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) -> Floats:

@@ -34,6 +34,16 @@ SHORTEST_CORRECTED_TWICE = 9
 """The shortest word that is corrected by two edits."""
 MOST_VARIED_WORDS = 12
 """Compounds and corrections are looked for only for this many of a text's first words."""
+MOST_RESPELT_WORDS = 64
+"""Other ways to write words, such as St. for Street, are looked for only for this many."""
+LONGEST_RESPELT = 60
+"""The longest term for which they are looked for."""
+MOST_JOINED_TERMS = 5
+"""The most terms in a row that may be one reference or hyphenated word."""
+SHORTEST_STREET_NAME = 3
+"""The shortest name that is told from the street word at the end of a compound."""
+MOST_CHANGED_LETTERS = 2
+"""How many last letters of a foreign word an ending may replace, as in kirkko and kirkossa."""
 MOST_VARIANTS = 1600
 """The most posting lists that one word's compounds and foreign forms may add."""
 EVERYDAY_COUNT = 1000
@@ -47,6 +57,8 @@ LARGEST_COUNT = 12
 
 # Keyword scores. A word as it was typed, in the caption, is worth 1.
 
+RESPELT_WORTH = 0.95
+"""The worth of the same words with other punctuation or spaces, or in their short or long form."""
 INFLECTED_WORTH = 0.92
 """The worth of another inflection of the word."""
 PART_WORTH = 0.66
@@ -65,6 +77,8 @@ MOST_LENGTH_NORMALISED = 5000
 """Length is ignored for a word in more captions than this, where it would decide nothing."""
 NEGLIGIBLE_SHARE = 0.005
 """A word with less than this share of the query's IDF is ignored."""
+MOST_IGNORED = 0.04
+"""The share that the ignored words may have together. It lowers that limit for a long text."""
 NAMED_SHARE = 0.707
 """The share of the query's IDF that a record must hold to be `named`."""
 WHOLE_NAME_SHARE = 0.95

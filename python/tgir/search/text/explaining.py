@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tgir.pictures.boxes import Box
-from tgir.search.text.terms import Form, Keywords, Term, main_spelling
+from tgir.search.text.keywords import Keywords
+from tgir.search.text.passages import Passage
+from tgir.search.text.terms import Form, Term
 from tgir.store import StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import CAPTION, ID
 from tgir.store.rows import LETTERING
-from tgir.text.words import spellings, stem, words_of
+from tgir.text.words import words_of
 
 MOST_NAMED_FIELDS = 3
 MOST_QUOTES, LONGEST_QUOTE = 4, 60
@@ -37,14 +39,15 @@ class _Occurrence:
 
 def explain(keywords: Keywords, record: StoredRecord) -> Explanation:
     """Say which fields of a record hold the words, and what was corrected or taken apart."""
-    texts = list(texts_of(record))
+    fields = {each.field for term in keywords.terms for _, each in term.found}
+    texts = [(f, label, Passage(words_of(t))) for f, label, t in texts_of(record) if f in fields]
     places = [place for term in keywords.terms if (place := _occurrence(term, texts))]
     if record.id == keywords.text.strip() or not places:
         return Explanation("Its id holds the words.")
     labels = list(dict.fromkeys(place.label for place in places))[:MOST_NAMED_FIELDS]
     verb = "hold" if labels[1:] else "holds"
     held = {place.term for place in places}
-    lacking = [t for t in keywords.terms if t not in held and t.is_word and t.is_content]
+    lacking = [t for t in keywords.terms if t not in held and _is_worth_saying(t)]
     but = f", but not {quoted(keywords, lacking, 'or')}" if lacking else ""
     sentences = [f"Its {' and '.join(labels)} {verb} {'most of ' * bool(lacking)}the words{but}."]
     corrected = {p.term.typed: p.written for p in places if p.form is Form.CORRECTED}
@@ -72,36 +75,33 @@ def texts_of(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
     yield from ((LETTERING, LETTERING, line) for line in record.lettered_lines)
 
 
-def _occurrence(term: Term, texts: list[tuple[str, str, str]]) -> _Occurrence | None:
+def _is_worth_saying(term: Term) -> bool:
+    return term.is_initials or (term.is_word and term.is_content)
+
+
+def _occurrence(term: Term, texts: list[tuple[str, str, Passage]]) -> _Occurrence | None:
     """Find a term's best form among a record's texts, or return None if it is in none."""
     for form in Form:
         found = [each for own, each in term.found if own is form]
-        fields, forms = {each.field for each in found}, {each.spelling for each in found}
-        for name, label, text in texts if found else ():
-            if name in fields and (written := _written(term, forms, text)):
-                return _Occurrence(term, form, label, written)
+        for name, label, passage in texts if found else ():
+            forms = {each.spelling for each in found if each.field == name}
+            if span := passage.find(term, forms):
+                return _Occurrence(term, form, label, " ".join(passage.words[span]))
     return None
-
-
-def _written(term: Term, forms: set[str | None], text: str) -> str | None:
-    """Return a term as `text` writes it in one of the spellings `forms`, or None if it does not."""
-    words = words_of(text)
-    if term.is_word:
-        return next((word for word in words if not forms.isdisjoint(spellings(word))), None)
-    stems, wanted = [stem(main_spelling(word)) for word in words], list(map(stem, term.words))
-    is_there = any(stems[at : at + len(wanted)] == wanted for at in range(len(stems)))
-    return term.typed if is_there else None
 
 
 def _box(keywords: Keywords, record: StoredRecord) -> Box | None:
     """Return the box around the query's words in the line of lettering that has most of them."""
-    lines: dict[int, list[Box]] = {}
-    for term in keywords.terms if record.lettering else ():
-        forms = {each.spelling for _, each in term.found if each.field == LETTERING}
-        for word in record.lettering or () if forms else ():
-            if _written(term, forms, word.text) or word.text in term.words:
-                lines.setdefault(word.line, []).append(word.box)
+    lines: list[list[Box]] = []
+    for _, line in itertools.groupby(record.lettering or (), lambda word: word.line):
+        boxed = [(each, word.box) for word in line for each in words_of(word.text)]
+        passage, boxes = Passage([word for word, _ in boxed]), list[Box]()
+        for term in keywords.terms:
+            forms = {each.spelling for _, each in term.found if each.field == LETTERING}
+            if span := passage.find(term, forms):
+                boxes += [box for _, box in boxed[span]]
+        lines += [boxes] if boxes else []
     if not lines:
         return None
-    x0, y0, x1, y1 = zip(*max(lines.values(), key=len), strict=True)
+    x0, y0, x1, y1 = zip(*max(lines, key=len), strict=True)
     return min(x0), min(y0), max(x1), max(y1)

@@ -20,6 +20,12 @@ _FUNCTION_WORDS = (
     "el los las una del con y il lo gli della di nel het een van op met bij",
 )
 _FUNCTION_WORD_SET = frozenset(" ".join(_FUNCTION_WORDS).split())
+_TELLING_WORDS = (
+    "the of and with from near between showing street avenue road view house county",
+    "die und von vom mit im zum zur aus auf nach bei des blick haus strasse",
+)
+TELLING_WORDS = " ".join(_TELLING_WORDS).split()
+"""Words that are common in English or German catalogues, and rare in other languages."""
 _BRITISH = (("our", "or"), ("re(s?)$", r"er\1"), ("is(e|ing|ation)", r"iz\1"), ("grey", "gray"))
 
 
@@ -46,6 +52,16 @@ def is_function_word(spelling: str) -> bool:
 def is_foreign(spelling: str) -> bool:
     """Tell whether this is a word in one of `OTHER_LANGUAGES`."""
     return any(_count(spelling, language) for language in OTHER_LANGUAGES)
+
+
+def is_german(spelling: str) -> bool:
+    """Tell whether this is a German word, or a name that is common in German."""
+    return _count(spelling, "de") > 0
+
+
+def is_listed(spelling: str) -> bool:
+    """Tell whether this is a word in English or in one of `OTHER_LANGUAGES`."""
+    return is_english(spelling) or is_foreign(spelling)
 
 
 @lru_cache(1 << 14)

@@ -6,6 +6,7 @@ its proper names. A file's name is checked in the same way, as it must be whole.
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,9 +15,10 @@ import regex
 from tgir.search import parameters
 from tgir.search.text import lexicon
 from tgir.search.text.explaining import texts_of
-from tgir.search.text.terms import Form, Keywords, Term, main_spelling
+from tgir.search.text.keywords import Keywords
+from tgir.search.text.terms import Form, Term
 from tgir.store import StoredRecord
-from tgir.text.words import spellings, stem, words_of
+from tgir.text.words import chunks_of, code_of, main_spelling, spellings, stem, words_of
 
 _PARTICLES = frozenset({"van", "von", "de", "der", "den", "di", "da", "du", "la", "le", "bin"})
 _WORD = r"\p{L}[\p{L}\p{M}]*(?:['\u2019-]\p{L}[\p{L}\p{M}]*)*"
@@ -59,18 +61,26 @@ def is_confused(keywords: Keywords, names: Collection[Term], record: StoredRecor
     `names` holds those of the query's terms that are names, or that may be.
     """
     fields = {each.field for term in keywords.terms for _, each in term.found}
-    texts = [text for field, _, text in texts_of(record) if field in fields]
+    texts = [" ".join(chunks_of(text)) for field, _, text in texts_of(record) if field in fields]
+    # A pasted caption is its record's own, whatever names its words could be made into.
+    is_long = len(keywords.terms) > parameters.MOST_VARIED_WORDS
+    if is_long and any(keywords.text_as_read in text for text in texts):
+        return False
     if any(term.is_file_name and not _has_file_name(term, texts) for term in keywords.terms):
         return True
-    runs = [run for text in texts for run in _runs(text)]
-    uses = {term: _uses(term, runs) for term in keywords.terms if term.is_word}
+    written = _uses_by_spelling(texts)
+    uses = {
+        term: [use for each in {p.spelling for _, p in term.found} for use in written[each]]
+        for term in keywords.terms
+        if term.is_word
+    }
 
     def lacks_its_s(term: Term) -> bool:
-        written = (main_spelling(use.written) for use in uses[term])
+        forms = (main_spelling(use.written) for use in uses[term])
         return (
             term in names
             and _may_be_a_surname(term)
-            and {f"{word}s" for word in written} == set(term.words)
+            and {f"{word}s" for word in forms} == set(term.words)
         )
 
     # William Smith is no Williams, although the two words have one stem.
@@ -91,12 +101,12 @@ def is_confused(keywords: Keywords, names: Collection[Term], record: StoredRecor
 
 def _possible_names(keywords: Keywords, names: Collection[Term]) -> Iterator[tuple[Term, Term]]:
     """Yield adjacent words that may be one name: both have capitals, or the first is uncommon."""
-    for pair in itertools.pairwise(t for t in keywords.terms if len(t.typed) > 1):  # No initials.
+    for pair in itertools.pairwise(t for t in keywords.terms if t.typed[1:] and not t.is_initials):
         if pair[0] in names and all(t.is_word and t.is_content and t.found for t in pair):
             has_capitals = all(term.typed[0].isupper() for term in pair)
-            joined = rf"{pair[0].typed}(?:\s+\w\.?)*\s+{pair[1].typed}"  # A comma parts them.
+            joined = rf"{pair[0].typed}(?: \w(?:\.\w)*\.?)* {pair[1].typed}"  # A comma parts them.
             may_be_one = has_capitals or not lexicon.is_very_common(pair[0].words[0])
-            if may_be_one and regex.search(joined, keywords.text):
+            if may_be_one and regex.search(joined, keywords.text_as_read):
                 yield pair
 
 
@@ -109,13 +119,19 @@ def _may_be_a_surname(term: Term) -> bool:
 
 def _has_file_name(term: Term, texts: Sequence[str]) -> bool:
     """Tell whether a text has this file name whole. "1.jpg" is not the end of "C27_1.jpg"."""
-    wanted = list(map(stem, term.words))
-    for chunk in (chunk for text in texts for chunk in text.split()):
+    wanted, code = list(map(stem, term.words)), code_of(term.words)
+    # Spaces may be inside the name, in the query or in the record.
+    codes = {code, *(code_of(str(p.spelling).split()) for f, p in term.found if f is Form.RESPELT)}
+    for chunk in (chunk for text in texts for chunk in {text, *text.split()}):
         folders = regex.split(r"[/\\]", chunk)
-        ends = (words_of(" ".join(folders[at:])) for at in range(len(folders)))
-        # A page of a file has its number after the suffix.
-        if any([stem(main_spelling(w)) for w in end[: len(wanted)]] == wanted for end in ends):
-            return True
+        for at in range(len(folders)):
+            # A page of a file has its number after the suffix, so the name need only start here.
+            words = words_of(" ".join(folders[at : at + len(code)]))[: max(map(len, codes))]
+            if [stem(main_spelling(word)) for word in words[: len(wanted)]] == wanted:
+                return True
+            ends = (end + 1 for end, word in enumerate(words) if word.lower() == term.words[-1])
+            if any(code_of(words[:end]) in codes for end in ends):
+                return True
     return False
 
 
@@ -137,12 +153,11 @@ def _runs(text: str) -> Iterator[list[str]]:
     yield run
 
 
-def _uses(term: Term, runs: Sequence[Sequence[str]]) -> list[_Use]:
-    """Find every place where a record has a term, in any of the forms in which it was found."""
-    forms = {each.spelling for _, each in term.found}
-    return [
-        _Use(run, at)
-        for run in runs
-        for at, written in enumerate(run)
-        if any(not forms.isdisjoint(spellings(word)) for word in words_of(written))
-    ]
+def _uses_by_spelling(texts: Sequence[str]) -> dict[str | None, list[_Use]]:
+    """List, under each spelling, the places where some texts have a word that is spelt so."""
+    uses: dict[str | None, list[_Use]] = defaultdict(list)
+    for run in (run for text in texts for run in _runs(text)):
+        for at, written in enumerate(run):
+            for spelling in {each for word in words_of(written) for each in spellings(word)}:
+                uses[spelling].append(_Use(run, at))
+    return uses

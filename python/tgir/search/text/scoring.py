@@ -13,7 +13,8 @@ import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
 from tgir.search import parameters
-from tgir.search.text.terms import Form, Keywords, Term
+from tgir.search.text.keywords import Keywords
+from tgir.search.text.terms import Form, Term
 from tgir.store import Snapshot
 from tgir.store.inverted import CAPTION, ID, Postings
 
@@ -56,8 +57,11 @@ def keyword_scores(
     mention_worth = (
         parameters.MENTION_WORTH if sees_pictures else parameters.MENTION_WORTH_WITHOUT_PICTURES
     )
-    for term, weight in zip(terms, idfs, strict=True):
-        if term.found and (share := np.float32(weight / sum(idfs))) > parameters.NEGLIGIBLE_SHARE:
+    shares = np.array(idfs, np.float32) / np.float32(sum(idfs))
+    # In a long text every word has a small share, and to ignore them all would leave nothing.
+    negligible = min(parameters.NEGLIGIBLE_SHARE, parameters.MOST_IGNORED / max(len(terms), 1))
+    for term, share in zip(terms, shares, strict=True):
+        if term.found and share > negligible:
             keys, worth = _best_forms(keywords, term, mention_worth)
             np.add.at(scores, keys, share * worth)
             np.add.at(held, keys, share)

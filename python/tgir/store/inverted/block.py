@@ -5,6 +5,7 @@ reference code) it has postings: the keys of the records that hold the term, by 
 For each metadata field it has the distinct values, and the keys of each value's records.
 """
 
+import bisect
 import dataclasses
 import json
 import re
@@ -21,6 +22,7 @@ from rapidfuzz.distance import OSA
 from tgir.arrays import Array, Ints, Mask
 from tgir.store.tier_arrays import TierArray
 from tgir.tensors import tensors_in
+from tgir.text.gaps import Gap
 from tgir.text.words import stem
 
 CONTENT = "block"
@@ -59,6 +61,8 @@ class Postings:
     """Whether the word and one beside it both have capitals, as in a proper name."""
     runs: Sequence[Array] = dataclasses.field(compare=False)
     """Sorted runs of record keys. They stay apart, as a word such as "the" is only counted."""
+    gap: Gap = Gap.SPACE
+    """For a pair, how its first word stands to its second."""
 
     def __len__(self) -> int:
         return sum(map(len, self.runs))
@@ -70,16 +74,22 @@ class Postings:
 
     def also_in(self, others: Iterable["Postings"]) -> Self:
         """Return these postings, cut down to the records that any of the others also has."""
+        return self._cut(others, keeps_shared=True)
 
-        def shared(ours: Array) -> Array:
+    def not_in(self, others: Iterable["Postings"]) -> Self:
+        """Return these postings, without the records that any of the others has."""
+        return self._cut(others, keeps_shared=False)
+
+    def _cut(self, others: Iterable["Postings"], keeps_shared: bool) -> Self:
+        def kept(ours: Array) -> Array:
             is_held = np.zeros(len(ours), bool)
             for theirs in runs:
                 if len(ours) and ours[0] <= theirs[-1] and theirs[0] <= ours[-1]:
                     is_held |= theirs.take(theirs.searchsorted(ours), mode="clip") == ours
-            return ours[is_held]
+            return ours[is_held if keeps_shared else ~is_held]
 
         runs = [run for each in others for run in each.runs if len(run)]
-        return dataclasses.replace(self, runs=list(map(shared, self.runs)))
+        return dataclasses.replace(self, runs=list(map(kept, self.runs)))
 
 
 def hashes(texts: Iterable[str]) -> Ints:
@@ -99,7 +109,7 @@ def word_term(spelling: str) -> int:
 
 
 def code_term(code: str) -> int:
-    """Return the term of a whole reference code, as `codes_of` spells it."""
+    """Return the term of a whole reference code, or of a run of initials."""
     return int(hashes([f"#{code}"])[0])
 
 
@@ -120,8 +130,17 @@ class Texts:
     def __init__(self, letters: Array, starts: Ints) -> None:
         self._letters, self.starts = letters.data, starts
 
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
     def __getitem__(self, at: int) -> str:
         return str(self._letters[self.starts[at] : self.starts[at + 1] - 1], "utf-8")
+
+    def starting(self, start: str) -> list[str]:
+        """Return the strings that begin with `start`. The list must be sorted."""
+        first = bisect.bisect_left(self, start)
+        end = bisect.bisect_left(self, f"{start}\U0010ffff", first)
+        return str(self._letters[self.starts[first] : self.starts[end]], "utf-8").split("\n")[:-1]
 
     def holding(self, part: str) -> Ints:
         """Return the numbers of the strings that contain `part`."""
@@ -187,20 +206,26 @@ class Block:
         arrays = self._arrays
         terms, starts = arrays["entry_terms"], arrays["entry_starts"]
         for at in range(terms.searchsorted(term), terms.searchsorted(term, "right")):
-            field, is_in_name = divmod(int(arrays["entry_places"][at]), 2)
+            place, gap = divmod(int(arrays["entry_places"][at]), len(Gap))
+            field, is_in_name = divmod(place, 2)
             word = int(arrays["entry_words"][at])
             yield Postings(
                 self.fields[field],
                 None if word < 0 else self._words[word],
                 bool(is_in_name),
                 [arrays["entry_keys"][starts[at] : starts[at + 1]]],
+                Gap(gap),
             )
+
+    def words_starting(self, start: str) -> list[str]:
+        """Return the block's words that begin with `start`."""
+        return self._words.starting(start)
 
     def words_holding(self, part: str) -> Iterator[str]:
         """Yield the block's words that contain `part`."""
         letters = np.int32(letter_set(part))
         near = np.flatnonzero(self._arrays["letter_sets"] & letters == letters)
-        if len(near) > MOST_READ_SINGLY * len(self._words.starts):
+        if len(near) > MOST_READ_SINGLY * len(self._words):
             near = self._words.holding(part)
         return (word for word in map(self._words.__getitem__, near.tolist()) if part in word)
 

@@ -20,7 +20,7 @@ from tgir.store.log import ChangeLog
 from tgir.store.tier_stack import TierStack, count_to_merge
 
 # Raise the number when words or values are read differently, so that saved blocks are rebuilt.
-VERSION = " ".join(["inverted-5", *(field_type.name for field_type in FIELD_TYPES)])
+VERSION = " ".join(["inverted-6", *(field_type.name for field_type in FIELD_TYPES)])
 CHANGES_PER_READ = 2000
 # Fewer changes than this are quicker to read again than to save.
 FEWEST_SAVED = 32

@@ -155,6 +155,13 @@ class InvertedIndex:
         keys = np.unique(keys) if is_few else np.flatnonzero(_mask(keys, len(self.visible)))
         return Postings(CAPTION, None, False, [keys])
 
+    def words_starting(self, start: str) -> set[str]:
+        """Return the indexed words that begin with `start`, in main and in native spellings.
+
+        They may come from removed or closed records, so check each against `postings` before use.
+        """
+        return {word for block, _ in self._blocks for word in block.words_starting(start)}
+
     def words_holding(self, part: str) -> set[str]:
         """Return the indexed words that contain `part`.
 
