@@ -13,6 +13,9 @@ from functools import cache
 
 from tgir.text.words import main_spelling
 
+DOTTED = frozenset({"rr", "ne", "nw", "se", "sw"})
+"""The short forms that are also written as initials, such as R.R. and N.W."""
+
 
 class Side(Enum):
     """Where a short form has a meaning. Each value lists entries, as "long words: short forms"."""

@@ -15,7 +15,7 @@ from tgir.search.text.finder import Finder
 from tgir.search.text.terms import Slot, Term
 from tgir.store.inverted import CAPTION, Postings
 from tgir.store.rows import LETTERING
-from tgir.text.abbreviations import Side, other_forms, street_compounds
+from tgir.text.abbreviations import DOTTED, Side, other_forms, street_compounds
 from tgir.text.gaps import Gap
 from tgir.text.words import (
     SHORTEST_FUSED_CODE,
@@ -130,6 +130,7 @@ def _initials(finder: Finder, run: Sequence[Slot]) -> Iterator[Respelling]:
     word = "".join(term.words)
     is_plain = lexicon.is_everyday(word) and len(word) > 2
     is_plain |= lexicon.is_function_word(word) or any(other_forms(word, side) for side in Side)
+    is_plain |= len(word) == 2 and term.typed.istitle() and term.is_word  # Ed is no E. D.
     if term.is_initials and not is_plain and not lexicon.is_everyday(word):
         yield Respelling(run, [word], finder.spelt(word))
     if term.is_initials or (term.is_word and word[1:] and (term.typed.isupper() or not is_plain)):
@@ -196,19 +197,25 @@ def _may_be_a_street(word: str, ending: str) -> bool:
 def _abbreviations(finder: Finder, slots: Sequence[Slot], at: int) -> Iterator[Respelling]:
     """Find a word's short or long form. An ambiguous one must stand beside the same name."""
     slot = slots[at]
-    if slot.term.words[1:]:
+    if slot.term.words[1:] and not slot.term.is_initials:
         return
-    word = slot.term.words[0]
-    for other in other_forms(word, Side.ANYWHERE):
-        yield Respelling([slot], [other], finder.spelt(other))
+    word = "".join(slot.term.words)
+
+    def rows(side: Side) -> Iterator[list[str]]:
+        for other in other_forms(word, side):
+            if not slot.term.is_initials or word in DOTTED:
+                yield from ([other], list(other)) if other in DOTTED else ([other],)
+
+    for row in rows(Side.ANYWHERE):
+        yield Respelling([slot], row, finder.close_row(row))
     if slots[at + 1 :] and slot.gap is not Gap.PARTED:
-        for other in other_forms(word, Side.BEFORE_A_NAME):
+        for row in rows(Side.BEFORE_A_NAME):
             for name in _name_spellings(slots[at + 1].term, 0):
-                yield Respelling([slot], [other], finder.close_row([other, name]))
+                yield Respelling([slot], row, finder.close_row([*row, name]))
     if at and slots[at - 1].gap is not Gap.PARTED:
-        for other in other_forms(word, Side.AFTER_A_NAME):
+        for row in rows(Side.AFTER_A_NAME):
             for name in _name_spellings(slots[at - 1].term, -1):
-                yield Respelling([slot], [other], finder.close_row([name, other]))
+                yield Respelling([slot], row, finder.close_row([name, *row]))
 
 
 def _name_spellings(term: Term, end: int) -> set[str]:

@@ -71,6 +71,12 @@ def word_arrays(
     tokens = numbering(str)
     in_a_row, gaps, beside = Ragged(), Ragged(), Ragged()
     for chunk in chunks:
+        if chunk.isascii() and chunk.isalpha() and chunk[1:].islower():
+            # Most chunks are one plain word, and taking them apart would only take time.
+            in_a_row.add([tokens[chunk.lower()]])
+            gaps.add([Gap.SPACE])
+            beside.add([])
+            continue
         pieces = [] if chunk[0] == _CODE_ONLY else pieces_of(chunk)
         in_a_row.add([tokens[main_spelling(word)] for word, _ in pieces])
         gaps.add(gaps_of(pieces))
@@ -144,9 +150,11 @@ def _other_tokens(chunk: str, pieces: Sequence[Piece]) -> Iterator[str]:
     for run in initials_in(pieces) if pieces[1:] else ():
         yield f"#{initials_code(word for word, _ in pieces[run])}"
     if has_digit(chunk):
-        whole = [code_of(words_of(chunk))] if chunk[0] == _CODE_ONLY else []
-        for code in dict.fromkeys([*codes_of(chunk), *whole]):
-            yield from (f"#{each}" for each in dict.fromkeys([code, fused(code) or code]))
+        codes = codes_of(chunk) + ([code_of(words_of(chunk))] if " " in chunk else [])
+        for code in codes:
+            yield f"#{code}"
+            if " " in code and (whole := fused(code)):
+                yield f"#{whole}"
 
 
 def _in_names(chunks: Sequence[str], chunk_at: Ints, cell_at: Ints) -> Mask:
