@@ -48,6 +48,7 @@ from tgir.errors import (
 # Each name is imported on first use, so that the kernels run without the index's dependencies.
 _HOMES = {
     "Between": "store.filters",
+    "Chip": "index",
     "ChosenColumns": "catalogue.choices",
     "Collection": "sources.collection",
     "Contains": "store.filters",
@@ -67,6 +68,7 @@ _HOMES = {
     "Recipe": "recipe",
     "Record": "sources.record",
     "Report": "index",
+    "Request": "index",
     "Settings": "settings",
     "StoredRecord": "store",
     "Verification": "index",
@@ -83,6 +85,7 @@ if TYPE_CHECKING:
     from tgir.catalogue.choices import ChosenColumns
     from tgir.doctor import diagnose
     from tgir.index import (
+        Chip,
         Duplicate,
         Failure,
         FieldInfo,
@@ -92,6 +95,7 @@ if TYPE_CHECKING:
         Info,
         Location,
         Report,
+        Request,
         Verification,
     )
     from tgir.localise.heatmap import Heatmap
@@ -122,6 +126,7 @@ else:
 
 __all__ = [
     "Between",
+    "Chip",
     "ChosenColumns",
     "Collection",
     "Contains",
@@ -147,6 +152,7 @@ __all__ = [
     "Recipe",
     "Record",
     "Report",
+    "Request",
     "Settings",
     "StoreError",
     "StoredRecord",

@@ -48,7 +48,7 @@ def matches(index, text, **options):
     ],
 )
 def test_no_picture_shows_a_name_that_no_record_holds(real, text, lacking):
-    assert {(hit.match, hit.why) for hit in real.search(text=text)} == {
+    assert {(hit.match, hit.why) for hit in real.search(text=text, literal=True)} == {
         ("weak", f"No record holds “{lacking}”. {CANNOT_SHOW}")
     }
 
@@ -60,11 +60,18 @@ def test_a_thing_is_no_name_in_any_case_or_language(real, text):
 
 @pytest.mark.parametrize("text", ["a cat in Okmulgee", "okmulgee cat", "Katze 1921"])
 def test_the_record_must_hold_the_name_and_the_picture_show_the_rest(real, text):
-    first, *others = real.search(text=text)
+    first, *others = real.search(text=text, literal=True)
     assert (first.id, first.match, {hit.match for hit in others}) == ("here", "likely", {"weak"})
     assert first.why.startswith("Its record holds “")
     (there,) = (hit for hit in others if hit.id == "there")
     assert there.why.startswith("Its record does not hold “")
+
+
+def test_a_year_is_a_period_that_only_the_date_can_bear_out(real):
+    assert matches(real, "a cat 1999") == {}
+    assert matches(real, "Katze 1921") == {"here": "likely"}
+    hits = real.search(text="Katze 1921", k=2)
+    assert (hits[1].id, hits[1].why) == ("there", "It is dated outside the period (1921).")
 
 
 def test_a_view_says_that_no_record_holds_what_only_a_closed_one_does(real):
@@ -145,10 +152,12 @@ OTHER_PEOPLE = {
 }
 
 
-@pytest.mark.parametrize("text", ["John Williams", "john williams", '"John Williams"'])
+@pytest.mark.parametrize("text", ["John Williams", "john williams"])
 def test_a_name_is_not_put_together_from_others(named, text):
     assert named(ONE_PERSON | OTHER_PEOPLE, text) == set(ONE_PERSON)
     assert named({}, text, sort="year") == set(ONE_PERSON)
+    assert named({}, f'"{text}"', literal=True) == set(ONE_PERSON)
+    assert named({}, f'"{text}"') == set(ONE_PERSON) - {"initial", "couple", "middle", "inverted"}
 
 
 def test_separate_names_may_be_asked_for_together(named):

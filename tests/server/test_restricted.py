@@ -3,6 +3,7 @@
 import base64
 import inspect
 import itertools
+import json
 import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
@@ -87,6 +88,7 @@ def calls(view, id, text, field, containing, where):
         "search": lambda: view.search(image=picture, text=text, where=where, k=99),
         "search_many": lambda: view.search_many(ways, where=where, k=99),
         "locate": lambda: view.locate(text, id=id).peak,
+        "interpret": lambda: view.interpret(f"{text} 1938").period,
         "load": view.load,
         "holds": lambda: view.holds(picture, where=where),
         "duplicates": lambda: view.duplicates(where, possible=True),
@@ -168,6 +170,9 @@ def test_no_route_shows_a_marker_or_answers_to_one(serve, view, questions, event
         def finished():
             answer = api(path, upload if method == "post" else None, **query)
             content = answer.content
+            if answer.status == 200 and path == "/api/search":  # whose reading quotes the text
+                assert (answer.json["reading"] or {}).get("words") == query.get("text")
+                content = json.dumps(answer.json["hits"], ensure_ascii=False).encode()
             if answer.status == 200 and path == "/iiif/search":  # which quotes the question
                 canvases = answer.json["items"]
                 content = repr([(each["label"], each["metadata"]) for each in canvases]).encode()

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 from urllib.parse import quote
 
 from typer import Argument, BadParameter, Option
@@ -16,6 +16,7 @@ from tgir.cli.terminal import print_facts, print_json, print_table, say
 from tgir.pictures.boxes import parse_box
 from tgir.render import hits_csv, overlay, results_sheet
 from tgir.render.iiif import hits_manifest
+from tgir.search.request import Using
 from tgir.search.verdicts import MATCHES, WEAK
 
 
@@ -39,6 +40,9 @@ def search(
         list[str] | None, Option(metavar="WORDS", help="Things that the hits should not show.")
     ] = None,
     correct: Annotated[bool, Option(help="Also look for near spellings of unknown words.")] = True,
+    literal: Annotated[
+        bool, Option("--literal", help="Read no period, exclusion or phrase in the text.")
+    ] = False,
     where: options.Where = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
     start: Annotated[int, Option(min=0, help="How many hits to pass over.")] = 0,
@@ -85,6 +89,7 @@ def search(
     require_new(iiif, "--iiif")
     if iiif_url and not iiif:
         raise BadParameter("--iiif-url needs --iiif.")
+    evidence = cast("Using | None", using and using.lower())
     with (
         progress_bars() as progress,
         tgir.Index.open(
@@ -94,16 +99,25 @@ def search(
         query: dict[str, object] = {"image": image, "id": record_id, "box": region, "text": text}
         query |= {"like": _examples(archive, like), "unlike": _examples(archive, unlike)}
         query |= {"without": without, "correct": correct, "start": start, "sort": sort}
-        query |= {"using": using and using.lower(), "at_least": at_least.lower()}
-        (hits,) = archive.search_many([query], where=conditions, k=k, rerank=rerank)
+        query |= {"using": evidence, "at_least": at_least.lower()}
+        (hits,) = archive.search_many(
+            [query], where=conditions, k=k, rerank=rerank, literal=literal
+        )
+        request = archive.interpret(text, literal=literal, using=evidence) if text else None
         if iiif:
             _write_manifest(archive, hits, iiif, iiif_url, text)
         if sheet:
-            drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=text)
+            words = text
+            if request and (image or record_id):  # The sheet shows where they point in the picture.
+                words = request.words or None
+            drawn = results_sheet(archive, hits, image=image, id=record_id, box=region, text=words)
             save(drawn, sheet)
     if table:
         table.parent.mkdir(parents=True, exist_ok=True)
         table.write_bytes(hits_csv(hits))
+    if request and request.chips:
+        parts = "; ".join(f"{chip.kind} {chip.label!r}" for chip in request.chips)
+        say(f"Read as: {parts}. --literal turns that off.")
     for typed, word in dict.fromkeys(pair for hit in hits for pair in hit.corrected.items()):
         say(f"Corrected {typed!r} to {word!r}. --no-correct turns that off.")
     # The table has no room for `why`, but a reader must learn that no record holds a name.

@@ -60,6 +60,21 @@ class Scanned(Similarity):
         return best_of(positions, self.scores[positions], k)[0]
 
 
+class Equal(Similarity):
+    """The similarity of a mere listing, in which all `count` pictures tie."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def of(self, positions: Ints) -> Floats:
+        """Return 1 for each position."""
+        return np.ones(len(positions), np.float32)
+
+    def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
+        """Return the first `k` allowed positions."""
+        return np.arange(min(k, self._count)) if allowed is None else np.flatnonzero(allowed)[:k]
+
+
 class Cosine(Similarity):
     """A picture's cosine with the best of a query's vectors, which is computed on demand.
 
@@ -166,6 +181,15 @@ class Candidates:
         """Return the current scores of these pictures."""
         scores = np.float32(self.weight) * self.similarity.of(positions)
         return scores if self.gains is None else scores + self.gains[positions]
+
+    def among(self, pictures: Mask) -> Self:
+        """Return a copy in which only these pictures may be hits."""
+        return replace(
+            self,
+            allowed=self.allowed & pictures,
+            demoted=self.demoted[pictures[self.demoted]],
+            named=None if self.named is None else self.named & pictures,
+        )
 
     def with_gains(self, gains: Array, positions: Ints | slice = slice(None)) -> Self:
         """Return a copy with `gains` added to the scores of these pictures, or of all."""

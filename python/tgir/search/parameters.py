@@ -7,6 +7,13 @@ time or memory, and leave the ranking as it is, stay beside the code that they l
 constants that stored vectors or derived tables depend on, as each needs a new version to change.
 """
 
+# Reading a request. The parser's own constants are in `tgir.text.requests`.
+
+SHORTEST_QUOTATION = 6
+"""From this many words, the records that hold the whole text in a row come before all others."""
+SHORTEST_PASTED = 12
+"""From this many words, such a text is not parsed at all."""
+
 # Encoding
 
 WORDS_ZOOM = 8
@@ -285,6 +292,13 @@ WITHOUT_ONSET = 0.1
 """A picture starts to lose this far under the contrast at which it shows an unwanted thing."""
 WITHOUT_WEIGHT = 0.6
 """The rate at which it then loses."""
+
+# Periods, phrases and alternatives
+
+TIER_POOL = 1000
+"""How many pictures of each tier are judged. It does not follow `k`, so that pages agree."""
+VERIFIED_IN_TIER = 100
+"""How many of each tier's best pictures are verified against a query's picture."""
 
 # Paging
 

@@ -2,13 +2,14 @@
 
 Resolved queries go in, and a page of ranked pictures comes out for each. The recipe chooses the
 stages. Each of a query's examples goes through the first four on its own, and relevance feedback
-then combines them.
+then combines them. So does each alternative of its text, and those are merged tier by tier.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 
-from tgir.arrays import Array
+from tgir.arrays import Array, Mask
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.errors import StoreError
 from tgir.recipe import Recipe
@@ -21,10 +22,11 @@ from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
 from tgir.search.paging import RankedPicture, depth_for, page_of
 from tgir.search.refining import demote_blanks, expand_query, mark_likely
-from tgir.search.request import ResolvedQuery
+from tgir.search.request import Branch, ResolvedQuery
 from tgir.search.rerank import RERANKERS
 from tgir.search.retrievers import RETRIEVERS
 from tgir.search.stages import Reranker, Retriever
+from tgir.search.tiered import TieredSearch, rank_by_tiers
 from tgir.search.verification.signatures import regional_signatures
 from tgir.search.verification.verifier import Verifier
 
@@ -46,19 +48,42 @@ class SearchPipeline:
         """Return each query's page. The batch shares the networks' runs and the k-NN search."""
         if lacking := self.columns.difference(gallery.snapshot.column_names):
             raise StoreError(f"The index lacks the column {min(lacking)}. Run `tgir verify`.")
-        lookups = [lookup for each in batch for lookup in (*each.wanted, *each.unlike)]
+        lookups = [lookup for each in batch for lookup in each.lookups]
         ranked = self.rank(gallery, encoder, encoder.encode(gallery, lookups))
         pages = []
         for resolved in batch:
-            wanted = list(islice(ranked, len(resolved.wanted)))
-            unlike = list(islice(ranked, len(resolved.unlike)))
-            _, found = wanted[0]
-            if len(wanted) > 1 or unlike or resolved.without:
-                without = encoder.encode(gallery, resolved.without)
-                depth = depth_for(resolved.query, resolved.query.end)
-                found = combine(gallery, wanted=wanted, unlike=unlike, without=without, depth=depth)
+            found = self._merged(gallery, encoder, resolved, islice(ranked, len(resolved.lookups)))
             pages.append(page_of(gallery, resolved, found, self.verifier))
         return pages
+
+    def _merged(
+        self,
+        gallery: Gallery,
+        encoder: QueryEncoder,
+        resolved: ResolvedQuery,
+        ranked: Iterable[Ranked],
+    ) -> Candidates:
+        """Make one ranking from those of a query's lookups, which come in their order."""
+        query, by_lookup = resolved.query, dict(zip(resolved.lookups, ranked, strict=True))
+        like, unlike = ([by_lookup[e] for e in each] for each in (resolved.like, resolved.unlike))
+        depth = depth_for(query, query.end)
+
+        def candidates(branch: Branch, among: Mask | None = None) -> Candidates:
+            wanted = [by_lookup[branch.own], *like] if branch.own else like
+            if among is not None:
+                wanted = [(features, found.among(among)) for features, found in wanted]
+            if not (wanted[1:] or unlike or branch.without):
+                return wanted[0][1]
+            without = encoder.encode(gallery, branch.without)
+            return combine(gallery, wanted=wanted, unlike=unlike, without=without, depth=depth)
+
+        if not resolved.branches[0].tiers:
+            return candidates(resolved.branches[0])
+        searches = [
+            TieredSearch(each.tiers, partial(candidates, each), each.has_subject)
+            for each in resolved.branches
+        ]
+        return rank_by_tiers(gallery, query, searches, self.verifier, depth)
 
     def rank(
         self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]

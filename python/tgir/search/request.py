@@ -15,11 +15,13 @@ from tgir.errors import InputError
 from tgir.localise.text import require_words
 from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
+from tgir.search.interpreting import MOST_EXCLUDED, quoting_records, read_request
+from tgir.search.tiers import Standing, Tier, period_tiers, with_phrases
 from tgir.search.verdicts import MATCHES, MatchName
 from tgir.store import Filter, Reader, StoredRecord
 from tgir.store.inverted import InvertedIndex
 
-MOST_EXAMPLES, MOST_EXCLUDED = 32, 16
+MOST_EXAMPLES = 32
 
 Using: TypeAlias = Literal["picture", "catalogue"]
 Examples: TypeAlias = ImageSource | Iterable[ImageSource] | None
@@ -54,6 +56,7 @@ class Query:
     start: int = 0
     sort: str | None = None
     correct: bool = True
+    literal: bool = False
 
     @classmethod
     def of(cls, given: object, shared: Mapping[str, Any]) -> Self:
@@ -160,16 +163,36 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """One search that answers a query. There are several if its text has alternatives."""
+
+    own: Lookup | None
+    """The query's own picture, words or filter, or None if it has only `like` examples."""
+    without: Sequence[Lookup] = ()
+    tiers: Sequence[Tier] = ()
+    """The records by how they meet the text's period and phrases. A plain query has no tiers."""
+
+    @property
+    def has_subject(self) -> bool:
+        """Whether words, a picture or examples say what is wanted, and not just a period."""
+        return not self.own or self.own.text is not None or self.own.query.has_picture
+
+
+@dataclass(frozen=True)
 class ResolvedQuery:
     """A query with a lookup for each picture and text that it is made of."""
 
     query: Query
-    wanted: Sequence[Lookup]
-    """The query's own picture, words or filter, if it has any, and then its `like` examples."""
+    branches: Sequence[Branch]
+    like: Sequence[Lookup] = ()
     unlike: Sequence[Lookup] = ()
-    without: Sequence[Lookup] = ()
     sort_keys: Array | None = None
     """For each record's key, a number that orders it as `sort` asks."""
+
+    @property
+    def lookups(self) -> list[Lookup]:
+        """All that is searched for: the branches' own lookups, and then the examples."""
+        return [*(each.own for each in self.branches if each.own), *self.like, *self.unlike]
 
 
 def resolve_query(reader: Reader, query: Query, reading: Reading | None = None) -> ResolvedQuery:
@@ -193,17 +216,50 @@ def resolve_query(reader: Reader, query: Query, reading: Reading | None = None) 
         images = (each for each in given if not isinstance(each, str))
         return [*(part(id=name) for name in ids), *(part(image=image) for image in images)]
 
-    has_own = query.has_picture or query.text is not None or not query.like
-    wanted = ([look_up(reader, query, reading)] if has_own else []) + examples(query.like)
-    unlike = examples(query.unlike)
-    if both := {e.query.id for e in wanted} & {e.query.id for e in unlike} - {None}:
+    like, unlike = examples(query.like), examples(query.unlike)
+    if both := {query.id, *(e.query.id for e in like)} & {e.query.id for e in unlike} - {None}:
         raise InputError(f"{both.pop()!r:.200} is both like and unlike. Mark it one way.")
-    without = [part(text=thing, correct=False) for thing in query.without]
+    branches = _branches(reader, query, reading, lambda thing: part(text=thing, correct=False))
     sort_keys = None
     if query.sort is not None and reader.count():
         column, descending = reader.field(query.sort.removeprefix("-")), query.sort[:1] == "-"
         sort_keys = reader.remembered(("sort", query.sort), lambda: column.sort_keys(descending))
-    return ResolvedQuery(query, wanted, unlike, without, sort_keys)
+    return ResolvedQuery(query, branches, like, unlike, sort_keys)
+
+
+def _branches(
+    reader: Reader, query: Query, reading: Reading | None, unwanted: Callable[[str], Lookup]
+) -> list[Branch]:
+    """Read a query's text, and look up each search that it asks for.
+
+    `unwanted` looks up the words for a thing that is to be kept out.
+    """
+
+    def own(words: str | None) -> Lookup | None:
+        if words is not None or query.has_picture:
+            return look_up(reader, replace(query, text=words), reading)
+        # A period or an exclusion alone lists the records, as a filter alone does.
+        listing = replace(look_up(reader, query, reading), text=None, named_key=None)
+        return None if query.like else listing
+
+    text, uses_catalogue = query.text, query.using != "picture"
+    text = None if text is None else require_words(text)
+    without = list(map(unwanted, query.without))
+    parsed = None if text is None or query.literal else read_request(reader, text, uses_catalogue)
+    if not (text and parsed):
+        return [Branch(own(text), without)]
+    branches = []
+    # A title may look like a request, so its own record is still searched for as it was typed.
+    may_quote = uses_catalogue and not query.has_picture
+    if may_quote and (quoting := quoting_records(reader, text)).any():
+        branches.append(Branch(own(text), without, [Tier(Standing.QUOTED, quoting)]))
+    without = [*without, *map(unwanted, parsed.without)]
+    is_plain = len(parsed.subjects) == 1 and not (parsed.period or parsed.quotations or branches)
+    tiers = [] if is_plain else period_tiers(reader, parsed.period)
+    for subject in parsed.subjects:
+        own_tiers = with_phrases(reader, tiers, parsed.phrases(subject), uses_catalogue)
+        branches.append(Branch(own(parsed.words(subject)), without, own_tiers))
+    return branches if parsed.subjects else [*branches, Branch(own(None), without, tiers)]
 
 
 def stored_turn(reader: Reader, key: int) -> int:

@@ -18,7 +18,7 @@ from tgir.describe.patches import patch_box
 from tgir.pictures.boxes import Box
 from tgir.recipe import Part, Recipe
 from tgir.search import parameters
-from tgir.search.candidates import Candidates, Cosine, Scanned
+from tgir.search.candidates import Candidates, Cosine, Equal, Scanned
 from tgir.search.captions import caption_similarities, similar_caption_verdict
 from tgir.search.encoding import QueryFeatures
 from tgir.search.fit.transform import DescriptorTransform
@@ -152,7 +152,7 @@ class CaptionRetriever(Retriever):
 
 
 class FilterRetriever(Retriever):
-    """The retriever for a filter alone."""
+    """The retriever for a filter alone, or for a text that is only a period or an exclusion."""
 
     def takes(self, query: QueryFeatures) -> bool:
         """Take any query that the other retrievers have left."""
@@ -160,14 +160,10 @@ class FilterRetriever(Retriever):
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         """Give all that pass the filter equal scores, so that they come in indexing order."""
-        equal = Scanned(np.ones(len(gallery), np.float32))
+        passing = Verdict("named", "It passes the filter.", WEAK.holds)
         for query in queries:
-            allowed, first = query.allowed(gallery), np.zeros(len(gallery), bool)
-            first[np.flatnonzero(allowed)[: query.asked.end]] = (
-                True  # This spares sorting the ties.
-            )
-            passing = Verdict("named", "It passes the filter.", WEAK.holds)
-            yield Candidates(equal, first, verdicts=[passing], named=allowed)
+            allowed = query.allowed(gallery)
+            yield Candidates(Equal(len(gallery)), allowed, verdicts=[passing], named=allowed)
 
 
 RETRIEVERS = (

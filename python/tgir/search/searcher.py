@@ -22,7 +22,7 @@ from tgir.search.gallery.tiers import Slots
 from tgir.search.orientation import AS_GIVEN
 from tgir.search.paging import RankedPicture
 from tgir.search.pipeline import SearchPipeline, derivations_of
-from tgir.search.request import Query, Reading, ResolvedQuery, look_up, resolve_query
+from tgir.search.request import Branch, Query, Reading, ResolvedQuery, look_up, resolve_query
 from tgir.search.results import Hit
 from tgir.search.text import Explanation
 from tgir.search.verification.copies import CopyVerdict
@@ -146,7 +146,7 @@ class Searcher:
             gallery = Gallery(
                 trial.recipe, snapshot, snapshot.positions(blanks), partial(_in_memory, builder)
             )
-            resolved = [ResolvedQuery(each.query, [each]) for each in lookups]
+            resolved = [ResolvedQuery(each.query, [Branch(each)]) for each in lookups]
             batches = (resolved[start : start + BATCH] for start in range(0, len(resolved), BATCH))
             found = (each for batch in batches for each in pipeline.run(gallery, encoder, batch))
             yield [[id_at[picture.position] for picture in page] for page in found]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 import tgir
+from tgir.localise.text import require_words
 from tgir.pictures.boxes import parse_box
 from tgir.render import hits_csv
 from tgir.server import shapes
@@ -18,6 +20,7 @@ from tgir.server.shapes import BoxText, QueryId
 from tgir.server.thumbnails import SIDES, as_jpeg
 from tgir.server.uploads import BODY, UploadBudget, require_public_format
 from tgir.store.filters import parse_where
+from tgir.text.requests import parse
 
 T = TypeVar("T")
 Presenter = Callable[[list[tgir.Hit]], T]
@@ -44,6 +47,9 @@ class SearchParameters:
     start: Annotated[int, Query(ge=0, le=MOST_HITS, description="How many hits to skip.")] = 0
     sort: shapes.Sort = None
     correct: Annotated[bool, Query(description="Whether to correct misspelt words.")] = True
+    literal: Annotated[
+        bool, Query(description="If true, no period, exclusion or phrase is read in `text`.")
+    ] = False
     rerank: Annotated[bool, Query(description="If false, the re-ranking is skipped.")] = True
     using: shapes.Using = None
     at_least: shapes.AtLeast = "weak"
@@ -66,6 +72,8 @@ class SearchParameters:
         """
         excluded = self.without.split(",") if self.without else []
         examples = len(self.like) + len(self.unlike) + len(excluded)
+        if self.text and not self.literal and (parsed := parse(require_words(self.text))):
+            examples = max(len(parsed.subjects), 1) * (examples + len(parsed.without) + 1) - 1
         if examples > FEW_EXAMPLES or self.start + k > FEW_HITS:
             return Lane.BULK
         if has_id and self.looks_into_picture:
@@ -184,12 +192,15 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
     router, default_k = APIRouter(prefix="/api"), min(10, settings.max_k)
     page_limit, csv_limit = shapes.how_many(settings.max_k), shapes.how_many(MOST_HITS)
 
-    def with_sizes(hits: list[tgir.Hit]) -> shapes.Hits:
-        """Add each picture's size to its hit, and drop any hit that was removed meanwhile."""
+    def answer(parameters: SearchParameters, hits: list[tgir.Hit]) -> shapes.Hits:
+        """Add the text's reading and each picture's size, and drop any hit that has gone."""
         records = index.get_many(hit.id for hit in hits)
         remaining = (hit for hit in hits if hit.id in records)
         shown = [shapes.Hit(**asdict(hit), size=records[hit.id].size) for hit in remaining]
-        return shapes.Hits(hits=shown)
+        if parameters.text is None:
+            return shapes.Hits(hits=shown, reading=None)
+        read = index.interpret(parameters.text, literal=parameters.literal, using=parameters.using)
+        return shapes.Hits(hits=shown, reading=shapes.Reading.from_request(read))
 
     @router.get("/search")
     async def search(
@@ -202,9 +213,9 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
 
         `text` alone searches the collection. With `id`, it names the thing in that record's picture
         to look for. `like`, `unlike` and `without` refine a search, and `where` filters it. The
-        best hits come first.
+        best hits come first. `reading` gives any period, exclusions and phrases that `text` holds.
         """
-        return await searches.search(request, parameters, id, k, with_sizes)
+        return await searches.search(request, parameters, id, k, partial(answer, parameters))
 
     @router.post("/search", openapi_extra=BODY)
     async def search_by_upload(
@@ -214,7 +225,7 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
 
         `box` or `text` picks out a region or a thing in that picture.
         """
-        return await searches.search_by_upload(request, parameters, k, with_sizes)
+        return await searches.search_by_upload(request, parameters, k, partial(answer, parameters))
 
     @router.get("/search.csv", response_class=Response, responses=CSV)
     async def search_as_csv(

@@ -4,6 +4,7 @@ The docstrings and descriptions here are read by the API's users, and the classe
 of the schemas in their generated clients. No answer holds a path.
 """
 
+from dataclasses import asdict
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query
@@ -13,6 +14,7 @@ import tgir
 from tgir.index.alignment import Affine
 from tgir.pictures.boxes import Box
 from tgir.search import request
+from tgir.search.interpreting import ChipKind
 from tgir.search.results import Alteration
 from tgir.search.verdicts import MatchName
 
@@ -170,10 +172,47 @@ class Hit(Record):
     alterations: list[Alteration] = Field(description="How a copy differs from the query.")
 
 
+class Chip(BaseModel):
+    """One part of a request, which a reader can remove."""
+
+    kind: ChipKind
+    label: str = Field(description="The part itself, such as Mayo or before 1930.")
+    text: str = Field(
+        description="The request without this part, which may be empty. "
+        "A phrase only loses its quotation marks."
+    )
+
+
+class Period(BaseModel):
+    """A span of time, with both ends included. Each is a year, an ISO month or day, or null."""
+
+    first: int | str | None
+    last: int | str | None
+
+
+class Reading(BaseModel):
+    """How the text of a search was read."""
+
+    text: str
+    words: str = Field(description="What was searched for. It is empty if there was only the rest.")
+    phrases: list[str] = Field(description="The quoted words, which a record must hold in a row.")
+    either: list[str] = Field(description="The alternatives in `words`, if there are several.")
+    without: list[str]
+    period: Period | None
+    chips: list[Chip] = Field(description="All the parts. Empty if the text was taken as typed.")
+
+    @classmethod
+    def from_request(cls, request: tgir.Request) -> Self:
+        """Build the answer from what `Index.interpret` gives."""
+        period = request.period and {"first": request.period.low, "last": request.period.high}
+        return cls(**asdict(request) | {"period": period})
+
+
 class Hits(BaseModel):
     """The hits of a search, in order."""
 
     hits: list[Hit]
+    reading: Reading | None = Field(description="How `text` was read. Null if there was none.")
 
 
 class Location(BaseModel):

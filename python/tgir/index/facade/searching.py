@@ -15,6 +15,7 @@ from tgir.localise.text import require_words
 from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
 from tgir.recipe import Recipe
+from tgir.search.interpreting import Request, as_request, read_request
 from tgir.search.pipeline import searched_bytes
 from tgir.search.request import Examples, Query, Using, stored_turn
 from tgir.search.results import Hit, Location
@@ -49,6 +50,7 @@ class Searching(Browsing):
         start: int = 0,
         sort: str | None = None,
         correct: bool = True,
+        literal: bool = False,
     ) -> list[Hit]:
         """Find the records that best match a picture, a part of one, or words.
 
@@ -56,7 +58,8 @@ class Searching(Browsing):
             image: A picture to search by.
             id: A record to search by, in place of `image`. It is left out of the hits.
             box: The region of that picture to search by, as (x0, y0, x1, y1) in pixels.
-            text: Words to search by. With a picture, they name the thing in it that is sought.
+            text: Words to search by, which are read as `interpret` shows. With a picture, they name
+                the thing in it that is sought.
             where: A filter on the metadata, such as `{"year": 1938}`.
             k: How many hits to return.
             rerank: Whether to refine the first ranking, and verify its best hits.
@@ -69,6 +72,7 @@ class Searching(Browsing):
             sort: A field by which to order the hits above "weak", such as "date". With "-date", the
                 latest come first.
             correct: Whether the spelling of `text` may be corrected.
+            literal: Take all of `text` as words, and look for no period, exclusion or phrase in it.
 
         Returns:
             The hits, the best first.
@@ -86,7 +90,7 @@ class Searching(Browsing):
         """
         query: dict[str, Any] = {"image": image, "id": id, "box": box, "text": text}
         query |= {"like": like, "unlike": unlike, "without": without, "correct": correct}
-        query |= {"start": start, "sort": sort}
+        query |= {"start": start, "sort": sort, "literal": literal}
         return self.search_many(
             [query], where=where, k=k, rerank=rerank, using=using, at_least=at_least
         )[0]
@@ -100,6 +104,7 @@ class Searching(Browsing):
         rerank: bool = True,
         using: Using | None = None,
         at_least: MatchName = "weak",
+        literal: bool = False,
     ) -> list[list[Hit]]:
         """Run several searches at once, which is faster than one after another.
 
@@ -110,6 +115,7 @@ class Searching(Browsing):
             rerank: The default for `search`'s argument of that name.
             using: The default for `search`'s argument of that name.
             at_least: The default for `search`'s argument of that name.
+            literal: The default for `search`'s argument of that name.
 
         Returns:
             The hits of each query, in the order of the queries.
@@ -126,8 +132,34 @@ class Searching(Browsing):
         if isinstance(queries, Mapping) or not isinstance(queries, Iterable):
             raise InputError("search_many takes several queries. Put a single one in a list.")
         shared = {"where": Filter.of(where), "k": k, "rerank": rerank}
-        shared |= {"using": using, "at_least": at_least}
+        shared |= {"using": using, "at_least": at_least, "literal": literal}
         return self._search([Query.of(query, shared) for query in queries])
+
+    @at_work
+    def interpret(self, text: str, *, literal: bool = False, using: Using | None = None) -> Request:
+        """Show how a search reads a text, in English, German or French. No network runs.
+
+        Args:
+            text: The request, as a reader has typed it.
+            literal: As for `search`. The words are then the whole text.
+            using: As for `search`. With "picture", a year that stands alone stays a word.
+
+        Returns:
+            Its words, phrases, exclusions and period.
+
+        Raises:
+            InputError: The text is blank or too long, or has too many parts of one kind.
+
+        Examples:
+            >>> request = index.interpret("Any photos of hotels in the 1930s -Mayo")
+            >>> request.words, request.without, request.period
+            ('hotels', ['Mayo'], Between(low=1930, high=1939))
+        """
+        text = require_words(text)
+        if Query(text=text, literal=literal, using=using).literal:
+            return as_request(text, None)
+        with self._parts.store.searching() as reader:
+            return as_request(text, read_request(reader, text, using != "picture"))
 
     @at_work
     def locate(
@@ -138,10 +170,10 @@ class Searching(Browsing):
         id: str | None = None,
         box: Box | None = None,
     ) -> Location:
-        """Show where words point in a picture, as a search with the same arguments sees it.
+        """Show where words point in a picture, as a search for those words in it sees it.
 
         Args:
-            text: The words, such as "the crane".
+            text: The words, such as "the crane". They are taken literally.
             image: The picture.
             id: The record whose picture it is, in place of `image`.
             box: The region to look in, as (x0, y0, x1, y1) in pixels.
