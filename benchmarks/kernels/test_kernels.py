@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 
 from tgir import ops
 from tgir_bench.diffusion import grouped_graph, restarts
-from tgir_bench.pooling import feature_maps
+from tgir_bench.pooling import feature_maps, region_masks
 
 
 @pytest.fixture(scope="module", params=[0, 1], ids=["tokens", "planes"])
@@ -18,6 +19,13 @@ def test_pool(benchmark, features, method):
     heatmap = np.random.default_rng(0).random(features[:, 0].shape, np.float32)
     pooled = benchmark(ops.pool, features, method, heatmap, 0.5)
     assert np.linalg.norm(pooled, axis=1) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["32 hard masks", "32 soft masks"])
+def test_pool_masks(benchmark, features, kind):
+    masks = region_masks(torch.from_numpy(features))[kind].numpy()
+    means = benchmark(ops.pool_masks, features, masks)
+    assert means[0, 0] == pytest.approx((features[0] * masks[0, 0]).sum((1, 2)), abs=1e-4)
 
 
 @pytest.mark.parametrize(("nodes", "queries"), [(29_000, 1), (29_000, 64), (1_000_000, 1)])

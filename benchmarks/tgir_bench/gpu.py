@@ -19,6 +19,7 @@ from tgir.ops import PoolingName
 from tgir.progress import silent
 from tgir.runtimes import Runtime
 from tgir_bench import made_up, random_models
+from tgir_bench.pooling import means_by_bmm, region_masks
 from tgir_bench.timing import Row, interleaved
 
 BETA, ALPHA, ITERATIONS = 0.5, 0.9, 20
@@ -47,6 +48,7 @@ def measure(runtime: Runtime, gpu: int, maps: int, nodes: int, rounds: int) -> d
     with torch.cuda.device(gpu):
         return {
             "gpu_pooling": measure_pooling(maps, rounds, CALLS_PER_SAMPLE),
+            "gpu_masks": measure_masks(maps, rounds, CALLS_PER_SAMPLE),
             "gpu_diffusion": measure_diffusion(nodes, rounds),
             "gpu_pipeline": measure_pipeline(runtime, PICTURES, rounds),
         }
@@ -116,6 +118,28 @@ def _pooling(
         "share_of_bandwidth": times["copy"] / 2 / times["tgir"],
         "eager_ratio": times["eager"] / times["tgir"],
     }
+
+
+def measure_masks(maps: int, rounds: int, each: int) -> list[Row]:
+    """Time pooling under hard and soft masks against `torch.bmm`, in two precisions.
+
+    There are `maps` grids of tokens, and a timed sample queues `each` calls. In float16,
+    `torch.bmm` gets float16 masks and writes float16, while tgir keeps both in float32.
+    """
+    values = torch.randn(maps, 16, 16, 768, generator=torch.Generator().manual_seed(0))
+    rows: list[Row] = []
+    for dtype in (torch.float32, torch.float16):
+        features = values.to(dtype).cuda().permute(0, 3, 1, 2)
+        title = f"{maps} × 256 tokens × 768, {str(dtype).removeprefix('torch.')}"
+        for kind, masks in region_masks(features).items():
+            fused = partial(tgir.ops.pool_masks, features, masks.cuda(), check=False)
+            bmm = partial(means_by_bmm, features, masks.to(dtype).cuda())
+            _require_agreement(fused(), bmm().float(), 1e-2, f"{kind} of {title}")
+            times = _timed({"tgir": fused, "bmm": bmm}, rounds, each)
+            measures = {"tgir_ms": times["tgir"], "bmm_ms": times["bmm"]}
+            ratio = times["bmm"] / times["tgir"]
+            rows.append({"maps": title, "masks": kind, **measures, "ratio": ratio})
+    return rows
 
 
 def measure_diffusion(nodes: int, rounds: int) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Fused guided pooling against PyTorch, and against only reading the maps."""
+"""Fused pooling, guided or under masks, against PyTorch, and against only reading the maps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +14,7 @@ from tgir.settings import usable_cores
 from tgir_bench.timing import Row, contest, require_agreement
 
 BETA = 0.5
+MASKS = 32
 
 
 def _spoc(x: Tensor) -> Tensor:
@@ -59,13 +60,49 @@ def feature_maps(maps: int) -> dict[str, Tensor]:
     return {f"{maps} × 256 tokens × 768": tokens, f"{maps} × 512 × 8 × 8": planes}
 
 
+def region_masks(features: Tensor) -> dict[str, Tensor]:
+    """Make two named batches of random masks for (N, C, H, W) maps, each shaped (N, MASKS, H, W).
+
+    Hard masks give each cell to one region, as clustering does. Soft masks weigh every cell. Each
+    mask sums to 1 unless it is empty, so that one `torch.bmm` gives the means with no division.
+    """
+    count, _, height, width = features.shape
+    scores = torch.randn(count, MASKS, height, width, generator=torch.Generator().manual_seed(1))
+    kinds = {"hard": (scores == scores.amax(1, keepdim=True)).float(), "soft": scores.softmax(1)}
+    return {
+        f"{MASKS} {kind} masks": masks / masks.sum((2, 3), keepdim=True).clamp(min=1e-9)
+        for kind, masks in kinds.items()
+    }
+
+
+def means_by_bmm(features: Tensor, masks: Tensor, out: Tensor | None = None) -> Tensor:
+    """Pool (N, C, H, W) maps under masks that each sum to 1, reading the maps where they lie."""
+    return torch.bmm(masks.flatten(2), features.flatten(2).transpose(1, 2), out=out)
+
+
 def measure_pooling(maps: int, rounds: int) -> list[Row]:
-    """Time every pooling method against PyTorch, on `maps` feature maps in each memory layout."""
+    """Time every kind of pooling against PyTorch, on `maps` feature maps in each memory layout."""
     torch.set_num_threads(usable_cores())
-    layouts = feature_maps(maps).items()
-    return [
-        row for name, x in layouts for method in EAGER for row in _compare(name, x, method, rounds)
-    ]
+    rows = []
+    for name, features in feature_maps(maps).items():
+        for method in EAGER:
+            rows += _compare(name, features, method, rounds)
+        for kind, masks in region_masks(features).items():
+            rows += _compare_masks(f"{kind}, {name}", features, masks, rounds)
+    return rows
+
+
+def _compare_masks(work: str, features: Tensor, masks: Tensor, rounds: int) -> list[Row]:
+    """Check pooling under masks against `torch.bmm`, then time them both."""
+    fused = partial(tgir.ops.pool_masks, features.numpy(), masks.numpy())
+    bmm = partial(means_by_bmm, features, masks)
+    agrees = torch.allclose(torch.from_numpy(fused()), bmm(), atol=1e-4)
+    require_agreement(agrees, "torch.bmm", work)
+
+    # Page faults on a new result cost PyTorch much, so it is also timed with a result to reuse.
+    reused = torch.empty(*masks.shape[:2], features.shape[1])
+    in_place = partial(means_by_bmm, features, masks, reused)
+    return contest(work, fused, {"torch.bmm": bmm, "torch.bmm, out=": in_place}, rounds)
 
 
 def _compare(name: str, features: Tensor, method: PoolingName, rounds: int) -> list[Row]:

@@ -16,29 +16,35 @@ float* scratch_of(py::handle given, const std::vector<int64_t>& shape) {
   return scratch;
 }
 
+FeatureMap first_map_of(const DeviceArray& features) {
+  require(features.type == "f4" || features.type == "f2", "features must be float32 or float16.");
+  require(features.shape.size() == 4, "features must have shape (N, C, H, W).");
+  const int64_t channels = features.shape[1], cells = features.shape[2] * features.shape[3];
+  require(channels > 0 && cells > 0 && channels < kLongestAxis && cells < kLongestAxis,
+          "features must have from 1 to 2^30 channels, and cells.");
+  return {.data = reinterpret_cast<const void*>(features.address),
+          .dtype = features.type == "f2" ? Dtype::kFloat16 : Dtype::kFloat32,
+          .channels = channels,
+          .height = features.shape[2],
+          .width = features.shape[3],
+          .channel_stride = features.strides[1],
+          .row_stride = features.strides[2],
+          .column_stride = features.strides[3]};
+}
+
 void pool(py::handle given, int pooling, py::handle heatmap, float beta, py::handle prior,
           float exponent, py::handle regions, py::handle scratch, py::handle out, py::handle faults,
           Stream stream) {
   const DeviceArray features(given);
-  require(features.type == "f4" || features.type == "f2", "features must be float32 or float16.");
-  require(features.shape.size() == 4, "features must have shape (N, C, H, W).");
-  const int64_t maps = features.shape[0], channels = features.shape[1];
-  const int64_t height = features.shape[2], width = features.shape[3], cells = height * width;
-  require(channels > 0 && cells > 0 && channels < kLongestAxis && cells < kLongestAxis,
-          "features must have from 1 to 2^30 channels, and cells.");
+  const FeatureMap map = first_map_of(features);
+  const int64_t maps = features.shape[0], channels = map.channels;
+  const int64_t height = map.height, width = map.width, cells = height * width;
   require(pooling >= 0 && pooling <= static_cast<int>(Pooling::kGem), "There is no such pooling.");
   require_pool_settings(beta, exponent);
   const int64_t region_count = regions.is_none() ? 0 : DeviceArray(regions).length(0);
 
   const cuda::PoolTask task = {
-      .first_map = {.data = reinterpret_cast<const void*>(features.address),
-                    .dtype = features.type == "f2" ? Dtype::kFloat16 : Dtype::kFloat32,
-                    .channels = channels,
-                    .height = height,
-                    .width = width,
-                    .channel_stride = features.strides[1],
-                    .row_stride = features.strides[2],
-                    .column_stride = features.strides[3]},
+      .first_map = map,
       .maps = maps,
       .map_stride = features.strides[0],
       .pooling = static_cast<Pooling>(pooling),
@@ -54,6 +60,24 @@ void pool(py::handle given, int pooling, py::handle heatmap, float beta, py::han
       .faults = dense<int32_t>(faults, {1}, kWrongBuffer, true)};
   py::gil_scoped_release released;
   cuda::pool(task, stream);
+}
+
+void pool_masks(py::handle given, py::handle masks, py::handle out, py::handle faults,
+                Stream stream) {
+  const DeviceArray features(given);
+  const FeatureMap map = first_map_of(features);
+  const int64_t maps = features.shape[0], mask_count = DeviceArray(masks).length(1);
+  require(mask_count > 0, kMasksShape);
+  const cuda::PoolMasksTask task = {
+      .first_map = map,
+      .maps = maps,
+      .map_stride = features.strides[0],
+      .masks = dense<float>(masks, {maps, mask_count, map.height, map.width}, kMasksShape),
+      .mask_count = mask_count,
+      .out = dense<float>(out, {maps, mask_count, map.channels}, kWrongBuffer),
+      .faults = dense<int32_t>(faults, {1}, kWrongBuffer, true)};
+  py::gil_scoped_release released;
+  cuda::pool_masks(task, stream);
 }
 
 // The graph's entries are trusted: ops.DeviceGraph checks them before they are uploaded.
@@ -128,10 +152,11 @@ void keep_best(py::handle scores, int64_t first_position, py::handle best_scores
 
 PYBIND11_MODULE(_cuda, module) {
   module.attr("BUILT_FOR") = TGIR_CUDA_TARGETS;
-  module.attr("HEAT_OUT_OF_RANGE") = static_cast<int>(cuda::kHeatOutOfRange);
+  module.def("require_valid_values", require_valid_values);
   module.def("pool_scratch", cuda::pool_scratch);
   module.def("diffuse_width", cuda::diffuse_width);
   module.def("pool", pool);
+  module.def("pool_masks", pool_masks);
   module.def("diffuse", diffuse);
   module.def("resample", resample);
   module.def("keep_best", keep_best);

@@ -35,7 +35,8 @@ if(TGIR_CUDA_DEFAULT_TARGETS AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 
 add_library(tgir_cuda STATIC
-  csrc/cuda/diffuse.cu csrc/cuda/keep_best.cu csrc/cuda/pool.cu csrc/cuda/resample.cu)
+  csrc/cuda/diffuse.cu csrc/cuda/keep_best.cu csrc/cuda/pool.cu csrc/cuda/pool_masks.cu
+  csrc/cuda/resample.cu)
 set_target_properties(tgir_cuda PROPERTIES
   CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY Static)
 target_compile_options(tgir_cuda PRIVATE --threads=0)

@@ -32,6 +32,19 @@ int64_t pool_scratch(int64_t channels, int64_t cells);
 // fault gives a row of NaN.
 void pool(PoolTask task, Stream stream);
 
+struct PoolMasksTask {
+  FeatureMap first_map;  // as in PoolTask
+  int64_t maps, map_stride;
+  const float* masks;  // (maps, mask_count, H, W)
+  int64_t mask_count;  // at least 1
+  float* out;          // (maps, mask_count, C)
+  int32_t* faults;
+};
+
+// Writes each map's weighted mean under each of its masks, or zeros under an empty mask. Any fault
+// in a map or its masks makes all its means NaN.
+void pool_masks(PoolMasksTask task, Stream stream);
+
 struct DiffuseTask {
   // The transition matrix, transposed, as valid CSR: row j lists the edges that lead to node j.
   int64_t nodes;

@@ -1,6 +1,5 @@
 // One block pools one map from start to finish, so a batch is one launch. It follows cpu/pool.cpp.
-#include <utility>
-
+#include "cuda/layout.cuh"
 #include "cuda/reduce.cuh"
 
 namespace tgir::cuda {
@@ -193,30 +192,13 @@ __global__ void __launch_bounds__(kThreads, 4) pool_maps(PoolTask task) {
   Pooler<T, kChannels, kColumns>(task).pool();
 }
 
-// Cells that lie evenly spaced become one long row.
-void flatten(FeatureMap& map) {
-  if (map.width == 1) map.column_stride = map.row_stride;
-  if (map.height == 1 || map.row_stride == map.width * map.column_stride) {
-    map.width *= std::exchange(map.height, 1);
-  }
-}
-
 template <class T>
 void pool_as(const PoolTask& task, Stream stream) {
-  constexpr int kWide = 16 / sizeof(T);
-  const FeatureMap& map = task.first_map;
-  const auto even = [](int64_t length, int64_t stride) {
-    return length == 1 || stride % kWide == 0;
-  };
-  const bool aligned = reinterpret_cast<uintptr_t>(map.data) % 16 == 0 &&
-                       even(task.maps, task.map_stride) && even(map.height, map.row_stride);
-  const bool wide_channels = aligned && map.channel_stride == 1 && map.channels % kWide == 0 &&
-                             even(map.width, map.column_stride);
-  const bool wide_columns = aligned && map.column_stride == 1 && map.width % kWide == 0 &&
-                            even(map.channels, map.channel_stride) &&
-                            task.pooling != Pooling::kRegionalMax;  // regions start anywhere
-  const auto kernel = wide_channels  ? pool_maps<T, kWide, 1>
-                      : wide_columns ? pool_maps<T, 1, kWide>
+  const WideAxes wide = wide_axes<T>(task.first_map, task.maps, task.map_stride);
+  // R-MAC's regions start at any column, so their loads would not be aligned.
+  const bool wide_columns = wide.columns && task.pooling != Pooling::kRegionalMax;
+  const auto kernel = wide.channels  ? pool_maps<T, kWide<T>, 1>
+                      : wide_columns ? pool_maps<T, 1, kWide<T>>
                                      : pool_maps<T, 1, 1>;
   launch_blocks(kernel, task.maps, stream, task);
 }

@@ -89,6 +89,7 @@ def test_pytorch_gives_the_same_descriptors(bench, archive, preset):
     ("suite", "kernel", "wrong"),
     [
         ("pooling", "pool", lambda features, *_: features[:, :, 0, 0].copy()),
+        ("pooling", "pool_masks", lambda features, _: features[:, None, :, 0, 0].copy()),
         ("diffusion", "diffuse", lambda _, restart: restart),
         ("matching", "city_block", lambda _, codes: codes[:, 0]),
     ],

@@ -32,6 +32,7 @@ def rehearse():
     print("A rehearsal on the CPU: these figures mean nothing.")
     return {
         "gpu_pooling": gpu.measure_pooling(maps=1, rounds=1, each=1),
+        "gpu_masks": gpu.measure_masks(maps=1, rounds=1, each=1),
         "gpu_diffusion": gpu.measure_diffusion(nodes=60, rounds=1),
         "gpu_pipeline": gpu.measure_pipeline(runtime, count=2, rounds=1),
     }

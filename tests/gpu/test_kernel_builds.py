@@ -61,12 +61,12 @@ def test_the_module_is_built_for_the_gpus_asked_for_and_imports_with_no_driver()
 @needs_nvcc
 def test_the_wide_kernels_load_16_bytes_at_a_time(tmp_path):
     ptx = ""
-    for name in ("pool", "diffuse"):
+    for name in ("pool", "pool_masks", "diffuse"):
         source, out = shim.ROOT / "csrc" / "cuda" / f"{name}.cu", tmp_path / f"{name}.ptx"
         options = ["-std=c++17", "-arch=sm_75", f"-I{source.parents[1]}", "-Werror=all-warnings"]
         subprocess.run(["nvcc", *options, "--ptx", source, "-o", out], check=True)
         ptx += out.read_text()
     kernels = re.split(r"\.entry ", ptx)[1:]
     wide = [k for k in kernels if re.match(r"\w*(Li[48]E|4step)", k)]
-    assert len(wide) == 5
+    assert len(wide) == 7
     assert all("ld.global.nc.v4" in kernel for kernel in wide)

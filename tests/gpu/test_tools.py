@@ -36,6 +36,9 @@ def bench(trt, simulated, command, monkeypatch):
 def test_the_gpu_suite_gives_ratios_from_one_run(bench):
     results = json.loads(bench("--json").out)
     assert len(results["gpu_pooling"]) == 12
+    assert len(results["gpu_masks"]) == 4
+    for row in results["gpu_masks"]:
+        assert row["ratio"] == row["bmm_ms"] / row["tgir_ms"]
     for row in results["gpu_diffusion"]:
         assert row["ratio"] == row["torch_sparse_ms"] / row["tgir_ms"]
 

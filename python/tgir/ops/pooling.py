@@ -149,6 +149,9 @@ def pool_masks(features: Any, masks: Any, *, check: bool = True) -> Any:
         DeviceError: A GPU or one of its libraries is missing or fails.
     """
     with checked_arguments("pool_masks"):
+        if is_on_device(features):
+            with working_beside(features, "pooling") as hand_back:
+                return hand_back(kernels.pool_masks(adopt(features), masks, check))
         maps = _host_maps(features, masks)
         return _native.pool_masks(maps, dense_floats(masks), simd_path(), usable_cores())
 

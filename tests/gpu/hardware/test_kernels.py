@@ -7,6 +7,7 @@ from scipy import ndimage, sparse
 
 import tgir
 from support import reference
+from support.feature_maps import MASK_KINDS, maps, masks_for
 from tgir import ops
 from tgir.ops import heatmaps
 from tgir.ops.cuda.kernels import BestCandidates
@@ -31,12 +32,6 @@ CASES = {
     "one-value": ((2, 1, 1, 1), PLANES, (0, 0, 0, 0)),
     "column-major": ((2, 6, 4, 3), (3, 2, 1, 0), (0, 0, 0, 0)),
 }
-
-
-def maps(shape, seed=0):
-    rng = np.random.default_rng(seed)
-    features = rng.normal(size=shape) * (rng.random(shape) > 0.3)
-    return features.astype(np.float32), rng.random((shape[0], *shape[2:]), np.float32)
 
 
 def placed(gpu, features, order=PLANES, padding=(0, 0, 0, 0)):
@@ -113,6 +108,67 @@ def test_a_non_finite_value_spoils_its_own_row_and_is_reported(gpu, method):
     assert np.isnan(got[1:]).all()
     with pytest.raises(tgir.InputError, match="NaN or infinity"):
         ops.pool(on_device[3:], method)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("kind", "count"), [("partition", 32), ("soft", 1), ("sparse", 37)])
+def test_pooling_under_masks_matches_the_reference(gpu, kind, count, dtype):
+    for name, (shape, order, padding) in CASES.items():
+        features = maps(shape)[0].astype(dtype)
+        masks = masks_for(features, count, kind)
+        got = ops.pool_masks(placed(gpu, features, order, padding), gpu.cupy.asarray(masks)).get()
+        assert got.dtype == np.float32
+        assert_allclose(got, reference.pool_masks(features, masks), atol=2e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_random_masks_shapes_and_strides_match_the_reference(gpu, seed):
+    rng = np.random.default_rng(seed)
+    shape = (2, *rng.choice([1, 8, 65, 264], 1), *rng.choice([1, 2, 5, 9], 2))
+    features = maps(shape, seed)[0].astype(rng.choice([np.float32, np.float16]))
+    steps = (EVERYTHING, *(slice(None, None, int(s)) for s in rng.choice([1, 1, -1, 2], 3)))
+    on_device = placed(gpu, features, (0, *rng.permutation([1, 2, 3]).tolist()))[steps]
+    kind = MASK_KINDS[seed % len(MASK_KINDS)]
+    masks = masks_for(features[steps], rng.integers(1, 70), kind, seed)
+    got = ops.pool_masks(on_device, masks).get()
+    assert_allclose(got, reference.pool_masks(features[steps], masks), atol=2e-6)
+
+
+def test_a_mean_depends_on_its_own_map_and_mask_alone(gpu):
+    features = maps((3, 32, 6, 7))[0]
+    masks, on_device = masks_for(features, 11, "mixed"), placed(gpu, features, TOKENS)
+    masks[1, 2] = 0
+    together = ops.pool_masks(on_device, masks).get()
+    assert not together[1, 2].any()
+    assert_array_equal(ops.pool_masks(on_device[2:], masks[2:, 9:10]).get(), together[2:, 9:10])
+    assert ops.pool_masks(on_device[:0], masks[:0]).shape == (0, 11, 32)
+
+
+def test_an_invalid_map_or_mask_spoils_that_maps_means_and_is_reported(gpu):
+    features = maps((7, 8, 2, 2))[0]
+    masks = masks_for(features, 34, "soft")
+    masks[:, :, 1, 1] = 0
+    features[1:3, 7, 1, 1] = np.nan, np.inf
+    masks[3:, 33, 0] = np.array([-1e-9, np.nan, np.inf, 3e38])[:, None]
+    on_device = placed(gpu, features, TOKENS)
+    got = ops.pool_masks(on_device, masks, check=False).get()
+    assert np.isfinite(got[0]).all()
+    assert np.isnan(got[1:]).all()
+    for at in range(1, 7):
+        with pytest.raises(tgir.InputError, match="NaN or infinity" if at < 3 else "mask weights"):
+            ops.pool_masks(on_device[at : at + 1], masks[at : at + 1])
+
+
+def test_masks_of_the_wrong_shape_or_device_are_refused(gpu):
+    features = np.ones((1, 3, 4, 5), np.float32)
+    on_device = placed(gpu, features)
+    for shape in [(5,), (1, 4, 5), (1, 0, 4, 5), (2, 2, 4, 5), (1, 2, 5, 4)]:
+        with pytest.raises(tgir.InputError, match="masks must have shape"):
+            ops.pool_masks(on_device, np.ones(shape))
+    with pytest.raises(tgir.InputError, match="features must have shape"):
+        ops.pool_masks(on_device[0], features)
+    with pytest.raises(tgir.InputError, match="weights are on a GPU"):
+        ops.pool_masks(features, on_device)
 
 
 def graph(nodes, density, seed):

@@ -11,7 +11,13 @@ from support.gpu.machine import Machine
 from tgir.ops.cuda import driver
 
 # The arguments that each kernel writes. Its last is the stream.
-WRITTEN = {"pool": (7, 8, 9), "diffuse": (6, 7, 8, 9), "resample": (3, 4), "keep_best": (2, 3)}
+WRITTEN = {
+    "pool": (7, 8, 9),
+    "pool_masks": (2, 3),
+    "diffuse": (6, 7, 8, 9),
+    "resample": (3, 4),
+    "keep_best": (2, 3),
+}
 
 
 class FakeDriver:

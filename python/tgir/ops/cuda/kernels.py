@@ -29,12 +29,10 @@ def pool(
     as (top, left, height, width). With `check`, the call waits for the stream and raises
     `ValueError` for invalid values.
     """
-    if maps.dtype not in (np.float32, np.float16):
-        maps = dense_floats(maps)
     count, channels, height, width = maps.shape
     out, faults = _floats(count, channels), _faults(check)
     extension().pool(
-        maps,
+        _readable(maps),
         pooling,
         None if heatmap is None else dense_floats(heatmap),
         beta,
@@ -46,12 +44,21 @@ def pool(
         faults,
         _stream(),
     )
-    if found := _found(faults):
-        raise ValueError(
-            "heatmap values must lie in [0, 1]. Scale each map by its minimum and maximum."
-            if found & extension().HEAT_OUT_OF_RANGE
-            else "The input holds NaN or infinity, or overflows float32. Check where it came from."
-        )
+    extension().require_valid_values(_found(faults))
+    return out
+
+
+def pool_masks(maps: DeviceArray, masks: Any, check: bool) -> DeviceArray:
+    """Average (N, C, H, W) device maps under (N, M, H, W) masks, for `tgir.ops.pool_masks`.
+
+    The means are shaped (N, M, C). With `check`, the call waits for the stream and raises
+    `ValueError` for invalid values.
+    """
+    weights = dense_floats(masks)
+    # The binding names a wrong shape, so the result's must be found without failing on one.
+    out, faults = _floats(*maps.shape[:1], *weights.shape[1:2], *maps.shape[1:2]), _faults(check)
+    extension().pool_masks(_readable(maps), weights, out, faults, _stream())
+    extension().require_valid_values(_found(faults))
     return out
 
 
@@ -101,6 +108,11 @@ class BestCandidates:
         """Merge in the next candidates, whose `scores` are shaped (candidates, queries)."""
         extension().keep_best(scores, self._seen, self.scores, self.positions, _stream())
         self._seen += len(scores)
+
+
+def _readable(maps: DeviceArray) -> DeviceArray:
+    """Return maps in a type that the pooling kernels read, converting them only if needed."""
+    return maps if maps.dtype in (np.float32, np.float16) else dense_floats(maps)
 
 
 def _floats(*shape: int) -> DeviceArray:
