@@ -41,6 +41,16 @@ def test_products(benchmark, queries):
     assert (benchmark(ops.products, np.ones((queries, 2304), np.float32), table) == 2304).all()
 
 
+@pytest.mark.parametrize(("pictures", "width"), [(1000, 768), (200_000, 128)])
+@pytest.mark.parametrize("queries", [1, 4])
+def test_match_regions(benchmark, pictures, width, queries):
+    codes = np.random.default_rng(0).integers(256, size=(pictures, 32, width // 4), dtype=np.uint8)
+    codes[7, 5] = 255
+    words, scales = np.ones((queries, width), np.float32), np.ones((pictures, 32), np.float16)
+    best, region = benchmark(ops.match_regions, words, codes, scales)
+    assert (best[0].argmax(), region[0, 7]) == (7, 5)
+
+
 def test_match_cells(benchmark):
     descriptors = np.random.default_rng(0).integers(256, size=(100, 256, 48), dtype=np.uint8)
     assert not benchmark(ops.match_cells, descriptors[7], descriptors)[0][7].any()

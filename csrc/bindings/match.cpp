@@ -140,6 +140,41 @@ Dense<float> coherence(const Dense<int32_t>& nearest, const Dense<bool>& is_mutu
   return out;
 }
 
+py::tuple match_regions(const Dense<float>& queries, const Dense<uint8_t>& codes,
+                        const py::array& scales, const std::string& simd, int threads) {
+  require(scales.dtype().equal(py::dtype("float16")) && (scales.flags() & py::array::c_style),
+          "scales must be dense float16.");
+  require(queries.ndim() == 2 && codes.ndim() == 3 && scales.ndim() == 2 &&
+              queries.shape(1) == cpu::kCodesPerByte * codes.shape(2) &&
+              scales.shape(0) == codes.shape(0) && scales.shape(1) == codes.shape(1),
+          "queries must have shape (Q, D), codes (N, R, D / 4), and scales (N, R).");
+  const cpu::MatchRegionsTask task = {.queries = queries.data(),
+                                      .codes = codes.data(),
+                                      .scales = static_cast<const uint16_t*>(scales.data()),
+                                      .query_count = queries.shape(0),
+                                      .pictures = codes.shape(0),
+                                      .regions = codes.shape(1),
+                                      .bytes = codes.shape(2)};
+  require(task.regions > 0 && task.regions <= cpu::kMostRegions && task.bytes > 0 &&
+              task.bytes <= cpu::kMostRegionBytes,
+          "R must be from 1 to 2^20, and D from 4 to 2^20.");
+  require(std::all_of(queries.data(), queries.data() + queries.size(),
+                      [](float value) { return std::isfinite(value); }),
+          "queries must be finite.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  Dense<float> best({task.query_count, task.pictures});
+  Dense<int32_t> best_region({task.query_count, task.pictures});
+  float* best_out = best.mutable_data();
+  int32_t* best_region_out = best_region.mutable_data();
+  {
+    py::gil_scoped_release released;
+    require(cpu::match_regions(path, task, threads, best_out, best_region_out),
+            "The scales hold NaN or infinity, or a score overflows float32. Check where they came "
+            "from.");
+  }
+  return py::make_tuple(best, best_region);
+}
+
 Dense<float> products(const Dense<float>& queries, const py::array& table,
                       const std::optional<Dense<int64_t>>& rows, const std::string& simd,
                       int threads) {
@@ -180,6 +215,8 @@ void bind_match(py::module_& module) {
   module.def("match_mutually", match_mutually, "query"_a, "gallery"_a, "penalties"_a, "simd"_a,
              "threads"_a);
   module.def("coherence", coherence, "nearest"_a, "is_mutual"_a, "linear"_a, "threads"_a);
+  module.def("match_regions", match_regions, "queries"_a, "codes"_a, "scales"_a, "simd"_a,
+             "threads"_a);
   module.def("products", products, "queries"_a, "table"_a, "rows"_a, "simd"_a, "threads"_a);
   module.def("city_block", city_block, "query"_a, "codes"_a, "simd"_a, "threads"_a);
 }

@@ -9,6 +9,33 @@
 #include "cpu/parallel.h"
 
 namespace tgir::cpu {
+namespace {
+
+// A query in the form that `RegionTask` takes. Its largest magnitude becomes 127.
+struct RoundedQuery {
+  RoundedQuery(const float* values, int64_t bytes)
+      : plane_stride((bytes + kMostVectorBytes - 1) / kMostVectorBytes * kMostVectorBytes),
+        planes(kCodesPerByte * plane_stride) {
+    const int64_t width = kCodesPerByte * bytes;
+    double largest = 0;
+    for (int64_t at = 0; at < width; ++at)
+      largest = std::max<double>(largest, std::abs(values[at]));
+    if (largest == 0) return;
+    half_step = static_cast<float>(largest / 254);
+    for (int64_t at = 0; at < width; ++at) {
+      const auto rounded = static_cast<int8_t>(std::lrint(values[at] * 127.0 / largest));
+      planes[at / bytes * plane_stride + at % bytes] = rounded;
+      total += rounded;
+    }
+  }
+
+  int64_t plane_stride;
+  std::vector<int8_t> planes;
+  int32_t total = 0;
+  float half_step = 0;
+};
+
+}  // namespace
 
 bool match_patches(const SimdPath& path, PatchTask task, int64_t pictures, int threads,
                    float* distances, int32_t* nearest) {
@@ -77,6 +104,50 @@ void match_mutually(const SimdPath& path, const CellTask& task, int64_t pictures
       }
     };
   });
+}
+
+bool match_regions(const SimdPath& path, const MatchRegionsTask& task, int threads, float* best,
+                   int32_t* best_region) {
+  std::vector<RoundedQuery> queries;
+  for (int64_t query = 0; query < task.query_count; ++query) {
+    queries.emplace_back(task.queries + query * kCodesPerByte * task.bytes, task.bytes);
+  }
+  constexpr int64_t kBytesPerRun = 1 << 17;  // they stay in the cache while the queries pass
+  const int64_t picture_bytes = task.regions * task.bytes, run = 1 + kBytesPerRun / picture_bytes;
+  const int64_t overread = kMostLanes * task.bytes + kMostVectorBytes;
+  std::atomic<bool> finite = true;
+  parallel_for((task.pictures + run - 1) / run, task.query_count * run * picture_bytes, threads,
+               [&] {
+                 return [&, padded = std::vector<uint8_t>()](int64_t at) mutable {
+                   const int64_t first = at * run, count = std::min(run, task.pictures - first);
+                   const uint8_t* codes = task.codes + first * picture_bytes;
+                   // The kernel reads whole vectors of whole groups of regions. At the end of a
+                   // mapped file that would be a fault, so the last pictures are read from a copy
+                   // with room after it.
+                   if ((task.pictures - first - count) * picture_bytes < overread) {
+                     padded.resize(count * picture_bytes + overread);
+                     std::copy_n(codes, count * picture_bytes, padded.begin());
+                     codes = padded.data();
+                   }
+                   for (int64_t query = 0; query < task.query_count; ++query) {
+                     const RoundedQuery& rounded = queries[query];
+                     const int64_t out = query * task.pictures + first;
+                     const RegionTask part = {.query = rounded.planes.data(),
+                                              .plane_stride = rounded.plane_stride,
+                                              .query_total = rounded.total,
+                                              .half_step = rounded.half_step,
+                                              .codes = codes,
+                                              .scales = task.scales + first * task.regions,
+                                              .pictures = count,
+                                              .regions = task.regions,
+                                              .bytes = task.bytes,
+                                              .best = best + out,
+                                              .best_region = best_region + out};
+                     if (!path.match_regions(part)) finite = false;
+                   }
+                 };
+               });
+  return finite;
 }
 
 void products(const SimdPath& path, const ProductTask& task, bool own_rows, int threads) {

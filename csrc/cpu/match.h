@@ -26,6 +26,20 @@ void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, i
 void match_mutually(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
                     int32_t* distances, int32_t* nearest, bool* is_mutual);
 
+struct MatchRegionsTask {
+  const float* queries;    // (query_count, kCodesPerByte * bytes), dense and finite
+  const uint8_t* codes;    // (pictures, regions, bytes), dense
+  const uint16_t* scales;  // (pictures, regions), float16, dense
+  int64_t query_count, pictures;
+  int64_t regions, bytes;  // from 1 to kMostRegions, and to kMostRegionBytes
+};
+
+// Scores regions of two-bit codes against queries, which it rounds to int8. For each query and
+// picture it writes the highest score, and the first region that has it. Both are (query_count,
+// pictures). Returns false if a scale is not finite, or a score overflows float32.
+bool match_regions(const SimdPath& path, const MatchRegionsTask& task, int threads, float* best,
+                   int32_t* best_region);
+
 // The dot product of each query with each chosen row. With `own_rows`, task.rows is
 // (query_count, count): a list for each query.
 void products(const SimdPath& path, const ProductTask& task, bool own_rows, int threads);

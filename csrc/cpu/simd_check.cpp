@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -190,6 +191,33 @@ void match_cells(const SimdPath& path, Inputs& make, Results& results) {
   }
 }
 
+void match_regions(const SimdPath& path, Inputs& make, Results& results) {
+  constexpr int kPictures = 5, kRegions = 19, kStride = 2 * kMostVectorBytes;
+  std::vector<float> best(kPictures);
+  std::vector<int32_t> best_region(kPictures);
+  // Regions of half a vector, and of up to one vector, have loops of their own on each path.
+  for (const int bytes : {16, 32, 11, 75}) {
+    auto query = make.integers<int8_t>(kCodesPerByte * kStride, -127, 127);
+    for (int at = 0; at < kCodesPerByte * kStride; ++at) query[at] *= at % kStride < bytes;
+    const auto codes = make.bytes((kPictures * kRegions + kMostLanes) * bytes + kMostVectorBytes);
+    const auto scales = make.halves(kPictures * kRegions);
+    results.push_back(
+        path.match_regions({.query = query.data(),
+                            .plane_stride = kStride,
+                            .query_total = std::accumulate(query.begin(), query.end(), 0),
+                            .half_step = 0.3f,
+                            .codes = codes.data(),
+                            .scales = scales.data(),
+                            .pictures = kPictures,
+                            .regions = kRegions,
+                            .bytes = bytes,
+                            .best = best.data(),
+                            .best_region = best_region.data()}));
+    append(results, best);
+    append(results, best_region);
+  }
+}
+
 void products(const SimdPath& path, Inputs& make, Results& results) {
   constexpr int kQueries = 5, kRows = 7;
   const auto queries = make.floats(kQueries * kChannels);
@@ -309,6 +337,7 @@ constexpr Check kChecks[] = {
     {"match_patches", match_patches, kRounding},
     {"city_block", city_block, kExact},
     {"match_cells", match_cells, kExact},
+    {"match_regions", match_regions, kExact},
     {"products", products, kRounding},
     {"normalise", normalise, kRounding},
     {"quantise", quantise, kOneByte},
@@ -318,7 +347,7 @@ constexpr Check kChecks[] = {
     {"mix_rows", mix_rows, kExact},
     {"correlate", correlate, kRounding},
 };
-static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 14 * sizeof(SimdPath::reduce),
+static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 15 * sizeof(SimdPath::reduce),
               "SimdPath has a new kernel. Give it a check here, and count it.");
 
 Results results_of(const Check& check, const SimdPath& path) {

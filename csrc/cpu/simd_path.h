@@ -81,6 +81,26 @@ struct ProductTask {
   int64_t out_stride;
 };
 
+constexpr int kCodesPerByte = 4, kMostVectorBytes = 4 * kMostLanes;
+// These keep a region's sum within int32, and its number exact in a float.
+constexpr int kMostRegionBytes = 1 << 18, kMostRegions = 1 << 20;
+
+// One query, rounded to int8, against the two-bit codes of a run of pictures' regions.
+struct RegionTask {
+  // (kCodesPerByte, plane_stride). Row p holds the values that meet bits 2p and 2p + 1 of each of a
+  // region's bytes, and then zeros. The stride is a multiple of kMostVectorBytes.
+  const int8_t* query;
+  int64_t plane_stride;
+  int32_t query_total;  // the sum of its values
+  float half_step;      // half of what a step of a value is worth
+  // (pictures, regions, bytes), dense. kMostLanes * bytes + kMostVectorBytes more may be read.
+  const uint8_t* codes;
+  const uint16_t* scales;            // (pictures, regions), float16, dense
+  int64_t pictures, regions, bytes;  // regions and bytes are at least 1
+  float* best;                       // (pictures)
+  int32_t* best_region;              // (pictures)
+};
+
 constexpr int kStrip = 16;  // columns of an integer matrix that lie side by side
 constexpr int kPanel = 64;  // outputs that are made together, and the width of an attention head
 constexpr int kWidestToken = 4096, kSpareRows = 32;
@@ -153,6 +173,9 @@ struct SimdPath {
   // For each of the query's cells, writes the number of the picture's first nearest cell, and the
   // Hamming distance to it.
   void (*match_cells)(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest);
+  // For each picture, writes the highest score of a region, and the first region that has it.
+  // Returns false if a scale or a result is not finite.
+  bool (*match_regions)(const RegionTask& task);
   void (*products)(const ProductTask& task);
   // Layer norm, in place.
   void (*normalise)(float* row, int64_t width, const Norm& norm);

@@ -63,6 +63,13 @@ def products(
     simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def match_regions(
+    queries: NDArray[np.float32],
+    codes: NDArray[np.uint8],
+    scales: NDArray[np.float16],
+    simd: str,
+    threads: int,
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]: ...
 def match_patches(
     query: NDArray[np.float32],
     gallery: NDArray[np.float32] | NDArray[np.float16],

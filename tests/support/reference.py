@@ -80,6 +80,12 @@ def city_block(query, codes):
     return abs(levels(codes) - levels(query)).sum(-1)
 
 
+def region_scores(queries, codes, scales):
+    """(Q, N, R)."""
+    levels = np.concatenate([codes >> shift & 3 for shift in (0, 2, 4, 6)], axis=-1) - 1.5
+    return np.einsum("qd,nrd->qnr", queries.astype(np.float64), levels) * scales
+
+
 def knn_affinity(vectors, neighbours, power, mutual):
     cosines = (vectors @ vectors.T).astype(np.float64)
     np.fill_diagonal(cosines, -1)

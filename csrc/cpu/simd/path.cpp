@@ -9,6 +9,7 @@
 #include "cpu/simd/match.h"
 #include "cpu/simd/products.h"
 #include "cpu/simd/reduce.h"
+#include "cpu/simd/regions.h"
 #include "cpu/simd/walk.h"
 
 #define TGIR_QUOTE(name) #name
@@ -26,6 +27,7 @@ extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH),
                                    match_patches,
                                    city_block,
                                    match_cells,
+                                   match_regions,
                                    products,
                                    normalise,
                                    quantise,

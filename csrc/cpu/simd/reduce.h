@@ -38,6 +38,19 @@ struct FiniteCheck {
   bool passed() const { return fold<add>(poison) == 0; }
 };
 
+// Four checks run side by side, as each step of one waits for the step before.
+inline bool are_finite(const float* values, int64_t count) {
+  FiniteCheck checks[4];
+  int64_t at = 0;
+  for (; at + 4 * kLanes <= count; at += 4 * kLanes) {
+    for (int i = 0; i < 4; ++i) checks[i].see(load(values + at + i * kLanes));
+  }
+  for_each_vector(count - at, [&](int64_t rest, int lanes)
+                                  TGIR_INLINE { checks[0].see(load(values + at + rest, lanes)); });
+  for (int i = 1; i < 4; ++i) checks[0].see(checks[i].poison);
+  return checks[0].passed();
+}
+
 // Rows that follow each other in memory are one long row.
 inline ReduceTask with_rows_joined(ReduceTask task) {
   FeatureMap& map = task.map;

@@ -11,6 +11,7 @@ from tgir.ops.matching import (
     match_cells,
     match_mutually,
     match_patches,
+    match_regions,
     products,
 )
 from tgir.ops.native import simd_faults, simd_path, simd_paths
@@ -43,6 +44,7 @@ __all__ = [
     "match_cells",
     "match_mutually",
     "match_patches",
+    "match_regions",
     "pool",
     "pool_masks",
     "products",

@@ -1,7 +1,8 @@
 """Exhaustive comparison of a query with many pictures, on the CPU.
 
 Global descriptors are compared by dot product, patches by Euclidean distance, binary local
-descriptors by Hamming distance, and 4-bit codes by city-block (L1) distance.
+descriptors by Hamming distance, 4-bit codes by city-block (L1) distance, and regions' two-bit codes
+by dot product.
 """
 
 import numpy as np
@@ -39,6 +40,36 @@ def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None
         if not np.isfinite(found).all():
             raise ValueError("queries and table must be finite.")
         return found
+
+
+def match_regions(
+    queries: ArrayLike, codes: ArrayLike, scales: ArrayLike
+) -> tuple[Floats, NDArray[np.int32]]:
+    """Find each picture's best region for each query, from two-bit codes of the regions' vectors.
+
+    A region's score is its scale times the dot product of the query with its levels, which are its
+    codes minus 1.5. Each query is first rounded to steps of 1/127 of its largest magnitude. The
+    sums are then exact, so the results are the same on every processor.
+
+    Args:
+        queries: The query vectors, shaped (Q, D), with D a multiple of 4.
+        codes: The regions' codes as uint8, shaped (N, R, D / 4). Value `j` of a region lies in byte
+            `j % (D / 4)`, from bit `2 * (j // (D / 4))`. Contiguous codes are read in place.
+        scales: The regions' float16 scales, shaped (N, R).
+
+    Returns:
+        The float32 score of each picture's best region, and the int32 number of the first region
+        with that score. Both are shaped (Q, N).
+
+    Raises:
+        InputError: The shapes or types do not fit, or a query or a scale is not finite.
+    """
+    with checked_arguments("match_regions"):
+        (packed,) = _as_bytes(codes=codes)
+        halves = np.require(scales, requirements=("C", "A"))
+        return _native.match_regions(
+            dense_floats(queries), packed, halves, simd_path(), usable_cores()
+        )
 
 
 def match_patches(query: ArrayLike, gallery: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:
