@@ -132,7 +132,7 @@ def measure_masks(maps: int, rounds: int, each: int) -> list[Row]:
         features = values.to(dtype).cuda().permute(0, 3, 1, 2)
         title = f"{maps} × 256 tokens × 768, {str(dtype).removeprefix('torch.')}"
         for kind, masks in region_masks(features).items():
-            fused = partial(tgir.ops.pool_masks, features, masks.cuda(), check=False)
+            fused = partial(_means_by_tgir, features, masks.cuda())
             bmm = partial(means_by_bmm, features, masks.to(dtype).cuda())
             _require_agreement(fused(), bmm().float(), 1e-2, f"{kind} of {title}")
             times = _timed({"tgir": fused, "bmm": bmm}, rounds, each)
@@ -140,6 +140,11 @@ def measure_masks(maps: int, rounds: int, each: int) -> list[Row]:
             ratio = times["bmm"] / times["tgir"]
             rows.append({"maps": title, "masks": kind, **measures, "ratio": ratio})
     return rows
+
+
+def _means_by_tgir(features: Tensor, masks: Tensor) -> Tensor:
+    means: Tensor = tgir.ops.pool_masks(features, masks, check=False)
+    return means
 
 
 def measure_diffusion(nodes: int, rounds: int) -> list[Row]:
