@@ -41,6 +41,7 @@ def test_an_accessibility_check_finds_nothing(visit, serve, index, archive, npm,
     check("#tray")
     for query, ready in {
         "id=coins.png&text=coin&like=brick.png&without=cat&where=year=1900..": ".card",
+        "text=a+cup+before+1940+-rocket": "#reading li",
         "view=duplicates": ".card",
         "id=gone": "#problem a",
         "id=coins.png&detail=brick.png": "#detail dl",
