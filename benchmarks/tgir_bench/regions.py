@@ -43,7 +43,7 @@ def measure_regions(index: tgir.Index, pictures: dict[str, ImageSource]) -> list
             plans = [resolve_query(reader, Query(image=source, box=box))]
         (found,) = pipeline.run(gallery, encoder, plans)
         ours = milliseconds(partial(pipeline.run, gallery, encoder, plans))
-        (query,) = encoder.encode(gallery, plans[0].wanted)
+        (query,) = encoder.encode(gallery, plans[0].lookups)
         assert query.picture
         start = time.perf_counter()
         scores = _matched(gallery.snapshot, query.picture.column(LOCAL_DESCRIPTORS)[0])

@@ -124,7 +124,8 @@ def test_each_way_to_write_some_words_finds_the_others_and_nothing_else(holding,
     missed = []
     for group in ALIKE[kind]:
         for text in group:
-            hits = index.search(text=text, k=99, at_least="named", correct=False)
+            literal = text.startswith("1950")  # A decade would be read as a period.
+            hits = index.search(text=text, literal=literal, k=99, at_least="named", correct=False)
             assert {hit.why for hit in hits} == {"Its caption holds the words."}, text
             wanted = {ids[caption] for caption in group}
             for found in ({hit.id for hit in hits}, in_a_row(index, text)):

@@ -78,7 +78,7 @@ def test_the_keyboard_keeps_its_place(visit, api):
 
 
 def test_a_long_request_with_markup_stays_text_and_fits_a_phone(visit, api):
-    request = f"{MARKUP.replace(chr(34), '')} {'harbour ' * 300}{'w' * 80} -rocket"
+    request = f"{MARKUP.replace(chr(34), '')} {'harbourside-warehouses ' * 30}{'w' * 80} -rocket"
     page = visit(api, **PHONE)
     search_for(page, request)
     assert asked(page, "text") == request

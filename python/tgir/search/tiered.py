@@ -57,7 +57,7 @@ def rank_by_tiers(
     is_sure_enough, demoted = np.zeros(len(gallery), bool), [np.empty(0, np.int64)]
     verdicts: list[Verdict] = []
     locators: list[Locator] = []
-    winners = np.full(len(gallery), -1, np.int16)
+    winners = np.full(len(gallery), -1, np.int64)
     parts = [(tier, search) for search in searches for tier in search.tiers if tier.records.any()]
     parts.sort(key=lambda part: -part[0].standing)
     for number, (tier, search) in enumerate(parts):

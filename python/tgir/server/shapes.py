@@ -205,7 +205,7 @@ class Reading(BaseModel):
     def from_request(cls, request: tgir.Request) -> Self:
         """Build the answer from what `Index.interpret` gives."""
         period = request.period and {"first": request.period.low, "last": request.period.high}
-        return cls(**asdict(request) | {"period": period})
+        return cls.model_validate(asdict(request) | {"period": period})
 
 
 class Hits(BaseModel):

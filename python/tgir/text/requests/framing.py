@@ -100,6 +100,7 @@ _AFTERWORD = re.compile(
 )
 _ASIDE = re.compile(
     rf"(?:[,;]| -) (?:(?:{_PERSONAL}) |(?:{_THANKS})$)"
+    r"| (?:my|our) (?:[\w-]+ ){1,2}(?:worked|lived|stayed|went|used to|was|were)\b"
     r"|,? \((?:my|our|i|meine?|ich|ma|mon) "
     r"|,? (?:because|weil|parce que?|if you have|if possible|by any chance|wenn moglich|si possible"
     r"|(?:where|as|since|wo|da|ou|car) (?:my|our|i|we|meine?|ich|ma|mon|mes|je)"
@@ -125,7 +126,13 @@ _LIVED_AT = re.compile(
     r"|(?:owned|ran|built|attended|managed|besaß|tenait) )"
     r"(.+?)(?: (?:gearbeitet|gewohnt|gelebt))?$"
 )
-_SENTENCE_END = re.compile(r"[?!]+ |\.+ |\n")
+# A question that follows a comma is a sentence of its own.
+_SENTENCE_END = re.compile(
+    r"(?<![?!.])[?!.]+ |\n|(?:,|, (?:so|and)| -) "
+    r"(?=(?:(?:do|have|can|could|would) you|(?:is|are) there"
+    r"|haben [Ss]ie|gibt es|(?:avez|auriez)-vous) )"
+)
+_OF_A_RELATIVE = re.compile(r"(?:my|our) [\w -]{1,30}'s (?:[\w -]{1,30}, )?")
 _ABBREVIATIONS = word_set(
     "st ste ave str rd blvd mt ft mr mrs ms dr jr sr prof co inc bros no nr ca approx jh bzw",
     "jan feb aug sept oct nov dec",
@@ -198,7 +205,7 @@ def _after_frame(sentence: str) -> str | None:
         return _without_article("".join(sentence[start:end] for start, end in spans))
     words = list(islice(_WORD.finditer(folded), _LONGEST_FRAME))
     frame = _frame(sentence, words)
-    is_asked = _asks(frame)
+    is_asked = _asks(frame) or (frame[:1] == ["any"] and words[-1][0] in PICTURES)
     # German may keep its verb for the end: "Können Sie mir Bilder vom Dom zeigen?"
     is_addressed = is_asked or (not _ASKERS.isdisjoint(frame[1:]) and frame[0] in _PADDING)
     start = _after_pictures(sentence, words, len(frame), is_addressed)
@@ -207,13 +214,15 @@ def _after_frame(sentence: str) -> str | None:
     if start is None and is_asked:
         # The frame ends with its last verb, as later words may be the subject's: "a can factory".
         ends = (at for at, word in enumerate(frame, 1) if word in _ASKING | _ASKERS | {"please"})
-        end = max(ends)
+        end = max(ends, default=1)
         while end < len(frame) and frame[end] in _AFTER_VERBS:
             end += 1
         start = words[end - 1].end()
     if start is None:
         return None
     subject = _without_article(_without_asides(" " + sentence[start:].lstrip(" ,:")))
+    if relative := _OF_A_RELATIVE.match(fold(subject)):  # My grandfather's shop, Bama Pies
+        subject = subject[relative.end() :]
     *head, last = subject.split() or [""]
     if is_asked and bare(last) in PICTURES and not (head and head[-1].endswith("ing")):
         subject = " ".join(head)  # Do you have any Mayo Hotel photos?
@@ -224,7 +233,9 @@ def _after_frame(sentence: str) -> str | None:
 
 def _frame(sentence: str, words: list[re.Match[str]]) -> list[str]:
     """List a sentence's first words, as far as they may be framing. "Will Rogers" is none."""
+    # Capitals on every word say nothing, unless the words may be a sign's: We Buy Gold.
     is_title_case = all(sentence[word.start()].isupper() for word in words)
+    is_title_case &= any(word[0] in PICTURES | {"you", "me"} for word in words)
 
     def is_framing(word: re.Match[str]) -> bool:
         has_capital = word.start() > 0 and is_capitalised(sentence[word.start() : word.end()])
@@ -283,7 +294,8 @@ def _after_pictures(
         end += 1
     is_linked = end > at or (at < len(words) and words[at][0].startswith("d'"))
     is_alone = at == len(words) and words[at - 1][0] in PICTURES and at > 1
-    goes_on = at < len(words) and words[at][0] in LINKS
+    is_linked = is_linked and words[at][0] not in ("on", "auf", "sur")  # Photos on a wall
+    goes_on = at < len(words) and words[at][0] in WITHOUT | NOT | EXCEPT
     return words[end - 1].end() if is_asked or is_linked or is_alone or goes_on else None
 
 
@@ -296,7 +308,7 @@ def _without_asides(sentence: str) -> str:
 def _without_article(subject: str) -> str:
     """Drop the articles that a subject starts with, but not the capital one of "La Rochelle"."""
     words = subject.split()
-    while words[1:] and words[0] in ARTICLES | {"de"}:
+    while words[1:] and (words[0].lower() if subject.isupper() else words[0]) in ARTICLES | {"de"}:
         words.pop(0)
     return re.sub("^[dl]['\u2019](?:une? )?", "", " ".join(words))
 

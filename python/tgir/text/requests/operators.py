@@ -39,6 +39,7 @@ _QUOTATION = re.compile(
 )
 _SIGNED = re.compile(rf"{_DASH}((?:[^\W\d]|[\ud800-\udfff]|\d{{4}}).*?)[,;.!?]{{0,3}}")
 
+_OTHER_THAN = re.compile(r"\b(?:other than|apart from|aside from|abgesehen vo[nm]|autres? que)\b")
 _ON_SIGNS = word_set(
     "parking smoking entry trespassing vacancy exit loitering man's mans one longer more yet only",
     "title titel titre date datum jahr dated known identified doubt mehr nur loin",
@@ -108,7 +109,7 @@ def take_negated(text: str, is_name: Callable[[str], bool]) -> tuple[str, list[s
 
     `is_name` tells whether some words are known as a name, as "sans souci" may be.
     """
-    tokens, at = text.split(), 0
+    tokens, at = _OTHER_THAN.sub("except", text).split(), 0
     kept: list[str] = []
     unwanted: list[str] = []
     while at < len(tokens):
@@ -121,7 +122,7 @@ def take_negated(text: str, is_name: Callable[[str], bool]) -> tuple[str, list[s
             kept.pop()
         unwanted += things
         at = end
-    return " ".join(kept), unwanted
+    return " ".join(kept) if unwanted else text, unwanted
 
 
 def _negates(tokens: Sequence[str], at: int) -> bool:

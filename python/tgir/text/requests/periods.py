@@ -51,6 +51,7 @@ _CENTURY = (
     rf"|{'|'.join(_SPOKEN_CENTURIES.values())})"
     r"[ -]?(?:century|jahrhunderts?|jhd?t?\.?|siecle)"
 )
+_ANY_DECADE = rf"(?:{_DECADE})(?: (?:des|du) {_CENTURY})?"
 _TURN = r"turn[ -]of[ -]the[ -](?:20th |twentieth )?century|jahrhundertwende|tournant du siecle"
 # Winter is left out, as a reader who types it wants snow.
 _MONTH = (
@@ -75,7 +76,9 @@ _THE = r"(?:(?:the|den|dem|der|des|die|das|les|le|la|du) |l')"
 _CALLED_YEAR = r"(?:years?|jahre?[ns]?|annee|an) "
 _ABOUT = r"(?:around|about|circa|approximately|roughly|um|gegen|etwa|ungefahr|vers|environ) "
 _ABOUT += r"|(?:autour|aux alentours) des? |(?:approx|ca|c)(?:\. ?| )|(?:ca|circa)(?=\d)|~"
-_POINT = rf"{_THE}?(?:{_CALLED_YEAR})?(?:{_PART})?(?:{_DECADE}|{_CENTURY}|{_TURN}|{_DATE}|{_YEAR})"
+_POINT = (
+    rf"{_THE}?(?:{_CALLED_YEAR})?(?:{_PART})?(?:{_ANY_DECADE}|{_CENTURY}|{_TURN}|{_DATE}|{_YEAR})"
+)
 _LEADS = {
     "since": "not before|no earlier than|nicht vor|pas avant|since|seit|ab|depuis|a partir des?",
     "until": "not after|no later than|nicht nach|until|till|up to|bis(?: zu[mr]?)?"
@@ -89,7 +92,8 @@ _LEADS = {
 _PERIOD = re.compile(
     r"(?<![^ (\[,])"
     r"(?:(?:preferably|ideally|especially|mostly|moglichst|am liebsten|de preference) )?"
-    r"(?P<taken>(?:taken|dated|dating|photographed|aufgenommen|datiert|prises?|datant|datees?) )?"
+    r"(?P<taken>(?:(?:that|which) (?:was|were) )?"
+    r"(?:taken|dated|dating|photographed|aufgenommen|datiert|prises?|datant|datees?) )?"
     r"(?:sometime |irgendwann )?(?:(?:from|von|aus der zeit|in der zeit) (?=[a-z]))??"
     rf"(?:(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in _LEADS.items())})[ -])?"
     rf"(?P<about>{_ABOUT})?(?P<first>{_POINT})"
@@ -101,6 +105,7 @@ _PERIOD = re.compile(
     r"(?=$|[ )\]]|[,;:.!?]+(?:$|[ )\]]))"
 )
 _MAY_HAVE_ONE = re.compile(rf"\d\d|century|jahrhundert|siecle|{'|'.join(_TENS)}")
+_IN_CENTURY = re.compile(rf" (?:des|du) ({_CENTURY})$")
 _SPAN = re.compile(f"{_DECADE}|{_CENTURY}|{_TURN}")
 _NAMED_DAY = re.compile(rf"(?:du|des) {_DAY} ")
 _SPLIT_POINT = re.compile(rf"{_THE}?(?:{_CALLED_YEAR})?(?P<part>{_PART})?(?P<whole>.+)")
@@ -215,6 +220,7 @@ def _judged(
             may_be_words = True
     elif is_announced:
         is_address = lead == "within" and not match["last"] and not _STREETS.isdisjoint(after)
+        is_address |= match["within"] == "on" and first.isdigit()
         if not ends_clause and (is_address or after[0] in _COUNTED):
             return None
     elif _is_part_of_a_name(match, typed, _word_before(text, match.start()), ends_clause) or not (
@@ -272,6 +278,9 @@ def _point(text: str, century: int = 19) -> Interval | None:
     found = _SPLIT_POINT.fullmatch(text)
     assert found
     part, whole = found["part"] or "", found["whole"]
+    if (within := _IN_CENTURY.search(whole)) and (hundred := _point(within[1])):
+        # Die 60er Jahre des 19. Jahrhunderts
+        whole, century = whole[: within.start()], hundred[0] // DAYS_A_YEAR // 100
     if re.fullmatch(_TURN, whole):
         whole = "turn of the 20th century"
     elif re.fullmatch(_DECADE, whole):
