@@ -13,13 +13,11 @@ import onnx
 
 import tgir
 from tgir.arrays import Floats, Pixels, unit_length
-from tgir.describe.captions import CaptionGuide
 from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import part_maker
 from tgir.describe.pipeline import NetworkInputs, Pipeline
-from tgir.localise.grids import Guidance
-from tgir.localise.grounding import Grounder
-from tgir.localise.sharpening import Sharpener
+from tgir.describe.region_guidance import RegionGuide
+from tgir.describe.regions import RegionMaker
 from tgir.models.graph import Graph
 from tgir.pictures.canvas import Canvas
 from tgir.runtimes import Network, Runtime
@@ -100,6 +98,7 @@ def describer(runtime: Runtime) -> "Describer":
     loaded, made = networks(runtime), Describer.__new__(Describer)
     recipe: Any = SimpleNamespace(versions=SimpleNamespace(frame_finder=2))
     recipe.find_frame = recipe.cells = recipe.uses_captions = recipe.grounds_captions = True
+    recipe.recaptions_from_regions = True
     tokeniser: Any = SimpleNamespace(ids=_token_ids)
     made.text = TextEncoder(loaded["siglip"], tokeniser)
     made.recipe, made.device, made.largest_side = recipe, runtime.device, 256
@@ -119,17 +118,16 @@ def pipeline(
     """
     parts = [
         part("dinov2_class", "dinov2", "class_token"),
-        part("siglip_embedding", "siglip", "embedding"),
-        part("siglip_gem", "siglip", "tokens", "gem", beta=2.0),
+        part("siglip_embedding", "siglip", "embedding", beta=0.5),
+        part("siglip_gem", "siglip", "tokens", "gem"),
     ]
     phrase = unit_length(np.random.default_rng(0).standard_normal((1, 768)))
 
     encode = encode or (lambda texts: phrase.repeat(len(texts), 0))
     dinov2, siglip = loaded["dinov2"], loaded["siglip"]
-    guidance = Guidance(siglip, "tokens", siglip, 0.6, encode, Sharpener(dinov2))
-    guide = CaptionGuide(guidance, Grounder(siglip, encode))
+    regions, guide = RegionMaker(siglip, 32), RegionGuide(parts[1], encode, is_grounded=True)
     makers = [part_maker(p, [loaded[p.network]]) for p in parts]
-    return Pipeline(runtime.device, makers, guide, LocalDescriptorMaker(dinov2))
+    return Pipeline(runtime.device, makers, None, LocalDescriptorMaker(dinov2), regions, guide)
 
 
 def pictures(count: int, sides: Collection[int], device: Device) -> list[NetworkInputs]:

@@ -21,7 +21,7 @@ from tgir.progress import silent
 from tgir.settings import usable_cores
 from tgir_export.checkpoint import fetch_checkpoint
 
-BETA, CONTEXT, VGG16_SIDE = 2.0, 64, 224
+CONTEXT, VGG16_SIDE = 64, 224
 
 
 class _Pictures(Dataset[Any]):
@@ -47,7 +47,8 @@ class _Pictures(Dataset[Any]):
 class TorchIndexer:
     """The baseline that runs tgir's built-in models in PyTorch.
 
-    It does less than tgir: it is given each picture's frame, by record id, and stores nothing.
+    It does less than tgir: it is given each picture's frame, by record id, makes no regions and
+    stores nothing.
     """
 
     def __init__(
@@ -81,7 +82,7 @@ class TorchIndexer:
     def descriptors(self) -> Tensor:
         """Return each record's whole-picture embeddings side by side, shaped (records, dimensions).
 
-        The caption-guided part is computed too, so that it is timed, but is not returned.
+        The pooled tokens and the captions' embeddings are timed too, but are not returned.
         """
         rows = []
         for batches, captions in self._loader:
@@ -90,21 +91,16 @@ class TorchIndexer:
                 whole, tokens = modules["image"](pixels.to(self._device))
                 parts.append(normalize(whole))
                 if "text" in modules:
-                    self._guided(modules, tokens, captions).cpu()
+                    tokens.relu().pow(3).mean((1, 2)).pow(1 / 3).cpu()
+                    self._embed(modules["text"], captions)
             rows.append(torch.cat(parts, 1).cpu())
         return torch.cat(rows)
 
-    def _guided(
-        self, modules: Mapping[str, nn.Module], tokens: Tensor, captions: Sequence[str]
-    ) -> Tensor:
-        """Weight (N, H, W, C) tokens in place by their captions' heatmaps, and GeM-pool them."""
-        if worded := [at for at, caption in enumerate(captions) if caption]:
-            encoded = self._tokenizer.encode_batch([captions[at].lower() for at in worded])
-            ids = torch.tensor([each.ids for each in encoded], device=self._device)
-            cosines = modules["localiser"](tokens[worded], normalize(modules["text"](ids))[:, None])
-            heat = cosines[:, 0] - cosines.amin((2, 3))[..., None]
-            tokens[worded] *= 1 + BETA * (heat / heat.amax((1, 2), keepdim=True))[..., None]
-        return normalize(tokens.relu().pow(3).mean((1, 2)).pow(1 / 3))
+    def _embed(self, text: nn.Module, captions: Sequence[str]) -> None:
+        """Put the captions that are not empty through the text network."""
+        if worded := [caption.lower() for caption in captions if caption]:
+            ids = [each.ids for each in self._tokenizer.encode_batch(worded)]
+            text(torch.tensor(ids, device=self._device)).cpu()
 
 
 class Vgg16Indexer:

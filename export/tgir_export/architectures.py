@@ -86,12 +86,31 @@ class SiglipImageModule(nn.Module):
         return output.pooler_output, output.last_hidden_state.unflatten(1, (self.side, self.side))
 
 
-class SiglipLocaliserModule(nn.Module):
-    """SigLIP 2's `localiser` graph, which puts each token through the pooling head alone."""
+class SiglipHeadModule(nn.Module):
+    """SigLIP 2's `head` graph, which puts each token through the pooling head alone."""
 
     def __init__(self, head: Any) -> None:
         super().__init__()
         self.head = head
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        """Embed tokens, or means of tokens, shaped (pictures, count, C), in the space of texts."""
+        attention, width = self.head.attention, pooled.shape[-1]
+        # Attention over one token returns its value, whatever the query and key.
+        values = nn.functional.linear(
+            pooled, attention.in_proj_weight[2 * width :], attention.in_proj_bias[2 * width :]
+        )
+        attended = attention.out_proj(values)
+        embedded: Tensor = attended + self.head.mlp(self.head.layernorm(attended))
+        return embedded
+
+
+class SiglipLocaliserModule(nn.Module):
+    """SigLIP 2's `localiser` graph, which compares phrases with each token's embedding."""
+
+    def __init__(self, head: Any) -> None:
+        super().__init__()
+        self.embed = SiglipHeadModule(head)
 
     def forward(self, tokens: Tensor, phrases: Tensor) -> Tensor:
         """Return each phrase's cosine with each token, shaped (pictures, phrases, H, W).
@@ -100,15 +119,7 @@ class SiglipLocaliserModule(nn.Module):
             tokens: The patch tokens, shaped (pictures, H, W, C).
             phrases: The phrases' unit embeddings, shaped (pictures, phrases, C).
         """
-        attention, width = self.head.attention, tokens.shape[-1]
-        # Attention over one token returns its value, whatever the query and key.
-        values = nn.functional.linear(
-            tokens.flatten(1, 2),
-            attention.in_proj_weight[2 * width :],
-            attention.in_proj_bias[2 * width :],
-        )
-        attended = attention.out_proj(values)
-        embedded = attended + self.head.mlp(self.head.layernorm(attended))
+        embedded = self.embed(tokens.flatten(1, 2))
         cosines = phrases @ nn.functional.normalize(embedded, dim=-1).transpose(1, 2)
         return cosines.reshape(*phrases.shape[:2], *tokens.shape[1:3])
 
@@ -180,6 +191,11 @@ def siglip(folder: Path, size: int | None) -> Architecture:
             SiglipLocaliserModule(model.vision_model.head),
             {"tokens": ("batch", side, side, width), "phrases": ("batch", "count", width)},
             ("cosines",),
+        ),
+        "head": GraphSpec(
+            SiglipHeadModule(model.vision_model.head),
+            {"pooled": ("batch", "count", width)},
+            ("embeddings",),
         ),
         "text": GraphSpec(text, {"token_ids": ("batch", context)}, ("embedding",)),
     }

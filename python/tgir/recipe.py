@@ -55,7 +55,8 @@ class Part(_Settings):
         pooling: How a feature map becomes a vector. None for a layer that is already one.
         p: The exponent of GeM pooling.
         sigma: The width of SPoC's centre prior.
-        beta: How strongly the caption's heatmap weights the pooling. 0 is no guidance.
+        beta: How strongly the caption's heatmap weights the pooling. 0 is no guidance. An
+            image-text embedding is moved by this much towards the regions that the heatmap favours.
         weight: Its relative share of the cosine. At 0, it is stored but not compared.
         levels: How many sizes of patches spatial search uses. 1 is the whole picture alone.
         grid: A patch is pooled in this many pieces across and down.
@@ -108,6 +109,18 @@ class LocaliserSettings(_Settings):
         )
     )
     focus_threshold: Share = 0.5
+
+
+class RegionSettings(_Settings):
+    """Which region embeddings are stored, so that words can find a thing within a picture.
+
+    Attributes:
+        network: The image-text network whose tokens are pooled.
+        count: How many regions each picture is divided into.
+    """
+
+    network: str
+    count: Annotated[int, Field(ge=2, le=32)] = 32
 
 
 class GroundingSettings(_Settings):
@@ -290,6 +303,7 @@ class Versions(_Settings):
     resizing: Literal[1] = 1
     caption_guidance: Literal[1] = 1
     local_descriptors: Literal[1] = 1
+    regions: Literal[1] = 1
 
 
 class Recipe(_Settings):
@@ -305,6 +319,7 @@ class Recipe(_Settings):
         networks: The models that run.
         parts: The pieces of the global descriptor.
         localiser: How words become heatmaps.
+        regions: Region embeddings, which find things within pictures and give their boxes.
         grounding: How far captions guide the pooling.
         text: How words are scored against pictures.
         whitening: The whitening of descriptors.
@@ -325,6 +340,7 @@ class Recipe(_Settings):
     networks: Annotated[tuple[NetworkSettings, ...], Field(min_length=1)]
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]
     localiser: LocaliserSettings | None = None
+    regions: RegionSettings | None = None
     grounding: GroundingSettings | None = None
     text: TextSettings | None = None
     whitening: WhiteningSettings | None = None
@@ -385,6 +401,7 @@ class Recipe(_Settings):
             "versions": self.versions,
             "grounding": self.grounds_captions,
             "cells": self.cells and self.cells.network,
+            "regions": self.regions,
             "learn_from": self.learn_from,
         }
         named: list[NetworkSettings | Part] = [*self.networks, *self.parts]
@@ -430,13 +447,28 @@ class Recipe(_Settings):
         return any(part.beta for part in self.parts)
 
     @property
+    def pools_under_captions(self) -> bool:
+        """Whether a caption weights some pooling, so that a new one needs the original again."""
+        return any(part.beta and part.pooling for part in self.parts)
+
+    @property
+    def part_guided_by_regions(self) -> Part | None:
+        """The image-text embedding that captions guide through the stored regions, if any."""
+        return next((part for part in self.parts if part.beta and not part.pooling), None)
+
+    @property
+    def recaptions_from_regions(self) -> bool:
+        """Whether a new caption changes stored vectors, but needs no original to do so."""
+        return self.uses_captions and not self.pools_under_captions
+
+    @property
     def grounds_captions(self) -> bool:
         """Whether a caption's guidance is weighted by how well it suits its picture.
 
         That needs an image-text embedding, which a trained localiser does not have.
         """
-        is_open = self.localiser and not self.localiser.trained
-        return bool(self.grounding and self.uses_captions and is_open)
+        is_trained = self.pools_under_captions and self.localiser and self.localiser.trained
+        return bool(self.grounding and self.uses_captions and not is_trained)
 
     @property
     def ranked_parts(self) -> list[Part]:
@@ -492,15 +524,22 @@ class Recipe(_Settings):
             raise ValueError("two networks or two parts have the same name")
         if self.localiser and not (self.localiser.network or self.localiser.trained):
             raise ValueError("the localiser needs a network, or a trained localiser's folder")
-        named = [user.network for user in (*self.parts, self.localiser, self.cells) if user]
+        users = *self.parts, self.localiser, self.regions, self.cells
+        named = [user.network for user in users if user]
         for name in (*named, self.localiser.sharpener if self.localiser else None):
             if name not in (None, *networks):
                 raise ValueError(f"no network is named {name!r}")
         for part in self.parts:
-            if part.beta and not (part.pooling and self.localiser):
-                raise ValueError(f"part {part.name!r} has a beta, so needs pooling and a localiser")
+            has_regions = self.regions and self.regions.network == part.network
+            by_regions = has_regions and part is self.part_guided_by_regions
+            if part.beta and not (by_regions or (part.pooling and self.localiser)):
+                raise ValueError(
+                    f"part {part.name!r} has a beta, so needs pooling and a localiser, or regions"
+                )
         if self.text and (self.text.part not in parts or self.part(self.text.part).pooling):
             raise ValueError("text.part must name the part that holds an image-text embedding")
+        if self.text and self.regions and self.part(self.text.part).network != self.regions.network:
+            raise ValueError("regions.network must be the network of text.part")
         return self
 
     @model_validator(mode="after")

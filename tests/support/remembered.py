@@ -26,7 +26,7 @@ def remember_networks(monkeypatch):
 
 
 def _remembered_outputs(runner, inputs):
-    if len(inputs) > 1:  # the localiser, which is quick
+    if runner.graph.path.stem not in ("image", "text"):  # the others are quick
         return _run_network(runner, inputs)
     ((name, batch),) = inputs.items()
     folder = _folder_of(runner, name, batch)

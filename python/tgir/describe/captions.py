@@ -34,11 +34,32 @@ def changes_guidance(recipe: Recipe, before: str, after: str) -> bool:
     return before != after and recipe.uses_captions and guiding(before) != guiding(after)
 
 
+def grounding_columns(cosines: Array | None, captions: Sequence[str]) -> Columns:
+    """Return the columns that record which sentence guides each picture, and how well it suits.
+
+    Args:
+        cosines: For the captions that are not empty, each sentence's cosine with its picture,
+            shaped (captions, sentences). None if all are empty.
+        captions: A caption for each picture. An empty one gets rows of zero.
+    """
+    columns: Columns = {
+        GROUNDING: np.zeros((len(captions), 1), np.float16),
+        SENTENCE: np.zeros((len(captions), 1), np.int64),
+    }
+    if cosines is not None:
+        rows = [at for at, caption in enumerate(captions) if caption.strip()]
+        best = zip(rows, cosines.argmax(1), strict=True)
+        chosen = [grounding.sentences(captions[row])[at] for row, at in best]
+        columns[GROUNDING][rows, 0] = cosines.max(1)
+        columns[SENTENCE][rows, 0] = grounding.fingerprints(chosen)
+    return columns
+
+
 @dataclass(frozen=True)
 class CaptionGuide:
     """Makes a batch's heatmaps from its captions, in three steps: `upload`, `queue`, `columns`.
 
-    Its methods take only the captions that are not empty. Their pictures come first in the batch.
+    Only the captions that are not empty are uploaded. Their pictures come first in the batch.
 
     Attributes:
         guidance: The localiser's networks.
@@ -79,27 +100,16 @@ class CaptionGuide:
             phrases, results[GROUNDING] = self.grounder.choose(job, embedding, *uploaded)
         return self.guidance.grids(job, layers, phrases), results
 
-    def columns(self, cosines: Array | None, captions: Sequence[str], pictures: int) -> Columns:
+    def columns(self, cosines: Array | None, captions: Sequence[str]) -> Columns:
         """Return the columns that record each picture's chosen sentence, if there is a grounder.
 
         Args:
-            cosines: Each sentence's cosine with its picture, shaped (captions, 1, sentences), or
-                None if the batch has no caption.
-            captions: The captions that are not empty.
-            pictures: The size of the whole batch. The rows of pictures with no caption are zero.
+            cosines: What `queue` gave to fetch, or None if the batch has no caption.
+            captions: A caption for each picture of the batch, which may be empty.
         """
         if not self.grounder:
             return {}
-        columns: Columns = {
-            GROUNDING: np.zeros((pictures, 1), np.float16),
-            SENTENCE: np.zeros((pictures, 1), np.int64),
-        }
-        if cosines is not None:
-            best = zip(captions, cosines[:, 0].argmax(1), strict=True)
-            chosen = [grounding.sentences(caption)[at] for caption, at in best]
-            columns[GROUNDING][: len(captions)] = cosines.max(2)
-            columns[SENTENCE][: len(captions), 0] = grounding.fingerprints(chosen)
-        return columns
+        return grounding_columns(None if cosines is None else cosines[:, 0], captions)
 
     def use_float32(self) -> None:
         """Run the localiser and the grounder in float32 from now on, after an overflow."""

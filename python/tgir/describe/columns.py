@@ -15,6 +15,11 @@ Columns = dict[str, Array]
 # No part's name starts with an underscore, so these cannot clash with a part's columns.
 FRAME, LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT = "_frame", "_cells", "_thumbnail", "_aspect"
 GROUNDING, SENTENCE, TURN = "_grounding", "_sentence", "_turn"
+REGION_MEAN, REGION_CODES, REGION_SCALES = "_region_mean", "_region_codes", "_region_scales"
+REGION_MAP = "_region_map"
+REGIONS = REGION_MEAN, REGION_CODES, REGION_SCALES, REGION_MAP
+GRIDS = LOCAL_DESCRIPTORS, REGION_MAP
+"""The columns that have an entry for each place in the picture, laid out as its scan lies."""
 
 
 def guided_column(part: Part) -> str:

@@ -13,6 +13,8 @@ from tgir.describe.orientation import upright_probe
 from tgir.describe.parts import PartMaker, part_maker
 from tgir.describe.patches import canvases
 from tgir.describe.pipeline import NetworkInputs, Pipeline
+from tgir.describe.region_guidance import RegionGuide
+from tgir.describe.regions import RegionMaker
 from tgir.describe.resolving import resolve
 from tgir.errors import ImageError
 from tgir.localise.grounding import Grounder
@@ -42,6 +44,7 @@ class Describer:
         localiser: What turns words into heatmaps, if the recipe has one.
         pipeline: The pipeline that makes every column.
         recaptioning: The pipeline that makes at least the columns that depend on a caption.
+        region_guide: What makes those columns from stored regions, if the recipe guides that way.
         probe: What tells how a picture lies, if the recipe describes pictures upright.
         largest_side: The side of the largest input of any network, in pixels.
     """
@@ -59,20 +62,30 @@ class Describer:
 
         makers = {part.name: maker(part) for part in recipe.parts}
         self.text = encoder_of(makers[recipe.text.part].networks[0]) if recipe.text else None
-        self.localiser = guide = cells = None
+        self.localiser = self.region_guide = guide = cells = regions = None
         if recipe.localiser:
             self.localiser = Localiser.of_recipe(recipe, library, networks, encoder_of)
-        if self.localiser and recipe.uses_captions:
+        if self.localiser and recipe.pools_under_captions:
             guidance, encode = self.localiser.guidance, self.localiser.text.encode
             grounder = Grounder(guidance.backbone, encode) if recipe.grounds_captions else None
             guide = CaptionGuide(guidance, grounder)
         if recipe.cells:
             chosen = recipe.network(str(recipe.cells.network))
             cells = LocalDescriptorMaker(networks.get(library.model(chosen.model), chosen.name))
-        self.pipeline = Pipeline(self.device, list(makers.values()), guide, cells)
+        if recipe.regions:
+            chosen = recipe.network(recipe.regions.network)
+            network = networks.get(library.model(chosen.model), chosen.name)
+            regions = RegionMaker(network, recipe.regions.count)
+            if part := recipe.part_guided_by_regions:
+                embed = encoder_of(network).encode
+                self.region_guide = RegionGuide(part, embed, recipe.grounds_captions)
+        self.pipeline = Pipeline(
+            self.device, list(makers.values()), guide, cells, regions, self.region_guide
+        )
         self.probe = upright_probe(recipe)
-        # The probe needs the networks to run in any case, and the other columns add little to that.
-        guided = [] if self.probe else [maker for maker in makers.values() if maker.part.beta]
+        # The probe and regions need the networks in any case, and the other columns add little.
+        needs_all = self.probe or self.region_guide
+        guided = [] if needs_all else [maker for maker in makers.values() if maker.part.beta]
         self.recaptioning = Pipeline(self.device, guided, guide) if guided else self.pipeline
         self.largest_side = max(canvas.side for canvas in self.pipeline.canvases)
 

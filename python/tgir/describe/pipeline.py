@@ -17,6 +17,8 @@ from tgir.describe.captions import CaptionGuide
 from tgir.describe.columns import GROUNDING, LOCAL_DESCRIPTORS, Columns
 from tgir.describe.local_descriptors import LocalDescriptorMaker
 from tgir.describe.parts import PartMaker, Sizes
+from tgir.describe.region_guidance import RegionGuide
+from tgir.describe.regions import RegionMaker
 from tgir.errors import DeviceMemoryError
 from tgir.localise.grids import Layers
 from tgir.pictures.canvas import Canvas
@@ -51,8 +53,10 @@ class Pipeline:
     Args:
         device: Where the work is done.
         makers: A maker for each part of the descriptor.
-        guide: What makes heatmaps from captions, or None if captions guide nothing.
+        guide: What makes heatmaps from captions, or None if captions weight no pooling.
         cells: What makes local descriptors, or None if there are none.
+        regions: What makes region embeddings, or None if there are none.
+        region_guide: What guides a part by those regions, or None if none is.
 
     Attributes:
         device: Where the work is done.
@@ -67,10 +71,14 @@ class Pipeline:
         makers: Sequence[PartMaker],
         guide: CaptionGuide | None,
         cells: LocalDescriptorMaker | None = None,
+        regions: RegionMaker | None = None,
+        region_guide: RegionGuide | None = None,
     ) -> None:
         self.device, self._makers, self._guide, self._cells = device, makers, guide, cells
+        self._regions, self._region_guide = regions, region_guide
         networks = [network for maker in makers for network in maker.networks]
-        self.networks = list(dict.fromkeys(networks + ([cells.network] if cells else [])))
+        networks += [maker.network for maker in (cells, regions) if maker]
+        self.networks = list(dict.fromkeys(networks))
         self.canvases = {network.canvas for network in self._rows(1, captioned=1)}
         self._side = max(canvas.side for canvas in self.canvases)
         self.restore_batch_size()
@@ -99,7 +107,8 @@ class Pipeline:
             first_try = queued()
             return lambda: retrying_in_float32(first_try, parts, again=lambda: queued()())
 
-        parts: list[MayOverflow] = [*self.networks, *([self._guide] if self._guide else [])]
+        parts: list[MayOverflow] = [*self.networks]
+        parts += [each for each in (self._guide, self._regions) if each]
         shares = self.device.share_out(len(pictures), self._side, start)
         return lambda: _joined([wait() for wait in shares])
 
@@ -168,16 +177,27 @@ class Pipeline:
                 if self._cells:
                     results[LOCAL_DESCRIPTORS] = self._cells.queue(job, layers)
                 results |= self._queue_parts(layers, heatmaps)
+            if self._regions:
+                with job.timing("regions"):
+                    results |= self._regions.queue(job, layers)
             fetch = job.finish(results)
 
+        # A GPU works on the pictures meanwhile.
+        region_guide, encoded = self._region_guide, None
+        if region_guide and words:
+            with (stopwatch or Stopwatch()).timing("text"):
+                encoded = region_guide.encode(captions)
         ready = {name: np.stack([p.ready[name] for p in pictures]) for name in pictures[0].ready}
 
         def columns() -> Columns:
             # The kernels turn any non-finite feature or heat into a row of NaN.
             fetched = require_finite(fetch(), "A network")
             with (stopwatch or Stopwatch()).timing("pool"):
-                made, places = self._columns(fetched, sizes, words), np.argsort(order)
-            return ready | {name: column[places] for name, column in made.items()}
+                made = self._columns(fetched, sizes, [captions[at] for at in order])
+                made = {name: column[np.argsort(order)] for name, column in made.items()}
+                if region_guide:
+                    made |= region_guide.columns(made.__getitem__, captions, encoded)
+            return ready | made
 
         return columns
 
@@ -187,17 +207,21 @@ class Pipeline:
         for maker in self._makers:
             part = maker.part
             maps = [layers[network][part.layer] for network in maker.networks]
-            queued = maker.queue(maps, heatmaps if part.beta else None)
+            queued = maker.queue(maps, heatmaps if part.beta and part.pooling else None)
             results.update({f"{part.name}/{key}": array for key, array in queued.items()})
         return results
 
-    def _columns(self, fetched: Mapping[str, Array], sizes: Sizes, words: Sequence[str]) -> Columns:
+    def _columns(
+        self, fetched: Mapping[str, Array], sizes: Sizes, captions: Sequence[str]
+    ) -> Columns:
         """Turn a job's fetched arrays into columns, with the captioned pictures still first."""
         columns = (
             {LOCAL_DESCRIPTORS: fetched[LOCAL_DESCRIPTORS].astype(np.uint8)} if self._cells else {}
         )
         if self._guide:
-            columns |= self._guide.columns(fetched.get(GROUNDING), words, len(sizes))
+            columns |= self._guide.columns(fetched.get(GROUNDING), captions)
+        if self._regions:
+            columns |= self._regions.columns(fetched)
         for maker in self._makers:
             prefix = f"{maker.part.name}/"
             own = {k.removeprefix(prefix): a for k, a in fetched.items() if k.startswith(prefix)}

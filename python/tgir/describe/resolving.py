@@ -39,7 +39,7 @@ def resolve(recipe: Recipe, library: ModelLibrary) -> Recipe:
     readers = [recipe.part(recipe.text.part).network] if recipe.text else []
     if (localiser := recipe.localiser) and localiser.trained:
         detector, _ = trained_models(library, localiser.trained, localiser.revision)
-        used = {user.network for user in (*recipe.parts, recipe.cells) if user}
+        used = {user.network for user in (*recipe.parts, recipe.cells, recipe.regions) if user}
         for idle in {localiser.network, localiser.sharpener} - used:
             models.pop(str(idle), None)
         update = {
@@ -51,8 +51,15 @@ def resolve(recipe: Recipe, library: ModelLibrary) -> Recipe:
         localiser = localiser.model_copy(update=update)
     elif localiser and localiser.network:
         readers.append(localiser.network)
+    if regions := recipe.regions:
+        readers.append(regions.network)
     for name in readers:
         require(models[name].card.text, f"{name} cannot read text. Use SigLIP 2")
+    if regions:
+        require(
+            (model := models[regions.network]).has_graph("head"),
+            f"{model.name} has no graph for regions. Run `tgir export` again, or --set regions=off",
+        )
 
     if cells := recipe.cells:
         cells = cells.model_copy(update={"network": cells.network or recipe.networks[0].name})

@@ -2,8 +2,8 @@
 
 To the networks, two unrelated sideways pictures look more alike than a picture and its own sideways
 copy. So a picture that the orientation probe suspects is also described in its other three turns,
-and the columns of the upright one are kept. Its local descriptors are then laid out as the scan
-lies, so that every stored position is still one in the scan.
+and the columns of the upright one are kept. Its local descriptors and regions are then laid out as
+the scan lies, so that every stored position is still one in the scan.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tgir.describe.columns import LOCAL_DESCRIPTORS, TURN, Columns
+from tgir.describe.columns import GRIDS, TURN, Columns
 from tgir.describe.orientation import Probe
 from tgir.describe.pipeline import NetworkInputs, Pending, Pipeline
 from tgir.stopwatch import Stopwatch
@@ -76,8 +76,7 @@ class UprightBatch:
             views = {n: np.concatenate([columns[n][at][None], others[n][own]]) for n in others}
             turns[at] = turn = self._probe.rate(views.__getitem__).upright_turn()
             for name, rows in views.items():
-                is_grid = name == LOCAL_DESCRIPTORS
-                columns[name][at] = np.rot90(rows[turn], -turn) if is_grid else rows[turn]
+                columns[name][at] = np.rot90(rows[turn], -turn) if name in GRIDS else rows[turn]
         return columns | {TURN: turns}
 
     def _turned(self, at: int, turn: int) -> NetworkInputs:

@@ -86,6 +86,8 @@ def _drop_idle_settings(settings: Table, library: ModelLibrary) -> None:
         model = models.get(part.get("network"))
         shape = model and library.model(model).card.layers.get(part.get("layer"))
         idle = list(POOLING_KEYS) if shape and len(shape) == 1 else []
+        if settings.get("regions", {}).get("network") == part.get("network") and idle:
+            idle.remove("beta")
         idle += [key for key, pooling in POOLING_OF_KEY.items() if part.get("pooling") != pooling]
         for key in idle:
             part.pop(key, None)

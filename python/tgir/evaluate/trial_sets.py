@@ -1,6 +1,5 @@
 """Reads what a known-item trial needs: its pictures, and the words and labels of its queries."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,15 +11,9 @@ from tgir.errors import InputError, explain
 from tgir.evaluate.datasets import detect_layout, pictures_in, read_retrieval_set
 from tgir.evaluate.pointing import read_phrases
 from tgir.evaluate.requests import LabelledRequest, read_requests
+from tgir.evaluate.things import THINGS, Thing, read_things
 from tgir.sources.folders import read_collection
 from tgir.sources.record import Record
-
-THINGS = "things.jsonl"
-"""The file that lists what each picture of a set shows."""
-LEAST_SHARE = 0.002
-"""The share of a picture that a thing must fill to be shown. A smaller speck is not judged."""
-FEWEST_PICTURES = 5
-"""How many pictures must show a thing in that file for it to be searched for."""
 
 Labels = Mapping[str, bool]
 """Whether each picture shows a phrase, by id. A picture that is missing is not judged."""
@@ -37,6 +30,7 @@ class Trial(StrEnum):
         VERDICTS: Ask whether an altered copy, a crop or a snapshot of each picture is held.
         PHRASES: Check the verdicts on phrases that the collection does and does not show, and
             on each of their first ten hits if the pictures are labelled.
+        THINGS: Search for the name of each thing in things.jsonl, and judge ranking and boxes.
         WITHOUT: Search for one thing without another, and judge the hits by their captions.
         REQUESTS: Search the catalogued pictures for readers' requests, and judge each by its rules.
     """
@@ -47,6 +41,7 @@ class Trial(StrEnum):
     TEXT = "text"
     VERDICTS = "verdicts"
     PHRASES = "phrases"
+    THINGS = "things"
     WITHOUT = "without"
     REQUESTS = "requests"
 
@@ -63,6 +58,7 @@ class TrialSet:
         phrases: For each phrase that is to be searched for, whether the collection shows it.
         labels: For the phrases whose hits can be judged, which pictures show them.
         requests: The requests that `REQUESTS` makes, with the rules for their answers.
+        things: The things that `THINGS` searches for, by name.
     """
 
     trial: Trial
@@ -72,6 +68,7 @@ class TrialSet:
     phrases: Mapping[str, bool] = field(default_factory=dict)
     labels: Mapping[str, Labels] = field(default_factory=dict)
     requests: Sequence[LabelledRequest] = ()
+    things: Mapping[str, Thing] = field(default_factory=dict)
 
 
 def read_trial_set(
@@ -133,9 +130,12 @@ def read_trial_set(
         raise InputError("The trial 'text' searches for captions. Name them with --captions.")
     gallery = [replace(record, caption="", metadata={}) for record in own]
     gallery += [record for other in others for record in records(other)]
-    if trial is Trial.PHRASES and not phrases and (folder / THINGS).is_file():
-        things = _read_things(folder / THINGS, prefix=f"{folder.resolve().name}/")
-        return TrialSet(trial, gallery, words, phrases=dict.fromkeys(things, True), labels=things)
+    is_labelled = trial is Trial.PHRASES and (folder / THINGS).is_file()
+    if (trial is Trial.THINGS or is_labelled) and not phrases:
+        things = read_things(folder / THINGS, prefix=f"{folder.resolve().name}/")
+        shown = {name: _labels_of(thing, own) for name, thing in things.items()}
+        all_shown = dict.fromkeys(things, True)
+        return TrialSet(trial, gallery, words, phrases=all_shown, labels=shown, things=things)
     if (trial in (Trial.PHRASES, Trial.WITHOUT)) != bool(phrases):
         raise InputError("The trials 'phrases' and 'without', and no others, take --phrases.")
     groups = {}
@@ -153,24 +153,10 @@ def read_trial_set(
     return TrialSet(trial, gallery, words=words, groups=groups, phrases=is_shown, labels=labels)
 
 
-def _read_things(path: Path, prefix: str) -> dict[str, Labels]:
-    """Read what each picture shows, and return the labels of each thing that enough of them do."""
-    try:
-        rows = map(json.loads, filter(str.strip, path.read_text("utf-8-sig").splitlines()))
-        shares = {
-            prefix + row["image"]: {
-                name: float(own["share"]) for name, own in row["things"].items()
-            }
-            for row in rows
-        }
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        example = '{"image": "a.jpg", "things": {"car": {"share": 0.02}}}'
-        raise InputError(f"Cannot read {path}, whose lines must be like {example}.") from error
-    labels: dict[str, Labels] = {}
-    for thing in sorted({name for own in shares.values() for name in own}):
-        judged = (id for id, own in shares.items() if own.get(thing, 1) >= LEAST_SHARE)
-        labels[thing] = {id: thing in shares[id] for id in judged}
-    return {thing: own for thing, own in labels.items() if sum(own.values()) >= FEWEST_PICTURES}
+def _labels_of(thing: Thing, pictures: Iterable[Record]) -> Labels:
+    """Label each picture by whether it shows a thing. One that has only a speck is left out."""
+    shown = thing.shown_in()
+    return {p.id: p.id in shown for p in pictures if p.id in shown or p.id not in thing.shares}
 
 
 def labels_from_captions(

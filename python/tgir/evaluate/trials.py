@@ -184,6 +184,17 @@ class _TrialRunner:
                 measures |= {f"{name}_{half}": own for name, own in measures.items()}
             yield {"shown_found": hits[0].match != "weak", **measures}
 
+    def things(self) -> Successes:
+        """Search for each thing by its name, and yield the measures of the ranking and its boxes.
+
+        The things take turns in the halves `_A` and `_B`, as phrases do.
+        """
+        halves = dict(zip(self.data.things, cycle("AB")))
+        for name, thing in self._sample(list(self.data.things.items())):
+            hits = self.index.search(text=name, using="picture", k=len(self.data.gallery))
+            measures = thing.measures(hits)
+            yield measures | {f"{key}_{halves[name]}": own for key, own in measures.items()}
+
     def without(self) -> Successes:
         """Search for one thing without another, and yield the share of ten hits that name each.
 

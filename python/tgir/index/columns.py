@@ -59,23 +59,29 @@ class Reuse:
         }
         copies_guidance = any(part.beta for part in twins)
         copies_local = bool(wanted.cells) and _local(wanted) == _local(stored)
-        shared = []
+        copies_regions = bool(wanted.regions) and _regions(wanted) == _regions(stored)
+        copies_any = twins or copies_local or copies_regions
+        shared = list(columns.REGIONS) if copies_regions else []
         if copies_guidance and wanted.grounds_captions:
             shared += [columns.GROUNDING, columns.SENTENCE]
         if copies_local:
             shared += [columns.LOCAL_DESCRIPTORS, columns.THUMBNAIL, columns.ASPECT]
-        if wanted.find_frame and (twins or copies_local):
+        if wanted.find_frame and copies_any:
             shared.append(columns.FRAME)
-        if wanted.upright and (twins or copies_local):
+        if wanted.upright and copies_any:
             shared.append(columns.TURN)
         parts = tuple(part for part in wanted.parts if part not in twins)
+        guided = [part for part in parts if part.beta]
+        probed = (p.model_copy(update={"beta": 0}) for p in _probed_parts(wanted) if p in twins)
         rest = {
-            "parts": tuple(dict.fromkeys([*parts, *_probed_parts(wanted)])),
+            "parts": (*parts, *probed),
+            "regions": None if copies_regions and not guided else wanted.regions,
             "text": None,
             "cells": None if copies_local else wanted.cells,
-            "localiser": wanted.localiser if any(part.beta for part in parts) else None,
+            "localiser": wanted.localiser if guided else None,
         }
-        remaining = wanted.model_copy(update=rest) if parts or rest["cells"] else None
+        has_rest = parts or rest["cells"] or rest["regions"]
+        remaining = wanted.model_copy(update=rest) if has_rest else None
         return cls(copied | {name: name for name in shared}, copies_guidance, remaining)
 
 
@@ -130,10 +136,7 @@ def unions(recipes: Sequence[Recipe]) -> list[tuple[Recipe, list[int]]]:
     Returns:
         For each index, its recipe and the indices in `recipes` of those that it serves.
     """
-    needs = [
-        (r.find_frame, r.upright, _guide(r) if r.uses_captions else None, _local(r))
-        for r in recipes
-    ]
+    needs = [(r.find_frame, r.upright, _guide(r), _local(r)) for r in recipes]
 
     def agree(first: int, second: int) -> bool:
         pairs = zip(needs[first], needs[second], strict=True)
@@ -159,8 +162,12 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
         renamed = settings.model_copy(update={"name": f"network{len(networks)}"})
         return networks.setdefault(_network(recipe, name), renamed).name
 
-    localiser = cells = None
-    if (guided := next((r for r in recipes if r.uses_captions), None)) and guided.localiser:
+    localiser = regions = cells = None
+    guided = next((r for r in recipes if r.uses_captions), None)
+    if guided and guided.regions and guided.part_guided_by_regions:
+        update = {"network": network(guided, guided.regions.network)}
+        regions = guided.regions.model_copy(update=update)
+    if guided and guided.localiser and guided.pools_under_captions:
         readers = {"network": guided.localiser.network, "sharpener": guided.localiser.sharpener}
         localiser = guided.localiser.model_copy(
             update={key: network(guided, name) for key, name in readers.items()}
@@ -186,6 +193,7 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
         networks=tuple(networks.values()),
         parts=_with_one_ranked(list(parts.values())),
         localiser=localiser,
+        regions=regions,
         grounding=guided.grounding if guided else None,
         cells=cells,
     )
@@ -241,10 +249,19 @@ def _local(recipe: Recipe) -> object:
     return recipe.cells and (_preparation(recipe), _network(recipe, recipe.cells.network))
 
 
+def _regions(recipe: Recipe) -> object:
+    """Return a key for all that decides the regions, or None if there are none."""
+    regions = recipe.regions
+    return regions and (_preparation(recipe), _network(recipe, regions.network), regions.count)
+
+
 def _guide(recipe: Recipe) -> object:
-    """Return a key for all that decides caption guidance, or None without a localiser."""
-    if (settings := recipe.localiser) is None:
+    """Return a key for all that decides caption guidance, or None if captions guide nothing."""
+    if not recipe.uses_captions:
         return None
-    reader = settings.revision or _network(recipe, settings.network)
-    sharpener = _network(recipe, settings.sharpener)
-    return reader, settings.blur, sharpener, settings.contrast, recipe.grounds_captions
+    heatmaps = None
+    if recipe.pools_under_captions and (settings := recipe.localiser):
+        reader = settings.revision or _network(recipe, settings.network)
+        heatmaps = reader, settings.blur, _network(recipe, settings.sharpener), settings.contrast
+    regions = _regions(recipe) if recipe.part_guided_by_regions else None
+    return heatmaps, regions, recipe.grounds_captions

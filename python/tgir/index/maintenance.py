@@ -106,11 +106,13 @@ def update(
     record open. Only a call that could never succeed, and brings no metadata, changes nothing.
     """
     after = reworded(wanted, replace(stored, deferred=False), indexer.recipe)
-    needs_picture = image is not None or wanted.frame is not None or (after.deferred and not defer)
+    is_due, from_regions = after.deferred and not defer, indexer.recipe.recaptions_from_regions
+    needs_picture = image is not None or wanted.frame is not None or (is_due and not from_regions)
     is_stored_first = wanted.metadata is not None or (image is None and stored.source.file)
     if is_stored_first or not needs_picture:
         writer.amend([replace(after, deferred=after.deferred or stored.deferred)])
     if not needs_picture:
+        indexer.catch_up(writer, [stored.id] if is_due else [])
         return
 
     def store_wording(writer: Writer, ids: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ TOKENIZER = "tokenizer.json"
 VOCABULARY = "vocabulary.json"
 TAGGER = "tagger.json"
 
-GraphName = Literal["image", "localiser", "text"]
+GraphName = Literal["image", "localiser", "head", "text"]
 
 
 class _Facts(BaseModel):
@@ -21,7 +21,7 @@ class _Facts(BaseModel):
 
 
 class TextTower(_Facts):
-    """How an image-text model takes text. Such a model has `localiser` and `text` graphs.
+    """How an image-text model takes text. Such a model has `localiser`, `head` and `text` graphs.
 
     Attributes:
         context: How many token ids the `text` graph takes for each text.

@@ -95,6 +95,10 @@ class Model:
         in_int8 = IN_INT8.get(self.name, {}).get(name) if self.is_built_in else None
         return Graph(path, self.file(WEIGHTS), revision, in_int8=in_int8)
 
+    def has_graph(self, name: GraphName) -> bool:
+        """Tell whether the model's folder has this graph, without fetching anything."""
+        return (self.home / f"{name}.onnx").is_file()
+
     def unfit_for(self, layer: str, size: int) -> str | None:
         """Return why the model cannot give `layer` for an input of `size` pixels, or None.
 

@@ -186,8 +186,8 @@ class SiglipImage(Transformer):
         return {"embedding": embedding, "tokens": _as_grid(tokens)}
 
 
-class SiglipLocaliser(Transformer):
-    """SigLIP 2's `localiser` graph, which puts each token through the pooling head alone."""
+class SiglipHead(Transformer):
+    """SigLIP 2's `head` graph, which puts each token through the pooling head alone."""
 
     prefix = SiglipImage.prefix
 
@@ -198,6 +198,14 @@ class SiglipLocaliser(Transformer):
         both = Linear(out.weights @ value.weights, out.weights @ value.biases + out.biases)
         feed_forward = _siglip_feed_forward(checkpoint, "head.layernorm", "head.mlp")
         return [Sublayer.projection(both), feed_forward], {}
+
+    def __call__(self, inputs: Tensors) -> dict[str, Floats]:
+        """Turn `pooled` tokens, shaped (pictures, regions, width), into `embeddings`."""
+        return {"embeddings": ops.transformer(inputs["pooled"], self._sublayers)}
+
+
+class SiglipLocaliser(SiglipHead):
+    """SigLIP 2's `localiser` graph, which compares phrases with each token's embedding."""
 
     def __call__(self, inputs: Tensors) -> dict[str, Floats]:
         """Score `tokens` against `phrases`, as `cosines` shaped (pictures, phrases, H, W)."""
@@ -231,6 +239,7 @@ IN_INT8: dict[str, dict[str, type[Transformer]]] = {
     "siglip2-base-patch16-256": {
         "image": SiglipImage,
         "localiser": SiglipLocaliser,
+        "head": SiglipHead,
         "text": SiglipText,
     },
 }

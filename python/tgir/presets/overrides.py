@@ -14,6 +14,7 @@ Table = dict[str, Any]
 OFF, ON = "off", "on"
 TABLES = (
     "localiser",
+    "regions",
     "grounding",
     "text",
     "whitening",
@@ -82,6 +83,10 @@ def _switch(settings: Table, name: str, value: object) -> None:
     """Turn the table `name` on or off, or choose its method, in place."""
     if value in (OFF, False):
         settings.pop(name, None)
+        if name == "regions":  # The guidance that came from them goes too.
+            for part in settings["parts"]:
+                if "pooling" not in part:
+                    part.pop("beta", None)
     elif value in (ON, True):
         settings.setdefault(name, {})
     elif name not in USUAL_METHODS:
@@ -100,7 +105,9 @@ def _tables_with(settings: Table, key: str) -> list[Table]:
         return [settings]
     if name in Part.model_fields:
         pooled = [part for part in parts if name in POOLING_KEYS and "pooling" in part]
-        tables = [part for part in parts if part["name"] == owner] if owner else pooled or parts
+        guided = [part for part in parts if name == "beta" and "beta" in part]
+        named = [part for part in parts if part["name"] == owner]
+        tables = named if owner else guided or pooled or parts
     elif name in NetworkSettings.model_fields:
         wanted = {owner} if owner else {part["network"] for part in parts}
         tables = [network for network in networks if network["name"] in wanted]

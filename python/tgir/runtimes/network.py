@@ -60,8 +60,8 @@ class Network:
         return self.runner(graph).run(**inputs)
 
     def use_float32(self) -> None:
-        """Make the image and localiser graphs compute in float32, if they have been loaded."""
-        for graph in ("image", "localiser"):
+        """Make the graphs that work on pictures compute in float32, if they have been loaded."""
+        for graph in ("image", "localiser", "head"):
             if runner := self._runners.get(graph):
                 runner.use_float32()
 

@@ -1,12 +1,18 @@
-"""Keeping out of a search the pictures that match the words of its `without`."""
+"""Keeping out of a search the pictures that match the words of its `without`.
+
+Whatever a search for the unwanted words would call a match is left out. Pictures that come near to
+showing them lose score, as a reader who wants no cars is better served by a street that has none.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
 from tgir.search import parameters
-from tgir.search.embeddings import Showing
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.showing import Showing
 from tgir.search.word_retriever import match_keywords
 from tgir.search.word_verdicts import WordJudge
 
@@ -16,19 +22,18 @@ def exclusion_penalties(
 ) -> tuple[Floats, Mask]:
     """Return what each picture of the pool loses for an unwanted thing, and which are excluded.
 
-    A picture is excluded if its record names the thing, or if it surely shows it, which it cannot
-    do for a name. `subject` is the contrast vector of any words that were searched for.
+    `subject` is the contrast vector of any words that were searched for.
     """
-    words, keywords = match_keywords(gallery, unwanted)
-    judge = WordJudge(gallery, unwanted, words, keywords)
-    is_excluded = judge.is_named(pool) & ~np.isin(pool, keywords.mentions)
-    embedding, contrast = unwanted.embedding, unwanted.contrast
-    if embedding is None or contrast is None or judge.names:
+    judge = WordJudge(gallery, unwanted, *match_keywords(gallery, unwanted))
+    matches = [verdict.holds(pool) for verdict in judge.verdicts() if verdict.match != "weak"]
+    is_excluded = np.any(matches, axis=0)
+    if judge.names or not (judge.showing and unwanted.text_encoder):
         return np.zeros(len(pool), np.float32), is_excluded
+    words = judge.showing.words
     if subject is not None:
         # What it shares with the subject is removed, or streets would lose for being like cars.
-        shared = max(float(contrast @ subject), 0) / float(subject @ subject)
-        embedding = embedding - shared * subject
-    margins = Showing(gallery, unwanted, embedding).margins(pool)
-    penalties = parameters.WITHOUT_WEIGHT * (margins + parameters.WITHOUT_ONSET).clip(min=0)
-    return penalties, is_excluded | (margins >= 0)
+        contrasts = words.things - unwanted.text_encoder.common
+        shared = (contrasts @ subject).clip(min=0) / (subject @ subject)
+        words = replace(words, things=words.things - shared[:, None] * subject)
+    margins = Showing(gallery, unwanted, words).margins(pool)
+    return parameters.WITHOUT_WEIGHT * (margins + parameters.WITHOUT_ONSET).clip(min=0), is_excluded

@@ -120,6 +120,35 @@ LONGEST_NAMED_THING = 3
 MOST_PROBED_WORDS = 12
 """The most words of one text that are probed. The rest are judged by the word lists."""
 
+# Things within pictures. These suit SigLIP 2.
+
+THING_WORDS = 3
+"""A text of up to this many words is taken to name a thing, which one region may show."""
+SCENE_WORDS = 7
+"""A text of this many describes a scene. Between the two, regions count less and less."""
+MOST_THINGS = 3
+"""The most things of a text that are looked for separately. Each costs a pass of the network."""
+REGION_WEIGHT = 1 / 3
+"""The weight of a thing's best region. With the next, it keeps scores on the scale of cosines."""
+WHOLE_WEIGHT = 1 / 6
+"""The weight of the whole picture's embedding beside that region."""
+RESCORED_SHARE = 0.05
+"""The share of a gallery that its sketches choose to be scored from the stored regions."""
+RESCORED_RANGE = 1000, 4000
+"""The fewest and the most pictures that are chosen."""
+LEADERS_THOROUGHNESS = 0.25
+"""The share of that short list that is enough to find the best few pictures."""
+FEEDBACK_REGIONS = 5
+"""How many of the best pictures' regions are added to the words."""
+FEEDBACK_TEMPERATURE = 0.007
+"""The score by which one of them lies behind the best when its weight has fallen e-fold."""
+FEEDBACK_LOOK_WEIGHT = 0.3
+"""The length of what those regions add to the words' unit vector."""
+FEEDBACK_CONTEXT_WEIGHT = 0.15
+"""The weight of a picture's likeness to their pictures, as a stove is found in kitchens."""
+BOX_HEAT = 0.75
+"""The share of the best region's lead over the median that another needs to join its box."""
+
 # The verdict `likely`
 
 LIKELY_SAMPLE = 256
@@ -130,6 +159,10 @@ SHOWN_LEVEL = 0.0235
 """The contrast from which a picture shows words, before the term below. It suits SigLIP 2."""
 SHOWN_SPECIFICITY_WEIGHT = 0.06
 """What each unit of distance between the words and the mean of things adds to that level."""
+SHOWN_REGION_SHARE = 0.5
+"""The share of a thing's contrast that comes from its best region."""
+SHOWN_REGION_HANDICAP = 0.03
+"""What is taken off that region's contrast, as the best of many is high by luck alone."""
 SHOWN_SHARE = 0.15
 """The share of the best picture's margin that the others need, as a parade makes crowds score."""
 SHOWN_SAMPLE = 256

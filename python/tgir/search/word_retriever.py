@@ -10,14 +10,18 @@ from typing import Self
 import numpy as np
 
 from tgir.arrays import Floats, Ints
-from tgir.recipe import Recipe, TextSettings
+from tgir.describe.columns import REGIONS
+from tgir.recipe import Recipe
 from tgir.search import parameters
-from tgir.search.candidates import Candidates, Cosine, Scanned
+from tgir.search.candidates import Candidates, Cosine, Scanned, Similarity
 from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.regions import with_feedback
+from tgir.search.sketches import SKETCHES
 from tgir.search.stages import Retriever
 from tgir.search.text import Keywords, KeywordScores, keyword_scores
+from tgir.search.things import EmbeddedWords, embed_words
 from tgir.search.word_verdicts import WordJudge
 from tgir.store.rows import LETTERING
 
@@ -25,50 +29,63 @@ from tgir.store.rows import LETTERING
 class WordRetriever(Retriever):
     """The retriever for words alone, by the records' text and by what the pictures show."""
 
-    def __init__(self, settings: TextSettings | None) -> None:
-        self._settings = settings
-        self.columns, self.derivations = ([settings.part], [EMBEDDINGS]) if settings else ([], [])
+    def __init__(self, recipe: Recipe) -> None:
+        self._settings, self._has_regions = recipe.text, bool(recipe.text and recipe.regions)
+        if recipe.text:
+            self.columns = [recipe.text.part, *(REGIONS if recipe.regions else ())]
+            self.derivations = [EMBEDDINGS, SKETCHES] if recipe.regions else [EMBEDDINGS]
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self:
         """Return the retriever. Without an image-text model, it goes by keywords alone."""
-        return cls(recipe.text)
+        return cls(recipe)
 
     def takes(self, query: QueryFeatures) -> bool:
         """Take a query of words without a picture."""
         return query.is_words_alone
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
-        """Score each picture by its cosine with the words, plus its record's keyword gains."""
-        cosines = [self._cosine(gallery, query) for query in queries]
-        Cosine.batched_knn([each for each in cosines if each])
-        for cosine, query in zip(cosines, queries, strict=True):
+        """Score each picture by its similarity to the words, plus its record's keyword gains."""
+        embedded = [self._embedded(gallery, query) for query in queries]
+        cosines = {
+            at: self._cosine(gallery, queries[at], each)
+            for at, each in enumerate(embedded)
+            if each and not each.region_share
+        }
+        Cosine.batched_knn(list(cosines.values()))
+        for at, (query, each) in enumerate(zip(queries, embedded, strict=True)):
+            similarity = cosines.get(at) or (with_feedback(gallery, query, each) if each else None)
             (words, keywords), allowed = match_keywords(gallery, query), query.allowed(gallery)
-            judge = WordJudge(gallery, query, words, keywords, cosine)
+            judge = WordJudge(gallery, query, words, keywords, similarity)
             # Squaring lets a few shared words only nudge the ranking, while all of them decide it.
             gains = np.square(keywords.scores)
-            if self._settings and cosine:
+            if self._settings and similarity:
                 gains *= np.float32(self._settings.keyword_weight)
-                _lift_mentions(query, cosine, judge, keywords.mentions, gains)
+                _lift_mentions(query, similarity, judge, keywords.mentions, gains)
                 # Horses in Tulsa must come before finer horses elsewhere.
                 gains[judge.mixed_matches()] = self._settings.keyword_weight
             for positions, bonus in keywords.bonuses:
                 gains[positions] += bonus
             yield Candidates(
-                similarity=cosine or Scanned(gains),
-                allowed=allowed if cosine else allowed & (gains > 0),
-                gains=gains if cosine else None,
+                similarity=similarity or Scanned(gains),
+                allowed=allowed if similarity else allowed & (gains > 0),
+                gains=gains if similarity else None,
                 named=judge.all_named() & allowed,
                 verdicts=judge.verdicts(),
+                locators=[judge.box] if self._has_regions else [],
             )
 
     @staticmethod
-    def _cosine(gallery: Gallery, query: QueryFeatures) -> Cosine | None:
-        if query.embedding is None:
+    def _embedded(gallery: Gallery, query: QueryFeatures) -> EmbeddedWords | None:
+        if query.embedding is None or not (query.text_encoder and query.lookup.text):
             return None
+        return embed_words(gallery.recipe, query.text_encoder, query.lookup.text)
+
+    @staticmethod
+    def _cosine(gallery: Gallery, query: QueryFeatures, words: EmbeddedWords) -> Cosine:
         # The deeper the k-NN search, the fewer other pictures can win a place by their keywords.
         depth = max(query.asked.end, parameters.MENTION_LEVEL_DEPTH) if query.passing is None else 0
-        return Cosine(gallery.vectors(EMBEDDINGS.name), query.embedding[None], depth=depth)
+        return Cosine(gallery.vectors(EMBEDDINGS.name), words.whole[None], depth=depth)
 
 
 def match_keywords(gallery: Gallery, query: QueryFeatures) -> tuple[Keywords, KeywordScores]:
@@ -83,7 +100,7 @@ def match_keywords(gallery: Gallery, query: QueryFeatures) -> tuple[Keywords, Ke
 
 
 def _lift_mentions(
-    query: QueryFeatures, cosine: Cosine, judge: WordJudge, mentions: Ints, gains: Floats
+    query: QueryFeatures, similarity: Similarity, judge: WordJudge, mentions: Ints, gains: Floats
 ) -> None:
     """Raise the `gains` of records that only mention the words, in place.
 
@@ -91,9 +108,11 @@ def _lift_mentions(
     """
     if not 0 < len(mentions) <= parameters.MOST_LIFTED_MENTIONS:
         return
-    nearest = cosine.nearest(parameters.MENTION_LEVEL_DEPTH, query.visible)
+    nearest = similarity.nearest(parameters.MENTION_LEVEL_DEPTH, query.visible)
     shown = np.count_nonzero(judge.shows(nearest))
-    level = cosine.of(nearest[: shown or 1])[-1] + (0 if shown else 2 * parameters.MENTION_SPREAD)
-    own = cosine.of(mentions)
+    level = similarity.of(nearest[: shown or 1])[-1] + (
+        0 if shown else 2 * parameters.MENTION_SPREAD
+    )
+    own = similarity.of(mentions)
     lifted = level + parameters.MENTION_SPREAD * (own + gains[mentions] - 1)
     gains[mentions] = np.maximum(gains[mentions], lifted - own)

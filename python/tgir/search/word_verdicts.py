@@ -9,13 +9,16 @@ from functools import cached_property, partial
 import numpy as np
 
 from tgir.arrays import Ints, Mask
+from tgir.pictures.boxes import Box
 from tgir.search.candidates import Similarity
-from tgir.search.embeddings import Showing
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.regions import box_of_things
 from tgir.search.showable import remainder, unshowable
+from tgir.search.showing import Showing
 from tgir.search.text import Keywords, KeywordScores, explain, quoted
 from tgir.search.text.names import is_confused, may_be_confused
+from tgir.search.things import embed_words
 from tgir.search.verdicts import Verdict
 
 CANNOT_SHOW = "A picture cannot show a name, a date or an event."
@@ -33,7 +36,7 @@ class WordJudge:
         query: The encoded text.
         words: Its terms, looked up in the records.
         scores: How well each record answers them.
-        cosine: The pictures' similarity to the text, if it has been searched for.
+        similarity: The pictures' similarity to the text, if it has been searched for.
 
     Attributes:
         names: The terms that a picture cannot show, so that only a record can bear them out.
@@ -45,9 +48,10 @@ class WordJudge:
         query: QueryFeatures,
         words: Keywords,
         scores: KeywordScores,
-        cosine: Similarity | None = None,
+        similarity: Similarity | None = None,
     ) -> None:
-        self._gallery, self._query, self._words, self._cosine = gallery, query, words, cosine
+        self._gallery, self._query, self._words = gallery, query, words
+        self._similarity = similarity
         self._encoder = query.text_encoder if query.embedding is not None else None
         self.names = unshowable(words, self._encoder) if self._encoder else words.references
         by_position = gallery.snapshot.by_position
@@ -75,7 +79,15 @@ class WordJudge:
 
     def shows(self, positions: Ints) -> Mask:
         """Tell which pictures seem to show the words that are no names. Without any, none does."""
-        return self._showing.shows(positions) if self._showing else np.zeros(len(positions), bool)
+        return self.showing.shows(positions) if self.showing else np.zeros(len(positions), bool)
+
+    def box(self, position: int, _: tuple[int, int]) -> Box | None:
+        """Return where a picture best shows the words, unless they are only its record's names."""
+        if self.showing:
+            return box_of_things(self._gallery, self.showing.words.things, position)
+        if self._holds_words[position] or self._query.embedding is None:
+            return None
+        return box_of_things(self._gallery, self._query.embedding[None], position)
 
     def mixed_matches(self) -> Ints:
         """Return the pictures that show the other words, and whose records hold all the names."""
@@ -107,14 +119,12 @@ class WordJudge:
         return remainder(self._words, self.names) if is_open else ""
 
     @cached_property
-    def _showing(self) -> Showing | None:
-        query, cosine = self._query, self._cosine
-        if query.embedding is not None and not self.names:
-            nearest = cosine.nearest if cosine else None
-            return Showing(self._gallery, query, query.embedding, nearest)
-        if self._encoder and self._rest:
-            return Showing(self._gallery, query, self._encoder.encode([self._rest])[0])
-        return None
+    def showing(self) -> Showing | None:
+        """The test of whether pictures show the words that are no names, if there are any."""
+        if not (self._encoder and (text := self._rest if self.names else self._words.text)):
+            return None
+        words = embed_words(self._gallery.recipe, self._encoder, text)
+        return Showing(self._gallery, self._query, words, None if self.names else self._similarity)
 
     def _lack(self) -> str:
         """Say which names are lacking, for the pictures whose records do not hold them all."""

@@ -124,7 +124,7 @@ class Writer(Reader):
             partial: Whether the records all exist, and keep the columns that are not given.
         """
         if partial:
-            columns = {**self._present_columns(records), **columns}
+            columns = {**self.present_columns(records), **columns}
         with self._transaction():
             segment = self._reserve_segment(len(records))
             replaced = self._stage(records)
@@ -323,7 +323,7 @@ class Writer(Reader):
         rows = [(self._root_key(root), chosen) for root, chosen in columns.items()]
         self._insert("REPLACE INTO catalogue_columns", rows)
 
-    def _present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
+    def present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
         """Return the stored vectors of existing records, by column, in the records' order."""
         self._checked = live = self.open_snapshot(earlier=self._checked)(check=False)
         positions = live.positions(np.array([self.key_of(record.id) for record in records]))

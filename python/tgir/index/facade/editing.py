@@ -136,7 +136,7 @@ class Editing(Browsing, Upkeep):
 
         Args:
             id: The record's id.
-            caption: The new caption. Where captions guide the vectors, this needs the picture.
+            caption: The new caption. It needs the original only if the recipe pools under captions.
             metadata: The new metadata, which replaces all the old. This runs no network.
             image: A new picture.
             defer: Store the caption now, and leave its vectors for `catch_up`.
@@ -209,7 +209,7 @@ class Editing(Browsing, Upkeep):
             StoreError: Another process is writing, or this is a restricted view.
         """
         with self._parts.store.writing() as writer:
-            return self._parts.indexer.describe_again(writer, writer.deferred_ids())
+            return self._parts.indexer.catch_up(writer, writer.deferred_ids())
 
     @at_work
     def read_lettering(self) -> Report:

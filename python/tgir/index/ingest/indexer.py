@@ -16,6 +16,7 @@ from tgir.errors import ImageError
 from tgir.index.ingest.actors import WorkerOptions, on_actors
 from tgir.index.ingest.changes import require_record_object, require_same_root
 from tgir.index.ingest.describing import Describing, Task, WriteBatch
+from tgir.index.ingest.recaptioning import guide_again
 from tgir.index.ingest.wording import differs, restated
 from tgir.index.results import Failure, Report
 from tgir.models.library import ModelLibrary
@@ -156,11 +157,23 @@ class Indexer:
             return Report()  # No network need be loaded.
         total = len(records) if isinstance(records, Sequence) else None
         loop = CommitLoop(writer, self.library.progress, store_wording)
-        tasks = _tasks(writer, in_working_order(records), reworded or {})
-        if ray is None:
-            return loop.run(Describing(self.describer(), defer, loop.is_due).outcomes(tasks), total)
-        options = WorkerOptions(self.recipe, self.library.folder, current_settings(), defer)
-        return loop.run(on_actors(tasks, options, ray, self.device), total)
+        seen: set[str] = set()
+        tasks = _tasks(writer, in_working_order(records), reworded or {}, seen)
+        if ray is not None:  # The actors have the GPUs, but no stored regions.
+            options = WorkerOptions(self.recipe, self.library.folder, current_settings(), defer)
+            return loop.run(on_actors(tasks, options, ray, self.device), total)
+        from_regions = self.recipe.recaptions_from_regions
+        describing = Describing(self.describer(), defer or from_regions, loop.is_due)
+        report = loop.run(describing.outcomes(tasks), total)
+        if from_regions and not defer:
+            self.catch_up(writer, [name for name in writer.deferred_ids() if name in seen])
+        return report
+
+    def catch_up(self, writer: Writer, ids: Sequence[str]) -> Report:
+        """Bring these records' vectors up to date with their captions, from regions if possible."""
+        if ids and self.recipe.recaptions_from_regions and (guide := self.describer().region_guide):
+            return Report(updated=guide_again(writer, guide, ids, self.library.progress))
+        return self.describe_again(writer, ids)
 
     def describe_again(self, writer: Writer, ids: Iterable[str]) -> Report:
         """Bring these records' vectors up to date, from their originals."""
@@ -191,8 +204,10 @@ def in_working_order(records: Iterable[Record]) -> Iterable[Record]:
     return (record for group in groups.values() for record in group)
 
 
-def _tasks(writer: Writer, records: Iterable[Record], reworded: Reworded) -> Iterator[Task]:
-    seen = set()
+def _tasks(
+    writer: Writer, records: Iterable[Record], reworded: Reworded, seen: set[str]
+) -> Iterator[Task]:
+    """Yield a task for each record, and add its id to `seen`."""
     for record in map(require_record_object, records):
         stored = reworded[record.id][0] if record.id in reworded else writer.record(record.id)
         require_same_root(record, stored)

@@ -25,13 +25,14 @@ from tgir.describe.columns import (
 )
 from tgir.recipe import DATASET_PRIOR, Part, Recipe, WhiteningSettings
 from tgir.search.fit.codes import Quantiser, fit_code
+from tgir.search.fit.sketching import fit_sketch
 from tgir.search.fit.whitening import MOST_AXES, PcaWhitening, Whitening
 from tgir.store import Snapshot
 
 SAMPLE_VECTORS = 50_000
 # Indexes store these names, and "prior0" and so on, for what `learn_from` gave them.
 WHITENING, QUANTISER, CAPTION_FREQUENCIES = "whitening", "quantiser", "frequencies"
-PLACE = "place"
+PLACE, SKETCH = "place", "sketch"
 
 Arrays = dict[str, Array]
 Parameters = Mapping[str, Arrays]
@@ -68,6 +69,8 @@ class DescriptorTransform:
             rows = np.linspace(0, len(snapshot) - 1, min(len(snapshot), SAMPLE_VECTORS)).astype(int)
             places = transform._place_of(lambda name: snapshot.read(name, rows))
             fitted[PLACE] = asdict(Whitening.fit(places, recipe.verification.shrinkage, MOST_AXES))
+        if recipe.text and recipe.regions:
+            fitted[SKETCH] = fit_sketch(recipe, snapshot)
         return transform
 
     def joined(self, column: Callable[[str], Array], guidance: Floats | None = None) -> Floats:
