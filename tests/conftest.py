@@ -82,6 +82,12 @@ def presets(tiny_folder, monkeypatch):
     return SimpleNamespace(**paths)
 
 
+@pytest.fixture
+def pooling_under_captions(presets):
+    """The default preset as it was released: no regions, so a new caption needs the original."""
+    return tgir.load_preset(presets.default, {"regions": "off", "siglip_gem.beta": 2})
+
+
 @pytest.fixture(scope="session")
 def master_archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("archive")

@@ -24,7 +24,9 @@ def create(presets, tmp_path):
     ("old", "new", "message"),
     [
         ("focus_threshold =", "focus =", "localiser.focus"),
-        ("beta = 2.0", "beta = -1", "parts.2.beta"),
+        ("beta = 0.5", "beta = -1", "parts.1.beta"),
+        ('"class_token"', '"class_token"\nbeta = 1', "needs pooling and a localiser, or regions"),
+        ("count = 32", "count = 33", "regions.count"),
         ('"gem"', '"mean"', "parts.2.pooling"),
         ('network = "dinov2"', 'network = "vgg"', "no network is named 'vgg'"),
         ('"class_token"', '"fc1"', "only the layers"),
@@ -32,7 +34,7 @@ def create(presets, tmp_path):
         ('"tiny-dinov2"', '"tiny-dinov2"\nsize = 99', "takes 42 px"),
         ('"tiny-dinov2"', '"huge"', "no model 'huge'"),
         ('[localiser]\nnetwork = "siglip"', '[localiser]\nnetwork = "dinov2"', "cannot read text"),
-        ('part = "siglip_embedding"', 'part = "dinov2_class"', "cannot read text"),
+        ('part = "siglip_embedding"', 'part = "dinov2_class"', "the network of text.part"),
         ("[whitening]", "[whitening", "Cannot read the preset"),
     ],
 )
@@ -43,10 +45,10 @@ def test_a_faulty_recipe_is_refused(create, tmp_path, old, new, message):
 
 
 def test_an_index_keeps_its_recipe_when_the_preset_changes(create, tmp_path):
-    path = create("beta = 2.0", "beta = 0.7").path
+    path = create("beta = 0.5", "beta = 0.7").path
     (tmp_path / "mine.toml").write_text(tiny.preset_text("default"))
     recipe = tgir.Index.open(path).recipe
-    assert recipe.part("siglip_gem").beta == 0.7
+    assert recipe.part("siglip_embedding").beta == 0.7
     assert [(n.size, len(n.revision)) for n in recipe.networks] == [(42, 64), (64, 64)]
     with pytest.raises(tgir.InputError, match="another recipe"):
         tgir.Index.open_or_create(path, tmp_path / "mine.toml")
@@ -64,7 +66,7 @@ def test_settings_are_changed_by_key_as_people_type_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     changes = {" Beta": "1.5", "dinov2_class.weight": 2, "whitening": "PCA", "diffusion": None}
     recipe = tgir.load_preset("default", changes | {"localiser.trained": "Mine"})
-    assert [(part.beta, part.weight) for part in recipe.parts] == [(0, 2), (0, 1), (1.5, 1)]
+    assert [(part.beta, part.weight) for part in recipe.parts] == [(0, 2), (1.5, 1), (0, 1)]
     assert (recipe.whitening.method, recipe.whitening.shrinkage) == ("pca", 1e-6)
     assert (recipe.localiser.trained, recipe.localiser.blur) == (str(tmp_path / "Mine"), 0)
     assert recipe.diffusion is None

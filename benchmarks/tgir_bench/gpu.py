@@ -28,7 +28,7 @@ QUERIES, SEEDS, NEIGHBOURS, GROUP = 64, 5, 20, 250
 CALLS_PER_SAMPLE = 10
 PICTURES = 4096
 # The stages that are timed by events on the compute stream.
-ON_THE_GPU = ("dinov2", "siglip", "localiser")
+ON_THE_GPU = ("dinov2", "siglip", "regions")
 
 EAGER: dict[PoolingName, Callable[[Tensor], Tensor]] = {
     "sum": lambda x: x.sum((2, 3), dtype=torch.float32),
@@ -207,7 +207,7 @@ def measure_pipeline(runtime: Runtime, count: int, rounds: int) -> list[Row]:
 
     Returns:
         One row with the pictures committed a second, and the share of the time that the GPU spent
-        in the networks and the localiser.
+        in the networks and the regions.
     """
     from tgir.index.ingest.indexer import Indexer
     from tgir.store import Store

@@ -29,7 +29,7 @@ def test_one_run_gives_a_table_json_and_a_plot(bench, presets, tmp_path):
             True
         }
     stages = {row["stage"] for row in results["stages"]}
-    assert stages == {"decode", "dinov2", "siglip", "text", "localiser", "pool", "store", "total"}
+    assert stages == {"decode", "dinov2", "siglip", "text", "regions", "pool", "store", "total"}
     assert [row["query"] for row in results["http"]] == ["id", "text", "image"]
     assert (len(results["starts"]), results["host"][1]["per_one_core"]) == (3, 1)
     assert {row["gallery"] for row in results["queries"]} == {50}

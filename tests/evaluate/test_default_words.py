@@ -17,6 +17,12 @@ def test_phrases(evaluate, shared, floor, name):
     assert found["absent_weak"] >= floor["absent_weak"]
 
 
+def test_things_are_found_and_placed(evaluate, shared, floor):
+    found = evaluate("trial things", shared / "things", "--trial=things")
+    for measure, least in floor["things"].items():
+        assert found[measure] >= least
+
+
 def test_without_halves_the_unwanted(evaluate, shared, floor):
     things = Path(__file__).with_name("phrases") / "things.txt"
     captions = "--captions", shared / "flickr/val_captions.csv"

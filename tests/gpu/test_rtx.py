@@ -8,6 +8,7 @@ import pytest
 import tgir
 from support.gpu import small_models, tensorrt
 from tgir.describe.local_descriptors import LocalDescriptorMaker
+from tgir.describe.regions import RegionMaker
 from tgir.localise.grounding import Grounder
 from tgir.localise.sharpening import Sharpener
 from tgir.models.graph import Graph
@@ -69,7 +70,8 @@ def test_a_trained_localiser_builds(tmp_path):
 @pytest.mark.parametrize("precision", ["float16", "float32"])
 def test_the_steps_between_the_networks_build(precision):
     dinov2, siglip = random_models.networks(select_runtime("cpu")).values()
-    for owner in (LocalDescriptorMaker(dinov2), Sharpener(dinov2), Grounder(siglip, None)):
+    makers = LocalDescriptorMaker(dinov2), RegionMaker(siglip, 32)
+    for owner in (*makers, Sharpener(dinov2), Grounder(siglip, None)):
         assert build(rtx, owner.step.graph, precision, b"").plan
 
 

@@ -27,7 +27,7 @@ def test_a_second_run_describes_only_what_is_new_or_changed(index, archive, runs
     text = archive.captions.read_text()
     archive.captions.write_text(text.replace("The cat", "A cat").replace("1999", "1998"))
     assert index.add(archive.read()) == Report(added=1, updated=3, unchanged=4)
-    assert runs["image"] == 3 * NETWORKS
+    assert runs["image"] == 2 * NETWORKS  # The new caption is matched with stored regions.
     assert index.get("astronaut.png").metadata == {"year": "1998"}
     assert index.search(image=photo("grass.png"))[0].id == "brick.png"
 
@@ -78,11 +78,9 @@ def test_a_vector_depends_on_neither_batch_nor_history(index, archive, presets, 
 
 def test_each_distinct_caption_is_encoded_once(empty, runs, monkeypatch):
     monkeypatch.setattr("tgir.localise.text.REMEMBERED_TEXTS", 2)
-    empty.add([Record("first", noise(99), "rocket")])  # with it go the words for contrast
-    runs.clear()
     captions = ["cat", "cup", "man", "wall", "grass", None] * 5
     empty.add([Record(str(n), noise(n), caption) for n, caption in enumerate(captions)])
-    assert (runs["text"], runs["localiser"]) == (5, 25)
+    assert (runs["text"], runs["head"]) == (5, 30)
 
 
 def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
@@ -92,9 +90,9 @@ def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
     )
     empty.add([Record("a", noise(0)), Record("b", noise(1), " ")])
     empty.search(image=noise(2))
-    assert loaded == ["image"] * NETWORKS + ["cells"]
+    assert loaded == ["image"] * NETWORKS + ["cells", "clustering", "head"]
     empty.search(text="cat")
-    assert loaded[NETWORKS + 1 :] == ["text"]
+    assert loaded[NETWORKS + 3 :] == ["text"]
 
 
 def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monkeypatch):
@@ -203,7 +201,8 @@ def test_update_changes_only_what_is_given(index, archive, runs):
     assert_allclose(index.descriptor("coins.png"), index.descriptor("brick.png"), atol=2e-4)
 
 
-def test_a_failed_update_changes_nothing(empty):
+def test_a_failed_update_changes_nothing(pooling_under_captions, tmp_path):
+    empty = tgir.Index.create(tmp_path / "index", pooling_under_captions)
     empty.add([Record("a", noise(0), "cat")])
     with pytest.raises(tgir.ImageError, match="added from memory"):
         empty.update("a", caption="cup")

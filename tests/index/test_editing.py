@@ -126,7 +126,8 @@ def test_a_deferred_caption_is_searched_at_once_and_guides_later(
     assert_allclose(index.descriptor("coins.png"), fresh.descriptor("coins.png"), atol=2e-4)
 
 
-def test_catching_up_names_the_pictures_that_it_lacks(empty):
+def test_catching_up_names_the_pictures_that_it_lacks(pooling_under_captions, tmp_path):
+    empty = tgir.Index.create(tmp_path / "index", pooling_under_captions)
     empty.add([Record("a", noise(0), "cat")])
     empty.update("a", caption="cup", defer=True)
     assert [failure.id for failure in empty.catch_up().failed] == ["a"]
@@ -141,8 +142,10 @@ def test_a_correction_that_cannot_change_the_heatmap_runs_no_network(index, arch
     assert (runs, index.get("rocket.jpg").deferred) == ({}, False)
 
 
-def test_a_new_caption_runs_only_the_networks_that_it_needs(presets, archive, tmp_path, runs):
-    recipe = tgir.load_preset(presets.default, {"localiser.sharpener": "off"})
+def test_a_new_caption_runs_only_the_networks_that_it_needs(
+    pooling_under_captions, archive, tmp_path, runs
+):
+    recipe = tgir.load_preset(pooling_under_captions, {"localiser.sharpener": "off"})
     changed, fresh = (tgir.Index.create(tmp_path / name, recipe) for name in "ab")
     changed.add([Record("x", archive.images / "coins.png", "cat")])
     runs.clear()

@@ -110,14 +110,22 @@ def test_matching_columns_are_copied_with_no_network_or_original(
     assert new.add(archive.read()).withdrawn == ["brick.png"]
 
 
-@pytest.mark.parametrize("lack", [{"cells": "off"}, {"beta": 0}, {"find_frame": "false"}])
+@pytest.mark.parametrize(
+    "lack",
+    [
+        {"cells": "off"},
+        {"beta": 0},
+        {"regions": "off", "siglip_gem.beta": 2},
+        {"find_frame": "false"},
+    ],
+)
 def test_only_what_is_lacking_is_described(index, archive, presets, tmp_path, runs, lack):
     old = built(tmp_path / "old", tgir.load_preset(presets.default, lack), archive.read())
     photo("moon.png").save(archive.images / "brick.png")
     runs.clear()
     report = old.upgrade(tmp_path / "new", presets.default)
     assert (report.added, report.failed) == (7, [])
-    assert (runs["image"] < 14) == ("cells" in lack)
+    assert (runs["image"] < 14) == ("find_frame" not in lack)
     index.add(archive.read())
     assert columns(new := tgir.Index.open(tmp_path / "new")) == columns(index)
     assert new.records() == index.records()

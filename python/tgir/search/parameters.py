@@ -128,9 +128,9 @@ SCENE_WORDS = 7
 """A text of this many describes a scene. Between the two, regions count less and less."""
 MOST_THINGS = 3
 """The most things of a text that are looked for separately. Each costs a pass of the network."""
-REGION_WEIGHT = 1 / 3
+REGION_WEIGHT = 0.2
 """The weight of a thing's best region. With the next, it keeps scores on the scale of cosines."""
-WHOLE_WEIGHT = 1 / 6
+WHOLE_WEIGHT = 0.1
 """The weight of the whole picture's embedding beside that region."""
 RESCORED_SHARE = 0.05
 """The share of a gallery that its sketches choose to be scored from the stored regions."""
@@ -140,7 +140,7 @@ LEADERS_THOROUGHNESS = 0.25
 """The share of that short list that is enough to find the best few pictures."""
 FEEDBACK_REGIONS = 5
 """How many of the best pictures' regions are added to the words."""
-FEEDBACK_TEMPERATURE = 0.007
+FEEDBACK_TEMPERATURE = 0.004
 """The score by which one of them lies behind the best when its weight has fallen e-fold."""
 FEEDBACK_LOOK_WEIGHT = 0.3
 """The length of what those regions add to the words' unit vector."""
