@@ -4,15 +4,13 @@ Whatever a search for the unwanted words would call a match is left out. Picture
 showing them lose score, as a reader who wants no cars is better served by a street that has none.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
 from tgir.search import parameters
+from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.showing import Showing
 from tgir.search.word_retriever import match_keywords
 from tgir.search.word_verdicts import WordJudge
 
@@ -27,13 +25,13 @@ def exclusion_penalties(
     judge = WordJudge(gallery, unwanted, *match_keywords(gallery, unwanted))
     matches = [verdict.holds(pool) for verdict in judge.verdicts() if verdict.match != "weak"]
     is_excluded = np.any(matches, axis=0)
-    if judge.names or not (judge.showing and unwanted.text_encoder):
+    embedding, contrast = unwanted.embedding, unwanted.contrast
+    if embedding is None or contrast is None or judge.names:
         return np.zeros(len(pool), np.float32), is_excluded
-    words = judge.showing.words
     if subject is not None:
-        # What it shares with the subject is removed, or streets would lose for being like cars.
-        contrasts = words.things - unwanted.text_encoder.common
-        shared = (contrasts @ subject).clip(min=0) / (subject @ subject)
-        words = replace(words, things=words.things - shared[:, None] * subject)
-    margins = Showing(gallery, unwanted, words).margins(pool)
-    return parameters.WITHOUT_WEIGHT * (margins + parameters.WITHOUT_ONSET).clip(min=0), is_excluded
+        # Streets must not lose for being like cars. So the unwanted words are reflected: what they
+        # share with the subject now counts in a picture's favour.
+        shared = max(float(contrast @ subject), 0) / float(subject @ subject)
+        embedding = embedding - 2 * shared * subject
+    cosines = gallery.vectors(EMBEDDINGS.name).cosines(embedding, pool)
+    return np.float32(parameters.WITHOUT_WEIGHT) * cosines, is_excluded

@@ -321,10 +321,8 @@ FEEDBACK_POOL = 1000
 """How many pictures each wanted example nominates. It does not follow `k`, so that pages agree."""
 UNLIKE_WEIGHT = 0.5
 """The weight of the mean score for the `unlike` examples."""
-WITHOUT_ONSET = 0.1
-"""A picture starts to lose this far under the contrast at which it shows an unwanted thing."""
-WITHOUT_WEIGHT = 0.6
-"""The rate at which it then loses."""
+WITHOUT_WEIGHT = 0.75
+"""The weight with which a picture's cosine with an unwanted thing counts against it."""
 
 # Periods, phrases and alternatives
 
