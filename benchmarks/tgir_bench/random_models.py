@@ -118,7 +118,7 @@ def pipeline(
     """
     parts = [
         part("dinov2_class", "dinov2", "class_token"),
-        part("siglip_embedding", "siglip", "embedding", beta=0.5),
+        part("siglip_embedding", "siglip", "embedding", beta=1.5),
         part("siglip_gem", "siglip", "tokens", "gem"),
     ]
     phrase = unit_length(np.random.default_rng(0).standard_normal((1, 768)))

@@ -321,7 +321,7 @@ FEEDBACK_POOL = 1000
 """How many pictures each wanted example nominates. It does not follow `k`, so that pages agree."""
 UNLIKE_WEIGHT = 0.5
 """The weight of the mean score for the `unlike` examples."""
-WITHOUT_WEIGHT = 0.75
+WITHOUT_WEIGHT = 1.1
 """The weight with which a picture's cosine with an unwanted thing counts against it."""
 
 # Periods, phrases and alternatives
