@@ -40,6 +40,8 @@ def test_siglip_graphs_equal_the_unwrapped_model(tiny_checkpoints, tiny_folder):
     np.testing.assert_allclose(image["embedding"], seen.pooler_output, atol=1e-4)
     np.testing.assert_allclose(text, read, atol=1e-4)
     np.testing.assert_allclose(heat["cosines"].ravel(), cosines, atol=1e-4)
+    head = run(tiny_folder, "tiny-siglip", "head", pooled=image["tokens"].reshape(1, 16, -1))
+    np.testing.assert_allclose(head["embeddings"][0], each_token_alone, atol=1e-4)
 
 
 def test_the_comparison_catches_a_wrong_graph(tiny_checkpoints, tiny_folder):

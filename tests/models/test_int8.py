@@ -61,6 +61,14 @@ def test_so_is_the_localiser(network):
     assert abs(ours["cosines"] - exact["cosines"]).max() < 0.1 * exact["cosines"].std()
 
 
+def test_so_is_the_head(network):
+    pixels = np.array(pictures.photo("coffee.png").resize((256, 256)))[None]
+    pooled = network(SIGLIP).run("image", pixels=pixels)["tokens"].mean(2)
+    exact, ours = (network(SIGLIP, p).run("head", pooled=pooled) for p in ("float32", "int8"))
+    exact, ours = exact["embeddings"], ours["embeddings"]
+    assert np.linalg.norm(ours - exact) < 0.03 * np.linalg.norm(exact)
+
+
 def test_the_class_token_is_the_same_without_the_other_tokens(network):
     pixels, alone = np.array(pictures.photo("coffee.png").resize((224, 224)))[None], "class_token"
     whole, short = network("dinov2-small"), network("dinov2-small")

@@ -89,6 +89,8 @@ def test_names_ids_and_descriptions_are_left_whole(text):
     [
         ("Do you have any photos of the Mayo Hotel? My grandmother worked there.", "Mayo Hotel"),
         ("My grandmother worked at the Mayo Hotel. Do you have any photos of it?", "Mayo Hotel"),
+        ("Inv.-Nr. Ph 02571", "Ph 02571"),
+        ("Reference number: A1200/5", "A1200/5"),
         ("Mayo Hotel. My grandmother worked there in 1950.", "Mayo Hotel"),
         ("Dear Sir,\nI'm looking for the Mayo Hotel, for my book.\nThanks,\nAnn", "Mayo Hotel"),
         ("I am tracing my family and wonder if you keep anything on the Mayo Hotel", "Mayo Hotel"),

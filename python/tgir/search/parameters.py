@@ -159,9 +159,9 @@ SHOWN_LEVEL = 0.0235
 """The contrast from which a picture shows words, before the term below. It suits SigLIP 2."""
 SHOWN_SPECIFICITY_WEIGHT = 0.06
 """What each unit of distance between the words and the mean of things adds to that level."""
-SHOWN_REGION_SHARE = 0.5
+SHOWN_REGION_SHARE = 0.6
 """The share of a thing's contrast that comes from its best region."""
-SHOWN_REGION_HANDICAP = 0.03
+SHOWN_REGION_HANDICAP = 0.028
 """What is taken off that region's contrast, as the best of many is high by luck alone."""
 SHOWN_SHARE = 0.15
 """The share of the best picture's margin that the others need, as a parade makes crowds score."""

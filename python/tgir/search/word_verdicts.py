@@ -82,10 +82,14 @@ class WordJudge:
         return self.showing.shows(positions) if self.showing else np.zeros(len(positions), bool)
 
     def box(self, position: int, _: tuple[int, int]) -> Box | None:
-        """Return where a picture best shows the words, unless they are only its record's names."""
+        """Return where a picture best shows the words, or None if they are only names.
+
+        A word that no record holds may be a rare thing that was taken for a name, so it is boxed.
+        """
         if self.showing:
             return box_of_things(self._gallery, self.showing.words.things, position)
-        if self._holds_words[position] or self._query.embedding is None:
+        is_unknown = all(term.is_word and not term.found for term in self.names)
+        if not is_unknown or self._query.embedding is None:
             return None
         return box_of_things(self._gallery, self._query.embedding[None], position)
 

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tgir
 from support.gpu import small_models
+from tgir.arrays import unit_length
+from tgir.describe.clustering import clustering_graph
 from tgir.runtimes import neighbours, select_runtime
 from tgir.runtimes.self_test import self_test
 from tgir.stopwatch import Stopwatch
@@ -56,6 +58,16 @@ def test_batches_in_flight_and_threads_keep_their_own_results(runtime):
         results = [columns for pair in threads.map(describe, (1, 3, 8)) for columns in pair]
     for count, columns in zip((1, 2, 3, 4, 8, 9), results, strict=True):
         assert_like(columns, on_cpu(small_models.pictures(count, CPU.device), ["a crane"] * count))
+
+
+def test_regions_are_clustered_as_on_the_cpu(runtime):
+    rng = np.random.default_rng(0)
+    kinds = rng.permutation(16).reshape(4, 4) % 4
+    tokens = np.float32(rng.normal(size=(3, 4, 24))[:, kinds])
+    graph = clustering_graph(4, 24, 4)
+    ours, expected = (on.load(graph).run(tokens=tokens) for on in (runtime, CPU))
+    assert_array_equal(ours["labels"], expected["labels"])
+    assert_allclose(ours["masks"], expected["masks"], atol=0.01)
 
 
 def test_an_abandoned_batch_does_no_harm(runtime):
@@ -130,4 +142,10 @@ def test_the_default_presets_real_graphs_match_the_cpu(runtime):
     assert np.unpackbits(ours.pop("_cells") ^ expected.pop("_cells")).mean() < 0.02
     assert_allclose(ours.pop("_grounding"), expected.pop("_grounding"), atol=0.005)
     assert_array_equal(ours.pop("_sentence"), expected.pop("_sentence"))
+    # Rounding may choose other seeds, so regions agree only in what they cover together.
+    for columns in ours, expected:
+        assert len(np.unique(columns.pop("_region_map"))) > 16
+        assert columns.pop("_region_codes").shape == (2, 32, 192)
+        assert columns.pop("_region_scales").min() > 0
+        columns["_region_mean"] = unit_length(columns["_region_mean"]).astype(np.float16)
     assert_like(ours, expected, 0.99)

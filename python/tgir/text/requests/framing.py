@@ -113,6 +113,13 @@ _ASIDE = re.compile(
     r"| (?:(?:zu sehen|abgebildet) (?:ist|sind)"
     r"|zeigen|zeigt|sehen|schicken|senden|finden|bestellen)$"
 )
+# Most of these words label a reference only before "no." or a colon: Cote 304 is a hill.
+_REFERENCE_LABEL = re.compile(
+    r"(?:(?:inv|ref)\.|signatur|shelf ?mark|(?:inv|ref|inventory|inventar|inventaire|reference|cote"
+    r"|accession|call|catalog(?:ue)?|item|negative?|image|photo|foto|bild|objekt)"
+    r"(?=:|[ -]?(?:number|nummer|no|nr|id)\b))"
+    r"[ -]?(?:(?:number|nummer|no|nr|id)\b\.?)?:? (?=(?:[a-z]{1,4} )?[^ \d]{0,20}\d)"
+)
 _LOOKED_LIKE = re.compile(
     r"(?:what|how) (?:did|does|do) (.+) look(?: like)?\b(.*)|wie sah(?:en)? (.+) aus()$"
     r"|a quoi ressemblai(?:en)?t (.+)()"
@@ -154,6 +161,8 @@ def subject_of(text: str) -> tuple[str, bool]:
     A text that has neither framing nor chatter is returned as it is, but on one line.
     """
     whole = " ".join(text.split())
+    if label := _REFERENCE_LABEL.match(fold(whole)):  # Inv.-Nr. C 29105
+        return whole[label.end() :], False
     sentences = _sentences(text)
     subjects = [_after_frame(sentence) for sentence in sentences]
     others = [s for s, subject in zip(sentences, subjects, strict=True) if subject is None]
