@@ -5,8 +5,11 @@ a heatmap, and the embedding is moved towards the regions that are hot. As all o
 new caption costs only the text network.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
@@ -16,7 +19,9 @@ from tgir.describe.captions import grounding_columns
 from tgir.describe.columns import Columns, guided_column
 from tgir.describe.regions import StoredRegions
 from tgir.localise import grounding
-from tgir.recipe import Part
+
+if TYPE_CHECKING:
+    from tgir.recipe import Part
 
 SHARPNESS = 50
 """The inverse temperature of the softmax over regions. Stored vectors depend on it."""
