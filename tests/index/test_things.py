@@ -55,6 +55,23 @@ def test_two_things_match_different_regions(scenes):
     assert is_centred_in(CUP, first.box)
 
 
+def test_a_thing_that_fills_the_picture_is_boxed_whole(tmp_path):
+    with tgir.Index.create(tmp_path) as index:
+        index.add(Record(name, photo(name)) for name in PHOTOS)
+        hit = index.search(text="a cat")[0]
+    (x0, y0, x1, y1), (width, height) = hit.box, photo("chelsea.png").size
+    assert hit.id == "chelsea.png"
+    assert (x1 - x0) * (y1 - y0) > width * height / 2
+
+
+def test_a_named_hit_is_boxed_only_if_the_picture_may_show_the_thing(tmp_path):
+    captions = {"chelsea.png": "A cat", "rocket.jpg": "Launch, as seen by our cat"}
+    with tgir.Index.create(tmp_path) as index:
+        index.add(Record(name, photo(name), captions.get(name)) for name in PHOTOS)
+        hits = index.search(text="cat", at_least="named")
+    assert {hit.id: bool(hit.box) for hit in hits} == {"chelsea.png": True, "rocket.jpg": False}
+
+
 def test_a_name_or_a_reference_has_no_box(scenes):
     for text in "Eileen Collins", "C 29105":
         hits = scenes.search(text=text)

@@ -146,8 +146,10 @@ FEEDBACK_LOOK_WEIGHT = 0.3
 """The length of what those regions add to the words' unit vector."""
 FEEDBACK_CONTEXT_WEIGHT = 0.15
 """The weight of a picture's likeness to their pictures, as a stove is found in kitchens."""
-BOX_HEAT = 0.75
-"""The share of the best region's lead over the median that another needs to join its box."""
+BOX_HEAT = 0.7
+"""The share of the best region's heat that another needs to join its box."""
+BOX_LEAST_MARGIN = -0.02
+"""Below this margin for `likely`, a picture plainly lacks the thing that its record names."""
 
 # The verdict `likely`
 

@@ -32,6 +32,12 @@ def regions_at(gallery: Gallery, positions: Ints) -> StoredRegions:
     return StoredRegions.read(partial(gallery.snapshot.read, positions=positions))
 
 
+def usual_region(gallery: Gallery, query: QueryFeatures) -> Floats:
+    """Return the mean region of a sample of the pictures that a query may see."""
+    sample = query.visible_sample(gallery, parameters.SHOWN_SAMPLE)
+    return np.asarray(gallery.snapshot.read(REGION_MEAN, sample).mean(0, dtype=np.float32))
+
+
 def best_region_products(
     gallery: Gallery, things: Floats, positions: Ints, contexts: Floats | None = None
 ) -> Floats:
@@ -107,8 +113,7 @@ def with_feedback(gallery: Gallery, query: QueryFeatures, words: EmbeddedWords) 
     shown[gallery.blanks] = False
     if not shown.any():
         return RegionSimilarity(gallery, words)
-    sample = query.visible_sample(gallery, parameters.SHOWN_SAMPLE)
-    usual = gallery.snapshot.read(REGION_MEAN, sample).mean(0, dtype=np.float32)
+    usual = usual_region(gallery, query)
     looks, contexts = np.empty((2, *words.things.shape), np.float32)
     for at, thing in enumerate(words.things):
         alone = EmbeddedWords(thing, thing[None], region_share=1)
@@ -126,17 +131,20 @@ def with_feedback(gallery: Gallery, query: QueryFeatures, words: EmbeddedWords) 
     )
 
 
-def box_of_things(gallery: Gallery, things: Floats, position: int) -> Box:
+def box_of_things(gallery: Gallery, things: Floats, position: int, usual: Floats) -> Box:
     """Return the normalised box that holds the best place for each thing in a picture.
 
     A thing's place is the hottest connected patch of the regions that suit it nearly as well as the
-    best one does.
+    best one does. Heat is measured from the picture's median region, or from the gallery's `usual`
+    one if that is colder: where a thing fills most of a picture, the median is the thing itself.
     """
     positions = np.array([position])
     (labels,) = gallery.snapshot.read(REGION_MAP, positions)
     covered = np.zeros(labels.shape, bool)
-    for scores in regions_at(gallery, positions).products(things)[:, 0]:
-        heat = scores[labels] - min(np.median(scores), scores[labels].max())
+    regions = regions_at(gallery, positions)
+    usual_scores = things @ (usual - regions.means[0])
+    for scores, usual_score in zip(regions.products(things)[:, 0], usual_scores, strict=True):
+        heat = scores[labels] - min(np.median(scores), usual_score, scores[labels].max())
         patches, _ = scipy.ndimage.label(heat >= parameters.BOX_HEAT * heat.max())
         covered |= patches == 1 + np.bincount(patches.ravel(), heat.ravel() ** 4)[1:].argmax()
     (rows, columns), (height, width) = np.nonzero(covered), labels.shape

@@ -8,12 +8,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from tgir.arrays import Ints, Mask
+from tgir.arrays import Floats, Ints, Mask
 from tgir.pictures.boxes import Box
+from tgir.search import parameters
 from tgir.search.candidates import Similarity
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.regions import box_of_things
+from tgir.search.regions import box_of_things, usual_region
 from tgir.search.showable import remainder, unshowable
 from tgir.search.showing import Showing
 from tgir.search.text import Keywords, KeywordScores, explain, quoted
@@ -85,13 +86,19 @@ class WordJudge:
         """Return where a picture best shows the words, or None if they are only names.
 
         A word that no record holds may be a rare thing that was taken for a name, so it is boxed.
+        A match's box is a claim, so a "View from the water tower" gets none for "water tower".
         """
+        at = np.array([position])
         if self.showing:
-            return box_of_things(self._gallery, self.showing.words.things, position)
-        is_unknown = all(term.is_word and not term.found for term in self.names)
-        if not is_unknown or self._query.embedding is None:
-            return None
-        return box_of_things(self._gallery, self._query.embedding[None], position)
+            if self.is_named(at)[0] and self.showing.margins(at)[0] < parameters.BOX_LEAST_MARGIN:
+                return None
+            things = self.showing.words.things
+        else:
+            is_unknown = all(term.is_word and not term.found for term in self.names)
+            if not is_unknown or self._query.embedding is None:
+                return None
+            things = self._query.embedding[None]
+        return box_of_things(self._gallery, things, position, self._usual_region)
 
     def mixed_matches(self) -> Ints:
         """Return the pictures that show the other words, and whose records hold all the names."""
@@ -114,6 +121,10 @@ class WordJudge:
         why = f"Its record holds {names}, and the picture seems to show “{self._rest}”."
         lacking = Verdict("weak", self._lack(), lambda at: ~self._holds_names[at])
         return [named, Verdict("likely", why, is_likely), confused, lacking]
+
+    @cached_property
+    def _usual_region(self) -> Floats:
+        return usual_region(self._gallery, self._query)
 
     @cached_property
     def _rest(self) -> str:
