@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 
 import tgir
 from support.gpu import small_models
+from tgir.describe.clustering import clustering_graph
 from tgir.ops.cuda.driver import Driver
 from tgir.runtimes import select_runtime
 from tgir.runtimes.cuda_device import cuda_device
@@ -44,6 +45,17 @@ def test_an_engine_is_built_once_in_float16_and_kept_private(trt, engines):
     assert [build.half for build in trt.builds] == [True]
     assert stat.S_IMODE(engines.stat().st_mode) == 0o700
     assert_right(runners[-1])
+
+
+def test_the_clustering_chooses_the_cpus_seeds_among_near_ties(trt, caplog):
+    """In float16 or TF32 it would not, and an engine that fails its check is refused."""
+    graph = clustering_graph(16, 768, 32)
+    tokens = np.random.default_rng(1).standard_normal((24, 16, 16, 768), np.float32)
+    ours, expected = (
+        on.run(tokens=tokens) for on in (load(graph), select_runtime("cpu").load(graph))
+    )
+    assert_allclose(ours["masks"], expected["masks"], atol=1e-3)
+    assert ([build.half for build in trt.builds], warnings(caplog)) == ([False], "")
 
 
 def test_another_model_gpu_or_version_gets_its_own_engine(trt, caplog):

@@ -7,6 +7,8 @@ unlike the rest of the picture gets a region of its own. One round follows, as m
 Stored regions depend on all of this. A change needs the next `Versions.regions`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from tgir.arrays import Array
@@ -81,4 +83,4 @@ def clustering_graph(side: int, width: int, count: int) -> Graph:
         seeding="".join(NEXT_SEED.format(last=at - 1, next=at) for at in range(1, count)),
         seeds=", ".join(f"seed{at}" for at in range(count)),
     )
-    return text_graph("clustering", text, lambda: constants)
+    return replace(text_graph("clustering", text, lambda: constants), needs_float32=True)

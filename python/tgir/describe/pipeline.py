@@ -107,8 +107,7 @@ class Pipeline:
             first_try = queued()
             return lambda: retrying_in_float32(first_try, parts, again=lambda: queued()())
 
-        parts: list[MayOverflow] = [*self.networks]
-        parts += [each for each in (self._guide, self._regions) if each]
+        parts: list[MayOverflow] = [*self.networks, *([self._guide] if self._guide else [])]
         shares = self.device.share_out(len(pictures), self._side, start)
         return lambda: _joined([wait() for wait in shares])
 

@@ -121,7 +121,3 @@ class RegionMaker:
             REGION_SCALES: scales,
             REGION_MAP: fetched[REGION_MAP].astype(np.uint8),
         }
-
-    def use_float32(self) -> None:
-        """Cluster in float32 from now on, after an overflow."""
-        self.step.use_float32()

@@ -85,6 +85,7 @@ class Graph:
         layers: The only outputs to compute. By default, all are computed.
         size: The side of the input in pixels, if it is not the one that was exported.
         in_int8: The same graph on tgir's own kernels, if its accuracy has been measured there.
+        needs_float32: Whether it chooses between near ties, which float16 or TF32 would reorder.
     """
 
     path: Path
@@ -94,6 +95,7 @@ class Graph:
     layers: frozenset[str] | None = None
     size: int | None = None
     in_int8: type[Transformer] | None = None
+    needs_float32: bool = False
 
     def __str__(self) -> str:
         return f"{self.path.parent.name}/{self.path.name}"

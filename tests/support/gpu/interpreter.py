@@ -37,6 +37,11 @@ def _gemm(a, b, c, transA=0, transB=0, alpha=1, beta=1):
     return alpha * (a.T if transA else a) @ (b.T if transB else b) + beta * c
 
 
+def _gather_rows(x, at, batch_dims):
+    assert batch_dims == at.shape[-1] == 1, "Only one index for each item of a batch is simulated."
+    return torch.stack([item[own[..., 0]] for item, own in zip(x, at, strict=True)])
+
+
 OPERATORS = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -45,6 +50,10 @@ OPERATORS = {
     "MatMul": operator.matmul,
     "Where": torch.where,
     "Max": torch.maximum,
+    "Sqrt": torch.sqrt,
+    "ArgMax": lambda x, axis=0, keepdims=1: x.argmax(axis, bool(keepdims)),
+    "ArgMin": lambda x, axis=0, keepdims=1: x.argmin(axis, bool(keepdims)),
+    "GatherND": _gather_rows,
     "Greater": torch.gt,
     "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes.tolist(), bool(keepdims)),
     "Slice": _slice,
@@ -86,8 +95,12 @@ OPERATORS = {
 
 
 class Interpreter:
-    def __init__(self, model, place=lambda tensor: tensor):
-        """`place` moves a weight to the device. Integers are shapes, and stay on the host."""
+    def __init__(self, model, place=lambda tensor: tensor, tf32=False):
+        """`place` moves a weight to the device. Integers are shapes, and stay on the host.
+
+        With `tf32`, the factors of float32 products are rounded as tensor cores round them.
+        """
+        self._tf32 = tf32
 
         def constant(value):
             is_proto = isinstance(value, onnx.TensorProto)
@@ -112,12 +125,20 @@ class Interpreter:
     def __call__(self, inputs):
         values = {"": None, **self._constants, **inputs}
         for at, (kind, names, outputs, settings) in enumerate(self._steps):
-            results = _apply(kind, [values[name] for name in names], settings)
+            arguments = [values[name] for name in names]
+            if self._tf32 and kind == "MatMul" and arguments[0].dtype == torch.float32:
+                arguments = [_in_tf32(each) for each in arguments]
+            results = _apply(kind, arguments, settings)
             values.update(zip(outputs, results, strict=True))
             for name in {*names} - {"", *self._outputs}:
                 if self._last_use[name] == at:
                     del values[name]
         return {name: values[name] for name in self._outputs}
+
+
+def _in_tf32(x):
+    """Round float32 values to ten bits of mantissa."""
+    return ((x.contiguous().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
 
 
 def _apply(kind, arguments, settings):

@@ -95,6 +95,11 @@ def stand_in(gpu):
     class IBuilderConfig:
         def __init__(self):
             self._profiles, self._timings, self._resizes = [], None, False
+            self._tf32 = True
+
+        def clear_flag(self, flag):
+            assert flag == trt.BuilderFlag.TF32
+            self._tf32 = False
 
         def set_preview_feature(self, feature, enable):
             assert feature == trt.PreviewFeature.RUNTIME_ACTIVATION_RESIZE_10_10
@@ -151,7 +156,7 @@ def stand_in(gpu):
                 SimpleNamespace(name=graph.name, half=half, timings=config._timings._builds)
             )
             config._timings._builds += 1
-            engine = network.model, config._profiles, config._resizes
+            engine = network.model, config._profiles, config._resizes, config._tf32
             return memoryview(pickle.dumps((hardware(), *engine)))
 
     class Runtime:
@@ -168,9 +173,9 @@ def stand_in(gpu):
             return None if fails("deserialize_cuda_engine") else ICudaEngine(*engine)
 
     class ICudaEngine:
-        def __init__(self, model, profiles, resizes):
-            self._resizes = resizes
-            self._run, self._profiles, self._device = Interpreter(model), profiles, cuda.Device().id
+        def __init__(self, model, profiles, resizes, tf32):
+            self._resizes, self._run = resizes, Interpreter(model, tf32=tf32)
+            self._profiles, self._device = profiles, cuda.Device().id
             self._inputs, self._outputs = _tensors(model.graph.input), _tensors(model.graph.output)
 
         def create_execution_context(self, strategy):
@@ -265,6 +270,7 @@ def stand_in(gpu):
             return True
 
     trt.NetworkDefinitionCreationFlag = IntEnum("Flag", {"STRONGLY_TYPED": 0})
+    trt.BuilderFlag = IntEnum("Flag", {"TF32": 6})
     trt.PreviewFeature = IntEnum("Feature", {"RUNTIME_ACTIVATION_RESIZE_10_10": 1})
     trt.ExecutionContextAllocationStrategy = IntEnum("Strategy", {"USER_MANAGED": 2})
     for kind in (

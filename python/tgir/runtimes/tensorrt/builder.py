@@ -57,6 +57,8 @@ def build(
     parser = trt.OnnxParser(network, log.listener)  # It owns the weights until the build ends.
     config = log.checked(builder.create_builder_config(), doing)
 
+    if graph.needs_float32:
+        config.clear_flag(trt.BuilderFlag.TF32)
     # Without this feature, a small batch needs as much memory as its profile's largest.
     if (resize := getattr(trt.PreviewFeature, "RUNTIME_ACTIVATION_RESIZE_10_10", None)) is not None:
         config.set_preview_feature(resize, True)

@@ -52,6 +52,8 @@ class TensorRtRuntime(Runtime):
 
     def load(self, graph: Graph) -> Runner:
         """Return a runner for the graph in float16, or in float32 if float16 proves wrong."""
+        if graph.needs_float32:
+            return self._engine(graph, "float32")
         try:
             half = self._engine(graph, "float16")
         except _WrongEngineError as error:
