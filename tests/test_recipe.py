@@ -24,7 +24,7 @@ def create(presets, tmp_path):
     ("old", "new", "message"),
     [
         ("focus_threshold =", "focus =", "localiser.focus"),
-        ("beta = 1.5", "beta = -1", "parts.1.beta"),
+        ("beta = 1.0", "beta = -1", "parts.1.beta"),
         ('"class_token"', '"class_token"\nbeta = 1', "needs pooling and a localiser, or regions"),
         ("count = 32", "count = 33", "regions.count"),
         ('"gem"', '"mean"', "parts.2.pooling"),
@@ -45,7 +45,7 @@ def test_a_faulty_recipe_is_refused(create, tmp_path, old, new, message):
 
 
 def test_an_index_keeps_its_recipe_when_the_preset_changes(create, tmp_path):
-    path = create("beta = 1.5", "beta = 0.7").path
+    path = create("beta = 1.0", "beta = 0.7").path
     (tmp_path / "mine.toml").write_text(tiny.preset_text("default"))
     recipe = tgir.Index.open(path).recipe
     assert recipe.part("siglip_embedding").beta == 0.7

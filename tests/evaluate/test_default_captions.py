@@ -19,7 +19,7 @@ def test_titles_guide(evaluate, shared, floor):
     )
     assert both >= floor["mAP"]["tulsa_titled"]
     assert bare - alone >= floor["gain_from_borrowed_captions"]
-    evaluate(*titled, "--caption-column=title", "--using=picture", "--vary=beta=0,1.5")
+    evaluate(*titled, "--caption-column=title", "--using=picture", "--vary=beta=0,1")
 
 
 def test_captions_never_cost_much(evaluate, shared, kept, floor, tmp_path):
@@ -48,6 +48,6 @@ def test_captions_never_cost_much(evaluate, shared, kept, floor, tmp_path):
         # Left to itself, the sweep would build an index with a recipe of its own.
         with kept.path(name) as path, tgir.Index.open_or_create(path) as index:
             index.add(tgir.read_collection(folder, catalogue))
-        options = *groups, "--captions", catalogue, "--vary=beta=0,1.5", "--using=picture"
+        options = *groups, "--captions", catalogue, "--vary=beta=0,1", "--using=picture"
         unguided, guided = evaluate(name, folder, *options)
         assert guided["mAP"] - unguided["mAP"] >= floor["gain_from_guidance"]
