@@ -19,11 +19,12 @@ SHARPNESS = 10.0
 """The inverse temperature of the softmax that shares each cell out among the regions."""
 
 # Only the cells' cosines are needed, as a cell's cosine with a centroid is a sum of those.
+# The mean is a product because ONNX Runtime's ReduceMean rounds differently in another batch.
 GRAPH = """
 clustering (float[batch, {side}, {side}, {width}] tokens)
     => (float[batch, {count}, {side}, {side}] masks, float[batch, {side}, {side}] labels) {{
     rows = Reshape (tokens, as_rows)
-    mean = ReduceMean (rows, middle)
+    mean = MatMul (averaging, rows)
     centred = Sub (rows, mean)
     lengths = ReduceL2 (centred, last)
     safe_lengths = Max (lengths, tiny)
@@ -71,7 +72,7 @@ def clustering_graph(side: int, width: int, count: int) -> Graph:
         "as_rows": np.array([0, side * side, width], np.int64),
         "as_masks": np.array([0, count, side, side], np.int64),
         "centre": np.array([side // 2 * (side + 1)], np.int64),
-        "middle": np.array([1], np.int64),
+        "averaging": np.full((1, side * side), 1 / side**2, np.float32),
         "last": np.array([2], np.int64),
         "tiny": np.array(1e-4, np.float32),
         "sharpness": np.array(SHARPNESS, np.float32),
