@@ -63,6 +63,7 @@ _ANYTHING = word_set(
     "etwas was alles abzug kopie quelque chose tirage copie",
 )
 _HOLDINGS = PICTURES | PICTURE | _ANYTHING - {"was"}
+_VIEW_OF = re.compile(r"(?:view of|ansicht (?:vo[nm]|de[rs])|vue d(?:es?|u))\b|vue d'")
 _ABOUT = OF | word_set(
     "showing depicting featuring with about on from for that which show shows depict relating to",
     "related where mit zu zum zur uber aus der des auf denen dem die",
@@ -133,6 +134,14 @@ _LIVED_AT = re.compile(
     r"|(?:owned|ran|built|attended|managed|besaß|tenait) )"
     r"(.+?)(?: (?:gearbeitet|gewohnt|gelebt))?$"
 )
+_OCCASION = re.compile(
+    r",? (?:on (?:mon|tues|wednes|thurs|fri|satur|sun)days|every \w+|as a (?:child|boy|girl)"
+    r"|when (?:i|we|he|she)|als kind|quand (?:j'etais|il|elle|nous))\b"
+)
+_NAME_AFTER_PREPOSITION = re.compile(
+    r" (?:at|in|on|to|near|im|ins|am|zum|zur|beim|au|aux|chez|à) (?:the |de[mnr] |die |das |la |l')?"
+    r"((?!I\b)[A-ZÄÖÜÉ].*)"
+)
 # A question that follows a comma is a sentence of its own.
 _SENTENCE_END = re.compile(
     r"(?<![?!.])[?!.]+ |\n|(?:,|, (?:so|and)| -) "
@@ -175,6 +184,8 @@ def subject_of(text: str) -> tuple[str, bool]:
     has_frame = len(others) < len(sentences)
     if plain and (has_frame or len(plain) < len(sentences)):
         return ", ".join(map(_without_asides, plain)), True
+    if has_frame:
+        places += [name for each in others if (name := _name_in_chatter(each))]
     if places or (has_frame and others):
         return ", ".join(places[:1] or others[:1]), True
     if afterword := _AFTERWORD.search(fold(whole).rstrip("?!.")):  # "Mayo Hotel, please"
@@ -290,7 +301,11 @@ def _after_pictures(
     while at < len(words) and words[at][0] in _QUANTIFIERS:
         at += 1
     nouns = _HOLDINGS | _ANYTHING if is_asked else PICTURES | PICTURE if at == 0 else PICTURES
-    if at == len(words) or words[at][0].removeprefix("d'") not in nouns:
+    if at == len(words):
+        return None
+    # A "view of" a place is a picture of it, but a "view camera" is a thing.
+    is_a_view = is_asked and _VIEW_OF.match(words[at].string, words[at].start())
+    if not is_a_view and words[at][0].removeprefix("d'") not in nouns:
         return None
     if not is_asked and any(word[0] not in _QUANTIFIERS | {"show"} for word in words[:at]):
         return None
@@ -322,9 +337,21 @@ def _without_article(subject: str) -> str:
     return re.sub("^[dl]['\u2019](?:une? )?", "", " ".join(words))
 
 
+def _without_occasion(sentence: str) -> str:
+    """Cut off the "on Saturdays" or "as a child" that ends a memory."""
+    found = _OCCASION.search(fold(sentence))
+    return sentence[: found.start() if found else None]
+
+
 def _place_in_chatter(sentence: str) -> str | None:
-    found = _LIVED_AT.match(fold(sentence))
+    found = _LIVED_AT.match(fold(_without_occasion(sentence)))
     return found and _without_article(_without_asides(sentence[found.start(1) : found.end(1)]))
+
+
+def _name_in_chatter(sentence: str) -> str | None:
+    """Return the first place that a sentence names with a capital, whatever its verb is."""
+    found = _NAME_AFTER_PREPOSITION.search(_without_asides(_without_occasion(sentence)))
+    return found and found[1]
 
 
 def _as_refinement(sentence: str) -> str | None:
