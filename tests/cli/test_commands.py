@@ -46,7 +46,7 @@ def test_search_json_is_the_list_of_hits(command, index):
 def test_captions_stay_text(command, empty):
     caption = "[bold]x[/red] :cat: \x1b[2J two\nlines " + "long " * 40
     empty.add([tgir.Record("[a]", noise(0), caption)])
-    header, row = command("search", empty.path, "--text", "cat").out.splitlines()
+    header, row = command("search", empty.path, "--text=cat", "--using=catalogue").out.splitlines()
     assert header.split() == ["#", "score", "match", "id", "caption"]
     assert r"[a]  [bold]x[/red] :cat: \x1b[2J two lines" in row
     assert "'[/x]'" in command("search", empty.path, "--id", "[/x]").err

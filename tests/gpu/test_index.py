@@ -107,7 +107,8 @@ def test_pixels_go_up_pinned_beside_compute_and_only_descriptors_come_back(
         records = [tgir.Record(str(n), noise(n), "cat") for n in range(12)]
         assert index.add([*records, tgir.Record("bad", b"no picture")]).added == 12
         pixels = [upload for upload in machine.uploads if upload.dtype == np.uint8]
-        assert machine.downloads == [(4, 1, 3), (4, 3, 3, 48), *[(4, 32)] * 4] * 3
+        cells, parts, regions = (4, 3, 3, 48), [(4, 32)] * 3, [(4, 16, 32), (4, 4, 4)]
+        assert machine.downloads == [cells, *parts, *regions] * 3
         assert [index.search(image=noise(n), k=1, rerank=False)[0].id for n in (0, 11)] == [
             "0",
             "11",

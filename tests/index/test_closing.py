@@ -71,7 +71,10 @@ def test_a_run_closes_a_record_whatever_became_of_its_picture(run, empty, archiv
 
 
 @pytest.mark.parametrize("call", ["add", "stream", "sync", "update"])
-def test_a_call_closes_a_record_whatever_became_of_its_picture(empty, archive, call):
+def test_a_call_closes_a_record_whatever_became_of_its_picture(
+    pooling_under_captions, tmp_path, archive, call
+):
+    empty = tgir.Index.create(tmp_path / "index", pooling_under_captions)
     file = archive.images / "coins.png"
     empty.add([Record("a", file, "Coins", OPEN)])
     file.unlink()
@@ -84,6 +87,20 @@ def test_a_call_closes_a_record_whatever_became_of_its_picture(empty, archive, c
         assert len((empty.sync if call == "sync" else empty.add)(given).failed) == 1
     stored = empty.get("a")
     assert (stored.caption, stored.metadata, stored.deferred) == ("Medals", closed.metadata, True)
+
+
+@pytest.mark.parametrize("call", ["add", "sync", "update"])
+def test_with_regions_a_lost_picture_leaves_nothing_deferred(empty, archive, call):
+    file = archive.images / "coins.png"
+    empty.add([Record("a", file, "Coins", OPEN)])
+    file.unlink()
+    closed = Record("a", file, "Medals", {"access": "closed"})
+    if call == "update":
+        empty.update("a", caption=closed.caption, metadata=closed.metadata)
+    else:
+        assert len(getattr(empty, call)([closed]).failed) == 1
+    stored = empty.get("a")
+    assert (stored.caption, stored.metadata, stored.deferred) == ("Medals", closed.metadata, False)
 
 
 def test_a_file_without_a_row_loses_only_what_the_catalogue_gave_it(run, empty, archive):

@@ -114,9 +114,10 @@ def test_a_name_in_a_caption_and_the_picture_both_count(tmp_path):
     assert (first, set(next_two)) == ("both", {"says cat", "shows cat"})
 
 
-def test_the_default_stores_under_8_kb_an_image_and_16_kb_of_patches(gallery):
+def test_the_default_stores_under_8_kb_an_image_beside_its_patches_and_regions(gallery):
     patches = 16 * 16 * 48 + 60 * 60
-    assert 0 < gallery.info().vector_bytes_per_image - patches <= 8000
+    regions = 32 * (768 // 4 + 2) + 768 * 2 + 16 * 16
+    assert 0 < gallery.info().vector_bytes_per_image - patches - regions <= 8000
     assert np.linalg.norm(gallery.descriptor("coins.png")) == pytest.approx(1)
 
 

@@ -139,8 +139,8 @@ _OCCASION = re.compile(
     r"|when (?:i|we|he|she)|als kind|quand (?:j'etais|il|elle|nous))\b"
 )
 _NAME_AFTER_PREPOSITION = re.compile(
-    r" (?:at|in|on|to|near|im|ins|am|zum|zur|beim|au|aux|chez|à) (?:the |de[mnr] |die |das |la |l')?"
-    r"((?!I\b)[A-ZÄÖÜÉ].*)"
+    r" (?:at|in|on|to|near|im|ins|am|zum|zur|beim|au|aux|chez|à) "
+    r"(?:the |de[mnr] |die |das |la |l')?((?!I\b)[A-ZÄÖÜÉ].*)"
 )
 # A question that follows a comma is a sentence of its own.
 _SENTENCE_END = re.compile(
