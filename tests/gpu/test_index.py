@@ -194,7 +194,7 @@ def test_the_real_models_match_the_cpus_int8_on_real_scans(runner, shared, tmp_p
     on_gpu, on_cpu = (built(tmp_path / d, "default", d, records) for d in ("cuda", "cpu"))
     print(f"least cosine with the CPU, {runner}: {(on_gpu * on_cpu).sum(1).min():.5f}")
     assert (on_gpu * on_cpu).sum(1).min() >= 0.99
-    assert "float32" not in caplog.text
+    assert "in float32" not in caplog.text  # as the warnings of a fallback say
 
 
 @pytest.mark.full

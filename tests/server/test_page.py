@@ -234,6 +234,7 @@ def test_facets_follow_the_filters_and_the_filters_a_search(visit, api, index):
     shows(page, found(index, text="cat", where={"Größe": "Quer"}))
     link(page, "test").click()
     shows(page, sorted(PHOTOS))
+    expect(sizes).to_have_text(["Klein7", "Quer3"])  # The facets are drawn again after the hits.
     drag(page, page.locator(".histogram"), (0.6, 0.5), (1.05, 0.5))
     shows(page, ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"])
     page.get_by_label("Filter by field").select_option(label="year")
