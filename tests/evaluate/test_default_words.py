@@ -23,7 +23,7 @@ def test_things_are_found_and_placed(evaluate, shared, floor):
         assert found[measure] >= least
 
 
-def test_without_halves_the_unwanted(evaluate, shared, floor):
+def test_without_leaves_out_the_unwanted(evaluate, shared, floor):
     things = Path(__file__).with_name("phrases") / "things.txt"
     captions = "--captions", shared / "flickr/val_captions.csv"
     found = evaluate(
@@ -49,6 +49,7 @@ def test_text_is_no_worse_than_plain_siglip(evaluate, shared, floor, tmp_path):
     )
     trial = shared / "flickr/val", "--trial=text", "--captions", shared / "flickr/val_captions.csv"
     ours, theirs = evaluate("text", *trial), evaluate("plain text", *trial, preset=plain)
+    assert ours["recall_at_1"] >= floor["sentence_first"]
     for measure in ("recall_at_1", "recall_at_10"):
         assert ours[measure] - theirs[measure] >= floor["gain_over_plain_siglip"]
 

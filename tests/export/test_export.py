@@ -76,7 +76,7 @@ def test_exporting_again_gives_the_built_in_model(command, tmp_path, monkeypatch
 
 def test_built_in_graphs_hold_no_weights_or_paths():
     graphs = [path.read_bytes() for path in BUILT_IN.glob("*/*.onnx")]
-    assert len(graphs) == 6
+    assert len(graphs) == 7
     assert all(len(graph) < 200_000 and not re.search(rb"\.py\b", graph) for graph in graphs)
 
 
