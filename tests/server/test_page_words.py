@@ -11,7 +11,7 @@ import tgir
 from support.page import button, cards, link
 from tgir.render.sheet import ACCENT, CARD_WIDTH, GAP, PICTURE_HEIGHT, TITLE_HEIGHT
 
-LACK = "No record holds “1921”. A picture cannot show a name, a date or an event."
+LACK = "No record is dated within the period (1921)."
 
 
 def test_the_page_says_that_no_record_holds_a_date(visit, api):

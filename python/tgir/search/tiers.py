@@ -39,12 +39,14 @@ def period_tiers(reader: Reader, period: TypedPeriod | None) -> list[Tier]:
     if not period:
         return [Tier(Standing.WITHIN, reader.inverted.visible)]
     dating, named = date_records(reader, period), f"the period ({label_of(period)})"
+    is_held = dating.within.any() or dating.overlapping.any()
+    outside = f"It is dated outside {named}." if is_held else f"No record is dated within {named}."
     return [
         Tier(Standing.WITHIN, dating.within, f"It is dated within {named}."),
         Tier(Standing.OVERLAPPING, dating.overlapping, f"Its date overlaps {named}."),
         Tier(Standing.MENTIONING, dating.mentioning, f"Its record mentions {named}."),
         Tier(Standing.UNDATED, dating.undated, f"It is undated, and may lie outside {named}."),
-        Tier(Standing.OUTSIDE, dating.outside, f"It is dated outside {named}."),
+        Tier(Standing.OUTSIDE, dating.outside, outside),
     ]
 
 
