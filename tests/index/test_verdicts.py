@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 import tgir
 from support.pictures import PHOTOS, photo
 from tgir.evaluate.alterations import on_a_wall, resaved
+from tgir.search import parameters
 from tgir.search.verdicts import MATCHES
 
 pytestmark = pytest.mark.usefixtures("remembered_networks")
@@ -139,6 +140,20 @@ def scenes(captions):
             (90, 70)
         )
         yield tgir.Record(str(at), scene.crop((at % 3, 0, 85 + at % 3, 70)), caption)
+
+
+@pytest.mark.parametrize("kind", ["true", "shuffled"])
+def test_a_few_good_captions_count_among_many_pictures_without(empty, monkeypatch, kind):
+    monkeypatch.setattr(parameters, "RELIABILITY_SAMPLE", 40)
+    monkeypatch.setattr(parameters, "PRIOR_RELIABILITY", 0)
+    captions = [f"View of place{at // 3}" for at in range(45)]
+    random.Random(0).shuffle(captions if kind == "shuffled" else [])
+    empty.add(scenes(captions + [""] * 255))
+    both, alone = (
+        {h.id: h.score for h in empty.search(id="0", k=300, using=u)} for u in (None, "picture")
+    )
+    gain = max(both[name] - alone[name] for name in both)
+    assert gain > 1.5 if kind == "true" else gain < 0.05
 
 
 @pytest.mark.parametrize("kind", ["true", "shuffled", "boilerplate"])

@@ -57,7 +57,9 @@ def caption_reliability(reader: Reader, gallery: Gallery) -> float:
     """
 
     def measured() -> float:
-        pairs = _look_alikes(gallery, reader.visible_keys())
+        # A sample of all pictures would hold too few captions where most have none.
+        captioned = reader.inverted.visible & (reader.inverted.caption_lengths > 0)
+        pairs = _look_alikes(gallery, np.flatnonzero(captioned))
         vectors = _weighted_words(reader.captions(np.unique(pairs).tolist()))
         pairs = pairs[np.isin(pairs, list(vectors)).all(1)]
         prior_count = parameters.PRIOR_PICTURES
@@ -95,10 +97,10 @@ def _weighted_words(captions: Mapping[int, str]) -> dict[int, dict[str, float]]:
     return vectors
 
 
-def _look_alikes(gallery: Gallery, visible: Ints | None) -> Ints:
-    """Pair a sample of visible pictures with their k-NN graph neighbours, as (pairs, 2) keys."""
+def _look_alikes(gallery: Gallery, keys: Ints) -> Ints:
+    """Pair a sample of these records with their k-NN graph neighbours among them, as (pairs, 2)."""
     slots, snapshot = gallery.slots, gallery.snapshot
-    shown = np.arange(len(snapshot)) if visible is None else snapshot.find(visible)[0]
+    shown = snapshot.find(keys)[0]
     is_shown = np.zeros(len(slots.positions), bool)
     is_shown[slots.of_position[shown]] = True
     count = min(len(shown), parameters.RELIABILITY_SAMPLE)
