@@ -17,7 +17,7 @@ from tgir.search.gallery import Gallery
 from tgir.search.text.scoring import idf
 from tgir.search.verdicts import Verdict
 from tgir.store import Reader
-from tgir.store.inverted import pair_terms, word_term
+from tgir.store.inverted import InvertedIndex, pair_terms, word_term
 from tgir.text.words import main_spelling, words_of
 
 
@@ -50,7 +50,7 @@ def similar_caption_verdict(similarities: Floats) -> Verdict:
     return Verdict("named", why, lambda at: similarities[at] >= parameters.NAMED_CAPTION_SIMILARITY)
 
 
-def caption_reliability(reader: Reader, gallery: Gallery) -> float:
+def caption_reliability(reader: Reader, index: InvertedIndex, gallery: Gallery) -> float:
     """Measure, from 0 to 1, how much of the similarity of look-alikes' captions is beyond chance.
 
     Shuffled captions and boilerplate get about 0. A small collection gets the benefit of the doubt.
@@ -58,7 +58,7 @@ def caption_reliability(reader: Reader, gallery: Gallery) -> float:
 
     def measured() -> float:
         # A sample of all pictures would hold too few captions where most have none.
-        captioned = reader.inverted.visible & (reader.inverted.caption_lengths > 0)
+        captioned = index.visible & (index.caption_lengths > 0)
         pairs = _look_alikes(gallery, np.flatnonzero(captioned))
         vectors = _weighted_words(reader.captions(np.unique(pairs).tolist()))
         pairs = pairs[np.isin(pairs, list(vectors)).all(1)]
