@@ -8,6 +8,7 @@ or kernels starts afresh. tests/models/test_int8.py tests the networks themselve
 
 import hashlib
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from tgir.runtimes.cpu import Int8Runner
 
 _run_network = Int8Runner._outputs
 _folders = {}
+_parsing = threading.Lock()
 
 
 def remember_networks(monkeypatch):
@@ -64,5 +66,6 @@ def _save(file, arrays):
 
 
 def _load(file):
-    with np.load(file) as arrays:
+    # NumPy parses a header with `ast`, which two threads cannot use at once in Python 3.11.
+    with _parsing, np.load(file) as arrays:
         return dict(arrays)

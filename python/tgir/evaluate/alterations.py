@@ -4,6 +4,7 @@ import io
 import random
 from collections.abc import Callable
 
+import numpy as np
 from PIL import Image, ImageOps
 from PIL.ImageEnhance import Brightness, Contrast
 
@@ -32,7 +33,9 @@ def on_a_wall(image: Image.Image, rng: random.Random) -> Image.Image:
     ]
     skewed = wall.transform(image.size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC)
     light = Image.linear_gradient("L").rotate(rng.choice([0, 90, 180, 270])).resize(image.size)
-    return Image.composite(skewed, Brightness(skewed).enhance(0.65), light)
+    # A table gives the same pixels in every version of Pillow, which `Brightness` does not.
+    shaded = skewed.point(lambda tone: int(np.float32(0.65) * tone))
+    return Image.composite(skewed, shaded, light)
 
 
 def resaved(image: Image.Image) -> bytes:

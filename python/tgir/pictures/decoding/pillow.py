@@ -14,10 +14,10 @@ from typing import Any, BinaryIO
 import imagecodecs
 import numpy as np
 from PIL import AvifImagePlugin, ExifTags, Image
-from PIL.JpegImagePlugin import JpegImageFile
 
 from tgir.arrays import Array
 from tgir.pictures.decoding.base import THREADS_PER_PICTURE, Scan, content_of, on_paper
+from tgir.pictures.decoding.jpeg_header import JpegFile
 from tgir.pictures.decoding.libraries import HEIF, PILLOW_CODECS
 from tgir.pictures.decoding.samples import Shrinker, band_rows, in_srgb, is_worth_applying, shrunk
 from tgir.thread_pools import limit_by_option
@@ -54,7 +54,7 @@ def header(file: BinaryIO) -> Image.Image | None:
                 with limit_by_option(AvifImagePlugin, "DEFAULT_MAX_THREADS", THREADS_PER_PICTURE):
                     return factory(file, "")
             try:
-                return (JpegImageFile if name == "JPEG" else factory)(file, "")
+                return (JpegFile if name == "JPEG" else factory)(file, "")
             except (SyntaxError, ValueError):
                 if name != "PNG":
                     raise
@@ -153,10 +153,8 @@ def _jpeg(image: Image.Image, file: BinaryIO, factor: int, has_end: bool) -> Ima
     except OSError:
         if has_end:
             raise
-    ended = _with_end_marker(
-        content_of(file), lambda jpeg: JpegImageFile(io.BytesIO(jpeg)).tobytes()
-    )
-    return _jpeg(JpegImageFile(io.BytesIO(ended)), file, factor, has_end=True)
+    ended = _with_end_marker(content_of(file), lambda jpeg: JpegFile(io.BytesIO(jpeg)).tobytes())
+    return _jpeg(JpegFile(io.BytesIO(ended)), file, factor, has_end=True)
 
 
 def _with_end_marker(jpeg: bytes, decode: Callable[[bytes], Any]) -> bytes:
