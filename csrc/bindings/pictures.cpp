@@ -8,6 +8,7 @@
 #include "cpu/align.h"
 #include "cpu/frame.h"
 #include "cpu/plane.h"
+#include "cpu/prints/prints.h"
 #include "cpu/verify.h"
 
 namespace tgir::bindings {
@@ -72,6 +73,13 @@ cpu::Box find_frame(const py::array_t<uint8_t>& pixels, int version, const std::
   const cpu::SimdPath& path = simd_path_named(simd);
   py::gil_scoped_release released;
   return cpu::find_frame(path, scan, version);
+}
+
+std::vector<cpu::Box> find_prints(const py::array_t<uint8_t>& pixels, const std::string& simd) {
+  const cpu::Pixels scan = pixels_of(pixels);
+  const cpu::SimdPath& path = simd_path_named(simd);
+  py::gil_scoped_release released;
+  return cpu::find_prints(path, scan);
 }
 
 Dense<float> detail(const Dense<uint8_t>& thumbnail, double scale, const std::string& simd) {
@@ -142,6 +150,7 @@ void bind_pictures(py::module_& module) {
       .finalize();
   module.def("resize", &resize);
   module.def("find_frame", &find_frame);
+  module.def("find_prints", &find_prints);
   module.def("detail", &detail);
   module.def("verify", &verify);
   module.def("slide", &slide);

@@ -1,4 +1,4 @@
-"""Resizing a picture, finding its frame, and finding where it lies in another.
+"""Resizing a picture, finding its frame or its prints, and finding where it lies in another.
 
 A picture is located in another from matches of local descriptors by RANSAC (`verify`), or from grey
 thumbnails by template matching (`slide`) and Lucas-Kanade alignment (`align`). Normalised
@@ -78,6 +78,24 @@ def find_frame(pixels: Pixels, version: int = 2) -> Box:
     with checked_arguments("find_frame"):
         x0, y0, x1, y1 = _native.find_frame(_dense_rows(pixels), version, simd_path())
     return x0, y0, x1, y1
+
+
+def find_prints(pixels: Pixels) -> list[Box]:
+    """Find the prints on an album page, a contact sheet or a stereo card.
+
+    Args:
+        pixels: A uint8 scan, shaped (H, W, 1) or (H, W, 3).
+
+    Returns:
+        The upright box of each print in reading order, in normalised coordinates. The list is empty
+        for a scan of one picture.
+
+    Raises:
+        InputError: The scan's shape or type is wrong.
+    """
+    with checked_arguments("find_prints"):
+        found = _native.find_prints(_dense_rows(pixels), simd_path())
+    return [(x0, y0, x1, y1) for x0, y0, x1, y1 in found]
 
 
 def detail(thumbnail: Pixels, scale: float = 1) -> Floats:
