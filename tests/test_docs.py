@@ -57,6 +57,20 @@ def test_the_guide_to_asking_runs(command, archive, presets, tmp_path, monkeypat
     assert Path("hits.csv").read_text("utf-8").count("John Vachon") == len(names)
 
 
+def test_the_guide_to_cataloguing_runs(command, archive, presets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("donation").mkdir()
+    for name in ("donation/01.jpg", "page.jpg"):
+        shutil.copy(archive.images / "rocket.jpg", name)
+    (index := tgir.Index.create("photos.tgir", presets.default)).add(archive.read())
+    monkeypatch.setattr("tgir.server.serve", lambda *_: None)
+    text = (ROOT / "docs/guide/cataloguing.md").read_text("utf-8")
+    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0], {"index": index})
+    results = [command(*shlex.split(line)) for line in re.findall("^tgir (.*)", text, re.M)]
+    assert {each.status for each in results} == {0}
+    assert "donation/01.jpg; rocket.jpg" in results[-1].out
+
+
 def test_the_python_reference_is_that_of_the_docstrings():
     script = runpy.run_path(str(ROOT / "docs" / "python_reference.py"))
     assert script["PAGE"].read_text("utf-8") == script["reference"](), "Run `make docs`."

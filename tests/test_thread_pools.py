@@ -19,8 +19,8 @@ import tgir
 from support.forms import LOSSY
 from support.pictures import photo
 from tgir import thread_pools
+from tgir.cataloguing.duplicates.neighbours import _by_graph
 from tgir.describe.lettering import LetterReader
-from tgir.search.duplicates.neighbours import _by_graph
 from tgir.search.fit.whitening import Whitening
 from tgir.search.gallery.knn import product_codes
 from tgir.search.searcher import Searcher

@@ -77,6 +77,7 @@ def measure_host(
 
     def prepare(record: tgir.Record) -> None:
         picture = tgir.read_picture(record.image, page=record.page, enough=describer.largest_side)
+        describer.prints(picture)
         describer.prepare(picture, describer.frame(picture))
 
     def rate(threads: int) -> float:

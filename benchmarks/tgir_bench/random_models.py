@@ -98,7 +98,7 @@ def describer(runtime: Runtime) -> "Describer":
     loaded, made = networks(runtime), Describer.__new__(Describer)
     recipe: Any = SimpleNamespace(versions=SimpleNamespace(frame_finder=2))
     recipe.find_frame = recipe.cells = recipe.uses_captions = recipe.grounds_captions = True
-    recipe.recaptions_from_regions = True
+    recipe.recaptions_from_regions = recipe.find_prints = True
     tokeniser: Any = SimpleNamespace(ids=_token_ids)
     made.text = TextEncoder(loaded["siglip"], tokeniser)
     made.recipe, made.device, made.largest_side = recipe, runtime.device, 256

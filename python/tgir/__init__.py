@@ -52,9 +52,11 @@ _HOMES = {
     "ChosenColumns": "catalogue.choices",
     "Collection": "sources.collection",
     "Contains": "store.filters",
+    "Draft": "cataloguing.desk",
     "Duplicate": "index",
     "Failure": "index",
     "FieldInfo": "index",
+    "Finding": "cataloguing.audit",
     "Heatmap": "localise.heatmap",
     "Hit": "index",
     "Holding": "index",
@@ -71,9 +73,11 @@ _HOMES = {
     "Request": "index",
     "Settings": "settings",
     "StoredRecord": "store",
+    "Suggestion": "cataloguing.suggestions",
     "Verification": "index",
     "check_picture": "pictures.images",
     "diagnose": "doctor",
+    "find_prints": "pictures.prints",
     "load_preset": "presets",
     "read_collection": "sources.folders",
     "read_iiif": "sources.iiif.reading",
@@ -83,6 +87,9 @@ _HOMES = {
 if TYPE_CHECKING:
     from tgir import ops, render
     from tgir.catalogue.choices import ChosenColumns
+    from tgir.cataloguing.audit import Finding
+    from tgir.cataloguing.desk import Draft
+    from tgir.cataloguing.suggestions import Suggestion
     from tgir.doctor import diagnose
     from tgir.index import (
         Chip,
@@ -101,6 +108,7 @@ if TYPE_CHECKING:
     from tgir.localise.heatmap import Heatmap
     from tgir.localise.localiser import Localiser
     from tgir.pictures.images import check_picture, read_picture
+    from tgir.pictures.prints import find_prints
     from tgir.presets import load_preset
     from tgir.progress import Progress
     from tgir.recipe import Recipe
@@ -131,10 +139,12 @@ __all__ = [
     "Collection",
     "Contains",
     "DeviceError",
+    "Draft",
     "Duplicate",
     "Error",
     "Failure",
     "FieldInfo",
+    "Finding",
     "Heatmap",
     "Hit",
     "Holding",
@@ -156,10 +166,12 @@ __all__ = [
     "Settings",
     "StoreError",
     "StoredRecord",
+    "Suggestion",
     "TooLargeError",
     "Verification",
     "check_picture",
     "diagnose",
+    "find_prints",
     "load_preset",
     "ops",
     "read_collection",

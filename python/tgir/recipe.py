@@ -299,6 +299,7 @@ class Versions(_Settings):
     """
 
     frame_finder: Literal[1, 2] = 2
+    print_finder: Literal[1] = 1
     uprighting: Literal[1] = 1
     resizing: Literal[1] = 1
     caption_guidance: Literal[1] = 1
@@ -315,6 +316,7 @@ class Recipe(_Settings):
         name: The preset's name.
         versions: The versions of the code that decides stored vectors.
         find_frame: Whether only the photograph within a scan is described.
+        find_prints: Whether each print on an album page is described too. It needs `find_frame`.
         upright: Whether a picture that lies sideways or upside down is described upright.
         networks: The models that run.
         parts: The pieces of the global descriptor.
@@ -336,6 +338,7 @@ class Recipe(_Settings):
     name: str
     versions: Versions = Versions()
     find_frame: bool = False
+    find_prints: bool = False
     upright: bool = False
     networks: Annotated[tuple[NetworkSettings, ...], Field(min_length=1)]
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]
@@ -390,13 +393,16 @@ class Recipe(_Settings):
         stated = wanted.versions.model_dump(exclude_unset=True)
         versions = self.versions.model_copy(update=stated)
         # The preset that built an index before there was such a key must go on opening it.
-        upright = wanted.upright and "upright" in self.model_fields_set
-        return self == wanted.model_copy(update={"versions": versions, "upright": upright})
+        later = {
+            key: False for key in ("upright", "find_prints") if key not in self.model_fields_set
+        }
+        return self == wanted.model_copy(update={"versions": versions, **later})
 
     def extraction(self) -> dict[str, object]:
         """Return, by key, the settings that decide stored vectors and so are fixed for an index."""
         tables: dict[str, object] = {
             "find_frame": self.find_frame,
+            "find_prints": self.find_prints,
             "upright": self.upright,
             "versions": self.versions,
             "grounding": self.grounds_captions,
@@ -510,6 +516,8 @@ class Recipe(_Settings):
         # Without frames the finder decides nothing, so it must not set two recipes apart.
         if not settings.get("find_frame") and isinstance(settings.get("versions"), dict):
             settings["versions"].pop("frame_finder", None)
+        if not settings.get("find_frame"):  # A print's place is stored as its frame.
+            settings.pop("find_prints", None)
         # Local matching once had a score of its own, which verification has replaced.
         cells = settings.get("cells")
         if isinstance(cells, dict) and float(str(cells.pop("weight", 0))) > 0:

@@ -97,7 +97,7 @@ def test_the_text_encoder_loads_only_when_needed(empty, monkeypatch):
 
 def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monkeypatch):
     monkeypatch.setenv("TGIR_SIMD", "none")
-    with pytest.raises(tgir.Error, match=r"find_frame: .* no SIMD path"):
+    with pytest.raises(tgir.Error, match=r"find_prints: .* no SIMD path"):
         empty.add(archive.read())
     monkeypatch.delenv("TGIR_SIMD")
     empty.add(archive.read())

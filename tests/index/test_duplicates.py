@@ -8,9 +8,9 @@ from PIL import Image, ImageOps
 import tgir
 from support.pictures import noise, photo
 from tgir import Record
+from tgir.cataloguing.duplicates import groups, neighbours
 from tgir.evaluate.alterations import ALTERATIONS, resaved
 from tgir.pictures.boxes import overlap
-from tgir.search.duplicates import groups, neighbours
 
 
 def test_reprints_crops_and_rescans_are_grouped_and_other_views_are_not(tmp_path):

@@ -166,7 +166,9 @@ def test_an_index_of_format_3_has_roles_before_and_after_its_migration(both):
     with closing(sqlite3.connect(both.path / "index.sqlite")) as database, database:
         for table in ("matched_rows", "catalogue_columns", "catalogue_cells", "proposed_roles"):
             database.execute(f"DROP TABLE {table}")
-        database.executescript("DROP TRIGGER record_moved; PRAGMA user_version = 3")
+        database.executescript(
+            "DROP TABLE prints; DROP TRIGGER record_moved; PRAGMA user_version = 3"
+        )
     with tgir.Index.open(both.path) as old:
         roles, captions = old.roles(), [record.caption for record in old.records()]
         assert (old.info().format, passing(old, {"date": 1939})) == (3, "bfg")

@@ -76,6 +76,7 @@ def test_browsing(api, index):
     assert api("record", id="coins.png").json == {
         "id": "coins.png",
         "frame": [0, 0, 192, 152],
+        "prints": [[0, 0, 192, 152]],
         "caption": "Coins",
         "metadata": {"year": "1938"},
         "entries": [
@@ -145,7 +146,8 @@ def test_the_description_covers_every_route_and_none_writes(api):
     for route in ("search", "locate", "record", "thumbnail", "health"):
         assert "200" in paths[f"/api/{route}"]["get"]["responses"]
     posts = {path for path, methods in paths.items() if set(methods) != {"get"}}
-    assert posts == {"/api/search", "/api/search.csv", "/api/locate", "/api/preview"}
+    taking_a_body = "search", "search.csv", "locate", "preview", "decisions.csv"
+    assert posts == {f"/api/{route}" for route in taking_a_body}
     assert api("record", method="DELETE", id="coins.png").status == 405
 
 

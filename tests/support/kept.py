@@ -88,6 +88,7 @@ def _all_are_decoded_and_framed_alike(index, fresh):
         picture = index.picture(name, enough=describer.largest_side)
         inputs = describer.prepare(picture, describer.frame(picture))
         is_alike = _holds(_stored_row(index, name), inputs.ready)
+        is_alike &= describer.prints(picture) == index.get_many([name])[name].prints
         if not is_alike or inputs.is_blank != index.get(name).blank:
             return False
     return True

@@ -7,6 +7,7 @@ import typer
 
 from tgir.cli import (
     building,
+    cataloguing,
     doctor,
     duplicates,
     evaluation,
@@ -28,6 +29,8 @@ app.command()(searching.search)
 app.command()(searching.locate)
 app.command()(serving.serve)
 app.command()(duplicates.duplicates)
+app.command()(cataloguing.suggest)
+app.command()(cataloguing.audit)
 app.command()(upkeep.info)
 app.command()(building.remove)
 app.command()(upkeep.verify)

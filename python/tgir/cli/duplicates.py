@@ -11,23 +11,19 @@ import tgir
 from tgir.cli import options
 from tgir.cli.pictures import check_output, require_new, save
 from tgir.cli.progress_bars import progress_bars
-from tgir.cli.terminal import print_json, print_table, say
+from tgir.cli.terminal import box_text, print_json, print_table, say
 from tgir.progress import ProgressCallback
 from tgir.render import duplicates_sheet
 from tgir.text.spelling import id_spelling
 from tgir.text.tables import write_table
 
-HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption", "alterations")
-HOLDING_HEADERS = ("image", "answer", "records", "alterations")
-DECODED_SIDE = 512
-"""A print need not be decoded at more than this many pixels a side to be looked up."""
+HEADERS = ("group", "id", "kind", "of", "agreement", "box", "caption", "alterations", "print")
+HOLDING_HEADERS = ("image", "answer", "records", "alterations", "print")
 
 
 def duplicates(
     path: options.IndexPath,
-    table: Annotated[
-        Path | None, Option("--csv", metavar="OUT.csv", help="Write the table to a new file.")
-    ] = None,
+    table: options.NewTable = None,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Write a contact sheet.")] = None,
     image: Annotated[
         Path | None,
@@ -87,8 +83,10 @@ def _holdings(
     prints = tgir.read_collection(place) if place.is_dir() else [tgir.Record(name, place)]
     for done, each in enumerate(prints, 1):
         try:
-            picture = tgir.read_picture(each.image, page=each.page, enough=DECODED_SIDE)
-            yield each.id, archive.holds(picture.decoded)
+            scan = (
+                tgir.read_picture(each.image, page=each.page).decoded if each.page else each.image
+            )
+            yield each.id, archive.holds(scan)
         except tgir.ImageError as error:
             yield each.id, error
         progress(tgir.Progress("Searching", done, len(prints)))
@@ -100,17 +98,18 @@ def _report_holdings(
     """Print whether each print is held, and exit with status 3 if any was unreadable.
 
     An unreadable print is never answered with "no". A row names only the records with the best
-    verdict, and lists their alterations in the same order.
+    verdict, and lists their alterations in the same order. A page has a row for each print.
     """
-    rows, objects = [], []
+    rows, objects = list[tuple[str, ...]](), []
     for name, found in answers:
         if isinstance(found, tgir.Holding):
-            best = [hit for hit in found.hits if hit.match == found.hits[0].match]
-            ids, ways = [hit.id for hit in best], [" ".join(hit.alterations) for hit in best]
-            rows.append((name, str(found.answer), "; ".join(ids), "; ".join(ways) * any(ways)))
+            # A page's own row is needed only for a record that no print's row names.
+            named = {hit.id for each in found.prints for hit in each.hits}
+            is_needed = not found.prints or any(hit.id not in named for hit in found.hits)
+            rows += [_holding_row(name, each) for each in [found] * is_needed + found.prints]
             objects.append({"image": name, **asdict(found)})
         else:
-            rows.append((name, "unreadable", str(found), ""))
+            rows.append((name, "unreadable", str(found), "", ""))
             objects.append({"image": name, "answer": "unreadable", "reason": str(found)})
     if table:
         write_table(table, [HOLDING_HEADERS, *rows])
@@ -126,6 +125,12 @@ def _report_holdings(
 def _row(group: int, member: tgir.Duplicate) -> tuple[object, ...]:
     """Return the cells under `HEADERS` for one member of a numbered group."""
     agreement = "" if member.agreement is None else f"{member.agreement:.2f}"
-    box = " ".join(f"{edge:.0f}" for edge in member.box or ())
-    relation = member.kind, member.of or "", agreement, box
-    return group, member.id, *relation, member.caption, " ".join(member.alterations)
+    relation = member.kind, member.of or "", agreement, box_text(member.box)
+    ways = " ".join(member.alterations)
+    return group, member.id, *relation, member.caption, ways, box_text(member.print)
+
+
+def _holding_row(name: str, found: tgir.Holding) -> tuple[str, ...]:
+    best = [hit for hit in found.hits if hit.match == found.hits[0].match]
+    ids, ways = [hit.id for hit in best], [" ".join(hit.alterations) for hit in best]
+    return name, found.answer, "; ".join(ids), "; ".join(ways) * any(ways), box_text(found.box)

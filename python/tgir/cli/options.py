@@ -43,6 +43,9 @@ AllowMassRemoval = Annotated[
     Option("--allow-mass-removal", help="Go on though many records go, or lose their rows."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+NewTable = Annotated[
+    Path | None, Option("--csv", metavar="OUT.csv", help="Write the table to a new file.")
+]
 Localiser = Annotated[Path | None, Option(help=LOCALISER_HELP)]
 MaxMegapixels = Annotated[
     float | None,

@@ -72,6 +72,11 @@ def shown(value: object) -> object:
     return f"{value:.2f}" if isinstance(value, float) else value
 
 
+def box_text(box: Sequence[float] | None) -> str:
+    """Format a box for a table, as four whole numbers. No box gives an empty cell."""
+    return " ".join(f"{edge:.0f}" for edge in box or ())
+
+
 def print_facts(facts: Mapping[str, object], as_json: bool) -> None:
     """Print named values on stdout, as a JSON object or as a table with a line for each."""
     if as_json:

@@ -1,5 +1,6 @@
 """Sets a recipe's networks up on a runtime, and prepares pictures for them."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -22,8 +23,9 @@ from tgir.localise.localiser import Localiser
 from tgir.localise.text import TextEncoder
 from tgir.models.library import ModelLibrary
 from tgir.pictures import blanks
-from tgir.pictures.boxes import WHOLE, Box, fits
+from tgir.pictures.boxes import WHOLE, Box, fits, inside
 from tgir.pictures.images import Picture
+from tgir.pictures.prints import several_prints
 from tgir.recipe import Part, Recipe
 from tgir.runtimes import Networks, Runtime
 
@@ -104,11 +106,31 @@ class Describer:
         if stated is None:
             version = self.recipe.versions.frame_finder
             return ops.find_frame(scan.pixels, version) if self.recipe.find_frame else WHOLE
+        return self._checked(stated, scan, "frame")
+
+    def prints(self, scan: Picture, stated: Sequence[Box] = ()) -> tuple[Box, ...]:
+        """Return a scan's `stated` prints, or else those that are found if there are several.
+
+        Raises:
+            ImageError: A stated print is empty or leaves the scan, or the recipe stores no frames.
+        """
+        for box in stated:
+            self._checked(box, scan, "print")
+        return tuple(stated) or (several_prints(scan) if self.recipe.find_prints else ())
+
+    def prepare_print(self, scan: Picture, box: Box) -> NetworkInputs:
+        """Prepare the print in a box of pixels, less its border, as if it were scanned alone."""
+        return self.prepare(scan, inside(self.frame(scan.crop(box)), self.frame(scan, box)))
+
+    def _checked(self, box: Box, scan: Picture, noun: str) -> Box:
+        """Return a stated box in normalised coordinates, if it can be kept."""
         if not self.recipe.find_frame:
-            raise ImageError("Its frame cannot be kept. Build the index with --set find_frame=on.")
-        (x0, y0, x1, y1), (width, height) = stated, scan.size
-        if not fits(stated, scan.size):
-            raise ImageError(f"Its frame is empty, or leaves its {width} × {height} pixels.")
+            raise ImageError(
+                f"Its {noun} cannot be kept. Build the index with --set find_frame=on."
+            )
+        (x0, y0, x1, y1), (width, height) = box, scan.size
+        if not fits(box, scan.size):
+            raise ImageError(f"Its {noun} is empty, or leaves its {width} × {height} pixels.")
         return x0 / width, y0 / height, x1 / width, y1 / height
 
     def prepare(self, scan: Picture, frame: Box = WHOLE) -> NetworkInputs:

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import scipy
 
+from tgir.cataloguing.parameters import FAR_METRES, NEAR_METRES
+from tgir.cataloguing.places import EARTH_RADIUS_METRES
 from tgir.errors import InputError
 from tgir.sources.collection import Collection
 from tgir.sources.folders import read_collection
 from tgir.text.numbers import Notation, notation, read_number
 
-NEAR_METRES, FAR_METRES = 250, 1000
-EARTH_RADIUS_METRES = 6_371_000
 SQUARE_DEGREES = 0.01
 """The side of the squares, about a kilometre, that fall into the two halves as on a chessboard."""
 

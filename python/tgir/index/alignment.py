@@ -6,11 +6,12 @@ search would call the two `same`.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from tgir.arrays import Array
-from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS
+from tgir.describe.columns import FRAME, LOCAL_DESCRIPTORS, Columns
 from tgir.pictures.boxes import WHOLE, inside
 from tgir.search import parameters
 from tgir.search.searcher import Searcher
@@ -25,29 +26,40 @@ Affine = tuple[float, float, float, float, float, float]
 def alignment(store: Store, searcher: Searcher, record_id: str, onto: str) -> Affine | None:
     """Return the map from one record's pixels to another's, or None if none is found."""
     with store.reading() as reader:
-        (ours, our_frame), (theirs, their_frame) = _stored(reader, record_id), _stored(reader, onto)
+        ours, theirs = _stored(reader, record_id), _stored(reader, onto)
     if not (ours and theirs):
         return None
-    found = overlay(ours, theirs)
-    exact = found.affine if found and (found.is_close or found.is_possible) else None
-    for affine in _fitted_maps(store, searcher, record_id, onto) if exact is None else [exact]:
-        in_pixels = their_frame @ affine @ np.linalg.inv(our_frame)
-        if affine is exact or np.linalg.cond(in_pixels[:2, :2]) <= parameters.MOST_STRETCH:
-            a, b, c, d, e, f = in_pixels[:2].ravel().tolist()
-            return a, b, c, d, e, f
+    # Of two scans with several prints, the wholes are tried first, and then each pair of prints.
+    for (first, our_frame), (second, their_frame) in product(ours, theirs):
+        if (found := overlay(first, second)) and (found.is_close or found.is_possible):
+            return _terms(their_frame @ found.affine @ np.linalg.inv(our_frame))
+    for affine in _fitted_maps(store, searcher, record_id, onto):
+        in_pixels = theirs[0][1] @ affine @ np.linalg.inv(ours[0][1])
+        if np.linalg.cond(in_pixels[:2, :2]) <= parameters.MOST_STRETCH:
+            return _terms(in_pixels)
     return None
 
 
-def _stored(reader: Reader, record_id: str) -> tuple[ColumnReader | None, Array]:
-    """Return a record's columns, and the 3 × 3 map from its frame's unit square to its pixels.
+def _terms(affine: Array) -> Affine:
+    a, b, c, d, e, f = affine[:2].ravel().tolist()
+    return a, b, c, d, e, f
 
-    The columns are None if they have no local descriptors.
+
+def _stored(reader: Reader, record_id: str) -> list[tuple[ColumnReader, Array]]:
+    """Return the columns of a record's scan and prints, or none if they lack local descriptors.
+
+    Each comes with the 3 × 3 map from its frame's unit square to the scan's pixels.
     """
     size = reader.require_record(record_id).size
-    row = reader.stored_row(reader.require_key(record_id))
-    x0, y0, x1, y1 = inside(row[FRAME].tolist() if FRAME in row else WHOLE, (0, 0, *size))
-    frame = np.array([[x1 - x0, 0, x0], [0, y1 - y0, y0], [0, 0, 1]])
-    return (lambda name: row[name][None]) if LOCAL_DESCRIPTORS in row else None, frame
+
+    def picture(row: Columns) -> tuple[ColumnReader, Array]:
+        x0, y0, x1, y1 = inside(row[FRAME].tolist() if FRAME in row else WHOLE, (0, 0, *size))
+        return lambda name: row[name][None], np.array(
+            [[x1 - x0, 0, x0], [0, y1 - y0, y0], [0, 0, 1]]
+        )
+
+    rows = reader.stored_rows(reader.require_key(record_id))
+    return [picture(row) for row in rows if LOCAL_DESCRIPTORS in row]
 
 
 def _fitted_maps(store: Store, searcher: Searcher, record_id: str, onto: str) -> Iterator[Array]:

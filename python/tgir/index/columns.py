@@ -35,6 +35,15 @@ class Reuse:
     @classmethod
     def of(cls, stored: Recipe, wanted: Recipe) -> Self:
         """Work out what an index with the recipe `wanted` can copy from one with `stored`."""
+        reuse = cls._by_turns(stored, wanted)
+        # Only a pass over the originals can find their prints.
+        if wanted.find_prints and not stored.find_prints and reuse.rest is None:
+            return cls({}, False, wanted)
+        return reuse
+
+    @classmethod
+    def _by_turns(cls, stored: Recipe, wanted: Recipe) -> Self:
+        """Copy what is the same, allowing that only one recipe may set pictures upright."""
         if stored.upright == wanted.upright:
             return cls._by_identity(stored, wanted)
         as_they_lie = (recipe.model_copy(update={"upright": False}) for recipe in (stored, wanted))
@@ -136,7 +145,7 @@ def unions(recipes: Sequence[Recipe]) -> list[tuple[Recipe, list[int]]]:
     Returns:
         For each index, its recipe and the indices in `recipes` of those that it serves.
     """
-    needs = [(r.find_frame, r.upright, _guide(r), _local(r)) for r in recipes]
+    needs = [(r.find_frame, r.find_prints, r.upright, _guide(r), _local(r)) for r in recipes]
 
     def agree(first: int, second: int) -> bool:
         pairs = zip(needs[first], needs[second], strict=True)
@@ -189,6 +198,7 @@ def _union(recipes: Sequence[Recipe]) -> Recipe:
         name="sweep",
         versions=recipes[0].versions,
         find_frame=recipes[0].find_frame,
+        find_prints=recipes[0].find_prints,
         upright=recipes[0].upright,
         networks=tuple(networks.values()),
         parts=_with_one_ranked(list(parts.values())),

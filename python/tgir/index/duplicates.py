@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Literal
 
-import numpy as np
-
+from tgir.cataloguing.duplicates import VERSION, Link, linked_groups
 from tgir.index.results import Duplicate
 from tgir.pictures.boxes import Box, area, inside, rounded
 from tgir.progress import ProgressCallback
-from tgir.search.duplicates import VERSION, Link, linked_groups
 from tgir.search.gallery.cache import GalleryCache
-from tgir.search.paging import frame_of
+from tgir.search.paging import frame_of, print_of
 from tgir.search.request import Reading
 from tgir.search.searcher import UNLOCKED_TRIES
 from tgir.store import Filter, Store, StoredRecord
@@ -43,23 +41,27 @@ def _groups(
             return []
         load_gallery = galleries.open(reader)
     snapshot = (gallery := load_gallery()).snapshot
-    positions = np.arange(len(gallery)) if keys is None else snapshot.positions(keys)
+    positions = snapshot.photographs(keys)
     saved = store.derived.duplicate_files(VERSION, is_whole=keys is None)
     groups = linked_groups(gallery, positions, saved, progress)
     members = sorted({at for links in groups for link in links for at in (link.copy, link.source)})
     wanted = snapshot.keys[members].tolist()
     with reading() as reader:
         by_key = reader.records(reader.keys_where(where, wanted) if where and wanted else wanted)
-    if len(by_key) < len(wanted):
+    if len(by_key) < len(set(wanted)):
         return None
     records = dict(zip(members, map(by_key.__getitem__, wanted), strict=True))
     frames = {at: frame_of(snapshot, at, record.size) for at, record in records.items()}
-    found = (_members(links, records, frames) for links in groups)
+    prints = {at: print_of(snapshot, at, record) for at, record in records.items()}
+    found = (_members(links, records, frames, prints) for links in groups)
     return sorted(found, key=lambda group: (group[1].kind == "possible", group[0].id))
 
 
 def _members(
-    links: Sequence[Link], records: Mapping[int, StoredRecord], frames: Mapping[int, Box]
+    links: Sequence[Link],
+    records: Mapping[int, StoredRecord],
+    frames: Mapping[int, Box],
+    prints: Mapping[int, Box | None],
 ) -> list[Duplicate]:
     """List a group's records by walking its links, from the largest picture that is not a crop."""
     touching: Mapping[int, list[Link]] = defaultdict(list)
@@ -77,7 +79,9 @@ def _members(
         return at not in crops, area(frames[at]), -at
 
     first = max(touching, key=precedence)
-    members = {first: Duplicate(records[first].id, records[first].caption, "first")}
+    members = {
+        first: Duplicate(records[first].id, records[first].caption, "first", print=prints[first])
+    }
     for at in (queue := [first]):
         for link in touching[at]:
             if (other := link.source if link.copy == at else link.copy) not in members:
@@ -90,9 +94,12 @@ def _members(
                     link.agreement,
                     rounded(inside(link.box, frames[at])) if link.box and is_crop else None,
                     link.alterations,
+                    prints[other],
                 )
                 queue.append(other)
-    return list(members.values())
+    # Both halves of a stereo card may be linked to a third picture.
+    by_id: dict[str, Duplicate] = {}
+    return [each for each in members.values() if by_id.setdefault(each.id, each) is each]
 
 
 def _kind(link: Link, member: int) -> Literal["copy", "crop", "uncropped", "possible"]:

@@ -100,14 +100,15 @@ def update(
     image: ImageSource | None,
     defer: bool,
 ) -> None:
-    """Give a stored record the wording and frame of `wanted`, and `image` if there is one.
+    """Give a stored record the wording and boxes of `wanted`, and `image` if there is one.
 
     The wording is stored before the picture is read, so that a missing original cannot keep a
     record open. Only a call that could never succeed, and brings no metadata, changes nothing.
     """
     after = reworded(wanted, replace(stored, deferred=False), indexer.recipe)
     is_due, from_regions = after.deferred and not defer, indexer.recipe.recaptions_from_regions
-    needs_picture = image is not None or wanted.frame is not None or (is_due and not from_regions)
+    has_boxes = wanted.frame is not None or wanted.prints is not None
+    needs_picture = image is not None or has_boxes or (is_due and not from_regions)
     is_stored_first = wanted.metadata is not None or (image is None and stored.source.file)
     if is_stored_first or not needs_picture:
         writer.amend([replace(after, deferred=after.deferred or stored.deferred)])

@@ -25,6 +25,8 @@ class Duplicate:
     """Where a crop lies in `of`, in pixels."""
     alterations: tuple[Alteration, ...] = ()
     """How it differs from `of`: any of "mirrored", "turned" and "negative"."""
+    print: Box | None = None
+    """Which print it is, in pixels, if its scan has several."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Holding:
     """Whether it has the same exposure, only the same place or object, or neither."""
     hits: list[Hit]
     """The records that show it: the same exposure first, and then the same place or object."""
+    prints: list["Holding"] = field(default_factory=list)
+    """The answer for each print, if the scan has several. The scan's own is then the best one."""
+    box: Box | None = None
+    """Where such a print lies on its scan, in pixels."""
 
 
 @dataclass(frozen=True)

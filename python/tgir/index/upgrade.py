@@ -33,27 +33,30 @@ class _Origin:
     """The records and vectors of one commit of the old index."""
 
     records: Mapping[str, StoredRecord]
-    positions: Mapping[str, int]
+    keys: Mapping[str, int]
     snapshot: Snapshot
     reuse: Reuse
-    stores_turns: bool
-    """Whether the new index has the column of turns."""
+    recipe: Recipe
+    """The new index's recipe."""
 
     @cached_property
     def turned(self) -> set[str]:
         """The ids of the pictures that the two recipes may describe in different turns."""
         if (may_be_turned := self.reuse.may_be_turned) is None or not self.records:
             return set()
-        ids, blocks = list(self.records), self.snapshot.blocks(np.arange(len(self.records)))
+        ids = {key: name for name, key in self.keys.items()}
+        blocks = self.snapshot.blocks(np.arange(len(self.snapshot)))
         found = (at[may_be_turned(partial(self.snapshot.read, positions=at))] for at in blocks)
-        return {ids[at] for block in found for at in block}
+        return {ids[key] for block in found for key in self.snapshot.keys[block].tolist()}
 
     def columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
         """Read these records' rows of the columns that are copied, under their new names."""
-        at = np.array([self.positions[record.id] for record in records])
+        firsts = self.snapshot.positions(np.array([self.keys[record.id] for record in records]))
+        pairs = zip(firsts, records, strict=True)
+        at = np.concatenate([first + np.arange(record.picture_count) for first, record in pairs])
         self.snapshot.verify(at)
         copied = {new: self.snapshot.read(old, at) for new, old in self.reuse.copied.items()}
-        return {TURN: np.zeros((len(at), 1), np.uint8), **copied} if self.stores_turns else copied
+        return {TURN: np.zeros((len(at), 1), np.uint8), **copied} if self.recipe.upright else copied
 
     def marked(self, record: StoredRecord) -> StoredRecord:
         """Mark a record to be described afresh, if its copied columns may be of another turn."""
@@ -62,6 +65,8 @@ class _Origin:
     def carried(self, name: str) -> StoredRecord:
         """Return an old record for the new index. It stays deferred only if guidance is copied."""
         record = self.records[name]
+        if not (self.recipe.find_frame if record.has_stated_prints else self.recipe.find_prints):
+            record = replace(record, prints=(), has_stated_prints=False)
         return replace(record, deferred=record.deferred and self.reuse.copies_guidance)
 
 
@@ -80,8 +85,8 @@ def upgrade(
         by_key, heritage = reader.all_records(), reader.upgrade_heritage()
         reuse, open_snapshot = Reuse.of(reader.recipe(), indexer.recipe), reader.open_snapshot()
     records = {by_key[key].id: by_key[key] for key in sorted(by_key)}
-    positions = {name: at for at, name in enumerate(records)}
-    origin = _Origin(records, positions, open_snapshot(False), reuse, indexer.recipe.upright)
+    keys = {record.id: key for key, record in by_key.items()}
+    origin = _Origin(records, keys, open_snapshot(False), reuse, indexer.recipe)
 
     with new.writing() as writer:
         if not writer.is_empty() and writer.upgrade_source() != str(old.folder.resolve()):
@@ -113,7 +118,7 @@ def upgrade(
         stale = [name for name in changed if reuse.rest or name in origin.turned]
         redone = indexer.describe_again(writer, stale)
         # Describing them again has dropped their lettering, which holds if the file is the same.
-        twins = filter(None, map(writer.record, origin.turned.intersection(stale)))
+        twins = filter(None, map(writer.record, stale))
         writer.amend([_updated(twin, records[twin.id], indexer.recipe) for twin in twins])
         report = replace(
             report, added=built.added, failed=built.failed + redone.failed, seconds=built.seconds
@@ -145,8 +150,9 @@ def _catch_up(
     def is_built(record: StoredRecord) -> bool:
         if (twin := held.get(record.id)) is None or not twin.source.fingerprint:
             return False
-        has_frame = twin.stated_frame == record.stated_frame or not indexer.recipe.find_frame
-        if twin.source.page != record.source.page or not has_frame:
+        boxes = [(each.stated_frame, each.stated_prints) for each in (twin, record)]
+        has_boxes = boxes[0] == boxes[1] or not indexer.recipe.find_frame
+        if twin.source.page != record.source.page or not has_boxes:
             return False
         # A twin with the file's present stamp was read later than the old index read that file.
         return twin.source.fingerprint == record.source.fingerprint or (
@@ -193,6 +199,7 @@ def _tasks(wanted: Sequence[StoredRecord], has_frames: bool) -> Iterator[Task]:
                     page=source.page,
                     root=source.root,
                     frame=stored.stated_frame if has_frames else None,
+                    prints=stored.stated_prints if has_frames else None,
                 ),
                 None,
             )
@@ -208,14 +215,21 @@ def _completed(
     def completed(fresh: StoredRecord) -> StoredRecord:
         old = origin.carried(fresh.id)
         record = replace(old, source=fresh.source, size=fresh.size, blank=fresh.blank)
+        if fresh.prints != old.prints:
+            # The copied columns have no rows for these prints, so only the scan is stored for now.
+            record = afresh(record) if origin.reuse.copied else record
+            record = replace(record, prints=() if origin.reuse.copied else fresh.prints)
         if fresh.source.has_same_picture(old.source):
             return origin.marked(record)
         record = replace(record, lettering=None)
         return afresh(record) if origin.reuse.copied else record
 
     for outcome in outcomes:
-        described = [
-            Described([*map(completed, records)], {**origin.columns(records), **columns})
-            for records, columns, _ in outcome.described
-        ]
+        described = []
+        for fresh, columns, _ in outcome.described:
+            records = list(map(completed, fresh))
+            pairs = zip(fresh, records, strict=True)
+            rows = np.concatenate([np.arange(a.picture_count) < b.picture_count for a, b in pairs])
+            copied = origin.columns(records) if origin.reuse.copied else {}
+            described.append(Described(records, copied | {n: c[rows] for n, c in columns.items()}))
         yield replace(outcome, described=described)

@@ -27,7 +27,7 @@ TABLES = (
     "captions",
 )
 USUAL_METHODS = {"whitening": WhiteningSettings().method, "diffusion": DiffusionSettings().method}
-RECIPE_KEYS = ("learn_from", "name", "find_frame", "upright")
+RECIPE_KEYS = ("learn_from", "name", "find_frame", "find_prints", "upright")
 POOLING_KEYS = ("pooling", "p", "sigma", "beta", "levels", "grid", "patches")
 
 

@@ -7,6 +7,7 @@ networks as a picture that is indexed, and words go through the image-text model
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from tgir.localise.heatmap import Heatmap
 from tgir.localise.text import TextEncoder
 from tgir.pictures.boxes import Box, as_box, inside, rounded
 from tgir.pictures.images import ImageSource, Picture, read_part, read_picture
+from tgir.pictures.prints import enlarged_for
 from tgir.recipe import Recipe
 from tgir.search import parameters
 from tgir.search.gallery import Gallery
@@ -38,6 +40,10 @@ class QueryPicture:
     """False if the words point at a thing that the picture does not seem to show."""
     known_turn: int = 0
     """The quarter turns that set it upright, if it is part of a record that was stored turned."""
+    prints: Sequence["QueryPicture"] = ()
+    """Each print, if this is a whole scan with several."""
+    box: Box | None = None
+    """Where it lies on such a scan in pixels, if it is one of those prints."""
     columns: dict[Augmentation, Columns] = field(default_factory=dict)
     is_blank: dict[Augmentation, bool] = field(default_factory=dict)
 
@@ -77,7 +83,7 @@ class QueryFeatures:
 
     lookup: Lookup
     own: Ints
-    """The position of the query's own record, if it has one."""
+    """The positions of the query's own record, if it has one. The first is that of this picture."""
     passing: Mask | None
     """Which pictures pass its filter, or None if it has none."""
     visible: Mask | None
@@ -91,6 +97,8 @@ class QueryFeatures:
     """The picture's whitened global descriptors, with a row for each augmentation."""
     text_encoder: TextEncoder | None = None
     """The encoder that made `embedding`, for the stages that embed parts of the text."""
+    prints: Sequence["QueryFeatures"] = ()
+    """The features of each print, if the picture is a whole scan with several."""
 
     @property
     def asked(self) -> Query:
@@ -137,11 +145,27 @@ class QueryEncoder:
         encoder = self._describer().text if texts and self._recipe.text else None
         embeddings = dict(zip(texts, encoder.encode(texts), strict=True)) if encoder else {}
         pictures = {each: self.read(each) for each in lookups if each.picture is not None}
-        upright = self._upright_turns(list(pictures.values()))
+        upright = self._upright_turns(
+            [p for each in pictures.values() for p in (each, *each.prints)]
+        )
         snapshot = gallery.snapshot
 
-        def features(lookup: Lookup) -> QueryFeatures:
-            own = snapshot.positions(lookup.own_keys)
+        def described(plain: QueryFeatures, source: QueryPicture) -> QueryFeatures:
+            # A small part of a picture can mislead the probe, so it is also tried as it lies.
+            fallback = [AS_GIVEN] if gallery.recipe.turns and upright[source].quarters else []
+            picture = source.features([upright[source], *fallback])
+            descriptors = gallery.transform.apply(gallery.transform.joined(picture.column))
+            return replace(plain, picture=picture, descriptors=descriptors)
+
+        def stored(plain: QueryFeatures, number: int, is_blank: bool) -> QueryFeatures:
+            own = np.roll(plain.own, -number)
+            picture = PictureFeatures(partial(snapshot.read, positions=own[:1]), is_blank)
+            descriptors = gallery.transform.apply(gallery.transform.stored(snapshot, own[:1]))
+            return replace(plain, own=own, picture=picture, descriptors=descriptors)
+
+        def features(lookup: Lookup) -> list[QueryFeatures]:
+            """Return the features of a lookup's whole picture or text, and then of any prints."""
+            own = snapshot.every_position(lookup.own_keys)
             uses_pictures = lookup.query.using != "catalogue"
             embedding = embeddings.get(lookup.text or "") if uses_pictures else None
             plain = QueryFeatures(
@@ -153,22 +177,19 @@ class QueryEncoder:
                 contrast=embedding - encoder.common if encoder and embedding is not None else None,
                 text_encoder=encoder,
             )
-            if lookup in pictures:
-                source = pictures[lookup]
-                # A small part of a picture can mislead the probe, so it is also tried as it lies.
-                fallback = [AS_GIVEN] if gallery.recipe.turns and upright[source].quarters else []
-                picture = source.features([upright[source], *fallback])
-                joined = gallery.transform.joined(picture.column)
-            elif lookup.record and uses_pictures:
-                column = partial(snapshot.read, positions=own)
-                picture = PictureFeatures(column, lookup.record.blank)
-                joined = gallery.transform.stored(snapshot, own)
-            else:
-                return plain
-            return replace(plain, picture=picture, descriptors=gallery.transform.apply(joined))
+            if source := pictures.get(lookup):
+                return [described(plain, each) for each in (source, *source.prints)]
+            if lookup.record and uses_pictures:
+                return [stored(plain, number, lookup.record.blank) for number in range(len(own))]
+            return [plain]
 
-        queries = list(map(features, lookups))
-        return self.augment(gallery, queries, [np.empty(0, np.int64)] * len(queries))
+        grouped = list(map(features, lookups))
+        every = [each for group in grouped for each in group]
+        augmented = iter(self.augment(gallery, every, [np.empty(0, np.int64)] * len(every)))
+        return [
+            replace(next(augmented), prints=list(islice(augmented, len(group) - 1)))
+            for group in grouped
+        ]
 
     def _upright_turns(self, pictures: Sequence[QueryPicture]) -> dict[QueryPicture, Augmentation]:
         """Describe the pictures, and find the turn in which the index would store each."""
@@ -225,7 +246,7 @@ class QueryEncoder:
 
         `turn` is the number of anticlockwise quarter turns that set the picture upright.
         """
-        size, area, picture = self._read_area(source, box, text)
+        size, area, picture, _ = self._read_area(source, box, text)
         heatmap, (width, height) = self._heatmap(picture, text, turn), picture.size
         x0, y0, x1, y1 = heatmap.region(self._focus_threshold)
         focus = inside((x0 / width, y0 / height, x1 / width, y1 / height), area)
@@ -234,21 +255,27 @@ class QueryEncoder:
     def read(self, lookup: Lookup) -> QueryPicture:
         """Decode a lookup's picture, and crop it to its box or frame and to what its words name."""
         assert lookup.picture is not None
-        _, _, picture = self._read_area(lookup.picture, lookup.query.box, text := lookup.text)
+        text = lookup.text
+        _, _, picture, prints = self._read_area(lookup.picture, lookup.query.box, text)
         heatmap = self._heatmap(picture, text, lookup.turn) if text else None
         # Weighting reaches only pooled parts. Cropping to the thing lets it decide them all.
         if heatmap and self._focus_threshold:
             picture = picture.crop(heatmap.region(self._focus_threshold))
-        # A batch of queries holds these, and a master's box may be very large.
-        factor = min(picture.decoded.size) // (4 * self._describer().largest_side)
-        small = picture.decoded.reduce(factor) if factor > 1 else picture.decoded
         is_found = not heatmap or heatmap.found
-        return QueryPicture(Picture(small, picture.size), text or "", is_found, lookup.turn)
+        own_prints = [
+            QueryPicture(self._reduced(each), "", box=box) for box, each in prints.items()
+        ]
+        return QueryPicture(self._reduced(picture), text or "", is_found, lookup.turn, own_prints)
+
+    def _reduced(self, picture: Picture) -> Picture:
+        """Shrink a master's pixels, as a whole batch of queries is held at once."""
+        factor = min(picture.decoded.size) // (4 * self._describer().largest_side)
+        return Picture(picture.decoded.reduce(factor), picture.size) if factor > 1 else picture
 
     def _read_area(
         self, source: StoredRecord | ImageSource, box: Box | None, text: str | None
-    ) -> tuple[tuple[int, int], Box, Picture]:
-        """Return a scan's size, the box in it that is searched for, and that box's pixels."""
+    ) -> tuple[tuple[int, int], Box, Picture, dict[Box, Picture]]:
+        """Return a scan's size, the box that is searched for, its pixels, and a page's prints."""
         describer = self._describer()
         if text and not describer.localiser:
             raise InputError(
@@ -259,16 +286,25 @@ class QueryEncoder:
             describer.localiser.require_known(text)
         image: ImageSource
         if isinstance(source, StoredRecord):
-            image, page, stated = source.original(), source.source.page, source.stated_frame
+            image, page, stated = source.original(), source.source.page, source.stated_picture
         else:
             image, page, stated = source, 0, None
         enough = describer.largest_side * (parameters.WORDS_ZOOM if text else 1)
         if box is not None:
             size, part = read_part(image, box, page=page, enough=enough)
-            return size, as_box(box), part
+            return size, as_box(box), part, {}
         scan = read_picture(image, page=page, enough=enough)
         area = inside(describer.frame(scan, stated), (0, 0, *scan.size))
-        return scan.size, area, scan.crop(area)
+        prints = {}
+        if isinstance(source, StoredRecord):
+            boxes = source.prints if source.picture_count > 1 else ()
+        else:
+            boxes = describer.prints(scan)
+        if boxes and not text:
+            larger = enlarged_for(boxes, scan, image, page, enough)
+            for own, crop in zip(boxes, map(larger.crop, boxes), strict=True):
+                prints[own] = crop.crop(inside(describer.frame(crop), (0, 0, *crop.size)))
+        return scan.size, area, scan.crop(area), prints
 
     def _heatmap(self, picture: Picture, text: str, turn: int) -> Heatmap:
         """Find the words in the upright picture, and lay their heatmap out as the picture lies."""

@@ -21,6 +21,7 @@ from tgir.search.fit.codes import code_bytes
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import Derivation
 from tgir.search.paging import RankedPicture, depth_for, page_of
+from tgir.search.prints import joined
 from tgir.search.refining import demote_blanks, expand_query, mark_likely
 from tgir.search.request import Branch, ResolvedQuery
 from tgir.search.rerank import RERANKERS
@@ -66,7 +67,7 @@ class SearchPipeline:
         """Make one ranking from those of a query's lookups, which come in their order."""
         query, by_lookup = resolved.query, dict(zip(resolved.lookups, ranked, strict=True))
         like, unlike = ([by_lookup[e] for e in each] for each in (resolved.like, resolved.unlike))
-        depth = depth_for(query, query.end)
+        depth = gallery.snapshot.most_rows(depth_for(query, query.end))
 
         def candidates(branch: Branch, among: Mask | None = None) -> Candidates:
             wanted = [by_lookup[branch.own], *like] if branch.own else like
@@ -91,7 +92,17 @@ class SearchPipeline:
         """Retrieve, verify and re-rank the candidates of each encoded query.
 
         They are yielded one query at a time, as each holds a few numbers for every picture.
+        A scan with several prints is searched for as a whole, and by each of them.
         """
+        pictures = [picture for query in queries for picture in (query, *query.prints)]
+        ranked = self._rank_pictures(gallery, encoder, pictures)
+        for query in queries:
+            own = list(islice(ranked, 1 + len(query.prints)))
+            yield own[0][0], joined([found for _, found in own])
+
+    def _rank_pictures(
+        self, gallery: Gallery, encoder: QueryEncoder, queries: Sequence[QueryFeatures]
+    ) -> Iterator[Ranked]:
         for query, found in self.retrieve_and_verify(gallery, encoder, queries):
             for reranker in self.rerankers:
                 if _asks_for_reranking(query) or not reranker.is_optional:

@@ -125,8 +125,7 @@ class Searcher:
         lookups = [each.as_file() if as_files or each.query.box else each for each in lookups]
         lookups = [replace(each, is_captioned=False) if bare else each for each in lookups]
         snapshot = open_snapshot()
-        positions = snapshot.positions(snapshot.keys if keys is None else keys)
-        id_at = dict(zip(positions.tolist(), ids, strict=True))
+        id_of = dict(zip(np.unique(snapshot.keys) if keys is None else keys, ids, strict=True))
         encoder = RememberingEncoder(self._recipe, self._describer)
         for done, lookup in enumerate(lookups, 1):
             if lookup.picture is not None:
@@ -144,12 +143,15 @@ class Searcher:
                 self._device,
             )
             gallery = Gallery(
-                trial.recipe, snapshot, snapshot.positions(blanks), partial(_in_memory, builder)
+                trial.recipe,
+                snapshot,
+                snapshot.every_position(blanks),
+                partial(_in_memory, builder),
             )
             resolved = [ResolvedQuery(each.query, [Branch(each)]) for each in lookups]
             batches = (resolved[start : start + BATCH] for start in range(0, len(resolved), BATCH))
             found = (each for batch in batches for each in pipeline.run(gallery, encoder, batch))
-            yield [[id_at[picture.position] for picture in page] for page in found]
+            yield [[id_of[snapshot.keys[picture.position]] for picture in page] for page in found]
 
     def _search_consistently(self, store: Store, queries: Sequence[Query]) -> list[list[Hit]]:
         """Search outside any transaction, so that writers need not wait for the ranking.
@@ -208,7 +210,7 @@ def _hit(gallery: Gallery, picture: RankedPicture, record: StoredRecord) -> Hit:
         score=picture.score,
         caption=record.caption,
         metadata=record.metadata,
-        box=explanation.box or picture.box(gallery.snapshot, record.size),
+        box=explanation.box or picture.box(gallery.snapshot, record),
         match=verdict.match,
         why=explanation.why,
         corrected=explanation.corrected,

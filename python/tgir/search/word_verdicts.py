@@ -66,7 +66,7 @@ class WordJudge:
         # Whether each record that has been read was confused, by key.
         self._confused: dict[int, bool] = {}
         if (own_key := query.lookup.named_key) is not None:
-            self._holds_words[gallery.snapshot.positions(np.array([own_key]))] = True
+            self._holds_words[gallery.snapshot.every_position(np.array([own_key]))] = True
             self._confused[own_key] = False
 
     def is_named(self, positions: Ints) -> Mask:

@@ -23,6 +23,7 @@ from tgir.server.lanes import Lanes
 from tgir.server.originals import OriginalsMonitor
 from tgir.server.pictures import PictureResponder, thumbnail_routes
 from tgir.server.records import record_routes
+from tgir.server.review import review_routes
 from tgir.server.searching import SearchRunner, search_routes
 from tgir.server.settings import Settings
 from tgir.server.thumbnails import Thumbnails
@@ -92,6 +93,7 @@ def create_app(index: tgir.Index, settings: Settings | None = None) -> FastAPI:
         record_routes(index, settings, originals, lanes),
         thumbnail_routes(index, pictures, lanes),
         duplicate_routes(index, settings, lanes),
+        *([] if settings.public else [review_routes(index, settings, lanes)]),
         iiif_routes(index, settings, searches, pictures, lanes),
     ):
         app.include_router(

@@ -62,6 +62,7 @@ def record_routes(
             field_info=[shapes.FieldInfo.from_field(field, role=field.role) for field in fields],
             can_locate=bool(index.recipe.localiser),
             can_find_duplicates=settings.allows_duplicates and bool(index.recipe.cells),
+            can_review=not settings.public and bool(index.recipe.cells),
             can_zoom=settings.allows_zoom,
             max_k=settings.max_k,
             max_hits=MOST_HITS,
@@ -157,7 +158,7 @@ def _details(index: tgir.Index, record_id: str, where: Where) -> shapes.Details:
     ]
     lettering = [shapes.Lettering(text=each.text, box=each.box) for each in record.lettering or ()]
     return shapes.Details.from_record(
-        record, frame=record.frame, entries=entries, lettering=lettering
+        record, frame=record.frame, prints=record.prints, entries=entries, lettering=lettering
     )
 
 

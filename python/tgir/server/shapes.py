@@ -107,6 +107,7 @@ class Collection(BaseModel):
     field_info: list[FieldInfo] = Field(description="Those fields, with the most useful first.")
     can_locate: bool = Field(description="Whether words can point into a picture.")
     can_find_duplicates: bool
+    can_review: bool = Field(description="Whether it suggests values for records with empty roles.")
     can_zoom: bool = Field(description="Whether pictures over 1,600 px are served, as tiles.")
     max_k: int
     max_hits: int = Field(description="The greatest `start`, and the greatest `k` for a CSV file.")
@@ -152,6 +153,7 @@ class Details(Record):
     entries: list[Entry] = Field(description="The metadata, the most useful first.")
     lettering: list[Lettering] = Field(description="The words that were read in the picture.")
     frame: Box = Field(description="The photograph within the scan, which is what is searched.")
+    prints: list[Box] = Field(description="Each print on the scan. An ordinary scan has one.")
 
 
 class Records(BaseModel):
@@ -265,6 +267,7 @@ class Member(Record):
     agreement: float | None
     box: Box | None = Field(description="Where a crop lies in the picture of `of`, in pixels.")
     alterations: list[Alteration] = Field(description="How it differs from the picture of `of`.")
+    print: Box | None = Field(description="Which print it is, if its scan has several.")
 
 
 class Duplicates(BaseModel):
@@ -273,3 +276,32 @@ class Duplicates(BaseModel):
     ready: bool = Field(description="False while the groups are being found. Ask again.")
     total: int = 0
     groups: list[list[Member]] = []
+
+
+class Suggestion(BaseModel):
+    """A value that a record could take."""
+
+    role: str = Field(description="title, date, place or subject.")
+    value: str
+    sure: bool
+    why: str
+    sources: list[Record] = Field(
+        description="The records that it comes from, the strongest first."
+    )
+    cells: dict[str, str] = Field(description="The value under the catalogue's own headers.")
+    print: Box | None = Field(description="Which print it is about, if the scan has several.")
+
+
+class Draft(Record):
+    """A record with empty roles, and what is suggested for them."""
+
+    roles: list[str] = Field(description="The roles that it lacks.")
+    series: int = Field(description="A number that the scans of one place or sequence share.")
+    suggestions: list[Suggestion]
+
+
+class Drafts(BaseModel):
+    """One page of the records with empty roles, and the number of those in all."""
+
+    total: int
+    drafts: list[Draft]

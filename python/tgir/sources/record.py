@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from tgir.catalogue.objects import DEEPEST_METADATA
 from tgir.errors import InputError, explain
 from tgir.pictures.boxes import Box, as_box
 from tgir.pictures.images import ImageSource
+from tgir.pictures.prints import as_prints
 from tgir.sources.kinds import kind_of
 from tgir.sources.remote.address import Place, is_address, place_of
 from tgir.sources.source import Source
@@ -39,6 +40,8 @@ class Record:
             what that author gave before.
         frame: The photograph within the scan, as (x0, y0, x1, y1) in pixels. None keeps a frame
             that was stated earlier, and () has it found again.
+        prints: The box of each print on an album page, in pixels. One box says that the scan is one
+            picture. None keeps any that were stated earlier, and () has them found again.
         entry: The rows and columns that gave it its wording. Only tgir's own readers set this.
 
     Raises:
@@ -59,6 +62,7 @@ class Record:
     root: Place | None = None
     author: Author = "caller"
     frame: Box | tuple[()] | None = None
+    prints: Sequence[Box] | None = None
     entry: CatalogueEntry | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -83,6 +87,8 @@ class Record:
             object.__setattr__(self, "image", self.image.image)
         if self.frame is not None and not (isinstance(self.frame, tuple | list) and not self.frame):
             object.__setattr__(self, "frame", as_box(self.frame))
+        if self.prints is not None:
+            object.__setattr__(self, "prints", as_prints(self.prints))
         metadata = {} if self.metadata is None else self.metadata
         if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
             raise InputError(f"The metadata of {self.id!r} is not a mapping with string keys.")

@@ -81,9 +81,15 @@ def _check_segment(
     segment.verify()
     dead = _values(database, "SELECT row FROM tombstones WHERE segment = ?", entry.key)
     live = segment.live_rows(dead)
-    query = "SELECT row, key FROM records WHERE segment = ? ORDER BY row"
+    query = """SELECT row, key, ifnull(rows, 0) FROM records LEFT JOIN prints ON record = key
+        WHERE segment = ? AND typeof(row + ifnull(rows, 0)) = 'integer' ORDER BY row"""
+    listed = [
+        (row + number, key)
+        for row, key, prints in database.execute(query, (entry.key,))
+        for number in range(1 + min(prints, entry.rows))
+    ]
     held = zip(live.tolist(), segment.keys[live].tolist(), strict=True)
-    if database.execute(query, (entry.key,)).fetchall() != list(held):
+    if listed != list(held):
         raise segment.damaged("its rows are not those that the database lists")
 
 

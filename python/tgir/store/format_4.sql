@@ -24,3 +24,11 @@ CREATE TRIGGER record_moved AFTER UPDATE OF root ON records WHEN new.root IS NOT
     DELETE FROM changes WHERE record = new.key;
     INSERT INTO changes (record) VALUES (new.key);
 END;
+
+-- The prints of a scan follow its own row in its segment, and `rows` says how many there are.
+CREATE TABLE prints (
+    record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE,
+    boxes TEXT NOT NULL,
+    are_stated INTEGER NOT NULL,
+    rows INTEGER NOT NULL
+);

@@ -24,7 +24,7 @@ from tgir.text.spelling import id_spelling
 _Row = namedtuple(
     "_Row",
     "key id caption metadata root path page stamp fingerprint width height "
-    "deferred blank caption_by fields_by box words digests disputes",
+    "deferred blank caption_by fields_by box words digests disputes boxes are_stated",
 )
 _RECORDS = f"""
     SELECT {", ".join(_Row._fields)}
@@ -32,6 +32,7 @@ _RECORDS = f"""
         LEFT JOIN provenance ON provenance.record = key
         LEFT JOIN lettering ON lettering.record = key
         LEFT JOIN catalogue_cells ON catalogue_cells.record = key
+        LEFT JOIN prints ON prints.record = key
 """
 
 
@@ -48,6 +49,10 @@ class RecordQueries(Transaction):
     def count_captioned(self) -> int:
         """Count the records that have a caption."""
         return int(self._values("SELECT count(*) FROM records WHERE caption != ''")[0])
+
+    def count_prints(self) -> int:
+        """Count the prints that are described beside their scans."""
+        return int(self._values("SELECT total(rows) FROM prints")[0])
 
     def is_empty(self) -> bool:
         """Tell whether this reader sees no record."""
@@ -235,4 +240,6 @@ class RecordQueries(Transaction):
             ),
             stated_frame=row.box and as_box(json.loads(row.box)),
             lettering=lettering,
+            prints=tuple(map(as_box, json.loads(row.boxes))) if row.boxes else (),
+            has_stated_prints=bool(row.are_stated),
         )

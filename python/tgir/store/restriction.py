@@ -79,6 +79,7 @@ class Restriction:
             "roots": """SELECT * FROM main.roots AS own
                 WHERE EXISTS (SELECT 1 FROM temp.records WHERE root = own.key)""",
             "frames": "SELECT * FROM main.frames WHERE is_open(record)",
+            "prints": "SELECT * FROM main.prints WHERE is_open(record)",
             "lettering": f"""SELECT * FROM main.lettering
                 WHERE {self.shows(LETTERING)} AND is_open(record)""",
             "failures": "SELECT '' AS id, 0 AS root, '' AS reason WHERE false",

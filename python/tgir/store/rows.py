@@ -1,7 +1,7 @@
 """A record as the database holds it."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,6 +60,9 @@ class StoredRecord:
         stated_frame: The frame that the record was given, if it was given one.
         frame: The part of the scan that is described, in pixels. Only `Index.get` fills it in.
         lettering: The words in the picture, or None until `Index.read_lettering` has read it.
+        prints: The box of each print on the scan, in pixels. For an ordinary scan, `Index.get`
+            gives its frame as the only one, and other calls give none.
+        has_stated_prints: Whether the record was given its prints.
     """
 
     id: str
@@ -73,6 +76,23 @@ class StoredRecord:
     stated_frame: Box | None = None
     frame: Box | None = field(default=None, compare=False)
     lettering: tuple[Word, ...] | None = None
+    prints: tuple[Box, ...] = field(default=(), compare=False)
+    has_stated_prints: bool = False
+
+    @property
+    def stated_prints(self) -> tuple[Box, ...]:
+        """The prints that the record was given, if it was given any."""
+        return self.prints if self.has_stated_prints else ()
+
+    @property
+    def stated_picture(self) -> Box | None:
+        """The part of the scan that is stated to be its picture: its frame, or its only print."""
+        return self.stated_frame or (self.prints[0] if len(self.stated_prints) == 1 else None)
+
+    @property
+    def picture_count(self) -> int:
+        """How many pictures are described: the scan, and each print if there are several."""
+        return 1 + len(self.prints) if len(self.prints) > 1 else 1
 
     @property
     def lettered_lines(self) -> list[str]:
@@ -100,3 +120,8 @@ class StoredRecord:
                 "If its folder has moved, run `tgir index` on the new one with --moved-from."
             )
         return self.source.with_indexed_size(self.size).image
+
+
+def captions_by_picture(records: Sequence[StoredRecord]) -> list[str]:
+    """Return each record's caption once for each picture, as a scan's prints share its caption."""
+    return [record.caption for record in records for _ in range(record.picture_count)]

@@ -1,6 +1,7 @@
 """The live vectors at one commit."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -11,11 +12,21 @@ from tgir.store.segments import Segment
 BLOCK_BYTES = 48 << 20
 
 
+def matching_rows(keys: Ints, origins: Ints, old_keys: Ints, old_origins: Ints) -> Ints:
+    """Find where each of some earlier rows lies among a snapshot's, or give -1 if it has gone."""
+    first = np.searchsorted(keys, old_keys).clip(max=len(keys) - 1)
+    # The origins of one record's rows count upwards.
+    found = (first + (old_origins - origins[first])).clip(0, len(keys) - 1)
+    return np.where((keys[found] == old_keys) & (origins[found] == old_origins), found, -1)
+
+
 class Snapshot:
     """The live rows of one commit's segments, as one table.
 
     A row's number here is its position. Rows are in the order of their records' keys, however the
     segments have been compacted. `dead` lists each segment's tombstones, by its key.
+
+    A record has one row for its scan. If that has several prints, a row for each follows it.
     """
 
     def __init__(self, segments: Sequence[Segment], dead: Mapping[int, Sequence[int]]) -> None:
@@ -29,12 +40,30 @@ class Snapshot:
         if (joined[0, 1:] < joined[0, :-1]).any():
             joined = joined.take(np.argsort(joined[0], kind="stable"), axis=1)
         self.keys: Ints = joined[0]
-        self.origins: Ints = joined[1]
+        self.has_prints = bool((self.keys[1:] == self.keys[:-1]).any())
+        self.origins: Ints = joined[1] + self.print_numbers if self.has_prints else joined[1]
         """With its key, a row's origin tells it from any replacement. Compaction keeps both."""
         self._segment_of, self._row_of = joined[2:]
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @cached_property
+    def print_numbers(self) -> Ints:
+        """Which print of its scan each row is, counted from 1, or 0 for the whole scan."""
+        return np.arange(len(self)) - np.searchsorted(self.keys, self.keys)
+
+    @cached_property
+    def _most_prints(self) -> Ints:
+        """For each n from 0 up, the most prints that any n records have between them."""
+        counts = np.unique(self.keys[self.print_numbers > 0], return_counts=True)[1]
+        return np.cumsum([0, *np.sort(counts)[::-1]])
+
+    def most_rows(self, records: int) -> int:
+        """Return the most rows that this many records can have between them."""
+        if not self.has_prints:
+            return records
+        return min(records, len(self)) + int(self._most_prints[: records + 1][-1])
 
     @property
     def column_names(self) -> list[str]:
@@ -47,11 +76,28 @@ class Snapshot:
             self.segments[number].verify()
 
     def positions(self, keys: Ints) -> Ints:
-        """Return the positions of the records with these keys, which this commit must all hold."""
+        """Return the positions of the whole scans with these keys, which must all be held."""
         found = np.searchsorted(self.keys, keys)
         if len(found) and (found.max() == len(self) or (self.keys[found] != keys).any()):
             raise StoreError("The index's vectors do not fit its records. Run `tgir verify`.")
         return found
+
+    def every_position(self, keys: Ints) -> Ints:
+        """Return those positions, each followed by the positions of its scan's prints."""
+        first = self.positions(keys)
+        if not self.has_prints:
+            return first
+        counts = np.searchsorted(self.keys, keys, "right") - first
+        starts = np.repeat(first - counts.cumsum() + counts, counts)
+        return np.asarray(starts + np.arange(len(starts)))
+
+    def photographs(self, keys: Ints | None = None) -> Ints:
+        """Return the positions of these records, or of all, with prints in place of their scans."""
+        positions = np.arange(len(self)) if keys is None else self.every_position(keys)
+        if not self.has_prints:
+            return positions
+        is_page: Mask = np.append(self.print_numbers, 0)[positions + 1] == 1
+        return positions[~is_page]
 
     def find(self, keys: Ints) -> tuple[Ints, Mask]:
         """Return the positions of the keys that this commit holds, and a mask of those keys."""
@@ -67,7 +113,8 @@ class Snapshot:
         """Turn an array that is indexed by record key into one that is indexed by position."""
         self.require_covered_by(by_key)
         first, last = self.keys[0], self.keys[-1]
-        return by_key[first : last + 1] if last - first < len(self) else by_key.take(self.keys)
+        is_unbroken = last - first < len(self) and not self.has_prints
+        return by_key[first : last + 1] if is_unbroken else by_key.take(self.keys)
 
     def blocks(self, positions: Ints) -> Iterator[Ints]:
         """Split positions into runs whose rows are small enough to hold in memory together."""

@@ -68,11 +68,20 @@ class VectorQueries(Transaction):
         smallest.verify()
         return {name: column[0] for name, column in smallest.columns.items()}
 
-    def stored_row(self, key: int) -> dict[str, Array]:
-        """Return a record's vectors by column, unchecked, or nothing if their file is damaged."""
-        query = "SELECT segment, row FROM records WHERE key = ?"
-        for segment, row in self._rows(query, key):
+    def stored_rows(self, key: int) -> list[dict[str, Array]]:
+        """Return the vectors of a record's scan, and then of each print, by column.
+
+        They are unchecked, and there are none if their file is damaged.
+        """
+        query = """SELECT segment, row, ifnull(rows, 0) FROM records
+            LEFT JOIN prints ON record = key WHERE key = ?"""
+        for segment, first, prints in self._rows(query, key):
             for entry in (entry for entry in self.segments() if entry.key == segment):
-                with suppress(StoreError, IndexError):
-                    return {k: v[row] for k, v in Segment(self._folder, entry).columns.items()}
-        return {}
+                with suppress(StoreError, IndexError, TypeError):
+                    columns = Segment(self._folder, entry).columns.items()
+                    return [{k: v[first + n] for k, v in columns} for n in range(1 + prints)]
+        return []
+
+    def stored_row(self, key: int) -> dict[str, Array]:
+        """Return the vectors of a record's whole scan, or nothing if their file is damaged."""
+        return next(iter(self.stored_rows(key)), {})

@@ -8,7 +8,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 import numpy as np
@@ -120,14 +120,16 @@ class Writer(Reader):
 
         Args:
             records: The records. One whose id exists replaces that record, and keeps its key.
-            columns: By name, arrays that have a row for each record.
+            columns: By name, arrays that have a row for each picture. A scan's prints follow it.
             partial: Whether the records all exist, and keep the columns that are not given.
         """
         if partial:
             columns = {**self.present_columns(records), **columns}
         with self._transaction():
-            segment = self._reserve_segment(len(records))
+            counts = [record.picture_count for record in records]
+            segment = self._reserve_segment(sum(counts))
             replaced = self._stage(records)
+            self._drop_prints([record.id for record in records])
             self._database.execute(
                 f"""INSERT INTO records (id, {_DETAILS}, segment, row)
                 SELECT id, {_DETAILS}, ?1, row FROM incoming WHERE true ORDER BY row
@@ -136,15 +138,16 @@ class Writer(Reader):
                 (segment,),
             )
             keys = self._fill_side_tables(records, replaced)
+            self._store_prints(records, keys)
             self._forget_absence([record.id for record in records])
-            whole = {**columns, RECORD_KEYS: np.array(keys, np.int64)}
+            whole = {**columns, RECORD_KEYS: np.repeat(np.array(keys, np.int64), counts)}
             self._fill_segment(segment, {name: Column.of(v) for name, v in whole.items()})
             self._renew_vectors()
             self._log_commit()
         self._compact()
 
     def amend(self, records: Sequence[StoredRecord]) -> None:
-        """Change existing records and keep their vectors."""
+        """Change existing records and keep their vectors, and so their prints."""
         with self._transaction():
             replaced = self._stage(records)
             self._database.execute(
@@ -159,6 +162,7 @@ class Writer(Reader):
         """Remove records and their failures. Later runs leave out the ids in `withdrawing`."""
         with self._transaction():
             self._database.executemany("DELETE FROM failures WHERE id = ?", zip(ids))
+            self._drop_prints(ids)
             if self._database.executemany("DELETE FROM records WHERE id = ?", zip(ids)).rowcount:
                 self._renew_vectors()
                 self._log_commit()
@@ -247,7 +251,11 @@ class Writer(Reader):
                 self._fill_segment(new, joined([each.streamed(rows) for each, rows in live]))
                 self._database.executemany(
                     "UPDATE records SET segment = ?, row = ? WHERE key = ?",
-                    ((new, row, key) for row, key in enumerate(keys)),
+                    (
+                        (new, at, key)
+                        for at, key in enumerate(keys)
+                        if not at or keys[at - 1] != key
+                    ),
                 )
             self._database.executemany(
                 "DELETE FROM segments WHERE key = ?", ((each.entry.key,) for each in segments)
@@ -326,7 +334,7 @@ class Writer(Reader):
     def present_columns(self, records: Sequence[StoredRecord]) -> dict[str, Array]:
         """Return the stored vectors of existing records, by column, in the records' order."""
         self._checked = live = self.open_snapshot(earlier=self._checked)(check=False)
-        positions = live.positions(np.array([self.key_of(record.id) for record in records]))
+        positions = live.every_position(np.array([self.key_of(record.id) for record in records]))
         live.verify(positions)
         return {name: live.read(name, positions) for name in live.column_names}
 
@@ -382,6 +390,26 @@ class Writer(Reader):
                 "DELETE FROM withdrawn WHERE digest = ?", zip(map(withdrawal, names))
             )
 
+    def _store_prints(self, records: Sequence[StoredRecord], keys: Sequence[int]) -> None:
+        rows = [
+            (key, json.dumps(record.prints), record.has_stated_prints, record.picture_count - 1)
+            for key, record in zip(keys, records, strict=True)
+            if record.prints
+        ]
+        self._insert("INSERT INTO prints", rows)
+
+    def _drop_prints(self, ids: Sequence[str]) -> None:
+        """Forget these records' prints, and mark their rows as dead. A trigger marks the scans'."""
+        query = (
+            "SELECT key, segment, row, rows FROM records JOIN prints ON record = key WHERE id = ?"
+        )
+        for name in ids if self._values("SELECT 1 FROM prints LIMIT 1") else ():
+            for key, segment, row, count in self._rows(query, name):
+                self._insert(
+                    "INSERT INTO tombstones", [(segment, row + 1 + n) for n in range(count)]
+                )
+                self._database.execute("DELETE FROM prints WHERE record = ?", (key,))
+
     def _stage(self, records: Sequence[StoredRecord]) -> set[int]:
         """Put records in the temporary table `incoming`, so that one statement can write them.
 
@@ -394,13 +422,14 @@ class Writer(Reader):
             (row INTEGER PRIMARY KEY, id TEXT UNIQUE, {_DETAILS})"""
         )
         self._database.execute("DELETE FROM incoming")
+        first_rows = accumulate((r.picture_count for r in records), initial=0)
         rows = [
             (
                 *(row, r.id, r.caption, json.dumps(r.metadata, ensure_ascii=False)),
                 *(roots[r.source.root], r.source.packed_path()),
                 *(r.source.page, r.source.stamp, r.source.fingerprint, *r.size),
             )
-            for row, r in enumerate(records)
+            for row, r in zip(first_rows, records, strict=False)
         ]
         self._insert("REPLACE INTO incoming", rows)
         self._propose_roles(records, roots)

@@ -81,7 +81,7 @@ _NAMES = {
         "ispartof partof memberof ismemberof qubitparentslug parentslug series? seriesid"
         " seriestitle teilvon faitpartiede onderdeelvan partede partedi",
     ),
-    # The other kinds are no roles. They help to find keys, lists, and conditions of access.
+    # The other kinds are no roles. They help to find keys, lists, coordinates and the like.
     "identifier": (
         "id identifier legacyid nodeid nid uuid slug unitid reference referencecode refno key invnr"
         " inventorynumber accessionnumber cataloguenumber catalognumber callnumber shelfmark"
@@ -94,6 +94,16 @@ _NAMES = {
         "level levelofdescription descriptionlevel verzeichnungsstufe niveau nivel livello",
         "",
     ),
+    "latitude": ("lat latitude latitud latitudine breitengrad gpslatitude decimallatitude", ""),
+    "longitude": (
+        "lon lng long longitude longitud longitudine langengrad gpslongitude decimallongitude",
+        "",
+    ),
+    "coordinates": (
+        "coordinates coords latlon latlong latlng koordinaten coordonnees coordinate coordenadas",
+        "",
+    ),
+    "people": ("people person persons personinimage nameaccesspoint personen personnes sitter", ""),
     "extent": ("extent extentandmedium umfang", ""),
 }
 # These words may stand before or after a name, also in a compound, and leave its meaning alone.

@@ -28,4 +28,7 @@ def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
 
 def _escape_formulas(cell: object) -> object:
-    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+    # A longitude such as -95.99 is no formula, and must be imported as it is.
+    if not isinstance(cell, str) or re.fullmatch(r"-[0-9]+([.,][0-9]+)?", cell):
+        return cell
+    return _FORMULA.sub("'", cell)

@@ -31,7 +31,7 @@ class Browsing(Handle):
             id: Its id.
 
         Returns:
-            The record, with its `frame` filled in.
+            The record, with its `frame` and `prints` filled in.
 
         Raises:
             InputError: There is no such record.
@@ -44,8 +44,8 @@ class Browsing(Handle):
         with self._parts.store.reading() as reader:
             record = reader.require_record(id)
             found = reader.stored_row(reader.require_key(id)).get(FRAME)
-        frame = WHOLE if found is None else found.tolist()
-        return replace(record, frame=rounded(inside(frame, (0, 0, *record.size))))
+        frame = rounded(inside(WHOLE if found is None else found.tolist(), (0, 0, *record.size)))
+        return replace(record, frame=frame, prints=record.prints or (frame,))
 
     def get_many(self, ids: Iterable[str], where: Where = None) -> dict[str, StoredRecord]:
         """Look up several records.

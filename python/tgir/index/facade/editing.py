@@ -1,6 +1,6 @@
 """Changing an index's records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tgir.catalogue.choices import ChosenColumns
@@ -128,6 +128,7 @@ class Editing(Browsing, Upkeep):
         image: ImageSource | None = None,
         defer: bool = False,
         frame: Box | tuple[()] | None = None,
+        prints: Sequence[Box] | None = None,
     ) -> None:
         """Change one record. Whatever is not given stays as it is.
 
@@ -141,6 +142,8 @@ class Editing(Browsing, Upkeep):
             image: A new picture.
             defer: Store the caption now, and leave its vectors for `catch_up`.
             frame: The photograph within the scan, in pixels. An empty tuple has it found again.
+            prints: The box of each print on the scan, in pixels. One box says that it is one
+                picture, and an empty list has them found again.
 
         Raises:
             InputError: There is no such record, or an argument is malformed.
@@ -154,7 +157,7 @@ class Editing(Browsing, Upkeep):
         """
         with self._parts.store.editing() as writer:
             stored = writer.require_record(id)
-            wanted = Record(stored.id, b"", caption, metadata, frame=frame)
+            wanted = Record(stored.id, b"", caption, metadata, frame=frame, prints=prints)
             maintenance.update(self._parts.indexer, writer, stored, wanted, image, defer)
 
     def remove(

@@ -7,10 +7,9 @@ from tgir.describe.resolving import resolve
 from tgir.errors import InputError
 from tgir.index.alignment import Affine, alignment
 from tgir.index.columns import fitted_elsewhere, on_stored_parts
-from tgir.index.duplicates import duplicates
 from tgir.index.facade.browsing import Browsing
 from tgir.index.facade.handle import at_work
-from tgir.index.results import Comparison, Duplicate, Holding
+from tgir.index.results import Comparison
 from tgir.localise.text import require_words
 from tgir.pictures.boxes import Box
 from tgir.pictures.images import ImageSource
@@ -24,9 +23,6 @@ from tgir.search.text import lexicon
 from tgir.search.verdicts import MatchName
 from tgir.store import Filter
 from tgir.store.filters import Where
-
-# `holds` looks at no more hits than this.
-MOST_HELD = 100
 
 
 class Searching(Browsing):
@@ -195,53 +191,6 @@ class Searching(Browsing):
             turn = stored_turn(reader, reader.require_key(str(id)))
         return encoder.locate(record, box, require_words(text), turn)
 
-    def holds(self, image: ImageSource, *, where: Where = None) -> Holding:
-        """Tell whether the archive already has a print, or another view of what it shows.
-
-        Args:
-            image: A scan or a photograph of the print.
-            where: A filter on the metadata, such as `{"year": 1938}`.
-
-        Returns:
-            The answer, with the records that it rests on.
-
-        Raises:
-            InputError: The index's recipe stores no local descriptors.
-            ImageError: The picture cannot be read.
-
-        Examples:
-            >>> index.holds("scans/camera.png").answer
-            'held'
-        """
-        self._require_local_descriptors()
-        found = self.search(image=image, where=where, k=MOST_HELD, using="picture", at_least="same")
-        hits = sorted(found, key=lambda hit: hit.match != "copy")
-        return Holding(
-            "no" if not hits else "held" if hits[0].match == "copy" else "same view", hits
-        )
-
-    @at_work
-    def duplicates(self, where: Where = None, *, possible: bool = False) -> list[list[Duplicate]]:
-        """Group the reprints, crops and rescans that come from one exposure.
-
-        No network runs, and no original is read.
-
-        Args:
-            where: A filter on the metadata, such as `{"year": 1938}`.
-            possible: Also return doubtful pairs, after the groups.
-
-        Returns:
-            The groups. Each starts with its largest uncropped picture.
-
-        Raises:
-            InputError: The index's recipe stores no local descriptors.
-        """
-        self._require_local_descriptors()
-        parts, passing = self._parts, Filter.of(where)
-        galleries, progress = parts.searcher.galleries, parts.indexer.library.progress
-        groups = galleries.mending(lambda: duplicates(parts.store, galleries, passing, progress))
-        return [group for group in groups if possible or group[1].kind != "possible"]
-
     @at_work
     def align(self, id: str, onto: str) -> Affine | None:
         """Find the affine map that lays one record's picture over another's.
@@ -324,11 +273,3 @@ class Searching(Browsing):
     @at_work
     def _search(self, queries: Sequence[Query]) -> list[list[Hit]]:
         return self._parts.searcher.search(self._parts.store, queries)
-
-    def _require_local_descriptors(self) -> None:
-        if not self.recipe.cells:
-            raise InputError(
-                f"{self.path} stores no local descriptors, which duplicates need. Build an "
-                "index with the preset 'default', or with --preset fast --set cells=on --set "
-                "find_frame=on."
-            )

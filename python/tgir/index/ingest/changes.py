@@ -7,6 +7,7 @@ whether the original has changed, and downloads it if it is needed. `prepare_upd
 import copy
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tgir.errors import InputError
 from tgir.index.ingest.wording import reworded
 from tgir.index.results import Report
 from tgir.pictures.images import check_picture, read_picture
+from tgir.pictures.prints import enlarged_for
 from tgir.recipe import Recipe
 from tgir.sources.local import LocalFile
 from tgir.sources.record import Record
@@ -34,13 +36,13 @@ class RecordUpdate:
     Attributes:
         before: The stored record, or None if the id is new.
         after: The record that is to be stored.
-        inputs: Its pixels, ready for the networks. None if the stored vectors still hold.
+        inputs: Its scan and any prints, ready for the networks. None if the stored vectors hold.
         is_partial: Whether only the columns that depend on the caption must be made again.
     """
 
     before: StoredRecord | None
     after: StoredRecord
-    inputs: NetworkInputs | None
+    inputs: Sequence[NetworkInputs] | None
     is_partial: bool = False
 
     def count_in(self, report: Report) -> None:
@@ -51,7 +53,10 @@ class RecordUpdate:
             report.added += 1
             return
         source = replace(self.before.source, stamp=self.after.source.stamp)
-        if replace(self.before, source=source) != self.after:
+        if (
+            replace(self.before, source=source) != self.after
+            or self.before.prints != self.after.prints
+        ):
             report.updated += 1
         else:
             report.unchanged += 1
@@ -118,10 +123,22 @@ def prepare_update(
         picture = fetched.decode()
     else:
         picture = read_picture(record.image, page=record.page, enough=describer.largest_side)
-    if record.frame is None and stored and stored.size != picture.size:
-        after = replace(after, stated_frame=None)  # The frame was stated for another scan.
-    inputs = describer.prepare(picture, describer.frame(picture, after.stated_frame))
-    after = replace(after, size=picture.size, deferred=False, blank=inputs.is_blank)
+    if stored and stored.size != picture.size:  # Any earlier boxes were stated for another scan.
+        after = replace(
+            after, stated_frame=record.frame or None, has_stated_prints=bool(record.prints)
+        )
+    if not is_same_picture:
+        # A stated frame says that the rest of the scan is not wanted.
+        is_framed = after.stated_frame and not after.has_stated_prints
+        after = replace(
+            after, prints=() if is_framed else describer.prints(picture, after.stated_prints)
+        )
+    inputs = [describer.prepare(picture, describer.frame(picture, after.stated_picture))]
+    if after.picture_count > 1:
+        enough = describer.largest_side
+        larger = enlarged_for(after.prints, picture, record.image, record.page, enough)
+        inputs += [describer.prepare_print(larger, box) for box in after.prints]
+    after = replace(after, size=picture.size, deferred=False, blank=inputs[0].is_blank)
     return RecordUpdate(stored, after, inputs, is_partial=is_same_picture)
 
 
@@ -190,6 +207,9 @@ def _planned(
     if record.frame is not None:
         is_same_picture &= (record.frame or None) == after.stated_frame
         after = replace(after, stated_frame=record.frame or None)
+    if record.prints is not None and tuple(record.prints) != after.stated_prints:
+        after = replace(after, prints=tuple(record.prints), has_stated_prints=bool(record.prints))
+        is_same_picture = False
     return after, is_same_picture
 
 

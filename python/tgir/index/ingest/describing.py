@@ -25,6 +25,7 @@ from tgir.sources.remote.session import RequestSession
 from tgir.sources.source import FetchContext, Fetched
 from tgir.stopwatch import Stopwatch
 from tgir.store import StoredRecord
+from tgir.store.rows import captions_by_picture
 from tgir.threads import BackgroundPool
 
 Task = tuple[Record, StoredRecord | None] | Failure
@@ -32,7 +33,7 @@ Task = tuple[Record, StoredRecord | None] | Failure
 
 
 class Described(NamedTuple):
-    """Records with their new vectors. Each array in `columns` has a row for each record."""
+    """Records with their new vectors. Each array in `columns` has a row for each picture."""
 
     records: Sequence[StoredRecord]
     columns: Mapping[str, Array]
@@ -67,6 +68,7 @@ class Describing:
         self._describer, self._defer, self._is_commit_due = describer, defer, is_commit_due
         self._pipeline, self._stopwatch = describer.pipeline, Stopwatch()
         self._batch: list[RecordUpdate] = []
+        self._waiting_pictures = 0
         self._running: deque[tuple[list[RecordUpdate], UprightBatch]] = deque()
 
     def outcomes(self, tasks: Iterable[Task]) -> Generator[WriteBatch, None, None]:
@@ -82,9 +84,10 @@ class Describing:
                     yield WriteBatch(amended=amended, report=report, is_settled=False)
                 else:
                     self._batch.append(each)
+                    self._waiting_pictures += len(each.inputs)
                 # From a slow source, a GPU's batch may take minutes to fill.
                 is_due = self._is_commit_due()
-                if is_due or len(self._batch) >= self._pipeline.batch_size:
+                if is_due or self._waiting_pictures >= self._pipeline.batch_size:
                     self._submit()
                     yield self._collect(0 if is_due else self._describer.device.batches_ahead)
         self._submit()
@@ -153,11 +156,11 @@ class Describing:
 
     def _submit(self) -> None:
         """Start the networks on the pictures that have been decoded."""
-        waiting, self._batch = self._batch, []
+        waiting, self._batch, self._waiting_pictures = self._batch, [], 0
         for is_partial, pipeline in ((False, self._pipeline), (True, self._describer.recaptioning)):
             if batch := [update for update in waiting if update.is_partial == is_partial]:
-                inputs = [update.inputs for update in batch if update.inputs]
-                captions = [update.after.caption for update in batch]
+                inputs = [picture for update in batch for picture in update.inputs or ()]
+                captions = captions_by_picture([update.after for update in batch])
                 probe = self._describer.probe
                 started = UprightBatch(pipeline, probe, inputs, captions, self._stopwatch)
                 self._running.append((batch, started))

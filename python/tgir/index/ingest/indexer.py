@@ -84,7 +84,8 @@ class CommitLoop:
     def _take(self, outcome: WriteBatch, report: Report) -> None:
         self._held.described += outcome.described
         self._held.amended += outcome.amended
-        self._rows += len(outcome.amended) + sum(len(batch.records) for batch in outcome.described)
+        described = (record for batch in outcome.described for record in batch.records)
+        self._rows += len(outcome.amended) + sum(record.picture_count for record in described)
         report.added += outcome.report.added
         report.updated += outcome.report.updated
         report.unchanged += outcome.report.unchanged
@@ -227,7 +228,7 @@ def _write(writer: Writer, held: WriteBatch, ids: Sequence[str]) -> None:
         return (
             (stored := now.get(record.id)) is not None
             and stored.source.has_same_picture(record.source)
-            and stored.stated_frame == record.stated_frame
+            and (stored.stated_frame, stored.prints) == (record.stated_frame, record.prints)
         )
 
     for is_partial in (False, True):
@@ -235,8 +236,9 @@ def _write(writer: Writer, held: WriteBatch, ids: Sequence[str]) -> None:
         records = [record for batch in alike for record in batch.records]
         is_kept = [fits_stored_vectors(r) if is_partial else r.id not in removed for r in records]
         if kept := [with_present_wording(record) for record in compress(records, is_kept)]:
+            rows = np.repeat(is_kept, [record.picture_count for record in records])
             columns = {
-                name: np.concatenate([batch.columns[name] for batch in alike])[is_kept]
+                name: np.concatenate([batch.columns[name] for batch in alike])[rows]
                 for name in alike[0].columns
             }
             writer.put(kept, columns, is_partial)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from tgir.describe.region_guidance import RegionGuide
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import Writer
+from tgir.store.rows import captions_by_picture
 
 RECORDS_PER_COMMIT = 256
 
@@ -26,7 +27,7 @@ def guide_again(
             guide.encode(captions)
             progress(Progress("Reading captions", start + len(block), len(ids)))
         if records := [each for each in writer.records_by_id(block).values() if each.deferred]:
-            stored, captions = writer.present_columns(records), [each.caption for each in records]
+            stored, captions = writer.present_columns(records), captions_by_picture(records)
             columns = stored | guide.columns(stored.__getitem__, captions, guide.encode(captions))
             writer.put([replace(each, deferred=False) for each in records], columns)
         count += len(records)

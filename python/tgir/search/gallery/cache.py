@@ -101,7 +101,8 @@ class GalleryCache:
     def has_outgrown_its_fit(self) -> bool:
         """Tell whether the index has more than doubled since its last fit, mapping no file."""
         with self._store.reading() as reader:
-            count, listed = reader.count(), self._tier_set(reader.recipe()).stack.files.listed()
+            count = reader.count() + reader.count_prints()
+            listed = self._tier_set(reader.recipe()).stack.files.listed()
         for first_tier in listed.values():
             _, (fitted,), _ = first_tier[KEYS]
             return count > 2 * fitted
@@ -158,7 +159,7 @@ class GalleryCache:
                     device=self._device,
                 )
                 derive: Callable[[], Slots] = partial(tiers.current, builder)
-                gallery = Gallery(self._recipe, snapshot, snapshot.positions(blanks), derive)
+                gallery = Gallery(self._recipe, snapshot, snapshot.every_position(blanks), derive)
                 if tiers is self._tiers:  # Otherwise they have been found damaged meanwhile.
                     self._latest = version, gallery, builder
                 return gallery, builder

@@ -14,6 +14,7 @@ from tgir.arrays import Array, Ints, Mask
 from tgir.search.fit.transform import Parameters, unpack_parameters
 from tgir.search.gallery.knn import Table
 from tgir.store import Snapshot, TierArray
+from tgir.store.snapshot import matching_rows
 
 # A key and an origin identify a stored row. The first tier also has the fitted parameters.
 KEYS, ORIGINS, PARAMETERS = "keys", "origins", "parameters"
@@ -81,9 +82,8 @@ class Slots:
         self._live: list[Mask | None] = []
         for start, tier in zip(self.starts, tiers, strict=False):
             keys, origins = tier.arrays[KEYS].whole(), tier.arrays[ORIGINS].whole()
-            found = np.searchsorted(snapshot.keys, keys).clip(max=len(snapshot) - 1)
-            is_live = (snapshot.keys[found] == keys) & (snapshot.origins[found] == origins)
-            rows = np.flatnonzero(is_live)
+            found = matching_rows(snapshot.keys, snapshot.origins, keys, origins)
+            rows = np.flatnonzero(is_live := found >= 0)
             self.of_position[found[rows]], self.positions[start + rows] = start + rows, found[rows]
             self._live.append(None if is_live.all() else is_live)
         self.missing: Ints = np.flatnonzero(self.of_position < 0)

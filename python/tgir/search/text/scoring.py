@@ -73,7 +73,8 @@ def keyword_scores(
     named = np.flatnonzero(is_named)
 
     def holders(postings: Iterable[Postings]) -> Ints:
-        positions = snapshot.positions(np.unique(np.concatenate([each.keys for each in postings])))
+        keys = np.unique(np.concatenate([each.keys for each in postings]))
+        positions = snapshot.every_position(keys)
         return positions[is_named[positions]]
 
     bonuses: list[tuple[Ints, Floats | float]] = []
@@ -82,7 +83,7 @@ def keyword_scores(
         bonuses.append((whole, parameters.NAME_BONUS * scores[whole]))
     if len(named):
         codes, phrases = keywords.whole_codes(), keywords.in_a_row()
-        titles = snapshot.positions(keywords.whole_captions(phrases))
+        titles = snapshot.every_position(keywords.whole_captions(phrases))
         bonuses.append((titles[scores[titles] >= parameters.AS_TYPED_SCORE], parameters.NAME_BONUS))
         if rows := [each for each in phrases if is_name or each.is_in_name]:
             in_a_row = holders(rows)
@@ -91,7 +92,7 @@ def keyword_scores(
         for postings in filter(None, (codes, [each for each in codes if each.field == ID])):
             bonuses.append((holders(postings), parameters.NAME_BONUS))
     if own_key is not None:
-        own = snapshot.positions(np.array([own_key]))
+        own = snapshot.every_position(np.array([own_key]))
         is_named[own] = True
         bonuses.append((own, parameters.NAME_BONUS))
     mentions = named[scores[named] <= (1 + parameters.MENTION_WORTH) / 2 * held[named]]

@@ -122,8 +122,8 @@ class Verifier(Stage):
             to_beat = float(np.sort(scores)[-min(self.scoring.leaders + 1, len(scores))])
             listed = replace(listed, score_to_beat=to_beat)
             # The query's own record must lead the diffusion, but not drown the other seeds.
-            scores = np.append(scores, [scores.max()] * len(query.own))
-            gaining = np.append(positions[is_other], query.own)
+            scores = np.append(scores, [scores.max()] * len(query.own[:1]))
+            gaining = np.append(positions[is_other], query.own[:1])
             found = found.with_gains((scores - to_beat).clip(min=0), gaining)
         best_rows = np.argsort(-found.scores(positions), kind="stable")[: self.local.sightings]
         found = self._with_verdicts(found, listed, verified, best_rows.tolist())

@@ -18,9 +18,9 @@ function read(text) {
   for (const name of ["k", "start"]) search[name] = /^\d{1,15}$/.test(search[name]) && Number(search[name]) || null;
   if (search.correct !== "false") search.correct = null;
   if (search.literal !== "true" || !search.text) search.literal = null;
-  if (search.view === "duplicates") {
-    const { view, start, detail, compare } = search;
-    return { ...read(""), view, start, detail, compare };
+  if (["duplicates", "review"].includes(search.view)) {
+    const { view, start, detail, compare } = search, where = view === "review" ? search.where : [];
+    return { ...read(""), view, start, detail, compare, where };
   }
   search.view = null;
   if (search.id) search.upload = null;

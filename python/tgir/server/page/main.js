@@ -1,6 +1,6 @@
 // Draws the page from its address.
 
-import { amend, current, go, hasPicture, link, listOf, watch, withoutOverlay } from "./address.js";
+import { amend, current, go, hasPicture, link, listOf, queryString, watch, withoutOverlay } from "./address.js";
 import { ask } from "./api.js";
 import { hideComparison, showComparison } from "./compare.js";
 import { hideDetail, showDetail } from "./detail.js";
@@ -54,6 +54,8 @@ async function loadCollection(signal) {
   fill(byId("credit"), ...withLinks(about.credit));
   byId("credit").hidden = !about.credit;
   byId("to-duplicates").hidden = !about.can_find_duplicates;
+  byId("to-review").hidden = !about.can_review;
+  byId("to-review").href = queryString({ view: "review", where: current().where });
   if (about.upload_types) byId("file").accept = about.upload_types.join(",");
 }
 

@@ -21,6 +21,13 @@ export function ordering({ sort }, about) {
     ...[["", "Best first"], ...orders].map(([value, label]) => make("option", { value, selected: value === sort }, label)));
 }
 
+// Sends a request, with `file` as its body if there is one, and saves the answer under a name.
+export async function download(path, values, file, name) {
+  const href = URL.createObjectURL((await request(path, values, { file })).blob);
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 // Builds the CSV export. `selection` returns what is exported: its `name`, its `count`, and any further `values` of the search.
 export function exporting(search, about, selection) {
   const note = make("p");
@@ -30,10 +37,7 @@ export function exporting(search, about, selection) {
     const limit = Math.min(count, about.images) > k ? `, up to the first ${figure(k)}` : "";
     save.ariaDisabled = "true";
     try {
-      const { blob } = await request("api/search.csv", { ...searchValues(search), ...values, k }, { file: uploaded() });
-      const href = URL.createObjectURL(blob);
-      make("a", { href, download: `${about.name}.csv` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      await download("api/search.csv", { ...searchValues(search), ...values, k }, uploaded(), `${about.name}.csv`);
       fill(note, `Exported ${name}${limit}.`);
     } catch (error) {
       fill(note, `Nothing was exported. ${error.message}`);

@@ -9,9 +9,10 @@ import { ask, pause } from "./api.js";
 import { card, grid, skipLink } from "./cards.js";
 import { counted, figure, make } from "./dom.js";
 import { hits } from "./hits.js";
+import { reviewOf } from "./review.js";
 import { exporting } from "./tools.js";
 
-const PAGE = 60, GROUPS = 20;
+const PAGE = 60, GROUPS = 20, DRAFTS = 50;
 const KINDS = { copy: "the same photograph as", crop: "a part of", uncropped: "shows more than" };
 
 // Loads one page of `size` items, and builds its pager. `load(start)` returns the items with their `total`.
@@ -95,7 +96,7 @@ function described(group) {
     // A crop's box lies in its source, not in itself.
     const crops = group.filter((other) => other.of === id && other.box)
       .map((other) => ({ box: other.box, label: String(numberOf(other.id)) }));
-    return { ...member, box: null, crops, note: `${name}\n${extent}` };
+    return { ...member, box: member.print, crops, note: `${name}\n${extent}` };
   });
 }
 
@@ -127,4 +128,24 @@ const duplicates = {
   },
 };
 
-export const viewOf = (search) => (search.view ? duplicates : hasQuery(search) ? hits : collection);
+const review = {
+  heading: () => "Review suggestions",
+  waiting: "Comparing the pictures with the archive…",
+  async load(search, about, signal) {
+    if (!about.can_review) throw Object.assign(new Error("This collection makes no suggestions."), { status: 404 });
+    const load = (start) => ask("suggestions", { where: search.where, start, count: DRAFTS }, { signal });
+    const { found: { total, drafts }, here, notes, tools, pages } = await paged(search, DRAFTS, load);
+    const own = reviewOf(drafts, here, about);
+    return {
+      status: `${counted(total, "record")} with an empty title, date, place or subject.`,
+      notes: [...notes, ...own.notes],
+      tools: [...own.tools, ...tools],
+      content: own.content,
+      empty: "Nothing is missing here.",
+      pages,
+      ...stepping(drafts, 0, drafts.length),
+    };
+  },
+};
+
+export const viewOf = (search) => ({ duplicates, review })[search.view] ?? (hasQuery(search) ? hits : collection);

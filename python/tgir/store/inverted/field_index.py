@@ -157,6 +157,20 @@ class FieldIndex:
         np.minimum.at(by_key, values.keys, ranks.repeat(values.counts))
         return by_key
 
+    def spans(self) -> Ints | None:
+        """Return the first and last day of each record's dates, or None if the field has none.
+
+        The result is shaped (2, keys). A record with no date has a first day after its last.
+        """
+        if (days := self.own_type.spans()) is None:
+            return None
+        values, limits = self.values, np.iinfo(np.int32)
+        first, last = np.repeat([[limits.max], [limits.min]], values.key_count, 1)
+        is_dated = (values.is_counted & (days[0] <= days[1])).repeat(values.counts)
+        np.minimum.at(first, values.keys[is_dated], days[0].repeat(values.counts)[is_dated])
+        np.maximum.at(last, values.keys[is_dated], days[1].repeat(values.counts)[is_dated])
+        return np.stack([first, last])
+
     def usefulness(self, records: int) -> float:
         """Rate the field as a facet of so many `records`, from 0 to 1.
 

@@ -78,6 +78,10 @@ class FieldType(ABC):
         """Return a number to sort each value by, or NaN for a value that has no place."""
         return None
 
+    def spans(self) -> Array | None:
+        """Return the values' first and last days, shaped (2, values). They cross for no date."""
+        return None
+
     def bins(self, most: int) -> list[tuple[int, int]] | None:
         """Return the first and last number of each bin, for a histogram of up to `most` bins."""
         return None

@@ -96,6 +96,10 @@ class DateType(FieldType):
         first, last = self._days
         return np.where(self._is_dated, np.where(first > EARLIEST, first, last), np.nan)
 
+    def spans(self) -> Array:
+        """Return the days that filters compare."""
+        return self._days
+
     def bins(self, most: int) -> list[tuple[int, int]]:
         """Return runs of 1, 2, 5, 10 or more years, which together span the dates."""
         ends = self._days[:, self._is_dated & self.values.is_counted]

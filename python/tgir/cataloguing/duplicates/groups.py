@@ -14,15 +14,16 @@ import numpy as np
 import scipy
 
 from tgir.arrays import Array, Ints, Pixels
+from tgir.cataloguing.duplicates import neighbours
+from tgir.cataloguing.duplicates.pairs import VERDICT_WIDTH, Link, as_link, compared
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.progress import Progress, ProgressCallback
-from tgir.search.duplicates import neighbours
-from tgir.search.duplicates.pairs import VERDICT_WIDTH, Link, as_link, compared
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.verification.outlines import SPECTRA
 from tgir.search.verification.signatures import SIGNATURES, whole_signatures
 from tgir.store import DamagedTierError, Snapshot, TierFiles, TierWriter
+from tgir.store.snapshot import matching_rows
 from tgir.threads import on_each_core
 
 # Raise this when signatures or verdicts change, so that saved ones are made again.
@@ -118,8 +119,7 @@ class _Proposer:
         snapshot = gallery.snapshot
         keys, origins = snapshot.keys[positions], snapshot.origins[positions]
         old_keys, old_origins = earlier.get("keys", NO_ROWS), earlier.get("origins", NO_ROWS)
-        self.now = now = np.searchsorted(keys, old_keys).clip(max=len(keys) - 1)
-        now[(keys[now] != old_keys) | (origins[now] != old_origins)] = -1
+        self.now = now = matching_rows(keys, origins, old_keys, old_origins)
         new = np.setdiff1d(np.arange(len(keys)), now)
 
         def signed(at: Ints, sign: Callable[[Ints], Pixels]) -> Pixels:
@@ -153,7 +153,9 @@ class _Proposer:
             ),
         ]
         self._round += 1
-        return np.unique(_numbered(np.concatenate(pairs)))
+        every = np.concatenate(pairs)
+        # The prints of one scan, such as the halves of a stereo card, are no duplicates.
+        return np.unique(_numbered(every[np.not_equal(*found["keys"][every].T)]))
 
     def _near(self, name: str, rows: Ints, targets: Callable[[], Pixels] | None = None) -> Ints:
         """Find the neighbours among `rows` by one kind of signature, and return them as pairs.

@@ -1,0 +1,1 @@
+"""Help for cataloguers from what an archive already holds: duplicates, suggestions, an audit."""
