@@ -219,3 +219,8 @@ def test_an_upgrade_copies_or_finds_the_prints(presets, page, tmp_path, old):
     without = tgir.Index.open(tmp_path / "none")
     assert (len(without.get("page").prints), without.verify().faults) == (1, [])
     assert len(new.get("stated").prints) == len(without.get("stated").prints) == 2
+
+
+def test_actors_describe_the_prints_too(empty, page):
+    empty.add([tgir.Record("page", page.file), tgir.Record("n", noise(0))], ray="local")
+    assert_prints_are_found(empty)

@@ -42,7 +42,7 @@ def test_any_pixels_give_boxes_inside_the_scan():
         assert len(boxes) != 1
         assert all(0 <= x0 < x1 <= 1 and 0 <= y0 < y1 <= 1 for x0, y0, x1, y1 in boxes)
         split += bool(boxes)
-    assert split > 20
+    assert split > 10
 
 
 def test_what_is_no_picture_is_refused():

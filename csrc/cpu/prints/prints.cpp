@@ -17,7 +17,9 @@ constexpr int kSide = 288;  // The longer side at which a scan is examined.
 constexpr int kMostNesting = 1;
 // The share of its outline that a sure print shows, and that the best on a page does.
 constexpr double kSure = 0.8, kSurest = 0.84;
-constexpr double kLeastOvalness = 0.88, kRound = 1.12;
+constexpr double kLeastOvalness = 0.88, kRound = 1.12, kDiscFill = 0.755;
+// A rectangle has an ovalness of about 0.83 at any angle, though it may fill only half of its box.
+constexpr double kSolidOvalness = 0.8;
 // Stamps, labels and colour charts are smaller than this share of the largest print, or longer.
 constexpr double kSmallestShare = 0.125, kLongestSmall = 2.3, kLongestLarge = 3.2;
 constexpr double kLeastContrast = 8;      // The least standard deviation of a print's tones.
@@ -106,7 +108,8 @@ bool is_sure(const Outline& outline) { return outline.shown >= kSure; }
 Outlines prints_among(const std::vector<Blob>& blobs, const Card& card, const Tones& grey) {
   // Coins, plates and buttons on a plain ground are round, whereas oval prints seldom are.
   const auto is_round = [](const Blob& blob) {
-    return ovalness(blob) >= kLeastOvalness && upright_outline(blob.box, 0).elongation() < kRound;
+    return ovalness(blob) >= kLeastOvalness && upright_outline(blob.box, 0).elongation() < kRound &&
+           fill(blob) >= kDiscFill;
   };
   if (2 * std::ranges::count_if(blobs, is_round) > std::ssize(blobs)) return {};
   std::vector<Outlines> by_blob;
@@ -226,7 +229,8 @@ std::vector<Box> search(const SimdPath& path, const Pixels& scan, const Box& wit
     const Blob& first = blobs[0];
     const auto has_company =
         std::ranges::any_of(blobs.begin() + 1, blobs.end(), [&](const Blob& blob) {
-          return blob.area >= kSmallestShare * first.area && fill(blob) >= kCompactBlob;
+          return blob.area >= kSmallestShare * first.area &&
+                 (fill(blob) >= kCompactBlob || ovalness(blob) >= kSolidOvalness);
         });
     Outlines prints;
     if (has_company ||
