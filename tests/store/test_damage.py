@@ -126,6 +126,16 @@ def test_noise_in_the_database_raises_only_errors_of_ours(index, tmp_path):
     assert noticed
 
 
+@pytest.mark.parametrize("key", [-23, "x"])
+def test_a_garbled_log_is_explained_and_mended(index, key):
+    with closing(sqlite3.connect(index.path / "index.sqlite")) as database, database:
+        database.execute("INSERT INTO changes (record) VALUES (?)", (key,))
+    with pytest.raises(tgir.StoreError, match="tgir verify"):
+        tgir.Index.open(index.path).count({"year": 1938})
+    assert index.verify().ok
+    assert tgir.Index.open(index.path).count({"year": 1938}) == 3
+
+
 def test_a_log_that_has_lost_records_is_explained_and_mended(index):
     expected = index.records({"year": 1938})
     with closing(sqlite3.connect(index.path / "index.sqlite")) as database, database:

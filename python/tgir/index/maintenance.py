@@ -53,7 +53,7 @@ def remove(store: Store, names: Sequence[str], missing_ok: bool, erase: bool) ->
 def _meant(writer: Writer, given: str, failed: Container[str]) -> tuple[str, bool]:
     """Return the id that a caller's name stands for, and whether it means the file's pages too."""
     if key := writer.find_key(given):
-        return writer.ids_of([key])[0], True
+        return writer.require_id(key), True
     name = given if given in failed else id_spelling(given)
     file, page = split_page(name)
     if page == 1 and name not in failed:

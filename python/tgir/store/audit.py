@@ -101,7 +101,9 @@ def _has_sound_lookups(database: sqlite3.Connection) -> bool:
         tokens += _values(database, "SELECT token FROM commits ORDER BY number DESC LIMIT 1")
         unlogged = "SELECT key FROM records WHERE key NOT IN (SELECT record FROM changes) LIMIT 1"
         are_sound = [isinstance(token, str) and token.isascii() for token in tokens]
-        return are_sound == [True, True] and not _values(database, unlogged)
+        garbled = "SELECT 1 FROM changes WHERE typeof(record) != 'integer' OR record < 0 LIMIT 1"
+        faults = _values(database, unlogged) + _values(database, garbled)
+        return are_sound == [True, True] and not faults
     except sqlite3.DatabaseError:
         return False
 

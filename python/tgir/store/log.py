@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tgir.catalogue.choices import Disputes
 from tgir.store.database import DATABASE
+from tgir.store.faults import damaged
 
 NO_ROOT = 0
 """The number of the source of all pictures that were added from memory."""
@@ -82,7 +83,11 @@ class ChangeLog:
 
         Garbled text is passed over here, since reading its record will report the damage.
         """
-        return [_entry(*row) for row in self._database.execute(_CHANGES, (after, until, count))]
+        entries = [_entry(*row) for row in self._database.execute(_CHANGES, (after, until, count))]
+        # A change that cannot be placed may have closed a record, so it is not passed over.
+        if not all(isinstance(entry.key, int) and entry.key >= 0 for entry in entries):
+            raise damaged(self._folder, "its log of changes is garbled")
+        return entries
 
     def _value(self, query: str, *parameters: object) -> Any:
         return (self._database.execute(query, parameters).fetchone() or [None])[0]

@@ -67,6 +67,13 @@ class RecordQueries(Transaction):
         query = f"SELECT id FROM records WHERE key {AMONG}"
         return self._values(query, json.dumps(list(keys)))
 
+    def require_id(self, key: int) -> str:
+        """Return the id for a key that this commit has given, or raise StoreError if it is lost."""
+        ids = self.ids_of([key]) if isinstance(key, int) else []
+        if not (ids and isinstance(ids[0], str)):
+            raise damaged(self._folder, "it refers to records that it has lost")
+        return ids[0]
+
     def deferred_ids(self) -> list[str]:
         """Return the ids of the records whose vectors are still guided by an earlier caption."""
         return self._values("SELECT id FROM marks JOIN records ON key = record WHERE deferred")

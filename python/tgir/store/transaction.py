@@ -40,7 +40,7 @@ class Transaction:
         except InputError:
             self.require_sound_recipe()
             raise
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise damaged(self._folder, "its recipe is garbled") from error
 
     def require_sound_recipe(self) -> None:

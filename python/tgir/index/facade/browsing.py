@@ -260,6 +260,7 @@ class Browsing(Handle):
         """Return the index's counts and sizes, and the pictures that could not be read."""
         store = self._parts.store
         with store.searching() as reader:
+            reader.require_sound_recipe()
             row, images = reader.sample_row(), reader.count()
             row_bytes = sum(values.nbytes for values in row.values())
             unread_dates, examples = fields.dates_not_understood(reader)
