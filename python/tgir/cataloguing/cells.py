@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Literal, Self, TypeAlias, cast, get_args
+from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from tgir.arrays import Ints, Mask
 from tgir.cataloguing.places import coordinate_cells
 from tgir.sources.remote.address import Place
 from tgir.store import Filter, Reader, StoredRecord
-from tgir.store.filters import Missing, comparable, items_of
+from tgir.store.filters import comparable, items_of
 from tgir.text.headers import USUAL, fit
 from tgir.text.lists import terms_of
 
@@ -40,9 +39,7 @@ class Catalogue:
             return np.repeat([[1], [0]], len(visible), 1) if spans is None else spans
 
         visible = reader.inverted.visible
-        return cls(
-            reader.listed_roles(), reader.remembered("days", days), _having(reader, "subject")
-        )
+        return cls(reader.listed_roles(), reader.remembered("days", days), reader.having("subject"))
 
     def columns(self, root: Place | None, role: str) -> Sequence[str]:
         """Return the headers that have a role in one source's catalogue."""
@@ -58,7 +55,7 @@ class Catalogue:
             return {header: record.caption} if record.caption.strip() and is_title else {}
         wanted = set(map(comparable, self.columns(root, role) or [role]))
         cells = {
-            name: LIST_SEPARATOR.join(map(str, items_of(value)))
+            name: cell_text(value)
             for name, value in record.metadata.items()
             if comparable(name) in wanted
         }
@@ -94,16 +91,16 @@ def incomplete_keys(reader: Reader, where: Filter) -> Ints:
     if not len(keys):
         return keys
 
-    having = partial(_having, reader)
     titled = index.visible & (index.caption_lengths > 0)
     located = [
         name for name in index.fields if USUAL in (fit(name, "latitude"), fit(name, "coordinates"))
     ]
-    placed = np.logical_or.reduce([having(name) for name in ("place", *located)])
-    in_use = [has for has in (titled, having("date"), placed, having("subject")) if has.any()]
+    placed = np.logical_or.reduce([reader.having(name) for name in ("place", *located)])
+    by_role = titled, reader.having("date"), placed, reader.having("subject")
+    in_use = [has for has in by_role if has.any()]
     return keys[np.logical_or.reduce([~has[keys] for has in in_use])] if in_use else keys[:0]
 
 
-def _having(reader: Reader, name: str) -> Mask:
-    """Return the visible records that have a value in a role or a field, by key."""
-    return reader.inverted.visible & ~cast("Mask", reader.passing(Filter.of({name: Missing()})))
+def cell_text(value: object) -> str:
+    """Write a field's value as a catalogue's cell, with the items of a list joined."""
+    return LIST_SEPARATOR.join(map(str, items_of(value)))

@@ -113,7 +113,9 @@ class Desk:
             wanted, record = _wanted(query.lookup, catalogue, roles), query.lookup.record
             series.add(start + len(drafts), gallery, whole := next(found))
             suggest = partial(self._suggestions, gallery, catalogue, wanted)
-            suggestions = suggest(whole) if not query.prints else _of_page(suggest(whole), whole)
+            # A whole page gets suggestions only if the archive holds that very page.
+            is_held = any(each.is_copy and each.is_on_page for each in whole.matches)
+            suggestions = suggest(whole) if is_held or not query.prints else []
             for box in _boxes(query):
                 suggestions += [_of_print(each, box) for each in suggest(next(found))]
             if record:
@@ -155,17 +157,14 @@ class Desk:
         gallery, records = auditor.gallery, auditor.records
         points = {key: point for key, r in records.items() if (point := point_of(r.metadata))}
         keys = auditor.with_distant_twins(points, self.progress) if points else []
+        keys = [key for key in keys if records[key].picture_count == 1]
         for start in range(0, len(keys), BATCH):
             with self.store.searching() as reader:
                 held = reader.records(keys[start : start + BATCH])
                 lookups = [look_up(reader, Query(id=r.id, using="picture")) for r in held.values()]
             queries = self.searcher.encoder.encode(gallery, lookups)
-            for key, query, evidence in zip(
-                held, queries, self._verified(gallery, queries), strict=True
-            ):
-                yield from (
-                    () if query.prints else auditor.distant_views(key, evidence.matches, points)
-                )
+            for key, evidence in zip(held, self._verified(gallery, queries), strict=True):
+                yield from auditor.distant_views(key, evidence.matches, points)
             self.progress(Progress("Comparing views", start + len(held), len(keys)))
 
     def _verified(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Evidence]:
@@ -199,11 +198,6 @@ def _boxes(query: QueryFeatures) -> list[Box | None]:
     stored = query.lookup.record.prints if query.lookup.record else ()
     sources = (each.picture and each.picture.source for each in query.prints)
     return [source.box if source else stored[at] for at, source in enumerate(sources)]
-
-
-def _of_page(suggestions: list[Suggestion], whole: Evidence) -> list[Suggestion]:
-    """Keep what is suggested for a whole page only if the archive holds that very page."""
-    return suggestions if any(each.is_copy and each.is_on_page for each in whole.matches) else []
 
 
 def _of_print(suggestion: Suggestion, box: Box | None) -> Suggestion:

@@ -51,8 +51,11 @@ def verified(
         rows = np.flatnonzero((names != "weak") & found.allowed[listed.positions])
         scores = listed.judgement.scores
         for row in sorted(rows, key=lambda row: (names[row] != "copy", -scores[row])):
-            keys = snapshot.keys[listed.positions[row : row + 1]]
-            is_on_page = len(snapshot.every_position(keys)) > 1
-            match = Match(int(keys[0]), bool(names[row] == "copy"), float(scores[row]), is_on_page)
+            match = Match(
+                key=int(snapshot.keys[listed.positions[row]]),
+                is_copy=bool(names[row] == "copy"),
+                score=float(scores[row]),
+                is_on_page=bool(snapshot.is_on_page[listed.positions[row]]),
+            )
             matches.setdefault(match.key, match)
         yield Evidence(query, list(matches.values()), listed)

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 
 from tgir.catalogue.choices import RowFit, digest_of
-from tgir.cataloguing.cells import LIST_SEPARATOR, ROLES, Catalogue
+from tgir.cataloguing.cells import ROLES, Catalogue, cell_text
 from tgir.store import Reader, StoredRecord
-from tgir.store.filters import items_of
 from tgir.text.headers import USUAL, fit
 
 DEFAULT_FILE_HEADER = "image"
@@ -28,9 +27,7 @@ def catalogue_rows(reader: Reader, changes: Mapping[str, Mapping[str, str]]) -> 
     for name in changes:
         if record := records.get(name):
             header = [*catalogue.columns(record.source.root, "file"), usual_header][0]
-            cells = {
-                k: LIST_SEPARATOR.join(map(str, items_of(v))) for k, v in record.metadata.items()
-            }
+            cells = {k: cell_text(v) for k, v in record.metadata.items()}
             identifiers = {k: v for k, v in cells.items() if fit(k, "identifier") == USUAL}
             names.append({header: _file_cell(record, fits.get(name)), **identifiers})
             present.append(

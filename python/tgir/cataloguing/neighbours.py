@@ -43,10 +43,7 @@ class Neighbourhood:
         gallery, snapshot = self.gallery, self.gallery.snapshot
         allowed = self.query.allowed(gallery) & snapshot.by_position(by_key)
         allowed[gallery.blanks] = False
-        if snapshot.has_prints:  # A page's cells may be about any of its prints.
-            allowed[
-                snapshot.every_position(np.unique(snapshot.keys[snapshot.print_numbers > 0]))
-            ] = False
+        allowed &= ~snapshot.is_on_page  # A page's cells may be about any of its prints.
         if not allowed.any():
             return np.empty(0, np.int64), np.empty(0, np.float32)
         whitened = gallery.transform.apply(self.descriptor[None])

@@ -190,9 +190,11 @@ class Suggester:
     def _subjects_of_copies(self) -> list[Suggestion]:
         found: dict[str, Suggestion] = {}
         for match, record in self._matched:
+            if not match.is_copy:
+                continue
             doubt = self._doubt(match, record, copies_differ=False)
             why = f"{record.id} is a print or scan of the same exposure. {doubt}".strip()
-            for term, header in self.catalogue.terms(record).items() if match.is_copy else ():
+            for term, header in self.catalogue.terms(record).items():
                 first = Suggestion("subject", term, not doubt, why, [], {header: term})
                 found.setdefault(comparable(term), first).sources.append(record.id)
         return list(found.values())

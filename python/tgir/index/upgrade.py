@@ -37,7 +37,7 @@ class _Origin:
     snapshot: Snapshot
     reuse: Reuse
     recipe: Recipe
-    """The new index's recipe."""
+    """The recipe of the index that is being built, which decides whether prints are kept."""
 
     @cached_property
     def turned(self) -> set[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from tgir.arrays import Mask
 from tgir.search.text import Keywords
 from tgir.store import Filter, Reader
-from tgir.store.filters import Between, Missing
+from tgir.store.filters import Between
 from tgir.store.inverted import CAPTION, word_term
 from tgir.text.dates import DAYS_A_YEAR, EARLIEST, LATEST, Interval
 from tgir.text.requests import TypedPeriod
@@ -32,12 +32,12 @@ class Dating(NamedTuple):
 
 def has_dates(reader: Reader) -> bool:
     """Tell whether the reader can see any record's date."""
-    return bool(reader.count() and _dated(reader).any())
+    return bool(reader.count() and reader.having("date").any())
 
 
 def date_records(reader: Reader, period: TypedPeriod) -> Dating:
     """Sort the visible records by their role `date`, and failing that by their captions' years."""
-    visible, dated, (first, last) = reader.inverted.visible, _dated(reader), period.days
+    visible, dated, (first, last) = reader.inverted.visible, reader.having("date"), period.days
 
     def overlapping(days: Interval) -> Mask:
         is_possible = dated.any() and days[0] <= days[1]
@@ -89,11 +89,7 @@ def _bound(day_number: int, is_start: bool) -> int | str:
     return year if month == (1 if is_start else 12) else f"{year}-{month:02}"
 
 
-def _dated(reader: Reader) -> Mask:
-    return reader.inverted.visible & ~_passing(reader, Missing())
-
-
-def _passing(reader: Reader, test: Between | Missing) -> Mask:
+def _passing(reader: Reader, test: Between) -> Mask:
     passing = reader.passing(Filter.of({"date": test}))
     assert passing is not None
     return passing

@@ -295,12 +295,14 @@ class QueryEncoder:
             return size, as_box(box), part, {}
         scan = read_picture(image, page=page, enough=enough)
         area = inside(describer.frame(scan, stated), (0, 0, *scan.size))
+        if text:
+            return scan.size, area, scan.crop(area), {}
         prints = {}
         if isinstance(source, StoredRecord):
             boxes = source.prints if source.picture_count > 1 else ()
         else:
             boxes = describer.prints(scan)
-        if boxes and not text:
+        if boxes:
             larger = enlarged_for(boxes, scan, image, page, enough)
             for own, crop in zip(boxes, map(larger.crop, boxes), strict=True):
                 prints[own] = crop.crop(inside(describer.frame(crop), (0, 0, *crop.size)))

@@ -19,7 +19,7 @@ from tgir.errors import InputError
 from tgir.sources.remote.address import Place
 from tgir.store import formats
 from tgir.store.faults import damaged, explained
-from tgir.store.filters import Condition, Filter, comparable
+from tgir.store.filters import Condition, Filter, Missing, comparable
 from tgir.store.inverted import ID, Columns, FieldIndex, InvertedIndex
 from tgir.store.log import NO_ROOT, ChangeLog
 from tgir.store.memo import Memo
@@ -178,6 +178,10 @@ class Reader(RecordQueries, VectorQueries):
             return reduce(np.logical_and, masks, self.inverted.visible)
 
         return self.remembered(where, found) if where else None
+
+    def having(self, name: str) -> Mask:
+        """Return a mask, by key, of the visible records that have a value in a role or a field."""
+        return self.inverted.visible & ~cast("Mask", self.passing(Filter.of({name: Missing()})))
 
     def page(self, where: Filter, start: int, count: int) -> list[StoredRecord]:
         """Return `count` of the records that pass a filter, in order of id, from place `start`."""

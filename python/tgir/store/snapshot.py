@@ -54,8 +54,14 @@ class Snapshot:
         return np.arange(len(self)) - np.searchsorted(self.keys, self.keys)
 
     @cached_property
+    def is_on_page(self) -> Mask:
+        """Which rows belong to a scan with several prints: the scan's own, and its prints'."""
+        is_print = self.print_numbers > 0
+        return np.asarray(is_print | np.append(is_print[1:], False))
+
+    @cached_property
     def _most_prints(self) -> Ints:
-        """For each n from 0 up, the most prints that any n records have between them."""
+        """The running total of prints, from 0, with the fullest pages counted first."""
         counts = np.unique(self.keys[self.print_numbers > 0], return_counts=True)[1]
         return np.cumsum([0, *np.sort(counts)[::-1]])
 
@@ -96,8 +102,8 @@ class Snapshot:
         positions = np.arange(len(self)) if keys is None else self.every_position(keys)
         if not self.has_prints:
             return positions
-        is_page: Mask = np.append(self.print_numbers, 0)[positions + 1] == 1
-        return positions[~is_page]
+        is_whole_page: Mask = self.is_on_page[positions] & (self.print_numbers[positions] == 0)
+        return positions[~is_whole_page]
 
     def find(self, keys: Ints) -> tuple[Ints, Mask]:
         """Return the positions of the keys that this commit holds, and a mask of those keys."""
