@@ -118,9 +118,9 @@ class Describer:
             self._checked(box, scan, "print")
         return tuple(stated) or (several_prints(scan) if self.recipe.find_prints else ())
 
-    def prepare_print(self, scan: Picture, box: Box) -> NetworkInputs:
-        """Prepare the print in a box of pixels, less its border, as if it were scanned alone."""
-        return self.prepare(scan, inside(self.frame(scan.crop(box)), self.frame(scan, box)))
+    def frame_of_print(self, scan: Picture, box: Box) -> Box:
+        """Return the print in a box of pixels, less its border, in normalised coordinates."""
+        return inside(self.frame(scan.crop(box)), self.frame(scan, box))
 
     def _checked(self, box: Box, scan: Picture, noun: str) -> Box:
         """Return a stated box in normalised coordinates, if it can be kept."""

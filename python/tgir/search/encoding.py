@@ -304,8 +304,9 @@ class QueryEncoder:
             boxes = describer.prints(scan)
         if boxes:
             larger = enlarged_for(boxes, scan, image, page, enough)
-            for own, crop in zip(boxes, map(larger.crop, boxes), strict=True):
-                prints[own] = crop.crop(inside(describer.frame(crop), (0, 0, *crop.size)))
+            for own in boxes:
+                frame = describer.frame_of_print(larger, own)
+                prints[own] = larger.crop(rounded(inside(frame, (0, 0, *scan.size))))
         return scan.size, area, scan.crop(area), prints
 
     def _heatmap(self, picture: Picture, text: str, turn: int) -> Heatmap:

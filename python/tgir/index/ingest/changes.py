@@ -137,7 +137,8 @@ def prepare_update(
     if after.picture_count > 1:
         enough = describer.largest_side
         larger = enlarged_for(after.prints, picture, record.image, record.page, enough)
-        inputs += [describer.prepare_print(larger, box) for box in after.prints]
+        frames = [describer.frame_of_print(larger, box) for box in after.prints]
+        inputs += [describer.prepare(larger, frame) for frame in frames]
     after = replace(after, size=picture.size, deferred=False, blank=inputs[0].is_blank)
     return RecordUpdate(stored, after, inputs, is_partial=is_same_picture)
 
