@@ -16,8 +16,11 @@ from torch.nn.functional import normalize
 
 import tgir
 from tgir.ops import PoolingName
+from tgir.ops.cuda.driver import Driver
 from tgir.progress import silent
 from tgir.runtimes import Runtime
+from tgir.runtimes.cuda_device import cuda_device
+from tgir.runtimes.neighbours import all_nearest
 from tgir_bench import made_up, random_models
 from tgir_bench.pooling import means_by_bmm, region_masks
 from tgir_bench.timing import Row, interleaved
@@ -50,6 +53,7 @@ def measure(runtime: Runtime, gpu: int, maps: int, nodes: int, rounds: int) -> d
             "gpu_pooling": measure_pooling(maps, rounds, CALLS_PER_SAMPLE),
             "gpu_masks": measure_masks(maps, rounds, CALLS_PER_SAMPLE),
             "gpu_diffusion": measure_diffusion(nodes, rounds),
+            "gpu_graph": measure_graph(gpu, nodes),
             "gpu_pipeline": measure_pipeline(runtime, PICTURES, rounds),
         }
 
@@ -200,6 +204,45 @@ def _diffusion(kind: str, nodes: int, reach: int, rounds: int) -> Row:
         "torch_sparse_ms": times["sparse"],
         "ratio": times["sparse"] / times["tgir"],
     }
+
+
+def measure_graph(gpu: int, count: int, width: int = 2304) -> list[Row]:
+    """Time the k-NN graph of `count` float16 descriptors, from and to the host's memory.
+
+    PyTorch multiplies in float16 and calls `topk`, with the whole table on the GPU. Recall is
+    measured on a sample of the vectors, against an exact search on the CPU.
+    """
+    generator, blocks = torch.Generator().manual_seed(0), []
+    noise = torch.randn(min(count, 1 << 14), width, generator=generator).cuda()
+    for start in range(0, count, len(noise)):
+        mixed = noise + noise[torch.randperm(len(noise), generator=generator)].roll(start + 1, 1)
+        blocks.append(normalize(mixed).half().cpu())
+    vectors, found = torch.cat(blocks)[:count], {}
+    device = cuda_device(Driver().usable_gpu(gpu))
+
+    def ours() -> None:
+        blocks = all_nearest(device, vectors.numpy(), NEIGHBOURS)
+        found["tgir"] = np.concatenate([rows for rows, _ in blocks])
+
+    def theirs() -> None:
+        table = vectors.cuda()
+        rows = [(block @ table.T).topk(NEIGHBOURS).indices for block in table.split(2048)]
+        found["torch"] = torch.cat(rows).cpu().numpy()
+
+    seconds = {}
+    for name, call in {"torch": theirs, "tgir": ours}.items():
+        began = time.perf_counter()
+        call()
+        seconds[name] = time.perf_counter() - began
+    sample = np.arange(0, count, max(1, count // 256))
+    cosines = tgir.ops.products(vectors.numpy()[sample], vectors.numpy())
+    least = np.partition(cosines, -NEIGHBOURS)[:, -NEIGHBOURS, None]
+    recalls = {
+        f"{name}_recall": float((np.take_along_axis(cosines, rows[sample], 1) >= least).mean())
+        for name, rows in found.items()
+    }
+    times = {f"{name}_s": each for name, each in seconds.items()}
+    return [{"pictures": count, **times, "ratio": seconds["torch"] / seconds["tgir"], **recalls}]
 
 
 def measure_pipeline(runtime: Runtime, count: int, rounds: int) -> list[Row]:

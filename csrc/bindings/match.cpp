@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bindings/bindings.h"
+#include "cpu/mutual.h"
 #include "cpu/verify.h"
 
 namespace tgir::bindings {
@@ -89,7 +90,7 @@ py::tuple match_cells(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery
 
 py::tuple match_mutually(const Dense<uint8_t>& query, const Dense<uint8_t>& gallery,
                          const Dense<uint8_t>& penalties, const std::string& simd, int threads) {
-  cpu::CellTask task = cell_task(query, gallery);
+  const cpu::CellTask task = cell_task(query, gallery);
   require(task.query_cells <= 0xffff && task.cells <= 0xffff && task.bytes <= 2048,
           "Q and P must be at most 65,535, and B at most 2,048.");
   require(penalties.ndim() == 2 && penalties.shape(0) == task.cells &&
@@ -99,16 +100,15 @@ py::tuple match_mutually(const Dense<uint8_t>& query, const Dense<uint8_t>& gall
   const int64_t pictures = gallery.shape(0);
   Dense<int32_t> distances({pictures, task.query_cells}), nearest({pictures, task.query_cells});
   Dense<bool> is_mutual({pictures, task.query_cells});
-  int32_t *distances_out = distances.mutable_data(), *nearest_out = nearest.mutable_data();
-  bool* mutual_out = is_mutual.mutable_data();
-  const uint8_t* narrow = penalties.data();
+  Dense<int32_t> reverse_distances({pictures, task.cells});
+  const cpu::MutualMatches out = {distances.mutable_data(), nearest.mutable_data(),
+                                  is_mutual.mutable_data(), reverse_distances.mutable_data()};
+  const uint8_t* added = penalties.data();
   {
     py::gil_scoped_release released;
-    const std::vector<int32_t> wide(narrow, narrow + task.cells * task.query_cells);
-    task.penalties = wide.data();
-    cpu::match_mutually(path, task, pictures, threads, distances_out, nearest_out, mutual_out);
+    cpu::match_mutually(path, task, added, pictures, threads, out);
   }
-  return py::make_tuple(distances, nearest, is_mutual);
+  return py::make_tuple(distances, nearest, is_mutual, reverse_distances);
 }
 
 Dense<float> coherence(const Dense<int32_t>& nearest, const Dense<bool>& is_mutual,

@@ -96,7 +96,7 @@ Dense<float> detail(const Dense<uint8_t>& thumbnail, double scale, const std::st
 }
 
 py::tuple verify(const Dense<int32_t>& nearest, const Dense<float>& weights,
-                 const Dense<float>& aspects, int threads) {
+                 const Dense<float>& aspects, const std::string& simd, int threads) {
   require(nearest.ndim() == 3 && nearest.shape(1) == nearest.shape(2) && weights.ndim() == 3 &&
               std::equal(nearest.shape(), nearest.shape() + 3, weights.shape()) &&
               aspects.size() == 2 * nearest.shape(0) && nearest.shape(1) <= kLargestThumbnail,
@@ -108,12 +108,13 @@ py::tuple verify(const Dense<int32_t>& nearest, const Dense<float>& weights,
   require(std::all_of(weights.data(), weights.data() + weights.size(),
                       [](float weight) { return weight >= 0 && weight <= 1e6; }),
           "weights must lie between 0 and a million.");
+  const cpu::SimdPath& path = simd_path_named(simd);
   Dense<float> maps(std::vector<int64_t>{pictures, 2, 3}), fits({pictures, side, side});
   float *maps_out = maps.mutable_data(), *fits_out = fits.mutable_data();
   {
     py::gil_scoped_release released;
-    cpu::verify({nearest.data(), weights.data(), aspects.data(), pictures, int(side)}, threads,
-                maps_out, fits_out);
+    cpu::verify(path, {nearest.data(), weights.data(), aspects.data(), pictures, int(side)},
+                threads, maps_out, fits_out);
   }
   return py::make_tuple(maps, fits);
 }

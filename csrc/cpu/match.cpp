@@ -86,26 +86,6 @@ void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, i
   });
 }
 
-void match_mutually(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
-                    int32_t* distances, int32_t* nearest, bool* is_mutual) {
-  const int64_t rows = task.query_cells;
-  parallel_for(pictures, rows * task.cells * task.bytes / 8, threads, [&] {
-    return [&, backward = std::vector<int32_t>()](int64_t picture) mutable {
-      backward.assign(task.cells * kMostLanes, INT32_MAX);
-      CellTask own = task;
-      own.backward = backward.data();
-      path.match_cells(own, picture, distances + picture * rows, nearest + picture * rows);
-      for (int64_t row = 0, at = picture * rows; row < rows; ++row, ++at) {
-        const int32_t* lanes = backward.data() + nearest[at] * kMostLanes;
-        int32_t least = INT32_MAX;
-        for (int lane = 0; lane < kMostLanes; ++lane) least = std::min(least, lanes[lane]);
-        is_mutual[at] = (least & 0xffff) == row;
-        distances[at] -= task.penalties[nearest[at] * rows + row];
-      }
-    };
-  });
-}
-
 bool match_regions(const SimdPath& path, const MatchRegionsTask& task, int threads, float* best,
                    int32_t* best_region) {
   std::vector<RoundedQuery> queries;

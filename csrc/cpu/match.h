@@ -20,12 +20,6 @@ void city_block(const SimdPath& path, const uint8_t* query, const uint8_t* codes
 void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
                  int32_t* distances, int32_t* nearest);
 
-// The same, with `task.penalties` added to the distances, and in both directions in one pass. It
-// fills in `task.backward`. A match is mutual if the picture's cell is also nearest to the query's.
-// The distances that are written do not include the penalties.
-void match_mutually(const SimdPath& path, const CellTask& task, int64_t pictures, int threads,
-                    int32_t* distances, int32_t* nearest, bool* is_mutual);
-
 struct MatchRegionsTask {
   const float* queries;    // (query_count, kCodesPerByte * bytes), dense and finite
   const uint8_t* codes;    // (pictures, regions, bytes), dense

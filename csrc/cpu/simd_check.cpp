@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cpu/aligned.h"
+#include "cpu/mutual.h"
 
 namespace tgir::cpu {
 namespace {
@@ -174,21 +175,37 @@ void match_cells(const SimdPath& path, Inputs& make, Results& results) {
                      distances.data(), nearest.data());
     append(results, distances);
     append(results, nearest);
-
-    constexpr int kPairs = kMostLanes * kGalleryCells;
-    const auto noise = make.bytes(kPairs);
-    const std::vector<int32_t> penalties(noise.begin(), noise.end());
-    std::vector<int32_t> backward(kPairs, INT32_MAX);
-    path.match_cells({query.data(), gallery.data(), kMostLanes, kGalleryCells, bytes,
-                      penalties.data(), backward.data()},
-                     0, distances.data(), nearest.data());
-    for (auto row = backward.begin(); row != backward.end(); row += kMostLanes) {
-      // Which lane holds the least depends on the path.
-      std::fill_n(row, kMostLanes, *std::min_element(row, row + kMostLanes));
-    }
-    append(results, nearest);
-    append(results, backward);
   }
+}
+
+void match_mutually(const SimdPath& path, Inputs& make, Results& results) {
+  constexpr int kQueryCells = 219, kCells = 35;
+  const auto query = make.bytes(kQueryCells * kNibbleBytes);
+  const auto picture = make.bytes(kCells * kNibbleBytes);
+  const auto penalties = make.integers<uint8_t>(kCells * kQueryCells, 0, 30);
+  const QueryBlock block({query.data(), picture.data(), kQueryCells, kCells, kNibbleBytes},
+                         penalties.data(), 0);
+  std::vector<int32_t> forward(kQueryBlock), backward(kCells);
+  path.match_mutually(block.against(picture.data(), forward.data(), backward.data()));
+  forward.resize(kQueryCells);
+  append(results, forward);
+  append(results, backward);
+}
+
+void ransac(const SimdPath& path, Inputs& make, Results& results) {
+  constexpr int kCount = 19, kPadded = 2 * kMostLanes;
+  auto values = make.positives(5 * kPadded);
+  for (int at = 0; at < 5 * kPadded; ++at) values[at] *= at % kPadded < kCount;
+  const auto row = [&](int number) { return &values[number * kPadded]; };
+  const MatchList matches = {row(0), row(1), row(2), row(3), row(4), kCount};
+  const auto maps = make.floats(kMapTerms * kPadded);
+  std::vector<float> scores(kPadded), moments(kMoments);
+  path.score_maps(matches, maps.data(), kPadded, kCount, scores.data());
+  const float map[kMapTerms] = {0.9, 0.1, 0, -0.1, 0.8, 0.2, 1.1};
+  path.inlier_moments(matches, map, moments.data());
+  scores.resize(kCount);
+  append(results, scores);
+  append(results, moments);
 }
 
 void match_regions(const SimdPath& path, Inputs& make, Results& results) {
@@ -337,6 +354,8 @@ constexpr Check kChecks[] = {
     {"match_patches", match_patches, kRounding},
     {"city_block", city_block, kExact},
     {"match_cells", match_cells, kExact},
+    {"match_mutually", match_mutually, kExact},
+    {"verify", ransac, kRounding},
     {"match_regions", match_regions, kExact},
     {"products", products, kRounding},
     {"normalise", normalise, kRounding},
@@ -347,7 +366,7 @@ constexpr Check kChecks[] = {
     {"mix_rows", mix_rows, kExact},
     {"correlate", correlate, kRounding},
 };
-static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 15 * sizeof(SimdPath::reduce),
+static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 18 * sizeof(SimdPath::reduce),
               "SimdPath has a new kernel. Give it a check here, and count it.");
 
 Results results_of(const Check& check, const SimdPath& path) {

@@ -63,14 +63,55 @@ struct CellTask {
   const uint8_t* query;               // (query_cells, bytes), dense
   const uint8_t* gallery;             // (pictures, cells, bytes), dense
   int64_t query_cells, cells, bytes;  // each at least 1; bytes is a multiple of 8
-
-  // To match in both directions, give both of these. There may then be at most 65,535 cells on
-  // either side, and a distance with its penalty must stay under 32,768.
-  const int32_t* penalties = nullptr;  // (cells, query_cells): added to each distance
-  // (cells, kMostLanes), filled with INT32_MAX. Afterwards, the least value in a cell's row is its
-  // distance from the nearest of the query's cells times 65,536, plus that cell's number.
-  int32_t* backward = nullptr;
 };
+
+// Descriptors of kNibbleBytes, which the built-in presets have, are matched by table look-up.
+// There, a distance is kept in 16 bits, above a tag of kTagBits that tells which cell has it.
+constexpr int kQueryBlock = 256, kNibbleBytes = 48, kTagBits = 5, kTags = 1 << kTagBits;
+
+// Counts the nibbles of such a descriptor that have an odd number of bits set.
+static inline int odd_nibbles(const uint8_t* bytes) {
+  uint64_t counts = 0;  // Each nibble here counts those at its place in a word.
+  for (int at = 0; at < kNibbleBytes; at += 8) {
+    uint64_t bits;
+    __builtin_memcpy(&bits, bytes + at, 8);
+    bits ^= bits >> 1;
+    counts += (bits ^ bits >> 2) & 0x1111111111111111;
+  }
+  return ((counts + (counts >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+// A block of a query's cells against one picture's. `QueryBlock` makes it.
+struct MutualTask {
+  const uint8_t* query;      // (query_cells, bytes), dense
+  int query_cells, cells;    // from 1 to kQueryBlock, and to 65,535
+  int64_t bytes;             // a multiple of 8, up to 2,048
+  const uint8_t* penalties;  // (cells, query_cells): added to each distance
+  int64_t penalty_stride;
+
+  // These two are given for descriptors of kNibbleBytes, and are 64-byte aligned.
+  // (2, bytes, kQueryBlock): the query's low nibbles, then its high ones. A row's even lanes hold
+  // the first half of the block's cells, and its odd lanes the second.
+  const uint8_t* nibbles = nullptr;
+  // (cells, kQueryBlock): the penalty plus the query cell's `odd_nibbles`, tagged with that cell's
+  // number over 16.
+  const uint16_t* offsets = nullptr;
+
+  const uint8_t* picture = nullptr;  // (cells, bytes), dense
+  // A result is the least distance, with its penalty, times 65,536, plus the first cell to have it.
+  int32_t* forward = nullptr;   // (kQueryBlock): for each of the query's cells
+  int32_t* backward = nullptr;  // (cells): for each of the picture's
+};
+
+// Weighted matches from (x, y) to (u, v). Each array is padded with zeros to kMostLanes.
+struct MatchList {
+  const float *x, *y, *u, *v, *weights;
+  int count;
+};
+
+// A map is u = m[0] * x + m[1] * y + m[2], with v likewise, and then m[6]. A match that lies d away
+// from where the map puts it has the fit max(0, 1 - (m[6] * d)^2)^3.
+constexpr int kMapTerms = 7, kMoments = 12;
 
 struct ProductTask {
   const float* queries;   // (query_count, width), dense
@@ -173,6 +214,13 @@ struct SimdPath {
   // For each of the query's cells, writes the number of the picture's first nearest cell, and the
   // Hamming distance to it.
   void (*match_cells)(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest);
+  void (*match_mutually)(const MutualTask& task);
+  // Writes each map's sum of weights times fits. `maps` is (kMapTerms, stride), and both it and
+  // `scores` are padded to kMostLanes.
+  void (*score_maps)(const MatchList& matches, const float* maps, int stride, int count,
+                     float* scores);
+  // Writes the sums of 1, x, y, u, v, xx, xy, yy, xu, yu, xv and yv, by weight times fit.
+  void (*inlier_moments)(const MatchList& matches, const float* map, float* moments);
   // For each picture, writes the highest score of a region, and the first region that has it.
   // Returns false if a scale or a result is not finite.
   bool (*match_regions)(const RegionTask& task);

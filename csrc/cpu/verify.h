@@ -19,7 +19,7 @@ struct VerifyTask {
 // Writes `maps`, (pictures, 2, 3), from the query's normalised (x, y, 1) to the picture's; and
 // `fits`, (pictures, side, side): from 1 for a match that lies where the map puts it, to 0 at two
 // and a half cells. Both are zero if there is no map.
-void verify(const VerifyTask& task, int threads, float* maps, float* fits);
+void verify(const SimdPath& path, const VerifyTask& task, int threads, float* maps, float* fits);
 
 // Grid-based motion statistics: how far each mutual match's neighbours move with it.
 //

@@ -82,7 +82,7 @@ def match_mutually(
     penalties: NDArray[np.uint8],
     simd: str,
     threads: int,
-) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.bool_]]: ...
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.bool_], NDArray[np.int32]]: ...
 def coherence(
     nearest: NDArray[np.int32],
     is_mutual: NDArray[np.bool_],
@@ -129,6 +129,7 @@ def verify(
     nearest: NDArray[np.int32],
     weights: NDArray[np.float32],
     aspects: NDArray[np.float32],
+    simd: str,
     threads: int,
     /,
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...

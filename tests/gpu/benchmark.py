@@ -34,6 +34,7 @@ def rehearse():
         "gpu_pooling": gpu.measure_pooling(maps=1, rounds=1, each=1),
         "gpu_masks": gpu.measure_masks(maps=1, rounds=1, each=1),
         "gpu_diffusion": gpu.measure_diffusion(nodes=60, rounds=1),
+        "gpu_graph": gpu.measure_graph(0, 60, width=32),
         "gpu_pipeline": gpu.measure_pipeline(runtime, count=2, rounds=1),
     }
 

@@ -76,7 +76,7 @@ def master_large(master_index, synthesiser, tmp_path_factory):
 def large(master_large, presets, settings, tmp_path):
     path = shutil.copytree(master_large(settings), tmp_path / "test.tgir")
     with tgir.Index.open(path, settings=settings) as index:
-        is_exact = gallery_of(index).vectors("descriptors").is_exact
+        is_exact = gallery_of(index).slots.tiers[0].table("descriptors").is_exact
         assert is_exact == (settings.approximate_from > SIZE)
         yield index
 

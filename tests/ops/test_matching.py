@@ -120,7 +120,7 @@ def test_bad_cells_are_refused(query, gallery, dtype, message):
 
 @seeded
 @given(
-    ours=st.sampled_from([1, 7, 16, 40, 64]),
+    ours=st.sampled_from([1, 7, 40, 256, 289]),
     theirs=st.sampled_from([1, 9, 64, 81]),
     words=st.sampled_from([1, 6]),
     most=st.sampled_from([1, 12, 256]),
@@ -133,10 +133,22 @@ def test_mutual_matches_agree_with_the_reference(ours, theirs, words, most, seed
     penalties = rng.integers(most, size=(theirs, ours), dtype=np.uint8)
     plain = np.unpackbits(query[None, :, None] ^ gallery[:, None], axis=-1).sum(-1, dtype=int)
     forth, back = (plain + penalties.T).argmin(2), (plain + penalties.T).argmin(1)
-    distances, nearest, is_mutual = ops.match_mutually(query, gallery, penalties)
+    distances, nearest, is_mutual, reverse = ops.match_mutually(query, gallery, penalties)
+    assert_array_equal(reverse, np.take_along_axis(plain, back[:, None], 1)[:, 0])
     assert_array_equal(nearest, forth)
     assert_array_equal(distances, np.take_along_axis(plain, forth[..., None], 2)[..., 0])
     assert_array_equal(is_mutual, np.take_along_axis(back, forth, 1) == np.arange(ours))
+
+
+@pytest.mark.parametrize("theirs", [0x00, 0x11, 0x77, 0xFF])
+@pytest.mark.parametrize("ours", [0x00, 0x11, 0xEE, 0xFF])
+def test_mutual_matches_hold_at_the_greatest_distances_and_penalties(ours, theirs):
+    query, gallery = np.full((200, 48), ours, "u1"), np.full((1, 67, 48), theirs, "u1")
+    found = ops.match_mutually(query, gallery, np.full((67, 200), 255, "u1"))
+    distances, nearest, is_mutual, reverse = found
+    assert {*distances.ravel(), *reverse.ravel()} == {48 * (ours ^ theirs).bit_count()}
+    assert not nearest.any()
+    assert np.flatnonzero(is_mutual).tolist() == [0]
 
 
 @seeded

@@ -123,12 +123,6 @@ void match_cells_of(const CellTask& task, const uint8_t* cells, int32_t* distanc
         __builtin_memcpy(&theirs, cells + 8 * (cell * words + word), 8);
         distance += __builtin_popcountll(ours ^ theirs);
       }
-      if (task.penalties) {
-        distance += task.penalties[cell * task.query_cells + row];
-        int32_t& back = task.backward[cell * kMostLanes];
-        const auto back_key = static_cast<int32_t>(distance << 16 | row);
-        back = back_key < back ? back_key : back;
-      }
       const uint64_t key = distance << 32 | static_cast<uint64_t>(cell);
       least = key < least ? key : least;
     }
@@ -153,16 +147,13 @@ inline IntVec count_by_byte(IntVec words) {
 }
 
 // For 384 bits, with a query's cell in each lane. A carry-save adder turns three words into two.
-// Matching both ways needs the query's cells to fill all lanes.
-template <bool kBothWays>
 void match_cells_in_lanes(const CellTask task, const uint8_t* cells, int32_t* distances,
                           int32_t* nearest) {
   constexpr int kWords = 12;
   for (int64_t first = 0; first < task.query_cells; first += kLanes) {
     const int count = task.query_cells - first < kLanes ? task.query_cells - first : kLanes;
-    IntVec ours[kWords] = {}, least = IntVec{} + INT32_MAX, numbers = {};
+    IntVec ours[kWords] = {}, least = IntVec{} + INT32_MAX;
     for (int lane = 0; lane < count; ++lane) {
-      numbers[lane] = first + lane;
       int32_t row[kWords];
       __builtin_memcpy(row, task.query + (first + lane) * sizeof row, sizeof row);
       for (int word = 0; word < kWords; ++word) ours[word][lane] = row[word];
@@ -180,17 +171,8 @@ void match_cells_in_lanes(const CellTask task, const uint8_t* cells, int32_t* di
         ones += count_by_byte(a ^ b ^ c);
         twos += count_by_byte((a & b) | (c & (a ^ b)));
       }
-      IntVec distance = {}, back;
-      if constexpr (kBothWays) {
-        __builtin_memcpy(&distance, task.penalties + cell * task.query_cells + first, sizeof back);
-      }
-      distance = dot_bytes(distance, ones + twos + twos, IntVec{} + 0x01010101) << 16;
-      if constexpr (kBothWays) {
-        __builtin_memcpy(&back, task.backward + cell * kMostLanes, sizeof back);
-        back = (distance | numbers) < back ? distance | numbers : back;
-        __builtin_memcpy(task.backward + cell * kMostLanes, &back, sizeof back);
-      }
-      const IntVec key = distance | cell;
+      const IntVec key =
+          dot_bytes(IntVec{}, ones + twos + twos, IntVec{} + 0x01010101) << 16 | cell;
       least = key < least ? key : least;
     }
     for (int lane = 0; lane < count; ++lane) {
@@ -205,10 +187,7 @@ void match_cells(const CellTask& task, int64_t picture, int32_t* distances, int3
   const uint8_t* cells = task.gallery + picture * task.cells * task.bytes;
 #ifdef __AVX2__
   if (task.bytes == 48 && task.query_cells >= kLanes && task.cells >= 64 && task.cells <= 0xffff) {
-    if (!task.penalties) return match_cells_in_lanes<false>(task, cells, distances, nearest);
-    if (task.query_cells % kLanes == 0) {
-      return match_cells_in_lanes<true>(task, cells, distances, nearest);
-    }
+    return match_cells_in_lanes(task, cells, distances, nearest);
   }
 #endif
   (task.bytes == 48 ? match_cells_of<6> : match_cells_of<0>)(task, cells, distances, nearest);

@@ -7,7 +7,9 @@
 #include "cpu/simd/filter.h"
 #include "cpu/simd/masks.h"
 #include "cpu/simd/match.h"
+#include "cpu/simd/mutual.h"
 #include "cpu/simd/products.h"
+#include "cpu/simd/ransac.h"
 #include "cpu/simd/reduce.h"
 #include "cpu/simd/regions.h"
 #include "cpu/simd/walk.h"
@@ -27,6 +29,9 @@ extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH),
                                    match_patches,
                                    city_block,
                                    match_cells,
+                                   match_mutually,
+                                   score_maps,
+                                   inlier_moments,
                                    match_regions,
                                    products,
                                    normalise,

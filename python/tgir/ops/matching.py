@@ -118,7 +118,7 @@ def match_cells(
 
 def match_mutually(
     query: ArrayLike, gallery: ArrayLike, penalties: ArrayLike
-) -> tuple[NDArray[np.int32], NDArray[np.int32], Mask]:
+) -> tuple[NDArray[np.int32], NDArray[np.int32], Mask, NDArray[np.int32]]:
     """Match binary descriptors as `match_cells` does, with penalties and in both directions.
 
     Args:
@@ -131,7 +131,8 @@ def match_mutually(
     Returns:
         Each match's distance without its penalty, its descriptor's number, and whether it is
         mutual: whether the query's descriptor is also the nearest to that one. All are shaped
-        (N, Q). The lower number wins a tie.
+        (N, Q). The lower number wins a tie. Last come the distances of the matches in the other
+        direction, shaped (N, P).
 
     Raises:
         InputError: The shapes do not fit, or an array is not uint8.

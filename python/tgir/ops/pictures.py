@@ -135,7 +135,9 @@ def verify(nearest: Array, weights: Array, aspects: Array) -> tuple[Floats, Floa
     """
     with checked_arguments("verify"):
         cells = np.asarray(nearest).astype(np.int32, casting="same_kind", copy=False)
-        return _native.verify(cells, dense_floats(weights), dense_floats(aspects), usable_cores())
+        return _native.verify(
+            cells, dense_floats(weights), dense_floats(aspects), simd_path(), usable_cores()
+        )
 
 
 def slide(query: Pixels, picture: Pixels, stretch: float) -> Placement | None:

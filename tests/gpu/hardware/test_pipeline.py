@@ -120,13 +120,13 @@ def test_the_batch_shrinks_when_memory_runs_out(runtime, limit_memory):
 def test_neighbours_are_exact(gpu, limit_memory, monkeypatch, short_of_memory):
     monkeypatch.setattr(neighbours, "QUERIES_PER_BLOCK", 200)
     monkeypatch.setattr(neighbours, "ROWS_PER_UPLOAD", 64)
-    vectors = np.random.default_rng(0).standard_normal((333, 20), np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    # These are so alike that float16 cannot tell some of their cosines apart.
+    vectors = unit_length(np.random.default_rng(0).normal(1, 0.3, (333, 20))).astype(np.float16)
     if short_of_memory:
         limit_memory(60_000)
-    blocks = list(neighbours.all_nearest(gpu.device, vectors.__getitem__, 333, 7))
+    blocks = list(neighbours.all_nearest(gpu.device, vectors, 7))
     positions, cosines = map(np.concatenate, zip(*blocks, strict=True))
-    everything = vectors @ vectors.T
+    everything = vectors.astype(np.float32) @ vectors.T
     assert_allclose(cosines, -np.sort(-everything)[:, :7], atol=1e-5)
     assert_allclose(np.take_along_axis(everything, positions, 1), cosines, atol=1e-5)
     assert short_of_memory or len(blocks) == 2

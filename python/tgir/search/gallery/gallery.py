@@ -29,11 +29,6 @@ class VectorIndex:
     def __len__(self) -> int:
         return len(self.slots.of_position)
 
-    @property
-    def is_exact(self) -> bool:
-        """Whether every search is exact, because no tier is large enough to have product codes."""
-        return all(tier.table(self.name).is_exact for tier in self.slots.tiers)
-
     def rows(self, positions: Ints) -> Floats:
         """Return the vectors at these positions, as float32 shaped (positions, dimensions)."""
         return self.slots.gather(self.name, positions).astype(np.float32)

@@ -94,9 +94,10 @@ class KnnGraph(Derivation):
         """Yield the new pictures' `k` nearest positions (their own too) and cosines, in blocks."""
         vectors = VectorIndex(slots, DESCRIPTORS.name, is_for_graph=True)
         count, done = len(new.positions), 0
-        suits_a_gpu = vectors.is_exact and len(vectors) == count >= setting("gpu_graph_from")
+        suits_a_gpu = not new.earlier and count >= setting("gpu_graph_from")
         if suits_a_gpu and isinstance(gpu := new.device(), CudaDevice):
-            blocks = all_nearest(gpu, vectors.rows, count, k)
+            # The first tier's rows are the snapshot's positions.
+            blocks = all_nearest(gpu, new.draft.arrays[DESCRIPTORS.name].whole(), k)
         else:
             starts = range(0, count, QUERIES_PER_SEARCH)
             some = (new.positions[start : start + QUERIES_PER_SEARCH] for start in starts)

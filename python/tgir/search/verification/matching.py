@@ -37,7 +37,7 @@ def mutual_matches(query: Pixels, candidates: Pixels, *, is_debiased: bool = Tru
     side, _, width = query.shape
     flat, shape = candidates.reshape(len(candidates), side * side, width), candidates.shape[:3]
     penalties = _position_penalties(side, width, parameters.POSITION_BIAS * is_debiased)
-    distances, nearest, is_mutual = ops.match_mutually(query.reshape(-1, width), flat, penalties)
+    distances, nearest, is_mutual, _ = ops.match_mutually(query.reshape(-1, width), flat, penalties)
     similarities = 1 - distances.astype(np.float32).reshape(shape) / (4 * width)
     return LocalMatches(similarities, nearest.reshape(shape), is_mutual.reshape(shape))
 
