@@ -7,6 +7,7 @@
 #include "bindings/bindings.h"
 #include "cpu/align.h"
 #include "cpu/frame.h"
+#include "cpu/parallel.h"
 #include "cpu/plane.h"
 #include "cpu/prints/prints.h"
 #include "cpu/verify.h"
@@ -120,25 +121,47 @@ py::tuple verify(const Dense<int32_t>& nearest, const Dense<float>& weights,
 }
 
 std::optional<Found> slide(const Dense<uint8_t>& query, const Dense<uint8_t>& picture,
-                           double stretch, const std::string& simd) {
+                           double stretch, const std::string& simd, int threads) {
   const cpu::Pixels ours = thumbnail_of(query, query.ndim() ? query.shape(0) : 0);
   const cpu::Pixels theirs = thumbnail_of(picture, ours.width);
   require_stretch(stretch);
   const cpu::SimdPath& path = simd_path_named(simd);
   py::gil_scoped_release released;
-  return as_tuple(cpu::slide(path, ours, theirs, stretch));
+  return as_tuple(cpu::slide(path, ours, theirs, stretch, threads));
 }
 
-std::optional<Found> align(const Dense<uint8_t>& part, const Dense<uint8_t>& whole,
-                           const cpu::Affine& start, const std::string& simd) {
-  const cpu::Pixels ours = thumbnail_of(part, part.ndim() ? part.shape(0) : 0);
-  const cpu::Pixels theirs = thumbnail_of(whole, ours.width);
-  require(std::ranges::all_of(start, [](double value) { return std::isfinite(value); }) &&
-              start[0] * start[4] != start[1] * start[3],
-          "start must be finite, and cover some area.");
+std::vector<std::optional<Found>> align(const Dense<uint8_t>& parts, const Dense<uint8_t>& wholes,
+                                        const Dense<double>& starts, const std::string& simd,
+                                        int threads) {
+  require(parts.ndim() == 3 && wholes.ndim() == 3 && parts.shape(1) == parts.shape(2) &&
+              std::equal(parts.shape(), parts.shape() + 3, wholes.shape()) && parts.shape(1) >= 8 &&
+              parts.shape(1) <= kLargestThumbnail,
+          "thumbnails must be squares of one size, from 8 to 1024 pixels.");
+  const int64_t count = parts.shape(0), side = parts.shape(1);
+  require(starts.ndim() == 3 && starts.shape(0) == count && starts.shape(1) == 2 &&
+              starts.shape(2) == 3,
+          "starts must have shape (N, 2, 3).");
+  std::vector<cpu::Affine> maps(count);
+  for (const double* terms = starts.data(); cpu::Affine& start : maps) {
+    std::copy_n(std::exchange(terms, terms + 6), 6, start.begin());
+    require(std::ranges::all_of(start, [](double value) { return std::isfinite(value); }) &&
+                start[0] * start[4] != start[1] * start[3],
+            "start must be finite, and cover some area.");
+  }
   const cpu::SimdPath& path = simd_path_named(simd);
+  const uint8_t *ours = parts.data(), *theirs = wholes.data();
+  std::vector<std::optional<Found>> found(count);
   py::gil_scoped_release released;
-  return as_tuple(cpu::align(path, ours, theirs, start));
+  constexpr int64_t kOperationsPerPixel = 100;
+  cpu::parallel_for(count, kOperationsPerPixel * side * side, threads, [&] {
+    return [&](int64_t at) {
+      const auto square = [=](const uint8_t* all) {
+        return cpu::Pixels{all + at * side * side, side, side, 1, side};
+      };
+      found[at] = as_tuple(cpu::align(path, square(ours), square(theirs), maps[at]));
+    };
+  });
+  return found;
 }
 
 }  // namespace

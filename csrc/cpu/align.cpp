@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cpu/parallel.h"
 #include "cpu/plane.h"
 
 namespace tgir::cpu {
@@ -25,14 +26,20 @@ constexpr double kSettledPass = 0.4, kSettledStep = 0.15;  // in blurs
 constexpr double kLeastOverlap = 0.6, kLeastSide = 0.15;
 constexpr double kHopeless = 0.7;  // a correlation from which no finer round recovers
 
+// Spelt out as vectors, as compilers make slow code of the plain loop.
 double dot(const std::vector<float>& a, const std::vector<float>& b) {
-  float sums[16] = {};
+  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  Four sums[4] = {};
   size_t at = 0;
   for (; at + 16 <= a.size(); at += 16) {
-    for (int lane = 0; lane < 16; ++lane) sums[lane] += a[at + lane] * b[at + lane];
+    const auto *ours = reinterpret_cast<const Four*>(&a[at]),
+               *theirs = reinterpret_cast<const Four*>(&b[at]);
+    for (int part = 0; part < 4; ++part) sums[part] += ours[part] * theirs[part];
   }
-  for (; at < a.size(); ++at) sums[0] += a[at] * b[at];
-  return std::accumulate(sums, sums + 16, 0.0);
+  const Four all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  double total = double{all[0]} + all[1] + all[2] + all[3];
+  for (; at < a.size(); ++at) total += a[at] * b[at];
+  return total;
 }
 
 // Pearson's.
@@ -277,7 +284,7 @@ std::optional<Affine> refined(const SimdPath& path, const Overlap& overlap, doub
 }  // namespace
 
 std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const Pixels& picture,
-                               double stretch) {
+                               double stretch, int threads) {
   const int side = picture.width;
   const Plane theirs = detail(path, Plane(picture), 1);
   Plane integral(side + 1, side + 1);  // of its squares
@@ -289,12 +296,15 @@ std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const 
     }
   }
   const Resizer resizer(path, query);
-  std::optional<Placement> best;
-  double heaviest = 0;
-  for (int step = -19; step < 2; ++step) {
+  // Each scale, an eighth of an octave from the last, finds its own best place.
+  constexpr int kScales = 21, kLargestStep = 1;
+  std::array<std::pair<double, std::optional<Placement>>, kScales> by_scale = {};
+  const auto search = [&](int64_t scale) {
+    auto& [heaviest, best] = by_scale[scale];
+    const int step = kLargestStep + 1 - kScales + scale;
     const double length = side * std::exp2(step / 8.0), root = std::sqrt(stretch);
     const double across = std::rint(length * root), down = std::rint(length / root);
-    if (std::min(across, down) < kFewestPixels || std::max(across, down) > 1.2 * side) continue;
+    if (std::min(across, down) < kFewestPixels || std::max(across, down) > 1.2 * side) return;
     const int width = across, height = down;
     Plane ours = detail(path, resized(resizer, width, height), 1);
     const float own = dot(ours.values, ours.values) + 1e-6;
@@ -322,8 +332,10 @@ std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const 
         }
       }
     }
-  }
-  return best;
+  };
+  parallel_for(kScales, int64_t{side} * side * side, threads, [&] { return search; });
+  return std::ranges::max_element(by_scale, {}, [](const auto& each) { return each.first; })
+      ->second;
 }
 
 std::optional<Placement> align(const SimdPath& path, const Pixels& part, const Pixels& whole,
@@ -331,14 +343,17 @@ std::optional<Placement> align(const SimdPath& path, const Pixels& part, const P
   const int side = part.width;
   const Resizer ours(path, part);
   const Spline halved(path, resized(Resizer(path, whole), side / 2, side / 2));
-  const Spline theirs(path, Plane(whole));
+  std::optional<Spline> sharp;  // Few guesses get far enough to need it.
+  const auto theirs = [&]() -> const Spline& {
+    return sharp ? *sharp : sharp.emplace(path, Plane(whole));
+  };
   Affine map = start;
   for (const auto [full_blur, is_halved] : kRounds) {
     const double blur = is_halved ? full_blur / 2 : full_blur;
     for (int pass = 0; pass < kPasses; ++pass) {
       if (!is_comparable(map)) return {};
       if (extent(map, side) < kFewestBlurs * full_blur) break;
-      const Overlap overlap(ours, is_halved ? halved : theirs, map);
+      const Overlap overlap(ours, is_halved ? halved : theirs(), map);
       const auto rest = overlap.is_enough() ? refined(path, overlap, blur) : std::nullopt;
       if (!rest) return {};
       map = composed(map, *rest);
@@ -346,7 +361,7 @@ std::optional<Placement> align(const SimdPath& path, const Pixels& part, const P
     }
   }
   if (!is_comparable(map) || extent(map, side) < kFewestPixels) return {};
-  const Overlap overlap(ours, theirs, map);
+  const Overlap overlap(ours, theirs(), map);
   if (!overlap.is_enough()) return {};
   const Plane fine = detail(path, overlap.ours, 1), counterpart = detail(path, overlap.theirs, 1);
   const Plane marks = salience(path, overlap.ours), their_marks = salience(path, overlap.theirs);

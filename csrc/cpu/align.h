@@ -22,7 +22,7 @@ struct Placement {
 // Normalised cross-correlation of fine detail, over scales and mirrored too. The strength is that
 // correlation.
 std::optional<Placement> slide(const SimdPath& path, const Pixels& query, const Pixels& picture,
-                               double stretch);
+                               double stretch, int threads);
 
 // Gauss-Newton steps from `start` fit an affine map, with a gain and an offset that may invert the
 // tones. The strength is the size of the correlation of the aligned pictures' fine detail.

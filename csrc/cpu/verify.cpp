@@ -7,7 +7,6 @@
 #include <numeric>
 #include <optional>
 #include <random>
-#include <utility>
 #include <vector>
 
 #include "cpu/parallel.h"
@@ -43,25 +42,21 @@ float share_of(const Map& m) {
   return (determinant(m) < 0 ? kMirroredShare : 1) * (is_turned(m) ? kTurnedShare : 1);
 }
 
-// Every pair is sampled with the same random numbers, three for each trial. They are sorted, so
-// that one pass along a pair's cumulative weights finds the match that each of them draws.
-struct Draw {
-  float level;  // from 0 to 1
-  int corner, trial;
-};
+// Every pair is sampled with the same random numbers, three for each trial. With their ranks known
+// beforehand, one pass along a pair's cumulative weights finds the match that each of them draws.
+struct Draws {
+  static constexpr int kCount = 3 * kTrials, kLevels = 1 << 16;
 
-const std::vector<Draw>& sorted_draws() {
-  static const std::vector<Draw> draws = [] {
-    std::vector<Draw> all;
+  Draws() {
     std::minstd_rand random;
-    for (int at = 0; at < 3 * kTrials; ++at) {
-      all.push_back({(random() % 65536) / 65536.f, at % 3, at / 3});
-    }
-    std::ranges::sort(all, {}, &Draw::level);
-    return all;
-  }();
-  return draws;
-}
+    for (uint16_t& level : ranks) ++below[(level = random() % kLevels) + 1];
+    std::partial_sum(below, below + kLevels + 1, below);
+    for (uint16_t& level : ranks) level = below[level];
+  }
+
+  uint16_t ranks[kCount];
+  uint16_t below[kLevels + 1] = {};  // how many of them lie under each level
+};
 
 // RANSAC for one pair after another. Each thread has its own, for the scratch memory.
 class Ransac {
@@ -115,12 +110,22 @@ class Ransac {
 
   // Draws three matches for each trial, with chances that follow their weights.
   void draw_triangles() {
+    static const Draws draws;
     std::partial_sum(w_.begin(), w_.begin() + count_, odds_.begin());
-    const float total = std::exchange(odds_[count_ - 1], INFINITY);
-    for (int at = 0; const auto [level, corner, trial] : sorted_draws()) {
-      while (odds_[at] <= total * level) ++at;
-      Corners& to = corners_[corner];
-      to.x[trial] = x_[at], to.y[trial] = y_[at], to.u[trial] = u_[at], to.v[trial] = v_[at];
+    const double levels_per_weight = Draws::kLevels / double{odds_[count_ - 1]};
+    // Each match is noted at the first rank that draws it, and then holds until the next one.
+    int by_rank[Draws::kCount + 1] = {};
+    for (int at = 1; at < count_; ++at) {
+      const int under = odds_[at - 1] * levels_per_weight + (1 - 1e-9);
+      by_rank[draws.below[std::min(under, Draws::kLevels)]] = at;
+    }
+    for (int latest = 0; int& at : by_rank) at = latest = std::max(latest, at);
+    for (int trial = 0; trial < kTrials; ++trial) {
+      for (int corner = 0; corner < 3; ++corner) {
+        const int at = by_rank[draws.ranks[3 * trial + corner]];
+        Corners& to = corners_[corner];
+        to.x[trial] = x_[at], to.y[trial] = y_[at], to.u[trial] = u_[at], to.v[trial] = v_[at];
+      }
     }
   }
 

@@ -161,14 +161,14 @@ def test_a_filter_does_not_crowd_out_the_matching_of_copies(presets, tmp_path):
     recipe = tgir.load_preset(presets.default, {"cells.short_list": 2})
     with tgir.Index.create(tmp_path, recipe) as index:
         index.add(Record(str(n), noise(n % 2), metadata={"n": n}) for n in range(40))
-        examined, verify_pairs = [], verifier.verify_pairs
+        examined, stored_columns = [], verifier.stored_columns
 
-        def spy(query, candidates, **options):
-            examined.extend(candidates.keywords["positions"])
-            return verify_pairs(query, candidates, **options)
+        def spy(gallery, positions):
+            examined.extend(positions)
+            return stored_columns(gallery, positions)
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(verifier, "verify_pairs", spy)
+            patch.setattr(verifier, "stored_columns", spy)
             hits = index.search(image=noise(0), where={"n": [18, 31]})
         assert {18, 31} < set(examined)
         assert len(examined) == len(set(examined))

@@ -63,5 +63,5 @@ def test_a_descriptor_does_not_match_just_for_lying_at_the_same_place():
     other[3, 3, :8] ^= 0xFF  # 64 bits off, and at the same place
     other[12, 12, :9] ^= 0xFF  # 72 bits off, and far away
     assert mutual_matches(query, other[None], is_debiased=False).nearest[0, 3, 3] == 3 * 16 + 3
-    similarity, nearest, is_mutual = (each[0, 3, 3] for each in mutual_matches(query, other[None]))
+    similarity, nearest, is_mutual = (e[0, 3, 3] for e in mutual_matches(query, other[None])[:3])
     assert (similarity, nearest, is_mutual) == (1 - 72 / 192, 12 * 16 + 12, True)

@@ -36,7 +36,8 @@ def test_a_box_is_placed_although_half_the_matches_are_wrong(box, mirrored):
     rng = np.random.default_rng(0)
     nearest = np.where(rng.random((16, 16)) < 0.5, nearest, rng.integers(256, size=(16, 16)))
     aspects, ones = np.array([[(x1 - x0) / (y1 - y0), 1]]), np.ones((1, 16, 16))
-    fits = AffineFits.by_ransac(LocalMatches(ones, nearest[None], ones > 0), ones, aspects)
+    matches = LocalMatches(ones, nearest[None], ones > 0, means=np.ones((1, 2)))
+    fits = AffineFits.by_ransac(matches, ones, aspects)
     assert overlap(box_of(fits.maps[0]), box) > 0.8
     assert (fits.maps[0, 0, 0] < 0, fits.support[0]) == (mirrored, pytest.approx(0.5, abs=0.1))
 

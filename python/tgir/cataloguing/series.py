@@ -19,8 +19,11 @@ from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS
 from tgir.search.candidates import ShortList
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.gallery.derivations import PLACES
 from tgir.search.verification.judgement import Resemblance, judge
 from tgir.search.verification.pairs import verify_pairs
+
+VERIFIED_COLUMNS = LOCAL_DESCRIPTORS, ASPECT, PLACES.name
 
 
 class _Scan(NamedTuple):
@@ -48,7 +51,7 @@ class Series:
         for match in evidence.matches:
             if not match.is_on_page:
                 self._groups.merge(number, self._first_with_match.setdefault(match.key, number))
-        descriptor, picture = evidence.query.descriptors[0], listed.picture
+        descriptor = evidence.query.descriptors[0]
         if self._recent:
             cosines = np.stack([each.descriptor for each in self._recent]) @ descriptor
             is_next = self._recent[-1].number == number - 1
@@ -60,7 +63,7 @@ class Series:
             for other in self._same_place(gallery, evidence, nearest):
                 self._groups.merge(number, other)
         # Only the columns are kept, and not the scan's pixels.
-        columns = {name: picture.column(name)[:1] for name in _verified_columns(gallery)}
+        columns = {name: listed.evidence.query(name)[:1] for name in VERIFIED_COLUMNS}
         strength = float(listed.background.strength)
         self._recent.append(_Scan(number, descriptor, columns.__getitem__, strength))
 
@@ -81,10 +84,10 @@ class Series:
             return np.concatenate([each.column(name) for each in others])
 
         def ours(name: str) -> Array:
-            return listed.picture.column(name)[:1]
+            return listed.evidence.query(name)[:1]
 
         found = verify_pairs(ours, theirs, background=listed.evidence.similarities)
-        cosines = (gallery.transform.places(ours) * gallery.transform.places(theirs)).sum(1)
+        cosines = theirs(PLACES.name).astype(np.float32) @ ours(PLACES.name)[0]
         judgement = judge(
             Resemblance(found.similarities, found.coherence, cosines),
             found.fits.inliers,
@@ -102,8 +105,3 @@ def _least_cosine(gallery: Gallery, query: QueryFeatures, listed: ShortList) -> 
         return np.inf
     usual = np.quantile(listed.similarity.of(sample), parameters.SERIES_QUANTILE)
     return max(parameters.SERIES_COSINE, float(usual))
-
-
-def _verified_columns(gallery: Gallery) -> list[str]:
-    place = gallery.recipe.place_part
-    return [LOCAL_DESCRIPTORS, ASPECT, *([place.name] if place else [])]

@@ -156,7 +156,7 @@ def slide(query: Pixels, picture: Pixels, stretch: float) -> Placement | None:
         InputError: The thumbnails are not such squares, or `stretch` is not finite and positive.
     """
     with checked_arguments("slide"):
-        found = _native.slide(query, picture, stretch, simd_path())
+        found = _native.slide(query, picture, stretch, simd_path(), usable_cores())
     return _placement(*found) if found else None
 
 
@@ -177,8 +177,27 @@ def align(part: Pixels, whole: Pixels, start: Box | Array) -> Placement | None:
         InputError: The thumbnails are not such squares, or `start` is empty or not finite.
     """
     with checked_arguments("align"):
-        found = _native.align(part, whole, _as_affine(start), simd_path())
-    return _placement(*found) if found else None
+        starts = np.reshape(_as_affine(start), (1, 2, 3))
+        return align_each(np.asarray(part)[None], np.asarray(whole)[None], starts)[0]
+
+
+def align_each(parts: Pixels, wholes: Pixels, starts: Array) -> list[Placement | None]:
+    """Do what `align` does for each of N pairs of thumbnails, on all cores.
+
+    Args:
+        parts: The thumbnails to place, shaped (N, S, S).
+        wholes: The thumbnail that each lies in, in the same shape.
+        starts: A first guess at each affine map, shaped (N, 2, 3).
+
+    Returns:
+        Each pair's refined place, or None.
+
+    Raises:
+        InputError: The shapes do not fit, or a guess is empty or not finite.
+    """
+    with checked_arguments("align"):
+        found = _native.align(parts, wholes, np.asarray(starts, float), simd_path(), usable_cores())
+    return [_placement(*each) if each else None for each in found]
 
 
 def _as_affine(start: Box | Array) -> list[float]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -141,10 +142,10 @@ class ShortList:
     weight: float = 1
     """The factor by which later stages have scaled those gains."""
 
-    @property
+    @cached_property
     def is_other(self) -> Mask:
         """Which of the positions are not the query's own record."""
-        return ~np.isin(self.positions, self.query.own)
+        return ~self.query.is_own(self.positions)
 
     def scaled(self, factor: float) -> Self:
         """Return a copy whose late hits gain `factor` times as much."""

@@ -14,10 +14,10 @@ from tgir.arrays import Floats, Ints
 from tgir.search import parameters
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.request import Lookup
 from tgir.search.text.scoring import idf
 from tgir.search.verdicts import Verdict
-from tgir.store import Reader
-from tgir.store.inverted import InvertedIndex, pair_terms, word_term
+from tgir.store.inverted import pair_terms, word_term
 from tgir.text.words import main_spelling, words_of
 
 
@@ -28,15 +28,18 @@ def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) 
     "6th & Main" from "6th & Boston: Main Post Office".
     """
     index, key = query.lookup.inverted, int(gallery.snapshot.keys[position])
-    assert query.lookup.reading
-    with query.lookup.reading() as reader:
-        words = [word_term(word) for word in _words(reader.captions([key]).get(key, ""))]
+    if (record := query.lookup.record) and key in query.lookup.own_keys:
+        caption = record.caption
+    else:
+        caption = _captions(query.lookup, [key]).get(key, "")
+    words = [word_term(word) for word in _words(caption)]
+    terms = np.fromiter(dict.fromkeys([*words, *pair_terms(words).tolist()]), np.int64)
     scores, possible = np.zeros(len(index.visible), np.float32), 0.0
-    for term in dict.fromkeys([*words, *pair_terms(words).tolist()]):
-        if len(holders := index.caption_holders(term)) > 1:
+    for holders in index.caption_holders(terms):
+        if len(holders) > 1:
             possible += (weight := idf(len(holders), index.count))
             if weight > parameters.NEGLIGIBLE_IDF:
-                np.add.at(scores, holders.keys, np.float32(weight))
+                np.add.at(scores, holders, np.float32(weight))
     scores *= index.length_normalisation
     # A caption that shares only common words with others is no evidence.
     possible = max(possible, math.log(index.count + 1), parameters.LEAST_CAPTION_IDF)
@@ -50,17 +53,18 @@ def similar_caption_verdict(similarities: Floats) -> Verdict:
     return Verdict("named", why, lambda at: similarities[at] >= parameters.NAMED_CAPTION_SIMILARITY)
 
 
-def caption_reliability(reader: Reader, index: InvertedIndex, gallery: Gallery) -> float:
+def caption_reliability(lookup: Lookup, gallery: Gallery) -> float:
     """Measure, from 0 to 1, how much of the similarity of look-alikes' captions is beyond chance.
 
     Shuffled captions and boilerplate get about 0. A small collection gets the benefit of the doubt.
     """
+    index = lookup.inverted
 
     def measured() -> float:
         # A sample of all pictures would hold too few captions where most have none.
         captioned = index.visible & (index.caption_lengths > 0)
         pairs = _look_alikes(gallery, np.flatnonzero(captioned))
-        vectors = _weighted_words(reader.captions(np.unique(pairs).tolist()))
+        vectors = _weighted_words(_captions(lookup, np.unique(pairs).tolist()))
         pairs = pairs[np.isin(pairs, list(vectors)).all(1)]
         prior_count = parameters.PRIOR_PICTURES
         presumed = (prior_count / (prior_count + len(np.unique(pairs)))) ** 2
@@ -78,7 +82,13 @@ def caption_reliability(reader: Reader, index: InvertedIndex, gallery: Gallery) 
         shown = float(max(excess, 0) / (np.mean(near) + 1e-9))
         return presumed * parameters.PRIOR_RELIABILITY + (1 - presumed) * shown
 
-    return reader.remembered(("caption reliability", gallery.slots.tiers[0].name), measured)
+    return index.remembered(("caption reliability", gallery.slots.tiers[0].name), measured)
+
+
+def _captions(lookup: Lookup, keys: list[int]) -> dict[int, str]:
+    assert lookup.reading
+    with lookup.reading() as reader:
+        return reader.captions(keys)
 
 
 def _words(caption: str) -> list[str]:

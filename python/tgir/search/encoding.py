@@ -110,6 +110,10 @@ class QueryFeatures:
         """Whether this is a text that does not point into a picture."""
         return self.lookup.text is not None and self.picture is None
 
+    def is_own(self, positions: Ints) -> Mask:
+        """Tell which of these positions belong to the query's own record."""
+        return np.asarray((positions[:, None] == self.own).any(1))
+
     def allowed(self, gallery: Gallery) -> Mask:
         """Return a new mask of the pictures that may be this query's hits."""
         shown = self.visible if self.passing is None else self.passing
@@ -160,8 +164,9 @@ class QueryEncoder:
         def stored(plain: QueryFeatures, number: int, is_blank: bool) -> QueryFeatures:
             own = np.roll(plain.own, -number)
             picture = PictureFeatures(partial(snapshot.read, positions=own[:1]), is_blank)
-            descriptors = gallery.transform.apply(gallery.transform.stored(snapshot, own[:1]))
-            return replace(plain, own=own, picture=picture, descriptors=descriptors)
+            return replace(
+                plain, own=own, picture=picture, descriptors=gallery.descriptors(own[:1])
+            )
 
         def features(lookup: Lookup) -> list[QueryFeatures]:
             """Return the features of a lookup's whole picture or text, and then of any prints."""

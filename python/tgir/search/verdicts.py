@@ -33,7 +33,8 @@ WEAK = Verdict("weak", "Nothing better was left.", lambda at: np.ones(len(at), b
 
 def among(positions: Ints) -> Callable[[Ints], Mask]:
     """Return a `Verdict.holds` function that is true for just these positions."""
-    return lambda asked: np.isin(asked, positions)
+    held = frozenset(positions.tolist())
+    return lambda asked: np.fromiter(map(held.__contains__, asked.tolist()), bool, len(asked))
 
 
 def strongest(verdicts: Sequence[Verdict], positions: Ints) -> list[Verdict]:

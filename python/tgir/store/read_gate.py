@@ -35,7 +35,7 @@ class ReadGate:
 
     @contextmanager
     def admitted(self) -> Iterator[None]:
-        """Wait until this thread may read. The read's connection must close inside the block."""
+        """Wait until this thread may read. The read's transaction must end inside the block."""
         thread = threading.get_ident()
 
         def may_enter() -> bool:

@@ -66,7 +66,7 @@ class Restriction:
         return whole.narrowed(whole.wholly_passing(self.where), self.shows)
 
     def impose(self, database: sqlite3.Connection, narrowed: InvertedIndex) -> None:
-        """Shadow a connection's tables with views of their open part, for as long as it lasts.
+        """Shadow a connection's tables with views of their open part, until its transaction ends.
 
         `narrowed` is what `narrow` gave for the commit that the connection is reading.
         """

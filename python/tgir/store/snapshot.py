@@ -130,9 +130,12 @@ class Snapshot:
     def read(self, column: str, positions: slice | Ints = slice(None)) -> Array:
         """Return a copy of a column's rows at these positions, or by default of all its rows."""
         segment_of, row_of = self._segment_of[positions], self._row_of[positions]
+        numbers = np.flatnonzero(np.bincount(segment_of)).tolist()
+        if len(numbers) == 1:
+            return self.segments[numbers[0]].columns[column].take(row_of, axis=0)
         like = self.segments[0].columns[column]
         values = np.empty((len(row_of), *like.shape[1:]), like.dtype)
-        for number in np.unique(segment_of):
+        for number in numbers:
             here = segment_of == number
-            values[here] = self.segments[number].columns[column][row_of[here]]
+            values[here] = self.segments[number].columns[column].take(row_of[here], axis=0)
         return values

@@ -18,7 +18,7 @@ from tgir.forks import guarded
 from tgir.progress import Progress, ProgressCallback
 from tgir.store import formats
 from tgir.store.audit import Audit, OpenSegments, audit
-from tgir.store.database import BUSY_SECONDS, DATABASE, connect
+from tgir.store.database import BUSY_SECONDS, DATABASE, ReadPool, connect
 from tgir.store.derived import Derived
 from tgir.store.faults import explained
 from tgir.store.inverted import BlockSet
@@ -37,7 +37,7 @@ WRITER_PATIENCE_SECONDS = 5
 
 
 class Store:
-    """An index on disk. It keeps no connection, so any thread or forked child may use it."""
+    """An index on disk. Any thread or forked child may use it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._memo = folder.absolute(), Memo()
@@ -45,7 +45,7 @@ class Store:
         self.derived = Derived(self.folder / "derived")
         self._blocks = BlockSet(self.derived)
         self._run_turn, self._edit_turn = threading.RLock(), threading.RLock()
-        self._gate = ReadGate.of(self.folder / DATABASE)
+        self._gate, self._pool = ReadGate.of(self.folder / DATABASE), ReadPool(self.folder)
 
     @classmethod
     def create(cls, folder: Path, recipe: str, fitted: bytes | None = None) -> Self:
@@ -74,7 +74,7 @@ class Store:
     def restricted(self, restriction: Restriction) -> Self:
         """Return a read-only view of this index that shows only what the restriction allows."""
         view = shallow_copy(self)
-        view.restriction, view._memo = restriction, Memo()
+        view.restriction, view._memo, view._pool = restriction, Memo(), ReadPool(self.folder)
         return view
 
     @contextmanager
@@ -234,10 +234,8 @@ class Store:
             guarded(),
             explained("read", self.folder),
             self._gate.admitted(),
-            closing(connect(self.folder)) as database,
+            self._pool.transaction() as database,
         ):
-            database.execute("PRAGMA temp_store = MEMORY")  # A full disk must not stop a search.
-            database.execute("BEGIN")
             yield database
 
     @contextmanager

@@ -107,10 +107,10 @@ class DescriptorTransform:
         """Return place descriptors: one unguided part, whitened until era and medium do not show.
 
         Such strong whitening also scatters the views of a much-photographed building, so these only
-        reorder the short list. They are empty if the recipe has no `verification`.
+        reorder the short list. They are zeros if the recipe has no `verification`.
         """
         if not self.recipe.place_part:
-            return np.empty((len(column(ASPECT)), 0), np.float32)
+            return np.zeros((len(column(ASPECT)), 1), np.float32)
         return Whitening(**self.parameters[PLACE]).apply(self._place_of(column))
 
     def _place_of(self, column: Callable[[str], Array]) -> Floats:

@@ -114,8 +114,13 @@ def _whitened(snapshot: Snapshot, transform: DescriptorTransform, positions: Int
     return transform.apply(transform.stored(snapshot, positions)).astype(np.float16)
 
 
+def _places(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
+    return transform.places(lambda name: snapshot.read(name, positions)).astype(np.float16)
+
+
 DESCRIPTORS = VectorTable("descriptors", _whitened, has_lists=True)
 PATCHES = RowTable("patches", _whitened)
+PLACES = RowTable("places", _places)
 
 
 def derivation_key(recipe: Recipe, derivations: Sequence[Derivation]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.recipe import Recipe
 from tgir.search.fit.transform import DescriptorTransform
+from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.gallery.knn import top_k
 from tgir.search.gallery.tiers import Slots
 from tgir.store import Snapshot
@@ -56,6 +57,12 @@ class VectorIndex:
 
     def cosines(self, query: Floats, positions: Ints) -> Floats:
         """Return the exact cosine of one query vector with the picture at each position."""
+        if len(tiers := self.slots.tiers) == 1:
+            return (
+                tiers[0]
+                .table(self.name)
+                .products(query[None], self.slots.of_position[positions])[0]
+            )
         cosines = np.empty(len(positions), np.float32)
         for tier, here, rows in self.slots.by_tier(positions):
             cosines[here] = tier.table(self.name).products(query[None], rows)[0]
@@ -96,6 +103,12 @@ class Gallery:
     def vectors(self, name: str) -> VectorIndex:
         """Return the derived `VectorTable` of this name, ready to search."""
         return VectorIndex(self.slots, name)
+
+    def descriptors(self, positions: Ints) -> Floats:
+        """Return stored pictures' whitened descriptors, from their table if there is one."""
+        if DESCRIPTORS.name in self.slots.tiers[0].arrays:
+            return self.vectors(DESCRIPTORS.name).rows(positions)
+        return self.transform.apply(self.transform.stored(self.snapshot, positions))
 
     def scan(self, name: str, score: Callable[[Array], Array]) -> Array:
         """Score every row of a derived table, and return the scores by position.

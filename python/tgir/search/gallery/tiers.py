@@ -36,9 +36,9 @@ class Tier:
 
     def table(self, name: str) -> Table:
         """Return the array of this name, wrapped for k-NN search."""
-        return self._tables.setdefault(
-            name, Table(self.arrays[name], self.arrays.get(name + CODES))
-        )
+        if name not in self._tables:
+            self._tables.setdefault(name, Table(self.arrays[name], self.arrays.get(name + CODES)))
+        return self._tables[name]
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -117,6 +117,9 @@ class Slots:
 
     def gather(self, name: str, positions: Ints) -> Array:
         """Return these positions' rows of the derived table of this name, from whichever tiers."""
+        if len(self.tiers) == 1:
+            own = self.of_position[positions]
+            return self.tiers[0].arrays[name].checked_at(own).take(own, axis=0)
         dtype, shape, _ = self.tiers[0].arrays[name].seal
         rows = np.empty((len(positions), *shape[1:]), dtype)
         for tier, here, own in self.by_tier(positions):

@@ -37,8 +37,7 @@ class CaptionGuidance(Reranker):
         source, share = (int(query.own[0]), 1.0) if lookup.is_captioned else _lender(found)
         if not (share and (similarities := caption_similarities(gallery, query, source)).any()):
             return found
-        with lookup.reading() as reader:
-            reliability = caption_reliability(reader, lookup.inverted, gallery)
+        reliability = caption_reliability(lookup, gallery)
         found = found.with_gains(np.float32(self._weight * reliability * share) * similarities)
         if lookup.is_captioned and reliability >= parameters.NAMED_RELIABILITY:
             return found.with_verdict(similar_caption_verdict(similarities))

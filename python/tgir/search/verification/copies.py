@@ -6,7 +6,6 @@ and come out with the verdict `copy` or `same`, a gain to their score, and a mor
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -55,7 +54,8 @@ def with_agreeing_pixels(
         best_rows: The rows that are worth a closer look.
         may_gain: Whether agreement also raises a picture's score.
     """
-    overlays = _overlays(listed, positions, evidence, best_rows)
+    if not (overlays := _overlays(listed, positions, evidence, best_rows)):
+        return found
     agreements, is_copy = np.zeros(len(positions), np.float32), np.zeros(len(positions), bool)
     copies: dict[tuple[Alteration, ...], list[int]] = {}
     for row, each in overlays.items():
@@ -97,12 +97,14 @@ def _overlays(
     picture = listed.picture
     if picture.is_blank:
         return {}
-    # Each column is read only once, however many pairs need it.
-    query, candidates = cache(evidence.query), cache(evidence.candidates)
-    is_worth = worth_overlaying(replace(evidence, query=query, candidates=candidates), best_rows)
+    query, candidates, is_other = (
+        evidence.query,
+        evidence.candidates,
+        ~listed.query.is_own(positions),
+    )
+    is_worth = worth_overlaying(evidence, is_other, best_rows)
     # A small crop has too few descriptors for a map, so the best are compared without one.
-    is_worth[best_rows] |= not picture.is_stored
-    is_worth &= ~np.isin(positions, listed.query.own)
+    is_worth[best_rows] |= is_other[best_rows] & (not picture.is_stored)
 
     def attempts(row: int) -> Iterator[Overlay | None]:
         is_part = row in best_rows and not picture.is_stored

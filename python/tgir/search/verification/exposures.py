@@ -13,14 +13,14 @@ from typing import Self
 import numpy as np
 
 from tgir import ops
-from tgir.arrays import Array, Mask, Pixels
+from tgir.arrays import Array, Ints, Mask, Pixels
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
 from tgir.ops.pictures import box_of
 from tgir.pictures.boxes import WHOLE, Box, area
 from tgir.search import parameters
 from tgir.search.results import Alteration
 from tgir.search.verification.matching import LocalMatches, mutual_matches
-from tgir.search.verification.outlines import ORIENTATIONS, match_outlines
+from tgir.search.verification.outlines import ORIENTATIONS, OUTLINES, match_outlines, outlines
 from tgir.search.verification.pairs import AffineFits, ColumnReader, PairEvidence
 from tgir.search.verification.turns import between_scans, set_upright, turns_of
 
@@ -92,6 +92,11 @@ def one_of(pictures: ColumnReader, row: int) -> ColumnReader:
     return lambda name: pictures(name)[row : row + 1]
 
 
+def some_of(pictures: ColumnReader, rows: Ints) -> ColumnReader:
+    """Return a reader of the columns of a few of some pictures."""
+    return lambda name: pictures(name)[rows]
+
+
 def overlay(ours: ColumnReader, theirs: ColumnReader, *, is_part: bool = False) -> Overlay | None:
     """Lay one picture over another, and judge whether they come from one exposure.
 
@@ -104,22 +109,22 @@ def overlay(ours: ColumnReader, theirs: ColumnReader, *, is_part: bool = False) 
     Returns:
         The best overlay, or None if no place is found where their pixels are alike.
     """
-    matches = _matched_both_ways(ours, theirs)
-    forth, back = (float(each.similarities.mean()) for each in matches)
+    matches = _matched(ours, theirs)
+    forth, back = matches.means[0].tolist()
     # All of a crop is found in its source, but not the other way round. This also fixes the order
     # in which a pair is compared, whichever way round it was given.
     is_forth = (forth, ours(THUMBNAIL).tobytes()) >= (back, theirs(THUMBNAIL).tobytes())
     part, whole = (ours, theirs) if is_forth else (theirs, ours)
     fit, share, inliers = None, 0.0, 0.0
     if max(forth, back) >= parameters.DUPLICATE_SIMILARITY:
-        fits = _fitted(part, whole, matches[0 if is_forth else 1])
+        fits = _fitted(part, whole, matches if is_forth else _matched(part, whole))
         fit = as_square(fits.maps[0])
         share, inliers = float(fits.inlier_shares[0]), float(fits.inliers[0])
 
     def attempts() -> Iterator[Overlay | None]:
         """Align from each first guess in turn, the cheapest first."""
         yield _aligned(part, whole, fit, share)
-        correlations, turns = match_outlines(part(THUMBNAIL)[0], whole(THUMBNAIL))
+        correlations, turns = match_outlines(*(outlines(e(THUMBNAIL)) for e in (part, whole)))
         if correlations[0] >= parameters.OUTLINE_CORRELATION:
             yield _aligned(part, whole, ORIENTATIONS[turns[0]], share)
         looks_cropped = (
@@ -146,44 +151,46 @@ def best_overlay(attempts: Iterable[Overlay | None]) -> Overlay | None:
     return max(doubtful, key=lambda each: (each.is_possible, each.evidence), default=None)
 
 
-def worth_overlaying(evidence: PairEvidence, best_rows: list[int]) -> Mask:
-    """Tell which of many verified pairs `overlay` may find alike, in a small part of its time.
+def worth_overlaying(evidence: PairEvidence, is_wanted: Mask, best_rows: list[int]) -> Mask:
+    """Tell which of the wanted pairs `overlay` may find alike, in a small part of its time.
 
     They are those whose pixels agree fairly well, starting from their outlines or from their map,
-    and those of the `best_rows` in which one picture looks like a crop.
+    and those of the `best_rows` in which one picture looks like a crop. The evidence's readers
+    must also have the column `OUTLINES`.
     """
     ours, theirs, fits = evidence.query(THUMBNAIL), evidence.candidates(THUMBNAIL), evidence.fits
-    is_worth = np.zeros(len(theirs), bool)
-
-    def agrees(augmentation: int, row: int, start: Array) -> bool:
-        placed = _placed(ours[augmentation], theirs[row], start)
-        return bool(
-            placed and max(placed[0].strength, placed[0].salient) >= parameters.WORTH_AGREEMENT
-        )
-
-    correlations, turns = match_outlines(ours[0], theirs)
-    for row in np.flatnonzero(correlations >= parameters.OUTLINE_CORRELATION).tolist():
-        is_worth[row] = agrees(0, row, ORIENTATIONS[turns[row]])
+    correlations, turns = match_outlines(
+        evidence.query(OUTLINES.name), evidence.candidates(OUTLINES.name)
+    )
     has_map = fits.inlier_shares >= parameters.ALIGNED_SHARE
     has_map[best_rows] = True
-    for row in np.flatnonzero(has_map & ~is_worth).tolist():
-        is_worth[row] = agrees(evidence.augmentations[row], row, as_square(fits.maps[row]))
-    for row in (row for row in best_rows if fits.inliers[row] < parameters.MOST_CROP_INLIERS):
-        query = one_of(evidence.query, evidence.augmentations[row])
-        forth, back = _matched_both_ways(query, one_of(evidence.candidates, row))
-        is_worth[row] |= (
-            abs(np.mean(forth.similarities - back.similarities)) >= parameters.CROP_ASYMMETRY
-        )
+    outlined = np.flatnonzero(is_wanted & (correlations >= parameters.OUTLINE_CORRELATION))
+    mapped = np.flatnonzero(is_wanted & has_map)
+
+    is_worth = np.zeros(len(theirs), bool)
+    if len(rows := np.append(outlined, mapped)):
+        augmentations = np.append(np.zeros_like(outlined), evidence.augmentations[mapped])
+        starts = np.concatenate([ORIENTATIONS[turns[outlined], :2], fits.maps[mapped]])
+        agreements = _agreements(ours[augmentations], theirs[rows], starts)
+        is_worth[rows[agreements >= parameters.WORTH_AGREEMENT]] = True
+
+    rows = np.array(best_rows, np.int64)
+    rows = rows[is_wanted[rows] & (fits.inliers[rows] < parameters.MOST_CROP_INLIERS)]
+    for augmentation in set(evidence.augmentations[rows].tolist()):
+        some = rows[evidence.augmentations[rows] == augmentation]
+        matches = _matched(one_of(evidence.query, augmentation), some_of(evidence.candidates, some))
+        forth, back = matches.means.T
+        is_worth[some] |= abs(forth - back) >= parameters.CROP_ASYMMETRY
     return is_worth
 
 
-def _matched_both_ways(ours: ColumnReader, theirs: ColumnReader) -> list[LocalMatches]:
-    """Match each upright picture's local descriptors in the other's.
+def _matched(ours: ColumnReader, theirs: ColumnReader) -> LocalMatches:
+    """Match one upright picture's local descriptors in those of some others.
 
     A match at the same place in both is not penalised, as that is just where a copy's lie.
     """
-    grids = [set_upright(each, turns_of(each))(LOCAL_DESCRIPTORS) for each in (ours, theirs)]
-    return [mutual_matches(one[0], other, is_debiased=False) for one, other in (grids, grids[::-1])]
+    one, others = (set_upright(each, turns_of(each))(LOCAL_DESCRIPTORS) for each in (ours, theirs))
+    return mutual_matches(one[0], others, is_debiased=False)
 
 
 def _fitted(part: ColumnReader, whole: ColumnReader, matches: LocalMatches) -> AffineFits:
@@ -214,15 +221,26 @@ def _template_match(part: ColumnReader, whole: ColumnReader) -> Array | None:
     return as_square(between_scans(found.affine[None], ours, theirs)[0]) if found else None
 
 
-def _placed(ours: Pixels, theirs: Pixels, start: Array) -> tuple[ops.Placement, Array] | None:
-    """Refine a 3 × 3 map between thumbnails, by placing the one that shows less in the other."""
-    if not (zoom := abs(np.linalg.det(start))):
-        return None
-    if zoom > 1:
-        found = ops.align(theirs, ours, np.linalg.inv(start)[:2])
-        return (found, np.linalg.inv(as_square(found.affine))) if found else None
-    found = ops.align(ours, theirs, start[:2])
-    return (found, as_square(found.affine)) if found else None
+def _placed(ours: Pixels, theirs: Pixels, starts: Array) -> list[tuple[ops.Placement, bool] | None]:
+    """Refine N (2, 3) maps between thumbnails, by placing the one that shows less in the other.
+
+    Each placement comes with whether it is reversed: that of their thumbnail in ours.
+    """
+    maps = np.concatenate([starts, np.tile([0.0, 0, 1], (len(starts), 1, 1))], axis=1)
+    zooms = abs(np.linalg.det(maps))
+    is_reversed, rows = zooms > 1, np.flatnonzero(zooms)
+    maps[is_reversed] = np.linalg.inv(maps[is_reversed])
+    parts, wholes = ours.copy(), theirs.copy()
+    parts[is_reversed], wholes[is_reversed] = theirs[is_reversed], ours[is_reversed]
+    found = ops.align_each(parts[rows], wholes[rows], maps[rows, :2])
+    placed = {row: (each, is_reversed[row]) for row, each in zip(rows, found, strict=True) if each}
+    return [placed.get(row) for row in range(len(starts))]
+
+
+def _agreements(ours: Pixels, theirs: Pixels, starts: Array) -> Array:
+    """Align N pairs of thumbnails, and return the better of each one's two agreements, or 0."""
+    placed = _placed(ours, theirs, starts)
+    return np.array([max(each[0].strength, each[0].salient) if each else 0 for each in placed])
 
 
 def _aligned(
@@ -234,9 +252,12 @@ def _aligned(
     marks and its framing agree, and `inlier_share`, the share of the overlap's local descriptors
     that are inliers, is high.
     """
-    if start is None or not (placed := _placed(ours(THUMBNAIL)[0], theirs(THUMBNAIL)[0], start)):
+    if start is None or not (
+        placed := _placed(ours(THUMBNAIL), theirs(THUMBNAIL), start[None, :2])[0]
+    ):
         return None
-    found, affine = placed
+    found, is_reversed = placed
+    affine = np.linalg.inv(as_square(found.affine)) if is_reversed else as_square(found.affine)
     if (
         area(found.box) < parameters.TINY_AREA
         and _similarity_under(ours, theirs, affine) < parameters.TINY_SIMILARITY

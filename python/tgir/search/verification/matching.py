@@ -16,7 +16,7 @@ from tgir.search import parameters
 
 
 class LocalMatches(NamedTuple):
-    """The match of each of a query's descriptors in each candidate. All are shaped (N, S, S)."""
+    """The match of each of a query's descriptors in each candidate, shaped (N, S, S)."""
 
     similarities: Floats
     """The similarity of the two descriptors, from -1 to 1."""
@@ -24,6 +24,8 @@ class LocalMatches(NamedTuple):
     """The match's index in the candidate's flattened grid."""
     is_mutual: Mask
     """Whether the query's descriptor is also the one that the match would choose."""
+    means: Floats
+    """The mean of those similarities, and the same in the other direction, shaped (N, 2)."""
 
 
 def mutual_matches(query: Pixels, candidates: Pixels, *, is_debiased: bool = True) -> LocalMatches:
@@ -37,9 +39,13 @@ def mutual_matches(query: Pixels, candidates: Pixels, *, is_debiased: bool = Tru
     side, _, width = query.shape
     flat, shape = candidates.reshape(len(candidates), side * side, width), candidates.shape[:3]
     penalties = _position_penalties(side, width, parameters.POSITION_BIAS * is_debiased)
-    distances, nearest, is_mutual, _ = ops.match_mutually(query.reshape(-1, width), flat, penalties)
+    distances, nearest, is_mutual, back = ops.match_mutually(
+        query.reshape(-1, width), flat, penalties
+    )
     similarities = 1 - distances.astype(np.float32).reshape(shape) / (4 * width)
-    return LocalMatches(similarities, nearest.reshape(shape), is_mutual.reshape(shape))
+    totals = np.stack([distances.sum(1), back.sum(1)], axis=1, dtype=np.float32, casting="unsafe")
+    means = 1 - totals / (4 * width * side * side)
+    return LocalMatches(similarities, nearest.reshape(shape), is_mutual.reshape(shape), means)
 
 
 @cache

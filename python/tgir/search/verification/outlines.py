@@ -5,13 +5,14 @@ found from grey thumbnails alone. A hash of the spectrum nominates pictures from
 correlation of coarse detail then says which are worth aligning, and in which orientation.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import scipy
 
 from tgir import ops
-from tgir.arrays import Floats, Ints, Mask, Pixels, unit_length
+from tgir.arrays import Array, Floats, Ints, Mask, Pixels, unit_length
 from tgir.describe.columns import THUMBNAIL
 from tgir.search import parameters
 from tgir.search.gallery import Gallery
@@ -19,7 +20,7 @@ from tgir.search.gallery.derivations import RowTable
 from tgir.search.verification.signatures import nearest_allowed
 from tgir.search.verification.turns import QUARTER_TURNS
 
-# Spectra are saved, so a change to this needs a higher `DERIVATION`.
+# Spectra and outlines are saved, so a change to these needs a higher `DERIVATION`.
 FREQUENCIES = 16
 OUTLINE_SIDE = 20
 
@@ -31,19 +32,19 @@ _PIXELS = np.arange(OUTLINE_SIDE**2).reshape(OUTLINE_SIDE, OUTLINE_SIDE)
 _ORDERS = np.array([np.rot90(s, n).ravel() for s in (_PIXELS, _PIXELS[:, ::-1]) for n in range(4)])
 
 
-def match_outlines(query: Pixels, candidates: Pixels) -> tuple[Floats, Ints]:
-    """Correlate one thumbnail's coarse detail with that of N others, in each orientation.
+def match_outlines(query: Array, candidates: Array) -> tuple[Floats, Ints]:
+    """Correlate the first of a query's `outlines` with those of N others, in each orientation.
 
     Returns:
         The size of each candidate's best correlation, whose sign is ignored so that a negative
         matches too; and which of the `ORIENTATIONS` lays the query on it so.
     """
-    correlations = abs(_outlines(candidates) @ _outlines(query[None])[0, _ORDERS].T)
-    return correlations.max(1), correlations.argmax(1)
+    correlations = abs(ops.products(query[0, _ORDERS], candidates))
+    return correlations.max(0), correlations.argmax(0)
 
 
-def _outlines(thumbnails: Pixels) -> Floats:
-    """Reduce thumbnails to a band of coarse detail at even contrast, as unit vectors.
+def outlines(thumbnails: Pixels) -> Array:
+    """Reduce thumbnails to a band of coarse detail at even contrast, as float16 unit vectors.
 
     This is `ops.detail` on a smaller grid, as matrix products, which is quicker for many pictures.
     """
@@ -52,7 +53,7 @@ def _outlines(thumbnails: Pixels) -> Floats:
     small = reduce @ thumbnails.astype(np.float32) @ reduce.T
     band = small - ground @ small @ ground.T
     even = band / np.sqrt(around @ band**2 @ around.T + 1)
-    return unit_length(even.reshape(len(even), -1))
+    return unit_length(even.reshape(len(even), -1)).astype(np.float16)
 
 
 @cache
@@ -81,15 +82,20 @@ def spectra(thumbnails: Pixels) -> Pixels:
 
 
 SPECTRA = RowTable("spectra", lambda snapshot, _, at: spectra(snapshot.read(THUMBNAIL, at)))
+OUTLINES = RowTable("outlines", lambda snapshot, _, at: outlines(snapshot.read(THUMBNAIL, at)))
 
 
-def nearest_by_outline(gallery: Gallery, thumbnail: Pixels, allowed: Mask) -> Ints:
-    """Return the positions of a few allowed pictures whose outlines agree with a thumbnail's."""
-    query = spectra(thumbnail[None])
+def nearest_by_outline(gallery: Gallery, query: Callable[[str], Array], allowed: Mask) -> Ints:
+    """Return the positions of a few allowed pictures whose outlines agree with a query's.
+
+    `query` reads its `SPECTRA` and `OUTLINES` by their names.
+    """
+    spectrum = query(SPECTRA.name)[:1]
     distances = gallery.scan(
-        SPECTRA.name, lambda table: ops.match_cells(query, table[:, None])[0][:, 0]
+        SPECTRA.name, lambda table: ops.match_cells(spectrum, table[:, None])[0][:, 0]
     )
     if not len(nearest := nearest_allowed(distances, parameters.NEAREST_SPECTRA, allowed)):
         return nearest
-    correlations, _ = match_outlines(thumbnail, gallery.snapshot.read(THUMBNAIL, nearest))
+    theirs = gallery.slots.gather(OUTLINES.name, nearest)
+    correlations, _ = match_outlines(query(OUTLINES.name), theirs)
     return nearest[correlations >= parameters.OUTLINE_CORRELATION]

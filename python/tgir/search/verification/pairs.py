@@ -16,7 +16,7 @@ from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS
 from tgir.search import parameters
 from tgir.search.verification.matching import LocalMatches, margin_over_background, mutual_matches
-from tgir.search.verification.turns import between_scans, set_upright, turns_of
+from tgir.search.verification.turns import between_scans, set_upright, turned, turns_of
 
 ColumnReader = Callable[[str], Array]
 """A function from a column's name to its rows for some pictures."""
@@ -44,15 +44,16 @@ class AffineFits:
         `weights` has a value for each match. `aspects` holds the aspect ratios of the query and the
         candidate, shaped (N, 2).
         """
-        similarities, nearest, is_mutual = matches
-        pull = weights + parameters.SIMILARITY_WEIGHT * similarities.clip(min=0) ** 3
-        pull = pull * np.where(is_mutual, 1, parameters.ONE_WAY_WEIGHT)
+        nearest, is_mutual, alike = matches.nearest, matches.is_mutual, matches.similarities.clip(0)
+        pull = weights + parameters.SIMILARITY_WEIGHT * alike * alike * alike
+        pull *= np.maximum(is_mutual, np.float32(parameters.ONE_WAY_WEIGHT))
         maps, fitness = ops.verify(nearest, pull, aspects)
         zooms = abs(maps[:, 0, 0] * maps[:, 1, 1] - maps[:, 0, 1] * maps[:, 1, 0]).clip(min=1e-6)
+        inliers = fitness * is_mutual
         return cls(
             maps=maps,
-            inlier_weights=(fitness * is_mutual * weights).sum((1, 2)),
-            inliers=(fitness * is_mutual).sum((1, 2)),
+            inlier_weights=(inliers * weights).sum((1, 2)),
+            inliers=inliers.sum((1, 2)),
             overlaps=nearest[0].size * np.minimum(zooms, 1 / zooms),
             support=fitness.mean((1, 2)),
         )
@@ -106,12 +107,10 @@ def verify_pairs(
     our_turns, their_turns = turns_of(query), turns_of(candidates)
     ours, theirs = set_upright(query, our_turns), set_upright(candidates, their_turns)
     grids = theirs(LOCAL_DESCRIPTORS)
-    each_way = [mutual_matches(augmented, grids) for augmented in ours(LOCAL_DESCRIPTORS)]
-    chosen = np.argmax([each.similarities.mean((1, 2)) for each in each_way], axis=0)
-    rows, turns = np.arange(len(grids)), np.take(quarter_turns, chosen)
-    matches = LocalMatches(*(np.stack(each)[chosen, rows] for each in zip(*each_way, strict=True)))
+    chosen, matches = _best_of([mutual_matches(each, grids) for each in ours(LOCAL_DESCRIPTORS)])
+    turns = np.take(quarter_turns, chosen)
     # Turned back, the similarities of all candidates compare place for place.
-    flat = _turned(matches.similarities, -turns).reshape(len(grids), -1)
+    flat = turned(matches.similarities, -turns).reshape(len(grids), -1)
 
     weights = margin_over_background(
         flat,
@@ -120,7 +119,7 @@ def verify_pairs(
         median_weight=parameters.INLIER_MEDIAN_WEIGHT,
     )
     aspects = np.hstack([ours(ASPECT)[chosen], theirs(ASPECT)])
-    weights = _turned(weights.reshape(matches.nearest.shape), turns)
+    weights = turned(weights.reshape(matches.nearest.shape), turns)
     fits = AffineFits.by_ransac(matches, weights, aspects)
     coherence = ops.coherence(matches.nearest, matches.is_mutual, fits.maps[:, :, :2])
     return PairEvidence(
@@ -128,14 +127,15 @@ def verify_pairs(
         candidates,
         augmentations=chosen,
         similarities=flat,
-        coherence=_turned(coherence, -turns).reshape(flat.shape),
+        coherence=turned(coherence, -turns).reshape(flat.shape),
         fits=replace(fits, maps=between_scans(fits.maps, our_turns[chosen], their_turns)),
     )
 
 
-def _turned(grids: Floats, turns: Ints) -> Floats:
-    """Give each of N grids its own number of anticlockwise quarter turns."""
-    turned = grids.copy()
-    for turn in np.unique(turns[turns != 0]):
-        turned[turns == turn] = np.rot90(grids[turns == turn], turn, (1, 2))
-    return turned
+def _best_of(each_way: Sequence[LocalMatches]) -> tuple[Ints, LocalMatches]:
+    """Choose for each candidate the query's augmentation whose matches are the most similar."""
+    rows = np.arange(len(each_way[0].nearest))
+    if len(each_way) == 1:
+        return np.zeros_like(rows), each_way[0]
+    chosen = np.argmax([each.means[:, 0] for each in each_way], axis=0)
+    return chosen, LocalMatches(*(np.stack(e)[chosen, rows] for e in zip(*each_way, strict=True)))

@@ -26,13 +26,23 @@ def turns_of(column: Callable[[str], Array]) -> Ints:
         return np.zeros(len(column(ASPECT)), np.int64)
 
 
+def turned(grids: Array, turns: Ints) -> Array:
+    """Give each of N square grids its own number of anticlockwise quarter turns."""
+    if not turns.any():
+        return grids
+    result = grids.copy()
+    for turn in set(turns.tolist()) - {0}:
+        result[turns == turn] = np.rot90(grids[turns == turn], turn, (1, 2))
+    return result
+
+
 def set_upright(column: Callable[[str], Array], turns: Ints) -> Callable[[str], Array]:
     """Return a reader of the same columns, with each picture's laid out after its turns."""
 
     def read(name: str) -> Array:
         rows = column(name)
         if name in (LOCAL_DESCRIPTORS, THUMBNAIL):
-            return np.stack([np.rot90(row, turn) for row, turn in zip(rows, turns, strict=True)])
+            return turned(rows, turns)
         return np.where(turns[:, None] % 2, 1 / rows, rows) if name == ASPECT else rows
 
     return read if turns.any() else column
@@ -44,7 +54,9 @@ def between_scans(maps: Floats, ours: Ints, theirs: Ints) -> Floats:
     `ours` and `theirs` are the turns that set each pair's first and second picture upright. A map
     that is zero, as none was found, stays so.
     """
+    if not (ours.any() or theirs.any()):
+        return maps
     is_found = maps.any((1, 2), keepdims=True)
     full = np.concatenate([maps, is_found * np.array([[0, 0, 1]])], axis=1)
-    turned = QUARTER_TURNS[-theirs % 4] @ full @ QUARTER_TURNS[ours]
-    return np.asarray(turned[:, :2], np.float32)
+    between = QUARTER_TURNS[-theirs % 4] @ full @ QUARTER_TURNS[ours]
+    return np.asarray(between[:, :2], np.float32)

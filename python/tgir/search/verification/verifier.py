@@ -9,11 +9,11 @@ the same score and verdict whichever filter or page has brought it up.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
 
+from tgir import ops
 from tgir.arrays import Floats, Ints, Mask
 from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, THUMBNAIL
 from tgir.ops.pictures import box_of
@@ -22,16 +22,17 @@ from tgir.search import parameters
 from tgir.search.candidates import Candidates, ShortList, Similarity
 from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery import Gallery
-from tgir.search.gallery.derivations import DESCRIPTORS
+from tgir.search.gallery.derivations import DESCRIPTORS, PLACES
 from tgir.search.gallery.graph import KnnGraph
 from tgir.search.stages import Stage
 from tgir.search.verdicts import Verdict, among
 from tgir.search.verification.backgrounds import BACKGROUNDS, Backgrounds
+from tgir.search.verification.columns import DERIVED, query_columns, stored_columns
 from tgir.search.verification.copies import with_agreeing_pixels
 from tgir.search.verification.judgement import Background, Judgement, Resemblance, judge
 from tgir.search.verification.matching import margin_over_background
-from tgir.search.verification.outlines import SPECTRA, nearest_by_outline
-from tgir.search.verification.pairs import PairEvidence, verify_pairs
+from tgir.search.verification.outlines import nearest_by_outline
+from tgir.search.verification.pairs import ColumnReader, PairEvidence, verify_pairs
 from tgir.search.verification.signatures import SIGNATURES, nearest_by_region
 
 SAME = "Its details match, in the same arrangement, far better than chance would have them."
@@ -49,29 +50,34 @@ class _Verified:
 
 
 def _verify(
-    gallery: Gallery, query: QueryFeatures, positions: Ints, listed: ShortList | None = None
+    gallery: Gallery, query: QueryFeatures, positions: Ints, known: ShortList | ColumnReader
 ) -> _Verified:
-    """Match and judge some pictures, against the short list's background or else their own."""
+    """Match and judge some pictures.
+
+    `known` is the short list, whose background then counts. To verify the short list itself,
+    against its own background, it is the query's columns.
+    """
     assert query.picture
+    listed, ours = (known, known.evidence.query) if isinstance(known, ShortList) else (None, known)
     evidence = verify_pairs(
-        query.picture.column,
-        partial(gallery.snapshot.read, positions=positions),
+        ours,
+        stored_columns(gallery, positions),
         background=listed.evidence.similarities if listed else "candidates",
         quarter_turns=query.picture.quarter_turns,
     )
-    places = gallery.transform.places
-    cosines = (places(evidence.query)[evidence.augmentations] * places(evidence.candidates)).sum(1)
+    by_augmentation = ops.products(ours(PLACES.name), evidence.candidates(PLACES.name))
+    cosines = by_augmentation[evidence.augmentations, np.arange(len(positions))]
     pairs = Resemblance(evidence.similarities, evidence.coherence, cosines)
-    is_other = ~np.isin(positions, query.own)
-    ours = listed.background if listed else Background.measure(pairs, is_other)
+    is_other = ~query.is_own(positions)
+    background = listed.background if listed else Background.measure(pairs, is_other)
     judgement = judge(
         pairs,
         evidence.fits.inliers,
-        ours=ours,
+        ours=background,
         theirs=gallery.slots.gather(BACKGROUNDS, positions),
         gallery_size=query.visible_count(gallery),
     )
-    return _Verified(positions, evidence, cosines, ours, judgement)
+    return _Verified(positions, evidence, cosines, background, judgement)
 
 
 class Verifier(Stage):
@@ -83,7 +89,7 @@ class Verifier(Stage):
         self, local: LocalSettings, scoring: VerificationSettings | None, graph: KnnGraph
     ) -> None:
         self.local, self.scoring = local, scoring
-        self.derivations = SIGNATURES, SPECTRA, DESCRIPTORS, graph, Backgrounds()
+        self.derivations = SIGNATURES, *DERIVED, DESCRIPTORS, graph, Backgrounds()
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self | None:
@@ -102,10 +108,11 @@ class Verifier(Stage):
         # The query's own record is listed too, as it leads the diffusion.
         eligible = np.ones(len(gallery), bool) if query.visible is None else query.visible.copy()
         eligible[gallery.blanks] &= picture.is_blank
-        positions = self._nearest(gallery, picture, found.similarity, eligible)
+        columns = query_columns(gallery, query)
+        positions = self._nearest(gallery, picture, columns, found.similarity, eligible)
         if not len(positions):
             return found
-        verified = _verify(gallery, query, positions)
+        verified = _verify(gallery, query, positions, columns)
         listed = ShortList(
             query=query,
             picture=picture,
@@ -136,7 +143,9 @@ class Verifier(Stage):
             picture, wanted = listed.picture, hits[found.allowed[hits]]
             if listed.query.passing is not None:
                 # Look-alikes outside the filter may have crowded out all the pictures inside it.
-                passing = self._nearest(gallery, picture, listed.similarity, found.allowed)
+                passing = self._nearest(
+                    gallery, picture, listed.evidence.query, listed.similarity, found.allowed
+                )
                 wanted = np.append(wanted, passing)
             positions = np.setdiff1d(wanted, listed.done)
             short_lists.append(replace(listed, done=np.append(listed.done, positions)))
@@ -159,11 +168,16 @@ class Verifier(Stage):
         )
 
     def _nearest(
-        self, gallery: Gallery, picture: PictureFeatures, similarity: Similarity, eligible: Mask
+        self,
+        gallery: Gallery,
+        picture: PictureFeatures,
+        columns: ColumnReader,
+        similarity: Similarity,
+        eligible: Mask,
     ) -> Ints:
         """Return the sorted positions of the nearest eligible pictures, whole or by a region."""
         # The networks may rank a negative or an upturned copy far down, but its outline agrees.
-        by_outline = nearest_by_outline(gallery, picture.column(THUMBNAIL)[0], eligible)
+        by_outline = nearest_by_outline(gallery, columns, eligible)
         positions = np.union1d(similarity.nearest(self.local.short_list, eligible), by_outline)
         if picture.is_stored:  # A whole record is seldom a small part of another.
             return positions

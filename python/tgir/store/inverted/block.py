@@ -217,6 +217,16 @@ class Block:
                 Gap(gap),
             )
 
+    def caption_runs(self, terms: Ints) -> Iterator[tuple[int, Array]]:
+        """Yield the keys of the captions that hold a term in one spelling, after its number."""
+        arrays, field = self._arrays, self._field_numbers.get(CAPTION)
+        starts, places = arrays["entry_starts"], arrays["entry_places"]
+        bounds = (arrays["entry_terms"].searchsorted(terms, side) for side in ("left", "right"))
+        for number, (first, end) in enumerate(zip(*(b.tolist() for b in bounds), strict=True)):
+            for at, place in enumerate(places[first:end].tolist(), first):
+                if place // (2 * len(Gap)) == field:
+                    yield number, arrays["entry_keys"][starts[at] : starts[at + 1]]
+
     def words_starting(self, start: str) -> list[str]:
         """Return the block's words that begin with `start`."""
         return self._words.starting(start)

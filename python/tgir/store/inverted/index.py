@@ -1,11 +1,11 @@
 """The inverted index of one commit, as one reader may see it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import permutations
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from tgir.store.inverted.block import (
 )
 from tgir.store.inverted.field_index import FieldIndex
 from tgir.store.inverted.field_values import FieldValues
+from tgir.store.memo import Memo
+
+T = TypeVar("T")
 
 KEPT_FIELDS = 24
 BM25_K1, BM25_B = 1.2, 0.75
@@ -53,7 +56,7 @@ class InvertedIndex:
         whole: "InvertedIndex | None" = None,
     ) -> None:
         self._blocks, self._shows, self.visible = blocks, shows, visible
-        self._whole = whole
+        self._whole, self._memo = whole, Memo()
         self.count = int(np.count_nonzero(visible))
         self.field = lru_cache(KEPT_FIELDS)(self._field)
         """Look up a field by its comparable name. Gives None if no visible record shows it."""
@@ -145,15 +148,23 @@ class InvertedIndex:
                     ]
         return list(filter(len, (replace(each, runs=own) for each, own in runs.items())))
 
-    def caption_holders(self, term: int) -> Postings:
-        """Return the records whose captions hold a term in any spelling, each record once."""
-        found = self.postings(term, CAPTION)
-        if len(found) == 1:
-            return found[0]
-        keys = np.concatenate([np.empty(0, np.int64), *(each.keys for each in found)])
-        is_few = 50 * len(keys) < len(self.visible)
-        keys = np.unique(keys) if is_few else np.flatnonzero(_mask(keys, len(self.visible)))
-        return Postings(CAPTION, None, False, [keys])
+    def caption_holders(self, terms: Ints) -> list[Array]:
+        """Return, for each term, the keys of the records whose captions hold it in any spelling."""
+        runs: list[list[Array]] = [[] for _ in terms]
+        for block, live in self._blocks:
+            for number, run in block.caption_runs(terms):
+                runs[number].append(run if live is None else run[live.take(run)])
+        return [own[0] if len(own) == 1 else self._union(own) for own in runs]
+
+    def _union(self, runs: Sequence[Array]) -> Ints:
+        keys = np.concatenate([np.empty(0, np.int64), *runs])
+        if 50 * len(keys) < len(self.visible):
+            return np.unique(keys)
+        return np.flatnonzero(_mask(keys, len(self.visible)))
+
+    def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """Return what `answer` gives, which is cached under `question` with this index."""
+        return self._memo.get("", question, answer)
 
     def words_starting(self, start: str) -> set[str]:
         """Return the indexed words that begin with `start`, in main and in native spellings.
