@@ -12,17 +12,20 @@ from scipy import sparse
 
 import tgir
 from tgir.arrays import Array, Floats, Ints, unit_length
-from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, SENTENCE, THUMBNAIL
+from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, REGION_CODES, SENTENCE, THUMBNAIL
 from tgir.progress import ProgressCallback
 from tgir.sources.source import InMemory
 from tgir.store import Store, StoredRecord
 from tgir_bench.made_up import NOUNS
 
-ROWS_PER_COMMIT = 4096
+ROWS_PER_COMMIT = 8192  # Segments of this size are not compacted.
 LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
 YEARS, NAMES, SUBJECTS = 100, 50_021, 211
 SYLLABLES = ("bor", "dan", "fel", "gru", "hok", "lim", "mas", "rit", "sul", "wen")
 LOCAL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
+QUARTERS = [0, 1, 5, 10]
+"""The ingredients that a picture shows: two of its group, one of a second group, and its own."""
+LOW_BITS_OF_CODES = 0b01010101
 # These weights are relative to a group's centre, whose mixture of real pictures has length 1.
 QUIRK, LEANING, OWN_MIXTURE, NOISE = 0.4, 0.7, 0.5, 0.5
 
@@ -110,26 +113,15 @@ class Synthesiser:
                 noise = np.frombuffer(rng.bytes(count * len(mean)), np.int8).reshape(count, -1)
                 values = mixing @ basis + mean + noise * np.float32(NOISE * spread * 3**0.5 / 128)
                 columns[name] = unit_length(values.reshape(count, *real.shape[1:])).astype("f2")
+            elif name == THUMBNAIL:
+                columns[name] = _mosaics(real, ingredients[:, QUARTERS])
             elif name == LOCAL_DESCRIPTORS:
-                columns[name] = self._mosaics(ingredients[:, [0, 1, 5, 10]], rng)
+                columns[name] = _with_flips(_mosaics(real, ingredients[:, QUARTERS]), 0xFF, rng)
+            elif name == REGION_CODES:
+                columns[name] = _with_flips(real[ingredients[:, 0]], LOW_BITS_OF_CODES, rng)
             else:
                 columns[name] = numbers[:, None] if name == SENTENCE else real[ingredients[:, 0]]
         return columns
-
-    def _mosaics(self, sources: Ints, rng: np.random.Generator) -> Array:
-        """Make grids of local descriptors whose quarters come from four real pictures.
-
-        `sources` holds the real pictures' rows, shaped (pictures, 4). An eighth of the bits are
-        flipped, so that no quarter is an exact copy.
-        """
-        real = self._real[LOCAL_DESCRIPTORS]
-        grids, half = real[sources[:, 0]], real.shape[1] // 2
-        grids[:, :half, half:] = real[sources[:, 1], :half, half:]
-        grids[:, half:, :half] = real[sources[:, 2], half:, :half]
-        grids[:, half:, half:] = real[sources[:, 3], half:, half:]
-        flips = rng.integers(256, size=(3, len(grids), 1, 1, real.shape[-1]), dtype=np.uint8)
-        mosaics: Array = grids ^ np.bitwise_and.reduce(flips)
-        return mosaics
 
     @staticmethod
     def _basis(real: Array, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
@@ -141,6 +133,22 @@ class Synthesiser:
         spread = float((centred := rows - rows.mean(0)).std())
         quirks = rng.standard_normal((QUIRKS, rows.shape[1]), np.float32) * np.float32(spread)
         return rows.mean(0), np.vstack([centred, quirks]), spread
+
+
+def _mosaics(real: Array, sources: Ints) -> Array:
+    """Make square grids whose quarters come from the real pictures `sources`, shaped (N, 4)."""
+    grids, half = real[sources[:, 0]], real.shape[1] // 2
+    grids[:, :half, half:] = real[sources[:, 1], :half, half:]
+    grids[:, half:, :half] = real[sources[:, 2], half:, :half]
+    grids[:, half:, half:] = real[sources[:, 3], half:, half:]
+    return grids
+
+
+def _with_flips(rows: Array, bits: int, rng: np.random.Generator) -> Array:
+    """Flip an eighth of these `bits` of each byte, so that no picture has an exact copy."""
+    shape = 3, len(rows), *[1] * (rows.ndim - 2), rows.shape[-1]
+    rows ^= np.bitwise_and.reduce(rng.integers(256, size=shape, dtype=np.uint8)) & bits
+    return rows
 
 
 def id_of(number: int) -> str:

@@ -79,9 +79,11 @@ void match_cells(const SimdPath& path, const CellTask& task, int64_t pictures, i
   const int64_t run = 1 + (1 << 16) / operations;  // or the threads would fight over the counter
   parallel_for((pictures + run - 1) / run, run * operations, threads, [&] {
     return [&](int64_t at) {
-      for (int64_t picture = at * run; picture < std::min(pictures, (at + 1) * run); ++picture) {
-        path.match_cells(task, picture, distances + picture * rows, nearest + picture * rows);
-      }
+      const int64_t first = at * run;
+      CellTask part = task;
+      part.gallery += first * task.cells * task.bytes;
+      path.match_cells(part, std::min(run, pictures - first), distances + first * rows,
+                       nearest + first * rows);
     };
   });
 }

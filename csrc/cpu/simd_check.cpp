@@ -169,9 +169,9 @@ void city_block(const SimdPath& path, Inputs& make, Results& results) {
 void match_cells(const SimdPath& path, Inputs& make, Results& results) {
   constexpr int kQueryCells = 19, kGalleryCells = 65;
   std::vector<int32_t> distances(kQueryCells), nearest(kQueryCells);
-  for (const int bytes : {48, 16}) {  // descriptors of 48 bytes have a loop of their own
+  for (const int bytes : {48, 32, 16}) {  // each has a loop of its own
     const auto query = make.bytes(kQueryCells * bytes), gallery = make.bytes(kGalleryCells * bytes);
-    path.match_cells({query.data(), gallery.data(), kQueryCells, kGalleryCells, bytes}, 0,
+    path.match_cells({query.data(), gallery.data(), kQueryCells, kGalleryCells, bytes}, 1,
                      distances.data(), nearest.data());
     append(results, distances);
     append(results, nearest);

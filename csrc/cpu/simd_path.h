@@ -211,9 +211,9 @@ struct SimdPath {
   // Writes (count) distances. A byte holds two 4-bit values.
   void (*city_block)(const uint8_t* query, const uint8_t* codes, int64_t count, int64_t bytes,
                      int32_t* out);
-  // For each of the query's cells, writes the number of the picture's first nearest cell, and the
-  // Hamming distance to it.
-  void (*match_cells)(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest);
+  // For each of the first `pictures` and each of the query's cells, writes the number of the
+  // picture's first nearest cell, and the Hamming distance to it.
+  void (*match_cells)(const CellTask& task, int64_t pictures, int32_t* distances, int32_t* nearest);
   void (*match_mutually)(const MutualTask& task);
   // Writes each map's sum of weights times fits. `maps` is (kMapTerms, stride), and both it and
   // `scores` are padded to kMostLanes.

@@ -2,6 +2,7 @@
 
 import contextvars
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,11 +10,13 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
-from tgir.settings import current_settings, usable_cores
-from tgir.thread_pools import limit_blas_and_openmp
+from tgir.settings import MOST_THREADS, current_settings, usable_cores
 
 T = TypeVar("T")
 Task = TypeVar("Task")
+
+TASKS_AHEAD = 4
+"""How many tasks are queued for each worker, so that one slow task does not idle the others."""
 
 
 def once(make: Callable[[], T]) -> Callable[[], T]:
@@ -47,17 +50,28 @@ class BackgroundPool(ThreadPoolExecutor):
 
 @contextmanager
 def on_each_core(
-    work: Callable[[Task], T], tasks: Iterable[Task], thread_name: str
+    work: Callable[[Task], T], tasks: Iterable[Task], thread_name: str, most: int = MOST_THREADS
 ) -> Iterator[Iterator[T]]:
     """Work through small tasks on all usable cores, and give the block their results in order.
 
-    Each task keeps to one core, as sharing so little work would cost more than it saves.
+    Each task keeps to one core, as sharing so little work would cost more than it saves. If at
+    `most` so many may run at once, they share out the cores. Only a few results wait in memory.
     """
-    on_one_core = replace(current_settings(), threads=1)
+    workers = max(1, min(usable_cores(), most))
+    own_share = replace(current_settings(), threads=usable_cores() // workers)
 
     def run(task: Task) -> T:
-        with on_one_core.applied(), limit_blas_and_openmp("numpy", 1):
+        with own_share.applied():
             return work(task)
 
-    with BackgroundPool(usable_cores(), thread_name) as pool:
-        yield pool.map(run, tasks)
+    def results() -> Iterator[T]:
+        pending = deque[Future[T]]()
+        for task in tasks:
+            pending.append(pool.submit(run, task))
+            if len(pending) > TASKS_AHEAD * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    with BackgroundPool(workers, thread_name) as pool:
+        yield results()

@@ -169,7 +169,8 @@ def test_links_to_new_rows_and_none_to_removed_ones(index, grow):
     seeds, restart = np.array([count - 37, 4]), np.zeros(count, np.float32)
     restart[seeds] = 0.6, 0.4
     expected = dense_walk(live, restart, inwards=True)
-    assert_allclose(walk(gallery, seeds, restart[seeds], 0.9, 20, True), expected, atol=1e-6)
+    reached, scores = walk(gallery, seeds, restart[seeds], 0.9, 20, True)
+    assert_allclose(np.bincount(reached, scores, len(gallery)), expected, atol=1e-6)
 
 
 @exact

@@ -76,6 +76,7 @@ def test_the_pass_resumes_and_reports_lost_originals(empty, folder, monkeypatch)
         return read(self, picture)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setenv("TGIR_THREADS", "1")  # so that the first picture is the one that gets read
         patch.setattr(LetterReader, "read", interrupted)
         empty.read_lettering()
     (folder / "c.png").unlink()

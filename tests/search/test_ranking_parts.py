@@ -71,7 +71,8 @@ def test_diffusion_matches_a_dense_walk(mutual):
     gallery, restart = gallery_of(rows, KnnGraph(6, 3, mutual, mutual)), np.zeros(90, np.float32)
     restart[seeds] = 0.8, 0.2
     expected = dense_walk(knn_affinity(rows, 6, 3, mutual), restart, inwards=mutual)
-    assert_allclose(walk(gallery, seeds, restart[seeds], 0.9, 20, mutual), expected, atol=1e-6)
+    reached, scores = walk(gallery, seeds, restart[seeds], 0.9, 20, mutual)
+    assert_allclose(np.bincount(reached, scores, len(gallery)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("mutual", [True, False])

@@ -183,14 +183,23 @@ void match_cells_in_lanes(const CellTask task, const uint8_t* cells, int32_t* di
 }
 #endif
 
-void match_cells(const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest) {
-  const uint8_t* cells = task.gallery + picture * task.cells * task.bytes;
+void match_cells(const CellTask& shared, int64_t pictures, int32_t* distances, int32_t* nearest) {
+  const CellTask task = shared;  // No result can overwrite a copy, so it stays in registers.
+  const auto each_picture = [&](auto match) __attribute__((always_inline)) {
+    for (int64_t at = 0; at < pictures; ++at) {
+      match(task, task.gallery + at * task.cells * task.bytes, distances + at * task.query_cells,
+            nearest + at * task.query_cells);
+    }
+  };
 #ifdef __AVX2__
   if (task.bytes == 48 && task.query_cells >= kLanes && task.cells >= 64 && task.cells <= 0xffff) {
-    return match_cells_in_lanes(task, cells, distances, nearest);
+    return each_picture(match_cells_in_lanes);
   }
 #endif
-  (task.bytes == 48 ? match_cells_of<6> : match_cells_of<0>)(task, cells, distances, nearest);
+  // Local descriptors have 48 bytes, and the hashes of spectra 32.
+  if (task.bytes == 48) return each_picture(match_cells_of<6>);
+  if (task.bytes == 32) return each_picture(match_cells_of<4>);
+  each_picture(match_cells_of<0>);
 }
 
 }  // namespace

@@ -61,6 +61,8 @@ class LetterReader:
             "Global.log_level": "critical",
             "Global.text_score": LEAST_CONFIDENCE,
             "EngineConfig.onnxruntime.intra_op_num_threads": self._threads,
+            # Otherwise a fifth of the time goes into getting fresh pages from the system.
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
         }
         # An engine loads its networks only when it is first used.
         new_engine = require_rapidocr().RapidOCR

@@ -1,9 +1,10 @@
 """The pass that reads the lettering of the pictures that an index holds."""
 
+import threading
 import time
 from dataclasses import replace
 
-from tgir.describe.lettering import LONGEST_SIDE, LetterReader
+from tgir.describe.lettering import LONGEST_SIDE, LetterReader, require_rapidocr
 from tgir.errors import ImageError
 from tgir.index.results import Failure, Report
 from tgir.pictures.images import read_picture
@@ -11,6 +12,10 @@ from tgir.progress import Progress, ProgressCallback
 from tgir.settings import setting
 from tgir.store import Store, StoredRecord
 from tgir.store.rows import Word
+from tgir.threads import on_each_core
+
+MOST_READERS = 8
+"""The most pictures that are read at once. Each reader keeps up to about a gigabyte."""
 
 
 def read_lettering(store: Store, progress: ProgressCallback) -> Report:
@@ -19,29 +24,38 @@ def read_lettering(store: Store, progress: ProgressCallback) -> Report:
     A large archive takes days, so this holds the writer's lock only while it commits.
     """
     store.require_unrestricted()
-    reader_of_letters, started = LetterReader(), time.monotonic()
+    require_rapidocr()
+    started, own = time.monotonic(), threading.local()
     with store.reading() as reader:
         keys, total = reader.unlettered(), reader.count()
+
+    def read(key: int) -> StoredRecord | Failure | None:
+        with store.reading() as reader:
+            record = reader.records([key]).get(key)
+        if record is None:
+            return None
+        try:
+            picture = read_picture(
+                record.original(), page=record.source.page, enough=LONGEST_SIDE // 3
+            )
+        except ImageError as error:
+            return Failure(record.id, str(error))
+        if not hasattr(own, "reader"):  # RapidOCR keeps state from step to step.
+            own.reader = LetterReader()
+        return replace(record, lettering=tuple(Word(*found) for found in own.reader.read(picture)))
+
     report, done, committed_at = Report(unchanged=total - len(keys)), list[StoredRecord](), started
     try:
-        for at, key in enumerate(keys):
-            progress(Progress("Reading lettering", at, len(keys)))
-            with store.reading() as reader:
-                record = reader.records([key]).get(key)
-            if record is None:
-                continue
-            try:
-                picture = read_picture(
-                    record.original(), page=record.source.page, enough=LONGEST_SIDE // 3
-                )
-            except ImageError as error:
-                report.failed.append(Failure(record.id, str(error)))
-                continue
-            words = tuple(Word(*found) for found in reader_of_letters.read(picture))
-            done.append(replace(record, lettering=words))
-            if time.monotonic() - committed_at >= setting("commit_seconds"):
-                report.updated += _commit(store, done)
-                committed_at = time.monotonic()
+        with on_each_core(read, keys, "tgir-lettering", min(len(keys), MOST_READERS)) as results:
+            for at, result in enumerate(results):
+                progress(Progress("Reading lettering", at, len(keys)))
+                if isinstance(result, Failure):
+                    report.failed.append(result)
+                elif result:
+                    done.append(result)
+                if time.monotonic() - committed_at >= setting("commit_seconds"):
+                    report.updated += _commit(store, done)
+                    committed_at = time.monotonic()
     finally:
         report.updated += _commit(store, done)
     progress(Progress("Reading lettering", len(keys), len(keys)))

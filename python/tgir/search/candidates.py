@@ -13,21 +13,13 @@ from tgir.pictures.boxes import Box, area
 from tgir.search import parameters
 from tgir.search.encoding import PictureFeatures, QueryFeatures
 from tgir.search.gallery.gallery import VectorIndex
+from tgir.search.selection import best_allowed, best_of
 from tgir.search.verdicts import Verdict
 from tgir.search.verification.judgement import Background, Judgement
 from tgir.search.verification.pairs import PairEvidence
 
 Locator = Callable[[int, tuple[int, int]], Box | None]
 """A function from a position and its frame's size to the query's normalised box there, if any."""
-
-
-def best_of(positions: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
-    """Return the `k` best positions and their scores, best first. The lower position wins a tie."""
-    if k < len(scores):
-        contenders = scores >= np.partition(scores, -k)[-k]
-        positions, scores = positions[contenders], scores[contenders]
-    order = np.lexsort((positions, -scores))[:k]
-    return positions[order], scores[order]
 
 
 class Similarity(ABC):
@@ -57,8 +49,7 @@ class Scanned(Similarity):
 
     def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
         """Return the `k` allowed positions with the highest scores, best first."""
-        positions = np.arange(len(self.scores)) if allowed is None else np.flatnonzero(allowed)
-        return best_of(positions, self.scores[positions], k)[0]
+        return best_allowed(self.scores, k, allowed)
 
 
 class Equal(Similarity):
@@ -194,6 +185,8 @@ class Candidates:
 
     def with_gains(self, gains: Array, positions: Ints | slice = slice(None)) -> Self:
         """Return a copy with `gains` added to the scores of these pictures, or of all."""
+        if self.gains is not None and isinstance(positions, slice):
+            return replace(self, gains=np.add(self.gains, gains, dtype=np.float32))
         total = np.zeros(len(self.allowed), np.float32) if self.gains is None else self.gains.copy()
         total[positions] += gains
         return replace(self, gains=total)

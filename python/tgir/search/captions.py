@@ -44,7 +44,7 @@ def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) 
     # A caption that shares only common words with others is no evidence.
     possible = max(possible, math.log(index.count + 1), parameters.LEAST_CAPTION_IDF)
     scores /= index.length_normalisation[key] * np.float32(possible)
-    return gallery.snapshot.by_position(scores).clip(max=1)
+    return gallery.snapshot.by_position(np.minimum(scores, 1, out=scores))
 
 
 def similar_caption_verdict(similarities: Floats) -> Verdict:

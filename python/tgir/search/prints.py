@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgir.arrays import Floats, Ints, Mask
-from tgir.search.candidates import Candidates, Similarity, best_of
+from tgir.search.candidates import Candidates, Similarity
+from tgir.search.selection import best_of
 from tgir.search.verdicts import MATCHES, Verdict, strongest
 from tgir.store import Snapshot
 

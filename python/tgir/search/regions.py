@@ -16,10 +16,11 @@ from tgir.describe.columns import REGION_MAP, REGION_MEAN
 from tgir.describe.regions import StoredRegions
 from tgir.pictures.boxes import Box
 from tgir.search import parameters
-from tgir.search.candidates import Similarity, best_of
+from tgir.search.candidates import Similarity
 from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
+from tgir.search.selection import best_allowed, best_of
 from tgir.search.sketches import sketch_scores
 from tgir.search.things import EmbeddedWords
 
@@ -90,9 +91,11 @@ class RegionSimilarity(Similarity):
 
     def nearest(self, k: int, allowed: Mask | None = None, or_more: bool = False) -> Ints:
         """Return the best of a short list, which the sketches choose among the allowed pictures."""
-        positions = np.arange(len(self._gallery)) if allowed is None else np.flatnonzero(allowed)
-        if len(positions) > (depth := max(self._depth, 2 * k)):
-            positions = np.sort(best_of(positions, self._estimates[positions], depth)[0])
+        allowed = np.ones(len(self._gallery), bool) if allowed is None else allowed
+        if np.count_nonzero(allowed) > (depth := max(self._depth, 2 * k)):
+            positions = np.sort(best_allowed(self._estimates, depth, allowed))
+        else:
+            positions = np.flatnonzero(allowed)
         return best_of(positions, self.of(positions), max(k, depth // 2) if or_more else k)[0]
 
     @cached_property

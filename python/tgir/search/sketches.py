@@ -5,14 +5,12 @@ each region's first principal components at two bits each, in about 1 kB a pictu
 list, which is then scored from the stored regions.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from tgir import ops
-from tgir.arrays import Array, Floats, Ints
+from tgir.arrays import Array, Floats
 from tgir.describe.regions import quantised
-from tgir.progress import Progress
 from tgir.search.fit.sketching import sketched_regions
 from tgir.search.fit.transform import SKETCH
 from tgir.search.gallery import Gallery
@@ -32,16 +30,19 @@ class Sketches(Derivation):
         fitted, count, scales = new.transform.parameters[SKETCH], len(new.positions), list[Array]()
         axes = fitted["axes"] / fitted["deviations"]
 
-        def codes(start: int) -> Array:
-            block: Ints = new.positions[start : start + PICTURES_AT_ONCE]
+        def sketch(part: slice) -> tuple[Array, Array]:
+            block = new.positions[part]
             regions = sketched_regions(new.transform.recipe, new.snapshot, block, fitted["mean"])
             projected: Array = regions.reshape(-1, len(axes)) @ axes
-            own = quantised(projected.reshape(*regions.shape[:2], -1))
-            scales.append(own[1])
-            new.progress(Progress("Deriving sketches", start + len(block), count))
-            return own[0]
+            return quantised(projected.reshape(*regions.shape[:2], -1))
 
-        new.draft.write(CODES, map(codes, range(0, count, PICTURES_AT_ONCE)), count)
+        def codes(sketches: Iterator[tuple[Array, Array]]) -> Iterator[Array]:
+            for own_codes, own_scales in sketches:
+                scales.append(own_scales)
+                yield own_codes
+
+        with new.in_blocks("Deriving sketches", sketch, PICTURES_AT_ONCE) as sketches:
+            new.draft.write(CODES, codes(sketches), count)
         new.draft.write(SCALES, scales, count)
 
 
@@ -60,4 +61,4 @@ def sketch_scores(gallery: Gallery, things: Floats) -> Floats:
         ops.match_regions(queries, tier.arrays[CODES].whole(), tier.arrays[SCALES].whole())[0]
         for tier in slots.tiers
     ]
-    return np.hstack(by_tier).take(slots.of_position, axis=1)
+    return slots.by_position(by_tier)

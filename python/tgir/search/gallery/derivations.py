@@ -7,7 +7,10 @@ pipeline's derivations, for one set of pictures.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import xxhash
@@ -21,9 +24,13 @@ from tgir.search.gallery.knn import product_codes
 from tgir.search.gallery.tiers import CODES, KEYS, ORIGINS, PARAMETERS, Slots, Tier
 from tgir.settings import setting
 from tgir.store import Snapshot, TierDraft
+from tgir.threads import on_each_core
 
 # Raise this when any code that derives changes its result, so that saved tiers are rebuilt.
 DERIVATION = 5
+ROWS_PER_BLOCK = 256
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,26 @@ class NewTier:
     def slots(self) -> Slots:
         """Map the snapshot's positions to the rows of the earlier tiers and of this one."""
         return Slots(self.snapshot, [*self.earlier, Tier(self.draft.name, self.draft.arrays)])
+
+    @contextmanager
+    def in_blocks(
+        self, task: str, work: Callable[[slice], T], rows: int = ROWS_PER_BLOCK
+    ) -> Iterator[Iterator[T]]:
+        """Do some work for each block of `positions`, on all cores, and report its progress.
+
+        The `with` block is given the results, in order.
+        """
+        count = len(self.positions)
+        starts = range(0, count, rows)
+
+        def reported(results: Iterator[T]) -> Iterator[T]:
+            for start, result in zip(starts, results, strict=True):
+                yield result
+                self.progress(Progress(task, min(start + rows, count), count))
+
+        parts = (slice(start, start + rows) for start in starts)
+        with on_each_core(work, parts, "tgir-deriving", len(starts)) as results:
+            yield reported(results)
 
 
 class Derivation(ABC):
@@ -80,15 +107,11 @@ class RowTable(Derivation):
 
     def write(self, new: NewTier) -> None:
         """Stream the table into the new tier, a block of pictures at a time."""
-
-        def blocks() -> Iterator[Array]:
-            done = 0
-            for block in new.snapshot.blocks(new.positions):
-                yield self.rows(new.snapshot, new.transform, block)
-                done += len(block)
-                new.progress(Progress(f"Deriving {self.name}", done, len(new.positions)))
-
-        new.draft.write(self.name, blocks(), len(new.positions))
+        rows = partial(self.rows, new.snapshot, new.transform)
+        with new.in_blocks(
+            f"Deriving {self.name}", lambda part: rows(new.positions[part])
+        ) as blocks:
+            new.draft.write(self.name, blocks, len(new.positions))
 
 
 @dataclass(frozen=True)

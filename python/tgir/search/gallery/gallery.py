@@ -115,8 +115,9 @@ class Gallery:
 
         `score` is given one tier's whole table at a time, and returns a number for each row.
         """
-        scores = [score(tier.arrays[name].whole()) for tier in self.slots.tiers]
-        return np.concatenate(scores).take(self.slots.of_position)
+        return self.slots.by_position(
+            [score(each.arrays[name].whole()) for each in self.slots.tiers]
+        )
 
     def once(self, name: str, make: Callable[[], T]) -> T:
         """Return what `make` gives, calling it only once for all queries on this gallery."""

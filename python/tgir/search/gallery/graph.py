@@ -110,8 +110,8 @@ class KnnGraph(Derivation):
 
 def walk(
     gallery: Gallery, seeds: Ints, restart: Floats, alpha: float, iterations: int, inwards: bool
-) -> Floats:
-    """Score every picture by a random walk on the gallery's graph that restarts at the seeds.
+) -> tuple[Ints, Floats]:
+    """Score the pictures by a random walk on the gallery's graph that restarts at the seeds.
 
     Outwards, the scores solve f = alpha * f @ P + (1 - alpha) * restart, where P is the transition
     matrix. That favours well-linked pictures. Inwards, with P @ f, it does not.
@@ -125,7 +125,7 @@ def walk(
         inwards: Whether to walk inwards, which needs a symmetric graph.
 
     Returns:
-        A score for each position.
+        The positions that the walk has reached, and their scores. All others score 0.
     """
     slots = gallery.slots
     degrees = gallery.once("degrees", lambda: _live_degrees(slots))
@@ -136,9 +136,8 @@ def walk(
     exact = not inwards or len(gallery) < setting("local_diffusion_from")
     reached, values = diffuse_near(graphs, degrees, starts, weights, alpha, iterations, exact)
     is_live = (positions := slots.positions[reached]) >= 0
-    scores = np.zeros(len(gallery), np.float32)
-    scores[positions[is_live]] = values[is_live] / (degrees[reached[is_live]] if inwards else 1)
-    return scores
+    scores = values[is_live] / (degrees[reached[is_live]] if inwards else 1)
+    return positions[is_live], scores.astype(np.float32)
 
 
 def _live_degrees(slots: Slots) -> Array:

@@ -97,6 +97,16 @@ class Slots:
         added = len(self.of_position) - np.count_nonzero(self.positions[:fitted] >= 0)
         return float(added + np.count_nonzero(self.positions < 0)) / fitted
 
+    @cached_property
+    def _are_positions(self) -> bool:
+        """Whether each slot is its own position, as it is until a picture is removed."""
+        return np.array_equal(self.of_position, np.arange(len(self.positions)))
+
+    def by_position(self, by_tier: Sequence[Array]) -> Array:
+        """Join each tier's values, whose last axis has its rows, and order them by position."""
+        joined = by_tier[0] if len(by_tier) == 1 else np.concatenate(by_tier, axis=-1)
+        return joined if self._are_positions else joined.take(self.of_position, axis=-1)
+
     def passing(self, tier: int, allowed: Mask | None) -> Mask | None:
         """Return a mask of a tier's rows that are live and allowed, or None if all of them are.
 

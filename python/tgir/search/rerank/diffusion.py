@@ -10,11 +10,12 @@ from typing import Self
 import numpy as np
 
 from tgir.recipe import DiffusionSettings, Recipe
-from tgir.search.candidates import Candidates, Scanned, best_of
+from tgir.search.candidates import Candidates, Scanned
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.gallery.graph import KnnGraph, walk
+from tgir.search.selection import best_of
 from tgir.search.stages import Reranker
 
 
@@ -37,12 +38,15 @@ class Diffusion(Reranker):
         best = np.unique(np.concatenate([nearest, *(each.positions for each in found.short_lists)]))
         seeds, scores = best_of(best, found.scores(best), settings.seeds)
         restart = (weights := self._graph.affinity(scores)) / max(weights.sum(), 1e-30)
-        walked = walk(gallery, seeds, restart, settings.alpha, settings.iterations, self._blends)
+        reached, walked = walk(
+            gallery, seeds, restart, settings.alpha, settings.iterations, self._blends
+        )
         # Scores fall off geometrically with each hop. This brings them to a cosine's scale.
         diffused = np.sqrt(np.sqrt(walked))
         if self._blends:
-            return found.scaled(1 - settings.weight).with_gains(settings.weight * diffused)
-        unreached = found.similarity.of(np.arange(len(gallery))) - 1
-        similarity = Scanned(np.where(diffused > 0, diffused, unreached))
+            return found.scaled(1 - settings.weight).with_gains(settings.weight * diffused, reached)
+        scores = found.similarity.of(np.arange(len(gallery))) - 1
+        scores[reached[diffused > 0]] = diffused[diffused > 0]
+        similarity = Scanned(scores)
         # The walk replaces all earlier gains, so late hits must gain nothing either.
         return replace(found.scaled(0), similarity=similarity, weight=1, gains=None)

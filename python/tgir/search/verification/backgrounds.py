@@ -12,7 +12,6 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Floats, Ints
 from tgir.describe.columns import LOCAL_DESCRIPTORS
-from tgir.progress import Progress
 from tgir.search.gallery.derivations import PLACES, Derivation, NewTier
 from tgir.search.gallery.graph import NEAREST
 from tgir.search.gallery.tiers import Slots
@@ -20,10 +19,9 @@ from tgir.search.verification.judgement import Background, Resemblance
 from tgir.search.verification.matching import mutual_matches
 from tgir.search.verification.turns import set_upright, turns_of
 from tgir.store import Snapshot
-from tgir.threads import on_each_core
 
 BACKGROUNDS = "backgrounds"
-PICTURES_PER_TASK, PICTURES_PER_REPORT = 32, 256
+PICTURES_PER_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -32,37 +30,34 @@ class Backgrounds(Derivation):
 
     def write(self, new: NewTier) -> None:
         """Measure the new pictures' backgrounds on all usable cores, and report the progress."""
-        slots, nearest, count = new.slots(), new.draft.arrays[NEAREST].whole(), len(new.positions)
-        neighbours = np.where(nearest < 0, -1, slots.positions[nearest])
-        strengths = np.empty(count, np.float32)
+        slots, nearest = new.slots(), new.draft.arrays[NEAREST].whole()
 
-        def work(rows: slice) -> int:
-            strengths[rows] = _strengths(new.snapshot, slots, new.positions[rows], neighbours[rows])
-            return min(rows.stop, count)
+        def measure(part: slice) -> Floats:
+            neighbours = np.where(nearest[part] < 0, -1, slots.positions[nearest[part]])
+            return _strengths(new.snapshot, slots, new.positions[part], neighbours)
 
-        tasks = (slice(at, at + PICTURES_PER_TASK) for at in range(0, count, PICTURES_PER_TASK))
-        with on_each_core(work, tasks, "tgir-backgrounds") as counts_done:
-            for done in counts_done:
-                if done % PICTURES_PER_REPORT == 0 or done == count:
-                    new.progress(Progress("Measuring backgrounds", done, count))
-        new.draft.write_whole(**{BACKGROUNDS: strengths})
+        with new.in_blocks("Measuring backgrounds", measure, PICTURES_PER_BLOCK) as blocks:
+            new.draft.write(BACKGROUNDS, blocks, len(nearest))
 
 
 def _strengths(snapshot: Snapshot, slots: Slots, positions: Ints, neighbours: Ints) -> Floats:
     """Measure P pictures' backgrounds, given their neighbours' positions (P, N), or -1 for none."""
     is_other = (neighbours >= 0) & (neighbours != positions[:, None])
+    # A picture is nearly always its own nearest neighbour, and that match need not be made.
+    if not is_other[:, 0].any():
+        neighbours, is_other = neighbours[:, 1:], is_other[:, 1:]
     needed, rows = np.unique(np.append(positions, neighbours.clip(min=0)), return_inverse=True)
     ours, theirs = rows[: len(positions)], rows[len(positions) :].reshape(neighbours.shape)
     read = partial(snapshot.read, positions=needed)
     grids = set_upright(read, turns_of(read))(LOCAL_DESCRIPTORS)
     places = slots.gather(PLACES.name, needed)
     # Look-alikes are upright and of about one scale, so RANSAC would add little but time.
-    unmoved = np.tile(np.eye(2, dtype=np.float32), (neighbours.shape[1], 1, 1))
-    similarities, coherence = [], []
-    for own, others in zip(ours, theirs, strict=True):
-        matches = mutual_matches(grids[own], grids[others])
-        similarities.append(matches.similarities)
-        coherence.append(ops.coherence(matches.nearest, matches.is_mutual, unmoved))
+    unmoved = np.tile(np.eye(2, dtype=np.float32), (neighbours.size, 1, 1))
+    matches = [
+        mutual_matches(grids[own], grids[some]) for own, some in zip(ours, theirs, strict=True)
+    ]
+    similarities, nearest, is_mutual, _ = map(np.concatenate, zip(*matches, strict=True))
+    coherence = ops.coherence(nearest, is_mutual, unmoved)
     resemblance = Resemblance(
         similarities=np.reshape(similarities, (*neighbours.shape, -1)),
         coherence=np.reshape(coherence, (*neighbours.shape, -1)),

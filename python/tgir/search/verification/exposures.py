@@ -159,20 +159,19 @@ def worth_overlaying(evidence: PairEvidence, is_wanted: Mask, best_rows: list[in
     must also have the column `OUTLINES`.
     """
     ours, theirs, fits = evidence.query(THUMBNAIL), evidence.candidates(THUMBNAIL), evidence.fits
-    correlations, turns = match_outlines(
-        evidence.query(OUTLINES.name), evidence.candidates(OUTLINES.name)
-    )
+    is_worth = np.zeros(len(theirs), bool)
+
+    def align(chosen: Mask, augmentations: Ints, starts: Array) -> None:
+        if len(rows := np.flatnonzero(chosen & is_wanted & ~is_worth)):
+            agreements = _agreements(ours[augmentations[rows]], theirs[rows], starts[rows, :2])
+            is_worth[rows] = agreements >= parameters.WORTH_AGREEMENT
+
+    readers = evidence.query, evidence.candidates
+    correlations, turns = match_outlines(*(read(OUTLINES.name) for read in readers))
+    align(correlations >= parameters.OUTLINE_CORRELATION, np.zeros_like(turns), ORIENTATIONS[turns])
     has_map = fits.inlier_shares >= parameters.ALIGNED_SHARE
     has_map[best_rows] = True
-    outlined = np.flatnonzero(is_wanted & (correlations >= parameters.OUTLINE_CORRELATION))
-    mapped = np.flatnonzero(is_wanted & has_map)
-
-    is_worth = np.zeros(len(theirs), bool)
-    if len(rows := np.append(outlined, mapped)):
-        augmentations = np.append(np.zeros_like(outlined), evidence.augmentations[mapped])
-        starts = np.concatenate([ORIENTATIONS[turns[outlined], :2], fits.maps[mapped]])
-        agreements = _agreements(ours[augmentations], theirs[rows], starts)
-        is_worth[rows[agreements >= parameters.WORTH_AGREEMENT]] = True
+    align(has_map, evidence.augmentations, fits.maps)
 
     rows = np.array(best_rows, np.int64)
     rows = rows[is_wanted[rows] & (fits.inliers[rows] < parameters.MOST_CROP_INLIERS)]

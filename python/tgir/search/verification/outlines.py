@@ -17,7 +17,7 @@ from tgir.describe.columns import THUMBNAIL
 from tgir.search import parameters
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
-from tgir.search.verification.signatures import nearest_allowed
+from tgir.search.selection import best_allowed
 from tgir.search.verification.turns import QUARTER_TURNS
 
 # Spectra and outlines are saved, so a change to these needs a higher `DERIVATION`.
@@ -94,7 +94,7 @@ def nearest_by_outline(gallery: Gallery, query: Callable[[str], Array], allowed:
     distances = gallery.scan(
         SPECTRA.name, lambda table: ops.match_cells(spectrum, table[:, None])[0][:, 0]
     )
-    if not len(nearest := nearest_allowed(distances, parameters.NEAREST_SPECTRA, allowed)):
+    if not len(nearest := best_allowed(-distances, parameters.NEAREST_SPECTRA, allowed)):
         return nearest
     theirs = gallery.slots.gather(OUTLINES.name, nearest)
     correlations, _ = match_outlines(query(OUTLINES.name), theirs)

@@ -14,16 +14,19 @@ from tgir.arrays import Array, Ints, Mask, Pixels
 from tgir.describe.columns import LOCAL_DESCRIPTORS
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
+from tgir.search.selection import best_allowed
 
 # Signatures are saved, so a change to these needs a higher `DERIVATION`.
 REGIONS_ACROSS = 5
 REGION_SIDE = 0.25
 """A region's side, as a share of the picture's."""
+PICTURES_AT_ONCE = 16
+"""Unpacked, a picture's bits take 100 kB, so a few at a time stay in the processor's cache."""
 
 
 def whole_signatures(descriptors: Pixels) -> Pixels:
     """Reduce each picture's local descriptors, (N, S, S, B), to one signature, giving (N, B)."""
-    return _majorities(descriptors, np.ones((1, descriptors.shape[1]), np.float32))[:, 0]
+    return _majorities(descriptors, [0], descriptors.shape[1])[:, 0]
 
 
 def regional_signatures(descriptors: Pixels) -> Pixels:
@@ -34,19 +37,22 @@ def regional_signatures(descriptors: Pixels) -> Pixels:
     side = descriptors.shape[1]
     length = max(1, round(REGION_SIDE * side))
     starts = np.unique(np.linspace(0, side - length, REGIONS_ACROSS).round())
-    offsets = np.arange(side) - starts[:, None]
-    return _majorities(descriptors, ((offsets >= 0) & (offsets < length)).astype(np.float32))
+    return _majorities(descriptors, starts.astype(int).tolist(), length)
 
 
-def _majorities(descriptors: Pixels, spans: Array) -> Pixels:
-    """Take the bitwise majority over each square that a pair of `spans` makes.
+def _majorities(descriptors: Pixels, starts: list[int], length: int) -> Pixels:
+    """Take the bitwise majority over each square of `length` whose row and column are `starts`."""
+    counter = np.min_scalar_type(length**2)
 
-    Each row of `spans` marks a run of the grid's rows or columns with ones.
-    """
-    regions = np.kron(spans, spans)
-    half = regions.sum(1, keepdims=True) / 2
-    rows = descriptors.reshape(len(descriptors), -1, descriptors.shape[-1])
-    return np.stack([np.packbits(regions @ np.unpackbits(r, axis=1) > half, axis=1) for r in rows])
+    def summed(counts: Array, axis: int) -> Array:
+        runs = ((slice(None),) * axis + (slice(start, start + length),) for start in starts)
+        return np.stack([counts[run].sum(axis, dtype=counter) for run in runs], axis)
+
+    signatures = []
+    for first in range(0, len(descriptors), PICTURES_AT_ONCE):
+        bits = np.unpackbits(descriptors[first : first + PICTURES_AT_ONCE], axis=-1)
+        signatures.append(np.packbits(summed(summed(bits, 1), 2) > length**2 // 2, axis=-1))
+    return np.concatenate(signatures).reshape(len(descriptors), len(starts) ** 2, -1)
 
 
 SIGNATURES = RowTable(
@@ -63,12 +69,4 @@ def nearest_by_region(gallery: Gallery, descriptors: Pixels, k: int, allowed: Ma
     distances = gallery.scan(
         SIGNATURES.name, lambda table: reduce(np.minimum, ops.match_cells(queries, table)[0].T)
     )
-    return nearest_allowed(distances, k, allowed)
-
-
-def nearest_allowed(distances: Array, k: int, allowed: Mask) -> Ints:
-    """Return up to `k` allowed positions, by rising distance. The lower position wins a tie."""
-    positions = np.flatnonzero(allowed)
-    ranks = distances[positions].astype(np.int64) * len(allowed) + positions
-    nearest: Ints = np.sort(np.partition(ranks, k)[:k] if k < len(ranks) else ranks)
-    return nearest % len(allowed)
+    return best_allowed(-distances, k, allowed)
