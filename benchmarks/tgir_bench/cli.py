@@ -15,7 +15,7 @@ from tgir_bench.machine import PeakMemory, machine
 from tgir_bench.suites import NEEDS_EXTRA, Bench, Suite, can_run, has_torch
 from tgir_bench.timing import Results, Row
 
-ON_REQUEST = {Suite.PAGE, Suite.REGIONS, Suite.SCALE, Suite.GPU}
+ON_REQUEST = {Suite.VERIFICATION, Suite.PAGE, Suite.REGIONS, Suite.SCALE, Suite.GPU}
 
 app = new_app("Measure tgir and its baselines in one run.")
 
@@ -23,7 +23,8 @@ app = new_app("Measure tgir and its baselines in one run.")
 @app.command()
 def bench(
     suites: Annotated[
-        list[Suite] | None, Argument(help="By default, all but page, regions, scale and gpu.")
+        list[Suite] | None,
+        Argument(help="By default, all but verification, page, regions, scale and gpu."),
     ] = None,
     images: Annotated[Path | None, Option(help="Index these pictures, not made-up ones.")] = None,
     captions: options.Captions = None,

@@ -4,17 +4,18 @@ import http.client
 import statistics
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
+from itertools import count, islice
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-import numpy as np
-
 import tgir
 from tgir_bench import made_up
-from tgir_bench.timing import Row, milliseconds
+from tgir_bench.queries import MORE_BY_ID
+from tgir_bench.timing import Row, milliseconds, under_load
 
 TGIR = (sys.executable, "-m", "tgir")
 
@@ -37,24 +38,24 @@ def measure_starts(
     return rows
 
 
-def measure_http(index: tgir.Index, options: Sequence[str], repeats: int) -> list[Row]:
-    """Time searches by id, text and picture, sent over one connection to `tgir serve`."""
-    ids = index.ids()
+def measure_http(
+    index: tgir.Index, options: Sequence[str], repeats: int, clients: int
+) -> list[Row]:
+    """Time searches by id, text and picture that one client, and then several, send to a server."""
+    ids, numbers, rows = index.ids(), count(), list[Row]()
     kinds: dict[str, Callable[[int], tuple[dict[str, str], bytes | None]]] = {
         "id": lambda n: ({"id": ids[n * 7919 % len(ids)]}, None),
         "text": lambda n: ({"text": f"{made_up.caption(n)} query"}, None),
         "image": lambda n: ({}, made_up.jpeg(n)),
     }
     with serving(index, options) as ask:
-        ask("search", *kinds["id"](0))  # This waits until the networks have loaded.
-        times = {
-            kind: [milliseconds(partial(ask, "search", *make(n))) for n in range(repeats)]
-            for kind, make in kinds.items()
-        }
-    return [
-        {"query": kind, "gallery": len(ids), "first_ms": own[0], "p50_ms": float(np.median(own))}
-        for kind, own in times.items()
-    ]
+        for kind, make in kinds.items():
+            ask("search", *make(next(numbers)))  # The first waits until the networks have loaded.
+            for at_once in sorted({1, clients}):
+                many = max(repeats * (MORE_BY_ID if kind == "id" else 1), 2 * at_once)
+                calls = [partial(ask, "search", *make(n)) for n in islice(numbers, many)]
+                rows.append({"query": kind, "gallery": len(ids), **under_load(calls, at_once)})
+    return rows
 
 
 @contextmanager
@@ -63,15 +64,21 @@ def serving(index: tgir.Index, options: Sequence[str]) -> Iterator[Callable[...,
 
     Yields:
         A function `ask(route, query, body=None)` that returns the body of the server's answer at
-        `/api/ROUTE`. It sends a POST if there is a body, and otherwise a GET.
+        `/api/ROUTE`. It sends a POST if there is a body, and otherwise a GET. Each thread that
+        calls it keeps a connection of its own.
     """
     command = [*TGIR, "serve", "--port=0", *options, "--", str(index.path)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             address = urlsplit(server.stdout.readline().rpartition(" ")[2].strip()).netloc
-            with closing(http.client.HTTPConnection(address)) as client:
-                yield partial(_ask, client)
+            with ExitStack() as connections:
+
+                @cache
+                def client_of(thread: int) -> http.client.HTTPConnection:
+                    return connections.enter_context(closing(http.client.HTTPConnection(address)))
+
+                yield lambda *request: _ask(client_of(threading.get_ident()), *request)
         finally:
             server.terminate()
 

@@ -1,18 +1,14 @@
 """Query latency and throughput through the public API, with the index open and warm."""
 
 import random
-import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
-
 import tgir
 from tgir_bench import made_up
-from tgir_bench.timing import Row, milliseconds
+from tgir_bench.timing import Row, milliseconds, under_load
 
 Query = Mapping[str, Any]
 # Queries that need no network are cheap enough to give a 99th percentile some meaning.
@@ -43,21 +39,9 @@ def measure_queries(index: tgir.Index, repeats: int, clients: int) -> list[Row]:
         many = repeats * (MORE_BY_ID if kind.startswith("id") else 1)
         for at_once in sorted({clients, *(2**n for n in range(clients.bit_length()))}):
             queries = [make(next(numbers)) for _ in range(max(many, 2 * at_once))]
-            rows.append({"query": kind, "gallery": len(ids), **under_load(index, queries, at_once)})
+            calls = [partial(index.search, **query) for query in queries]
+            rows.append({"query": kind, "gallery": len(ids), **under_load(calls, at_once)})
         queries = [make(next(numbers)) for _ in range(many)]
         rate = 1000 * many / milliseconds(partial(index.search_many, queries))
         rows.append({"query": f"{kind}, search_many", "gallery": len(ids), "queries_per_s": rate})
     return rows
-
-
-def under_load(index: tgir.Index, queries: Sequence[Query], clients: int) -> Row:
-    """Run the queries from concurrent clients, and return latency percentiles and throughput.
-
-    Each client is a thread that sends its next query when the last is answered.
-    """
-    start = time.perf_counter()
-    with ThreadPoolExecutor(clients) as pool:
-        times = list(pool.map(lambda query: milliseconds(partial(index.search, **query)), queries))
-    rate = len(queries) / (time.perf_counter() - start)
-    p50, p95, p99 = np.percentile(times, (50, 95, 99)).tolist()
-    return {"clients": clients, "p50_ms": p50, "p95_ms": p95, "p99_ms": p99, "queries_per_s": rate}

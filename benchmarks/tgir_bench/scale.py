@@ -11,41 +11,31 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 
 import tgir
-from tgir.arrays import Floats, Ints
 from tgir.progress import ProgressCallback, silent
-from tgir.search.embeddings import EMBEDDINGS
-from tgir.search.gallery.derivations import DESCRIPTORS
-from tgir.search.gallery.gallery import VectorIndex
 from tgir_bench import made_up
+from tgir_bench.first_stage import measure_first_stage
 from tgir_bench.machine import PeakMemory
-from tgir_bench.queries import under_load
 from tgir_bench.synthetic import Synthesiser, id_of, name_of
-from tgir_bench.timing import Results, Row, contest, milliseconds, require_agreement
+from tgir_bench.timing import Results, Row, milliseconds, under_load
 
-TOP, QUERIES, TIMED, ROWS_PER_BLOCK = 100, 200, 3, 8192
+QUERIES = 200
 # Changes to so many pictures are timed, and each kind of change is made `CHANGES` times.
 CHANGE_SIZES, CHANGES = (1, 100), 5
-# This allows for derived data, and for the room that compaction needs.
-DISK_PER_STORED_BYTE = 2.5
+# This allows for derived data.
+DISK_PER_STORED_BYTE = 1.6
 
 
-def require_room(folder: Path, real: tgir.Index, size: int, with_local: bool) -> None:
-    """Raise `InputError` unless `folder` has disk space for `size` pictures like those of `real`.
-
-    `with_local` says whether local descriptors, and the other internal columns, count too.
-    """
-    row = real._parts.searcher.galleries.latest().snapshot.segments[0].columns
-    kept = (c for name, c in row.items() if with_local or not name.startswith("_"))
-    needed = DISK_PER_STORED_BYTE * size * sum(column[0].nbytes for column in kept)
+def require_room(folder: Path, real: tgir.Index, size: int) -> None:
+    """Raise `InputError` unless `folder` has disk space for `size` pictures like `real`'s."""
+    row_bytes = real._parts.searcher.galleries.latest().snapshot.segments[0].row_bytes
+    needed = DISK_PER_STORED_BYTE * size * row_bytes
     if needed > (free := shutil.disk_usage(folder).free):
         raise tgir.InputError(
             f"A gallery of {size:,} needs {needed / 1e9:,.0f} GB, and {folder} has "
@@ -64,8 +54,7 @@ def measure_scale(
     """Make up a gallery of `size` pictures, measure it, and delete it.
 
     Args:
-        real: The index whose descriptors are mixed into the gallery. The gallery has its recipe,
-            without local descriptors.
+        real: The index whose descriptors are mixed into the gallery. The gallery has its recipe.
         path: Where to create the gallery.
         size: The number of pictures.
         rounds: The turns that tgir and faiss each take.
@@ -75,12 +64,12 @@ def measure_scale(
     Returns:
         The tables "scale", with a row for each cost, and "search", with the comparison with faiss.
     """
-    tgir.Index.create(path, real.recipe.model_copy(update={"cells": None}), **opening).close()
+    tgir.Index.create(path, real.recipe, **opening).close()
     synthesiser = Synthesiser(real.path, size + CHANGES * sum(CHANGE_SIZES))
     synthesiser.add_to(path, range(size), progress)
     stage = partial(_apart, partial(tgir.Index.open, path, **opening), size)
     costs = stage(_build) | stage(_search)
-    against = stage(partial(_against_faiss, rounds=rounds))
+    against = stage(partial(_first_stage, rounds=rounds))
 
     with tgir.Index.open(path, **opening) as index:
         costs |= _changes(index, synthesiser, size)
@@ -151,6 +140,7 @@ def _search(opener: Opener, size: int) -> Row:
     # Each of these is asked once, so nothing is remembered from an earlier turn.
     few, names = range(QUERIES // 10), [name_of(n) for n in range(QUERIES // 10)]
     kinds |= {
+        "thing": [{"text": f"{noun}s"} for noun in made_up.NOUNS],
         "words_name": [{"text": name} for name in names],
         "words_part": [{"text": name[:9]} for name in names],
         "words_misspelt": [{"text": name[:4] + name[5:]} for name in names],
@@ -167,7 +157,7 @@ def _search(opener: Opener, size: int) -> Row:
         row: Row = {"open_and_search_s": time.perf_counter() - start}
         index.search(text="warm")
         for kind, queries in kinds.items():
-            load = under_load(index, queries, 1)
+            load = under_load([partial(index.search, **query) for query in queries], 1)
             row |= {
                 f"{kind}_{name}": load[name] for name in ("p50_ms", "p99_ms")[: 1 + (kind == "id")]
             }
@@ -175,48 +165,6 @@ def _search(opener: Opener, size: int) -> Row:
     return row | {"search_private_GB": peak.gigabytes}
 
 
-def _against_faiss(opener: Opener, size: int, rounds: int) -> Row:
-    """Time search by id against faiss's exact search, and measure the vector indexes' recall."""
-    parts = (index := opener())._parts
-    gallery, numbers = (
-        parts.searcher.galleries.latest(),
-        np.random.default_rng(1).integers(size, size=QUERIES),
-    )
-    recalls: Row = {}
-    if index.recipe.text and (encoder := parts.indexer.describer().text):
-        phrases = encoder.encode([f"{a} and {b}" for a in made_up.NOUNS for b in made_up.NOUNS])
-        embeddings = gallery.vectors(EMBEDDINGS.name)
-        recalls["text_recall_at_100"] = _recall(embeddings, _flat(embeddings), phrases)
-    vectors = gallery.vectors(DESCRIPTORS.name)
-    exact, queries = _flat(vectors), vectors.rows(numbers)
-    recalls["recall_at_100"] = _recall(vectors, exact, queries)
-    recalls["linking_recall_at_20"] = _recall(
-        replace(vectors, is_for_graph=True), exact, queries, 20
-    )
-
-    def theirs() -> list[Ints]:
-        return [exact.search(query[None], 11)[1][0] for query in queries[:TIMED]]
-
-    def ours(rerank: bool = True) -> list[list[tgir.Hit]]:
-        return [index.search(id=id_of(n), rerank=rerank) for n in numbers[:TIMED]]
-
-    work, pairs = f"by id among {size:,}, re-ranked", zip(ours(False), theirs(), strict=True)
-    shared = [hit.id in map(id_of, found) for hits, found in pairs for hit in hits]
-    require_agreement(np.mean(shared) >= 0.8, "faiss", work)
-    return contest(work, ours, {"faiss exact": theirs}, rounds, TIMED)[0] | recalls
-
-
-def _flat(vectors: VectorIndex) -> Any:
-    """Copy the vectors into an exact faiss index of inner products."""
-    flat = faiss.IndexFlatIP(vectors.rows(np.arange(1)).shape[1])
-    flat.codes.resize(len(vectors) * flat.code_size)  # Growing would need twice the memory.
-    for start in range(0, len(vectors), ROWS_PER_BLOCK):
-        flat.add(vectors.rows(np.arange(start, min(start + ROWS_PER_BLOCK, len(vectors)))))
-    return flat
-
-
-def _recall(vectors: VectorIndex, exact: Any, queries: Floats, top: int = TOP) -> float:
-    """Return the percentage of the `exact` index's `top` neighbours that `vectors` finds too."""
-    top = min(top, len(vectors))
-    pairs = zip(exact.search(queries, top)[1], vectors.nearest(queries, top)[0], strict=True)
-    return 100 * float(np.mean([np.isin(right, found).mean() for right, found in pairs]))
+def _first_stage(opener: Opener, size: int, rounds: int) -> Row:
+    with opener() as index:
+        return measure_first_stage(index, rounds)

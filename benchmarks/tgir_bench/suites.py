@@ -39,6 +39,7 @@ class Suite(StrEnum):
     POOLING = "pooling"
     DIFFUSION = "diffusion"
     MATCHING = "matching"
+    VERIFICATION = "verification"
     DECODING = "decoding"
     NETWORKS = "networks"
     HOST = "host"
@@ -54,13 +55,20 @@ class Suite(StrEnum):
 
 def can_run(suite: Suite) -> bool:
     """Return whether the optional packages that the suite needs are installed."""
-    needs = {"pooling": ["torch"], "gpu": ["torch"], "networks": ["openvino", "nncf"]}
-    return all(
-        map(
-            importlib.util.find_spec,
-            (needs | {"http": ["fastapi"], "page": ["fastapi"]}).get(suite, []),
-        )
-    )
+    needs = {
+        Suite.POOLING: ["torch"],
+        Suite.VERIFICATION: ["cv2"],
+        Suite.NETWORKS: ["openvino", "nncf"],
+        Suite.HTTP: ["fastapi"],
+        Suite.PAGE: ["fastapi"],
+        Suite.GPU: ["torch"],
+    }
+    return all(map(importlib.util.find_spec, needs.get(suite, [])))
+
+
+def _require_local_descriptors(suite: Suite, index: tgir.Index) -> None:
+    if not index.recipe.cells:
+        raise tgir.InputError(f"The suite '{suite}' needs `default`'s local descriptors.")
 
 
 def has_torch() -> bool:
@@ -121,6 +129,12 @@ class Bench:
                 return {suite: measure_diffusion(self.nodes, self.rounds)}
             case Suite.MATCHING:
                 return {suite: measure_matching(self.galleries[0], self.rounds)}
+            case Suite.VERIFICATION:
+                from tgir_bench.verification import measure_verification
+
+                with self._open(self.existing or self._fresh) as index:
+                    _require_local_descriptors(suite, index)
+                    return {suite: measure_verification(index, self.repeats, self.rounds)}
             case Suite.DECODING:
                 return {suite: measure_decoding(self.rounds)}
             case Suite.INDEXING:
@@ -137,7 +151,9 @@ class Bench:
             case Suite.STARTS | Suite.HTTP:
                 with self._open(self.existing or self._fresh) as index:
                     if suite == Suite.HTTP:
-                        return {suite: measure_http(index, self._options, self.repeats)}
+                        return {
+                            suite: measure_http(index, self._options, self.repeats, self.clients)
+                        }
                     return {suite: measure_starts(index, self._options, self.scratch, self.rounds)}
             case Suite.QUERIES:
                 return self._queries()
@@ -166,8 +182,7 @@ class Bench:
 
     def _regions(self) -> Results:
         with self._open(self.existing or self._fresh) as real:
-            if not real.recipe.cells:
-                raise tgir.InputError("The suite 'regions' needs `default`'s local descriptors.")
+            _require_local_descriptors(Suite.REGIONS, real)
             given = {} if self.existing else {r.id: r.image for r in self._records}
             chosen = real.ids()[:: max(1, len(real) // self.repeats)][: self.repeats]
             pictures = {i: given[i] if given else real.picture(i).image for i in chosen}
@@ -180,7 +195,7 @@ class Bench:
     def _scale(self) -> Results:
         results: Results = {"search": [], "scale": []}
         with self._open(self.existing or self._fresh) as real:
-            require_room(self.scratch, real, max(self.galleries), with_local=False)
+            require_room(self.scratch, real, max(self.galleries))
             for size in self.galleries:
                 path = self.scratch / "scale.tgir"
                 found = measure_scale(real, path, size, self.rounds, self._opening, self.progress)
@@ -235,7 +250,7 @@ class Bench:
         """Copy the real index, grow the copy to `size` with made-up rows, and return its path."""
         with self._open(self.existing or self._fresh) as real:
             # A gallery that cannot fit is refused before the smaller ones are measured.
-            require_room(self.scratch, real, max(self.galleries), with_local=True)
+            require_room(self.scratch, real, max(self.galleries))
             path, missing = self._copy(real.path), size - len(real)
         if missing > 0:
             Synthesiser(path, missing).add_to(path, range(missing), self.progress)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 import tgir
 from tgir.arrays import Array, Floats, Ints, unit_length
-from tgir.describe.columns import ASPECT, LOCAL_DESCRIPTORS, REGION_CODES, SENTENCE, THUMBNAIL
+from tgir.describe.columns import LOCAL_DESCRIPTORS, REGION_CODES, SENTENCE, THUMBNAIL
 from tgir.progress import ProgressCallback
 from tgir.sources.source import InMemory
 from tgir.store import Store, StoredRecord
@@ -22,7 +22,6 @@ ROWS_PER_COMMIT = 8192  # Segments of this size are not compacted.
 LARGEST_GROUP, MOST_REAL, QUIRKS = 250, 4096, 4096
 YEARS, NAMES, SUBJECTS = 100, 50_021, 211
 SYLLABLES = ("bor", "dan", "fel", "gru", "hok", "lim", "mas", "rit", "sul", "wen")
-LOCAL_COLUMNS = (LOCAL_DESCRIPTORS, THUMBNAIL, ASPECT)
 QUARTERS = [0, 1, 5, 10]
 """The ingredients that a picture shows: two of its group, one of a second group, and its own."""
 LOW_BITS_OF_CODES = 0b01010101
@@ -69,10 +68,8 @@ class Synthesiser:
     def add_to(self, path: Path, numbers: range, progress: ProgressCallback) -> None:
         """Write the pictures with these numbers straight into the store of the index at `path`.
 
-        That index must have the real index's recipe, with or without local descriptors.
+        That index must have the real index's recipe.
         """
-        with tgir.Index.open(path) as index:
-            names = [name for name in self._real if index.recipe.cells or name not in LOCAL_COLUMNS]
         nowhere = InMemory()
         with Store.open(path).writing() as writer:
             for start in range(0, len(numbers), ROWS_PER_COMMIT):
@@ -81,11 +78,11 @@ class Synthesiser:
                     StoredRecord(id_of(n), _caption(n), _fields(n), nowhere, (640, 480))
                     for n in block
                 ]
-                writer.put(records, self._columns(np.array(block), names))
+                writer.put(records, self._columns(np.array(block)))
                 progress(tgir.Progress("Making up a gallery", start + len(block), len(numbers)))
 
-    def _columns(self, numbers: Ints, names: list[str]) -> dict[str, Array]:
-        """Make up the named columns, each with a row for every one of the numbered pictures.
+    def _columns(self, numbers: Ints) -> dict[str, Array]:
+        """Make up all the columns, each with a row for every one of the numbered pictures.
 
         A descriptor mixes the centre of the picture's group, the centre of a second group, two
         random real pictures and noise.
@@ -104,7 +101,7 @@ class Synthesiser:
         )
 
         columns: dict[str, Array] = {}
-        for name in sorted(names):
+        for name in sorted(self._real):
             real, unguided = self._real[name], name.removesuffix(".guided")
             if name != unguided:
                 columns[name] = columns[unguided]

@@ -2,7 +2,10 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 
 import tgir
 
@@ -22,6 +25,19 @@ def milliseconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return 1000 * (time.perf_counter() - start)
+
+
+def under_load(calls: Sequence[Callable[[], object]], clients: int) -> Row:
+    """Make the calls from concurrent clients, and return latency percentiles and throughput.
+
+    Each client is a thread that makes its next call when the last is answered.
+    """
+    start = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        times = list(pool.map(milliseconds, calls))
+    rate = len(calls) / (time.perf_counter() - start)
+    p50, p95, p99 = np.percentile(times, (50, 95, 99)).tolist()
+    return {"clients": clients, "p50_ms": p50, "p95_ms": p95, "p99_ms": p99, "queries_per_s": rate}
 
 
 def interleaved(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:

@@ -5,6 +5,7 @@ import sys
 import pytest
 from PIL import Image
 
+import tgir
 from tgir_bench.cli import ON_REQUEST, main
 
 SMALL = ("--count", 5, "--gallery", 50, "--maps", 2, "--nodes", 300, "--repeats", 1, "--rounds", 1)
@@ -30,7 +31,8 @@ def test_one_run_gives_a_table_json_and_a_plot(bench, presets, tmp_path):
         }
     stages = {row["stage"] for row in results["stages"]}
     assert stages == {"decode", "dinov2", "siglip", "text", "regions", "pool", "store", "total"}
-    assert [row["query"] for row in results["http"]] == ["id", "text", "image"]
+    asked = [(row["query"], row["clients"]) for row in results["http"]]
+    assert asked == [(kind, clients) for kind in ("id", "text", "image") for clients in (1, 3)]
     assert (len(results["starts"]), results["host"][1]["per_one_core"]) == (3, 1)
     assert {row["gallery"] for row in results["queries"]} == {50}
     assert [row["clients"] for row in results["queries"] if row["query"] == "id"] == [1, 2, 3]
@@ -65,9 +67,17 @@ def test_a_users_pictures_and_index_are_left_as_they_are(bench, index, archive, 
     assert [row["searches"] for row in results["page"]][:1] == [1]
     assert results["queries"][0]["gallery"] == len(index) == 7
     assert results["regions"][0]["its_first_hit_short_listed"] == 100
-    assert results["search"][0]["recall_at_100"] == 100
+    assert results["search"][0]["recall"] == 100
     measures = {row["measure"] for row in results["scale"]}
     assert {"refit_s", "search_private_GB", "add_1_and_search_ms"} < measures
+
+
+def test_verification_is_timed_only_if_opencv_finds_the_same_matches(bench, index, monkeypatch):
+    rows = json.loads(bench("verification", "--index", index.path, "--json").out)["verification"]
+    assert [row["baseline"] for row in rows] == ["OpenCV, RANSAC", "OpenCV, USAC"]
+    right = tgir.ops.match_mutually
+    monkeypatch.setattr(tgir.ops, "match_mutually", lambda query, *rest: right(~query, *rest))
+    assert "disagree" in bench("verification", "--index", index.path).err
 
 
 @pytest.mark.parametrize("suite", ["scale", "page"])

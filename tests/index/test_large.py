@@ -40,8 +40,8 @@ class FewCopies(Synthesiser):
     There are only seven real ones, so each search would otherwise align dozens of copies.
     """
 
-    def _columns(self, numbers, names):
-        columns = super()._columns(numbers, names)
+    def _columns(self, numbers):
+        columns = super()._columns(numbers)
         rng, thumbnails = np.random.default_rng(numbers[0]), columns[THUMBNAIL]
         noise = rng.integers(256, size=thumbnails.shape, dtype=np.uint8)
         np.copyto(thumbnails, noise, where=(numbers % 20 > 0)[:, None, None])

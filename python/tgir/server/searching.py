@@ -196,7 +196,7 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
         """Add the text's reading and each picture's size, and drop any hit that has gone."""
         records = index.get_many(hit.id for hit in hits)
         remaining = (hit for hit in hits if hit.id in records)
-        shown = [shapes.Hit(**asdict(hit), size=records[hit.id].size) for hit in remaining]
+        shown = [shapes.Hit(**vars(hit), size=records[hit.id].size) for hit in remaining]
         if parameters.text is None:
             return shapes.Hits(hits=shown, reading=None)
         read = index.interpret(parameters.text, literal=parameters.literal, using=parameters.using)
