@@ -226,7 +226,7 @@ def measure_graph(gpu: int, count: int, width: int = 2304) -> list[Row]:
 
     def theirs() -> None:
         table = vectors.cuda()
-        rows = [(block @ table.T).topk(NEIGHBOURS).indices for block in table.split(2048)]
+        rows = [(block @ table.T).topk(NEIGHBOURS).indices for block in torch.split(table, 2048)]
         found["torch"] = torch.cat(rows).cpu().numpy()
 
     seconds = {}

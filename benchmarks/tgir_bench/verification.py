@@ -72,6 +72,7 @@ def _fitted(method: int, query: Pixels, candidate: Pixels) -> Array | None:
     if len(cells := _matched(query, candidate)) < 3:
         return None
     ours, theirs = np.stack(np.divmod(cells.T, len(query)), axis=-1).astype(np.float32, order="C")
-    return cv2.estimateAffine2D(
+    affine: Array | None = cv2.estimateAffine2D(
         ours, theirs, method=method, ransacReprojThreshold=TOLERANCE, maxIters=TRIALS
     )[0]
+    return affine

@@ -132,7 +132,7 @@ class Snapshot:
         segment_of, row_of = self._segment_of[positions], self._row_of[positions]
         numbers = np.flatnonzero(np.bincount(segment_of)).tolist()
         if len(numbers) == 1:
-            return self.segments[numbers[0]].columns[column].take(row_of, axis=0)
+            return np.asarray(self.segments[numbers[0]].columns[column].take(row_of, axis=0))
         like = self.segments[0].columns[column]
         values = np.empty((len(row_of), *like.shape[1:]), like.dtype)
         for number in numbers:

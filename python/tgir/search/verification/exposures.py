@@ -227,7 +227,7 @@ def _placed(ours: Pixels, theirs: Pixels, starts: Array) -> list[tuple[ops.Place
     """
     maps = np.concatenate([starts, np.tile([0.0, 0, 1], (len(starts), 1, 1))], axis=1)
     zooms = abs(np.linalg.det(maps))
-    is_reversed, rows = zooms > 1, np.flatnonzero(zooms)
+    is_reversed, rows = zooms > 1, np.flatnonzero(zooms).tolist()
     maps[is_reversed] = np.linalg.inv(maps[is_reversed])
     parts, wholes = ours.copy(), theirs.copy()
     parts[is_reversed], wholes[is_reversed] = theirs[is_reversed], ours[is_reversed]
