@@ -11,13 +11,14 @@ from tgir.ops import native
 
 ROOT = Path(__file__).resolve().parents[1]
 BLAMED = (
-    "none reduce sum_positive_channels walk match_patches city_block match_cells products "
-    "normalise quantise linear linear attend mix_rows correlate"
+    "none reduce sum_positive_channels walk match_patches city_block match_cells match_mutually "
+    "verify verify products normalise quantise linear linear attend mix_rows correlate"
 )
 
 
 def test_a_fault_planted_in_any_kernel_is_found(tmp_path):
-    sources = "tests/support/wrong_paths.cpp", "csrc/cpu/simd_check.cpp", "csrc/cpu/simd/path.cpp"
+    kernels = "simd_check", "simd/path", "mutual", "parallel"
+    sources = "tests/support/wrong_paths.cpp", *(f"csrc/cpu/{name}.cpp" for name in kernels)
     program, options = tmp_path / "wrong-paths", ("-std=c++20", "-Icsrc", "-DTGIR_PATH=portable")
     subprocess.run(["c++", *options, *sources, "-o", program], cwd=ROOT, check=True)
     assert subprocess.check_output([program], text=True).split() == BLAMED.split()

@@ -92,9 +92,12 @@ def tiers(index):
 def reopened(index):
     """With the number of rows that each task has gone through."""
     work = Counter()
-    return tgir.Index.open(
-        index.path, settings=index.settings, progress=lambda p: work.update({p.task: p.total})
-    ), work
+
+    def count(progress):
+        if progress.done == progress.total:
+            work[progress.task] += progress.total
+
+    return tgir.Index.open(index.path, settings=index.settings, progress=count), work
 
 
 def overlap(ours, theirs):

@@ -119,7 +119,7 @@ def test_the_random_walk_ranks_what_it_reaches_and_leaves_the_rest_to_the_cosine
     affinity = sparse.csr_array(cosines * (others >= np.sort(others)[:, [-2]]))
     walk = reference.diffuse(affinity, np.eye(len(cosines))[:1], 0.9, 20)[0]
     assert 1 < (walk > 0).sum() < len(walk)
-    own = held @ descriptors(index)[0]
+    own = cosines[0]
     expected = np.where(walk > 0, walk**0.25, own - 1)
     assert_allclose(scores(index, id=index.ids()[0])[1:], expected[1:], atol=1e-4)
     assert_allclose(scores(index, id=index.ids()[0], rerank=False)[1:], own[1:], atol=1e-5)

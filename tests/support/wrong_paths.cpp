@@ -43,10 +43,23 @@ int main() {
           portable.city_block(query, codes, count - 1, bytes, out);
         });
   plant(&SimdPath::match_cells,
-        [](const CellTask& task, int64_t picture, int32_t* distances, int32_t* nearest) {
-          portable.match_cells(task, picture, distances, nearest);
+        [](const CellTask& task, int64_t pictures, int32_t* distances, int32_t* nearest) {
+          portable.match_cells(task, pictures, distances, nearest);
           distances[task.query_cells - 1] += task.bytes == 48;
         });
+  plant(&SimdPath::match_mutually, [](const MutualTask& task) {
+    portable.match_mutually(task);
+    ++task.backward[task.cells - 1];
+  });
+  plant(&SimdPath::score_maps,
+        [](const MatchList& matches, const float* maps, int stride, int count, float* scores) {
+          portable.score_maps(matches, maps, stride, count, scores);
+          scores[count - 1] += 0.01f;
+        });
+  plant(&SimdPath::inlier_moments, [](const MatchList& matches, const float* map, float* moments) {
+    portable.inlier_moments(matches, map, moments);
+    std::swap(moments[1], moments[2]);
+  });
   plant(&SimdPath::products, [](const ProductTask& task) {
     portable.products(task);
     task.out[0] += 0.01f;
