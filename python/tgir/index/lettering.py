@@ -15,7 +15,7 @@ from tgir.store.rows import Word
 from tgir.threads import on_each_core
 
 MOST_READERS = 8
-"""The most pictures that are read at once. Each reader keeps up to about a gigabyte."""
+"""The most pictures that are read at once, as each reader keeps its own networks and memory."""
 
 
 def read_lettering(store: Store, progress: ProgressCallback) -> Report:

@@ -185,8 +185,6 @@ class Candidates:
 
     def with_gains(self, gains: Array, positions: Ints | slice = slice(None)) -> Self:
         """Return a copy with `gains` added to the scores of these pictures, or of all."""
-        if self.gains is not None and isinstance(positions, slice):
-            return replace(self, gains=np.add(self.gains, gains, dtype=np.float32))
         total = np.zeros(len(self.allowed), np.float32) if self.gains is None else self.gains.copy()
         total[positions] += gains
         return replace(self, gains=total)

@@ -57,9 +57,6 @@ class VectorIndex:
 
     def cosines(self, query: Floats, positions: Ints) -> Floats:
         """Return the exact cosine of one query vector with the picture at each position."""
-        if len(tiers := self.slots.tiers) == 1:
-            rows = self.slots.of_position[positions]
-            return tiers[0].table(self.name).products(query[None], rows).ravel()
         cosines = np.empty(len(positions), np.float32)
         for tier, here, rows in self.slots.by_tier(positions):
             cosines[here] = tier.table(self.name).products(query[None], rows)[0]

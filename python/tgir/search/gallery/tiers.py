@@ -118,20 +118,20 @@ class Slots:
         passing: Mask = allowed[self.positions[self.starts[tier] : self.starts[tier + 1]]]
         return passing if live is None else passing & live
 
-    def by_tier(self, positions: Ints) -> Iterator[tuple[Tier, Mask, Ints]]:
-        """Yield each tier that holds any of the positions, a mask of those, and its own rows."""
+    def by_tier(self, positions: Ints) -> Iterator[tuple[Tier, Mask | slice, Ints]]:
+        """Yield each tier that holds any of the positions, which of them, and its own rows."""
         slots = self.of_position[positions]
+        if len(self.tiers) == 1:
+            yield self.tiers[0], slice(None), slots
+            return
         for tier, start, end in zip(self.tiers, self.starts, self.starts[1:], strict=False):
             if (here := (slots >= start) & (slots < end)).any():
                 yield tier, here, slots[here] - start
 
     def gather(self, name: str, positions: Ints) -> Array:
         """Return these positions' rows of the derived table of this name, from whichever tiers."""
-        if len(self.tiers) == 1:
-            own = self.of_position[positions]
-            return self.tiers[0].arrays[name].checked_at(own).take(own, axis=0)
         dtype, shape, _ = self.tiers[0].arrays[name].seal
         rows = np.empty((len(positions), *shape[1:]), dtype)
         for tier, here, own in self.by_tier(positions):
-            rows[here] = tier.arrays[name].checked_at(own)[own]
+            rows[here] = tier.arrays[name].checked_at(own).take(own, axis=0)
         return rows

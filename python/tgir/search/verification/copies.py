@@ -97,11 +97,8 @@ def _overlays(
     picture = listed.picture
     if picture.is_blank:
         return {}
-    query, candidates, is_other = (
-        evidence.query,
-        evidence.candidates,
-        ~listed.query.is_own(positions),
-    )
+    query, candidates = evidence.query, evidence.candidates
+    is_other = ~listed.query.is_own(positions)
     is_worth = worth_overlaying(evidence, is_other, best_rows)
     # A small crop has too few descriptors for a map, so the best are compared without one.
     is_worth[best_rows] |= is_other[best_rows] & (not picture.is_stored)

@@ -89,10 +89,10 @@ def as_square(affine: Array) -> Array:
 
 def one_of(pictures: ColumnReader, row: int) -> ColumnReader:
     """Return a reader of the columns of just one of some pictures."""
-    return lambda name: pictures(name)[row : row + 1]
+    return some_of(pictures, slice(row, row + 1))
 
 
-def some_of(pictures: ColumnReader, rows: Ints) -> ColumnReader:
+def some_of(pictures: ColumnReader, rows: Ints | slice) -> ColumnReader:
     """Return a reader of the columns of a few of some pictures."""
     return lambda name: pictures(name)[rows]
 

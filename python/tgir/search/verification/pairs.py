@@ -107,7 +107,8 @@ def verify_pairs(
     our_turns, their_turns = turns_of(query), turns_of(candidates)
     ours, theirs = set_upright(query, our_turns), set_upright(candidates, their_turns)
     grids = theirs(LOCAL_DESCRIPTORS)
-    chosen, matches = _best_of([mutual_matches(each, grids) for each in ours(LOCAL_DESCRIPTORS)])
+    each_way = [mutual_matches(augmented, grids) for augmented in ours(LOCAL_DESCRIPTORS)]
+    chosen, matches = _best_augmentations(each_way)
     turns = np.take(quarter_turns, chosen)
     # Turned back, the similarities of all candidates compare place for place.
     flat = turned(matches.similarities, -turns).reshape(len(grids), -1)
@@ -132,7 +133,7 @@ def verify_pairs(
     )
 
 
-def _best_of(each_way: Sequence[LocalMatches]) -> tuple[Ints, LocalMatches]:
+def _best_augmentations(each_way: Sequence[LocalMatches]) -> tuple[Ints, LocalMatches]:
     """Choose for each candidate the query's augmentation whose matches are the most similar."""
     rows = np.arange(len(each_way[0].nearest))
     if len(each_way) == 1:

@@ -50,15 +50,17 @@ class _Verified:
 
 
 def _verify(
-    gallery: Gallery, query: QueryFeatures, positions: Ints, known: ShortList | ColumnReader
+    gallery: Gallery,
+    query: QueryFeatures,
+    ours: ColumnReader,
+    positions: Ints,
+    listed: ShortList | None = None,
 ) -> _Verified:
-    """Match and judge some pictures.
+    """Match and judge some pictures, against the short list's background or else their own.
 
-    `known` is the short list, whose background then counts. To verify the short list itself,
-    against its own background, it is the query's columns.
+    `ours` reads the query's columns.
     """
     assert query.picture
-    listed, ours = (known, known.evidence.query) if isinstance(known, ShortList) else (None, known)
     evidence = verify_pairs(
         ours,
         stored_columns(gallery, positions),
@@ -112,7 +114,7 @@ class Verifier(Stage):
         positions = self._nearest(gallery, picture, columns, found.similarity, eligible)
         if not len(positions):
             return found
-        verified = _verify(gallery, query, positions, columns)
+        verified = _verify(gallery, query, columns, positions)
         listed = ShortList(
             query=query,
             picture=picture,
@@ -151,7 +153,7 @@ class Verifier(Stage):
             short_lists.append(replace(listed, done=np.append(listed.done, positions)))
             if not len(positions):
                 continue
-            verified = _verify(gallery, listed.query, positions, listed)
+            verified = _verify(gallery, listed.query, listed.evidence.query, positions, listed)
             if listed.score_to_beat is not None and (is_same := verified.judgement.is_same).any():
                 # Only sure pairs gain, or a longer page would reorder a shorter one's hits by luck.
                 gains = (self._scores(listed, verified) - listed.score_to_beat).clip(min=0)
@@ -161,7 +163,9 @@ class Verifier(Stage):
 
     def map_if_same(self, gallery: Gallery, listed: ShortList, position: int) -> Floats | None:
         """Return the (2, 3) map from a query to a picture, if that is `same` and placed."""
-        verified = _verify(gallery, listed.query, np.array([position]), listed)
+        verified = _verify(
+            gallery, listed.query, listed.evidence.query, np.array([position]), listed
+        )
         fits, is_same = verified.evidence.fits, verified.judgement.is_same[0]
         return (
             fits.maps[0] if is_same and fits.is_placed[0] and not listed.picture.is_blank else None
