@@ -12,7 +12,8 @@ from tgir.ops import native
 ROOT = Path(__file__).resolve().parents[1]
 BLAMED = (
     "none reduce sum_positive_channels walk match_patches city_block match_cells match_mutually "
-    "verify verify products normalise quantise linear linear attend mix_rows correlate"
+    "coherence verify verify products best_by_planes normalise quantise linear linear attend "
+    "mix_rows correlate"
 )
 
 

@@ -21,8 +21,6 @@ from support.pictures import photo
 from tgir import thread_pools
 from tgir.cataloguing.duplicates.neighbours import _by_graph
 from tgir.describe.lettering import LetterReader
-from tgir.search.fit.whitening import Whitening
-from tgir.search.gallery.knn import product_codes
 from tgir.search.searcher import Searcher
 from tgir.thread_pools import limit_blas_and_openmp
 
@@ -119,19 +117,13 @@ def test_a_child_that_is_forked_while_others_set_limits_can_set_its_own():
 def test_faiss_keeps_to_the_setting(spy, monkeypatch):
     monkeypatch.setenv("TGIR_THREADS", "1")
     random, look = np.random.default_rng(0), faiss.omp_get_max_threads
-    vectors = random.random((300, 8), np.float32)
     signatures = random.integers(0, 256, (50, 2, 8), np.uint8)
     calls = [
-        spy(faiss, "knn", look),
-        spy(faiss.IndexIVFPQFastScan, "train", look),
-        spy(faiss.IndexIVFPQFastScan, "add", look),
         spy(faiss.IndexBinaryHNSW, "add", look),
         spy(faiss.IndexBinaryHNSW, "search", look),
     ]
-    Whitening.fit_on_neighbours(vectors, shrinkage=0.5)
-    product_codes(vectors, with_lists=True, tick=lambda count: None)
     _by_graph(signatures[:, 0], signatures)
-    assert (calls, look()) == ([[1]] * 5, HOST_THREADS)
+    assert (calls, look()) == ([[1]] * 2, HOST_THREADS)
 
 
 def test_a_search_keeps_blas_to_its_indexs_setting(index, spy):

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bindings/bindings.h"
+#include "cpu/bit_planes.h"
 #include "cpu/mutual.h"
 #include "cpu/verify.h"
 
@@ -112,7 +113,7 @@ py::tuple match_mutually(const Dense<uint8_t>& query, const Dense<uint8_t>& gall
 }
 
 Dense<float> coherence(const Dense<int32_t>& nearest, const Dense<bool>& is_mutual,
-                       const Dense<float>& linear, int threads) {
+                       const Dense<float>& linear, const std::string& simd, int threads) {
   require(nearest.ndim() == 3 && nearest.shape(1) == nearest.shape(2) && nearest.shape(1) > 0 &&
               nearest.shape(1) <= 255,
           "nearest must have shape (N, S, S), with S from 1 to 255.");
@@ -131,11 +132,12 @@ Dense<float> coherence(const Dense<int32_t>& nearest, const Dense<bool>& is_mutu
           "nearest must lie in [0, S * S).");
   require(std::all_of(steps, steps + linear.size(), [](float x) { return std::abs(x) <= 1000; }),
           "linear must lie in [-1000, 1000].");
+  const cpu::SimdPath& path = simd_path_named(simd);
   Dense<float> out({pictures, side, side});
   float* shares = out.mutable_data();
   {
     py::gil_scoped_release released;
-    cpu::coherence(matches, mutual, steps, pictures, side, threads, shares);
+    cpu::coherence(path, matches, mutual, steps, pictures, side, threads, shares);
   }
   return out;
 }
@@ -206,6 +208,52 @@ Dense<float> products(const Dense<float>& queries, const py::array& table,
   return out;
 }
 
+Dense<int64_t> best_by_planes(const Dense<float>& weights, const Dense<uint8_t>& planes,
+                              const Dense<int32_t>& rows, int64_t k, int most,
+                              const std::optional<Dense<bool>>& allowed,
+                              const std::optional<Dense<int64_t>>& spans, const std::string& simd,
+                              int threads) {
+  require(weights.ndim() == 2 && rows.ndim() == 1 && planes.ndim() == 3 &&
+              planes.shape(0) == (rows.size() + cpu::kPlanePictures - 1) / cpu::kPlanePictures &&
+              planes.shape(1) == weights.shape(1) && planes.shape(2) == cpu::kPlaneBytes,
+          "weights must have shape (Q, P), rows (N), and planes (N / 512 rounded up, P, 64).");
+  const int64_t queries = weights.shape(0), pictures = rows.size();
+  require(weights.shape(1) > 0 && weights.shape(1) <= cpu::kMostPlanes && queries <= INT32_MAX &&
+              pictures <= INT32_MAX,
+          "P must be from 1 to 65,535, and Q and N under 2^31.");
+  require(k > 0 && k <= INT32_MAX && most > 0, "k and most must be at least 1, and under 2^31.");
+  require(!allowed || (allowed->ndim() == 1 && allowed->size() == pictures),
+          "allowed must have shape (N).");
+  require(!spans || (spans->ndim() == 3 && spans->shape(0) == queries && spans->shape(2) == 2),
+          "spans must have shape (Q, S, 2).");
+  require(!spans || std::all_of(spans->data(), spans->data() + spans->size(),
+                                [&](int64_t at) { return at >= 0 && at <= pictures; }),
+          "spans must lie in [0, N].");
+  require(std::count_if(weights.data(), weights.data() + weights.size(),
+                        [](float value) { return std::isfinite(value); }) == weights.size(),
+          "weights must be finite.");
+  const cpu::SimdPath& path = simd_path_named(simd);
+  const int plane_count = static_cast<int>(weights.shape(1));
+  const cpu::BestByPlanesTask task = {.weights = weights.data(),
+                                      .blocks = planes.data(),
+                                      .queries = queries,
+                                      .pictures = pictures,
+                                      .planes = plane_count,
+                                      .most_planes = std::min(most, plane_count),
+                                      .k = k,
+                                      .rows = rows.data(),
+                                      .allowed = allowed ? allowed->data() : nullptr,
+                                      .spans = spans ? spans->data() : nullptr,
+                                      .span_count = spans ? spans->shape(1) : 0};
+  Dense<int64_t> out({queries, k});
+  int64_t* found = out.mutable_data();
+  {
+    py::gil_scoped_release released;
+    cpu::best_by_planes(path, task, threads, found);
+  }
+  return out;
+}
+
 }  // namespace
 
 void bind_match(py::module_& module) {
@@ -214,10 +262,12 @@ void bind_match(py::module_& module) {
   module.def("match_cells", match_cells, "query"_a, "gallery"_a, "simd"_a, "threads"_a);
   module.def("match_mutually", match_mutually, "query"_a, "gallery"_a, "penalties"_a, "simd"_a,
              "threads"_a);
-  module.def("coherence", coherence, "nearest"_a, "is_mutual"_a, "linear"_a, "threads"_a);
+  module.def("coherence", coherence, "nearest"_a, "is_mutual"_a, "linear"_a, "simd"_a, "threads"_a);
   module.def("match_regions", match_regions, "queries"_a, "codes"_a, "scales"_a, "simd"_a,
              "threads"_a);
   module.def("products", products, "queries"_a, "table"_a, "rows"_a, "simd"_a, "threads"_a);
+  module.def("best_by_planes", best_by_planes, "weights"_a, "planes"_a, "rows"_a, "k"_a, "most"_a,
+             "allowed"_a, "spans"_a, "simd"_a, "threads"_a);
   module.def("city_block", city_block, "query"_a, "codes"_a, "simd"_a, "threads"_a);
 }
 

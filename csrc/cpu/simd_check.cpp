@@ -251,6 +251,28 @@ void products(const SimdPath& path, Inputs& make, Results& results) {
   append(results, out);
 }
 
+void add_planes(const SimdPath& path, Inputs& make, Results& results) {
+  constexpr int kPlanes = 80, kCounts[kPlaneLevels] = {71, 0, 9}, kBits = 7;
+  const auto block = make.bytes(kPlanes * kPlaneBytes);
+  std::vector<PlaneTerm> terms;
+  for (const int flip : make.integers<int>(kPlanes, -1, 0)) {
+    terms.push_back({static_cast<int32_t>(terms.size()) * kPlaneBytes, flip});
+  }
+  std::vector<uint8_t> totals(kBits * kPlaneBytes);
+  path.add_planes({block.data(), terms.data(), kCounts, kBits, 0, totals.data()});
+  append(results, totals);
+}
+
+void sum_fits(const SimdPath& path, Inputs& make, Results& results) {
+  constexpr int kOrigin = kCoherenceReach * (kWidth + 1), kSize = kCells + 2 * kOrigin + kMostLanes;
+  const auto u = make.integers<float>(kSize, 0, 3), v = make.integers<float>(kSize, 0, 3);
+  const auto linear = make.floats(4);
+  std::vector<float> sums(kSize);
+  path.sum_fits({&u[kOrigin], &v[kOrigin], kCells, kWidth, linear.data(), 0.25f, sums.data()});
+  sums.resize(kCells);
+  append(results, sums);
+}
+
 constexpr int kTokens = 35, kTokenWidth = 2 * kPanel;
 
 void normalise(const SimdPath& path, Inputs& make, Results& results) {
@@ -355,9 +377,11 @@ constexpr Check kChecks[] = {
     {"city_block", city_block, kExact},
     {"match_cells", match_cells, kExact},
     {"match_mutually", match_mutually, kExact},
+    {"coherence", sum_fits, kRounding},
     {"verify", ransac, kRounding},
     {"match_regions", match_regions, kExact},
     {"products", products, kRounding},
+    {"best_by_planes", add_planes, kExact},
     {"normalise", normalise, kRounding},
     {"quantise", quantise, kOneByte},
     {"linear", int8_products, kExact},
@@ -366,7 +390,7 @@ constexpr Check kChecks[] = {
     {"mix_rows", mix_rows, kExact},
     {"correlate", correlate, kRounding},
 };
-static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 18 * sizeof(SimdPath::reduce),
+static_assert(sizeof(SimdPath) == offsetof(SimdPath, reduce) + 20 * sizeof(SimdPath::reduce),
               "SimdPath has a new kernel. Give it a check here, and count it.");
 
 Results results_of(const Check& check, const SimdPath& path) {

@@ -103,6 +103,17 @@ struct MutualTask {
   int32_t* backward = nullptr;  // (cells): for each of the picture's
 };
 
+constexpr int kCoherenceReach = 2;  // how many cells away a match's neighbours lie
+
+// One picture's matches, on a grid with a border. kMostLanes more values may be read and written.
+struct CoherenceTask {
+  const float *u, *v;   // (length): where each match lies
+  int length, width;    // of the whole grid, and of a row
+  const float* linear;  // (2, 2): from a step on the grid to the step expected between matches
+  float unit;           // one over the square of the miss at which a neighbour's fit falls to 0
+  float* sums;          // (length)
+};
+
 // Weighted matches from (x, y) to (u, v). Each array is padded with zeros to kMostLanes.
 struct MatchList {
   const float *x, *y, *u, *v, *weights;
@@ -140,6 +151,25 @@ struct RegionTask {
   int64_t pictures, regions, bytes;  // regions and bytes are at least 1
   float* best;                       // (pictures)
   int32_t* best_region;              // (pictures)
+};
+
+// A bit plane has one bit for each picture of a block, and fills a cache line. A plane's weight is
+// a power of two, whose exponent is its level.
+constexpr int kPlaneBytes = 64, kPlanePictures = 8 * kPlaneBytes;
+constexpr int kPlaneLevels = 8, kMostPlanes = 0xffff, kTotalBits = 24;
+
+struct PlaneTerm {
+  int32_t offset;  // of the plane in its block, in bytes
+  int32_t flip;    // all ones if the plane's clear bits count, and otherwise 0
+};
+
+struct PlaneTask {
+  const uint8_t* block;
+  const PlaneTerm* terms;  // level by level, from 0
+  const int* counts;       // (kPlaneLevels): the terms at each level
+  int bits;                // enough for the highest possible total, and at most kTotalBits
+  int64_t ahead;           // where the block that is read next lies, in bytes from this one
+  uint8_t* totals;         // (bits, kPlaneBytes): a plane for each bit of the weighted sums
 };
 
 constexpr int kStrip = 16;  // columns of an integer matrix that lie side by side
@@ -215,6 +245,8 @@ struct SimdPath {
   // picture's first nearest cell, and the Hamming distance to it.
   void (*match_cells)(const CellTask& task, int64_t pictures, int32_t* distances, int32_t* nearest);
   void (*match_mutually)(const MutualTask& task);
+  // Writes (length): for each match, the sum of its neighbours' fits.
+  void (*sum_fits)(const CoherenceTask& task);
   // Writes each map's sum of weights times fits. `maps` is (kMapTerms, stride), and both it and
   // `scores` are padded to kMostLanes.
   void (*score_maps)(const MatchList& matches, const float* maps, int stride, int count,
@@ -225,6 +257,7 @@ struct SimdPath {
   // Returns false if a scale or a result is not finite.
   bool (*match_regions)(const RegionTask& task);
   void (*products)(const ProductTask& task);
+  void (*add_planes)(const PlaneTask& task);
   // Layer norm, in place.
   void (*normalise)(float* row, int64_t width, const Norm& norm);
   // Layer norm, if one is given, then rotation and rounding. Returns what a step of a byte is

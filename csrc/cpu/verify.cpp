@@ -249,9 +249,9 @@ void verify(const SimdPath& path, const VerifyTask& task, int threads, float* ma
   });
 }
 
-void coherence(const int32_t* nearest, const bool* is_mutual, const float* linear, int64_t pictures,
-               int side, int threads, float* out) {
-  constexpr int kReach = 2, kNeighbours = (2 * kReach + 1) * (2 * kReach + 1) - 1;
+void coherence(const SimdPath& path, const int32_t* nearest, const bool* is_mutual,
+               const float* linear, int64_t pictures, int side, int threads, float* out) {
+  constexpr int kReach = kCoherenceReach, kNeighbours = (2 * kReach + 1) * (2 * kReach + 1) - 1;
   constexpr float kTolerance = 2;  // in cells of the coarser grid
   // The grid gets a border whose matches fit nothing, so that one flat loop serves all its cells.
   constexpr float kNowhere = 1e9;
@@ -261,7 +261,7 @@ void coherence(const int32_t* nearest, const bool* is_mutual, const float* linea
   for (int cell = 0; cell < cells; ++cell)
     columns.push_back(cell % side), rows.push_back(cell / side);
   parallel_for(pictures, int64_t{4 * kNeighbours} * cells, threads, [&] {
-    const std::vector<float> empty(length + 2 * origin, kNowhere);
+    const std::vector<float> empty(length + 2 * origin + kMostLanes, kNowhere);
     return [&, us = empty, vs = empty, totals = empty](int64_t picture) mutable {
       const int64_t first = picture * cells;
       const float* m = linear + 4 * picture;
@@ -273,20 +273,7 @@ void coherence(const int32_t* nearest, const bool* is_mutual, const float* linea
           u[at] = columns[nearest[first + cell]], v[at] = rows[nearest[first + cell]];
         }
       }
-      std::fill_n(sums, length, 0);
-      for (int dy = -kReach; dy <= kReach; ++dy) {
-        for (int dx = -kReach; dx <= kReach; ++dx) {
-          const float step_u = m[0] * dx + m[1] * dy, step_v = m[2] * dx + m[3] * dy;
-          const float *other_u = u + dy * width + dx, *other_v = v + dy * width + dx;
-          for (int at = 0; at < length; ++at) {
-            const float du = other_u[at] - u[at], dv = other_v[at] - v[at];
-            const float off_u = du - step_u, off_v = dv - step_v;
-            const float fit = positive_part(1 - (off_u * off_u + off_v * off_v) * unit);
-            // A plain surface sends many cells to one match, which says nothing of their order.
-            sums[at] += (du == 0) & (dv == 0) ? 0 : fit;
-          }
-        }
-      }
+      path.sum_fits({u, v, length, width, m, unit, sums});
       for (int y = 0, cell = 0; y < side; ++y) {
         for (int at = y * width; at < y * width + side; ++at, ++cell) {
           out[first + cell] = is_mutual[first + cell] * sums[at] / kNeighbours;

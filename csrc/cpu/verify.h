@@ -27,7 +27,7 @@ void verify(const SimdPath& path, const VerifyTask& task, int threads, float* ma
 // takes a step between the query's cells to the step that is expected between their matches. Writes
 // the share of the 24 cells around each mutual match whose own matches lie about there, and 0
 // elsewhere.
-void coherence(const int32_t* nearest, const bool* is_mutual, const float* linear, int64_t pictures,
-               int side, int threads, float* out);
+void coherence(const SimdPath& path, const int32_t* nearest, const bool* is_mutual,
+               const float* linear, int64_t pictures, int side, int threads, float* out);
 
 }  // namespace tgir::cpu

@@ -87,8 +87,20 @@ def coherence(
     nearest: NDArray[np.int32],
     is_mutual: NDArray[np.bool_],
     linear: NDArray[np.float32],
+    simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def best_by_planes(
+    weights: NDArray[np.float32],
+    planes: NDArray[np.uint8],
+    rows: NDArray[np.int32],
+    k: int,
+    most: int,
+    allowed: NDArray[np.bool_] | None,
+    spans: NDArray[np.int64] | None,
+    simd: str,
+    threads: int,
+) -> NDArray[np.int64]: ...
 def match_cells(
     query: NDArray[np.uint8], gallery: NDArray[np.uint8], simd: str, threads: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

@@ -51,6 +51,10 @@ int main() {
     portable.match_mutually(task);
     ++task.backward[task.cells - 1];
   });
+  plant(&SimdPath::sum_fits, [](const CoherenceTask& task) {
+    portable.sum_fits(task);
+    task.sums[task.length - 1] += 0.01f;
+  });
   plant(&SimdPath::score_maps,
         [](const MatchList& matches, const float* maps, int stride, int count, float* scores) {
           portable.score_maps(matches, maps, stride, count, scores);
@@ -63,6 +67,10 @@ int main() {
   plant(&SimdPath::products, [](const ProductTask& task) {
     portable.products(task);
     task.out[0] += 0.01f;
+  });
+  plant(&SimdPath::add_planes, [](const PlaneTask& task) {
+    portable.add_planes(task);
+    task.totals[kPlaneBytes - 1] ^= 1;
   });
   plant(&SimdPath::normalise, [](float* row, int64_t width, const Norm& norm) {
     portable.normalise(row, width, {norm.shifts, norm.gains, norm.epsilon});

@@ -4,6 +4,7 @@
 // linker could keep an AVX-512 copy of a shared inline function, and run it on any processor.
 
 #include "cpu/simd/attention.h"
+#include "cpu/simd/bit_planes.h"
 #include "cpu/simd/filter.h"
 #include "cpu/simd/masks.h"
 #include "cpu/simd/match.h"
@@ -30,10 +31,12 @@ extern const SimdPath TGIR_PATH = {TGIR_NAME(TGIR_PATH),
                                    city_block,
                                    match_cells,
                                    match_mutually,
+                                   sum_fits,
                                    score_maps,
                                    inlier_moments,
                                    match_regions,
                                    products,
+                                   add_planes,
                                    normalise,
                                    quantise,
                                    linear,

@@ -43,5 +43,26 @@ void inlier_moments(const MatchList& matches, const float* m, float* moments) {
   for (int term = 0; term < kMoments; ++term) moments[term] = fold<add>(sums[term]);
 }
 
+void sum_fits(const CoherenceTask& task) {
+  const float* m = task.linear;
+  for (int at = 0; at < task.length; at += kLanes) {
+    const Vec u = load(task.u + at), v = load(task.v + at);
+    Vec sum = {};
+#pragma GCC unroll 5
+    for (int dy = -kCoherenceReach; dy <= kCoherenceReach; ++dy) {
+#pragma GCC unroll 5
+      for (int dx = -kCoherenceReach; dx <= kCoherenceReach; ++dx) {
+        const int other = at + dy * task.width + dx;
+        const Vec du = load(task.u + other) - u, dv = load(task.v + other) - v;
+        const Vec off_u = du - (m[0] * dx + m[1] * dy), off_v = dv - (m[2] * dx + m[3] * dy);
+        const Vec fit = max(1 - (off_u * off_u + off_v * off_v) * task.unit, Vec{});
+        // A plain surface sends many cells to one match, which says nothing of their order.
+        sum += ((IntVec)du | (IntVec)dv) == 0 ? Vec{} : fit;
+      }
+    }
+    store(task.sums + at, sum, kLanes);
+  }
+}
+
 }  // namespace
 }  // namespace tgir::cpu

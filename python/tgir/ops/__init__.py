@@ -6,6 +6,7 @@ GPU.
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
 from tgir.ops.matching import (
+    best_by_planes,
     city_block,
     coherence,
     match_cells,
@@ -39,6 +40,7 @@ __all__ = [
     "Sublayer",
     "align",
     "align_each",
+    "best_by_planes",
     "city_block",
     "coherence",
     "detail",

@@ -1,17 +1,19 @@
 """Exhaustive comparison of a query with many pictures, on the CPU.
 
 Global descriptors are compared by dot product, patches by Euclidean distance, binary local
-descriptors by Hamming distance, 4-bit codes by city-block (L1) distance, and regions' two-bit codes
-by dot product.
+descriptors by Hamming distance, 4-bit codes by city-block (L1) distance, regions' two-bit codes
+by dot product, and bit planes by their weighted sum.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tgir import _native
-from tgir.arrays import Floats, Mask
+from tgir.arrays import Floats, Ints, Mask
 from tgir.ops.native import checked_arguments, dense_floats, simd_path
 from tgir.settings import usable_cores
+
+PICTURES_PER_PLANE = 512
 
 
 def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None) -> Floats:
@@ -40,6 +42,56 @@ def products(queries: ArrayLike, table: ArrayLike, rows: ArrayLike | None = None
         if not np.isfinite(found).all():
             raise ValueError("queries and table must be finite.")
         return found
+
+
+def best_by_planes(
+    weights: ArrayLike,
+    planes: ArrayLike,
+    rows: ArrayLike,
+    k: int,
+    *,
+    most: int,
+    allowed: ArrayLike | None = None,
+    spans: ArrayLike | None = None,
+) -> Ints:
+    """Find, for each query, the pictures whose bits have the highest weighted sum.
+
+    Only the planes with the `most` heaviest weights are read, and none that weighs under 1/128 of
+    the heaviest. Each weight's size is rounded down to a power of two times that limit. The sums
+    are then exact, so the results are the same on every processor.
+
+    Args:
+        weights: Each query's weight for each of P bits, shaped (Q, P).
+        planes: The bits of N pictures as uint8, shaped (N / 512 rounded up, P, 64). The picture at
+            place `i` has bit `i % 8` of byte `i % 512 // 8`, in block `i // 512`.
+        rows: The number of the picture at each place, shaped (N,).
+        k: How many pictures to find.
+        most: How many planes to read.
+        allowed: Which pictures may be found, by their numbers, shaped (N,). None allows all.
+        spans: For each query, the starts and ends of some ranges of places, shaped (Q, S, 2). It
+            reads only the blocks that those touch. With None, it reads all.
+
+    Returns:
+        The pictures' numbers, best first, shaped (Q, k), with -1 where there are too few. The
+        earlier place wins a tie.
+
+    Raises:
+        InputError: The shapes or types do not fit, a span is out of range, or a weight is not
+            finite.
+    """
+    with checked_arguments("best_by_planes"):
+        (bits,) = _as_bytes(planes=planes)
+        return _native.best_by_planes(
+            dense_floats(weights),
+            bits,
+            np.asarray(rows).astype(np.int32, casting="same_kind", copy=False),
+            k,
+            most,
+            None if allowed is None else np.asarray(allowed, bool),
+            None if spans is None else np.asarray(spans).astype(np.int64, casting="same_kind"),
+            simd_path(),
+            usable_cores(),
+        )
 
 
 def match_regions(
@@ -163,7 +215,7 @@ def coherence(nearest: ArrayLike, is_mutual: ArrayLike, linear: ArrayLike) -> Fl
     with checked_arguments("coherence"):
         cells = np.asarray(nearest).astype(np.int32, casting="same_kind", copy=False)
         mutual = np.asarray(is_mutual, bool)
-        return _native.coherence(cells, mutual, dense_floats(linear), usable_cores())
+        return _native.coherence(cells, mutual, dense_floats(linear), simd_path(), usable_cores())
 
 
 def city_block(query: ArrayLike, codes: ArrayLike) -> NDArray[np.int32]:

@@ -28,13 +28,12 @@ class Sketches(Derivation):
     def write(self, new: NewTier) -> None:
         """Project the regions onto the fitted axes, and quantise them."""
         fitted, count, scales = new.transform.parameters[SKETCH], len(new.positions), list[Array]()
-        axes = fitted["axes"] / fitted["deviations"]
+        recipe, axes = new.transform.recipe, fitted["axes"] / fitted["deviations"]
 
         def sketch(part: slice) -> tuple[Array, Array]:
-            block = new.positions[part]
-            regions = sketched_regions(new.transform.recipe, new.snapshot, block, fitted["mean"])
-            projected: Array = regions.reshape(-1, len(axes)) @ axes
-            return quantised(projected.reshape(*regions.shape[:2], -1))
+            own, residuals = sketched_regions(recipe, new.snapshot, new.positions[part])
+            projected = (residuals.reshape(-1, len(axes)) @ axes).reshape(*residuals.shape[:2], -1)
+            return quantised(projected + ((own - fitted["mean"]) @ axes)[:, None])
 
         def codes(sketches: Iterator[tuple[Array, Array]]) -> Iterator[Array]:
             for own_codes, own_scales in sketches:

@@ -9,7 +9,8 @@ import numpy as np
 
 from tgir import ops
 from tgir.arrays import Ints, Pixels
-from tgir.search import faiss
+from tgir.settings import usable_cores
+from tgir.thread_pools import limit_blas_and_openmp
 
 NEIGHBOURS = 4
 NONE = np.iinfo(np.int64).max
@@ -61,10 +62,12 @@ def _by_scan(queries: Pixels, rows: Ints, signatures: Pixels, owners: Ints) -> I
 
 def _by_graph(queries: Pixels, signatures: Pixels) -> Ints:
     """Find every picture's approximate neighbours with an HNSW graph."""
+    import faiss  # Most programs never need it, and it is slow to import.
+
     _, each, width = signatures.shape
     graph = faiss.IndexBinaryHNSW(8 * width, LINKS)
     graph.hnsw.efSearch = SEARCH_BREADTH
-    with faiss.limited_threads():
+    with limit_blas_and_openmp("faiss", usable_cores()):
         graph.add(signatures.reshape(-1, width))
         distances, found = graph.search(queries, (NEIGHBOURS + 1) * each)
     order = np.argsort(

@@ -15,24 +15,24 @@ WHOLE_SHARE = 0.5
 """How much of the whole picture's embedding a region is sketched with, as it is scored with."""
 
 
-def sketched_regions(
-    recipe: Recipe, snapshot: Snapshot, positions: Ints, origin: Floats | float = 0
-) -> Floats:
-    """Return the vectors that sketches stand for, less `origin`, as (pictures, regions, width)."""
+def sketched_regions(recipe: Recipe, snapshot: Snapshot, positions: Ints) -> tuple[Floats, Floats]:
+    """Return the vectors that sketches stand for, as two terms of a sum.
+
+    One is each picture's own, shaped (pictures, width). The other is each region's difference from
+    that, shaped (pictures, regions, width).
+    """
     assert recipe.text
     column = partial(snapshot.read, positions=positions)
     stored, whole = StoredRegions.read(column), column(recipe.text.part).astype(np.float32)
-    regions = stored.residuals()
-    regions += (stored.means + WHOLE_SHARE * whole - origin)[:, None]
-    return regions
+    return stored.means + WHOLE_SHARE * whole, stored.residuals()
 
 
 def fit_sketch(recipe: Recipe, snapshot: Snapshot) -> dict[str, Array]:
     """Return the regions' `mean`, their first principal `axes`, and the `deviations` along them."""
     count = len(snapshot)
     positions = np.linspace(0, count - 1, min(count, SAMPLED_PICTURES)).astype(np.int64)
-    regions = sketched_regions(recipe, snapshot, positions)
-    rows = regions.reshape(-1, regions.shape[-1])
+    own, residuals = sketched_regions(recipe, snapshot, positions)
+    rows = (own[:, None] + residuals).reshape(-1, own.shape[-1])
     rows -= (mean := rows.mean(0))
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     # A few pictures span only a few axes. The floor keeps later ones from overflowing the others.

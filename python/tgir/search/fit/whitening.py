@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from tgir.arrays import Floats, unit_length
-from tgir.search import faiss
+from tgir.search.bit_planes import SmallTable
 
 # The mean is pulled towards zero as if by this many more images. Centring on the mean of one or
 # two would leave a zero vector, or two opposite ones however alike the pictures are.
@@ -88,10 +88,7 @@ class Whitening:
         """
         count, centred = len(descriptors), unit_length(descriptors - _shrunk_mean(descriptors))
         anchors = np.linspace(0, count - 1, min(count, MOST_PAIRS)).round().astype(np.int64)
-        with faiss.limited_threads():
-            _, found = faiss.knn(
-                centred[anchors], centred, min(2, count), faiss.METRIC_INNER_PRODUCT
-            )
+        found = SmallTable(centred.astype(np.float16)).nearest(centred[anchors], 2, spare=62)
         others = np.where(found[:, 0] == anchors, found[:, -1], found[:, 0])
         differences = PrincipalAxes.of(centred[anchors] - centred[others])
         return cls._damping(descriptors, differences, shrinkage, MOST_AXES)

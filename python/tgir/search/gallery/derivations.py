@@ -20,14 +20,14 @@ from tgir.progress import Progress, ProgressCallback
 from tgir.recipe import Recipe
 from tgir.runtimes.device import Device
 from tgir.search.fit.transform import DescriptorTransform, Parameters, pack_parameters
-from tgir.search.gallery.knn import product_codes
-from tgir.search.gallery.tiers import CODES, KEYS, ORIGINS, PARAMETERS, Slots, Tier
+from tgir.search.gallery.knn import CODES, write_codes
+from tgir.search.gallery.tiers import KEYS, ORIGINS, PARAMETERS, Slots, Tier
 from tgir.settings import setting
 from tgir.store import Snapshot, TierDraft
 from tgir.threads import on_each_core
 
 # Raise this when any code that derives changes its result, so that saved tiers are rebuilt.
-DERIVATION = 5
+DERIVATION = 6
 ROWS_PER_BLOCK = 256
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ class Derivation(ABC):
         """Add this derivation's arrays to a new tier. Merging tiers joins them end to end."""
 
     def finish(self, draft: TierDraft, progress: ProgressCallback) -> None:  # noqa: B027
-        """Add any product codes. These cannot be joined, so this is also called after a merge."""
+        """Add any bit planes. These cannot be joined, so this is also called after a merge."""
 
 
 @dataclass(frozen=True)
@@ -118,19 +118,18 @@ class RowTable(Derivation):
 class VectorTable(RowTable):
     """A table of float16 unit vectors, which `Gallery.vectors` can search.
 
-    With `has_lists`, its product codes are divided into inverted lists, as building a graph needs.
+    With `has_lists`, its bit planes are laid out in inverted lists, as building a graph needs.
     """
 
     has_lists: bool = False
 
     def finish(self, draft: TierDraft, progress: ProgressCallback) -> None:
-        """Add product codes, if the tier is large enough for approximate search."""
-        if (count := len(table := draft.arrays[self.name])) >= setting("approximate_from"):
+        """Add bit planes, if the tier is large enough for approximate search."""
+        if (count := len(draft.arrays[self.name])) >= setting("approximate_from"):
             task = f"Encoding {self.name}"
-            codes = product_codes(
-                table.whole(), self.has_lists, lambda done: progress(Progress(task, done, count))
+            write_codes(
+                draft, self.name, self.has_lists, lambda done: progress(Progress(task, done, count))
             )
-            draft.write_whole(**{self.name + CODES: codes})
 
 
 def _whitened(snapshot: Snapshot, transform: DescriptorTransform, positions: Ints) -> Array:
@@ -180,7 +179,7 @@ class TierBuilder:
 
     def merged(self, draft: TierDraft, tiers: Sequence[Tier]) -> Tier:
         """Join consecutive tiers into one. Dead rows stay, so that no slot changes its number."""
-        for name in (name for name in tiers[0].arrays if not name.endswith(CODES)):
+        for name in (name for name in tiers[0].arrays if CODES not in name):
             arrays = [each.arrays[name].whole() for each in tiers]
             draft.write(name, arrays, sum(map(len, arrays)))
         for derivation in self.derivations:

@@ -19,6 +19,7 @@ from tgir.recipe import DiffusionSettings, Recipe
 from tgir.runtimes.cuda_device import CudaDevice
 from tgir.runtimes.neighbours import all_nearest
 from tgir.search import parameters
+from tgir.search.bit_planes import QUERIES_AT_ONCE
 from tgir.search.gallery.derivations import DESCRIPTORS, Derivation, NewTier
 from tgir.search.gallery.gallery import Gallery, VectorIndex
 from tgir.search.gallery.tiers import SOURCES, TARGETS, WEIGHTS, Slots
@@ -28,7 +29,7 @@ RADIUS = "radius"
 """The name of the array that has each picture's cosine with its farthest neighbour."""
 NEAREST = "nearest"
 """The name of the array that has the slots of each picture's nearest few, or -1 for none."""
-QUERIES_PER_SEARCH = 1024
+LINKING = "Linking neighbours"
 LEAST_DEGREE = 1e-9
 # The cosine of two pictures may be rounded differently when either of them is the query.
 MARGIN = 1e-6
@@ -65,7 +66,7 @@ class KnnGraph(Derivation):
     def write(self, new: NewTier) -> None:
         """Find the new pictures' neighbours, and store the links to and from them."""
         slots, kept = new.slots(), parameters.BACKGROUND_NEIGHBOURS + 1
-        blocks = self._nearest(new, slots, max(self.neighbours + 1, kept))
+        blocks = _nearest(new, slots, max(self.neighbours + 1, kept))
         found, cosines = map(np.concatenate, zip(*blocks, strict=True))
         nearest = np.full((len(found), kept), -1, np.int32)
         nearest[:, : found.shape[1]] = np.where(found < 0, -1, slots.of_position[found])[:, :kept]
@@ -90,22 +91,24 @@ class KnnGraph(Derivation):
         rows, columns = both.row.astype(np.int32), both.col.astype(np.int32)
         new.draft.write_whole(**{SOURCES: rows, TARGETS: columns, WEIGHTS: both.data})
 
-    def _nearest(self, new: NewTier, slots: Slots, k: int) -> Iterator[tuple[Ints, Floats]]:
-        """Yield the new pictures' `k` nearest positions (their own too) and cosines, in blocks."""
-        vectors = VectorIndex(slots, DESCRIPTORS.name, is_for_graph=True)
-        count, done = len(new.positions), 0
-        suits_a_gpu = not new.earlier and count >= setting("gpu_graph_from")
-        if suits_a_gpu and isinstance(gpu := new.device(), CudaDevice):
-            # The first tier's rows are the snapshot's positions.
-            blocks = all_nearest(gpu, new.draft.arrays[DESCRIPTORS.name].whole(), k)
-        else:
-            starts = range(0, count, QUERIES_PER_SEARCH)
-            some = (new.positions[start : start + QUERIES_PER_SEARCH] for start in starts)
-            blocks = (vectors.nearest(vectors.rows(positions), k) for positions in some)
-        for found, cosines in blocks:
+
+def _nearest(new: NewTier, slots: Slots, k: int) -> Iterator[tuple[Ints, Floats]]:
+    """Yield the new pictures' `k` nearest positions (their own too) and cosines, in blocks."""
+    count, done = len(new.positions), 0
+    suits_a_gpu = not new.earlier and count >= setting("gpu_graph_from")
+    if suits_a_gpu and isinstance(gpu := new.device(), CudaDevice):
+        # The first tier's rows are the snapshot's positions.
+        for found, cosines in all_nearest(gpu, new.draft.arrays[DESCRIPTORS.name].whole(), k):
             yield found, cosines
-            done += len(found)
-            new.progress(Progress("Linking neighbours", done, count))
+            new.progress(Progress(LINKING, done := done + len(found), count))
+        return
+    vectors = VectorIndex(slots, DESCRIPTORS.name, is_for_graph=True)
+
+    def search(part: slice) -> tuple[Ints, Floats]:
+        return vectors.nearest(vectors.rows(new.positions[part]), k)
+
+    with new.in_blocks(LINKING, search, QUERIES_AT_ONCE) as blocks:
+        yield from blocks
 
 
 def walk(

@@ -1,62 +1,54 @@
 """Nearest-neighbour search in one memory-mapped table of float16 unit vectors.
 
 Queries go in, and rows come out with their exact cosines. A small table is scanned whole. A large
-one has product-quantised codes in an inverted file (faiss's IVF-PQ with fast scan), which pick a
-short list that is then scored exactly.
+one has bit planes, which pick a short list that is then scored exactly.
 """
 
-import math
-import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask
-from tgir.search import faiss
+from tgir.ops.matching import PICTURES_PER_PLANE
+from tgir.search.bit_planes import BitPlanes, SmallTable, fit_encoder, inverted_lists
 from tgir.settings import setting
-from tgir.store import TierArray
+from tgir.store import TierArray, TierDraft
+from tgir.threads import on_each_core
 
-MOST_QUANTISERS = 576  # Each gives a code of 4 bits.
-SAMPLE_PER_LIST, ROUNDS = 32, 8
-ROWS_PER_BLOCK = 8192
+CODES = ".codes"
+"""What follows a table's name in the names of all the arrays that encode it."""
 GRAPH_LISTS, GRAPH_CANDIDATES_PER_HIT = 12, 3
-SCORES_AT_ONCE = 1 << 24
+SCORES_AT_ONCE = 1 << 22
 
 
-def product_codes(vectors: Array, with_lists: bool, tick: Callable[[int], None]) -> Array:
-    """Train and fill a faiss index of 4-bit product codes, and return it serialised as bytes.
+def write_codes(draft: TierDraft, name: str, with_lists: bool, tick: Callable[[int], None]) -> None:
+    """Add the bit planes of a tier's table to that tier.
 
     Args:
-        vectors: Unit vectors, shaped (N, dimensions).
-        with_lists: Whether to divide them into √N inverted lists, rather than keep them in one.
+        draft: The tier.
+        name: The table's name.
+        with_lists: Whether to lay the planes out in inverted lists.
         tick: Is told how many vectors have been encoded so far.
     """
-    count, width = vectors.shape
-    step = math.ceil(width / MOST_QUANTISERS)
-    pieces, lists = math.ceil(width / step), math.isqrt(count) if with_lists else 1
-    padded = pieces * step
-    index = faiss.IndexIVFPQFastScan(
-        faiss.IndexFlatIP(padded), padded, lists, pieces, 4, faiss.METRIC_INNER_PRODUCT
-    )
-    index.by_residual = False  # A query then needs only one look-up table for all lists.
-    index.cp.niter, index.cp.spherical, index.cp.min_points_per_centroid = ROUNDS, True, 1
-    index.pq.cp.min_points_per_centroid = 1
-    chosen = np.linspace(0, count - 1, min(count, max(4096, SAMPLE_PER_LIST * lists))).astype(int)
-    with faiss.limited_threads():
-        index.train(_padded(vectors[chosen], padded))
-        for start in range(0, count, ROWS_PER_BLOCK):
-            index.add(_padded(vectors[start : start + ROWS_PER_BLOCK], padded))
-            tick(index.ntotal)
-    serialised: Array = faiss.serialize_index(index)
-    return serialised
+    vectors, prefix = draft.arrays[name].whole(), name + CODES
+    rows = np.arange(len(vectors), dtype=np.int32)
+    tick(0)
+    if with_lists:
+        centroids, rows, starts = inverted_lists(vectors)
+        draft.write_whole(**{f"{prefix}_centroids": centroids, f"{prefix}_starts": starts})
+    steps, encode = fit_encoder(vectors)
+    draft.write_whole(**{f"{prefix}_steps": steps, f"{prefix}_rows": rows})
 
+    def reported(blocks: Iterable[Array]) -> Iterator[Array]:
+        for done, block in enumerate(blocks, 1):
+            yield block
+            tick(min(done * PICTURES_PER_PLANE, len(rows)))
 
-def _padded(rows: Array, width: int) -> Floats:
-    floats = np.zeros((len(rows), width), np.float32)
-    floats[:, : rows.shape[1]] = rows
-    return floats
+    parts = np.split(rows, range(PICTURES_PER_PLANE, len(rows), PICTURES_PER_PLANE))
+    with on_each_core(encode, parts, "tgir-encoding") as blocks:
+        draft.write(prefix, reported(blocks), len(parts))
 
 
 def top_k(numbers: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
@@ -74,11 +66,11 @@ def top_k(numbers: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
 
 
 class Table:
-    """One tier's vectors, with the product codes for approximate search if it has them."""
+    """The vectors of this `name` among a tier's `arrays`, with their bit planes if it has them."""
 
-    def __init__(self, vectors: TierArray, codes: TierArray | None) -> None:
-        self.vectors, self.is_exact = vectors, codes is None
-        self._codes, self._index, self._loading = codes, None, threading.Lock()
+    def __init__(self, arrays: Mapping[str, TierArray], name: str) -> None:
+        self.vectors, self.is_exact = arrays[name], name + CODES not in arrays
+        self._arrays, self._name = arrays, name
 
     def nearest(
         self, queries: Floats, k: int, allowed: Mask | None, is_for_graph: bool
@@ -104,13 +96,12 @@ class Table:
         if self.is_exact or passing < max(setting("approximate_from") // 5, 4 * wanted):
             return self._scan(queries, k, None if allowed is None else np.flatnonzero(allowed))
 
-        index = self._loaded()
-        lists = GRAPH_LISTS if is_for_graph else index.nlist
-        bits = None if allowed is None else np.packbits(allowed, bitorder="little")
-        selector = {} if bits is None else {"sel": faiss.IDSelectorBitmap(bits)}
-        options = faiss.SearchParametersIVF(nprobe=lists, **selector)
-        with faiss.limited_threads():
-            _, rows = index.search(_padded(queries, index.d), wanted, params=options)
+        spans = None
+        if is_for_graph:
+            lists, starts = self._centroids.nearest(queries, GRAPH_LISTS), self._coding("_starts")
+            spans = np.stack([starts[lists], starts[lists + 1]], axis=-1)
+        codes = BitPlanes(self._coding(""), self._coding("_steps"), self._coding("_rows"))
+        rows = codes.candidates(queries, wanted, allowed, spans)
         cosines = self.products(queries, rows.clip(min=0))
         cosines[rows < 0] = -np.inf
         return top_k(rows.clip(min=0), cosines, k)
@@ -132,8 +123,9 @@ class Table:
         ]
         return np.concatenate([n for n, _ in found]), np.concatenate([c for _, c in found])
 
-    def _loaded(self) -> Any:
-        with self._loading:
-            if self._index is None and self._codes is not None:
-                self._index = faiss.deserialize_index(self._codes.whole())
-            return self._index
+    def _coding(self, suffix: str) -> Array:
+        return self._arrays[self._name + CODES + suffix].whole()
+
+    @cached_property
+    def _centroids(self) -> SmallTable:
+        return SmallTable(self._coding("_centroids"))

@@ -20,8 +20,6 @@ from tgir.store.snapshot import matching_rows
 KEYS, ORIGINS, PARAMETERS = "keys", "origins", "parameters"
 # These have a row for each link of the k-NN graph that the tier's pictures brought.
 SOURCES, TARGETS, WEIGHTS = "sources", "targets", "weights"
-CODES = ".faiss"
-"""The suffix that turns a table's name into that of its product codes."""
 
 
 class Tier:
@@ -37,7 +35,7 @@ class Tier:
     def table(self, name: str) -> Table:
         """Return the array of this name, wrapped for k-NN search."""
         if name not in self._tables:
-            self._tables.setdefault(name, Table(self.arrays[name], self.arrays.get(name + CODES)))
+            self._tables.setdefault(name, Table(self.arrays, name))
         return self._tables[name]
 
     @cached_property
