@@ -24,7 +24,7 @@ add_library(tgir_cpu STATIC
   csrc/cpu/align.cpp csrc/cpu/diffuse.cpp csrc/cpu/diffuse_near.cpp csrc/cpu/frame.cpp
   csrc/cpu/match.cpp csrc/cpu/mutual.cpp csrc/cpu/parallel.cpp csrc/cpu/plane.cpp csrc/cpu/pool.cpp
   csrc/cpu/resize.cpp csrc/cpu/simd_check.cpp csrc/cpu/simd_path.cpp csrc/cpu/transformer.cpp
-  csrc/cpu/verify.cpp csrc/cpu/bit_planes.cpp
+  csrc/cpu/verify.cpp csrc/cpu/bit_planes.cpp csrc/cpu/gather.cpp
   csrc/cpu/prints/card.cpp csrc/cpu/prints/masks.cpp csrc/cpu/prints/outlines.cpp
   csrc/cpu/prints/prints.cpp csrc/cpu/prints/seams.cpp csrc/cpu/prints/stereo.cpp)
 target_compile_options(tgir_cpu PRIVATE -fno-math-errno -fno-trapping-math)
@@ -65,7 +65,7 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native NO_EXTRAS
-  csrc/bindings/diffuse.cpp csrc/bindings/match.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp
+  csrc/bindings/diffuse.cpp csrc/bindings/gather.cpp csrc/bindings/match.cpp csrc/bindings/module.cpp csrc/bindings/pool.cpp
   csrc/bindings/pictures.cpp csrc/bindings/transformer.cpp)
 target_link_libraries(_native PRIVATE tgir_cpu)
 install(TARGETS _native DESTINATION tgir)

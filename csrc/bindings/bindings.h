@@ -21,6 +21,7 @@ const cpu::SimdPath& simd_path_named(const std::string& name);
 
 void bind_pool(py::module_& module);
 void bind_diffuse(py::module_& module);
+void bind_gather(py::module_& module);
 void bind_match(py::module_& module);
 void bind_pictures(py::module_& module);
 void bind_transformer(py::module_& module);

@@ -24,6 +24,7 @@ PYBIND11_MODULE(_native, module) {
   });
   bind_pool(module);
   bind_diffuse(module);
+  bind_gather(module);
   bind_match(module);
   bind_pictures(module);
   bind_transformer(module);

@@ -90,6 +90,12 @@ def coherence(
     simd: str,
     threads: int,
 ) -> NDArray[np.float32]: ...
+def gather(
+    tables: Sequence[NDArray[Any]],
+    table_of: NDArray[np.int64],
+    row_of: NDArray[np.int64],
+    threads: int,
+) -> NDArray[Any]: ...
 def best_by_planes(
     weights: NDArray[np.float32],
     planes: NDArray[np.uint8],

@@ -143,7 +143,7 @@ class Settings:
 
     A search whose filter passes under a fifth of the pictures stays exact.
     """
-    candidates: int = _setting_field("candidates", 1000)
+    candidates: int = _setting_field("candidates", 500)
     """How many shortlisted pictures are scored exactly. Each hit asked for adds a hundredth."""
     local_diffusion_from: int = _setting_field("local_diffusion_from", 10_000)
     """The number of pictures from which diffusion keeps to the query's neighbourhood."""

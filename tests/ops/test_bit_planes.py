@@ -41,7 +41,9 @@ def test_the_best_match_the_reference(pictures, planes, most, k, spread, share, 
     allowed = None if share is None else rng.random(pictures) < share
     spans = np.sort(rng.integers(pictures + 1, size=(3, 2, 2))) if has_spans else None
 
-    found = ops.best_by_planes(weights, packed(bits), rows, k, most=most, allowed=allowed, spans=spans)
+    found = ops.best_by_planes(
+        weights, packed(bits), rows, k, most=most, allowed=allowed, spans=spans
+    )
 
     for query, own in enumerate(found):
         places = np.argsort(-totals(weights[query], bits, most), kind="stable")

@@ -21,7 +21,7 @@ class FavourWide(Reranker):
         return cls()
 
     def rerank(self, gallery, query, found):
-        return found.with_gains(100 * gallery.scan("width", np.float32))
+        return found.with_evidence(gallery.scan("width", np.float32), 100)
 
 
 def test_a_new_reranker_needs_only_a_place_in_the_list(index, monkeypatch):

@@ -103,6 +103,6 @@ def test_pruned_ranking_equals_scoring_everything(k, share, depth):
     cosine = Cosine(gallery_of(rows, pieces=3).vectors("descriptors"), rows[[0, 9, 50]], 0.1, depth)
     scores = 0.5 * ((rows @ rows[[0, 9, 50]].T - [0, 0.1, 0.1]).max(1) + evidence)
     expected = [at for at in np.argsort(-scores) if allowed[at]][:k]
-    positions, found = Candidates(cosine, allowed).with_gains(evidence).scaled(0.5).best(k)
+    positions, found = Candidates(cosine, allowed).with_evidence(evidence, 1).scaled(0.5).best(k)
     assert positions.tolist() == expected
     assert_allclose(found, scores[expected], atol=1e-5)

@@ -5,6 +5,7 @@ GPU.
 """
 
 from tgir.ops.diffusion import DeviceGraph, diffuse
+from tgir.ops.gathering import gather
 from tgir.ops.matching import (
     best_by_planes,
     city_block,
@@ -47,6 +48,7 @@ __all__ = [
     "diffuse",
     "find_frame",
     "find_prints",
+    "gather",
     "match_cells",
     "match_mutually",
     "match_patches",

@@ -47,9 +47,7 @@ class BitPlanes:
         """Encode a table in memory, in its own order."""
         rows = np.arange(len(vectors), dtype=np.int32)
         steps, encode = fit_encoder(vectors)
-        starts = range(0, len(rows), PICTURES_PER_PLANE)
-        blocks = [encode(rows[start : start + PICTURES_PER_PLANE]) for start in starts]
-        return cls(np.concatenate(blocks), steps, rows)
+        return cls(np.concatenate([encode(some) for some in in_blocks(rows)]), steps, rows)
 
     def candidates(
         self, queries: Floats, k: int, allowed: Mask | None = None, spans: Ints | None = None
@@ -64,6 +62,18 @@ class BitPlanes:
         )
 
 
+def block_of(bits: Array) -> Array:
+    """Turn up to 512 pictures' bits, (pictures, P), into one block of planes, (1, P, 64)."""
+    planes = np.zeros((1, bits.shape[1], PICTURES_PER_PLANE), np.uint8)
+    planes[0, :, : len(bits)] = bits.T
+    return np.packbits(planes, axis=-1, bitorder="little")
+
+
+def in_blocks(rows: Array) -> list[Array]:
+    """Split an array into the runs of rows that share a block of planes."""
+    return np.split(rows, range(PICTURES_PER_PLANE, len(rows), PICTURES_PER_PLANE))
+
+
 def fit_encoder(vectors: Array) -> tuple[Floats, Callable[[Ints], Array]]:
     """Fit the levels on a table. Return their `steps`, and a function from rows to their block."""
     sample = _spread(vectors, SAMPLE).astype(np.float32)
@@ -72,10 +82,8 @@ def fit_encoder(vectors: Array) -> tuple[Floats, Callable[[Ints], Array]]:
 
     def encode(rows: Ints) -> Array:
         values = (vectors[rows] - mean) / step + 2 ** (bits - 1)
-        levels = np.zeros((len(mean), PICTURES_PER_PLANE), np.uint8)
-        levels[:, : len(rows)] = values.clip(0, 2**bits - 1, out=values).astype(np.uint8).T
-        planes = [np.packbits(levels & 1 << bit, axis=1, bitorder="little") for bit in range(bits)]
-        return np.concatenate(planes)[None]
+        levels = values.clip(0, 2**bits - 1, out=values).astype(np.uint8)
+        return block_of(np.hstack([levels & 1 << bit for bit in range(bits)]))
 
     return np.stack([step * 2**bit for bit in range(bits)]), encode
 

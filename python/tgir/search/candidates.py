@@ -12,6 +12,7 @@ from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.pictures.boxes import Box, area
 from tgir.search import parameters
 from tgir.search.encoding import PictureFeatures, QueryFeatures
+from tgir.search.gains import Gains
 from tgir.search.gallery.gallery import VectorIndex
 from tgir.search.selection import best_allowed, best_of
 from tgir.search.verdicts import Verdict
@@ -157,8 +158,7 @@ class Candidates:
     allowed: Mask
     """Which pictures may be hits."""
     weight: float = 1
-    gains: Floats | None = None
-    """All that the stages have added to the score at each position."""
+    gains: Gains = field(default_factory=Gains)
     short_lists: Sequence[ShortList] = ()
     """What verification has done, for each wanted picture of the query."""
     verdicts: Sequence[Verdict] = ()
@@ -172,7 +172,7 @@ class Candidates:
     def scores(self, positions: Ints) -> Floats:
         """Return the current scores of these pictures."""
         scores = np.float32(self.weight) * self.similarity.of(positions)
-        return scores if self.gains is None else scores + self.gains[positions]
+        return scores + self.gains.of(positions)
 
     def among(self, pictures: Mask) -> Self:
         """Return a copy in which only these pictures may be hits."""
@@ -183,11 +183,13 @@ class Candidates:
             named=None if self.named is None else self.named & pictures,
         )
 
-    def with_gains(self, gains: Array, positions: Ints | slice = slice(None)) -> Self:
-        """Return a copy with `gains` added to the scores of these pictures, or of all."""
-        total = np.zeros(len(self.allowed), np.float32) if self.gains is None else self.gains.copy()
-        total[positions] += gains
-        return replace(self, gains=total)
+    def with_gains(self, gains: Array, positions: Ints) -> Self:
+        """Return a copy with `gains`, which are 0 or more, added to these pictures' scores."""
+        return replace(self, gains=self.gains.plus_some(gains, positions))
+
+    def with_evidence(self, values: Floats, weight: float) -> Self:
+        """Return a copy with `weight` times its value added to every picture's score."""
+        return replace(self, gains=self.gains.plus_everyone(values, weight))
 
     def with_verdict(self, verdict: Verdict) -> Self:
         """Return a copy with one more verdict. A hit gets the strongest that holds for it."""
@@ -198,7 +200,7 @@ class Candidates:
         return replace(
             self,
             weight=self.weight * factor,
-            gains=None if self.gains is None else self.gains * np.float32(factor),
+            gains=self.gains.scaled(factor),
             short_lists=[listed.scaled(factor) for listed in self.short_lists],
         )
 
@@ -208,12 +210,11 @@ class Candidates:
         Beyond the nearest, only the pictures whose gain could win them a place are scored.
         """
         positions = self.similarity.nearest(k, self.allowed, or_more=True)
-        if len(positions) and self.gains is not None:
+        if len(positions) and self.gains:
             cosines = self.weight * self.similarity.of(positions)
-            to_beat = np.sort(cosines + self.gains[positions])[-min(k, len(positions))]
-            contenders = (self.gains > to_beat - cosines.min()) & self.allowed
-            contenders[positions] = True
-            positions = np.flatnonzero(contenders)
+            to_beat = np.sort(cosines + self.gains.of(positions))[-min(k, len(positions))]
+            contenders = self.gains.contenders(to_beat - cosines.min())
+            positions = np.union1d(positions, contenders[self.allowed[contenders]])
         positions, scores = best_of(positions, self.scores(positions), k)
         last = self.demoted[: k - len(positions)]
         lowest = np.full(len(last), scores.min(initial=-1), np.float32)  # No cosine is under -1.

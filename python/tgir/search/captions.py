@@ -34,16 +34,16 @@ def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) 
         caption = _captions(query.lookup, [key]).get(key, "")
     words = [word_term(word) for word in _words(caption)]
     terms = np.fromiter(dict.fromkeys([*words, *pair_terms(words).tolist()]), np.int64)
-    scores, possible = np.zeros(len(index.visible), np.float32), 0.0
-    for holders in index.caption_holders(terms):
-        if len(holders) > 1:
-            possible += (weight := idf(len(holders), index.count))
-            if weight > parameters.NEGLIGIBLE_IDF:
-                np.add.at(scores, holders, np.float32(weight))
-    scores *= index.length_normalisation
+    shared = [holders for holders in index.caption_holders(terms) if len(holders) > 1]
+    weights = [idf(len(holders), index.count) for holders in shared]
     # A caption that shares only common words with others is no evidence.
-    possible = max(possible, math.log(index.count + 1), parameters.LEAST_CAPTION_IDF)
-    scores /= index.length_normalisation[key] * np.float32(possible)
+    possible = max(sum(weights), math.log(index.count + 1), parameters.LEAST_CAPTION_IDF)
+    own_score = index.length_normalisation[key] * possible
+    scores = np.zeros(len(index.visible), np.float32)
+    for holders, weight in zip(shared, weights, strict=True):
+        if weight > parameters.NEGLIGIBLE_IDF:
+            np.add.at(scores, holders, np.float32(weight / own_score))
+    scores *= index.length_normalisation
     return gallery.snapshot.by_position(np.minimum(scores, 1, out=scores))
 
 

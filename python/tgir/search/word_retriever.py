@@ -16,6 +16,7 @@ from tgir.search import parameters
 from tgir.search.candidates import Candidates, Cosine, Scanned, Similarity
 from tgir.search.embeddings import EMBEDDINGS
 from tgir.search.encoding import QueryFeatures
+from tgir.search.gains import Gains
 from tgir.search.gallery import Gallery
 from tgir.search.regions import with_feedback
 from tgir.search.sketches import SKETCHES
@@ -69,7 +70,7 @@ class WordRetriever(Retriever):
             yield Candidates(
                 similarity=similarity or Scanned(gains),
                 allowed=allowed if similarity else allowed & (gains > 0),
-                gains=gains if similarity else None,
+                gains=Gains(gains if similarity else None),
                 named=judge.all_named() & allowed,
                 verdicts=judge.verdicts(),
                 locators=[judge.box] if self._has_regions else [],

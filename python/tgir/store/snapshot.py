@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tgir import ops
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import StoreError
 from tgir.store.segments import Segment
@@ -45,6 +46,7 @@ class Snapshot:
         self.origins: Ints = joined[1] + self.print_numbers if self.has_prints else joined[1]
         """With its key, a row's origin tells it from any replacement. Compaction keeps both."""
         self._segment_of, self._row_of = joined[2:]
+        self._tables: dict[str, list[Array]] = {}
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -131,13 +133,8 @@ class Snapshot:
 
     def read(self, column: str, positions: slice | Ints = slice(None)) -> Array:
         """Return a copy of a column's rows at these positions, or by default of all its rows."""
-        segment_of, row_of = self._segment_of[positions], self._row_of[positions]
-        numbers = np.flatnonzero(np.bincount(segment_of)).tolist()
-        if len(numbers) == 1:
-            return np.asarray(self.segments[numbers[0]].columns[column].take(row_of, axis=0))
-        like = self.segments[0].columns[column]
-        values = np.empty((len(row_of), *like.shape[1:]), like.dtype)
-        for number in numbers:
-            here = segment_of == number
-            values[here] = self.segments[number].columns[column].take(row_of[here], axis=0)
-        return values
+        if column not in self._tables:
+            self._tables[column] = [segment.columns[column] for segment in self.segments]
+        return ops.gather(
+            self._tables[column], self._segment_of[positions], self._row_of[positions]
+        )

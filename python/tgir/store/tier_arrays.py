@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
+from tgir import ops
 from tgir.arrays import Array, Ints, mapped
 from tgir.errors import StoreError
 
 # Past this share of a table's rows, one pass over it all is quicker than a check for each.
 MOST_CHECKED_SINGLY = 0.25
+ROWS_CHECKED_AT_ONCE = 512
 
 Seal = tuple[str, list[int], str]
 """What a tier's list says of an array: its dtype, its shape, and the XXH3 of its values."""
@@ -55,13 +57,21 @@ class TierArray:
         """Check these rows, and return the whole array, of which only they may be read."""
         if self._row_checksums is None or rows.size > MOST_CHECKED_SINGLY * len(self):
             return self.whole()
-        if not self._is_checked:
-            unchecked = np.unique(rows[~self._checked_rows[rows]])
-            found = row_checksums(map(self._values.__getitem__, unchecked.tolist()))
-            if (found != self._row_checksums[unchecked]).any():
-                raise DamagedTierError(self.tier)
+        if not self._is_checked and len(unchecked := rows[~self._checked_rows[rows]]):
+            for start in range(0, len(unchecked), ROWS_CHECKED_AT_ONCE):
+                some = unchecked[start : start + ROWS_CHECKED_AT_ONCE]
+                if (row_checksums(self._copied(some)) != self._row_checksums[some]).any():
+                    raise DamagedTierError(self.tier)
             self._checked_rows[unchecked] = True
         return self._values
+
+    def at(self, rows: Ints) -> Array:
+        """Check these rows, and return a copy of them."""
+        self.checked_at(rows)
+        return self._copied(rows)
+
+    def _copied(self, rows: Ints) -> Array:
+        return ops.gather([self._values], np.zeros_like(rows), rows)
 
     def require_sound(self) -> None:
         """Raise DamagedTierError if the array, or the checksum of any of its rows, is damaged."""

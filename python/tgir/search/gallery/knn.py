@@ -12,7 +12,7 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.ops.matching import PICTURES_PER_PLANE
-from tgir.search.bit_planes import BitPlanes, SmallTable, fit_encoder, inverted_lists
+from tgir.search.bit_planes import BitPlanes, SmallTable, fit_encoder, in_blocks, inverted_lists
 from tgir.settings import setting
 from tgir.store import TierArray, TierDraft
 from tgir.threads import on_each_core
@@ -46,7 +46,7 @@ def write_codes(draft: TierDraft, name: str, with_lists: bool, tick: Callable[[i
             yield block
             tick(min(done * PICTURES_PER_PLANE, len(rows)))
 
-    parts = np.split(rows, range(PICTURES_PER_PLANE, len(rows), PICTURES_PER_PLANE))
+    parts = in_blocks(rows)
     with on_each_core(encode, parts, "tgir-encoding") as blocks:
         draft.write(prefix, reported(blocks), len(parts))
 

@@ -39,6 +39,11 @@ class Tier:
         return self._tables[name]
 
     @cached_property
+    def rows(self) -> Array:
+        """The numbers of its rows, as int32."""
+        return np.arange(len(self), dtype=np.int32)
+
+    @cached_property
     def parameters(self) -> Parameters:
         """The fitted parameters, which only the first tier has."""
         return unpack_parameters(self.arrays[PARAMETERS].whole().tobytes())
@@ -113,7 +118,8 @@ class Slots:
         live = self._live[tier]
         if allowed is None:
             return live
-        passing: Mask = allowed[self.positions[self.starts[tier] : self.starts[tier + 1]]]
+        own = slice(self.starts[tier], self.starts[tier + 1])
+        passing: Mask = allowed[own] if self._are_positions else allowed.take(self.positions[own])
         return passing if live is None else passing & live
 
     def by_tier(self, positions: Ints) -> Iterator[tuple[Tier, Mask | slice, Ints]]:
@@ -128,8 +134,10 @@ class Slots:
 
     def gather(self, name: str, positions: Ints) -> Array:
         """Return these positions' rows of the derived table of this name, from whichever tiers."""
+        if len(self.tiers) == 1:
+            return self.tiers[0].arrays[name].at(self.of_position[positions])
         dtype, shape, _ = self.tiers[0].arrays[name].seal
         rows = np.empty((len(positions), *shape[1:]), dtype)
         for tier, here, own in self.by_tier(positions):
-            rows[here] = tier.arrays[name].checked_at(own).take(own, axis=0)
+            rows[here] = tier.arrays[name].at(own)
         return rows

@@ -38,7 +38,7 @@ class CaptionGuidance(Reranker):
         if not (share and (similarities := caption_similarities(gallery, query, source)).any()):
             return found
         reliability = caption_reliability(lookup, gallery)
-        found = found.with_gains(np.float32(self._weight * reliability * share) * similarities)
+        found = found.with_evidence(similarities, self._weight * reliability * share)
         if lookup.is_captioned and reliability >= parameters.NAMED_RELIABILITY:
             return found.with_verdict(similar_caption_verdict(similarities))
         return found

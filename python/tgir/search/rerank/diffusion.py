@@ -12,6 +12,7 @@ import numpy as np
 from tgir.recipe import DiffusionSettings, Recipe
 from tgir.search.candidates import Candidates, Scanned
 from tgir.search.encoding import QueryFeatures
+from tgir.search.gains import Gains
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import DESCRIPTORS
 from tgir.search.gallery.graph import KnnGraph, walk
@@ -49,4 +50,4 @@ class Diffusion(Reranker):
         scores[reached[diffused > 0]] = diffused[diffused > 0]
         similarity = Scanned(scores)
         # The walk replaces all earlier gains, so late hits must gain nothing either.
-        return replace(found.scaled(0), similarity=similarity, weight=1, gains=None)
+        return replace(found.scaled(0), similarity=similarity, weight=1, gains=Gains())

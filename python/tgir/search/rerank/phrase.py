@@ -30,4 +30,4 @@ class PhraseScore(Reranker):
         if query.picture is None or query.embedding is None:
             return found
         cosines = gallery.vectors(EMBEDDINGS.name).cosines(query.embedding, np.arange(len(gallery)))
-        return found.with_gains(np.float32(self.settings.phrase_weight) * cosines)
+        return found.with_evidence(cosines, self.settings.phrase_weight)

@@ -6,6 +6,7 @@ correlation of coarse detail then says which are worth aligning, and in which or
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -14,11 +15,15 @@ import scipy
 from tgir import ops
 from tgir.arrays import Array, Floats, Ints, Mask, Pixels, unit_length
 from tgir.describe.columns import THUMBNAIL
+from tgir.progress import ProgressCallback
 from tgir.search import parameters
+from tgir.search.bit_planes import block_of, in_blocks
 from tgir.search.gallery import Gallery
 from tgir.search.gallery.derivations import RowTable
-from tgir.search.selection import best_allowed
+from tgir.search.gallery.knn import CODES
+from tgir.search.selection import best_of
 from tgir.search.verification.turns import QUARTER_TURNS
+from tgir.store import TierDraft
 
 # Spectra and outlines are saved, so a change to these needs a higher `DERIVATION`.
 FREQUENCIES = 16
@@ -81,7 +86,31 @@ def spectra(thumbnails: Pixels) -> Pixels:
     return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)])
 
 
-SPECTRA = RowTable("spectra", lambda snapshot, _, at: spectra(snapshot.read(THUMBNAIL, at)))
+@dataclass(frozen=True)
+class HashTable(RowTable):
+    """A table of hashes that also has them as bit planes, in which the nearest are found sooner."""
+
+    def finish(self, draft: TierDraft, progress: ProgressCallback) -> None:
+        """Add the planes."""
+        parts = in_blocks(draft.arrays[self.name].whole())
+        blocks = (block_of(np.unpackbits(hashes, axis=1)) for hashes in parts)
+        draft.write(self.name + CODES, blocks, len(parts))
+
+    def nearest(self, gallery: Gallery, wanted: Pixels, k: int, allowed: Mask) -> Ints:
+        """Return the positions of the `k` allowed hashes that are nearest by Hamming distance."""
+        slots, signs, found = gallery.slots, np.unpackbits(wanted)[None] - np.float32(0.5), []
+        for at, tier in enumerate(slots.tiers):
+            planes, passing = tier.arrays[self.name + CODES].whole(), slots.passing(at, allowed)
+            (rows,) = ops.best_by_planes(
+                signs, planes, tier.rows, k, most=signs.size, allowed=passing
+            )
+            found.append(slots.positions[slots.starts[at] + rows[rows >= 0]])
+        positions = np.concatenate(found)
+        distances = np.bitwise_count(slots.gather(self.name, positions) ^ wanted).sum(1, np.int32)
+        return best_of(positions, -distances, k)[0]
+
+
+SPECTRA = HashTable("spectra", lambda snapshot, _, at: spectra(snapshot.read(THUMBNAIL, at)))
 OUTLINES = RowTable("outlines", lambda snapshot, _, at: outlines(snapshot.read(THUMBNAIL, at)))
 
 
@@ -90,11 +119,8 @@ def nearest_by_outline(gallery: Gallery, query: Callable[[str], Array], allowed:
 
     `query` reads its `SPECTRA` and `OUTLINES` by their names.
     """
-    spectrum = query(SPECTRA.name)[:1]
-    distances = gallery.scan(
-        SPECTRA.name, lambda table: ops.match_cells(spectrum, table[:, None])[0][:, 0]
-    )
-    if not len(nearest := best_allowed(-distances, parameters.NEAREST_SPECTRA, allowed)):
+    spectrum = query(SPECTRA.name)[0]
+    if not len(nearest := SPECTRA.nearest(gallery, spectrum, parameters.NEAREST_SPECTRA, allowed)):
         return nearest
     theirs = gallery.slots.gather(OUTLINES.name, nearest)
     correlations, _ = match_outlines(query(OUTLINES.name), theirs)

@@ -29,6 +29,7 @@ from tgir.store.memo import Memo
 T = TypeVar("T")
 
 KEPT_FIELDS = 24
+COMMON_SHARE = 0.02
 BM25_K1, BM25_B = 1.2, 0.75
 
 Columns = tuple[tuple[str, frozenset[int] | None], ...]
@@ -56,7 +57,7 @@ class InvertedIndex:
         whole: "InvertedIndex | None" = None,
     ) -> None:
         self._blocks, self._shows, self.visible = blocks, shows, visible
-        self._whole, self._memo = whole, Memo()
+        self._whole, self._memo, self._common_holders = whole, Memo(), Memo()
         self.count = int(np.count_nonzero(visible))
         self.field = lru_cache(KEPT_FIELDS)(self._field)
         """Look up a field by its comparable name. Gives None if no visible record shows it."""
@@ -150,17 +151,28 @@ class InvertedIndex:
 
     def caption_holders(self, terms: Ints) -> list[Array]:
         """Return, for each term, the keys of the records whose captions hold it in any spelling."""
-        runs: list[list[Array]] = [[] for _ in terms]
+        runs: list[list[tuple[Array, Mask | None]]] = [[] for _ in terms]
         for block, live in self._blocks:
             for number, run in block.caption_runs(terms):
-                runs[number].append(run if live is None else run[live.take(run)])
-        return [own[0] if len(own) == 1 else self._union(own) for own in runs]
+                runs[number].append((run, live))
+        return [self._holders(term, own) for term, own in zip(terms.tolist(), runs, strict=True)]
 
-    def _union(self, runs: Sequence[Array]) -> Ints:
-        keys = np.concatenate([np.empty(0, np.int64), *runs])
-        if 50 * len(keys) < len(self.visible):
-            return np.unique(keys)
-        return np.flatnonzero(_mask(keys, len(self.visible)))
+    def _holders(self, term: int, runs: Sequence[tuple[Array, Mask | None]]) -> Array:
+        """Join a term's runs of keys, each with a mask of the records that count, or None."""
+        if len(runs) == 1 and runs[0][1] is None:
+            return runs[0][0]
+
+        def keys() -> Array:
+            counted = (run if live is None else run[live.take(run)] for run, live in runs)
+            return np.concatenate([np.empty(0, np.int32), *counted])
+
+        size = len(self.visible)
+        if sum(len(run) for run, _ in runs) < COMMON_SHARE * size:
+            return np.unique(keys())
+        # A common word is slow to join, and comes up in most captions.
+        return self._common_holders.get(
+            "", term, lambda: np.flatnonzero(_mask(keys(), size)).astype(np.int32)
+        )
 
     def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
         """Return what `answer` gives, which is cached under `question` with this index."""
