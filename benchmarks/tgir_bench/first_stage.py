@@ -34,9 +34,11 @@ TOP, QUERIES, TIMED, THINGS, ROWS_PER_BLOCK = 100, 100, 8, 5, 8192
 # scoring exactly so many candidates for each hit.
 DIMENSIONS_PER_CODE, SHARES_OF_LISTS, CANDIDATES_PER_HIT = (
     (4, 8),
-    (1 / 16, 1 / 4, 1 / 2, 1),
-    (4, 10, 20),
+    (1 / 4, 1 / 2, 3 / 4, 1),
+    (5, 10, 20),
 )
+SCANS = 0, 11, 15
+"""faiss's ways to scan codes: its own choice, a query on one thread, and a query on all threads."""
 RECALL_TOLERANCE = 0.5
 """A setting of faiss counts if its recall is no more than this many points under tgir's."""
 
@@ -131,18 +133,26 @@ def _faiss_settings(vectors: VectorIndex, top: int) -> Iterator[tuple[str, Searc
     _filled(halves, vectors)
     yield "faiss SQfp16", partial(_search, halves, top, None)
 
-    lists = math.isqrt(count)
+    if count <= 16 * top:
+        return
+    lists, centroids = math.isqrt(count), faiss.IndexFlatIP(width)
     sample = vectors.rows(np.linspace(0, count - 1, min(count, 40 * lists)).astype(np.int64))
-    for step in (each for each in DIMENSIONS_PER_CODE if width % each == 0 and count > 16 * top):
-        name = f"IVF{lists},PQ{width // step}x4fs"
-        codes = faiss.index_factory(width, name, faiss.METRIC_INNER_PRODUCT)
+    for pieces in (width // each for each in DIMENSIONS_PER_CODE if width % each == 0):
+        # The first to be trained fits the centroids for all.
+        codes = faiss.IndexIVFPQFastScan(centroids, width, lists, pieces, 4, halves.metric_type)
         codes.train(sample)
         refined = faiss.IndexRefine(_filled(codes, vectors), halves)
-        for share, factor in product(SHARES_OF_LISTS, CANDIDATES_PER_HIT):
+        for scan, share, factor in product(SCANS, SHARES_OF_LISTS, CANDIDATES_PER_HIT):
             probes = faiss.SearchParametersIVF(nprobe=math.ceil(share * lists))
             options = faiss.IndexRefineSearchParameters(k_factor=factor, base_index_params=probes)
-            title = f"faiss {name}, nprobe {probes.nprobe}, refining {factor * top}"
-            yield title, partial(_search, refined, top, options)
+            title = f"IVF{lists},PQ{pieces}x4fs, implem {scan}, nprobe {probes.nprobe}"
+            search = partial(_scanning, codes, scan, partial(_search, refined, top, options))
+            yield f"faiss {title}, refining {factor * top}", search
+
+
+def _scanning(codes: Any, scan: int, search: Search, queries: Floats) -> Ints:
+    codes.implem = scan
+    return search(queries)
 
 
 def _filled(index: Any, vectors: VectorIndex) -> Any:

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 import tgir
+from tgir.describe.columns import REGIONS
 from tgir.progress import ProgressCallback, silent
 from tgir_bench import made_up
 from tgir_bench.first_stage import measure_first_stage
@@ -25,7 +26,7 @@ from tgir_bench.machine import PeakMemory
 from tgir_bench.synthetic import Synthesiser, id_of, name_of
 from tgir_bench.timing import Results, Row, milliseconds, under_load
 
-QUERIES = 200
+QUERIES, COLD = 200, 40
 # Changes to so many pictures are timed, and each kind of change is made `CHANGES` times.
 CHANGE_SIZES, CHANGES = (1, 100), 5
 # This allows for derived data.
@@ -106,6 +107,7 @@ def _changes(index: tgir.Index, synthesiser: Synthesiser, size: int) -> Row:
 
 
 Opener = Callable[[], tgir.Index]
+Kinds = dict[str, list[dict[str, Any]]]
 
 
 def _apart(opener: Opener, size: int, stage: Callable[[Opener, int], Row]) -> Row:
@@ -129,40 +131,65 @@ def _build(opener: Opener, size: int) -> Row:
 
 
 def _search(opener: Opener, size: int) -> Row:
-    """Measure a cold start, the latency of each kind of query, and the peak memory."""
-    ids = [id_of(n) for n in np.random.default_rng(0).integers(size, size=QUERIES)]
-    kinds: dict[str, list[dict[str, Any]]] = {
-        "id": [{"id": i} for i in ids],
-        "id_in_1%": [{"id": i, "where": {"year": 1900}} for i in ids[::4]],
-        "id_in_50%": [{"id": i, "where": {"year": range(1850, 1900)}} for i in ids[::10]],
-        "text": [{"text": made_up.caption(n)} for n in range(QUERIES // 10)],
-    }
-    # Each of these is asked once, so nothing is remembered from an earlier turn.
+    """Measure a cold start, the latency of each kind of query, and the peak memory.
+
+    A large index does not fit in the system's cache. So a few queries are timed with whatever is
+    there, as "cold". The tables from which they read most are then brought in, as use would do.
+    """
+    ids = [id_of(n) for n in np.random.default_rng(0).integers(size, size=QUERIES + COLD + 1)]
+    # No text is asked twice, as its embedding would be remembered.
     few, names = range(QUERIES // 10), [name_of(n) for n in range(QUERIES // 10)]
-    kinds |= {
+    by_id: Kinds = {
+        "id": [{"id": i} for i in ids[:QUERIES]],
+        "id_again": [{"id": i} for i in ids[: QUERIES // 2]],  # All that these read is cached.
+        "id_in_1%": [{"id": i, "where": {"year": 1900}} for i in ids[:QUERIES:4]],
+        "id_in_50%": [{"id": ids[n], "where": {"year": range(1850, 1900)}} for n in few],
+        "id_in_range": [
+            {"id": ids[n], "where": {"date": tgir.Between(1851 + n, 1880)}} for n in few
+        ],
+        "range": [{"where": {"date": tgir.Between(1850 + n, 1865 + 2 * n)}} for n in few],
+        "list": [{"where": {"subjects": [made_up.NOUNS[n % 9], f"Series {n}"]}} for n in few],
+    }
+    by_words: Kinds = {
         "thing": [{"text": f"{noun}s"} for noun in made_up.NOUNS],
+        "text": [{"text": made_up.caption(n)} for n in few],
         "words_name": [{"text": name} for name in names],
         "words_part": [{"text": name[:9]} for name in names],
         "words_misspelt": [{"text": name[:4] + name[5:]} for name in names],
         "words_id": [{"text": ids[n]} for n in few],
-        "range": [{"where": {"date": tgir.Between(1850 + n, 1865 + 2 * n)}} for n in few],
-        "list": [{"where": {"subjects": [made_up.NOUNS[n % 9], f"Series {n}"]}} for n in few],
-        "id_in_range": [
-            {"id": ids[n], "where": {"date": tgir.Between(1851 + n, 1880)}} for n in few
-        ],
     }
-    with PeakMemory() as peak:
-        start = time.perf_counter()
-        (index := opener()).search(id=ids[0])
-        row: Row = {"open_and_search_s": time.perf_counter() - start}
-        index.search(text="warm")
+
+    def timed(kinds: Kinds) -> Row:
+        times: Row = {}
         for kind, queries in kinds.items():
             load = under_load([partial(index.search, **query) for query in queries], 1)
-            row |= {
-                f"{kind}_{name}": load[name] for name in ("p50_ms", "p99_ms")[: 1 + (kind == "id")]
-            }
-        row["search_many_ms"] = milliseconds(partial(index.search_many, kinds["id"])) / QUERIES
+            times |= {f"{kind}_{n}": load[n] for n in ("p50_ms", "p99_ms")[: 1 + (kind == "id")]}
+        return times
+
+    with PeakMemory() as peak:
+        start = time.perf_counter()
+        (index := opener()).search(id=ids[-1])
+        row: Row = {"open_and_search_s": time.perf_counter() - start}
+        row |= timed({"id_cold": [{"id": i} for i in ids[QUERIES:-1]]})
+        _bring_into_cache(index, "descriptors")
+        row |= timed(by_id)
+        row["search_many_ms"] = milliseconds(partial(index.search_many, by_id["id"])) / QUERIES
+        index.search(text="warm")
+        row |= timed({"thing_cold": [{"text": f"old {noun}"} for noun in made_up.NOUNS[:5]]})
+        _bring_into_cache(index, "embeddings", *REGIONS)
+        row |= timed(by_words)
     return row | {"search_private_GB": peak.gigabytes}
+
+
+def _bring_into_cache(index: tgir.Index, *names: str) -> None:
+    """Read these derived tables and stored columns from end to end, if the index has them."""
+    gallery = index._parts.searcher.galleries.latest()
+    for name in names:
+        for tier in (each for each in gallery.slots.tiers if name in each.arrays):
+            tier.arrays[name].whole()
+        if name in gallery.snapshot.column_names:
+            for block in gallery.snapshot.blocks(np.arange(len(gallery))):
+                gallery.snapshot.read(name, block)
 
 
 def _first_stage(opener: Opener, size: int, rounds: int) -> Row:

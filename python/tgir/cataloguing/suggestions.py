@@ -7,7 +7,7 @@ title and place. Failing a copy, the date and the subjects are learnt from look-
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -228,6 +228,7 @@ class Suggester:
         return np.asarray((words @ self._embedding - usual.mean(0)) / (usual.std(0) + 1e-6))
 
 
+@lru_cache(1024)  # Each match is compared with all the others.
 def _without_date(title: str) -> str:
     """Take off a date that ends a title after a comma or in brackets, as in "Main Street, 1954"."""
     starts = (found.start() for found in re.finditer(r",| [(\[]", title))

@@ -17,6 +17,7 @@ import numpy as np
 from tgir.arrays import Array, Ints
 from tgir.errors import StoreError, explain
 from tgir.tensors import DTYPES, Column, TensorSpan, serialised, tensor_spans
+from tgir.threads import on_each_core
 
 SEGMENTS = "segments"
 SUFFIX = ".segment"
@@ -191,6 +192,12 @@ class Segment:
         if found != self.entry.sha256:
             raise self.damaged("its checksum is wrong")
         self._is_verified = True
+
+
+def verify_segments(segments: Sequence[Segment]) -> None:
+    """Check several files on all cores, and raise StoreError for the first that fails."""
+    with on_each_core(Segment.verify, segments, "tgir-checking", len(segments)) as checked:
+        list(checked)
 
 
 def joined(parts: Sequence[Mapping[str, Column]]) -> dict[str, Column]:

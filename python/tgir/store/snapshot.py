@@ -8,8 +8,7 @@ import numpy as np
 from tgir import ops
 from tgir.arrays import Array, Ints, Mask
 from tgir.errors import StoreError
-from tgir.store.segments import Segment
-from tgir.threads import on_each_core
+from tgir.store.segments import Segment, verify_segments
 
 BLOCK_BYTES = 48 << 20
 
@@ -81,9 +80,7 @@ class Snapshot:
 
     def verify(self, positions: Ints) -> None:
         """Raise StoreError if a segment that holds any of these positions fails its checksum."""
-        segments = [self.segments[number] for number in np.unique(self._segment_of[positions])]
-        with on_each_core(Segment.verify, segments, "tgir-checking", len(segments)) as checked:
-            list(checked)
+        verify_segments([self.segments[at] for at in np.unique(self._segment_of[positions])])
 
     def positions(self, keys: Ints) -> Ints:
         """Return the positions of the whole scans with these keys, which must all be held."""

@@ -16,6 +16,7 @@ from tgir.search.gallery.tier_set import TierSet
 from tgir.search.gallery.tiers import KEYS, Slots
 from tgir.settings import setting
 from tgir.store import DamagedTierError, Reader, Store
+from tgir.store.segments import verify_segments
 
 # Each attempt finds one damaged tier, and an index has fewer tiers than this.
 MOST_MENDS = 24
@@ -148,8 +149,7 @@ class GalleryCache:
                 # A larger index's segments are checked as they are derived.
                 size = sum(each.row_bytes * each.entry.rows for each in snapshot.segments)
                 if size <= setting("checked_bytes"):
-                    for segment in snapshot.segments:
-                        segment.verify()
+                    verify_segments(snapshot.segments)
                 builder = TierBuilder(
                     recipe=self._recipe,
                     derivations=self._derivations,
