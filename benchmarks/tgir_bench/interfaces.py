@@ -1,6 +1,7 @@
 """What the command line and HTTP add: cold starts, and latency through a real server."""
 
 import http.client
+import select
 import statistics
 import subprocess
 import sys
@@ -89,6 +90,8 @@ def _ask(
     query: Mapping[str, object],
     body: bytes | None = None,
 ) -> bytes:
+    if client.sock and select.select([client.sock], [], [], 0)[0]:
+        client.close()  # The server has hung up on an idle connection, and this opens a new one.
     client.request("POST" if body else "GET", f"/api/{route}?{urlencode(query, doseq=True)}", body)
     answer = client.getresponse()
     content = answer.read()

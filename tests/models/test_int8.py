@@ -104,12 +104,14 @@ def test_a_first_text_gets_the_whole_vocabularys_tokens():
         "a" * 99,
     ]
     texts += [caption for caption, _ in pictures.PHOTOS.values()]
+    whole.load()
     assert [Tokeniser(model).ids([text])[0] for text in texts] == whole.ids(texts)
 
 
-def test_the_words_of_a_first_text_need_no_whole_vocabulary(monkeypatch):
+def test_the_texts_of_a_first_search_need_no_whole_vocabulary(monkeypatch):
     quick, whole = (Tokeniser(ModelLibrary().model(SIGLIP)) for _ in range(2))
-    parts = ["köln", "pferde köln", "römerberg"]
+    parts = ["köln", "pferde köln", "autos"]
+    whole.load()
     expected = whole.ids(parts)
     monkeypatch.setattr(Tokeniser, "_whole", None)
     quick.ids(["pferde in (köln), am römerberg"])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from support.galleries import dense_links, gallery_of
 from support.reference import dense_walk, knn_affinity, l2
-from tgir.search.candidates import Candidates, Cosine
+from tgir.search.candidates import Candidates, Cosine, Scanned
 from tgir.search.fit.whitening import MEAN_PRIOR, Whitening
 from tgir.search.gallery.graph import KnnGraph, walk
 
@@ -106,3 +106,23 @@ def test_pruned_ranking_equals_scoring_everything(k, share, depth):
     positions, found = Candidates(cosine, allowed).with_evidence(evidence, 1).scaled(0.5).best(k)
     assert positions.tolist() == expected
     assert_allclose(found, scores[expected], atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_listed_and_whole_gains_rank_as_their_sum_does(seed):
+    rng = np.random.default_rng(seed)
+    scores, allowed = rng.random(300, np.float32), rng.random(300) < 0.8
+    found = Candidates(Scanned(scores.copy()), allowed)
+    for step in rng.integers(3, size=6):
+        if step == 0:
+            some, gains = rng.permutation(300)[: rng.integers(9)], rng.random(300, np.float32)
+            found = found.with_gains(gains[some], some)
+            scores[some] += gains[some]
+        elif step == 1:
+            values, weight = rng.random(300, np.float32) ** 8 - 0.1, float(rng.integers(3))
+            found, scores = found.with_evidence(values, weight), scores + weight * values
+        else:
+            found, scores = found.scaled(0.5), scores / 2
+    positions, best = found.best(7)
+    assert positions.tolist() == [at for at in np.argsort(-scores) if allowed[at]][:7]
+    assert_allclose(best, scores[positions], atol=1e-5)

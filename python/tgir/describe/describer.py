@@ -159,5 +159,4 @@ class Describer:
         grey = self.prepare(Picture(Image.new("L", (1, 1)), (1, 1)))
         self.pipeline.submit([grey], ["a photograph"])()
         if self.text:
-            # A lone text would be served without loading the full tokeniser.
-            self.text.encode(["a street", "a house"])
+            self.text.load()

@@ -97,6 +97,11 @@ class TextEncoder:
         except CancelledError:  # Another thread claimed one of the texts, and then failed.
             return self.encode(texts)
 
+    def load(self) -> None:
+        """Load the vocabulary and the network, so that no query has to wait for them."""
+        self._tokeniser.load()
+        self._embed(["a street"])
+
     def forget(self) -> None:
         """Empty the cache of recent texts' embeddings."""
         with self._lock:

@@ -1,8 +1,8 @@
 """Turns texts into token ids, by byte-pair encoding.
 
 SigLIP 2's vocabulary takes over a second to load, which is most of a short command's time. But
-byte-pair encoding can only make tokens that occur in the text. So a process's first short text gets
-a tokenizer with just those, from tables that are prepared once. The ids are the same.
+byte-pair encoding can only make tokens that occur in the text. So a process's first few short texts
+each get a tokenizer with just those, from tables that are prepared once. The ids are the same.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from tgir.models.library import Model
 
 SHORT_TEXT = 1000
+QUICK_CALLS = 8
+"""One search may need several. Each costs a fortieth of what loading the whole vocabulary does."""
 
 
 class Tokeniser:
@@ -32,19 +34,20 @@ class Tokeniser:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._first: str | None = None
-        self._is_quick = model.is_built_in  # No other is known to have plain byte-pair encoding.
+        # No other model is known to have plain byte-pair encoding.
+        self._quick_calls_left = QUICK_CALLS if model.is_built_in else 0
+
+    def load(self) -> Tokenizer:
+        """Load the whole vocabulary, which all later texts use, and return its tokenizer."""
+        self._quick_calls_left = 0
+        return self._whole
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Return each text's token ids, with no start token, end token or padding."""
-        if self._first is None:
-            self._first = texts[0] if len(texts) == 1 else ""
-        # One search embeds its text, and then some of the words and phrases in it.
         joined = " ".join(texts)
-        self._is_quick &= len(joined) <= SHORT_TEXT and all(
-            w in self._first for w in joined.split()
-        )
-        tokenizer = self._for_text(joined) if self._is_quick else self._whole
+        is_quick = self._quick_calls_left > 0 and len(joined) <= SHORT_TEXT
+        self._quick_calls_left -= 1
+        tokenizer = self._for_text(joined) if is_quick else self.load()
         return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
     @cached_property

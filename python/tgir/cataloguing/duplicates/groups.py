@@ -72,7 +72,7 @@ def linked_groups(
     return _grouped(links)
 
 
-def _disjoint_set(links: Sequence[Link]) -> scipy.cluster.hierarchy.DisjointSet:
+def _disjoint_set(links: Sequence[Link]) -> "scipy.cluster.hierarchy.DisjointSet":
     return scipy.cluster.hierarchy.DisjointSet(at for x in links for at in (x.copy, x.source))
 
 
