@@ -13,8 +13,9 @@ constexpr int64_t kLeastBytesReadAhead = 64 << 20;
 
 py::array gather(const std::vector<py::array>& tables, const Dense<int64_t>& table_of,
                  const Dense<int64_t>& row_of, int threads) {
-  require(!tables.empty() && tables[0].ndim() > 0 && !tables[0].dtype().attr("hasobject").cast<bool>(),
-          "tables must be one or more arrays of numbers.");
+  require(
+      !tables.empty() && tables[0].ndim() > 0 && !tables[0].dtype().attr("hasobject").cast<bool>(),
+      "tables must be one or more arrays of numbers.");
   require(table_of.ndim() == 1 && row_of.ndim() == 1 && table_of.size() == row_of.size(),
           "table_of and row_of must both have shape (R).");
   const py::array& first = tables[0];

@@ -25,7 +25,8 @@ struct Plan {
       sizes[at] = std::bit_cast<int32_t>(weights[at]) & INT32_MAX;
       heaviest = std::max(heaviest, sizes[at]);
     }
-    // Bisection finds the lightest weight to keep. Unlike `nth_element`, it mispredicts few branches.
+    // Bisection finds the lightest weight to keep. Unlike `nth_element`, it mispredicts few
+    // branches.
     int32_t unit = std::max(1, heaviest - (kPlaneLevels - 1) * kDoubling);
     for (int32_t step = kPlaneLevels * kDoubling / 2; step; step /= 2) {
       int kept = 0;

@@ -24,7 +24,8 @@ void gather(std::span<const uint8_t* const> rows, int64_t row_bytes, bool read_a
   const int64_t tasks = (count + kRowsPerTask - 1) / kRowsPerTask;
   parallel_for(tasks, kRowsPerTask * row_bytes / kBytesPerOperation, threads, [&] {
     return [&](int64_t task) {
-      for (int64_t at = task * kRowsPerTask; at < std::min(count, (task + 1) * kRowsPerTask); ++at) {
+      for (int64_t at = task * kRowsPerTask; at < std::min(count, (task + 1) * kRowsPerTask);
+           ++at) {
         std::copy_n(rows[at], row_bytes, out + at * row_bytes);
       }
     };

@@ -32,7 +32,8 @@ class Sketches(Derivation):
 
         def sketch(part: slice) -> tuple[Array, Array]:
             own, residuals = sketched_regions(recipe, new.snapshot, new.positions[part])
-            projected = (residuals.reshape(-1, len(axes)) @ axes).reshape(*residuals.shape[:2], -1)
+            projected: Array = residuals.reshape(-1, len(axes)) @ axes
+            projected = projected.reshape(*residuals.shape[:2], -1)
             return quantised(projected + ((own - fitted["mean"]) @ axes)[:, None])
 
         def codes(sketches: Iterator[tuple[Array, Array]]) -> Iterator[Array]:
