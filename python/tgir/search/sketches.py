@@ -34,7 +34,8 @@ class Sketches(Derivation):
             own, residuals = sketched_regions(recipe, new.snapshot, new.positions[part])
             projected: Array = residuals.reshape(-1, len(axes)) @ axes
             projected = projected.reshape(*residuals.shape[:2], -1)
-            return quantised(projected + ((own - fitted["mean"]) @ axes)[:, None])
+            projected += ((own - fitted["mean"]) @ axes)[:, None]
+            return quantised(projected)
 
         def codes(sketches: Iterator[tuple[Array, Array]]) -> Iterator[Array]:
             for own_codes, own_scales in sketches:
