@@ -102,7 +102,7 @@ def test_indexing_and_search_go_through_the_native_kernels(empty, archive, monke
     monkeypatch.delenv("TGIR_SIMD")
     empty.add(archive.read())
     monkeypatch.setenv("TGIR_SIMD", "none")
-    with pytest.raises(tgir.Error, match=r"products: .* no SIMD path"):
+    with pytest.raises(tgir.Error, match=r"best_by_planes: .* no SIMD path"):
         empty.search(id="coins.png")
 
 
