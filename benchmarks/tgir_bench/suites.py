@@ -59,8 +59,8 @@ def can_run(suite: Suite) -> bool:
         Suite.POOLING: ["torch"],
         Suite.VERIFICATION: ["cv2"],
         Suite.NETWORKS: ["openvino", "nncf"],
-        Suite.HTTP: ["fastapi"],
-        Suite.PAGE: ["fastapi"],
+        Suite.HTTP: ["fastapi", "prometheus_client"],
+        Suite.PAGE: ["fastapi", "prometheus_client"],
         Suite.GPU: ["torch"],
     }
     return all(map(importlib.util.find_spec, needs.get(suite, [])))

@@ -64,8 +64,10 @@ _HOMES = {
     "Info": "index",
     "Localiser": "localise.localiser",
     "Location": "index",
+    "Matches": "search.results",
     "Missing": "store.filters",
     "Not": "store.filters",
+    "Overview": "cataloguing.themes",
     "Progress": "progress",
     "Recipe": "recipe",
     "Record": "sources.record",
@@ -74,6 +76,7 @@ _HOMES = {
     "Settings": "settings",
     "StoredRecord": "store",
     "Suggestion": "cataloguing.suggestions",
+    "Theme": "cataloguing.themes",
     "Verification": "index",
     "check_picture": "pictures.images",
     "diagnose": "doctor",
@@ -90,6 +93,7 @@ if TYPE_CHECKING:
     from tgir.cataloguing.audit import Finding
     from tgir.cataloguing.desk import Draft
     from tgir.cataloguing.suggestions import Suggestion
+    from tgir.cataloguing.themes import Overview, Theme
     from tgir.doctor import diagnose
     from tgir.index import (
         Chip,
@@ -112,6 +116,7 @@ if TYPE_CHECKING:
     from tgir.presets import load_preset
     from tgir.progress import Progress
     from tgir.recipe import Recipe
+    from tgir.search.results import Matches
     from tgir.settings import Settings
     from tgir.sources.collection import Collection
     from tgir.sources.folders import read_collection
@@ -155,9 +160,11 @@ __all__ = [
     "Localiser",
     "Location",
     "MassRemovalError",
+    "Matches",
     "Missing",
     "ModelError",
     "Not",
+    "Overview",
     "Progress",
     "Recipe",
     "Record",
@@ -167,6 +174,7 @@ __all__ = [
     "StoreError",
     "StoredRecord",
     "Suggestion",
+    "Theme",
     "TooLargeError",
     "Verification",
     "check_picture",

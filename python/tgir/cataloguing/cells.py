@@ -21,25 +21,10 @@ LIST_SEPARATOR = "; "
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """The roles of one commit, as far as a reader may see them. It outlasts the transaction."""
+class Cells:
+    """A reader of records' cells by role. `roles` is what `Index.roles` gives."""
 
     roles: Mapping[Place | None, Mapping[str, Sequence[str]]]
-    days: Ints
-    """Each record's first and last day, shaped (2, keys). The first is later if it is undated."""
-    has_subject: Mask
-    """Which records have a subject, by key."""
-
-    @classmethod
-    def read(cls, reader: Reader) -> Self:
-        """Read it through a reader that has the inverted index."""
-
-        def days() -> Ints:
-            spans = field.spans() if (field := reader.find_field("date")) else None
-            return np.repeat([[1], [0]], len(visible), 1) if spans is None else spans
-
-        visible = reader.inverted.visible
-        return cls(reader.listed_roles(), reader.remembered("days", days), reader.having("subject"))
 
     def columns(self, root: Place | None, role: str) -> Sequence[str]:
         """Return the headers that have a role in one source's catalogue."""
@@ -75,6 +60,27 @@ class Catalogue:
         return {
             term: name for name, text in cells for term in terms_of(name, text) or [text.strip()]
         }
+
+
+@dataclass(frozen=True)
+class Catalogue(Cells):
+    """The roles of one commit, as far as a reader may see them. It outlasts the transaction."""
+
+    days: Ints
+    """Each record's first and last day, shaped (2, keys). The first is later if it is undated."""
+    has_subject: Mask
+    """Which records have a subject, by key."""
+
+    @classmethod
+    def read(cls, reader: Reader) -> Self:
+        """Read it through a reader that has the inverted index."""
+
+        def days() -> Ints:
+            spans = field.spans() if (field := reader.find_field("date")) else None
+            return np.repeat([[1], [0]], len(visible), 1) if spans is None else spans
+
+        visible = reader.inverted.visible
+        return cls(reader.listed_roles(), reader.remembered("days", days), reader.having("subject"))
 
     def is_dated(self, key: int) -> bool:
         """Tell whether a record has a date that is understood."""

@@ -24,9 +24,10 @@ from tgir.search.gallery import Gallery
 from tgir.search.request import Lookup, Query, look_up
 from tgir.search.searcher import Searcher
 from tgir.store import Filter, Store, StoredRecord
+from tgir.text.messages import Message, sentences
 
 BATCH, RECORDS_PER_READ = 16, 4096
-ONE_OF_SEVERAL = "This is about one of the scan's prints."
+ONE_OF_SEVERAL = Message("This is about one of the scan's prints.")
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,7 @@ def _boxes(query: QueryFeatures) -> list[Box | None]:
 
 
 def _of_print(suggestion: Suggestion, box: Box | None) -> Suggestion:
-    return replace(suggestion, sure=False, why=f"{suggestion.why} {ONE_OF_SEVERAL}", print=box)
+    return replace(suggestion, sure=False, why=sentences(suggestion.why, ONE_OF_SEVERAL), print=box)
 
 
 def _under_own_headers(

@@ -48,3 +48,17 @@ this, and also this quantile of the second's cosines with the archive."""
 AUDITED_NEIGHBOURS, AUDITED_SUPPORT = 4, 2.2
 """A picture is searched for only if one of so many distant look-alikes has this much support."""
 NEGATIVE_RATING = 0.5
+
+OVERVIEW_SAMPLE = 3000
+"""How many pictures are clustered for an overview."""
+CLUSTERING_ROUNDS = 12
+THEME_CLUSTERS, USUAL_THEME_SIZE = 24, 20
+"""The most clusters among which themes are looked for, and the pictures needed for each."""
+MOST_THEMES, THEME_PICTURES = 12, 3
+"""How many themes are given, and how many typical pictures of each."""
+LEAST_THEME_SHARE, LEAST_THEME_LIFT = 0.2, 3
+"""The share of a cluster's records that have its name, and that over the share of the others."""
+LONGEST_THEME_NAME, PHRASE_LENGTH_POWER = 3, 0.3
+"""The most words in a caption's phrase, and how strongly a longer one is preferred."""
+LONGEST_READ_CAPTION = 200
+"""How many of a caption's letters are searched for phrases."""

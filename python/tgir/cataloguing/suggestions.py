@@ -28,6 +28,7 @@ from tgir.store import StoredRecord
 from tgir.store.filters import comparable
 from tgir.text.dates import read_date
 from tgir.text.headers import USUAL, fit
+from tgir.text.messages import Message, sentences
 
 
 @dataclass(frozen=True)
@@ -110,18 +111,13 @@ class Suggester:
             doubt = self._doubt(
                 match, record, copies_differ=len(copies) > 1 and not self._days_agree(role, copies)
             )
-            doubt = doubt or ("A stronger match says otherwise." if found else "")
-            relation = (
-                "a print or scan of the same exposure"
-                if match.is_copy
-                else "another view of this place"
-            )
+            doubt = doubt or (Message("A stronger match says otherwise.") if found else "")
             found.append(
                 Suggestion(
                     role=role,
                     value=text,
                     sure=not doubt,
-                    why=f"{record.id} is {relation}. {doubt}".strip(),
+                    why=sentences(_relation(match, record), doubt),
                     sources=[each.id for _, each, _ in group],
                     cells=dict.fromkeys(cells, text) if role == "title" else cells,
                 )
@@ -148,17 +144,17 @@ class Suggester:
     def _doubt(self, match: Match, record: StoredRecord, copies_differ: bool) -> str:
         """Say why a match is no sure source, or return nothing if it is one."""
         if match.is_on_page:
-            return "It has several prints, and its record may be about another."
+            return Message("It has several prints, and its record may be about another.")
         if match.is_copy:
-            return "The copies' records disagree." if copies_differ else ""
+            return Message("The copies' records disagree.") if copies_differ else ""
         others = (other for each, other in self._matched if each is not match)
         agreements = [self._is_same_place(record, other) for other in others]
         if False in agreements:
-            return "The matches' records disagree about the place."
+            return Message("The matches' records disagree about the place.")
         if match.score < parameters.SURE_VIEW_SCORE:
-            return "The match is not a strong one."
+            return Message("The match is not a strong one.")
         # A view is often catalogued by where its camera stood, which may be streets away.
-        return "" if True in agreements else "No second record bears it out."
+        return "" if True in agreements else Message("No second record bears it out.")
 
     def _is_same_place(self, first: StoredRecord, second: StoredRecord) -> bool | None:
         """Tell whether two records are of one place, or return None if they do not say."""
@@ -178,9 +174,12 @@ class Suggester:
         records = self.read(years.keys)
         if sources := [records[key] for key in years.keys if key in records]:
             text = "-".join(dict.fromkeys(map(str, (years.first, years.last))))
-            why = (
-                f"It is estimated from the {years.learnt_from} most similar dated pictures. "
-                "Such a range holds the true date about four times in five."
+            why = sentences(
+                Message(
+                    "It is estimated from the {count} most similar dated pictures.",
+                    count=years.learnt_from,
+                ),
+                Message("Such a range holds the true date about four times in five."),
             )
             header = next(iter(self.catalogue.cells(sources[0], "date")), "date")
             yield Suggestion(
@@ -193,7 +192,7 @@ class Suggester:
             if not match.is_copy:
                 continue
             doubt = self._doubt(match, record, copies_differ=False)
-            why = f"{record.id} is a print or scan of the same exposure. {doubt}".strip()
+            why = sentences(_relation(match, record), doubt)
             for term, header in self.catalogue.terms(record).items():
                 first = Suggestion("subject", term, not doubt, why, [], {header: term})
                 found.setdefault(comparable(term), first).sources.append(record.id)
@@ -213,8 +212,10 @@ class Suggester:
         for term, _, voters in elect(keys, cosines[: len(keys)], terms, self._shown):
             header = terms[voters[0]][term]
             if fit(header, "people") != USUAL and not self.people.may_be_named_in(term):
-                why = (
-                    f"{len(voters)} of the {len(keys)} most similar pictures with subjects have it."
+                why = Message(
+                    "{some} of the {count} most similar pictures with subjects have it.",
+                    some=len(voters),
+                    count=len(keys),
                 )
                 sources = [records[key].id for key in voters[: parameters.MOST_SOURCES]]
                 yield Suggestion("subject", term, False, why, sources, {header: term})
@@ -226,6 +227,12 @@ class Suggester:
         sample = self.evidence.query.visible_sample(self.gallery, parameters.REFERENCE_PICTURES)
         usual = self.gallery.vectors(EMBEDDINGS.name).rows(sample) @ words.T
         return np.asarray((words @ self._embedding - usual.mean(0)) / (usual.std(0) + 1e-6))
+
+
+def _relation(match: Match, record: StoredRecord) -> Message:
+    if match.is_copy:
+        return Message("{id} is a print or scan of the same exposure.", id=record.id)
+    return Message("{id} is another view of this place.", id=record.id)
 
 
 @lru_cache(1024)  # Each match is compared with all the others.

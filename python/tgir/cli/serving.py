@@ -3,17 +3,28 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 import tgir
 from tgir.cli import options
+from tgir.cli.site_file import page_settings, read_site_file
 from tgir.cli.terminal import printable, say
 from tgir.store.filters import comparable
 from tgir.text.spelling import counted
 
 
 def serve(
+    context: Context,
     path: options.IndexPath,
+    config: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=read_site_file,
+            help="A TOML file with any of these options, and the page's links and labels.",
+        ),
+    ] = None,
     where: options.Where = None,
     fields: Annotated[
         list[str] | None, Option(metavar="A,B", help="Show only these fields of the metadata.")
@@ -41,6 +52,18 @@ def serve(
         str | None, Option(help="The page's title. The default is the index's name.")
     ] = None,
     credit: Annotated[str | None, Option(help="A credit for the page and manifests.")] = None,
+    logo: Annotated[Path | None, Option(help="A picture to show beside the title.")] = None,
+    colour: Annotated[str | None, Option(help="The archive's colour, such as '#1d5a8a'.")] = None,
+    record_link: Annotated[
+        str | None,
+        Option(metavar="URL", help="A record's address in your catalogue, with {id} or {FIELD}."),
+    ] = None,
+    metrics_token: Annotated[
+        str | None, Option(envvar="TGIR_METRICS_TOKEN", help="A secret for /metrics.")
+    ] = None,
+    count_unanswered: Annotated[
+        bool | None, Option(help="Count the words that found nothing, for staff. It is off.")
+    ] = None,
     zoom: Annotated[
         bool | None,
         Option(help="Show originals in full, or only up to 1,600 px. It is off with --public."),
@@ -79,6 +102,11 @@ def serve(
         "url": url,
         "title": title,
         "credit": credit,
+        "logo": logo,
+        "colour": colour,
+        "record_link": record_link,
+        "metrics_token": metrics_token,
+        "count_unanswered": count_unanswered,
         "zoom": zoom,
         "duplicates": duplicates,
         "max_upload_mb": max_upload_mb,
@@ -89,7 +117,8 @@ def serve(
         "cache": cache,
         "cache_mb": cache_mb,
     }
-    given = {name: value for name, value in chosen.items() if value is not None}
+    given = page_settings(context) | {key: each for key, each in chosen.items() if each is not None}
+    given["links"] = tuple(server.Link(**link) for link in given.get("links", ()))
     settings = server.Settings(token=token, public=public, hosts=tuple(allow_host or ()), **given)
 
     def announce(address: str) -> None:

@@ -4,7 +4,11 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cache
 
+import numpy as np
+
+from tgir.arrays import Mask
 from tgir.errors import InputError
+from tgir.search.results import Matches
 from tgir.store import Filter, Reader, StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import FieldIndex
@@ -88,16 +92,27 @@ def field_info(reader: Reader) -> list[FieldInfo]:
     return list(reader.remembered("fields", describe_all))
 
 
+def counted_records(reader: Reader, where: Filter, among: Matches | None) -> Mask | None:
+    """Return a mask, by key, of the matches that pass a filter, or None for all the records."""
+    passing = reader.passing(where)
+    if among is None:
+        return passing
+    if not isinstance(among, Matches):
+        raise InputError(f"among is what `Index.matches` returns, not {among!r:.80}.")
+    passing = reader.inverted.visible if passing is None else passing
+    return passing & np.isin(np.arange(len(passing)), among._keys)
+
+
 def commonest_values(
-    reader: Reader, name: str, containing: str, count: int, where: Filter
+    reader: Reader, name: str, containing: str, count: int, counted: Mask | None
 ) -> list[tuple[str, int]]:
-    """Return a field's `count` commonest terms among the records that pass, with their counts.
+    """Return a field's `count` commonest terms among the `counted` records, with their counts.
 
     Only terms with the text `containing` are listed. Each is spelt as one of its records has it.
     """
     indexed = reader.field(name)
     chosen = indexed.values.containing([part]) if (part := comparable(containing)) else None
-    return _spelt(reader, indexed, indexed.commonest(reader.passing(where), chosen, count))
+    return _spelt(reader, indexed, indexed.commonest(counted, chosen, count))
 
 
 def dates_not_understood(reader: Reader) -> tuple[int, list[str]]:
@@ -109,13 +124,15 @@ def dates_not_understood(reader: Reader) -> tuple[int, list[str]]:
     return int(dates.values.counts[unread].sum()), [text[:LONGEST_EXAMPLE] for text, _ in examples]
 
 
-def histogram(reader: Reader, name: str, bins: int, where: Filter) -> list[tuple[int, int, int]]:
-    """Return up to `bins` runs of years, as (first, last, records that pass and overlap the run).
+def histogram(
+    reader: Reader, name: str, bins: int, counted: Mask | None
+) -> list[tuple[int, int, int]]:
+    """Return up to `bins` runs of years, as (first, last, `counted` records that overlap it).
 
     Raises:
         InputError: The field is unknown, or holds no dates.
     """
-    if (found := reader.field(name).histogram(reader.passing(where), max(bins, 1))) is None:
+    if (found := reader.field(name).histogram(counted, max(bins, 1))) is None:
         raise InputError(f"The field {name!r:.80} holds no dates. Count its values with `values`.")
     return found
 

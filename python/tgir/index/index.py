@@ -12,6 +12,7 @@ from tgir.index.columns import fitted_elsewhere
 from tgir.index.facade.cataloguing import Cataloguing
 from tgir.index.facade.editing import Editing
 from tgir.index.facade.handle import Parts, PathLike, at_work
+from tgir.index.facade.surveying import Surveying
 from tgir.index.results import Report
 from tgir.index.thumbnail_cache import drop_stale_thumbnails
 from tgir.index.upgrade import upgrade
@@ -26,7 +27,7 @@ from tgir.store.filters import Where
 from tgir.store.restriction import UNRESTRICTED
 
 
-class Index(Cataloguing, Editing):
+class Index(Cataloguing, Editing, Surveying):
     """A searchable collection of pictures, with their captions and metadata, kept in a folder.
 
     Get one from `create`, `open` or `open_or_create`. Threads may share it. Any number of processes

@@ -21,6 +21,7 @@ from tgir.localise.tokenising import Tokeniser
 from tgir.models.transformers import VERSION
 from tgir.runtimes import Network
 from tgir.runtimes.cache import FileCache
+from tgir.text.messages import Message
 
 REMEMBERED_TEXTS = 20_000
 PIECES_PER_RUN = 32
@@ -41,7 +42,13 @@ def require_words(text: object) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"The text of a query needs at least one word, not {text!r}.")
     if len(text) > LONGEST_QUERY:
-        raise InputError(f"The text has {len(text)} characters. Keep it to {LONGEST_QUERY}.")
+        raise InputError(
+            Message(
+                "The text has {count} characters. Keep it to {most}.",
+                count=len(text),
+                most=LONGEST_QUERY,
+            )
+        )
     return re.sub("[\0\ud800-\udfff]", " ", text)
 
 

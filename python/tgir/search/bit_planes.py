@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import scipy
 
 from tgir import ops
-from tgir.arrays import Array, Floats, Ints, Mask, unit_length
+from tgir.arrays import Array, Floats, Ints, Mask
 from tgir.ops.matching import PICTURES_PER_PLANE
+from tgir.search.k_means import spherical_k_means, spread
 from tgir.threads import on_each_core
 
 PLANES, PLANES_READ = 2304, 768
@@ -76,7 +76,7 @@ def in_blocks(rows: Array) -> list[Array]:
 
 def fit_encoder(vectors: Array) -> tuple[Floats, Callable[[Ints], Array]]:
     """Fit the levels on a table. Return their `steps`, and a function from rows to their block."""
-    sample = _spread(vectors, SAMPLE).astype(np.float32)
+    sample = spread(vectors, SAMPLE).astype(np.float32)
     bits = int(np.clip(PLANES // vectors.shape[1], 1, len(STEPS)))
     mean, step = sample.mean(0), (STEPS[bits - 1] * sample.std(0)).clip(min=1e-9)
 
@@ -113,24 +113,19 @@ class SmallTable:
 
 
 def inverted_lists(vectors: Array) -> tuple[Array, Array, Ints]:
-    """Divide N unit vectors into √N lists by spherical k-means (Lloyd's algorithm).
+    """Divide N unit vectors into √N lists by spherical k-means.
 
     Returns:
         The lists' float16 centroids; the rows in the order of their lists; and the place in that
         order at which each list starts, followed by N.
     """
     count = math.isqrt(len(vectors))
-    sample = _spread(vectors, max(SAMPLE, SAMPLE_PER_LIST * count)).astype(np.float32)
-    centroids = _spread(sample, count).astype(np.float16)
-    for _ in range(ROUNDS):
-        ends = SmallTable(centroids).nearest(sample, 1)[:, 0], np.arange(len(sample))
-        members = scipy.sparse.csr_array((np.ones(len(sample), "f4"), ends), (count, len(sample)))
-        centroids = unit_length(members @ sample).astype(np.float16)
-    lists = SmallTable(centroids).nearest(vectors, 1)[:, 0]
+    sample = spread(vectors, max(SAMPLE, SAMPLE_PER_LIST * count)).astype(np.float32)
+
+    def assign(some: Array, centroids: Floats) -> Ints:
+        return SmallTable(centroids.astype(np.float16)).nearest(some, 1)[:, 0]
+
+    centroids = spherical_k_means(sample, count, ROUNDS, assign)
+    lists = assign(vectors, centroids)
     starts = np.cumsum([0, *np.bincount(lists, minlength=count)])
-    return centroids, np.argsort(lists, kind="stable").astype(np.int32), starts
-
-
-def _spread(vectors: Array, most: int) -> Array:
-    """Return up to `most` of the vectors, evenly spread."""
-    return vectors[np.linspace(0, len(vectors) - 1, min(len(vectors), most)).astype(np.int64)]
+    return centroids.astype(np.float16), np.argsort(lists, kind="stable").astype(np.int32), starts

@@ -18,6 +18,7 @@ from tgir.search.request import Lookup
 from tgir.search.text.scoring import idf
 from tgir.search.verdicts import Verdict
 from tgir.store.inverted import pair_terms, word_term
+from tgir.text.messages import Message
 from tgir.text.words import main_spelling, words_of
 
 
@@ -49,7 +50,7 @@ def caption_similarities(gallery: Gallery, query: QueryFeatures, position: int) 
 
 def similar_caption_verdict(similarities: Floats) -> Verdict:
     """Return the verdict `named` for the pictures whose caption similarity is high enough."""
-    why = "Its caption is like that of the picture."
+    why = Message("Its caption is like that of the picture.")
     return Verdict("named", why, lambda at: similarities[at] >= parameters.NAMED_CAPTION_SIMILARITY)
 
 

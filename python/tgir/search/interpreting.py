@@ -19,6 +19,7 @@ from tgir.search.text.explaining import texts_of
 from tgir.store import Reader
 from tgir.store.filters import Between
 from tgir.store.inverted import ID
+from tgir.text.messages import Message
 from tgir.text.requests import ParsedRequest, parse
 from tgir.text.requests.operators import take_signed
 from tgir.text.words import words_of
@@ -89,13 +90,18 @@ def read_request(reader: Reader, text: str, uses_catalogue: bool = True) -> Pars
     if len(words_of(text)) >= parameters.SHORTEST_PASTED and quoting_records(reader, text).any():
         return None
     for name, parts, most in (
-        ("alternatives", parsed.subjects, MOST_ALTERNATIVES),
-        ("quoted phrases", parsed.quotations, MOST_PHRASES),
-        ("exclusions", parsed.without, MOST_EXCLUDED),
+        (Message("alternatives"), parsed.subjects, MOST_ALTERNATIVES),
+        (Message("quoted phrases"), parsed.quotations, MOST_PHRASES),
+        (Message("exclusions"), parsed.without, MOST_EXCLUDED),
     ):
         if len(parts) > most:
             raise InputError(
-                f"A request takes at most {most} {name}. Give fewer, or search for it literally."
+                Message(
+                    "A request takes at most {most} {parts}. "
+                    "Give fewer, or search for it literally.",
+                    most=most,
+                    parts=name,
+                )
             )
     return parsed
 

@@ -15,8 +15,9 @@ from tgir.search.candidates import Candidates, Cosine
 from tgir.search.encoding import QueryFeatures
 from tgir.search.gallery import Gallery
 from tgir.search.verdicts import Verdict
+from tgir.text.messages import Message
 
-LOOKS_SIMILAR = "It only looks similar. It was not verified to be the same place or thing."
+LOOKS_SIMILAR = Message("It only looks similar. It was not verified to be the same place or thing.")
 DEVIATIONS_PER_MAD = 1.4826
 """A normal distribution's standard deviation over its median absolute deviation."""
 

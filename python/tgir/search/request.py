@@ -20,6 +20,7 @@ from tgir.search.tiers import Standing, Tier, period_tiers, with_phrases
 from tgir.search.verdicts import MATCHES, MatchName
 from tgir.store import Filter, Reader, StoredRecord
 from tgir.store.inverted import InvertedIndex
+from tgir.text.messages import Message
 
 MOST_EXAMPLES = 32
 
@@ -128,7 +129,9 @@ def _listed(name: str, given: Any, most: int) -> list[Any]:
     is_one = isinstance(given, str | bytes | np.ndarray) or not isinstance(given, Iterable)
     items = [] if given is None else [given] if is_one else list(islice(given, most + 1))
     if len(items) > most:
-        raise InputError(f"`{name}` takes at most {most}. Give fewer.")
+        raise InputError(
+            Message("`{name}` takes at most {most}. Give fewer.", name=name, most=most)
+        )
     return items
 
 
@@ -218,7 +221,9 @@ def resolve_query(reader: Reader, query: Query, reading: Reading | None = None) 
 
     like, unlike = examples(query.like), examples(query.unlike)
     if both := {query.id, *(e.query.id for e in like)} & {e.query.id for e in unlike} - {None}:
-        raise InputError(f"{both.pop()!r:.200} is both like and unlike. Mark it one way.")
+        raise InputError(
+            Message("{id} is both like and unlike. Mark it one way.", id=f"{both.pop()!r:.200}")
+        )
     branches = _branches(reader, query, reading, lambda thing: part(text=thing, correct=False))
     sort_keys = None
     if query.sort is not None and reader.count():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from tgir.arrays import Ints
 from tgir.localise.heatmap import Heatmap
 from tgir.pictures.boxes import Box, inside
 from tgir.search.verdicts import MatchName
@@ -40,6 +41,22 @@ class Hit:
     why: str = ""
     corrected: dict[str, str] = field(default_factory=dict)
     alterations: tuple[Alteration, ...] = ()
+
+
+@dataclass(frozen=True)
+class Matches:
+    """All the records that a search matches. `len` gives their number.
+
+    Attributes:
+        k: A search for this many hits, with the same `at_least`, returns just these records. If
+            there are that many, there may be more.
+    """
+
+    k: int
+    _keys: Ints = field(repr=False, compare=False)
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from tgir.search.stages import Retriever
 from tgir.search.verdicts import WEAK, Verdict
 from tgir.search.word_retriever import WordRetriever
 from tgir.store import Snapshot
+from tgir.text.messages import Message
 
 DEEPEST_FOR_A_FILTER = 500
 """How deep an unfiltered k-NN search may go in order to spare a filtered one."""
@@ -160,7 +161,7 @@ class FilterRetriever(Retriever):
 
     def retrieve(self, gallery: Gallery, queries: Sequence[QueryFeatures]) -> Iterator[Candidates]:
         """Give all that pass the filter equal scores, so that they come in indexing order."""
-        passing = Verdict("named", "It passes the filter.", WEAK.holds)
+        passing = Verdict("named", Message("It passes the filter."), WEAK.holds)
         for query in queries:
             allowed = query.allowed(gallery)
             yield Candidates(Equal(len(gallery)), allowed, verdicts=[passing], named=allowed)

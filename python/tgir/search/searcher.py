@@ -23,12 +23,14 @@ from tgir.search.orientation import AS_GIVEN
 from tgir.search.paging import RankedPicture
 from tgir.search.pipeline import SearchPipeline, derivations_of
 from tgir.search.request import Branch, Query, Reading, ResolvedQuery, look_up, resolve_query
-from tgir.search.results import Hit
+from tgir.search.results import Hit, Matches
 from tgir.search.text import Explanation
 from tgir.search.verification.copies import CopyVerdict
 from tgir.store import Store, StoredRecord, TierDraft
 
 BATCH = 64
+MATCHES_ASKED_FOR = 30, 240, 1000, 10_000
+"""Matches are asked for in these numbers until fewer come, as most searches have few."""
 UNLOCKED_TRIES = 2
 """How often a search is tried outside a transaction, before it makes writers wait."""
 
@@ -74,6 +76,20 @@ class Searcher:
         batches = (queries[start : start + BATCH] for start in range(0, len(queries), BATCH))
         attempts = (partial(self._search_consistently, store, batch) for batch in batches)
         return [hits for attempt in attempts for hits in self.galleries.mending(attempt)]
+
+    def matches(self, store: Store, query: Query) -> Matches:
+        """Return the records of all a query's hits, without reading or explaining them."""
+
+        def found(k: int) -> Matches:
+            if not (ranked := self._ranked(store.searching, [replace(query, k=k)])):
+                return Matches(k, np.empty(0, np.int64))
+            gallery, (page,) = ranked
+            return Matches(k, gallery.snapshot.keys[[picture.position for picture in page]])
+
+        for k in MATCHES_ASKED_FOR:
+            if len(matches := self.galleries.mending(partial(found, k))) < k:
+                break
+        return matches
 
     def descriptor(self, store: Store, record_id: str) -> Floats:
         """Return a record's global descriptor: its parts joined, before whitening."""
@@ -165,6 +181,15 @@ class Searcher:
             return self._search(lambda: nullcontext(reader), queries)
 
     def _search(self, reading: Reading, queries: Sequence[Query]) -> list[list[Hit]]:
+        if not (ranked := self._ranked(reading, queries)):
+            return [[] for _ in queries]
+        gallery, pages = ranked
+        return [_hits(reading, gallery, *each) for each in zip(queries, pages, strict=True)]
+
+    def _ranked(
+        self, reading: Reading, queries: Sequence[Query]
+    ) -> tuple[Gallery, list[list[RankedPicture]]] | None:
+        """Return the gallery and each query's page of it, or None if the index shows nothing."""
         with reading() as reader:
             if not self._recipe.text and any(
                 q.using == "picture" and ((q.text and not q.has_picture) or q.without)
@@ -176,13 +201,12 @@ class Searcher:
                 )
             resolved = [resolve_query(reader, query, reading) for query in queries]
             if not reader.count():
-                return [[] for _ in queries]
+                return None
             load, visible = self.galleries.open(reader), reader.inverted.visible
         gallery = load()
         # A damaged log of changes can leave the inverted index without the latest records.
         gallery.snapshot.require_covered_by(visible)
-        found = self.pipeline.run(gallery, self.encoder, resolved)
-        return [_hits(reading, gallery, *each) for each in zip(queries, found, strict=True)]
+        return gallery, self.pipeline.run(gallery, self.encoder, resolved)
 
 
 def _in_memory(builder: TierBuilder) -> Slots:

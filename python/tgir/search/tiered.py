@@ -21,6 +21,7 @@ from tgir.search.text import Explanation
 from tgir.search.tiers import Standing, Tier
 from tgir.search.verdicts import WEAK, MatchName, Verdict, is_at_least
 from tgir.search.verification.verifier import Verifier
+from tgir.text.messages import Message, sentences
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _verdicts(tier: Tier, given: Sequence[Verdict] | None) -> list[Verdict]:
     """Revise a search's verdicts for one tier. `given` is None if the request has no subject."""
     rest = replace(WEAK, why=tier.note or WEAK.why)
     if given is None:
-        why = tier.note or "It is no match for the excluded words."
+        why = tier.note or Message("It is no match for the excluded words.")
         return [Verdict("named" if tier.standing > Standing.UNDATED else "weak", why, WEAK.holds)]
     weak = [each for each in given if each.match == "weak"]
     sure = [each for each in given if each.match != "weak"]
@@ -137,11 +138,11 @@ def _with_note(verdict: Verdict, note: str) -> Verdict:
     explain = verdict.explain
 
     def noted(found: Explanation) -> Explanation:
-        return replace(found, why=f"{found.why} {note}")
+        return replace(found, why=sentences(found.why, note))
 
     return replace(
         verdict,
-        why=f"{verdict.why} {note}",
+        why=sentences(verdict.why, note),
         explain=(lambda record: noted(explain(record))) if explain else None,
     )
 

@@ -14,6 +14,7 @@ from tgir.search.text import Keywords
 from tgir.search.text.explaining import LONGEST_QUOTE
 from tgir.store import Reader
 from tgir.store.rows import LETTERING
+from tgir.text.messages import Message, all_of, in_quotes
 from tgir.text.requests import TypedPeriod
 
 
@@ -38,16 +39,19 @@ def period_tiers(reader: Reader, period: TypedPeriod | None) -> list[Tier]:
     """Group the visible records by their dates. Without a period, all count as within it."""
     if not period:
         return [Tier(Standing.WITHIN, reader.inverted.visible)]
-    dating, named = date_records(reader, period), f"the period ({label_of(period)})"
-    is_held = dating.within.any() or dating.overlapping.any()
-    outside = f"It is dated outside {named}." if is_held else f"No record is dated within {named}."
-    return [
-        Tier(Standing.WITHIN, dating.within, f"It is dated within {named}."),
-        Tier(Standing.OVERLAPPING, dating.overlapping, f"Its date overlaps {named}."),
-        Tier(Standing.MENTIONING, dating.mentioning, f"Its record mentions {named}."),
-        Tier(Standing.UNDATED, dating.undated, f"It is undated, and may lie outside {named}."),
-        Tier(Standing.OUTSIDE, dating.outside, outside),
-    ]
+    dating, named = date_records(reader, period), {"period": label_of(period)}
+    notes = {
+        Standing.WITHIN: Message("It is dated within the period ({period}).", **named),
+        Standing.OVERLAPPING: Message("Its date overlaps the period ({period}).", **named),
+        Standing.MENTIONING: Message("Its record mentions the period ({period}).", **named),
+        Standing.UNDATED: Message(
+            "It is undated, and may lie outside the period ({period}).", **named
+        ),
+        Standing.OUTSIDE: Message("It is dated outside the period ({period}).", **named)
+        if dating.within.any() or dating.overlapping.any()
+        else Message("No record is dated within the period ({period}).", **named),
+    }
+    return [Tier(each, records, notes[each]) for each, records in zip(notes, dating, strict=True)]
 
 
 def with_phrases(
@@ -59,10 +63,16 @@ def with_phrases(
     only = None if uses_catalogue else LETTERING
     found = (Keywords(reader.inverted, each, correct=False, only=only) for each in phrases)
     holders = np.logical_and.reduce([each.phrase_holders() for each in found])
-    quoted = " and ".join(f"“{each[:LONGEST_QUOTE]}”" for each in phrases)
-    subject = "Its record does not hold" if holders.any() else "No record holds"
-    note = f"{subject} the phrase{'s' * (len(phrases) > 1)} {quoted}."
+    quoted = all_of([in_quotes(each[:LONGEST_QUOTE]) for each in phrases])
+    words = Message("the phrase {words}", words=quoted)
+    words = Message("the phrases {words}", words=quoted) if phrases[1:] else words
     if not uses_catalogue:
-        note = f"Its lettering does not hold {quoted}, and the catalogue was not searched."
+        note = Message(
+            "Its lettering does not hold {words}, and the catalogue was not searched.", words=quoted
+        )
+    elif holders.any():
+        note = Message("Its record does not hold {words}.", words=words)
+    else:
+        note = Message("No record holds {words}.", words=words)
     lacking = Tier(Standing.LACKS_PHRASE, reader.inverted.visible & ~holders, note)
     return [*(Tier(each.standing, each.records & holders, each.note) for each in tiers), lacking]

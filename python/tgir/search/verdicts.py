@@ -9,6 +9,7 @@ import numpy as np
 from tgir.arrays import Ints, Mask
 from tgir.search.text import Explanation
 from tgir.store import StoredRecord
+from tgir.text.messages import Message
 
 MatchName: TypeAlias = Literal["copy", "same", "named", "likely", "weak"]
 MATCHES: tuple[MatchName, ...] = get_args(MatchName)
@@ -28,7 +29,7 @@ class Verdict:
     """A function that says more than `why`, once the hit's record has been read."""
 
 
-WEAK = Verdict("weak", "Nothing better was left.", lambda at: np.ones(len(at), bool))
+WEAK = Verdict("weak", Message("Nothing better was left."), lambda at: np.ones(len(at), bool))
 
 
 def among(positions: Ints) -> Callable[[Ints], Mask]:

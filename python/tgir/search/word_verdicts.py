@@ -17,13 +17,14 @@ from tgir.search.gallery import Gallery
 from tgir.search.regions import box_of_things, usual_region
 from tgir.search.showable import remainder, unshowable
 from tgir.search.showing import Showing
-from tgir.search.text import Keywords, KeywordScores, explain, quoted
+from tgir.search.text import Keywords, KeywordScores, explain, quotes
 from tgir.search.text.names import is_confused, may_be_confused
 from tgir.search.things import embed_words
 from tgir.search.verdicts import Verdict
+from tgir.text.messages import Message, all_of, any_of, sentences
 
-CANNOT_SHOW = "A picture cannot show a name, a date or an event."
-OTHER_NAMES = "Its record holds the words only as parts of other names."
+CANNOT_SHOW = Message("A picture cannot show a name, a date or an event.")
+OTHER_NAMES = Message("Its record holds the words only as parts of other names.")
 MOST_MIXED = 20_000
 """The pictures of a name's records are all judged, to rank them, only if there are so few."""
 RECORDS_PER_READ = 1000
@@ -107,18 +108,21 @@ class WordJudge:
 
     def verdicts(self) -> list[Verdict]:
         """Return the verdicts, of which a hit gets the strongest that holds."""
-        why, explained = "Its record holds the words.", partial(explain, self._words)
+        why, explained = Message("Its record holds the words."), partial(explain, self._words)
         named = Verdict("named", why, self.is_named, explained)
         confused = Verdict("weak", OTHER_NAMES, self._holds_words.__getitem__)
         if not self.names:
-            likely = Verdict("likely", "The picture seems to show this.", self.shows)
+            likely = Verdict("likely", Message("The picture seems to show this."), self.shows)
             return [named, likely, confused]
 
         def is_likely(positions: Ints) -> Mask:
             return self._confirmed(self._holds_names, positions, self.shows(positions))
 
-        names = quoted(self._words, self.names)
-        why = f"Its record holds {names}, and the picture seems to show “{self._rest}”."
+        why = Message(
+            "Its record holds {names}, and the picture seems to show “{words}”.",
+            names=all_of(quotes(self._words, self.names)),
+            words=self._rest,
+        )
         lacking = Verdict("weak", self._lack(), lambda at: ~self._holds_names[at])
         return [named, Verdict("likely", why, is_likely), confused, lacking]
 
@@ -143,16 +147,18 @@ class WordJudge:
 
     def _lack(self) -> str:
         """Say which names are lacking, for the pictures whose records do not hold them all."""
-        names = quoted(self._words, self.names)
+        names = quotes(self._words, self.names)
+        words = Message("all of {words}", words=all_of(names)) if names[1:] else names[0]
         if self._query.asked.using == "picture":
-            lack = f"The catalogue was not searched for {names}."
+            lack = Message("The catalogue was not searched for {words}.", words=all_of(names))
         elif unheld := [term for term in self.names if not term.found]:
-            lack = f"No record holds {quoted(self._words, unheld, 'or')}."
+            lack = Message("No record holds {words}.", words=any_of(quotes(self._words, unheld)))
+        elif self._holds_names.any():
+            lack = Message("Its record does not hold {words}.", words=words)
         else:
-            subject = "Its record does not hold" if self._holds_names.any() else "No record holds"
-            lack = f"{subject} {'all of ' * (names.count('“') > 1)}{names}."
+            lack = Message("No record holds {words}.", words=words)
         is_a_file = any(term.is_file_name for term in self.names)
-        return lack if is_a_file else f"{lack} {CANNOT_SHOW}"
+        return lack if is_a_file else sentences(lack, CANNOT_SHOW)
 
     def _confirmed(self, holders: Mask, positions: Ints, only: Mask | bool = True) -> Mask:
         """Tell which positions are among the `holders`, and not by mistaking one name for another.

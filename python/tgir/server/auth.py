@@ -27,9 +27,22 @@ PREFLIGHT_HEADERS = {
 }
 
 
-def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    """Build the response {"error": message}, with any unencodable character replaced."""
-    return JSONResponse({"error": message.encode(errors="replace").decode()}, status, headers)
+def refusal(
+    status: int, message: str, headers: Mapping[str, str] | None = None, **more: str
+) -> JSONResponse:
+    """Build the response {"error": message, **more}, with any unencodable character replaced."""
+    content = {
+        key: text.encode(errors="replace").decode()
+        for key, text in {"error": message, **more}.items()
+    }
+    return JSONResponse(content, status, headers)
+
+
+def has_token(headers: Headers, token: str) -> bool:
+    """Tell whether a request carries this bearer token."""
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    is_right = hmac.compare_digest(given.strip().encode(), token.encode())
+    return scheme.lower() == "bearer" and is_right
 
 
 class AuthMiddleware:
@@ -54,6 +67,7 @@ class AuthMiddleware:
                 if viewer:
                     headers["Access-Control-Allow-Origin"] = viewer
                     headers["Cross-Origin-Resource-Policy"] = "cross-origin"
+                headers.add_vary_header("Accept-Language")
                 if self._origins:
                     headers.add_vary_header("Origin")
             await send(message)
@@ -94,11 +108,7 @@ class AuthMiddleware:
                 "Another site's page may not use this API. Call it from a server, or for a IIIF "
                 "viewer see --allow-origin.",
             )
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if self._token and not (
-            scheme.lower() == "bearer"
-            and hmac.compare_digest(given.strip().encode(), self._token.encode())
-        ):
+        if self._token and not has_token(headers, self._token):
             message = "This archive needs its token, as the header 'Authorization: Bearer TOKEN'."
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
         return None

@@ -10,6 +10,7 @@ import tgir
 from tgir.server import shapes
 from tgir.server.executor import busy
 from tgir.server.lanes import MOST_DUPLICATE_JOBS, Lane, Lanes
+from tgir.server.presenting import Presenter, Presenting
 from tgir.server.records import HURRIED_SECONDS
 from tgir.server.settings import Settings
 from tgir.store.filters import Filter, Where, parse_where
@@ -47,6 +48,7 @@ def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> API
 
     @router.get("/duplicates")
     async def duplicates(
+        presenter: Presenting,
         where: shapes.Where,
         start: shapes.Start = 0,
         count: Annotated[int, Query(ge=1, le=100)] = 20,
@@ -75,15 +77,18 @@ def duplicate_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> API
         groups = [group for group in found if all(member.id in held for member in group)]
         if len(groups) < len(found):
             job.state = None
-        shown = [
-            [_shown_member(member, held[member.id]) for member in group]
-            for group in groups[start : start + count]
-        ]
+        page = groups[start : start + count]
+        shown = await lanes.run(
+            Lane.BROWSING,
+            lambda: [[_shown_member(presenter, m, held[m.id]) for m in group] for group in page],
+        )
         return shapes.Duplicates(ready=True, total=len(groups), groups=shown)
 
     return router
 
 
-def _shown_member(member: tgir.Duplicate, record: tgir.StoredRecord) -> shapes.Member:
+def _shown_member(
+    presenter: Presenter, member: tgir.Duplicate, record: tgir.StoredRecord
+) -> shapes.Member:
     """Describe a group's member with its record's current caption, which may have changed."""
-    return shapes.Member.from_record(record, **asdict(member) | {"caption": record.caption})
+    return presenter.record(shapes.Member, record, **asdict(member) | {"caption": record.caption})

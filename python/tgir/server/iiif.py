@@ -12,10 +12,11 @@ import tgir
 from tgir.render.iiif import CONTEXT, Json, hits_manifest
 from tgir.server import shapes
 from tgir.server.lanes import Lane, Lanes
+from tgir.server.languages import Asked
 from tgir.server.pictures import PictureResponder
-from tgir.server.records import JPEG, index_name, require_record
-from tgir.server.searching import Parameters, SearchRunner
-from tgir.server.settings import Settings
+from tgir.server.records import JPEG, require_record, title_of
+from tgir.server.searching import Parameters, SearchRunner, for_export
+from tgir.server.settings import MOST_HITS, Settings
 from tgir.server.thumbnails import SIDES, TILES, fit_within
 from tgir.server.tiles import TILE_SIDE, Size, scale_factors, tile_name
 
@@ -57,9 +58,11 @@ def iiif_routes(
     @router.get("/search")
     async def iiif_search(
         request: Request,
+        language: Asked,
         parameters: Parameters,
         id: shapes.QueryId = None,
-        k: Annotated[int, shapes.how_many(settings.max_k)] = default_k,
+        k: Annotated[int, shapes.how_many(MOST_HITS)] = default_k,
+        examples: shapes.Examples = False,
     ) -> Response:
         """Search as GET /api/search does, and return the hits as a IIIF Presentation 3 manifest.
 
@@ -68,14 +71,14 @@ def iiif_routes(
         base, words = base_of(request), request.query_params.get("text")
 
         def manifest(hits: list[tgir.Hit]) -> Response:
-            if not hits:
+            if not (hits := for_export(index, language, parameters.like if examples else [], hits)):
                 raise HTTPException(404, "Nothing was found, and a manifest cannot be empty.")
             content = hits_manifest(
                 index,
                 hits,
                 f"{base}/search?{request.url.query}",
-                label=": ".join(filter(None, [settings.title or index_name(index), words])),
-                credit=settings.credit,
+                label=": ".join(filter(None, [title_of(index, settings, language), words])),
+                credit=language.choose(settings.credit),
                 local=partial(_image_resources, base),
                 # A record's own image service would give readers its full resolution.
                 link_to_sources=settings.allows_zoom,

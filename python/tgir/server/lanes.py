@@ -47,6 +47,8 @@ class Lane(enum.Enum):
     """Decodes a record's original, which may be large or on a slow disk, and runs the networks."""
     BULK = enum.auto()
     """Ranks for many examples, or returns very many records."""
+    COUNTING = enum.auto()
+    """Counts all the matches of a search, which a page asks for beside its first hits."""
     THUMBNAIL = enum.auto()
     """Makes a thumbnail from a small original."""
     MASTER = enum.auto()
@@ -75,6 +77,7 @@ class Lanes:
             Lane.PICTURE_SEARCH: (settings.workers, settings.queue),
             Lane.REGION_SEARCH: (settings.workers, settings.queue),
             Lane.BULK: (max(1, settings.workers // 2), settings.queue),
+            Lane.COUNTING: (max(1, settings.workers // 2), settings.queue),
             Lane.THUMBNAIL: (decoders, LIGHT_QUEUE),
             Lane.MASTER: (decoders, LIGHT_QUEUE),
             Lane.TILING: (1, 8),
@@ -116,6 +119,11 @@ class Lanes:
         finally:
             if executor.is_idle:
                 self._remote.pop(key).close()
+
+    def tasks_in(self, lane: Lane) -> int:
+        """Count the tasks that run or wait in a lane, and in its copies for remote hosts."""
+        remote = (executor for (own, _), executor in self._remote.items() if own is lane)
+        return sum(executor.admitted for executor in (self._local[lane], *remote))
 
     def has_free_worker(self, lane: Lane, reading: tgir.StoredRecord) -> bool:
         """Tell whether a task in `lane` that reads this record's original would start at once."""

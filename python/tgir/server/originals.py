@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from fastapi import HTTPException
 
 import tgir
+from tgir.text.messages import Message
 
 QUIET_SECONDS, STALLED_SECONDS = 60, 5
 
@@ -52,7 +53,7 @@ class OriginalsMonitor:
         except tgir.ImageError as error:
             self._warn(str(error))
             raise HTTPException(
-                404, "This record's original is missing or cannot be read."
+                404, Message("This record's original is missing or cannot be read.")
             ) from error
 
     def _warn(self, message: str) -> None:

@@ -1,6 +1,5 @@
 """The routes that show what an index holds. They run no network, and decode no original."""
 
-from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException
@@ -8,17 +7,21 @@ from fastapi import APIRouter, HTTPException
 import tgir
 from tgir.search.request import MOST_EXAMPLES
 from tgir.server import shapes
+from tgir.server.facets import counted_facet, facet_fields, shown_values
 from tgir.server.lanes import Lane, Lanes
+from tgir.server.languages import Language
 from tgir.server.originals import OriginalsMonitor
+from tgir.server.presenting import Presenter, Presenting
 from tgir.server.settings import MOST_HITS, Settings
 from tgir.server.uploads import PUBLIC_SIGNATURES
 from tgir.store.filters import Where, comparable, parse_where
+from tgir.text.messages import Message
 
 JPEG: shapes.Responses = {200: {"content": {"image/jpeg": {}}}}
-NO_SUCH_RECORD = "The index has no record with that id."
+NO_SUCH_RECORD = Message("The index has no record with that id.")
 # A route that callers poll waits this long for its result, before it says that it is not ready.
 HURRIED_SECONDS = 0.5
-MOST_FACETS = 8
+OVERVIEW_PICTURES = 60
 
 
 def require_record(index: tgir.Index, record_id: str, where: Where = None) -> tgir.StoredRecord:
@@ -31,6 +34,11 @@ def require_record(index: tgir.Index, record_id: str, where: Where = None) -> tg
 def index_name(index: tgir.Index) -> str:
     """Return the name of an index's folder without .tgir, as text that UTF-8 can encode."""
     return index.path.name.removesuffix(".tgir").encode(errors="replace").decode()
+
+
+def title_of(index: tgir.Index, settings: Settings, language: Language) -> str:
+    """Return the title of the page and of manifests."""
+    return language.choose(settings.title) or index_name(index)
 
 
 def record_routes(
@@ -50,16 +58,25 @@ def record_routes(
         return shapes.Health(status="ok" if ok else "originals missing", images=images)
 
     @router.get("/collection")
-    async def collection() -> shapes.Collection:
+    async def collection(presenter: Presenting) -> shapes.Collection:
         """Describe the collection and its fields, and this server's features and limits."""
-        images, fields = await lanes.run(Lane.BROWSING, lambda: (len(index), index.field_info()))
+
+        def described() -> tuple[int, list[shapes.FieldInfo]]:
+            return len(index), [
+                shapes.FieldInfo(**presenter.field(f), role=f.role) for f in presenter.fields
+            ]
+
+        images, fields = await lanes.run(Lane.BROWSING, described)
         return shapes.Collection(
             name=index_name(index),
-            title=settings.title or index_name(index),
-            credit=settings.credit,
+            title=title_of(index, settings, presenter.language),
+            credit=presenter.language.choose(settings.credit),
+            has_logo=bool(settings.logo),
+            colour=settings.colour,
+            links=presenter.links(),
             images=images,
             fields=sorted(field.name for field in fields),
-            field_info=[shapes.FieldInfo.from_field(field, role=field.role) for field in fields],
+            field_info=fields,
             can_locate=bool(index.recipe.localiser),
             can_find_duplicates=settings.allows_duplicates and bool(index.recipe.cells),
             can_review=not settings.public and bool(index.recipe.cells),
@@ -72,24 +89,49 @@ def record_routes(
         )
 
     @router.get("/record")
-    async def record(id: shapes.Id, where: shapes.Where) -> shapes.Details:
+    async def record(presenter: Presenting, id: shapes.Id, where: shapes.Where) -> shapes.Details:
         """Get one record, with its caption, metadata, lettering and frame.
 
         A record that does not pass `where` answers 404, as an unknown id does.
         """
-        return await lanes.run(Lane.LOOKUP, lambda: _details(index, id, parse_where(where)))
+        return await lanes.run(
+            Lane.LOOKUP, lambda: _details(index, presenter, id, parse_where(where))
+        )
 
     @router.get("/records")
     async def records(
-        where: shapes.Where, start: shapes.Start = 0, count: Annotated[int, limit] = default
+        presenter: Presenting,
+        where: shapes.Where,
+        start: shapes.Start = 0,
+        count: Annotated[int, limit] = default,
     ) -> shapes.Records:
         """List the records that pass `where`, a page at a time, in the order of their ids."""
         passing = parse_where(where)
-        total, page = await lanes.run(
-            Lane.BROWSING,
-            lambda: (index.count(passing), index.records(passing, start=start, count=count)),
-        )
-        return shapes.Records(total=total, records=list(map(shapes.Record.from_record, page)))
+
+        def listed() -> shapes.Records:
+            page = index.records(passing, start=start, count=count)
+            shown = [presenter.record(shapes.Record, each) for each in page]
+            return shapes.Records(total=index.count(passing), records=shown)
+
+        return await lanes.run(Lane.BROWSING, listed)
+
+    @router.get("/overview")
+    async def overview(presenter: Presenting) -> shapes.Overview:
+        """Show what the collection holds: a varied choice of its pictures, and its themes."""
+
+        def surveyed() -> shapes.Overview:
+            found = index.overview(min(OVERVIEW_PICTURES, settings.max_k))
+            held = index.get_many([*found.ids, *(n for theme in found.themes for n in theme.ids)])
+
+            def shown(ids: list[str]) -> list[shapes.Record]:
+                return [presenter.record(shapes.Record, held[name]) for name in ids if name in held]
+
+            # A theme's name may have come from a record that has just been closed.
+            whole = (theme for theme in found.themes if held.keys() >= set(theme.ids))
+            themes = [shapes.Theme(name=each.name, records=shown(each.ids)) for each in whole]
+            return shapes.Overview(records=shown(found.ids), themes=themes)
+
+        return await lanes.run(Lane.BROWSING, surveyed)
 
     @router.get("/values")
     async def values(
@@ -107,26 +149,25 @@ def record_routes(
             Lane.BROWSING,
             lambda: index.values(field, containing=containing, count=count, where=passing),
         )
-        return _values(found)
+        return shown_values(found)
 
     @router.get("/facets")
     async def facets(
-        where: shapes.Where, count: Annotated[int, limit] = min(10, settings.max_k)
+        presenter: Presenting,
+        where: shapes.Where,
+        count: Annotated[int, limit] = min(10, settings.max_k),
     ) -> list[shapes.Facet]:
         """List up to eight fields that suit filtering, with counts of their values or years.
 
-        Each field is counted within the filters on the other fields, and ignores its own.
+        Each field is counted within the filters on the other fields, and within what has been
+        excluded of its own values.
         """
         passing = parse_where(where)
 
         def counted() -> list[shapes.Facet]:
             index.get_many([], passing)  # This refuses a filter on a field that no record has.
-            fields = [field for field in index.field_info() if field.is_facet]
-            # Further dates mostly repeat the one that has the role, so they go last.
-            dates = [field for field in fields if field.kind == "date"]
-            further_dates = sorted(dates, key=lambda field: field.role != "date")[1:]
-            fields.sort(key=further_dates.__contains__)
-            return [_facet(index, field, passing, count) for field in fields[:MOST_FACETS]]
+            fields = facet_fields(presenter.fields)
+            return [counted_facet(index, presenter, field, passing, count) for field in fields]
 
         return await lanes.run(Lane.BROWSING, counted)
 
@@ -142,7 +183,9 @@ def record_routes(
     return router
 
 
-def _details(index: tgir.Index, record_id: str, where: Where) -> shapes.Details:
+def _details(
+    index: tgir.Index, presenter: Presenter, record_id: str, where: Where
+) -> shapes.Details:
     """Describe a record in full, or answer 404 if there is none or it fails `where`."""
     if where:
         require_record(index, record_id, where)
@@ -152,29 +195,12 @@ def _details(index: tgir.Index, record_id: str, where: Where) -> shapes.Details:
         raise HTTPException(404, NO_SUCH_RECORD) from error
     values = {comparable(name): value for name, value in record.metadata.items()}
     entries = [
-        shapes.Entry.from_field(field, is_facet=field.is_facet or bool(field.role), terms=terms)
-        for field in index.field_info()
+        shapes.Entry(
+            **presenter.field(field), is_facet=field.is_facet or bool(field.role), terms=terms
+        )
+        for field in presenter.fields
         if values.get(field.name) is not None and (terms := field.terms(values[field.name]))
     ]
     lettering = [shapes.Lettering(text=each.text, box=each.box) for each in record.lettering or ()]
-    return shapes.Details.from_record(
-        record, frame=record.frame, prints=record.prints, entries=entries, lettering=lettering
-    )
-
-
-def _facet(
-    index: tgir.Index, field: tgir.FieldInfo, where: Mapping[str, object], count: int
-) -> shapes.Facet:
-    """Count a field's `count` commonest values, or its years, within the other fields' filters."""
-    # Within its own filter, a field would offer no other value to add.
-    others = {name: each for name, each in where.items() if name not in (field.name, field.role)}
-    if field.kind == "date":
-        spans = index.histogram(field.name, where=others)
-        bins = [shapes.Bin(first=first, last=last, count=held) for first, last, held in spans]
-        return shapes.Facet.from_field(field, role=field.role, values=[], histogram=bins)
-    found = index.values(field.name, where=others, count=count)
-    return shapes.Facet.from_field(field, role=field.role, values=_values(found), histogram=[])
-
-
-def _values(found: list[tuple[str, int]]) -> list[shapes.Value]:
-    return [shapes.Value(value=value, count=records) for value, records in found]
+    more = {"frame": record.frame, "prints": record.prints, "links": presenter.links(record)}
+    return presenter.record(shapes.Details, record, entries=entries, lettering=lettering, **more)

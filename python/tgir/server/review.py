@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 import tgir
 from tgir.server import shapes
 from tgir.server.lanes import Lane, Lanes
+from tgir.server.presenting import Presenter, Presenting
 from tgir.server.searching import CSV
 from tgir.server.settings import Settings
 from tgir.server.uploads import UploadBudget
@@ -30,6 +31,7 @@ def review_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> APIRou
     @router.get("/suggestions")
     async def suggestions(
         request: Request,
+        presenter: Presenting,
         where: shapes.Where,
         start: shapes.Start = 0,
         count: Annotated[int, shapes.how_many(MOST_DRAFTS)] = MOST_DRAFTS,
@@ -46,7 +48,7 @@ def review_routes(index: tgir.Index, settings: Settings, lanes: Lanes) -> APIRou
             cited = {name for d in drafts for each in d.suggestions for name in each.sources}
             held = index.get_many([*cited, *(draft.id for draft in drafts)])
             return shapes.Drafts(
-                total=len(ids), drafts=[_shown(d, held) for d in drafts if d.id in held]
+                total=len(ids), drafts=[_shown(presenter, d, held) for d in drafts if d.id in held]
             )
 
         return await lanes.run(Lane.BULK, drafted, request=request)
@@ -75,14 +77,20 @@ def _changes(body: bytes) -> dict[str, dict[str, str]]:
     return changes
 
 
-def _shown(draft: tgir.Draft, held: dict[str, tgir.StoredRecord]) -> shapes.Draft:
+def _shown(
+    presenter: Presenter, draft: tgir.Draft, held: dict[str, tgir.StoredRecord]
+) -> shapes.Draft:
     """Describe a draft with its sources' records, leaving out what rests on one that has gone."""
     suggestions = [
         shapes.Suggestion.model_validate(
-            asdict(each) | {"sources": [shapes.Record.from_record(held[n]) for n in each.sources]}
+            asdict(each)
+            | {
+                "why": presenter.language.say(each.why),
+                "sources": [presenter.record(shapes.Record, held[n]) for n in each.sources],
+            }
         )
         for each in draft.suggestions
         if all(name in held for name in each.sources)
     ]
     more = {"series": draft.series, "roles": draft.roles, "suggestions": suggestions}
-    return shapes.Draft.from_record(held[draft.id], **more)
+    return presenter.record(shapes.Draft, held[draft.id], **more)

@@ -1,7 +1,7 @@
 """The routes that run the networks: search, locate, and the preview of an upload."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
@@ -13,22 +13,27 @@ from tgir.pictures.boxes import parse_box
 from tgir.render import hits_csv
 from tgir.server import shapes
 from tgir.server.lanes import Lane, Lanes
+from tgir.server.languages import Asked, Language
+from tgir.server.metrics import Metrics
 from tgir.server.originals import OriginalsMonitor
+from tgir.server.presenting import Presenter, Presenting
 from tgir.server.records import JPEG, require_record
 from tgir.server.settings import MOST_HITS, Settings
 from tgir.server.shapes import BoxText, QueryId
 from tgir.server.thumbnails import SIDES, as_jpeg
 from tgir.server.uploads import BODY, UploadBudget, require_public_format
 from tgir.store.filters import parse_where
+from tgir.text.messages import Message
 from tgir.text.requests import parse
 
 T = TypeVar("T")
-Presenter = Callable[[list[tgir.Hit]], T]
+Answer = Callable[[list[tgir.Hit]], T]
 """A function that turns a search's hits into a route's answer."""
 CSV: shapes.Responses = {200: {"content": {"text/csv": {}}}}
 # Each example and each excluded thing costs about one search, and each hit may be verified.
 # A search that has more of either than this is bulk work.
 FEW_EXAMPLES, FEW_HITS = 4, 500
+CHOSEN = Message("It was chosen as an example.")
 
 
 @dataclass
@@ -64,6 +69,12 @@ class SearchParameters:
     def looks_into_picture(self) -> bool:
         """Whether the search has a box or words, for which a query record must be decoded."""
         return self.box is not None or self.text is not None
+
+    @property
+    def is_first_try(self) -> bool:
+        """Whether this is a search's first page, with all its hits and nothing to narrow it."""
+        is_narrowed = self.where or self.like or self.unlike or self.without
+        return not (self.start or is_narrowed) and self.at_least == "weak"
 
     def lane(self, k: int, *, has_id: bool = False, has_upload: bool = False) -> Lane:
         """Choose the lane that suits the cost of this search for `k` hits.
@@ -103,7 +114,7 @@ class SearchRunner:
         parameters: SearchParameters,
         record_id: str | None,
         k: int,
-        present: Presenter[T],
+        present: Answer[T],
     ) -> T:
         """Search for `k` hits, with a record as the query picture unless `record_id` is None.
 
@@ -118,7 +129,7 @@ class SearchRunner:
         )
 
     async def search_by_upload(
-        self, request: Request, parameters: SearchParameters, k: int, present: Presenter[T]
+        self, request: Request, parameters: SearchParameters, k: int, present: Answer[T]
     ) -> T:
         """Search for `k` hits by the picture in the request's body, and return `present(hits)`."""
         return await self.with_upload(
@@ -187,24 +198,51 @@ class SearchRunner:
         return await self._lanes.run(lane, checked, reading=record, request=request)
 
 
-def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner) -> APIRouter:
+def for_export(
+    index: tgir.Index, language: Language, chosen: list[str], hits: list[tgir.Hit]
+) -> list[tgir.Hit]:
+    """Put the `chosen` records before the hits, and all reasons in the reader's language."""
+    score = max((hit.score for hit in hits), default=0)
+    first = [
+        tgir.Hit(each.id, score, each.caption, each.metadata, match="named", why=CHOSEN)
+        for each in index.get_many(chosen).values()
+    ]
+    return [replace(hit, why=language.say(hit.why)) for hit in (*first, *hits)]
+
+
+def search_routes(
+    index: tgir.Index, settings: Settings, searches: SearchRunner, metrics: Metrics
+) -> APIRouter:
     """Build the router for /api/search, /api/search.csv, /api/locate and /api/preview."""
     router, default_k = APIRouter(prefix="/api"), min(10, settings.max_k)
     page_limit, csv_limit = shapes.how_many(settings.max_k), shapes.how_many(MOST_HITS)
 
-    def answer(parameters: SearchParameters, hits: list[tgir.Hit]) -> shapes.Hits:
-        """Add the text's reading and each picture's size, and drop any hit that has gone."""
+    def answer(
+        presenter: Presenter, parameters: SearchParameters, hits: list[tgir.Hit]
+    ) -> shapes.Hits:
+        """Add the text's reading and what each hit's card shows, and drop any hit that has gone."""
         records = index.get_many(hit.id for hit in hits)
         remaining = (hit for hit in hits if hit.id in records)
-        shown = [shapes.Hit(**vars(hit), size=records[hit.id].size) for hit in remaining]
+        shown = [
+            presenter.record(
+                shapes.Hit, records[hit.id], **vars(hit) | {"why": presenter.language.say(hit.why)}
+            )
+            for hit in remaining
+        ]
         if parameters.text is None:
             return shapes.Hits(hits=shown, reading=None)
         read = index.interpret(parameters.text, literal=parameters.literal, using=parameters.using)
         return shapes.Hits(hits=shown, reading=shapes.Reading.from_request(read))
 
+    def as_table(language: Language, chosen: list[str], hits: list[tgir.Hit]) -> Response:
+        headers = {"Content-Disposition": 'attachment; filename="hits.csv"'}
+        table = hits_csv(for_export(index, language, chosen, hits))
+        return Response(table, headers=headers, media_type="text/csv")
+
     @router.get("/search")
     async def search(
         request: Request,
+        presenter: Presenting,
         parameters: Parameters,
         id: QueryId = None,
         k: Annotated[int, page_limit] = default_k,
@@ -215,34 +253,53 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
         to look for. `like`, `unlike` and `without` refine a search, and `where` filters it. The
         best hits come first. `reading` gives any period, exclusions and phrases that `text` holds.
         """
-        return await searches.search(request, parameters, id, k, partial(answer, parameters))
+        found = await searches.search(
+            request, parameters, id, k, partial(answer, presenter, parameters)
+        )
+        has_match = any(hit.match != "weak" for hit in found.hits)
+        if id is None and parameters.text and parameters.is_first_try and not has_match:
+            metrics.found_nothing(parameters.text)
+        return found
 
     @router.post("/search", openapi_extra=BODY)
     async def search_by_upload(
-        request: Request, parameters: Parameters, k: Annotated[int, page_limit] = default_k
+        request: Request,
+        presenter: Presenting,
+        parameters: Parameters,
+        k: Annotated[int, page_limit] = default_k,
     ) -> shapes.Hits:
         """Search by the picture that you send as the body. It is not kept.
 
         `box` or `text` picks out a region or a thing in that picture.
         """
-        return await searches.search_by_upload(request, parameters, k, partial(answer, parameters))
+        return await searches.search_by_upload(
+            request, parameters, k, partial(answer, presenter, parameters)
+        )
 
     @router.get("/search.csv", response_class=Response, responses=CSV)
     async def search_as_csv(
         request: Request,
+        language: Asked,
         parameters: Parameters,
         id: QueryId = None,
         k: Annotated[int, csv_limit] = default_k,
+        examples: shapes.Examples = False,
     ) -> Response:
         """Search as GET /api/search does, and return the hits as a CSV file for a spreadsheet."""
-        return await searches.search(request, parameters, id, k, _as_csv)
+        present = partial(as_table, language, parameters.like if examples else [])
+        return await searches.search(request, parameters, id, k, present)
 
     @router.post("/search.csv", openapi_extra=BODY, response_class=Response, responses=CSV)
     async def search_by_upload_as_csv(
-        request: Request, parameters: Parameters, k: Annotated[int, csv_limit] = default_k
+        request: Request,
+        language: Asked,
+        parameters: Parameters,
+        k: Annotated[int, csv_limit] = default_k,
+        examples: shapes.Examples = False,
     ) -> Response:
         """Search by the picture that you send as the body, and return the hits as a CSV file."""
-        return await searches.search_by_upload(request, parameters, k, _as_csv)
+        present = partial(as_table, language, parameters.like if examples else [])
+        return await searches.search_by_upload(request, parameters, k, present)
 
     @router.get("/locate")
     async def locate(
@@ -278,11 +335,6 @@ def search_routes(index: tgir.Index, settings: Settings, searches: SearchRunner)
         return await searches.with_upload(request, task)
 
     return router
-
-
-def _as_csv(hits: list[tgir.Hit]) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="hits.csv"'}
-    return Response(hits_csv(hits), headers=headers, media_type="text/csv")
 
 
 def _shown_location(found: tgir.Location) -> shapes.Location:

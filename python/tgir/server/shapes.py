@@ -52,6 +52,7 @@ BoxText = Annotated[
 ]
 Using = Annotated[request.Using | None, Query(description="Use only this evidence, and not both.")]
 AtLeast = Annotated[MatchName, Query(description="Keep hits whose `match` is at least this sure.")]
+Examples = Annotated[bool, Query(description="If true, the records in `like` come first.")]
 ThumbnailSize = Annotated[Literal["small", "large"], Query(description="Up to 480 or 1,600 px.")]
 Wait = Annotated[bool, Query(description="If false, answer 202 while a slow picture is made.")]
 Start = Annotated[int, Query(ge=0, le=2**53, description="How many results to skip.")]
@@ -66,6 +67,7 @@ class Refusal(BaseModel):
     """The answer to a request that failed."""
 
     error: str = Field(description="What went wrong, and what to do about it.")
+    detail: str | None = Field(None, description="More in English, if `error` is not in English.")
 
 
 class Health(BaseModel):
@@ -83,11 +85,7 @@ class NamedField(BaseModel):
     name: str = Field(description="The field's name, as `where` and `sort` take it.")
     label: str = Field(description="The field's name, as the catalogue spells it.")
     kind: str = Field(description="The field's type: text, list, date or number.")
-
-    @classmethod
-    def from_field(cls, field: tgir.FieldInfo, **more: Any) -> Self:
-        """Build the answer from an index's field, with `more` for a subclass's own attributes."""
-        return cls(name=field.name, label=field.label, kind=field.kind, **more)
+    heading: str = Field(description="The field's name, as a reader should see it.")
 
 
 class FieldInfo(NamedField):
@@ -96,12 +94,22 @@ class FieldInfo(NamedField):
     role: str | None = Field(description="Its role, if that is date, creator, place or subject.")
 
 
+class Link(BaseModel):
+    """One of the archive's own links."""
+
+    label: str
+    url: str
+
+
 class Collection(BaseModel):
     """What the collection holds, and this server's features and limits."""
 
     name: str
     title: str
     credit: str
+    has_logo: bool = Field(description="Whether the archive's logo is served, at /logo.")
+    colour: str = Field(description="The archive's colour, such as #1d5a8a, or nothing.")
+    links: list[Link] = Field(description="The links for the foot of the page.")
     images: int
     fields: list[str] = Field(description="The metadata fields that `where` takes.")
     field_info: list[FieldInfo] = Field(description="Those fields, with the most useful first.")
@@ -125,12 +133,9 @@ class Record(BaseModel):
     caption: str
     metadata: dict[str, Any]
     size: tuple[int, int] = Field(description="The upright picture's width and height in pixels.")
-
-    @classmethod
-    def from_record(cls, record: tgir.StoredRecord, **more: Any) -> Self:
-        """Build the answer from a stored record, with `more` for a subclass's own attributes."""
-        shown = {name: getattr(record, name) for name in Record.model_fields}
-        return cls(**shown | more)
+    date: str = Field(description="Its cells with the role `date`, which may be none.")
+    creator: str = Field(description="Its cells with the role `creator`.")
+    link: str | None = Field(description="Its address in the archive's own catalogue.")
 
 
 class Entry(NamedField):
@@ -151,6 +156,7 @@ class Details(Record):
     """A record in full."""
 
     entries: list[Entry] = Field(description="The metadata, the most useful first.")
+    links: list[Link] = Field(description="The archive's links that are about this record.")
     lettering: list[Lettering] = Field(description="The words that were read in the picture.")
     frame: Box = Field(description="The photograph within the scan, which is what is searched.")
     prints: list[Box] = Field(description="Each print on the scan. An ordinary scan has one.")
@@ -161,6 +167,20 @@ class Records(BaseModel):
 
     total: int
     records: list[Record]
+
+
+class Theme(BaseModel):
+    """A group of pictures that show similar things."""
+
+    name: str = Field(description="Words that find them. It is empty if their records have none.")
+    records: list[Record] = Field(description="The most typical few.")
+
+
+class Overview(BaseModel):
+    """What the collection holds, at a glance."""
+
+    records: list[Record] = Field(description="A varied choice.")
+    themes: list[Theme]
 
 
 class Hit(Record):
@@ -248,6 +268,16 @@ class Facet(FieldInfo):
 
     values: list[Value] = Field(description="The commonest terms, unless the field is a date.")
     histogram: list[Bin] = Field(description="The spans of years, if the field is a date.")
+
+
+class Matches(BaseModel):
+    """The number of a search's matches, and their facets."""
+
+    total: int = Field(description="If it equals `k`, there may be more.")
+    k: int = Field(
+        description="The `k` with which a CSV file or a manifest has just these matches."
+    )
+    facets: list[Facet]
 
 
 class Alignment(BaseModel):

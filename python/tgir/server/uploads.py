@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from tgir.server.executor import busy
 from tgir.server.settings import Settings
+from tgir.text.messages import Message
 
 # An upload may take this long in all, and be silent for this long at a time.
 UPLOAD_SECONDS, SILENT_SECONDS = 120, 20
@@ -39,8 +40,10 @@ def require_public_format(content: bytes) -> None:
     if not any(re.match(each, content, re.DOTALL) for each in PUBLIC_SIGNATURES.values()):
         raise HTTPException(
             415,
-            "This server takes only JPEG, PNG, WebP and GIF pictures. Save yours as a JPEG, "
-            "and try again.",
+            Message(
+                "This server takes only JPEG, PNG, WebP and GIF pictures. Save yours as a JPEG, "
+                "and try again."
+            ),
         )
 
 
@@ -82,7 +85,9 @@ class UploadBudget:
 
     def _require_size(self, length: int) -> None:
         if length > self._megabytes * 1e6:
-            message = f"The picture is over {self._megabytes:g} MB. Use a smaller copy."
+            message = Message(
+                "The picture is over {most} MB. Use a smaller copy.", most=f"{self._megabytes:g}"
+            )
             raise HTTPException(413, message)
 
 
@@ -95,5 +100,9 @@ async def _chunks(request: Request) -> AsyncIterator[bytes]:
             yield chunk
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(
-            408, f"The upload stalled, or did not end within {UPLOAD_SECONDS} s. Send it again."
+            408,
+            Message(
+                "The upload stalled, or did not end within {most} s. Send it again.",
+                most=UPLOAD_SECONDS,
+            ),
         ) from None

@@ -13,6 +13,7 @@ from tgir.pictures.boxes import WHOLE, inside, rounded
 from tgir.pictures.images import Picture, read_picture
 from tgir.search.pipeline import searched_bytes
 from tgir.search.request import require_page
+from tgir.search.results import Matches
 from tgir.sources.remote.address import Place
 from tgir.store import Filter, StoredRecord
 from tgir.store.filters import Where
@@ -160,7 +161,13 @@ class Browsing(Handle):
             return fields.field_info(reader)
 
     def values(
-        self, field: str, *, containing: str = "", count: int = 50, where: Where = None
+        self,
+        field: str,
+        *,
+        containing: str = "",
+        count: int = 50,
+        where: Where = None,
+        among: Matches | None = None,
     ) -> list[tuple[str, int]]:
         """Count the commonest values of a field, or the terms if it holds lists.
 
@@ -169,6 +176,7 @@ class Browsing(Handle):
             containing: Text that each value must hold, in any letter case.
             count: The most values to return.
             where: A filter on the metadata, such as `{"year": 1938}`.
+            among: What `matches` has returned, to count only those records.
 
         Returns:
             Each value with the number of records that have it, the commonest first.
@@ -183,10 +191,11 @@ class Browsing(Handle):
         require_page(count=count)
         passing = Filter.of(where)
         with self._parts.store.searching() as reader:
-            return fields.commonest_values(reader, field, containing, int(count), passing)
+            counted = fields.counted_records(reader, passing, among)
+            return fields.commonest_values(reader, field, containing, int(count), counted)
 
     def histogram(
-        self, field: str, *, bins: int = 40, where: Where = None
+        self, field: str, *, bins: int = 40, where: Where = None, among: Matches | None = None
     ) -> list[tuple[int, int, int]]:
         """Count the records in equal runs of years.
 
@@ -194,6 +203,7 @@ class Browsing(Handle):
             field: "date" for that role, or any field that holds dates.
             bins: The most runs to return.
             where: A filter on the metadata, such as `{"year": 1938}`.
+            among: What `matches` has returned, to count only those records.
 
         Returns:
             For each run, its first and last year, and how many records' dates overlap it.
@@ -204,7 +214,9 @@ class Browsing(Handle):
         require_page(bins=bins)
         passing = Filter.of(where)
         with self._parts.store.searching() as reader:
-            return fields.histogram(reader, field, int(bins), passing)
+            return fields.histogram(
+                reader, field, int(bins), fields.counted_records(reader, passing, among)
+            )
 
     @at_work
     def picture(self, id: str, enough: int | None = None) -> Picture:

@@ -1,6 +1,6 @@
 """Keyword search: matching a query's words with the records', scoring and explaining."""
 
-from tgir.search.text.explaining import Explanation, explain, quoted
+from tgir.search.text.explaining import Explanation, explain, quotes
 from tgir.search.text.keywords import Keywords
 from tgir.search.text.scoring import KeywordScores, keyword_scores
 from tgir.search.text.terms import Term
@@ -12,5 +12,5 @@ __all__ = [
     "Term",
     "explain",
     "keyword_scores",
-    "quoted",
+    "quotes",
 ]

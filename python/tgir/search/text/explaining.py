@@ -12,6 +12,7 @@ from tgir.store import StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import CAPTION, ID
 from tgir.store.rows import LETTERING
+from tgir.text.messages import Message, all_of, any_of, in_quotes, sentences
 from tgir.text.words import words_of
 
 MOST_NAMED_FIELDS = 3
@@ -43,36 +44,51 @@ def explain(keywords: Keywords, record: StoredRecord) -> Explanation:
     texts = [(f, label, Passage(words_of(t))) for f, label, t in texts_of(record) if f in fields]
     places = [place for term in keywords.terms if (place := _occurrence(term, texts))]
     if record.id == keywords.text.strip() or not places:
-        return Explanation("Its id holds the words.")
+        return Explanation(Message("Its id holds the words."))
     labels = list(dict.fromkeys(place.label for place in places))[:MOST_NAMED_FIELDS]
-    verb = "hold" if labels[1:] else "holds"
     held = {place.term for place in places}
     lacking = [t for t in keywords.terms if t not in held and _is_worth_saying(t)]
-    but = f", but not {quoted(keywords, lacking, 'or')}" if lacking else ""
-    sentences = [f"Its {' and '.join(labels)} {verb} {'most of ' * bool(lacking)}the words{but}."]
+    said = [_holding(labels, any_of(quotes(keywords, lacking)) if lacking else "")]
     corrected = {p.term.typed: p.written for p in places if p.form is Form.CORRECTED}
-    sentences += [f"“{typed}” was corrected to “{word}”." for typed, word in corrected.items()]
-    parts = [place for place in places if place.form is Form.PART]
-    sentences += [f"“{place.term.typed}” is part of “{place.written}”." for place in parts[:1]]
-    return Explanation(" ".join(sentences), corrected, _box(keywords, record))
+    for typed, word in corrected.items():
+        said += [Message("“{typed}” was corrected to “{word}”.", typed=typed, word=word)]
+    if part := next((place for place in places if place.form is Form.PART), None):
+        said += [
+            Message("“{typed}” is part of “{word}”.", typed=part.term.typed, word=part.written)
+        ]
+    return Explanation(sentences(*said), corrected, _box(keywords, record))
 
 
-def quoted(keywords: Keywords, terms: Sequence[Term], conjunction: str = "and") -> str:
+def _holding(labels: Sequence[str], lacking: str) -> Message:
+    """Say that some fields hold the words, apart from any that are `lacking`."""
+    values = {"fields": all_of(labels), "words": lacking}
+    if lacking and labels[1:]:
+        return Message("Its {fields} hold most of the words, but not {words}.", **values)
+    if lacking:
+        return Message("Its {fields} holds most of the words, but not {words}.", **values)
+    if labels[1:]:
+        return Message("Its {fields} hold the words.", **values)
+    return Message("Its {fields} holds the words.", **values)
+
+
+def quotes(keywords: Keywords, terms: Sequence[Term]) -> list[str]:
     """Quote some of a query's terms for a sentence, with adjacent ones together, and shortened."""
     runs = itertools.groupby(keywords.terms, set(terms).__contains__)
     parts = [keywords.part(list(run)) for is_quoted, run in runs if is_quoted]
-    items = [f"“{part[:LONGEST_QUOTE]}{'…' * (len(part) > LONGEST_QUOTE)}”" for part in parts]
-    *first, last = [*items[:MOST_QUOTES], "others"] if items[MOST_QUOTES:] else items
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
+    items: list[str] = [
+        in_quotes(p[:LONGEST_QUOTE] + "…" * (len(p) > LONGEST_QUOTE)) for p in parts
+    ]
+    return [*items[:MOST_QUOTES], Message("others")] if items[MOST_QUOTES:] else items
 
 
 def texts_of(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
     """Yield each text of a record as its field's comparable name, a label for it, and the text."""
-    yield CAPTION, "caption", record.caption
-    yield ID, "id", record.id
+    yield CAPTION, Message("caption"), record.caption
+    yield ID, Message("id"), record.id
     for name, value in record.metadata.items():
-        yield from ((comparable(name), f"field “{name}”", str(item)) for item in items_of(value))
-    yield from ((LETTERING, LETTERING, line) for line in record.lettered_lines)
+        label = Message("field “{name}”", name=name)
+        yield from ((comparable(name), label, str(item)) for item in items_of(value))
+    yield from ((LETTERING, Message("lettering"), line) for line in record.lettered_lines)
 
 
 def _is_worth_saying(term: Term) -> bool:

@@ -23,9 +23,15 @@ from tgir.search.verification.exposures import (
 )
 from tgir.search.verification.pairs import PairEvidence
 from tgir.search.verification.turns import QUARTER_TURNS
+from tgir.text.messages import Message, all_of, sentences
 
-SAME_PIXELS = "Its detail lies over the picture's almost exactly."
-COPY = "Its fine detail is the same, so it looks like a print, scan or crop of one exposure."
+SAME_PIXELS = Message("Its detail lies over the picture's almost exactly.")
+COPY = Message(
+    "Its fine detail is the same, so it looks like a print, scan or crop of one exposure."
+)
+ALTERATIONS = {
+    str(each): each for each in (Message("mirrored"), Message("turned"), Message("negative"))
+}
 
 
 @dataclass(frozen=True)
@@ -85,9 +91,8 @@ def with_agreeing_pixels(
 def _why(alterations: tuple[Alteration, ...]) -> str:
     if not alterations:
         return COPY
-    *others, last = alterations
-    listed = f"{', '.join(others)} and {last}" if others else last
-    return f"{COPY} Compared with the query, it is {listed}."
+    ways = all_of([ALTERATIONS[each] for each in alterations])
+    return sentences(COPY, Message("Compared with the query, it is {ways}.", ways=ways))
 
 
 def _overlays(

@@ -34,8 +34,11 @@ from tgir.search.verification.matching import margin_over_background
 from tgir.search.verification.outlines import nearest_by_outline
 from tgir.search.verification.pairs import ColumnReader, PairEvidence, verify_pairs
 from tgir.search.verification.signatures import SIGNATURES, nearest_by_region
+from tgir.text.messages import Message
 
-SAME = "Its details match, in the same arrangement, far better than chance would have them."
+SAME = Message(
+    "Its details match, in the same arrangement, far better than chance would have them."
+)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import { make } from "./dom.js";
 import { amendStep, currentStep, pushStep, replaceStep, returnToStepBeneath, watchSteps } from "./steps.js";
 
-const SINGLE = ["view", "id", "upload", "text", "box", "without", "sort", "correct", "literal", "k", "start", "detail"];
+const SINGLE = ["view", "id", "upload", "text", "box", "without", "sort", "correct", "literal", "k", "start", "all", "detail"];
 const SEVERAL = ["where", "like", "unlike", "compare"];
 const uploads = new Map();
 let onChange = () => {};
@@ -26,6 +26,8 @@ function read(text) {
   if (search.id) search.upload = null;
   if (!hasPicture(search)) search.box = null;
   if (!hasQuery(search)) Object.assign(search, { unlike: [], without: null, sort: null, k: null });
+  // `all` asks for the list of all pictures, in place of the overview.
+  search.all = !hasQuery(search) && (search.all || (search.start && !search.where.length)) ? "true" : null;
   return search;
 }
 
@@ -34,6 +36,13 @@ export const hasPicture = ({ id, upload }) => Boolean(id || upload);
 export const hasQuery = (search) => hasPicture(search) || Boolean(search.text || search.like.length);
 
 export const current = () => read(currentStep().address);
+
+// Returns a new search that keeps what narrows another: its filters, and what it leaves out.
+export const narrowedLike = ({ where, without }, query) => ({ ...query, where, without });
+
+// Picks the parts of an address that the server's search routes take.
+export const searchValues = ({ id, text, box, where, like, unlike, without, sort, correct, literal }) =>
+  ({ id, text, box, where, like, unlike, without, sort, correct, literal });
 
 export const uploaded = () => uploads.get(current().upload);
 

@@ -2,6 +2,7 @@
 
 import { queryString } from "./address.js";
 import { byId, fill } from "./dom.js";
+import { language, t } from "./language.js";
 
 const TOKEN = "tgir-token", PATIENCE_SECONDS = 30, UPLOAD_SECONDS = 150;
 let asking = null;
@@ -20,13 +21,14 @@ function askForToken() {
     };
     dialog.showModal();
     form.token.focus();
-    fill(byId("wrong-token"), token() && "That token was not accepted. Type it again.");
+    fill(byId("wrong-token"), token() && t("That token was not accepted. Type it again."));
   });
   return asking;
 }
 
 async function once(address, sent, { file, signal }) {
-  const headers = sent ? { Authorization: `Bearer ${sent}` } : {};
+  const headers = { "Accept-Language": language() };
+  if (sent) headers.Authorization = `Bearer ${sent}`;
   if (file) headers["Content-Type"] = "application/octet-stream";
   const patience = new AbortController();
   const timer = setTimeout(() => patience.abort(), 1000 * (file ? UPLOAD_SECONDS : PATIENCE_SECONDS));
@@ -36,7 +38,8 @@ async function once(address, sent, { file, signal }) {
     return { status: response.status, headers: response.headers, blob: await response.blob() };
   } catch (error) {
     if (signal?.aborted) throw error;
-    throw new Error(patience.signal.aborted ? "The server is taking too long to answer." : "The server cannot be reached.");
+    const message = patience.signal.aborted ? t("The server is taking too long to answer.") : t("The server cannot be reached.");
+    throw Object.assign(new Error(message), { isUnanswered: true });
   } finally {
     clearTimeout(timer);
   }
@@ -45,7 +48,10 @@ async function once(address, sent, { file, signal }) {
 async function refusal({ status, blob }) {
   const said = await blob.text().then(JSON.parse).catch(() => null);
   const isOurs = said?.error && (status < 500 || status === 503);
-  return Object.assign(new Error(isOurs ? said.error : "Something has gone wrong on the server."), { status });
+  // A proxy may refuse a large upload before the server sees it.
+  const otherwise = status === 413 ? t("The file is too large to send. Save it as a JPEG, and try again.")
+    : t("Something has gone wrong on the server.");
+  return Object.assign(new Error(isOurs ? said.error : otherwise), { status });
 }
 
 // Sends a request, and returns the answer's status, headers and blob. It asks for the token if need be.
@@ -65,7 +71,7 @@ export async function ask(route, values, options) {
   try {
     return JSON.parse(text);
   } catch {
-    throw new Error("The server's answer cannot be read. If this site has a login, reload the page.");
+    throw new Error(t("The server's answer cannot be read. If this site has a login, reload the page."));
   }
 }
 

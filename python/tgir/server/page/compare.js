@@ -3,9 +3,11 @@
 import { turnTo } from "./address.js";
 import { ask } from "./api.js";
 import { button, byId, make, within } from "./dom.js";
+import { t } from "./language.js";
 import { overlay } from "./overlays.js";
 import { picture } from "./pictures.js";
 import { queryRecord } from "./query.js";
+import { bylineOf, nameOf } from "./text.js";
 import { viewer } from "./viewer.js";
 
 const { show, hide } = overlay("compare");
@@ -13,9 +15,9 @@ let mode = "side";
 
 const plain = ({ id, caption, size, blob }) => ({ id, caption, size, blob });
 
-const label = ({ id, caption, size }) => make("p", { className: "label" },
-  make("span", { className: "caption", title: caption }, caption || "No caption"),
-  make("span", { className: "hint" }, [id, `${size[0]} × ${size[1]}`].filter(Boolean).join(" · ")));
+const label = (record) => make("p", { className: "label" },
+  make("span", { className: "caption", title: record.id ?? "" }, nameOf(record)),
+  make("span", { className: "hint" }, [bylineOf(record), record.size.join(" × ")].filter(Boolean).join(" · ")));
 
 // Returns the matrix that lays one box on another, centre on centre and with no stretch.
 function boxOnBox(from, onto) {
@@ -30,13 +32,13 @@ async function alignment(first, second, search, hit, signal) {
   const { map } = first.id ? await ask("alignment", { id: first.id, onto: second.id }, { signal }) : {};
   if (map) {
     const [a, b, c, d, e, f] = map;
-    return { matrix: new DOMMatrix([a, d, b, e, c, f]), note: "Aligned by what both show." };
+    return { matrix: new DOMMatrix([a, d, b, e, c, f]), note: t("Aligned by what both show.") };
   }
   if (hit?.box && !search.text) {
     const sought = search.box?.split(",").map(Number) ?? frameOf(first);
-    return { matrix: boxOnBox(sought, hit.box), note: "Aligned by the region that matched." };
+    return { matrix: boxOnBox(sought, hit.box), note: t("Aligned by the region that matched.") };
   }
-  return { matrix: boxOnBox(frameOf(first), frameOf(second)), note: "Aligned only by their edges." };
+  return { matrix: boxOnBox(frameOf(first), frameOf(second)), note: t("Aligned only by their edges.") };
 }
 
 function sideBySide(pair, about) {
@@ -47,24 +49,28 @@ function sideBySide(pair, about) {
 
 function superimposed([first, second], aligned, swap) {
   const top = picture(plain(first), "large"), handle = make("div", { className: "handle" });
-  const slider = make("input", { type: "range", value: 50, ariaLabel: "How much of the first picture shows" });
+  const slider = make("input", { type: "range", value: 50, ariaLabel: t("How much of the first picture shows") });
   const byHand = make("input", { type: "checkbox" }), note = make("span", { className: "hint" }, aligned.note);
+  let shown;
 
-  function lay(change = new DOMMatrix()) {
-    const { a, b, c, d, e, f } = aligned.matrix.preMultiplySelf(change);
+  function lay(matrix) {
+    const { a, b, c, d, e, f } = (shown = matrix);
     const [x, y] = first.size.map((length, axis) => length / second.size[axis]);
     const shift = [e, f].map((length, axis) => `${(100 * length) / second.size[axis]}%`);
     top.style.transform = `translate(${shift}) matrix(${[a * x, b * x, c * y, d * y, 0, 0]})`;
   }
 
   const adjusting = {
-    move: (shift) => lay(new DOMMatrix().translate(...shift)),
-    scale: (factor, [x, y]) => lay(new DOMMatrix().scale(factor, factor, 1, x, y)),
+    move: (shift) => lay(new DOMMatrix().translate(...shift).multiply(shown)),
+    scale: (factor, [x, y]) => lay(new DOMMatrix().scale(factor, factor, 1, x, y).multiply(shown)),
   };
   const { node, sheet } = viewer(plain(second), { isTiled: false, diverted: () => byHand.checked && adjusting });
   sheet.append(make("div", { className: "over" }, top), handle);
   slider.oninput = () => sheet.style.setProperty("--share", `${slider.value}%`);
-  byHand.onchange = () => (note.textContent = byHand.checked ? "Drag the first picture. + and − size it." : aligned.note);
+  byHand.onchange = () => {
+    note.textContent = byHand.checked ? t("Drag the first picture. + and − size it.") : aligned.note;
+    lay(aligned.matrix);
+  };
   handle.onpointerdown = (event) => {
     event.stopPropagation();
     handle.setPointerCapture(event.pointerId);
@@ -75,19 +81,19 @@ function superimposed([first, second], aligned, swap) {
     slider.value = within((100 * (event.clientX - x)) / width, 0, 100);
     slider.oninput();
   };
-  lay();
+  lay(aligned.matrix);
   slider.oninput();
   return make("div", { className: `stack ${mode}` }, node,
     make("div", { className: "sliding" }, label(first), slider, label(second)),
     make("div", { className: "actions" },
-      note, make("label", { className: "choice" }, byHand, "Adjust by hand"), swap && button("Swap", swap)));
+      note, make("label", { className: "choice" }, byHand, t("Adjust by hand")), swap && button(t("Swap"), swap)));
 }
 
 // Opens the dialog. `search.compare` has two ids, or one that is compared with the query picture.
 export async function showComparison(search, listing, about, signal) {
   const records = await Promise.all(search.compare.slice(0, 2).map((id) => ask("record", { id }, { signal })));
   const isWithQuery = records.length === 1, pair = isWithQuery ? [queryRecord(), ...records] : records;
-  if (!pair[0]) throw new Error("This link names only one of the two pictures to compare.");
+  if (!pair[0]) throw new Error(t("This link names only one of the two pictures to compare."));
   const hit = isWithQuery && listing.records().find(({ id }) => id === pair[1].id);
   const aligned = await alignment(...pair, search, hit, signal);
   const swap = pair[0].id && (() => turnTo({ compare: [pair[1].id, pair[0].id] }));

@@ -1,9 +1,10 @@
 // Filters as the address and the server spell them. Only the server decides what one means.
 
-const FORM = /^(.*?)(!?[=~])(.*)$/s;
-const TESTS = { "~": " contains", "!=": " is not", "!~": " does not contain" };
+import { t } from "./language.js";
 
-export const ID_FIELD = { name: "id", label: "Id", kind: "text" };
+const FORM = /^(.*?)(!?[=~])(.*)$/s;
+
+export const idField = () => ({ name: "id", label: "id", heading: t("Id"), kind: "text" });
 
 export const isFilterable = ({ name }) => !/[=~]|!$/.test(name);
 
@@ -17,11 +18,23 @@ export function parts(text) {
 export const isOn = (text, field) =>
   [field.name, field.label.toLowerCase(), field.role].includes(parts(text).name.trim().toLowerCase());
 
+function spanInWords(value) {
+  const [, first, last] = value.match(/^(.*?)\.\.(.*)$/) ?? [];
+  if (first && last) return t("{first} to {last}", { first, last });
+  return first ? t("from {first}", { first }) : last && t("up to {last}", { last });
+}
+
 export function inWords(text, fields) {
-  const { name, test, value } = parts(text), candidates = fields.filter((each) => isOn(text, each));
-  const field = candidates.find((each) => each.name === name.trim().toLowerCase()) ?? candidates[0];
-  if (test.endsWith("=") && !value.trim()) return `${field?.label ?? name} is ${test === "=" ? "" : "not "}missing`;
-  const [, first, last] = (["date", "number"].includes(field?.kind) && value.match(/^(.*?)\.\.(.*)$/)) || [];
-  const span = first && last ? `${first} to ${last}` : first ? `from ${first}` : last && `up to ${last}`;
-  return `${field?.label ?? name}${TESTS[test] ?? ":"} ${span || value}`;
+  const { name, test, value: typed } = parts(text), candidates = fields.filter((each) => isOn(text, each));
+  const found = candidates.find((each) => each.name === name.trim().toLowerCase()) ?? candidates[0];
+  const span = ["date", "number"].includes(found?.kind) && spanInWords(typed);
+  const said = { field: found?.heading ?? name, value: span || typed };
+  if (!test) return text;
+  if (test.endsWith("=") && !typed.trim()) return test === "=" ? t("{field} is missing", said) : t("{field} is not missing", said);
+  // A date such as "before 1878" passes every date that overlaps it, which a reader would not guess.
+  if (test === "=" && found?.kind === "date" && !span && !/^\d{4}$/.test(typed)) return t("{field} overlaps “{value}”", said);
+  return {
+    "=": t("{field}: {value}", said), "~": t("{field} contains {value}", said),
+    "!=": t("{field} is not {value}", said), "!~": t("{field} does not contain {value}", said),
+  }[test];
 }

@@ -36,8 +36,4 @@ export const submitting = (handle) => (event) => {
   handle(event.target.elements);
 };
 
-export const figure = (count) => count.toLocaleString("en");
-
-export const counted = (count, noun, nouns = `${noun}s`) => `${figure(count)} ${count === 1 ? noun : nouns}`;
-
 export const within = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -1,20 +1,22 @@
 // A date facet: how many pictures each span of years has, and the range that is chosen.
 
-import { counted, make, submitting, within } from "./dom.js";
+import { make, submitting, within } from "./dom.js";
+import { t } from "./language.js";
 
 // Builds the facet. `chosen` has the first and last year, either of which may be "". `choose` is called with new ones.
-export function dateRange({ name, label, histogram }, chosen, choose) {
+export function dateRange({ name, heading: field, histogram }, chosen, choose) {
   const most = Math.max(1, ...histogram.map(({ count }) => count));
   const ends = [histogram[0].first, histogram.at(-1).last];
   const bars = histogram.map(({ first, last, count }) => {
-    const bar = make("div", { title: `${first === last ? first : `${first} to ${last}`}: ${counted(count, "picture")}` });
+    const span = first === last ? first : t("{first} to {last}", { first: String(first), last: String(last) });
+    const bar = make("div", { title: `${span}: ${t("{count} pictures", { count })}` });
     bar.style.setProperty("--height", count ? `max(2px, ${(100 * count) / most}%)` : "0px");
     return bar;
   });
   const chart = make("div", { className: "histogram", role: "img" }, ...bars);
-  chart.ariaLabel = `Pictures by year, from ${ends[0]} to ${ends[1]}`;
-  const inputs = ["from", "to"].map((word, end) => make("input", {
-    type: "number", value: chosen[end], placeholder: ends[end], ariaLabel: `${label}, ${word}`, key: `${name} ${word}`,
+  chart.ariaLabel = t("Pictures by year, from {first} to {last}", { first: String(ends[0]), last: String(ends[1]) });
+  const inputs = [t("{field}, from", { field }), t("{field}, to", { field })].map((ariaLabel, end) => make("input", {
+    type: "number", value: chosen[end], placeholder: ends[end], ariaLabel, key: `${name} end ${end}`,
   }));
   let anchor = null;
 
@@ -50,5 +52,5 @@ export function dateRange({ name, label, histogram }, chosen, choose) {
   };
   show(chosen);
   return [chart, make("form", { className: "years", onsubmit: submitting(finish) },
-    inputs[0], "to", inputs[1], make("button", { ariaLabel: `Set ${label}`, key: `${name} set` }, "Set"))];
+    inputs[0], "–", inputs[1], make("button", { ariaLabel: t("Set {field}", { field }), key: `${name} set` }, t("Set")))];
 }

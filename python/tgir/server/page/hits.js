@@ -1,38 +1,41 @@
 // The view of a search's hits: the matches, a line, and the weak ones. It grows by "Show more".
 
-import { amend, changed, hasPicture, link, uploaded } from "./address.js";
+import { amend, changed, hasPicture, link, searchValues, uploaded } from "./address.js";
 import { ask } from "./api.js";
 import { card, grid, skipLink } from "./cards.js";
-import { button, byId, counted, figure, fill, make } from "./dom.js";
-import { exporting, manifestLink, ordering, searchValues } from "./tools.js";
+import { button, byId, fill, make } from "./dom.js";
+import { t } from "./language.js";
+import { exporting, manifestLink, ordering } from "./tools.js";
 
 const FIRST = 30, MOST_AT_ONCE = 120, MOST_RESTORED = 1000;
-const PLAIN_WHY = "Nothing better was left."; // That of a weak hit with no other reason.
 
 function heading(search) {
-  const { text, box, like } = search, part = box ? "region" : "picture";
-  if (hasPicture(search)) return `More like ${text ? `“${text}” in ` : ""}this ${part}`;
-  const examples = like.length === 1 ? "your example" : "your examples";
-  return !text ? `More like ${examples}` : like.length ? `“${text}”, like ${examples}` : `“${text}”`;
+  const { text: words, box, like } = search, count = like.length;
+  if (hasPicture(search) && words) {
+    return box ? t("More like “{words}” in this region", { words }) : t("More like “{words}” in this picture", { words });
+  }
+  if (hasPicture(search)) return box ? t("More like this region") : t("More like this picture");
+  if (!words) return t("More like your examples", { count });
+  return count ? t("“{words}”, like your examples", { words, count }) : t("“{text}”", { text: words });
 }
 
 function spelling(search, records) {
   if (search.correct) {
     // A literal search already says so, over the notes.
-    return !search.literal &&
-      ["The words were taken just as typed. ", link(changed(search, { correct: null }), {}, "Allow corrections")];
+    const allowing = link(changed(search, { correct: null }), {}, t("Allow corrections"));
+    return !search.literal && [t("The words were taken just as typed."), " ", allowing];
   }
   const pairs = Object.entries(Object.assign({}, ...records.map(({ corrected }) => corrected)));
   return pairs.length && [
-    `Searched for ${pairs.map(([typed, found]) => `“${found}” in place of “${typed}”`).join(", and ")}. `,
-    link(changed(search, { correct: false }), {}, "Search just as typed"),
+    ...pairs.flatMap(([typed, word]) => [t("Searched for “{word}” in place of “{typed}”.", { word, typed }), " "]),
+    link(changed(search, { correct: false }), {}, t("Search just as typed")),
   ];
 }
 
 // Says why a search by words has no match, as when no record holds a name among them.
 function lack(search, matches, weak) {
   if (matches.length || !search.text || hasPicture(search)) return null;
-  const whys = new Set(weak.map(({ why }) => why).filter((why) => why !== PLAIN_WHY));
+  const whys = new Set(weak.map(({ why }) => why).filter((why) => why !== t("Nothing better was left.")));
   return whys.size && [[...whys].slice(0, 2).join(" ")];
 }
 
@@ -60,15 +63,28 @@ async function load(search, about, signal) {
   const matches = [], weak = [], grids = [grid([]), grid([])], records = () => [...matches, ...weak];
   const line = make("h2", { className: "line" }), skip = skipLink();
   const next = pager(search, about, signal, (answered) => (reading = answered));
-  const more = button("Show more", showMore), ending = make("p", { className: "hint", role: "status" });
+  const more = button(t("Show more"), showMore), ending = make("p", { className: "hint", role: "status" });
   const fault = make("p", { className: "fault", role: "alert" });
-  let fetched = 0, isAll = false, growing = null, reading = null;
+  let fetched = 0, isAll = false, growing = null, reading = null, counted = null;
+  const manifest = manifestLink(search, about);
   const isAtEnd = () => isAll || fetched >= about.max_hits;
 
   function status() {
-    if (!matches.length) return "Nothing matches.";
-    const count = counted(matches.length, "match", "matches");
-    return weak.length || isAll ? `${count}.` : `The first ${count}.`;
+    const count = counted?.total || matches.length, isWhole = counted ? count < counted.k : weak.length || isAll;
+    if (!count) return t("Nothing matches.");
+    return isWhole ? t("{count} matches.", { count }) : t("At least {count} matches.", { count });
+  }
+
+  // Describes which hits go into a CSV file or a manifest.
+  function selection() {
+    if (!matches.length) return { count: fetched, name: t("{count} weak hits", { count: fetched }) };
+    const values = { at_least: "likely", k: Math.min(counted?.k ?? Infinity, about.max_hits) };
+    return { count: counted?.total ?? Infinity, values, name: t("all the matches, and no weak hit") };
+  }
+
+  function refresh() {
+    fill(byId("status"), status());
+    if (manifest) manifest.select(selection());
   }
 
   // Fetches up to `wanted` more hits, and returns the cards that it added for them.
@@ -83,51 +99,50 @@ async function load(search, about, signal) {
     grids[0].hidden = !matches.length;
     grids[1].hidden = line.hidden = !weak.length;
     more.hidden = isAtEnd();
-    fill(line, matches.length ? "Weak hits. These are only the next nearest pictures."
-      : "Nothing matches. These are only the nearest pictures.");
-    fill(ending, isAll ? fetched && "That is all." : isAtEnd() &&
-      `A search shows only its first ${figure(fetched)} pictures. Add a word or a filter to see others.`);
+    fill(line, matches.length ? t("Weak hits. These are only the next nearest pictures.")
+      : t("Nothing matches. These are only the nearest pictures."));
+    fill(ending, isAll ? fetched && t("That is all.") : isAtEnd() &&
+      t("A search shows only its first {most} pictures. Add a word or a filter to see others.", { most: fetched }));
     return cards;
   }
-
-  // Describes which hits go into a CSV file or a manifest.
-  const selection = () => matches.length
-    ? { values: { at_least: "likely" }, count: Infinity, name: "all the matches, and no weak hit" }
-    : { count: fetched, name: counted(fetched, "weak hit") };
 
   function grow() {
     growing ??= fetchSome(Math.min(fetched, MOST_AT_ONCE, about.max_k)).then((cards) => {
       amend({ k: fetched });
-      fill(byId("status"), status());
+      refresh();
       return cards;
     }).finally(() => (growing = null));
     return growing;
   }
 
   async function showMore() {
-    Object.assign(more, { textContent: "Loading…", ariaDisabled: "true" });
+    Object.assign(more, { textContent: t("Loading…"), ariaDisabled: "true" });
     fill(fault);
     try {
       const [first] = await grow();
       first?.prepend(skip);
       (first ?? byId("pages")).focus({ preventScroll: true });
     } catch (error) {
-      fill(fault, `No more could be shown. ${error.message}`);
+      fill(fault, `${t("No more could be shown.")} ${error.message}`);
     }
-    Object.assign(more, { textContent: "Show more", ariaDisabled: null });
+    Object.assign(more, { textContent: t("Show more"), ariaDisabled: null });
   }
 
   await fetchSome(Math.min(search.k ?? Math.min(FIRST, about.max_k), MOST_RESTORED));
+  if (manifest) manifest.select(selection());
+  const remedy = search.where.length ? t("Try without a filter.") : search.text ? t("Try other words.") : "";
   const placeOf = (id) => records().findIndex((each) => each.id === id);
   return {
     status: status(),
     reading,
     notes: [lack(search, matches, weak), spelling(search, records())],
-    tools: fetched
-      ? [ordering(search, about), exporting(search, about, selection), manifestLink(search, about, selection())]
-      : [],
+    onCounted(answer) {
+      counted = answer;
+      refresh();
+    },
+    tools: fetched ? [ordering(search, about), exporting(search, about, selection), manifest] : [],
     content: [skip, grids[0], line, grids[1]],
-    empty: `Nothing matches. ${search.where.length ? "Try without a filter." : search.text ? "Try other words." : ""}`,
+    empty: `${t("Nothing matches.")} ${remedy}`,
     pages: [more, ending, fault],
     records,
     placeOf(id) {
@@ -142,4 +157,4 @@ async function load(search, about, signal) {
   };
 }
 
-export const hits = { heading, waiting: "Searching…", load };
+export const hits = { heading, waiting: () => t("Searching…"), load };

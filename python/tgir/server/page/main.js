@@ -1,23 +1,26 @@
 // Draws the page from its address.
 
-import { amend, current, go, hasPicture, link, listOf, queryString, watch, withoutOverlay } from "./address.js";
+import { amend, current, go, hasPicture, link, listOf, narrowedLike, queryString, watch, withoutOverlay } from "./address.js";
 import { ask } from "./api.js";
+import { showBranding } from "./branding.js";
 import { hideComparison, showComparison } from "./compare.js";
 import { hideDetail, showDetail } from "./detail.js";
 import { button, byId, fill, focusedKey, make, refocus, submitting } from "./dom.js";
-import { showFacets, showFilters } from "./filters.js";
+import { showFacets } from "./facets.js";
+import { showFilters } from "./filters.js";
+import { language, LANGUAGES, preferredLanguage, speak, t } from "./language.js";
 import { showExamples, showTray } from "./marks.js";
 import { mend } from "./mending.js";
+import { untilAnswered } from "./offline.js";
 import { choosePicture } from "./own.js";
 import { refill } from "./pictures.js";
 import { clearQuery, locate, queryRecord, showHeatmap, showQuery } from "./query.js";
 import { readingOf } from "./reading.js";
 import { arrive, leave } from "./scrolling.js";
-import { withLinks } from "./text.js";
 import { viewOf } from "./views.js";
 
-const results = byId("results");
-const GONE = "This link is to a picture that is not in the collection.";
+const results = byId("results"), words = byId("words");
+const gone = () => t("This link is to a picture that is not in the collection.");
 let about = null, drawn = null, drawing = null, opening = null;
 
 // While a search loads, the previous one's results stay visible, but cannot be used.
@@ -42,17 +45,14 @@ function present({ status = "", notes = [], tools = [], content = [], empty, pag
 
 function report(error) {
   const isGone = error.status === 404 && current().id && !queryRecord();
-  const remedy = error.needsFile ? button("Choose a picture", choosePicture)
-    : [400, 404].includes(error.status) ? link({}, { className: "button" }, "Show the collection")
-    : button("Try again", () => render(true));
-  fill(byId("problem"), make("span", {}, isGone ? GONE : error.message), remedy);
+  const remedy = error.needsFile ? button(t("Choose a picture"), choosePicture)
+    : [400, 404].includes(error.status) ? link({}, { className: "button" }, t("Show the collection"))
+    : button(t("Try again"), () => render(true));
+  fill(byId("problem"), make("span", {}, isGone ? gone() : error.message), remedy);
 }
 
 async function loadCollection(signal) {
-  about ??= await ask("collection", {}, { signal });
-  fill(byId("name"), about.title);
-  fill(byId("credit"), ...withLinks(about.credit));
-  byId("credit").hidden = !about.credit;
+  if (!about) showBranding((about = await ask("collection", {}, { signal })));
   byId("to-duplicates").hidden = !about.can_find_duplicates;
   byId("to-review").hidden = !about.can_review;
   byId("to-review").href = queryString({ view: "review", where: current().where });
@@ -62,13 +62,12 @@ async function loadCollection(signal) {
 async function load(search, signal) {
   const view = viewOf(search);
   fill(byId("heading"), view.heading(search));
-  fill(byId("status"), view.waiting);
-  byId("words").elements.text.value = hasPicture(search) ? "" : search.text ?? "";
+  fill(byId("status"), view.waiting());
+  words.elements.text.value = hasPicture(search) ? "" : search.text ?? "";
   clearQuery(search);
   await loadCollection(signal);
   document.title = `${view.heading(search)} · ${about.title}`;
   showFilters(search, about);
-  if (!search.view) showFacets(search, about, signal);
   await showQuery(search, about, signal);
   const [listing, asTyped] = await Promise.all([
     view.load(search, about, signal),
@@ -76,9 +75,9 @@ async function load(search, signal) {
     showExamples(search, about, signal),
   ]);
   // The heatmap was asked for beside the search, to save time. It is of no use if the request held more than a thing.
-  const words = listing.reading?.chips.length ? listing.reading.words : search.text;
-  const found = asTyped && words && (words === search.text ? asTyped : await locate({ ...search, text: words }, signal));
-  const warning = found && showHeatmap(found, words, search.box);
+  const thing = listing.reading?.chips.length ? listing.reading.words : search.text;
+  const found = asTyped && thing && (thing === search.text ? asTyped : await locate({ ...search, text: thing }, signal));
+  const warning = found && showHeatmap(found, thing, search.box);
   return { ...listing, notes: [warning, ...listing.notes] };
 }
 
@@ -100,22 +99,30 @@ async function redraw() {
   drawing?.abort();
   const { signal } = (drawing = new AbortController()), key = focusedKey();
   const hadFocus = document.activeElement !== document.body;
+  let keyOnLeaving = null;
   drawn = null;
   setBusy(true);
+  byId("facets").ariaBusy = "true";
   scrollTo(0, 0);
   try {
     const listing = await loadOrMend(signal);
     signal.throwIfAborted();
     drawn = { key: listOf(current()), listing };
     present(listing);
-    arrive({ isRedrawn: true });
+    keyOnLeaving = arrive({ isRedrawn: true });
+    // Counting runs the search again, so it waits until the first hits are there.
+    if (!current().view) showFacets(current(), about, signal, listing.onCounted);
   } catch (error) {
     if (signal.aborted) return false;
     present({});
     byId("examples").hidden = true;
+    fill(byId("facets"));
     report(error);
   }
-  if (hadFocus) refocus(key, byId("problem").querySelector("a, button") ?? results);
+  // After a search, the next Tab should reach the hits, unless the reader has begun to type another.
+  const isDone = words.contains(document.activeElement) && words.elements.text.value.trim() === current().text;
+  if (isDone || (keyOnLeaving && document.activeElement === results)) document.activeElement.blur();
+  if (hadFocus || keyOnLeaving) refocus(keyOnLeaving ?? key, byId("problem").querySelector("a, button") ?? results);
   return true;
 }
 
@@ -130,12 +137,12 @@ async function showOverlay(search, signal) {
   const show = search.compare.length ? showComparison : search.detail && showDetail;
   byId("main").classList.toggle("opening", Boolean(show));
   try {
-    if (show) await show(search, drawn.listing, about, signal);
+    if (show) await untilAnswered(() => show(search, drawn.listing, about, signal), signal);
   } catch (error) {
     if (signal.aborted) return;
     amend(withoutOverlay(search));
     hideOverlays(current());
-    fill(byId("problem"), error.status === 404 ? GONE : error.message);
+    fill(byId("problem"), error.status === 404 ? gone() : error.message);
     byId("problem").scrollIntoView({ block: "center" });
   } finally {
     byId("main").classList.remove("opening");
@@ -155,6 +162,14 @@ async function render(isAgain) {
   else hideOverlays(withoutOverlay(current()));
 }
 
-byId("words").onsubmit = submitting(({ text }) => go({ text: text.value.trim() || null, where: current().where }));
+words.onsubmit = submitting(({ text }) => go(narrowedLike(current(), { text: text.value.trim() || null })));
+byId("language").onchange = async ({ target }) => {
+  await speak(target.value, { isChosen: true });
+  target.value = language();
+  render(true);
+};
+await speak(preferredLanguage());
+fill(byId("language"), ...Object.entries(LANGUAGES).map(([value, name]) =>
+  make("option", { value, lang: value, selected: value === language() }, name)));
 watch(render);
 render();

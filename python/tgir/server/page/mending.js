@@ -2,6 +2,7 @@
 
 import { ask } from "./api.js";
 import { inWords } from "./conditions.js";
+import { t } from "./language.js";
 import { boxOf, queryRecord } from "./query.js";
 
 async function refusedAmong(items, probe) {
@@ -20,19 +21,19 @@ export async function mend(search, about, signal) {
   };
 
   leaveOut("where", await refusedAmong(search.where, (where) => ask("records", { where, count: 1 }, { signal })), (text) =>
-    `The filter “${inWords(text, about.field_info).replace(/: $/, "")}” does not fit this collection, and was left out.`
-    + (text.includes("..") ? " A range is two years or numbers, the lower first, as in 1860..1875." : ""));
+    t("The filter “{filter}” does not fit this collection, and was left out.", { filter: inWords(text, about.field_info) })
+    + (text.includes("..") ? ` ${t("A range is two years or numbers, the lower first, as in 1860..1875.")}` : ""));
   for (const name of ["like", "unlike"]) {
     const gone = await refusedAmong(search[name], (id) => ask("record", { id }, { signal }));
     leaveOut(name, [...gone, ...search[name].slice(about.max_marked)], () =>
-      "A marked picture is not in the collection, and was left out.");
+      t("A marked picture is not in the collection, and was left out."));
   }
   if (search.box && queryRecord() && !boxOf(search)) {
-    leaveOut("box", [search.box], () => "This link's box does not fit the picture, so the whole picture was used.");
+    leaveOut("box", [search.box], () => t("This link's box does not fit the picture, so the whole picture was used."));
   }
   const orders = ["id", ...about.field_info.flatMap(({ name, role }) => [name, role])];
   if (search.sort && !orders.includes(search.sort.replace(/^-/, ""))) {
-    leaveOut("sort", [search.sort], () => "This link's order is not one that the collection has, and was left out.");
+    leaveOut("sort", [search.sort], () => t("This link's order is not one that the collection has, and was left out."));
   }
   signal.throwIfAborted();
   return { changes, notes };

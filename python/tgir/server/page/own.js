@@ -1,10 +1,15 @@
 // Starts a search by a picture that the reader chooses, drops or pastes.
 
-import { current, go } from "./address.js";
+import { current, go, narrowedLike } from "./address.js";
 import { byId } from "./dom.js";
+import { shrunk } from "./shrinking.js";
 
-function searchBy(file) {
-  if (file) go({ upload: Date.now().toString(36), where: current().where }, file);
+async function searchBy(file) {
+  if (!file) return;
+  byId("main").classList.add("opening");
+  const small = await shrunk(file).catch(() => file);
+  byId("main").classList.remove("opening");
+  go(narrowedLike(current(), { upload: Date.now().toString(36) }), small);
 }
 
 const showTarget = (isShown) => document.body.classList.toggle("dropping", isShown);

@@ -2,10 +2,13 @@
 // them, so a search never waits for one.
 
 import { pause, request } from "./api.js";
-import { byId, fill, make } from "./dom.js";
+import { fill, make } from "./dom.js";
+import { t } from "./language.js";
+import { RETRY_SECONDS, setUnanswered } from "./offline.js";
+import { nameOf } from "./text.js";
 
-const AT_ONCE = 4, FIRST_POLL_SECONDS = 0.25, RETRY_SECONDS = 2;
-const jobs = new WeakMap(), waiting = [], unanswered = new Set();
+const AT_ONCE = 4, FIRST_POLL_SECONDS = 0.25;
+const jobs = new WeakMap(), waiting = [];
 let running = 0;
 
 const nearby = new IntersectionObserver((entries) => {
@@ -27,14 +30,6 @@ async function drain() {
   running--;
 }
 
-function setUnanswered(holder, isSo) {
-  unanswered[isSo ? "add" : "delete"](holder);
-  const notice = unanswered.size ? "The server is not answering. The pictures will come back when it does." : "";
-  if (byId("offline").textContent === notice) return;
-  byId("offline").togglePopover(Boolean(notice)); // A popover also shows over a dialog.
-  fill(byId("offline"), notice);
-}
-
 async function load(holder) {
   const job = jobs.get(holder), { path, values, controller } = job;
   const again = (seconds) => void pause(seconds).then(() => enqueue(holder));
@@ -49,7 +44,7 @@ async function load(holder) {
     setUnanswered(holder, !isLasting && error.status !== 503);
     if (!isLasting) return again(RETRY_SECONDS);
     holder.classList.replace("loading", "missing");
-    holder.append(make("span", {}, "Original missing"));
+    holder.append(make("span", {}, t("Original missing")));
   }
 }
 
@@ -97,9 +92,9 @@ function holding(kind, alt, job) {
 
 // Returns the element for a record's picture. `record` has a size, and an id or a blob.
 // Its `box` and its labelled `crops` are outlined.
-export function picture(record, size = "small") {
-  const { id, caption, blob, box, crops = [] } = record, isUrgent = size === "large";
-  const sheet = holding("sheet", caption || id, { path: "api/thumbnail", values: { id, size }, isUrgent });
+export function picture(record, size = "small", alt = nameOf(record)) {
+  const { id, blob, box, crops = [] } = record, isUrgent = size === "large";
+  const sheet = holding("sheet", alt, { path: "api/thumbnail", values: { id, size }, isUrgent });
   sheet.style.setProperty("--shape", record.size[0] / record.size[1]);
   if (box) sheet.append(outline(box, record.size, "match"));
   sheet.append(...crops.map((crop) => outline(crop.box, record.size, "match", crop.label)));

@@ -4,7 +4,9 @@ import { current, go, hasPicture, refine, uploaded, withoutOverlay } from "./add
 import { ask, request } from "./api.js";
 import { byId, fill, make, submitting } from "./dom.js";
 import { drawOn } from "./drawing.js";
+import { t } from "./language.js";
 import { outline, picture, place, refill } from "./pictures.js";
+import { nameOf } from "./text.js";
 
 const phrase = byId("phrase"), stage = byId("stage");
 let shown = null;
@@ -19,15 +21,16 @@ export function boxOf({ box }) {
 }
 
 async function ownPicture(about, signal) {
-  const file = uploaded(), name = file?.name || "Your picture";
+  const file = uploaded(), name = file?.name || t("Your picture");
   const needsAnother = (message) => Object.assign(new Error(message), { needsFile: true });
-  if (!file) throw needsAnother("A link cannot carry your own picture. Choose or drop it again.");
+  if (!file) throw needsAnother(t("A link cannot carry your own picture. Choose or drop it again."));
   if (file.size > about.max_upload_mb * 1e6) {
-    throw needsAnother(`“${name}” is over ${about.max_upload_mb} MB. Use a smaller copy.`);
+    throw needsAnother(t("“{name}” is over {most} MB. Use a smaller copy.", { name, most: about.max_upload_mb }));
   }
   const { headers, blob } = await request("api/preview", {}, { file, signal }).catch((error) => {
     if (![400, 413, 415].includes(error.status)) throw error;
-    throw needsAnother(`“${name}” cannot be used: ${error.message.replace("Cannot read the image: ", "")}`);
+    const cause = error.message.replace("Cannot read the image: ", "");
+    throw needsAnother(t("“{name}” cannot be used: {cause}", { name, cause }));
   });
   return { caption: name, size: headers.get("Picture-Size").split(",").map(Number), blob };
 }
@@ -49,7 +52,7 @@ export async function showQuery(search, about, signal) {
     signal.throwIfAborted();
     shown = { key: `${id} ${upload}`, record, sheet: picture(record, "large") };
     fill(stage, shown.sheet);
-    fill(byId("query-caption"), record.caption || record.id);
+    fill(byId("query-caption"), nameOf(record));
   }
   const words = () => phrase.elements.text.value.trim() || null;
   drawOn(stage, shown.sheet, shown.record.size, boxOf(search), (drawn) => refine({ box: drawn?.join(","), text: words() }));
@@ -67,11 +70,11 @@ export const locate = ({ id, text, box }, signal) => ask("locate", { id, text, b
 // Draws the heatmap that `locate` found, or returns a note if the picture does not seem to show the thing.
 export function showHeatmap(found, text, box) {
   if (!found.found) {
-    const [part, remedy] = box ? ["region", "Try other words."] : ["picture", "Try other words, or draw a box."];
-    return [`“${text}” was not found in this ${part}, so nothing can match it. ${remedy}`];
+    return [box ? t("“{words}” was not found in this region, so nothing can match it. Try other words.", { words: text })
+      : t("“{words}” was not found in this picture, so nothing can match it. Try other words, or draw a box.", { words: text })];
   }
   const canvas = make("canvas", { width: found.grid[0].length, height: found.grid.length });
-  Object.assign(canvas, { role: "img", ariaLabel: `Heatmap of “${text}”` });
+  Object.assign(canvas, { role: "img", ariaLabel: t("Heatmap of “{words}”", { words: text }) });
   // Cold parts are dimmed, and hot ones glow.
   const colours = found.grid.flat().flatMap((heat) =>
     heat < 0.5 ? [0, 0, 0, 150 * (1 - 2 * heat)] : [255, 150, 0, 130 * (2 * heat - 1)]);

@@ -3,12 +3,13 @@
 
 import { changed, link } from "./address.js";
 import { make } from "./dom.js";
+import { t } from "./language.js";
 
 const WORDING = {
-  either: (label, isFirst) => `${isFirst ? "Either" : "or"} ${label}`,
-  phrase: (label) => `The phrase “${label}”`,
-  without: (label) => `Without ${label}`,
-  period: (label) => `Dated ${label}`,
+  either: (words, isFirst) => (isFirst ? t("Either {words}", { words }) : t("or {words}", { words })),
+  phrase: (words) => t("The phrase “{words}”", { words }),
+  without: (words) => t("Without {words}", { words }),
+  period: (period) => t("Dated {period}", { period }),
 };
 
 // Returns a list item with a link to the search that lacks what `label` names. `name` is for screen readers.
@@ -21,19 +22,19 @@ export function readingOf(search, reading) {
   const switchTo = (changes, label) => link(changed(search, changes), { className: "switch", key: "literal" }, label);
   if (search.literal) {
     return [
-      make("span", { className: "hint" }, "The words were taken exactly as typed."),
-      switchTo({ literal: null, correct: null }, "Read them as a request"),
+      make("span", { className: "hint" }, t("The words were taken exactly as typed.")),
+      switchTo({ literal: null, correct: null }, t("Read them as a request")),
     ];
   }
   if (!reading?.chips.length) return [];
   const chips = reading.chips.map(({ kind, label, text }, at) => {
     const wording = WORDING[kind]?.(label, reading.chips[at - 1]?.kind !== kind) ?? label;
     // A chip's key is its place, so that the focus stays in the row when the chip has gone.
-    return chip(wording, changed(search, { text: text || null }), `Remove ${wording}`, `reading ${at}`);
+    return chip(wording, changed(search, { text: text || null }), t("Remove {part}", { part: wording }), `reading ${at}`);
   });
   return [
-    make("span", { className: "hint" }, "Read as"),
-    make("ul", { className: "chips", ariaLabel: "The parts of your request" }, ...chips),
-    switchTo({ literal: true, correct: false }, "Search for the words exactly as typed"),
+    make("span", { className: "hint" }, t("Read as")),
+    make("ul", { className: "chips", ariaLabel: t("The parts of your request") }, ...chips),
+    switchTo({ literal: true, correct: false }, t("Search for the words exactly as typed")),
   ];
 }

@@ -1,14 +1,15 @@
 // The staff's review: each suggestion beside its evidence, to accept, edit or reject.
 
 import { link } from "./address.js";
-import { button, byId, counted, fill, make, submitting } from "./dom.js";
 import { decisionsFor } from "./decisions.js";
+import { button, byId, fill, make, submitting } from "./dom.js";
+import { t } from "./language.js";
 import { picture } from "./pictures.js";
 import { download } from "./tools.js";
 
-const KEYS = "Up and Down move. A accepts, R rejects, E edits, U undoes and C compares. "
-  + "With Shift, A, R and U hold for the whole series.";
 const MOST_SOURCES = 3;
+
+const roleNames = () => ({ title: t("Title"), date: t("Date"), place: t("Place"), subject: t("Subject") });
 
 const isSame = (first, second) => first.role === second.role && first.value === second.value;
 
@@ -21,7 +22,7 @@ function step(row, by) {
 function evidence(draft, { sources = [] }, here) {
   return make("div", { className: "sources" }, ...sources.slice(0, MOST_SOURCES).map((source) =>
     link({ ...here, compare: [draft.id, source.id] },
-      { className: "mat", title: source.caption || source.id, ariaLabel: `Compare with ${source.id}`, tabIndex: -1 },
+      { className: "mat", title: source.caption || source.id, ariaLabel: t("Compare with {name}", { name: source.id }), tabIndex: -1 },
       picture(source))));
 }
 
@@ -48,7 +49,7 @@ function suggestionRow(draft, suggestion, series, desk) {
       [header, make("input", { value: text, required: true, ariaLabel: header })]);
     const typed = () => Object.fromEntries(fields.map(([header, field]) => [header, field.value.trim()]));
     fill(value, make("form", { onsubmit: submitting(() => act(accept, false, typed())) },
-      ...fields.map(([, field]) => field), make("button", {}, "Save")));
+      ...fields.map(([, field]) => field), make("button", {}, t("Save"))));
     fields[0][1].select();
     fields[0][1].focus();
   }
@@ -57,7 +58,7 @@ function suggestionRow(draft, suggestion, series, desk) {
     const decision = decided();
     row.dataset.state = decision ? (decision.isAccepted ? "accepted" : "rejected") : "open";
     fill(value, isEdited() ? Object.values(cells()).join(", ") : suggestion.value);
-    fill(state, decision && (decision.isAccepted ? (isEdited() ? "Edited" : "Accepted") : "Rejected"));
+    fill(state, decision && (decision.isAccepted ? (isEdited() ? t("Edited") : t("Accepted")) : t("Rejected")));
   }
 
   function onkeydown(event) {
@@ -82,13 +83,13 @@ function suggestionRow(draft, suggestion, series, desk) {
   const action = (label, onclick) => button(label, onclick, { tabIndex: -1 });
   const row = make("li", { className: "suggestion", tabIndex: 0, onkeydown, show, suggestion },
     make("div", { className: "said" },
-      make("p", { className: "hint" }, role, sure && make("strong", { className: "sure" }, "sure"), state),
+      make("p", { className: "hint" }, roleNames()[role], sure && make("strong", { className: "sure" }, t("sure")), state),
       value,
       make("p", { className: "hint" }, why),
       make("div", { className: "actions" },
-        action("Accept", () => act(accept)), action("Edit", edit), action("Reject", () => act(reject)),
-        series.length > 1 && action("Accept for the series", () => act(accept, true)),
-        action("Undo", () => act(decisions.undo)))),
+        action(t("Accept"), () => act(accept)), action(t("Edit"), edit), action(t("Reject"), () => act(reject)),
+        series.length > 1 && action(t("Accept for the series"), () => act(accept, true)),
+        action(t("Undo"), () => act(decisions.undo)))),
     evidence(draft, suggestion, desk.here));
   show();
   return row;
@@ -97,11 +98,11 @@ function suggestionRow(draft, suggestion, series, desk) {
 function scanPanel(draft, series, desk) {
   const own = draft.suggestions.map((each) => suggestionRow(draft, each, series, desk));
   const list = make("ul", { className: "suggestions" }, ...own), shared = make("ul", { className: "suggestions" });
-  const none = make("p", { className: "hint" }, "The archive gives no ground for a suggestion.");
+  const none = make("p", { className: "hint" }, t("The archive gives no ground for a suggestion."));
   const boxes = new Map(draft.suggestions.filter(({ print }) => print).map(({ print }) => [String(print), print]));
   const labelOf = (print) => String([...boxes.keys()].indexOf(String(print)) + 1);
   for (const row of own.filter(({ suggestion }) => suggestion.print)) {
-    row.querySelector(".hint").prepend(`Print ${labelOf(row.suggestion.print)}: `);
+    row.querySelector(".hint").prepend(t("Print {number}:", { number: labelOf(row.suggestion.print) }), " ");
   }
 
   // A value that was accepted for the whole series shows here too, though it was not suggested for this scan.
@@ -110,7 +111,7 @@ function scanPanel(draft, series, desk) {
       .filter((each) => each.isAccepted && !draft.suggestions.some((suggestion) => isSame(each, suggestion)));
     for (const row of [...shared.children]) if (!more.some((each) => isSame(each, row.suggestion))) row.remove();
     for (const each of more.filter((one) => ![...shared.children].some((row) => isSame(one, row.suggestion)))) {
-      shared.append(suggestionRow(draft, { ...each, why: "It was accepted for the series." }, series, desk));
+      shared.append(suggestionRow(draft, { ...each, why: t("It was accepted for the series.") }, series, desk));
     }
     for (const row of [...own, ...shared.children]) row.show();
     none.hidden = Boolean(own.length + more.length);
@@ -121,7 +122,7 @@ function scanPanel(draft, series, desk) {
   const crops = [...boxes.values()].map((box) => ({ box, label: labelOf(box) }));
   return make("article", { className: "scan", ariaLabel: draft.id },
     make("div", { className: "own" },
-      link({ ...desk.here, detail: draft.id }, { className: "mat", ariaLabel: `Details of ${draft.id}`, key: `details ${draft.id}` },
+      link({ ...desk.here, detail: draft.id }, { className: "mat", ariaLabel: t("Details of {name}", { name: draft.id }), key: `details ${draft.id}` },
         picture({ ...draft, crops })),
       make("p", { className: "id" }, draft.id), draft.caption && make("p", { dir: "auto" }, draft.caption)),
     make("div", {}, list, shared, none));
@@ -139,26 +140,26 @@ export function reviewOf(drafts, here, about) {
       try {
         change();
       } catch {
-        fill(fault, "The browser could not keep that decision. Export the others, and then forget them.");
+        fill(fault, t("The browser could not keep that decision. Export the others, and then forget them."));
       }
     },
     refresh(scans) {
       for (const draft of scans) desk.panels.get(draft)();
       const all = decisions.all(), accepted = all.filter(({ isAccepted }) => isAccepted).length;
-      fill(tally, `${accepted} accepted and ${all.length - accepted} rejected, kept in this browser.`);
+      fill(tally, t("{accepted} accepted and {rejected} rejected, kept in this browser.", { accepted, rejected: all.length - accepted }));
     },
   };
 
   async function save() {
     const changes = decisions.accepted();
-    if (!Object.keys(changes).length) return fill(fault, "Nothing has been accepted yet.");
+    if (!Object.keys(changes).length) return fill(fault, t("Nothing has been accepted yet."));
     fill(fault);
     await download("api/decisions.csv", {}, new Blob([JSON.stringify(changes)]), `${about.name}-decisions.csv`)
-      .catch((error) => fill(fault, `Nothing was exported. ${error.message}`));
+      .catch((error) => fill(fault, `${t("Nothing was exported.")} ${error.message}`));
   }
 
   function forget() {
-    if (!confirm(`Forget ${counted(decisions.all().length, "decision")}? Export them first.`)) return;
+    if (!confirm(t("Forget {count} decisions? Export them first.", { count: decisions.all().length }))) return;
     decisions.clear();
     desk.refresh(drafts);
   }
@@ -167,13 +168,16 @@ export function reviewOf(drafts, here, about) {
   const content = numbers.map((number) => {
     const series = drafts.filter((draft) => draft.series === number);
     return make("section", { className: "series" },
-      series.length > 1 && make("h2", {}, `A series of ${series.length} scans`),
+      series.length > 1 && make("h2", {}, t("A series of {count} scans", { count: series.length })),
       ...series.map((draft) => scanPanel(draft, series, desk)));
   });
   desk.refresh([]);
   return {
     content,
-    tools: [button("Export CSV", save, { className: "primary" }), button("Forget decisions", forget)],
-    notes: [[KEYS], [tally, " ", fault]],
+    tools: [button(t("Export CSV"), save, { className: "primary" }), button(t("Forget decisions"), forget)],
+    notes: [
+      [t("Up and Down move. A accepts, R rejects, E edits, U undoes and C compares."), " ", t("With Shift, A, R and U hold for the whole series.")],
+      [tally, " ", fault],
+    ],
   };
 }

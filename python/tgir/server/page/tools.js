@@ -1,24 +1,19 @@
 // The controls over a list of hits.
 
-import { queryString, refine, uploaded } from "./address.js";
+import { queryString, refine, searchValues, uploaded } from "./address.js";
 import { request, token } from "./api.js";
-import { button, byId, figure, fill, make } from "./dom.js";
+import { button, byId, fill, make } from "./dom.js";
+import { t } from "./language.js";
 
-const ORDERS = { date: ["earliest first", "latest first"], number: ["lowest first", "highest first"] };
-
-// Picks the parts of an address that the server's search route takes.
-export const searchValues = ({ id, text, box, where, like, unlike, without, sort, correct, literal }) =>
-  ({ id, text, box, where, like, unlike, without, sort, correct, literal });
-
+// Builds the menu of orders. It offers one date: the role's, which stands for all its columns, or else the most useful.
 export function ordering({ sort }, about) {
-  // A role that joins several columns stands for them.
-  const isJoined = ({ name, role }) => name !== role && about.fields.includes(role);
-  const orders = about.field_info.filter((field) => !isJoined(field)).flatMap(({ name, label, kind }) =>
-    (ORDERS[kind] ?? []).map((words, at) => [at ? `-${name}` : name, `${label}, ${words}`]));
-  if (sort && !orders.some(([value]) => value === sort)) orders.push([sort, `By ${sort}`]);
+  const dates = about.field_info.filter(({ kind }) => kind === "date");
+  const date = dates.find(({ name }) => name === "date") ?? dates.find(({ role }) => role === "date") ?? dates[0];
+  const orders = date ? [[date.name, t("Earliest first")], [`-${date.name}`, t("Latest first")]] : [];
+  if (sort && !orders.some(([value]) => value === sort)) orders.push([sort, t("By {field}", { field: sort })]);
   const onchange = ({ target }) => refine({ sort: target.value || null });
-  return orders.length && make("select", { ariaLabel: "Order", key: "order", onchange },
-    ...[["", "Best first"], ...orders].map(([value, label]) => make("option", { value, selected: value === sort }, label)));
+  return orders.length && make("select", { ariaLabel: t("Order"), key: "order", onchange },
+    ...[["", t("Best first")], ...orders].map(([value, label]) => make("option", { value, selected: value === sort }, label)));
 }
 
 // Sends a request, with `file` as its body if there is one, and saves the answer under a name.
@@ -28,29 +23,42 @@ export async function download(path, values, file, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-// Builds the CSV export. `selection` returns what is exported: its `name`, its `count`, and any further `values` of the search.
+// A selection says what is exported. It has a `name` for the reader, the `count` of its pictures, and the
+// `values` that its search needs, which may include another `k`.
+const valuesOf = (search, about, { count, values }) =>
+  ({ ...searchValues(search), k: Math.min(count, about.max_hits), ...values, examples: search.like.length ? true : null });
+
+function described(search, about, { name, count }) {
+  const all = search.like.length ? t("your examples, then {selection}", { selection: name }) : name;
+  const isCut = count >= about.max_hits && about.images > about.max_hits;
+  return isCut ? t("{selection}, up to the first {most}", { selection: all, most: about.max_hits }) : all;
+}
+
+// Builds the CSV export of whatever `selection` returns when it is pressed.
 export function exporting(search, about, selection) {
   const note = make("p");
-  const save = button("Export CSV", async () => {
+  const save = button(t("Export CSV"), async () => {
     if (save.ariaDisabled === "true") return;
-    const { values, count, name } = selection(), k = Math.min(count, about.max_hits);
-    const limit = Math.min(count, about.images) > k ? `, up to the first ${figure(k)}` : "";
+    const chosen = selection();
     save.ariaDisabled = "true";
     try {
-      await download("api/search.csv", { ...searchValues(search), ...values, k }, uploaded(), `${about.name}.csv`);
-      fill(note, `Exported ${name}${limit}.`);
+      await download("api/search.csv", valuesOf(search, about, chosen), uploaded(), `${about.name}.csv`);
+      fill(note, t("Exported {selection}.", { selection: described(search, about, chosen) }));
     } catch (error) {
-      fill(note, `Nothing was exported. ${error.message}`);
+      fill(note, `${t("Nothing was exported.")} ${error.message}`);
     }
     save.ariaDisabled = null;
     if (save.isConnected) byId("notes").append(note);
-  });
+  }, { key: "export" });
   return save;
 }
 
 // Returns a link to the hits' manifest, or false if that needs the token or an upload, which no viewer sends.
-export const manifestLink = (search, about, { values, count }) => !token() && !search.upload && make("a", {
+// Its method `select` points it at the same selection as a CSV file would hold.
+export const manifestLink = (search, about) => !token() && !search.upload && make("a", {
   className: "button",
-  href: `iiif/search${queryString({ ...searchValues(search), ...values, k: Math.min(count, about.max_k) })}`,
-  title: "These hits as a manifest. Copy this link into a IIIF viewer.",
+  select(chosen) {
+    this.href = `iiif/search${queryString(valuesOf(search, about, chosen))}`;
+    this.title = t("A manifest of {selection}. Copy this link into a IIIF viewer.", { selection: described(search, about, chosen) });
+  },
 }, "IIIF");

@@ -2,6 +2,7 @@
 
 import { button, make, within } from "./dom.js";
 import { followGestures } from "./gestures.js";
+import { t } from "./language.js";
 import { picture, release, tile } from "./pictures.js";
 
 const TILE_SIDE = 512, THUMBNAIL_SIDE = 1600, MOST_ENLARGED = 2, SETTLE_MILLISECONDS = 120;
@@ -38,7 +39,7 @@ function tileLayer(record) {
 export function viewer(record, { isTiled, diverted = () => null }) {
   const { size } = record, sheet = picture(record, "large"), tiles = tileLayer(record);
   const frame = make("div", { className: "frame", tabIndex: 0, role: "application" }, sheet);
-  frame.ariaLabel = "The picture. Plus and minus zoom, and the arrow keys then move it.";
+  frame.ariaLabel = t("The picture. Plus and minus zoom, and the arrow keys then move it.");
   const level = make("span", { className: "level" });
   let zoom = 1, centre = size.map((length) => length / 2), settling;
   sheet.querySelector("img").after(tiles.layer);
@@ -92,14 +93,16 @@ export function viewer(record, { isTiled, diverted = () => null }) {
   const step = (sign, point = [0, 0]) => zoomBy((diverted() ? 1.02 : 2) ** sign, point);
   followGestures(frame, { move, scale: zoomBy, step });
   new ResizeObserver(draw).observe(frame);
+  const showWhole = () => {
+    zoom = 1;
+    draw();
+  };
+  // The bar grows to the left, so + comes last: it then stays under the finger when the others appear.
   const controls = make("div", { className: "zoom" },
-    make("span", { className: "sharpening" }, "Loading detail…"),
-    button("−", () => step(-1), { ariaLabel: "Zoom out" }),
+    make("span", { className: "sharpening" }, t("Loading detail…")),
+    button(t("Fit"), showWhole),
+    button("−", () => step(-1), { ariaLabel: t("Zoom out") }),
     level,
-    button("+", () => step(1), { ariaLabel: "Zoom in" }),
-    button("Fit", () => {
-      zoom = 1;
-      draw();
-    }));
+    button("+", () => step(1), { ariaLabel: t("Zoom in") }));
   return { node: make("div", { className: "viewer" }, frame, controls), sheet };
 }

@@ -2,18 +2,20 @@
 //   status, notes, tools, content, empty, pages    what is drawn
 //   records()                                      those shown, in order
 //   placeOf(id), beside(id, step)                  for Previous and Next in Details
+//   onCounted(matches)                             is told the server's count of a search's matches
 //   reading                                        how the server read the words, if there are any
 
 import { amend, changed, hasQuery, link } from "./address.js";
 import { ask, pause } from "./api.js";
 import { card, grid, skipLink } from "./cards.js";
-import { counted, figure, make } from "./dom.js";
+import { make } from "./dom.js";
 import { hits } from "./hits.js";
+import { t } from "./language.js";
+import { overviewOf } from "./overview.js";
 import { reviewOf } from "./review.js";
 import { exporting } from "./tools.js";
 
 const PAGE = 60, GROUPS = 20, DRAFTS = 50;
-const KINDS = { copy: "the same photograph as", crop: "a part of", uncropped: "shows more than" };
 
 // Loads one page of `size` items, and builds its pager. `load(start)` returns the items with their `total`.
 // A link that points past the end gets the last page.
@@ -26,16 +28,15 @@ async function paged(search, size, load) {
     amend({ start: start || null });
   }
   const pager = () => {
-    const to = (at, label) =>
-      link(changed(search, { start: at || null }), { className: "button", key: label }, label);
+    const to = (at, key, label) => link(changed(search, { start: at || null }), { className: "button", key }, label);
     return found.total > size || start ? [
-      start > 0 && to(Math.max(0, start - size), "Previous"),
+      start > 0 && to(Math.max(0, start - size), "previous page", t("Previous")),
       make("span", { className: "hint" },
-        `${figure(start + 1)}–${figure(Math.min(start + size, found.total))} of ${figure(found.total)}`),
-      start + size < found.total && to(start + size, "Next"),
+        t("{first}–{last} of {total}", { first: start + 1, last: Math.min(start + size, found.total), total: found.total })),
+      start + size < found.total && to(start + size, "next page", t("Next")),
     ] : [];
   };
-  const notes = [isPast && found.total && ["The list is shorter than this link expects. This is its last page."]];
+  const notes = [isPast && found.total && [t("The list is shorter than this link expects. This is its last page.")]];
   // Both have the same keys, so paging from the foot leaves the focus at the head, in view.
   return { found, start, notes, here: { ...search, start: start || null }, tools: pager(), pages: pager() };
 }
@@ -56,21 +57,35 @@ function stepping(records, start, total) {
   };
 }
 
+async function overview(search, about, signal) {
+  const found = await ask("overview", {}, { signal }), count = about.images;
+  const toAll = (key) => link({ all: true }, { className: "button", key }, t("Browse all {count} pictures", { count }));
+  return {
+    status: `${t("{count} pictures", { count })}. ${t("Click one for more like it.")}`,
+    notes: [],
+    tools: [toAll("all")],
+    content: overviewOf(found, search),
+    pages: [toAll("all again")],
+    ...stepping(found.records, 0, found.records.length),
+  };
+}
+
 const collection = {
-  heading: () => "The collection",
-  waiting: "Loading…",
+  heading: () => t("The collection"),
+  waiting: () => t("Loading…"),
   async load(search, about, signal) {
     const { where } = search, size = Math.min(PAGE, about.max_k);
+    if (!(search.all || where.length || about.images <= PAGE)) return overview(search, about, signal);
     const load = (start, count = size) => ask("records", { where, start, count }, { signal });
     const { found: { total, records }, start, here, notes, tools, pages } = await paged(search, size, load);
-    const selection = () => ({ count: total, name: counted(total, "picture") });
+    const selection = () => ({ count: total, name: t("{count} pictures", { count: total }) });
     const steps = stepping(records, start, total);
     return {
-      status: `${counted(total, "picture")}.${total ? " Click one for more like it." : ""}`,
+      status: `${selection().name}. ${total ? t("Click one for more like it.") : ""}`,
       notes,
       tools: [where.length && total && exporting(search, about, selection), ...tools],
       content: [skipLink(), grid(records.map((record) => card(record, here)))],
-      empty: where.length ? "No picture passes these filters." : "There are no pictures here yet.",
+      empty: where.length ? t("No picture passes these filters.") : t("There are no pictures here yet."),
       pages,
       ...steps,
       async beside(id, step) {
@@ -90,9 +105,16 @@ function described(group) {
   return group.map((member) => {
     const { id, kind, of, size, alterations } = member;
     const isLargest = group.every((other) => other === member || pixels(other) < pixels(member));
-    const ways = alterations.length ? ` (${alterations.join(", ")})` : "";
-    const name = `No. ${numberOf(id)}${of ? `: ${KINDS[kind]} no. ${numberOf(of)}${ways}` : ""}`;
-    const extent = `${size[0]} × ${size[1]} pixels${isLargest ? ", the most in this group" : ""}`;
+    const words = { mirrored: t("mirrored"), turned: t("turned"), negative: t("negative") };
+    const ways = alterations.length ? ` (${alterations.map((each) => words[each]).join(", ")})` : "";
+    const numbers = { number: numberOf(id), source: numberOf(of) }, sides = { width: size[0], height: size[1] };
+    const name = {
+      first: t("No. {number}", numbers),
+      copy: t("No. {number}: the same photograph as no. {source}", numbers),
+      crop: t("No. {number}: a part of no. {source}", numbers),
+      uncropped: t("No. {number}: shows more than no. {source}", numbers),
+    }[kind] + ways;
+    const extent = isLargest ? t("{width} × {height} pixels, the most in this group", sides) : t("{width} × {height} pixels", sides);
     // A crop's box lies in its source, not in itself.
     const crops = group.filter((other) => other.of === id && other.box)
       .map((other) => ({ box: other.box, label: String(numberOf(other.id)) }));
@@ -101,11 +123,11 @@ function described(group) {
 }
 
 const duplicates = {
-  heading: () => "Duplicates",
-  waiting: "Comparing the pictures. In a large collection this takes minutes…",
+  heading: () => t("Duplicates"),
+  waiting: () => t("Comparing the pictures. In a large collection this takes minutes…"),
   async load(search, about, signal) {
     if (!about.can_find_duplicates) {
-      throw Object.assign(new Error("This collection cannot list its duplicates."), { status: 404 });
+      throw Object.assign(new Error(t("This collection cannot list its duplicates.")), { status: 404 });
     }
     const { found, start, here, notes, tools, pages } = await paged(search, GROUPS, async (start) => {
       for (;; await pause(1)) {
@@ -115,13 +137,13 @@ const duplicates = {
     });
     const groups = found.groups.map(described), records = groups.flat();
     return {
-      status: `${counted(found.total, "group")} of reprints, crops and rescans.`,
+      status: t("{count} groups of reprints, crops and rescans.", { count: found.total }),
       notes,
       tools,
       content: [skipLink(), make("div", { className: "groups" }, ...groups.map((group, at) =>
         make("div", { className: "group" },
-          make("h2", {}, `Group ${start + at + 1}`), grid(group.map((member) => card(member, here))))))],
-      empty: "No duplicates found.",
+          make("h2", {}, t("Group {number}", { number: start + at + 1 })), grid(group.map((member) => card(member, here))))))],
+      empty: t("No duplicates found."),
       pages,
       ...stepping(records, 0, records.length),
     };
@@ -129,19 +151,19 @@ const duplicates = {
 };
 
 const review = {
-  heading: () => "Review suggestions",
-  waiting: "Comparing the pictures with the archive…",
+  heading: () => t("Review suggestions"),
+  waiting: () => t("Comparing the pictures with the archive…"),
   async load(search, about, signal) {
-    if (!about.can_review) throw Object.assign(new Error("This collection makes no suggestions."), { status: 404 });
+    if (!about.can_review) throw Object.assign(new Error(t("This collection makes no suggestions.")), { status: 404 });
     const load = (start) => ask("suggestions", { where: search.where, start, count: DRAFTS }, { signal });
     const { found: { total, drafts }, here, notes, tools, pages } = await paged(search, DRAFTS, load);
     const own = reviewOf(drafts, here, about);
     return {
-      status: `${counted(total, "record")} with an empty title, date, place or subject.`,
+      status: t("{count} records with an empty title, date, place or subject.", { count: total }),
       notes: [...notes, ...own.notes],
       tools: [...own.tools, ...tools],
       content: own.content,
-      empty: "Nothing is missing here.",
+      empty: t("Nothing is missing here."),
       pages,
       ...stepping(drafts, 0, drafts.length),
     };
