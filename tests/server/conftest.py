@@ -123,7 +123,7 @@ def visit(browser, serve):
 
     def visit(api, query="", before=lambda page: None, **device):
         pages.append(page := browser.new_page(**device))
-        ours = api.address, f"blob:{api.address}"
+        ours = api.address, f"blob:http://127.0.0.1:{api.port}/"
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))

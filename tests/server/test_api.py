@@ -15,11 +15,13 @@ from tgir.render import hits_csv
 from tgir.server import thumbnails
 from tgir.server.records import NO_SUCH_RECORD
 
+ON_THE_CARD = "size", "date", "creator", "link"
+
 
 def as_hits(response):
     assert response.status == 200, response.json
     return [
-        {name: value for name, value in hit.items() if name != "size"}
+        {name: value for name, value in hit.items() if name not in ON_THE_CARD}
         | {"box": hit["box"] and tuple(hit["box"]), "alterations": tuple(hit["alterations"])}
         for hit in response.json["hits"]
     ]
@@ -79,8 +81,13 @@ def test_browsing(api, index):
         "prints": [[0, 0, 192, 152]],
         "caption": "Coins",
         "metadata": {"year": "1938"},
+        "date": "1938",
+        "creator": "",
+        "link": None,
+        "links": [],
         "entries": [
-            {"name": "year", "label": "year", "kind": "date", "is_facet": True, "terms": ["1938"]}
+            {"name": "year", "label": "year", "heading": "Year", "kind": "date"}
+            | {"is_facet": True, "terms": ["1938"]}
         ],
         "lettering": [],
         "size": [192, 152],
@@ -146,7 +153,7 @@ def test_the_description_covers_every_route_and_none_writes(api):
     for route in ("search", "locate", "record", "thumbnail", "health"):
         assert "200" in paths[f"/api/{route}"]["get"]["responses"]
     posts = {path for path, methods in paths.items() if set(methods) != {"get"}}
-    taking_a_body = "search", "search.csv", "locate", "preview", "decisions.csv"
+    taking_a_body = "search", "search.csv", "matches", "locate", "preview", "decisions.csv"
     assert posts == {f"/api/{route}" for route in taking_a_body}
     assert api("record", method="DELETE", id="coins.png").status == 405
 

@@ -21,15 +21,20 @@ from support.page import (
     PHONE,
     asked,
     button,
+    card,
     cards,
+    details,
     drag,
     found,
     link,
+    mark,
     press,
     search_for,
     shows,
 )
 from support.pictures import PHOTOS, photo
+
+OVERLAPPING = "Pictures whose dates overlap this"
 
 
 def test_words_a_click_back_and_a_shared_link(visit, api, index):
@@ -93,7 +98,7 @@ def test_ones_own_picture(visit, api, index, tmp_path, way, name):
     expect(page.get_by_alt_text(name)).to_have_js_property("naturalWidth", 64)
     shows(page, alike := found(index, image=content))
 
-    button(page, "Compare: camera.png").click()
+    mark(page, "pick", "camera.png").click()
     button(page, "Compare with query").click()
     button(page, "Fade").click()
     expect(page.locator(".over").get_by_alt_text(name)).to_have_js_property("naturalWidth", 64)
@@ -118,7 +123,7 @@ def test_a_box_is_drawn_in_the_pictures_own_pixels(visit, api, index):
     shows(page, found(index, id="coffee.png", box=box))
 
     hit = next(hit for hit in hits if hit.box)
-    sheet = cards(page).filter(has=page.get_by_title(hit.id)).locator(".sheet")
+    sheet = card(page, hit.id).locator(".sheet")
     outer, inner = sheet.bounding_box(), sheet.locator(".match").bounding_box()
     scale = index.get(hit.id).size[0] / outer["width"]
     drawn = inner["x"] - outer["x"], inner["y"] - outer["y"], inner["width"], inner["height"]
@@ -164,9 +169,12 @@ def test_hits_say_why_and_weak_ones_are_set_apart(visit, serve, index, monkeypat
         return [hit for hit in hits if at_least in ("weak", hit.match)][start : start + k]
 
     monkeypatch.setattr(tgir.Index, "search", judged)
+    monkeypatch.setattr(
+        tgir.Index, "matches", lambda *_, **__: tgir.Matches(30, np.arange(len(matching)))
+    )
     shows(page := visit(serve(index, max_k=4), "?text=cat"), listed := found(index, 4, text="cat"))
     expect(page.locator(".why")).to_have_text([f"As {name}." for name in listed[:2]])
-    expect(page.locator(".line + .grid .id")).to_have_text(listed[2:])
+    expect(page.locator(".line + .grid .card")).to_have_count(2)
     expect(page.locator("#status")).to_have_text("2 matches.")
     expect(page.locator("#results")).not_to_contain_text(
         f"{search(index, text='cat')[0].score:.2f}"
@@ -192,26 +200,27 @@ def test_a_correction_is_shown_and_can_be_undone(visit, api, index):
 def test_marks_exclusion_order_and_export(visit, api, index):
     index.update("brick.png", caption="A cup")  # The tiny models see a match only by luck.
     page = visit(api, "?text=a+cup")
-    for name in ("More like this: coins.png", "Not this: brick.png", "Not this: rocket.jpg"):
+    for name in ("More like this: Coins", "Not this: A cup", "Not this: Rocket launch"):
         button(page, name).click()
-    button(page, "Not this: rocket.jpg").click()
+    mark(page, "unlike", "rocket.jpg").click()
     press(page, "Tab", "Tab", "Enter", "Tab", "Enter")  # past Compare, skip to Refine
     query = {"text": "a cup", "like": ["coins.png"], "unlike": ["brick.png"]}
     shows(page, found(index, **query))
-    link(page, "Remove the example brick.png").click()
+    link(page, "Remove the example A cup").click()
     shows(page, found(index, **(query := query | {"unlike": []})))
 
     page.get_by_label("Things to leave out").fill("cat, rocket")
     page.keyboard.press("Enter")
     expect(page.locator("#chips")).to_contain_text("Without cat, rocket")
-    page.get_by_label("Order").select_option(label="year, latest first")
+    page.get_by_label("Order").select_option(label="Latest first")
     assert asked(page, "sort") == "-year"
     shows(page, found(index, **(query := query | {"without": "cat, rocket", "sort": "-year"})))
     with page.expect_download() as download:
         button(page, "Export CSV").click()
     rows = csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines())
-    assert [row["id"] for row in rows] == [h.id for h in index.search(**query, at_least="likely")]
-    expect(page.locator("#notes")).to_contain_text("Exported all the matches")
+    matches = [hit.id for hit in index.search(**query, at_least="likely")]
+    assert [row["id"] for row in rows] == ["coins.png", *matches]
+    expect(page.locator("#notes")).to_contain_text("Exported your examples, then all the matches")
 
 
 def test_facets_follow_the_filters_and_the_filters_a_search(visit, api, index):
@@ -219,7 +228,7 @@ def test_facets_follow_the_filters_and_the_filters_a_search(visit, api, index):
         index.update(name, metadata={"year": year, "Größe": ["Klein", "Quer"][: 1 + at % 2]})
     sizes = (page := visit(api)).get_by_role("group", name="Größe").get_by_role("listitem")
     expect(sizes).to_have_text(["Klein7", "Quer3"])
-    page.get_by_label("year, to").fill("1950")
+    page.get_by_label("Year, to").fill("1950")
     page.keyboard.press("Enter")
     shows(page, ["brick.png", "camera.png", "coins.png"])
     expect(sizes).to_have_text(["Klein3", "Quer2"])
@@ -230,19 +239,19 @@ def test_facets_follow_the_filters_and_the_filters_a_search(visit, api, index):
 
     search_for(page, "cat")
     shows(page, found(index, text="cat", where={"year": 1938, "Größe": "Quer"}))
-    page.get_by_label("Remove the filter year: up to 1950").click()
+    page.get_by_label("Remove the filter Year: up to 1950").click()
     shows(page, found(index, text="cat", where={"Größe": "Quer"}))
     link(page, "test").click()
     shows(page, sorted(PHOTOS))
     expect(sizes).to_have_text(["Klein7", "Quer3"])  # The facets are drawn again after the hits.
     drag(page, page.locator(".histogram"), (0.6, 0.5), (1.05, 0.5))
     shows(page, ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"])
-    page.get_by_label("Filter by field").select_option(label="year")
+    page.get_by_label("Filter by field").select_option(label="Year")
     page.get_by_label("Filter test").select_option(label="is not")
-    page.get_by_label("Remove the filter year").click()
+    page.get_by_label("Remove the filter Year").click()
     page.get_by_label("Filter value").fill("1938")
     button(page, "Filter").click()
-    expect(page.locator("#chips")).to_have_text("year is not 1938 ✕")
+    expect(page.locator("#chips")).to_have_text("Year is not 1938 ✕")
     shows(page, ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"])
 
 
@@ -250,8 +259,8 @@ def test_a_long_facet_can_be_searched(visit, api, index):
     towns = ["Ulm", "Mainz", "Bonn", "Kiel", "Jena", "Trier"]
     for name in PHOTOS:
         index.update(name, metadata={"towns": towns + ["Worms"] * (name == "coins.png")})
-    button(page := visit(api), "More of towns").click()
-    page.get_by_label("Find in towns").fill("orm")
+    button(page := visit(api), "More of Towns").click()
+    page.get_by_label("Find in Towns").fill("orm")
     expect(page.get_by_role("checkbox")).to_have_count(1)
     page.get_by_role("checkbox", name="Worms").check()
     shows(page, ["coins.png"])
@@ -261,11 +270,11 @@ def test_details_link_terms_and_web_addresses_alone(visit, api, index):
     sources = {"see": "At https://example.org/a?b=1.", "script": "javascript:alert(1)"}
     index.update("coins.png", metadata={"year": 1938, "note": "A long note. " * 300, **sources})
     detail = (page := visit(api, "?detail=coins.png", **PHONE)).locator("#detail")
-    expect(detail.locator("dd a")).to_have_text(["1938", "https://example.org/a?b=1"])
+    expect(detail.locator("dd a")).to_have_text([OVERLAPPING, "https://example.org/a?b=1"])
     expect(detail.locator("dd a").last).to_have_attribute("href", "https://example.org/a?b=1")
     detail.get_by_text("192 × 152 pixels").scroll_into_view_if_needed()
     expect(button(detail, "Close")).to_be_in_viewport()
-    link(detail, "1938").click()
+    link(detail, OVERLAPPING).click()
     shows(page, ["brick.png", "camera.png", "coins.png"])
 
 
@@ -279,18 +288,18 @@ def test_details_show_where_lettering_was_read(visit, api, monkeypatch):
 
 def test_details_step_through_pages_and_hits(visit, serve, index):
     api, names = serve(index, max_k=3), sorted(PHOTOS)
-    link(page := visit(api), f"Details of {names[1]}").click()
+    details(page := visit(api), names[1]).click()
     for key, number in (("ArrowRight", 3), ("ArrowRight", 4), ("ArrowRight", 5), ("ArrowLeft", 4)):
         expect(button(page, "Close")).to_be_focused()
         page.keyboard.press(key)
         expect(page.locator("#position")).to_have_text(f"{number} of 7")
     page.keyboard.press("Escape")
     shows(page, names[3:6])
-    expect(link(page, f"Details of {names[3]}")).to_be_focused()
+    expect(details(page, names[3])).to_be_focused()
 
     search_for(page, "cat")
     shows(page, first := found(index, text="cat", k=3))
-    link(page, f"Details of {first[2]}").click()
+    details(page, first[2]).click()
     button(page, "Next").click()
     expect(page.locator("#position")).to_have_text("4 of 6+")
     button(page, "Close").click()
@@ -305,7 +314,7 @@ def test_two_pictures_are_compared_in_line(visit, api, index, tmp_path):
     index.add([tgir.Record("turned", tmp_path / "turned.png")])
     page = visit(api)
     for name in ("coins.png", "turned"):
-        button(page, f"Compare: {name}").click()
+        mark(page, "pick", name).click()
     expect(page.locator(".half img[src]")).to_have_count(2)
     button(page, "Wipe").click()
     expect(page.locator("#compare")).to_contain_text("Aligned by what both show.")
@@ -322,6 +331,9 @@ def test_two_pictures_are_compared_in_line(visit, api, index, tmp_path):
     page.get_by_label("Adjust by hand").check()
     drag(page, under, (0.3, 0.5), (0.5, 0.6))
     assert np.corrcoef(seen("100"), second)[0, 1] < 0.6
+    page.get_by_label("Adjust by hand").uncheck()
+    expect(page.locator("#compare")).to_contain_text("Aligned by what both show.")
+    assert np.corrcoef(seen("100"), first)[0, 1] > 0.99
     drag(page, page.locator(".handle"), (0.2, 0.5), (-3, 0.5))
     assert int(slider.input_value()) < 90
     button(page, "Close").click()
@@ -337,8 +349,8 @@ def test_a_public_view_with_a_title_and_a_credit(visit, serve, index):
     expect(page.locator("#name")).to_have_text(MARKUP)
     expect(page).to_have_title(f"The collection · {MARKUP}")
     expect(page.locator("footer")).to_have_text(f"{MARKUP} https://example.org")
-    link(page, "Details of coins.png").click()
-    expect(page.locator("dt")).to_have_text(["year", "Id", "Size", "Credit"])
+    details(page, "coins.png").click()
+    expect(page.locator("dt")).to_have_text(["Year", "Id", "Size", "Credit"])
     assert not any(word in page.content() for word in ("Secret", "donor", "2011", "<b>"))
 
 
@@ -359,10 +371,10 @@ def test_by_keyboard_alone(visit, api, index):
     shows(page := visit(api), sorted(PHOTOS))
     press(page, "Tab", "Enter", "Tab", "Tab", "Tab", "Enter")  # skip to the first card's details
     detail = page.locator("#detail")
-    expect(detail).to_contain_text("year1999")
+    expect(detail).to_contain_text("Year1999")
     expect(detail.get_by_alt_text("An astronaut")).to_have_js_property("naturalWidth", 256)
     page.keyboard.press("Escape")
-    expect(page.get_by_label("Details of astronaut.png")).to_be_focused()
+    expect(page.get_by_label("Details of An astronaut")).to_be_focused()
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("Enter")
     shows(page, found(index, id="astronaut.png"))
@@ -392,7 +404,7 @@ def test_duplicates_and_a_missing_original(visit, api, index, archive):
     shows(page, ["coins.png", "copy.png"])
     expect(page.locator(".card").last).to_contain_text("Original missing")
     expect(page.locator(".card").last).to_contain_text("the same photograph as no. 1")
-    link(page, "Compare both copy.png and coins.png").click()
+    link(page, "Compare both").click()
     expect(page.locator(".half .hint")).to_contain_text(["coins.png", "copy.png"])
 
 

@@ -14,20 +14,30 @@ from selenium.webdriver.support.wait import WebDriverWait
 import tgir
 from support.page import PHONE, button, found, press
 from support.pictures import photo
+from tgir.server import Link
 
 AXE = """async () => (await axe.run()).violations.flatMap(
     ({id, impact, nodes}) => nodes.map(({html}) => `${impact} ${id} ${html.slice(0, 99)}`))"""
 
 
 @pytest.mark.parametrize(
-    "device", [{}, pytest.param({**PHONE, "color_scheme": "dark"}, marks=pytest.mark.full)]
+    "device",
+    [{}, pytest.param({**PHONE, "color_scheme": "dark", "locale": "de"}, marks=pytest.mark.full)],
 )
-def test_an_accessibility_check_finds_nothing(visit, serve, index, archive, npm, device):
+def test_an_accessibility_check_finds_nothing(visit, serve, crowded, archive, npm, device):
+    index, links = crowded, (Link("Imprint", "/imprint"), Link("Order", "/order?id={id}"))
     axe = (npm("axe-core@4.14.1") / "axe.min.js").read_text("utf-8")
     for name in ("brick.png", "camera.png", "coffee.png"):
         index.update(name, metadata={"year": 1938, "towns": ["Ulm", name[0]]})
     index.add([tgir.Record("twin", archive.images / "coins.png")])
-    api = serve(index, token=(token := "0123456789abcdef"), credit="At https://example.org")
+    api = serve(
+        index,
+        token=(token := "0123456789abcdef"),
+        credit="At https://example.org",
+        links=links,
+        colour="#fc0",
+        record_link="/record/{id}",
+    )
     page = visit(api, before=lambda page: page.add_init_script(axe), **device)
 
     def check(ready):
@@ -37,7 +47,8 @@ def test_an_accessibility_check_finds_nothing(visit, serve, index, archive, npm,
 
     check("#unlock[open]")
     page.keyboard.type(f"{token}\n")
-    button(page, "More like this: coins.png").click()
+    check(".theme")
+    page.locator(".mark").first.click()
     check("#tray")
     for query, ready in {
         "id=coins.png&text=coin&like=brick.png&without=cat&where=year=1900..": ".card",
@@ -49,7 +60,7 @@ def test_an_accessibility_check_finds_nothing(visit, serve, index, archive, npm,
     }.items():
         page.goto(f"{api.address}?{query}")
         check(ready)
-    button(page, "Wipe").click()
+    page.locator("#modes [value=wipe]").click()
     check(".stack")
 
 
@@ -105,7 +116,7 @@ def test_a_visit_in_firefox(firefox, api, index, tmp_path):
         return until(f"return document.querySelector(`{selector}`)")
 
     def shows(ids):
-        listed = "[...document.querySelectorAll('[aria-busy=false] .id')].map(n => n.textContent)"
+        listed = "[...document.querySelectorAll('[aria-busy=false] .card')].map(n => n.dataset.id)"
         until(f"return {listed}.join() === {','.join(ids)!r}")
 
     photo("camera.png").resize((2000, 2000)).save(tmp_path / "large.jpg")
@@ -122,7 +133,7 @@ def test_a_visit_in_firefox(firefox, api, index, tmp_path):
     )
     shows(found(index, id="coffee.png", box=box))
 
-    node("[aria-label='Details of large']").click()
+    node("[data-id=large] .foot a").click()
     node("#detail .frame").send_keys("+++")
     node(".tile:not(.loading)")
     node("#detail a[href*=compare]").click()

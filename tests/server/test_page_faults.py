@@ -2,10 +2,23 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 import tgir
-from support.page import PHONE, asked, button, cards, drag, found, link, press, search_for, shows
+from support.page import (
+    PHONE,
+    asked,
+    button,
+    cards,
+    drag,
+    found,
+    link,
+    mark,
+    press,
+    search_for,
+    shows,
+)
 from support.pictures import PHOTOS, noise
 from tgir.server import records
 
@@ -49,7 +62,7 @@ def test_only_back_forward_and_reload_restore_the_scroll(visit, api, crowded):
         link(page, name).first.dispatch_event("click")  # from where the page is
         expect(cards(page)).to_have_count(count)
 
-    expect(cards(page := visit(api))).to_have_count(60)
+    expect(cards(page := visit(api, "?all=true"))).to_have_count(60)
     go("Next", 12)
     scroll(page, 300)
     go("Previous", 60)
@@ -171,7 +184,7 @@ def test_a_bad_upload_is_named_and_another_can_be_chosen(visit, api, index, arch
 
 
 def test_next_and_show_more_are_at_hand(visit, api, crowded):
-    expect(cards(page := visit(api))).to_have_count(60)
+    expect(cards(page := visit(api, "?all=true"))).to_have_count(60)
     press(page, "Tab", "Enter", "Shift+Tab", "Enter")
     expect(cards(page)).to_have_count(12)
     press(page, "Shift+Tab", "Enter")
@@ -192,7 +205,7 @@ LINKS = {
     "start=-3&k=x&view=old&box=1,2&unlike=coins.png": ("7 pictures", ""),
     "where=gone=1&where=year=1938": ("3 pictures", "The filter “gone: 1” does not fit"),
     "where=yea": ("7 pictures", "The filter “yea” does not fit"),
-    "where=year=a..b": ("7 pictures", "The filter “year: a to b” does not fit"),
+    "where=year=a..b": ("7 pictures", "The filter “Year: a to b” does not fit"),
     "id=coins.png&box=1,2,3": ("match", "box does not fit the picture"),
     "id=coins.png&box=0,0,9999,9": ("match", "box does not fit the picture"),
     "text=cat&k=99999999&sort=gone&like=gone": ("match", "marked picture is not in the collection"),
@@ -238,11 +251,13 @@ MISFITS = """() => [...(document.querySelector(":modal") ?? document.body).query
     }).map((node) => node.outerHTML.slice(0, 99))"""
 
 
-def test_it_fits_a_narrow_phone(visit, serve, index, archive):
+@pytest.mark.parametrize("locale", ["de", pytest.param("fr", marks=pytest.mark.full)])
+def test_it_fits_a_narrow_phone(visit, serve, index, archive, locale):
     title = "The_Photographic_Collections_of_the_Historical_Museum"
     name, field = "box 12/LC-USF33-T01-002683-M1.tif", "a_field_with_a_very_long_name_indeed_" * 2
     index.add([tgir.Record(name, archive.images / "coins.png", title, {field: title})])
-    page = visit(api := serve(index, title=title, credit=title), **PHONE)
+    api = serve(index, title=title, credit=title, record_link="/record/{id}")
+    page = visit(api, locale=locale, **PHONE)
     for query, ready in {
         "": ".card",
         f"id=coins.png&box=9,9,99,99&like=brick.png&where={field}={title}": ".card",
@@ -253,9 +268,9 @@ def test_it_fits_a_narrow_phone(visit, serve, index, archive):
         page.goto(f"{api.address}?{query}")
         page.locator(ready).first.wait_for()
         if ready == ".half":
-            button(page, "Wipe").tap()
+            page.locator("#modes [value=wipe]").tap()
         elif ready == ".card" and "view" not in query:
-            page.get_by_text("Filters", exact=True).tap()
-            button(page, f"More like this: {name}").tap()
+            page.locator("#filters summary").tap()
+            mark(page, "like", name).tap()
         assert page.evaluate(MISFITS) == [], query
         assert page.evaluate("document.documentElement.scrollWidth") == 320

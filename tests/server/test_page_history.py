@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.page import button, found, link, search_for, shows
+from support.page import button, details, found, mark, search_for, shows
 from support.pictures import PHOTOS
 
 # A browser goes back, and announces a closed dialog, some time after it is asked to. This script
@@ -27,13 +27,13 @@ window.catchUp = async () => {
 
 
 def open_details(page):
-    link(page, "Details of brick.png").click()
+    details(page, "brick.png").click()
     expect(page.locator("#detail")).to_contain_text("brick.png")
 
 
 def open_comparison(page):
     for name in ("brick.png", "camera.png"):
-        button(page, f"Compare: {name}").click()
+        mark(page, "pick", name).click()
     expect(page.locator("#compare")).to_be_visible()
 
 
@@ -85,7 +85,7 @@ def test_dialogs_that_follow_each_other_quickly_leave_one_step(page, api):
     for _ in range(2):
         open_details(page)
         press_escape(page)
-    link(page, "Details of coins.png").click()
+    details(page, "coins.png").click()
     page.evaluate("catchUp()")
     assert page.evaluate("location.search") == "?detail=coins.png"
     expect(page.locator("#detail")).to_contain_text("coins.png")

@@ -8,7 +8,7 @@ from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
 import tgir
-from support.page import button, cards, link
+from support.page import button, cards, details
 from tgir.render.sheet import ACCENT, CARD_WIDTH, GAP, PICTURE_HEIGHT, TITLE_HEIGHT
 
 LACK = "No record is dated within the period (1921)."
@@ -55,7 +55,7 @@ def test_the_thing_is_outlined_on_a_match_and_only_in_details_on_a_weak_hit(
     assert outlined(cards(page).first.locator(".sheet"), size) == pytest.approx(boxed, abs=2)
     expect(cards(page).last.locator(".box")).to_have_count(0)
 
-    link(page, "Details of coffee.png").click()
+    details(page, "coffee.png").click()
     expect(page.locator(".facts")).to_contain_text("The outline is the region that matched.")
     expect(page.locator(".level")).to_contain_text("%")
     assert outlined(page.locator("#detail .sheet"), size) == pytest.approx(boxed, abs=2)

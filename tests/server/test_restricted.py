@@ -27,7 +27,7 @@ WRITING = {"add", "sync", "update", "remove", "catch_up", "repoint", "refit", "v
 WRITING |= {"adopt_ranking", "upgrade", "read_lettering"}
 WRITING |= {"chosen_columns"}  # It serves indexing, and would name hidden columns.
 WITHOUT_ARGUMENTS = ("ids", "fields", "field_info", "changes", "info", "fingerprints")
-WITHOUT_ARGUMENTS += ("missing_roots", "roles", "__len__")
+WITHOUT_ARGUMENTS += ("missing_roots", "roles", "overview", "__len__")
 NOT_OF_A_VIEW = {"create", "open", "open_or_create", "close"}
 
 
@@ -87,6 +87,7 @@ def calls(view, id, text, field, containing, where):
     return {
         "search": lambda: view.search(image=picture, text=text, where=where, k=99),
         "search_many": lambda: view.search_many(ways, where=where, k=99),
+        "matches": lambda: view.values(field, among=view.matches(id=id, where=where)),
         "locate": lambda: view.locate(text, id=id).peak,
         "interpret": lambda: view.interpret(f"{text} 1938").period,
         "load": view.load,
@@ -191,7 +192,9 @@ def test_no_route_shows_a_marker_or_answers_to_one(serve, view, questions, event
             assert answer[0] < 500
             said = unquoted((answer[1] + other[1]).decode(errors="replace"), question)
             assert answer[1][:2] == b"\xff\xd8" or MARKER not in said
-            if not ("{}" in question["text"] and path.endswith(("search", "csv", "locate"))):
+            if not (
+                "{}" in question["text"] and path.endswith(("search", "csv", "matches", "locate"))
+            ):
                 assert answer == other, path
 
     check(25, questions, test)

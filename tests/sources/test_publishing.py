@@ -28,8 +28,8 @@ def arguments_of(unit):
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_publishing_guide_runs(site, presets, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = GUIDE.read_text("utf-8").replace("https://archive.example.org", site.url)
-    text = text.replace("--port 8000", "--port 0")
+    text = GUIDE.read_text("utf-8").replace("https://archive.example.org/iiif", f"{site.url}/iiif")
+    Path("site.toml").write_text(*re.findall(r"```toml\n(.*?)```", text, re.DOTALL), "utf-8")
     indexing, service, check, update, _ = re.findall(r"```(?:sh|ini)\n(.*?)```", text, re.DOTALL)
     canvases = [
         canvas(name, site.served(name, pictures.photo(name)), caption, navDate=f"{year}-01-01")
@@ -42,17 +42,17 @@ def test_the_publishing_guide_runs(site, presets, command, tmp_path, monkeypatch
     for line in indexing.splitlines():
         assert command(*shlex.split(line)[1:]).status == 0, line
 
-    serving = [sys.executable, "-m", "tgir", *arguments_of(service), "--device", "cpu"]
+    serving = [sys.executable, "-m", "tgir", *arguments_of(service), "--device=cpu", "--port=0"]
     variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "no_proxy": "*"}
     with subprocess.Popen(serving, stdout=subprocess.PIPE, text=True, env=variables) as server:
         try:
             address = server.stdout.readline().split()[-1].rstrip("/")
-            script = check.replace("https://search.example.org", address)
+            script = check.replace("https://archive.example.org/photos", address)
             hits = subprocess.check_output(["bash", "-ec", script], env=variables, text=True)
             assert f"{site.url}/image/rocket.jpg" in json.dumps(json.loads(hits)["items"])
             assert "A. Private" not in hits
 
-            headers = {"Host": "search.example.org", "Origin": "https://viewer.example.org"}
+            headers = {"Host": "archive.example.org", "Origin": "https://viewer.example.org"}
             with httpx.Client(base_url=address, headers=headers, timeout=120) as reader:
                 allowed = reader.get("/iiif/search?text=cat").headers["Access-Control-Allow-Origin"]
                 assert (allowed, reader.get("/").status_code) == (headers["Origin"], 200)

@@ -96,6 +96,21 @@ def test_a_format_3_index_opens_whole(tmp_path):
     assert (index.info().format, index.verify().ok) == (4, True)
 
 
+def test_a_format_4_index_opens_whole(tmp_path):
+    """This fixture must never be made again."""
+    index = tgir.Index.open(shutil.copytree(Path(__file__).parent / "format_4", tmp_path / "old"))
+    assert index.verify() == tgir.Verification(3, [], [], [])
+    assert (index.ids(), index.info().format) == (["cat.png", "coffee.png", "page.png"], 4)
+    (roles,) = index.roles().values()
+    assert (roles["title"], roles["date"], roles["creator"]) == (["Titel"], ["Entstanden"], ["Wer"])
+    (hit,) = index.search(text="Milchkaffee", where={"date": 1938, "creator": "Held, Louis"})
+    assert (hit.id, hit.match, hit.metadata["Signatur"]) == ("coffee.png", "named", "0042")
+    assert index.get("page.png").prints == ((0, 0, 226, 150), (240, 0, 432, 152))
+    hits = index.search(image=photo("coins.png"))
+    assert (hits[0].id, hits[0].match) == ("page.png", "copy")
+    assert index.restricted({"Zugang": "frei"}).ids() == ["coffee.png", "page.png"]
+
+
 def test_stored_cells_and_frames_still_answer_new_queries(tmp_path):
     """This fixture, too, must never be made again."""
     old = Path(__file__).parent / "format_1_cells"

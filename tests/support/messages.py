@@ -32,7 +32,9 @@ def in_scripts():
 def in_markup():
     class Texts(HTMLParser):
         def handle_starttag(self, tag, attributes):
-            found.extend(v for name, v in attributes if name in ("aria-label", "title", "placeholder"))
+            found.extend(
+                v for name, v in attributes if name in ("aria-label", "title", "placeholder")
+            )
 
         def handle_data(self, data):
             found.append(data.strip())

@@ -1,11 +1,16 @@
 """Steps that the browser tests share."""
 
+import json
+from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
+from playwright.sync_api import TimeoutError as TimedOut
 from playwright.sync_api import expect
 
 PHONE = {"viewport": {"width": 320, "height": 680}, "is_mobile": True, "has_touch": True}
 MARKUP = "<img src=x onerror=\"document.title='owned'\"><b>Bold</b> &amp; </script>"
+
+SHOWN = "() => [...document.querySelectorAll('[aria-busy=false] .card')].map(n => n.dataset.id)"
 
 expect.set_options(timeout=60_000)
 
@@ -15,7 +20,25 @@ def cards(page):
 
 
 def shows(page, ids):
-    expect(cards(page).locator(".id")).to_have_text(list(ids))
+    ids = list(ids)
+    with suppress(TimedOut):  # The assertion then shows the difference.
+        page.wait_for_function(f"ids => `${{({SHOWN})()}}` === `${{ids}}`", arg=ids, timeout=60_000)
+    assert page.evaluate(SHOWN) == ids
+
+
+def card(page, record_id):
+    return page.locator(
+        f"#results[aria-busy=false] .card[data-id={json.dumps(record_id, ensure_ascii=False)}]"
+    )
+
+
+def mark(page, kind, record_id):
+    """A card's button "like", "unlike" or "pick"."""
+    return card(page, record_id).locator(f".mark[name={kind}]")
+
+
+def details(page, record_id):
+    return card(page, record_id).locator(".foot a").first
 
 
 def found(index, k=30, **query):

@@ -58,7 +58,7 @@ MOST_THEMES, THEME_PICTURES = 12, 3
 """How many themes are given, and how many typical pictures of each."""
 LEAST_THEME_SHARE, LEAST_THEME_LIFT = 0.2, 3
 """The share of a cluster's records that have its name, and that over the share of the others."""
-LONGEST_THEME_NAME, PHRASE_LENGTH_POWER = 3, 0.3
-"""The most words in a caption's phrase, and how strongly a longer one is preferred."""
+LONGEST_THEME_NAME, PHRASE_LENGTH_POWER = 7, 0.3
+"""The most words in a clause that names a theme, and how strongly a longer one is preferred."""
 LONGEST_READ_CAPTION = 200
 """How many of a caption's letters are searched for phrases."""

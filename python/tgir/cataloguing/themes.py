@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from tgir.search.gallery import Gallery
 from tgir.search.k_means import nearest_centroids, spherical_k_means, spread
 from tgir.search.text.lexicon import is_function_word
 from tgir.store import StoredRecord
+from tgir.text.date_words import is_date_word
 from tgir.text.words import has_digit, main_spelling, stem, words_of
 
 _CLAUSE_ENDS = re.compile(r"[.,;:!?()\[\]\"“”„«»|/\n]|\s[-\u2013\u2014]+\s|--")
@@ -138,17 +140,29 @@ def _phrases(record: StoredRecord, cells: Cells) -> dict[Phrase, str]:
     clauses = _CLAUSE_ENDS.split(record.caption[: parameters.LONGEST_READ_CAPTION])
     terms = (part for term in cells.terms(record) for part in _CLAUSE_ENDS.split(term))
     found = {}
-    for text in (*(run for clause in clauses for run in _runs(clause.split())), *terms):
-        phrase = tuple(map(main_spelling, words_of(text)))
-        is_name = phrase and not has_digit(text) and not credited.issuperset(phrase)
-        if is_name and all(len(w) > 2 and not is_function_word(w) for w in (phrase[0], phrase[-1])):
-            found[phrase] = text.strip()
+    for words in (
+        *(run for each in clauses for run in _runs(each.split())),
+        *map(str.split, terms),
+    ):
+        if words and _may_end_a_name(words[0]) and _may_end_a_name(words[-1]):
+            phrase = tuple(map(main_spelling, words_of(text := " ".join(words))))
+            if not (has_digit(text) or credited.issuperset(phrase)):
+                found[phrase] = text
     return found
 
 
-def _runs(words: Sequence[str]) -> Iterator[str]:
-    for length in range(1, parameters.LONGEST_THEME_NAME + 1):
-        yield from (" ".join(words[at : at + length]) for at in range(len(words) - length + 1))
+def _runs(clause: list[str]) -> Iterator[list[str]]:
+    """Yield a clause's words and pairs of words, and itself if it is short enough for a name."""
+    yield from (clause[at : at + length] for length in (1, 2) for at in range(len(clause)))
+    if len(clause) <= parameters.LONGEST_THEME_NAME:
+        yield clause
+
+
+@lru_cache(1 << 14)
+def _may_end_a_name(typed: str) -> bool:
+    """Tell whether a word says something by itself, as "the", "&" and "May" do not."""
+    word = "".join(map(main_spelling, words_of(typed)))
+    return len(word) > 2 and not is_function_word(word) and not is_date_word(word)
 
 
 def _stems(phrase: Phrase) -> set[str]:

@@ -48,7 +48,7 @@ def read_site_file(context: Context, path: Path | None) -> Path | None:
         _key(each.opts[0]): each for each in context.command.params if each.opts[0][0] == "-"
     }
     known = [*options.keys() - {"config"}, *_PageSettings.model_fields]
-    defaults, page = {}, {}
+    defaults, page = dict[str, Any](), dict[str, Any]()
     for typed, value in content.items():
         if (key := _key(typed)) not in known:
             near = difflib.get_close_matches(key, known, 1)

@@ -1,6 +1,7 @@
 """Counting fields' values, among a collection's records or among a search's matches."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import tgir
 from tgir.server import shapes
@@ -13,9 +14,9 @@ Scope = Callable[[Conditions], tgir.Matches | None]
 """A function from a filter to a search's matches within it, or to None if nothing is searched."""
 
 
-def facet_fields(fields: Sequence[tgir.FieldInfo]) -> list[tgir.FieldInfo]:
+def facet_fields(presenter: Presenter) -> list[tgir.FieldInfo]:
     """Choose the fields that suit filtering, the most useful first."""
-    fields = [field for field in fields if field.is_facet]
+    fields = [field for field in presenter.fields if presenter.suits_browsing(field)]
     # Further dates mostly repeat the one that has the role, so they go last.
     dates = [field for field in fields if field.kind == "date"]
     further_dates = sorted(dates, key=lambda field: field.role != "date")[1:]
@@ -40,7 +41,8 @@ def counted_facet(
         for name, tests in where.items()
     }
     others = {name: tests for name, tests in kept.items() if tests}
-    named, among = presenter.field(field) | {"role": field.role}, scope(others)
+    named: dict[str, Any] = presenter.field(field) | {"role": field.role}
+    among = scope(others)
     if field.kind == "date" and containing is None:
         spans = index.histogram(field.name, where=others, among=among)
         bins = [shapes.Bin(first=first, last=last, count=held) for first, last, held in spans]

@@ -1,7 +1,7 @@
 """The language of an answer. The server's sentences and the page's share one file for each."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
@@ -23,22 +23,27 @@ class Language(NamedTuple):
     """One of `LANGUAGES`, in which a caller is answered."""
 
     code: str
+    is_asked: bool
+    """False for a caller that names no language, as programs seldom do."""
 
     @classmethod
     def accepted(cls, header: str) -> Self:
         """Choose by an Accept-Language header, in which browsers list the best first."""
         wanted = [part.partition(";")[0].strip().partition("-")[0] for part in header.split(",")]
-        return cls((negotiate_locale(wanted, LANGUAGES, aliases={}) or LANGUAGES[0]).lower())
+        code = negotiate_locale(wanted, LANGUAGES, aliases={}) or LANGUAGES[0]
+        return cls(code.lower(), is_asked=bool(header))
 
-    def say(self, text: str) -> str:
-        """Translate a `Message`. Any other text stays as it is."""
-        return translated(text, _templates(self.code))
+    def say(self, text: str, rename: Callable[[str], str] = str) -> str:
+        """Translate a `Message`, and `rename` the fields in it. Any other text stays as it is."""
+        return translated(text, _templates(self.code), rename) if self.is_asked else text
 
     def choose(self, wording: Wording) -> str:
-        """Return an archive's text in this language, or else in the first that it has."""
+        """Return an archive's text in this language, or else in English, or in any."""
         if isinstance(wording, str):
             return wording
-        return wording.get(self.code) or next(iter(wording.values()), "")
+        return (
+            wording.get(self.code) or wording.get(LANGUAGES[0]) or next(iter(wording.values()), "")
+        )
 
 
 async def _of_request(request: Request) -> Language:

@@ -40,7 +40,7 @@ def match_routes(index: tgir.Index, settings: Settings, searches: SearchRunner) 
                 found[key] = index.matches(**query | {"where": where})
             return found[key]
 
-        fields, part = facet_fields(presenter.fields), None
+        fields, part = facet_fields(presenter), None
         if field is not None:
             index.values(field, count=0)  # This refuses a field that no record has.
             fields = [each for each in presenter.fields if each.name == comparable(field)]

@@ -14,6 +14,7 @@ from tgir.server.languages import Asked, Language
 from tgir.server.links import filled_in, first_web_address, gaps_in
 from tgir.server.settings import Settings
 from tgir.store.filters import comparable
+from tgir.text.headers import USUAL, fit
 from tgir.text.messages import Message
 
 Shown = TypeVar("Shown", bound=shapes.Record)
@@ -57,12 +58,29 @@ class Presenter:
             "link": link or first_web_address(cells.cells(record, "link").values()),
         }
         own = {name: getattr(record, name) for name in ("id", "caption", "metadata", "size")}
-        return kind(**own | summary | more)
+        return kind.model_validate(own | summary | more)
+
+    def reason(self, why: str) -> str:
+        """Put a hit's reason in the reader's language, with its fields under their headings."""
+        return self.language.say(why, lambda name: self._headings.get(comparable(name), name))
 
     def field(self, field: tgir.FieldInfo) -> dict[str, Any]:
         """Return the attributes that name a field in an answer."""
         heading = self._headings.get(field.name, field.label)
         return {"name": field.name, "label": field.label, "kind": field.kind, "heading": heading}
+
+    def suits_browsing(self, field: tgir.FieldInfo) -> bool:
+        """Tell whether a field is a facet. Coordinates and descriptions never are."""
+        places = ("latitude", "longitude", "coordinates")
+        described = (
+            name for roles in self._cells.roles.values() for name in roles.get("description", ())
+        )
+        is_prose = field.name in map(comparable, described)
+        return (
+            field.is_facet
+            and not is_prose
+            and all(fit(field.name, each) != USUAL for each in places)
+        )
 
     def links(self, record: tgir.StoredRecord | None = None) -> list[shapes.Link]:
         """Return the archive's links for a record, or with None those that are about no record."""
@@ -84,7 +102,14 @@ class Presenter:
 
     @cached_property
     def _headings(self) -> dict[str, str]:
-        made = {field.name: self.language.say(readable(field.label)) for field in self.fields}
+        columns_of = Counter(field.role for field in self.fields)
+
+        def heading(field: tgir.FieldInfo) -> str:
+            # A role says more than a header such as "Geogr_Bezug" does, if it has no other column.
+            is_for_machines = re.search(r"\w[_:.]\w", field.label) and columns_of[field.role] == 1
+            return self.language.say(readable((is_for_machines and field.role) or field.label))
+
+        made = {field.name: heading(field) for field in self.fields}
         uses = Counter(made.values())
         # Fields that would read alike keep their own spelling, so that they can be told apart.
         for field in (f for f in self.fields if uses[made[f.name]] > 1 and f.name != f.role):

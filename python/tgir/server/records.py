@@ -166,7 +166,7 @@ def record_routes(
 
         def counted() -> list[shapes.Facet]:
             index.get_many([], passing)  # This refuses a filter on a field that no record has.
-            fields = facet_fields(presenter.fields)
+            fields = facet_fields(presenter)
             return [counted_facet(index, presenter, field, passing, count) for field in fields]
 
         return await lanes.run(Lane.BROWSING, counted)
@@ -196,7 +196,9 @@ def _details(
     values = {comparable(name): value for name, value in record.metadata.items()}
     entries = [
         shapes.Entry(
-            **presenter.field(field), is_facet=field.is_facet or bool(field.role), terms=terms
+            **presenter.field(field),
+            is_facet=presenter.suits_browsing(field) or bool(field.role),
+            terms=terms,
         )
         for field in presenter.fields
         if values.get(field.name) is not None and (terms := field.terms(values[field.name]))

@@ -225,7 +225,7 @@ def search_routes(
         remaining = (hit for hit in hits if hit.id in records)
         shown = [
             presenter.record(
-                shapes.Hit, records[hit.id], **vars(hit) | {"why": presenter.language.say(hit.why)}
+                shapes.Hit, records[hit.id], **vars(hit) | {"why": presenter.reason(hit.why)}
             )
             for hit in remaining
         ]

@@ -4,7 +4,7 @@ The code writes them in English. A `Message` is that English text, so a program 
 other string. It also remembers its template, under which the server looks up a translation.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Self
 
@@ -30,11 +30,20 @@ class Message(str):
         return (self.template,), dict(self.values)
 
 
-def translated(text: object, templates: Mapping[str, str]) -> str:
-    """Return a message in the language of `templates`, which are keyed by the English ones."""
+class Header(str):
+    """A catalogue's name for a field, as a message's value. A reader may know it by another."""
+
+
+def translated(text: object, templates: Mapping[str, str], rename: Callable[[str], str]) -> str:
+    """Return a message in the language of `templates`, which are keyed by the English ones.
+
+    `rename` gives the reader's name for each `Header` in it.
+    """
+    if isinstance(text, Header):
+        return rename(text)
     if not isinstance(text, Message):
         return str(text)
-    values = {name: translated(value, templates) for name, value in text.values.items()}
+    values = {name: translated(value, templates, rename) for name, value in text.values.items()}
     return templates.get(text.template, text.template).format(**values)
 
 

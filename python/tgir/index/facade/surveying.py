@@ -57,7 +57,7 @@ class Surveying(Handle):
         return copy.deepcopy(galleries.mending(found))
 
     @at_work
-    def matches(self, **query: Any) -> Matches:
+    def matches(self, /, **query: Any) -> Matches:
         """Find all the matches of a search, to count them. That is quicker than asking for hits.
 
         Args:

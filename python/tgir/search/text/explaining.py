@@ -12,7 +12,7 @@ from tgir.store import StoredRecord
 from tgir.store.filters import comparable, items_of
 from tgir.store.inverted import CAPTION, ID
 from tgir.store.rows import LETTERING
-from tgir.text.messages import Message, all_of, any_of, in_quotes, sentences
+from tgir.text.messages import Header, Message, all_of, any_of, in_quotes, sentences
 from tgir.text.words import words_of
 
 MOST_NAMED_FIELDS = 3
@@ -86,7 +86,7 @@ def texts_of(record: StoredRecord) -> Iterator[tuple[str, str, str]]:
     yield CAPTION, Message("caption"), record.caption
     yield ID, Message("id"), record.id
     for name, value in record.metadata.items():
-        label = Message("field “{name}”", name=name)
+        label = Message("field “{name}”", name=Header(name))
         yield from ((comparable(name), label, str(item)) for item in items_of(value))
     yield from ((LETTERING, Message("lettering"), line) for line in record.lettered_lines)
 

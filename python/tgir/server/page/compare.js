@@ -1,6 +1,6 @@
 // The Compare dialog, which shows two pictures side by side or aligned over each other.
 
-import { turnTo } from "./address.js";
+import { current, turnTo } from "./address.js";
 import { ask } from "./api.js";
 import { button, byId, make, within } from "./dom.js";
 import { t } from "./language.js";
@@ -15,9 +15,12 @@ let mode = "side";
 
 const plain = ({ id, caption, size, blob }) => ({ id, caption, size, blob });
 
-const label = (record) => make("p", { className: "label" },
-  make("span", { className: "caption", title: record.id ?? "" }, nameOf(record)),
-  make("span", { className: "hint" }, [bylineOf(record), record.size.join(" × ")].filter(Boolean).join(" · ")));
+function label(record) {
+  const facts = [current().view ? record.id : bylineOf(record), record.size.join(" × ")]; // Staff go by the file.
+  return make("p", { className: "label" },
+    make("span", { className: "caption", title: nameOf(record) }, nameOf(record)),
+    make("span", { className: "hint" }, facts.filter(Boolean).join(" · ")));
+}
 
 // Returns the matrix that lays one box on another, centre on centre and with no stretch.
 function boxOnBox(from, onto) {

@@ -19,7 +19,7 @@ let shownId = null;
 let walk = null;
 
 function termOf(field, term) {
-  const isShared = isFilterable(field) && (field.is_facet || ["list", "date"].includes(field.kind));
+  const isShared = isFilterable(field) && (field.is_facet || field.kind === "list");
   if (!isShared || term.length > LONGEST_TERM || WEB_ADDRESS.test(term)) return withLinks(term);
   const search = { where: condition(field, "=", term) };
   if (field.kind !== "date") return [link(search, { title: t("All pictures with this value") }, term)];
