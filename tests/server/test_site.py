@@ -151,7 +151,7 @@ def test_the_page_bears_the_archives_name(visit, serve, catalogued, tmp_path):
     expect(page.locator("header")).to_have_css("border-top-color", "rgb(255, 255, 0)")
     expect(page.locator("footer a")).to_have_text([MARKUP])
     expect(card(page, "box 1/F-7.tif")).to_have_text("F-7um 1900 · Held, LouisDetails")
-    to_catalogue = link(page, "Catalogue record of The cat")
+    to_catalogue = link(page, "Catalogue: The cat")
     expect(to_catalogue).to_have_attribute("href", "https://katalog.example.org/cat")
 
     details(page, "box 1/F-7.tif").click()

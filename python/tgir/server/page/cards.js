@@ -25,7 +25,7 @@ export function card(record, search) {
     match && match !== "weak" && make("p", { className: `why ${match}` }, why),
     make("p", { className: "foot" },
       link({ ...here, detail: id }, { ariaLabel: t("Details of {name}", { name }), key: `details ${id}` }, t("Details")),
-      record.link && outward(record.link, { ariaLabel: t("Catalogue record of {name}", { name }) }, t("Catalogue")),
+      record.link && outward(record.link, { ariaLabel: `${t("Catalogue")}: ${name}` }, t("Catalogue")),
       of && link({ ...here, compare: [of, id] }, { key: `compare ${id}` }, t("Compare both")),
       make("span", { className: "marks" }, ...marks.map((kind) => markButton(kind, record)))));
   node.dataset.id = id;

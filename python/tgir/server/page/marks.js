@@ -45,8 +45,8 @@ function toggle(kind, record) {
 function markedPictures(kind) {
   const items = marked(kind).map((id) => {
     const { record } = marks.get(id), label = t("Remove the mark from {name}", { name: nameOf(record) });
-    return make("li", {}, button(picture({ ...record, box: null }, "small", ""), () => toggle(kind, record),
-      { className: "mat example", title: label, ariaLabel: label }));
+    return make("li", {}, button(picture({ ...record, box: null }, "small", label), () => toggle(kind, record),
+      { className: "mat example", title: t("Remove") }));
   });
   const heading = `${names()[kind]}: ${items.length}`;
   return items.length && make("div", { className: "marked" }, make("span", { role: "status" }, heading), make("ul", {}, ...items));
@@ -86,8 +86,8 @@ export async function showExamples(search, about, signal) {
     const records = await Promise.all(search[kind].map((id) => ask("record", { id }, { signal })));
     const items = records.map((record) => make("li", {}, link(
       changed(search, { [kind]: search[kind].filter((id) => id !== record.id) }),
-      { className: "mat example", title: t("Remove"), ariaLabel: t("Remove the example {name}", { name: nameOf(record) }) },
-      picture(record))));
+      { className: "mat example", title: t("Remove") },
+      picture(record, "small", t("Remove the example {name}", { name: nameOf(record) })))));
     const heading = kind === "like" ? t("More like these") : t("Not these");
     return items.length && make("div", { className: "facet" }, make("h2", {}, heading), make("ul", {}, ...items));
   }));
