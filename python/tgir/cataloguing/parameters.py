@@ -52,11 +52,11 @@ NEGATIVE_RATING = 0.5
 OVERVIEW_SAMPLE = 3000
 """How many pictures are clustered for an overview."""
 CLUSTERING_ROUNDS = 12
-THEME_CLUSTERS, USUAL_THEME_SIZE = 24, 20
+THEME_CLUSTERS, USUAL_THEME_SIZE = 24, 12
 """The most clusters among which themes are looked for, and the pictures needed for each."""
 MOST_THEMES, THEME_PICTURES = 12, 3
 """How many themes are given, and how many typical pictures of each."""
-LEAST_THEME_SHARE, LEAST_THEME_LIFT = 0.2, 3
+LEAST_THEME_SHARE, LEAST_THEME_LIFT = 0.1, 3
 """The share of a cluster's records that have its name, and that over the share of the others."""
 LONGEST_THEME_NAME, PHRASE_LENGTH_POWER = 7, 0.3
 """The most words in a clause that names a theme, and how strongly a longer one is preferred."""

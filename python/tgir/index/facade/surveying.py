@@ -30,7 +30,7 @@ class Surveying(Handle):
         Returns:
             The chosen records' `ids`, and up to 12 `themes`. Each of those has a `name` to search
             for, which may be empty, and the `ids` of three typical records. A collection of under
-            40 pictures has no themes.
+            24 pictures has no themes.
 
         Examples:
             >>> len(index.overview(count=3).ids)
