@@ -31,3 +31,8 @@ def unit_length(vectors: Array) -> Floats:
     norms = np.sqrt(np.einsum("...d,...d->...", result, result))[..., None]
     result /= np.where(norms > 0, norms, np.float32(1))
     return result
+
+
+def evenly_spread(count: int, most: int) -> Ints:
+    """Choose up to `most` of the numbers from 0 to `count - 1`, at even distances."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)

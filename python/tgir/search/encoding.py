@@ -11,7 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from tgir.arrays import Array, Floats, Ints, Mask
+from tgir.arrays import Array, Floats, Ints, Mask, evenly_spread
 from tgir.describe.columns import Columns
 from tgir.describe.describer import Describer
 from tgir.describe.orientation import upright_probe
@@ -128,7 +128,7 @@ class QueryFeatures:
     def visible_sample(self, gallery: Gallery, most: int) -> Ints:
         """Return the positions of at `most` so many of those pictures, evenly spread."""
         count = self.visible_count(gallery)
-        sample = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+        sample = evenly_spread(count, most)
         return sample if self.visible is None else np.flatnonzero(self.visible)[sample]
 
 

@@ -19,7 +19,7 @@ class Gains:
 
     everyone: Floats | None = None
     factor: float = 1
-    """It is never negative."""
+    """The weight of `everyone`. `contenders` divides by it, so it must not be negative."""
     positions: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """The positions that have a listed value, sorted."""
     values: Floats = field(default_factory=lambda: np.empty(0, np.float32))

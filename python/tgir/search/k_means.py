@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from tgir.arrays import Array, Floats, Ints, unit_length
+from tgir.arrays import Array, Floats, Ints, evenly_spread, unit_length
 
 
 def nearest_centroids(vectors: Floats, centroids: Floats) -> Ints:
@@ -33,4 +33,4 @@ def spherical_k_means(
 
 def spread(rows: Array, most: int) -> Array:
     """Return up to `most` of an array's rows, evenly spread."""
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(np.int64)]
+    return rows[evenly_spread(len(rows), most)]

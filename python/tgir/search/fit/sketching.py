@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from tgir.arrays import Array, Floats, Ints
+from tgir.arrays import Array, Floats, Ints, evenly_spread
 from tgir.describe.regions import StoredRegions
 from tgir.recipe import Recipe
 from tgir.store import Snapshot
@@ -29,8 +29,7 @@ def sketched_regions(recipe: Recipe, snapshot: Snapshot, positions: Ints) -> tup
 
 def fit_sketch(recipe: Recipe, snapshot: Snapshot) -> dict[str, Array]:
     """Return the regions' `mean`, their first principal `axes`, and the `deviations` along them."""
-    count = len(snapshot)
-    positions = np.linspace(0, count - 1, min(count, SAMPLED_PICTURES)).astype(np.int64)
+    positions = evenly_spread(len(snapshot), SAMPLED_PICTURES)
     own, residuals = sketched_regions(recipe, snapshot, positions)
     rows = (own[:, None] + residuals).reshape(-1, own.shape[-1])
     rows -= (mean := rows.mean(0))

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from tgir import ops
-from tgir.arrays import Array, Floats, Ints, unit_length
+from tgir.arrays import Array, Floats, Ints, evenly_spread, unit_length
 from tgir.describe.columns import (
     ASPECT,
     GROUNDING,
@@ -66,7 +66,7 @@ class DescriptorTransform:
         if recipe.code and QUANTISER not in given:
             fitted[QUANTISER] = fit_code(transform.apply(sample()), recipe.code)
         if recipe.verification and recipe.place_part and PLACE not in given:
-            rows = np.linspace(0, len(snapshot) - 1, min(len(snapshot), SAMPLE_VECTORS)).astype(int)
+            rows = evenly_spread(len(snapshot), SAMPLE_VECTORS)
             places = transform._place_of(lambda name: snapshot.read(name, rows))
             fitted[PLACE] = asdict(Whitening.fit(places, recipe.verification.shrinkage, MOST_AXES))
         if recipe.text and recipe.regions:

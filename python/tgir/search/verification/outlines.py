@@ -91,7 +91,7 @@ class HashTable(RowTable):
     """A table of hashes that also has them as bit planes, in which the nearest are found sooner."""
 
     def finish(self, draft: TierDraft, progress: ProgressCallback) -> None:
-        """Add the planes."""
+        """Add the bit planes of all the tier's hashes, which `nearest` searches."""
         parts = in_blocks(draft.arrays[self.name].whole())
         blocks = (block_of(np.unpackbits(hashes, axis=1)) for hashes in parts)
         draft.write(self.name + CODES, blocks, len(parts))
